@@ -41,10 +41,14 @@ export class Recording {
   readonly requests: Request[] = [];
   readonly #path: string;
   #offset: number;
+  /** The API server may be half way through a line when recording starts, so reading begins after a line end. */
+  #inEarlierLine: boolean;
 
   constructor(path: string) {
+    const { size } = Deno.statSync(path);
     this.#path = path;
-    this.#offset = Deno.statSync(path).size;
+    this.#offset = Math.max(0, size - 1);
+    this.#inEarlierLine = size > 0;
   }
 
   /** Waits until `count` objects that pass the test were written, and returns when the last write finished. */
@@ -93,6 +97,10 @@ export class Recording {
 
     const before = this.requests.length;
     for (const line of new TextDecoder().decode(wholeLines).split("\n").slice(0, -1)) {
+      if (this.#inEarlierLine) {
+        this.#inEarlierLine = false;
+        continue;
+      }
       const request = v.parse(RequestSchema, line);
       if (request.verb !== "watch" && request.objectRef.resource !== "leases") this.requests.push(request);
     }
