@@ -2,9 +2,9 @@ import { NAMESPACE } from "../../src/api/kinds/core.ts";
 import type { Settings } from "../../src/api/settings.ts";
 import { readSettings } from "../../src/cli/settings.ts";
 import { UserError } from "../../src/errors.ts";
-import { REVIEW_ACCESS } from "../../src/http/auth/reviewer.ts";
-import { accessOf, RUNTIME_ACCESS } from "../../src/runtime/access.ts";
-import type { Access, Controller } from "../../src/runtime/controller.ts";
+import { REVIEW_RBAC } from "../../src/http/auth/reviewer.ts";
+import { rbacOf, RUNTIME_RBAC } from "../../src/runtime/rbac.ts";
+import type { ControllerDefinition, PolicyRule } from "../../src/runtime/reconciler.ts";
 
 /** Which settings have to be on (true, or given) and which off. */
 type Conditions = Record<string, boolean>;
@@ -21,14 +21,14 @@ export interface Grant {
 
 const DEFAULTS: Record<string, unknown> = { ...readSettings({}, {})() };
 
-function grantOf({ kind, verbs, subresource, ownNamespace }: Access): Grant {
+function grantOf({ kind, verbs, subresource, ownNamespace }: PolicyRule): Grant {
   // A Role can grant access to the Namespace that it is in.
   const scope = ownNamespace ? "own" : kind.namespaced || kind === NAMESPACE ? "served" : "cluster";
   return { scope, group: kind.group, resource: kind.plural + (subresource ? `/${subresource}` : ""), verbs };
 }
 
 /** The chart cannot call `access`, so it is called here for every case that it tells apart. */
-function explore(access: (settings: Settings) => Access[], fixed: Conditions = {}): [Conditions, Access[]][] {
+function explore(access: (settings: Settings) => PolicyRule[], fixed: Conditions = {}): [Conditions, PolicyRule[]][] {
   let open: string | undefined;
   const settings = new Proxy({} as Settings, {
     get(_, key: string) {
@@ -46,8 +46,8 @@ function explore(access: (settings: Settings) => Access[], fixed: Conditions = {
   return [false, true].flatMap((value) => explore(access, { ...fixed, [key]: value }));
 }
 
-function grantsOf(controller: Controller): Grant[] {
-  const cases = explore((settings) => accessOf(controller, settings))
+function grantsOf(controller: ControllerDefinition): Grant[] {
+  const cases = explore((settings) => rbacOf(controller, settings))
     .map(([when, declared]) => ({ when, grants: declared.map(grantOf) }));
   const isAlways = (grant: Grant) =>
     cases.every(({ grants }) => grants.some((each) => JSON.stringify(each) === JSON.stringify(grant)));
@@ -56,9 +56,9 @@ function grantsOf(controller: Controller): Grant[] {
   );
 }
 
-export function accessTable(controllers: readonly Controller[]) {
+export function accessTable(controllers: readonly ControllerDefinition[]) {
   return {
-    runtime: { replica: RUNTIME_ACCESS.map(grantOf), http: REVIEW_ACCESS.map(grantOf) },
+    runtime: { replica: RUNTIME_RBAC.map(grantOf), http: REVIEW_RBAC.map(grantOf) },
     controllers: Object.fromEntries(controllers.map((controller) => [controller.name, grantsOf(controller)])),
     // The chart needs these to judge a condition on a setting that is left alone.
     onByDefault: Object.keys(DEFAULTS).filter((key) => DEFAULTS[key] === true),

@@ -6,7 +6,7 @@ import { CRDS } from "../../src/api/resources/all.ts";
 import { crdOf } from "../../src/api/resources/crd.ts";
 import { CONTROLLERS } from "../../src/controllers/all.ts";
 import { UserError } from "../../src/errors.ts";
-import { APP_LABELS } from "../../src/runtime/installation.ts";
+import { APP_LABELS } from "../../src/runtime/leader/installation.ts";
 import { VERSION } from "../../src/version.ts";
 import { accessTable } from "./access_table.ts";
 import { renderInstall } from "./install.ts";

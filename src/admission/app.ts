@@ -4,7 +4,7 @@ import * as v from "valibot";
 import type { Handler } from "../listener.ts";
 import { getLogger } from "../log.ts";
 import { counter } from "../metrics.ts";
-import { ThrottledLog } from "../runtime/throttled_log.ts";
+import { ThrottledLog } from "../throttled_log.ts";
 import { type AdmissionRequest, replyTo, ReviewSchema, type Ruling } from "./review.ts";
 
 /** An object and its old version, each at most the 3 MiB that the API server takes. */

@@ -9,7 +9,7 @@ import { CachedWorld } from "../controllers/mirror/cached_world.ts";
 import { wantedBy } from "../controllers/pull_secret/decide.ts";
 import type { Wish } from "../controllers/pull_secret/wish.ts";
 import { Wishes } from "../controllers/pull_secret/wishes.ts";
-import type { Context } from "../runtime/controller.ts";
+import type { Context } from "../runtime/reconciler.ts";
 import type { AdmissionRequest, Ruling } from "./review.ts";
 
 const MIRROR_POD = "kubernetes.io/config.mirror";
@@ -54,7 +54,7 @@ export class Injector {
   async #optedIn(name: string): Promise<Metadata | undefined> {
     const { settings, informers } = this.caches;
     const namespaces = informers.of(NAMESPACE);
-    if (!serves(settings, name) || !namespaces.covers(name)) return undefined;
+    if (!serves(settings, name) || !namespaces.inScope(name)) return undefined;
     const cached = () => {
       const metadata = namespaces.get("", name)?.metadata;
       return metadata?.labels[INJECT_LABEL] === "true" ? metadata : undefined;

@@ -3,8 +3,8 @@ import { type Pair, readStored, SERVING_SECRET } from "../controllers/serving_ce
 import { messageOf } from "../errors.ts";
 import { getLogger } from "../log.ts";
 import { gauge } from "../metrics.ts";
-import { Stale } from "../runtime/outcome.ts";
-import { ThrottledLog } from "../runtime/throttled_log.ts";
+import { Stale } from "../runtime/result.ts";
+import { ThrottledLog } from "../throttled_log.ts";
 import { pause } from "../time.ts";
 import type { Caches } from "./inject.ts";
 

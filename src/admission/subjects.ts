@@ -1,6 +1,6 @@
-import type { Place } from "../api/annotations/read.ts";
-import type { Remark } from "../api/dialects/remark.ts";
-import { type Kind, trim } from "../api/kind.ts";
+import type { NamespacedName } from "../api/annotations/read.ts";
+import type { ValidationIssue } from "../api/issue.ts";
+import { type Kind, transform } from "../api/kind.ts";
 import { CERTIFICATE } from "../api/kinds/certificate.ts";
 import { DATA_KINDS, NAMESPACE } from "../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../api/kinds/jobs.ts";
@@ -10,7 +10,7 @@ import type { KubeObject } from "../api/object.ts";
 import type { Settings } from "../api/settings.ts";
 import { wishesOf } from "../controllers/certificate/wishes.ts";
 import { parsePolicy } from "../controllers/mirror/policy.ts";
-import { hasAttachTo, typeRemarks } from "../controllers/pull_secret/wish.ts";
+import { hasAttachTo, typeIssues } from "../controllers/pull_secret/wish.ts";
 import type { Templated } from "../controllers/workload/consumer.ts";
 import { readRules } from "../controllers/workload/rules.ts";
 import type { Submitted } from "./review.ts";
@@ -18,35 +18,35 @@ import type { Submitted } from "./review.ts";
 /** A kind that can carry `keywake.dev/` annotations. */
 export interface Subject {
   kind: Kind;
-  place: Place;
+  place: NamespacedName;
   /** What its controller says of it besides the mistakes in single values. */
-  remarks(raw: Submitted, settings: Settings): Remark[];
+  issues(raw: Submitted, settings: Settings): ValidationIssue[];
 }
 
 function subjects<T extends KubeObject>(
-  place: Place,
+  place: NamespacedName,
   kinds: readonly Kind<T>[],
-  remarks: (object: T, settings: Settings, kind: string, raw: Submitted) => Remark[] = () => [],
+  issues: (object: T, settings: Settings, kind: string, raw: Submitted) => ValidationIssue[] = () => [],
 ): Subject[] {
   return kinds.map((kind) => ({
     kind,
     place,
-    remarks: (raw, settings) => remarks(trim(kind, raw), settings, kind.kind, raw),
+    issues: (raw, settings) => issues(transform(kind, raw), settings, kind.kind, raw),
   }));
 }
 
 /** Webhook configurations are not here, because the API server sends those to no webhook. */
 export const SUBJECTS: readonly Subject[] = [
   ...subjects("Secret or ConfigMap", DATA_KINDS, (object, { compat }, _, { type }) => [
-    ...parsePolicy(object.metadata, compat).remarks(),
-    ...hasAttachTo(object) ? typeRemarks(typeof type === "string" ? type : undefined) : [],
+    ...parsePolicy(object.metadata, compat).issues(),
+    ...hasAttachTo(object) ? typeIssues(typeof type === "string" ? type : undefined) : [],
   ]),
   ...subjects<Templated>(
     "workload",
     [...WORKLOAD_KINDS, CRON_JOB, JOB],
-    (object, settings, kind) => readRules(kind, object, settings).remarks,
+    (object, settings, kind) => readRules(kind, object, settings).issues,
   ),
-  ...subjects("Certificate", [CERTIFICATE], (object, { compat }) => wishesOf(object, compat).remarks),
+  ...subjects("Certificate", [CERTIFICATE], (object, { compat }) => wishesOf(object, compat).issues),
   ...subjects("Namespace", [NAMESPACE]),
   ...subjects("ServiceAccount", [SERVICE_ACCOUNT]),
 ];

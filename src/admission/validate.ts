@@ -1,6 +1,6 @@
 import { PREFIX } from "../api/annotations/field.ts";
 import { checkAnnotations } from "../api/annotations/read.ts";
-import { type Kind, trim } from "../api/kind.ts";
+import { type Kind, transform } from "../api/kind.ts";
 import { NAMESPACE } from "../api/kinds/core.ts";
 import { CRDS } from "../api/resources/all.ts";
 import { serves, type Settings } from "../api/settings.ts";
@@ -34,17 +34,17 @@ export function validate(request: AdmissionRequest, settings: Settings): Ruling 
 function faultsOf(request: AdmissionRequest, object: Submitted, settings: Settings): Faults {
   const isAsked = ({ group, kind }: Kind) => group === request.kind.group && kind === request.kind.kind;
   const resource = CRDS.find(isAsked);
-  if (resource !== undefined) return { mistakes: [trim(resource, object).problem ?? []].flat(), warnings: [] };
+  if (resource !== undefined) return { mistakes: [transform(resource, object).problem ?? []].flat(), warnings: [] };
   const subject = SUBJECTS.find(({ kind }) => isAsked(kind));
   if (subject === undefined) return { mistakes: [], warnings: [] };
 
-  const { malformed, unknown } = checkAnnotations(subject.place, trim(subject.kind, object).metadata.annotations);
-  const remarks = subject.remarks(object, settings).filter(({ level }) => level !== "different");
+  const { malformed, unknown } = checkAnnotations(subject.place, transform(subject.kind, object).metadata.annotations);
+  const issues = subject.issues(object, settings).filter(({ level }) => level !== "different");
   // An unknown key may be a newer keywake's, and other tools' annotations are not keywake's to refuse.
-  const refused = remarks.filter(({ level, message }) =>
+  const refused = issues.filter(({ level, message }) =>
     level === "invalid" && message.toLowerCase().startsWith(PREFIX) && !unknown.includes(message)
   );
   const mistakes = new Set([...malformed, ...refused.map(({ message }) => message)]);
-  const warnings = new Set([...unknown, ...remarks.map(({ message }) => message)]);
+  const warnings = new Set([...unknown, ...issues.map(({ message }) => message)]);
   return { mistakes: [...mistakes], warnings: [...warnings].filter((each) => !mistakes.has(each)) };
 }

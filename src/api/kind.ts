@@ -19,7 +19,7 @@ export interface Kind<T extends KubeObject = KubeObject> {
 }
 
 /** Trims a raw object. One that does not fit is kept as metadata, so that a cache never misses an object. */
-export function trim<T extends KubeObject>(kind: Kind<T>, raw: unknown): T {
+export function transform<T extends KubeObject>(kind: Kind<T>, raw: unknown): T {
   const result = v.safeParse(kind.schema, raw);
   if (result.success) return result.output;
   const metadata = v.safeParse(ObjectSchema, raw);

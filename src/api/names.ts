@@ -1,5 +1,5 @@
 import { UserError } from "../errors.ts";
-import type { Place } from "./ref.ts";
+import type { NamespacedName } from "./ref.ts";
 import { quote, unquote } from "./text.ts";
 
 export const MOST_LIST_ENTRIES = 10_000;
@@ -124,7 +124,7 @@ export function requireIncludes(filter: NameFilter): NameFilter {
 }
 
 /** Parses `namespace/name`. */
-export function parsePlace(text: string): Place {
+export function parseNamespacedName(text: string): NamespacedName {
   const [namespace = "", name = "", ...extra] = text.toLowerCase().split("/").map((part) => part.trim());
   if (extra.length === 0 && isNamespaceName(namespace) && isObjectName(name)) return { namespace, name };
   throw new UserError(`${quote(text)} does not name an object; write namespace/name, such as "platform/db"`);

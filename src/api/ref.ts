@@ -6,9 +6,9 @@ export interface Ref {
 }
 
 /** Where an object is, whatever its kind. */
-export type Place = Pick<Ref, "namespace" | "name">;
+export type NamespacedName = Pick<Ref, "namespace" | "name">;
 
-export function refTo(kind: string, { metadata }: { metadata: Place }): Ref {
+export function refTo(kind: string, { metadata }: { metadata: NamespacedName }): Ref {
   return { kind, namespace: metadata.namespace, name: metadata.name };
 }
 
@@ -26,11 +26,11 @@ export function sameRef(a: Ref | undefined, b: Ref | undefined): boolean {
 }
 
 /** `namespace/name`, or the name alone for a cluster-scoped object. */
-export function placeOf({ namespace, name }: Place): string {
+export function namespacedName({ namespace, name }: NamespacedName): string {
   return namespace === "" ? name : `${namespace}/${name}`;
 }
 
 /** The form used in messages: `Secret platform/db`. */
 export function describe(ref: Ref): string {
-  return `${ref.kind} ${placeOf(ref)}`;
+  return `${ref.kind} ${namespacedName(ref)}`;
 }

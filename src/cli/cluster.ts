@@ -6,9 +6,9 @@ import type { Api } from "../kube/api.ts";
 import { connect } from "../kube/connect.ts";
 import { ApiError, NetworkError } from "../kube/errors.ts";
 import { ServerApi } from "../kube/server_api.ts";
-import { Engine } from "../runtime/engine.ts";
-import { findInstallations, type Installation } from "../runtime/installation.ts";
-import { startReading } from "../runtime/reading.ts";
+import { Manager } from "../runtime/manager.ts";
+import { findInstallations, type Installation } from "../runtime/leader/installation.ts";
+import { startReading } from "../query/start.ts";
 import { addFlags, type Environment, type FlagGroup, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import { logIn } from "./log_in.ts";
@@ -64,16 +64,16 @@ function choose(found: Installation[], asked: string | undefined): Installation 
   throw new UserError(`keywake is installed in several namespaces (${places}); choose one with --system-namespace`);
 }
 
-/** Runs an engine that is never given the right to write. */
-export async function withEngine<T>({ api, settings }: Cluster, use: (engine: Engine) => Promise<T>): Promise<T> {
-  const engine = new Engine({ api, settings, controllers: CONTROLLERS });
+/** Runs an manager that is never given the right to write. */
+export async function withEngine<T>({ api, settings }: Cluster, use: (manager: Manager) => Promise<T>): Promise<T> {
+  const manager = new Manager({ api, settings, controllers: CONTROLLERS });
   try {
-    await startReading(engine, settings, "call a running keywake with curl");
-    return await use(engine);
+    await startReading(manager, settings, "call a running keywake with curl");
+    return await use(manager);
   } catch (error) {
     if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;
     throw new UserError(`Cannot read the cluster: ${error.message}`);
   } finally {
-    engine.stop();
+    manager.stop();
   }
 }

@@ -3,7 +3,7 @@ import { LONGEST_PERIOD } from "../api/duration.ts";
 import { DEFAULT_DIALECTS, FOREIGN_DIALECTS } from "../api/settings.ts";
 import { CONTROLLERS } from "../controllers/all.ts";
 import { LOG_FORMATS, LOG_LEVELS } from "../log.ts";
-import { WAIT_FIELDS } from "../trace/expectation.ts";
+import { WAIT_FIELDS } from "../query/expectation.ts";
 import type { FlagGroup } from "./flag.ts";
 import * as value from "./values.ts";
 

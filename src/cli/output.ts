@@ -7,7 +7,7 @@ export interface Output {
   colour?: boolean;
   /** Replaces the line of progress; empty text removes it. Absent unless there is a terminal. */
   showProgress?: ((text: string) => void) | undefined;
-  /** For a command whose outcome is more than success or an error. */
+  /** For a command whose result is more than success or an error. */
   exitCode?: number;
 }
 

@@ -3,10 +3,10 @@ import { isObjectName } from "../api/names.ts";
 import { describe, type Ref } from "../api/ref.ts";
 import { quote } from "../api/text.ts";
 import { UserError } from "../errors.ts";
-import type { Engine } from "../runtime/engine.ts";
+import type { Manager } from "../runtime/manager.ts";
 
 /** Reads `secret/db` or `secret db`, as kubectl takes them. The function it returns needs the cluster's kinds. */
-export function parseSubject(words: string[]): (engine: Engine, namespace: string) => Ref {
+export function parseSubject(words: string[]): (manager: Manager, namespace: string) => Ref {
   const [spelling = "", name = "", ...extra] = words.join("/").toLowerCase().split("/").map((part) => part.trim());
   if (extra.length > 0 || !isObjectName(name)) {
     const given = quote(words.join(" "));

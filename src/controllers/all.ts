@@ -1,4 +1,4 @@
-import type { Controller } from "../runtime/controller.ts";
+import type { ControllerDefinition } from "../runtime/reconciler.ts";
 import { backup } from "./backup/controller.ts";
 import { caBundle } from "./ca_bundle/controller.ts";
 import { certificate } from "./certificate/controller.ts";
@@ -9,7 +9,7 @@ import { servingCertificate } from "./serving_certificate/controller.ts";
 import { topic } from "./topic/controller.ts";
 import { workload } from "./workload/controller.ts";
 
-export const CONTROLLERS: readonly Controller[] = [
+export const CONTROLLERS: readonly ControllerDefinition[] = [
   mirror,
   certificate,
   workload,

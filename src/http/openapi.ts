@@ -1,6 +1,6 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
-import { TraceNodeSchema } from "../trace/schema.ts";
+import { TraceNodeSchema } from "../query/schema.ts";
 import { VERSION } from "../version.ts";
 import { ErrorSchema, type Operation, OPERATIONS } from "./operations.ts";
 

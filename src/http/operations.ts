@@ -2,8 +2,8 @@ import * as v from "valibot";
 import { LONGEST_NAME } from "../api/names.ts";
 import { described } from "../api/resources/resource.ts";
 import { boolean } from "../api/values.ts";
-import { WAIT_FIELDS } from "../trace/expectation.ts";
-import { ProgressSchema, RefSchema, StatusSchema, TraceSchema } from "../trace/schema.ts";
+import { WAIT_FIELDS } from "../query/expectation.ts";
+import { ProgressSchema, RefSchema, StatusSchema, TraceSchema } from "../query/schema.ts";
 import type { QuerySchema } from "./query.ts";
 
 export interface Operation {

@@ -1,22 +1,28 @@
 import type { Kind } from "../api/kind.ts";
 import type { Metadata } from "../api/object.ts";
-import type { Place } from "../api/ref.ts";
+import type { NamespacedName } from "../api/ref.ts";
 import type { Permit } from "./client.ts";
 
 export type Json = Record<string, unknown>;
 
 /** What identifies the very object, at the very version, that a decision was made on. */
-export type Guard = Pick<Metadata, "namespace" | "name" | "uid" | "resourceVersion">;
+export type Preconditions = Pick<Metadata, "namespace" | "name" | "uid" | "resourceVersion">;
 
 /** One request that changes the cluster. */
 export type Write =
   | { verb: "create"; kind: Kind; namespace: string; name: string; body: Json & { metadata?: Json }; dryRun?: boolean }
-  /** A JSON merge patch. It fails with 409 unless the object is still at the guard's version. */
-  | { verb: "patch"; kind: Kind; guard: Guard; patch: Json & { metadata?: Json }; subresource?: "status" }
-  | { verb: "delete"; kind: Kind; guard: Guard };
+  /** A JSON merge patch. It fails with 409 unless the object is still at the preconditions's version. */
+  | {
+    verb: "patch";
+    kind: Kind;
+    preconditions: Preconditions;
+    patch: Json & { metadata?: Json };
+    subresource?: "status";
+  }
+  | { verb: "delete"; kind: Kind; preconditions: Preconditions };
 
-export function placeWritten(write: Write): Place {
-  return write.verb === "create" ? write : write.guard;
+export function targetOf(write: Write): NamespacedName {
+  return write.verb === "create" ? write : write.preconditions;
 }
 
 export interface ReadOptions {

@@ -3,8 +3,8 @@ import type { Kind } from "../api/kind.ts";
 import {
   type Api,
   type ListOptions,
-  placeWritten,
   type ReadOptions,
+  targetOf,
   type WatchEvent,
   type WatchOptions,
   type Write,
@@ -121,7 +121,7 @@ export class ServerApi implements Api {
 
   write(write: Write, permit?: Permit, silence?: number): Promise<unknown> {
     const { kind, verb } = write;
-    const { namespace, name } = placeWritten(write);
+    const { namespace, name } = targetOf(write);
     const send = (method: string, path: string, body: unknown) => {
       const accept = kind.metadataOnly && verb !== "delete" ? METADATA : undefined;
       return this.client.request({ method, path, body, accept, verb, resource: kind.plural, permit, silence });
@@ -133,7 +133,7 @@ export class ServerApi implements Api {
       return send("POST", this.#path(kind, namespace) + parameters, body);
     }
     const path = this.#path(kind, namespace, name);
-    const { uid, resourceVersion } = write.guard;
+    const { uid, resourceVersion } = write.preconditions;
     if (verb === "delete") {
       return send("DELETE", path, { preconditions: { uid, resourceVersion }, propagationPolicy: "Background" });
     }

@@ -1,6 +1,6 @@
 import type { KubeObject } from "../api/object.ts";
-import { keyOf, type Place, placeOf, refTo } from "../api/ref.ts";
-import type { Informer } from "./informer.ts";
+import { keyOf, type NamespacedName, namespacedName, refTo } from "../api/ref.ts";
+import type { Informer } from "./cache/informer.ts";
 
 /** The key of a controller that reconciles this very object. */
 export function keyFor({ kind }: { kind: string }, object: KubeObject): string {
@@ -10,8 +10,8 @@ export function keyFor({ kind }: { kind: string }, object: KubeObject): string {
 /** Indexes a cache by what each object names, such as its Secrets, and gives the keys of those that name an object. */
 export function keysNaming<T extends KubeObject>(
   { kind, store }: Informer<T>,
-  namedBy: (object: T) => (Place | undefined)[],
+  namedBy: (object: T) => (NamespacedName | undefined)[],
 ): (named: KubeObject) => string[] {
-  const naming = store.index((object) => namedBy(object).flatMap((place) => place ? placeOf(place) : []));
-  return ({ metadata }) => naming(placeOf(metadata)).map((object) => keyFor(kind, object));
+  const naming = store.index((object) => namedBy(object).flatMap((place) => place ? namespacedName(place) : []));
+  return ({ metadata }) => naming(namespacedName(metadata)).map((object) => keyFor(kind, object));
 }

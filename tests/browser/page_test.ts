@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { fold } from "../../src/trace/fold.ts";
+import { fold } from "../../src/query/fold.ts";
 import { useBrowser } from "../support/browser.ts";
 import { eventually, native, rule, secret, serviceAccount, test, useCluster, useOperator } from "../support/mod.ts";
 import { TOKEN } from "../support/operator.ts";

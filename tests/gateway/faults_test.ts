@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { topic as topicController } from "../../src/controllers/topic/controller.ts";
-import { accessOf, RUNTIME_ACCESS } from "../../src/runtime/access.ts";
+import { accessOf, RUNTIME_ACCESS } from "../../src/runtime/rbac.ts";
 import { useCrds } from "../support/crds.ts";
 import { useGateway } from "../support/gateway.ts";
 import {

@@ -4,9 +4,9 @@ import { ObjectSchema } from "../../src/api/object.ts";
 import { Client } from "../../src/kube/client.ts";
 import { connect } from "../../src/kube/connect.ts";
 import { ServerApi } from "../../src/kube/server_api.ts";
-import { Engine } from "../../src/runtime/engine.ts";
-import { NOTHING } from "../../src/runtime/outcome.ts";
-import { Term } from "../../src/runtime/term.ts";
+import { Manager } from "../../src/runtime/manager.ts";
+import { NOTHING } from "../../src/runtime/result.ts";
+import { LeaderLease } from "../../src/runtime/leader/lease.ts";
 import { afterThisTest, eventually, ref, test, useCluster, useProxy } from "../support/mod.ts";
 
 const cluster = useCluster();
@@ -30,12 +30,12 @@ async function runControllers(group, evaluators) {
     }),
   }));
   const settings = { controllers: Object.keys(evaluators), concurrency: 4, watchTimeout: 30_000 };
-  const engine = new Engine({ api: new ServerApi(await openClient()), settings, controllers });
-  afterThisTest(() => engine.stop());
-  engine.lead(new Term());
-  await engine.start();
-  await eventually(() => engine.syncing.length === 0);
-  return engine;
+  const manager = new Manager({ api: new ServerApi(await openClient()), settings, controllers });
+  afterThisTest(() => manager.stop());
+  manager.lead(new LeaderLease());
+  await manager.start();
+  await eventually(() => manager.syncing.length === 0);
+  return manager;
 }
 
 const version = (name, storage) => ({ name, storage, served: true, schema: { openAPIV3Schema: { type: "object" } } });
@@ -60,8 +60,8 @@ const watched = () => proxy.watches({ resource: "widgets" }).map(({ request }) =
 test("a controller sleeps until its kind is served, follows the preferred version, and stops when the kind goes", async () => {
   const group = `${admin.prefix()}.example.com`;
   const seen = new Set();
-  const { loops: [loop] } = await runControllers(group, { widget: (key) => void seen.add(key) });
-  assert.equal(loop.working, false);
+  const { controllers: [controller] } = await runControllers(group, { widget: (key) => void seen.add(key) });
+  assert.equal(controller.working, false);
 
   const definition = await defineWidgets(group, "v1beta1");
   await createWidget(`${group}/v1beta1`, "first");
@@ -74,7 +74,7 @@ test("a controller sleeps until its kind is served, follows the preferred versio
 
   await admin.delete(definition);
   await expect.gone(definition);
-  await eventually(() => assert.deepEqual([loop.working, watched()], [false, []]));
+  await eventually(() => assert.deepEqual([controller.working, watched()], [false, []]));
 });
 
 test("controllers share one watch, and an exception fails one key of one controller, which is retried", async () => {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { CONTROLLERS } from "../../src/controllers/all.ts";
 import { readSettings } from "../../src/cli/settings.ts";
-import { REVIEW_ACCESS } from "../../src/http/auth/reviewer.ts";
-import { accessOf, RUNTIME_ACCESS } from "../../src/runtime/access.ts";
+import { REVIEW_RBAC } from "../../src/http/auth/reviewer.ts";
+import { rbacOf, RUNTIME_RBAC } from "../../src/runtime/rbac.ts";
 import { CHART, helm, render } from "../support/helm.ts";
 
 const only = (...names) => Object.fromEntries(CONTROLLERS.map(({ name }) => [name, names.includes(name)]));
@@ -34,7 +34,7 @@ function granted(objects) {
 
 function declared(settings) {
   const enabled = CONTROLLERS.filter(({ name }) => settings.controllers.includes(name));
-  const access = [...RUNTIME_ACCESS, ...REVIEW_ACCESS, ...enabled.flatMap((each) => accessOf(each, settings))];
+  const access = [...RUNTIME_RBAC, ...REVIEW_RBAC, ...enabled.flatMap((each) => rbacOf(each, settings))];
   return new Set(access.flatMap(({ kind, verbs, subresource, ownNamespace }) => {
     const inRoles = kind.namespaced || kind.kind === "Namespace";
     const places = ownNamespace ? [OWN] : !settings.namespaces ? ["cluster"] : inRoles ? settings.namespaces : [];

@@ -1,6 +1,6 @@
-import { parsePlace } from "../names.ts";
+import { parseNamespacedName } from "../names.ts";
 import { typed } from "../values.ts";
 
 export const WEBHOOK_FIELDS = {
-  "ca-from": typed(parsePlace),
+  "ca-from": typed(parseNamespacedName),
 };

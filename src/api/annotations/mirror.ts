@@ -6,9 +6,9 @@ import {
   parseKeyFilter,
   parseNameEntries,
   parseNameFilter,
-  parsePlace,
+  parseNamespacedName,
 } from "../names.ts";
-import { placeOf } from "../ref.ts";
+import { namespacedName } from "../ref.ts";
 import { parseSelector, type Selector } from "../selector.ts";
 import { quote } from "../text.ts";
 import { oneOf, typed } from "../values.ts";
@@ -21,7 +21,7 @@ export const MIRRORED_ANNOTATION = `${PREFIX}mirrored`;
 const MirroredSchema = v.object({
   v: v.literal(1),
   role: v.picklist(["copy", "pull"]),
-  source: typed((text) => placeOf(parsePlace(text))),
+  source: typed((text) => namespacedName(parseNamespacedName(text))),
   /** Tells a source that stopped mirroring from a new object of that name that has no annotations yet. */
   sourceUid: v.optional(v.string()),
   /** The place of the object that carries the record, so that a user's clone of a copy is not taken for one. */
@@ -68,7 +68,7 @@ export const SOURCE_FIELDS = {
 
 export const MIRROR_FIELDS = {
   ...SOURCE_FIELDS,
-  "mirror-from": typed(parsePlace),
+  "mirror-from": typed(parseNamespacedName),
   "mirrored": stored(MirroredSchema),
 };
 

@@ -19,7 +19,7 @@ const PLACES = {
   "webhook configuration": WEBHOOK_FIELDS,
 } satisfies Record<string, Fields>;
 
-export type Place = keyof typeof PLACES;
+export type NamespacedName = keyof typeof PLACES;
 
 export const PLACE_NAMES = Object.keys(PLACES);
 
@@ -38,7 +38,11 @@ export interface Annotated<F extends Fields> {
  * Reads the annotations that `fields` describes. A key that is unknown in this place is a problem for every reader,
  * since it may be a misspelling of any key: acting on the rest could share or delete what the user meant to keep.
  */
-export function readAnnotations<F extends Fields>(place: Place, fields: F, annotations: StringMap): Annotated<F> {
+export function readAnnotations<F extends Fields>(
+  place: NamespacedName,
+  fields: F,
+  annotations: StringMap,
+): Annotated<F> {
   const values: Record<string, unknown> = {};
   const problems: string[] = [];
   let unknown = 0;
@@ -60,13 +64,16 @@ export function readAnnotations<F extends Fields>(place: Place, fields: F, annot
 }
 
 /** Every problem that any reader in this place would report. */
-export function checkAnnotations(place: Place, annotations: StringMap): { malformed: string[]; unknown: string[] } {
+export function checkAnnotations(
+  place: NamespacedName,
+  annotations: StringMap,
+): { malformed: string[]; unknown: string[] } {
   const unknown = readAnnotations(place, {}, annotations).problems;
   const { problems } = readAnnotations(place, PLACES[place], annotations);
   return { malformed: problems.filter((problem) => !unknown.includes(problem)), unknown };
 }
 
-function unknownKey(place: Place, key: string, name: string): string {
+function unknownKey(place: NamespacedName, key: string, name: string): string {
   const [home] = Object.entries(PLACES).find(([, fields]) => Object.hasOwn(fields, name)) ?? [];
   if (home !== undefined) return `${key} belongs on a ${home}; move it there`;
   const known = Object.keys(PLACES[place]).filter((each) => !RECORD_KEYS.includes(PREFIX + each));

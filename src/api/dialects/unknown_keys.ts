@@ -1,12 +1,12 @@
 import type { StringMap } from "../object.ts";
 import { nearest } from "../suggest.ts";
-import type { Remark } from "./remark.ts";
+import type { ValidationIssue } from "../issue.ts";
 
 /** How many are reported for one object. */
 export const MOST_UNKNOWN_KEYS = 20;
 
 /** Remarks for the keys under another tool's prefix that keywake does not read. That tool passed them by in silence. */
-export function unknownKeys(annotations: StringMap, prefix: string, known: readonly string[]): Remark[] {
+export function unknownKeys(annotations: StringMap, prefix: string, known: readonly string[]): ValidationIssue[] {
   return Object.keys(annotations)
     .filter((key) => key.toLowerCase().startsWith(prefix) && !known.some((name) => key === prefix + name))
     .slice(0, MOST_UNKNOWN_KEYS)

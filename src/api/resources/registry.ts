@@ -185,7 +185,7 @@ const LoginSchema = v.object({
   message: described("The cause, and what to do about it.", v.string()),
 });
 
-/** The outcome of one attempt to log in. */
+/** The result of one attempt to log in. */
 export type Login = v.InferOutput<typeof LoginSchema>;
 
 export const REGISTRY = resourceKind({

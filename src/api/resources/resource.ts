@@ -32,13 +32,13 @@ const ConditionSchema = v.object({
   lastTransitionTime: described("When the status last changed.", v.pipe(v.string(), openApi({ format: "date-time" }))),
 });
 
-export type Condition = v.InferOutput<typeof ConditionSchema>;
+export type StatusCondition = v.InferOutput<typeof ConditionSchema>;
 
 /** What every kind's status has. */
 export interface CommonStatus {
   phase?: string | undefined;
   observedGeneration?: number | undefined;
-  conditions?: Condition[] | undefined;
+  conditions?: StatusCondition[] | undefined;
 }
 
 export interface Resource<Spec = unknown, Status = unknown> extends KubeObject {

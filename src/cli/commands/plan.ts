@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { CONTROLLERS } from "../../controllers/all.ts";
-import { plan } from "../../plan/plan.ts";
+import { plan } from "../../query/plan/plan.ts";
 import { addClusterFlags, withCluster } from "../cluster.ts";
 import { type Environment, readFlags } from "../flag.ts";
 import { OUTPUT_FLAGS } from "../flags.ts";

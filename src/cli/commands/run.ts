@@ -7,8 +7,8 @@ import { Waiters } from "../../http/waiters.ts";
 import { connect } from "../../kube/connect.ts";
 import type { Listener } from "../../listener.ts";
 import { getLogger } from "../../log.ts";
-import { Operator } from "../../runtime/operator.ts";
-import { Tracer } from "../../trace/tracer.ts";
+import { Replica } from "../../runtime/replica.ts";
+import { Tracer } from "../../query/tracer.ts";
 import { VERSION } from "../../version.ts";
 import { addFlags, type Environment, readFlags } from "../flag.ts";
 import { ALL_FLAGS, CONNECTION_FLAGS, ELECTION_FLAGS } from "../flags.ts";
@@ -56,20 +56,20 @@ async function run(given: Record<string, unknown>, env: Environment): Promise<vo
   const { server: cluster, podNamespace } = client.connection;
   const settings = settingsFor(podNamespace);
   const controllers = CONTROLLERS.filter(({ name }) => settings.controllers.includes(name));
-  const operator = new Operator({ client, settings, controllers, leaderElect });
+  const replica = new Replica({ client, settings, controllers, leaderElect });
   const reviewer = settings.namespaces ? undefined : new Reviewer(client);
   const waiters = new Waiters();
-  const app = createApp(operator, { staticTokens: http.staticTokens, reviewer }, new Tracer(operator.engine), waiters);
+  const app = createApp(replica, { staticTokens: http.staticTokens, reviewer }, new Tracer(replica.manager), waiters);
   // The port is taken first, so that a clash ends the command before it holds the Lease.
   const server = await serve(app, http.address, http.keyFiles);
   let admission: Listener | undefined;
   try {
     if (http.admissionAddress) {
-      const { informers, contents } = operator.engine;
+      const { informers, contents } = replica.manager;
       const { serveAdmission } = await import("../../admission/server.ts");
       admission = await serveAdmission({ settings, informers, contents }, http.admissionAddress);
     }
-    if (await Promise.race([operator.start().then(() => true), stopped.then(() => false)])) {
+    if (await Promise.race([replica.start().then(() => true), stopped.then(() => false)])) {
       const { systemNamespace } = settings;
       log.info("Started", { version: VERSION, cluster, systemNamespace, controllers: settings.controllers });
       log.info("Listening", { url: server.url, ...admission && { admissionPort: admission.address.port } });
@@ -79,7 +79,7 @@ async function run(given: Record<string, unknown>, env: Environment): Promise<vo
     log.info("Stopping", { signal: await stopped });
   } finally {
     waiters.dismiss();
-    await operator.stop();
+    await replica.stop();
     await Promise.all([server.close(), admission?.close()]);
     client.connection.close();
   }

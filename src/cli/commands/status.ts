@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { Tracer } from "../../trace/tracer.ts";
+import { Tracer } from "../../query/tracer.ts";
 import { addClusterFlags, withCluster, withEngine } from "../cluster.ts";
 import { type Environment, readFlags } from "../flag.ts";
 import { OUTPUT_FLAGS } from "../flags.ts";
@@ -16,7 +16,7 @@ export function addStatusCommand(program: Command, env: Environment, output: Out
       const status = await withCluster(
         given,
         env,
-        (cluster) => withEngine(cluster, (engine) => new Tracer(engine).status()),
+        (cluster) => withEngine(cluster, (manager) => new Tracer(manager).status()),
       );
       const lines = [...renderItems(status.items, painter(output.colour)), renderCounts(status.counts)];
       output.writeOut(format === "json" ? JSON.stringify(status, undefined, 2) : lines.join("\n"));

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { Tracer } from "../../trace/tracer.ts";
+import { Tracer } from "../../query/tracer.ts";
 import { addClusterFlags, withCluster, withEngine } from "../cluster.ts";
 import { type Environment, readFlags } from "../flag.ts";
 import { OUTPUT_FLAGS, SUBJECT_FLAGS } from "../flags.ts";
@@ -21,9 +21,9 @@ export function addTraceCommand(program: Command, env: Environment, output: Outp
       const { output: format } = readFlags(OUTPUT_FLAGS, given, env);
       const { namespace } = readFlags(SUBJECT_FLAGS, given, env);
       await withCluster(given, env, (cluster) =>
-        withEngine(cluster, async (engine) => {
-          const ref = subjectIn(engine, namespace ?? cluster.defaultNamespace);
-          const trace = await new Tracer(engine).trace(ref);
+        withEngine(cluster, async (manager) => {
+          const ref = subjectIn(manager, namespace ?? cluster.defaultNamespace);
+          const trace = await new Tracer(manager).trace(ref);
           if (trace === undefined) throw notFound(ref);
           output.writeOut(
             format === "json" ? JSON.stringify(trace, undefined, 2) : renderTrace(trace, painter(output.colour)),

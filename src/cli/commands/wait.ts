@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { summaryOf } from "../../trace/progress.ts";
-import { Tracer } from "../../trace/tracer.ts";
+import { summaryOf } from "../../query/progress.ts";
+import { Tracer } from "../../query/tracer.ts";
 import { addClusterFlags, withCluster, withEngine } from "../cluster.ts";
 import { type Environment, readFlags } from "../flag.ts";
 import { OUTPUT_FLAGS, SUBJECT_FLAGS, WAIT_FLAGS } from "../flags.ts";
@@ -26,10 +26,10 @@ export function addWaitCommand(program: Command, env: Environment, output: Outpu
       const { namespace } = readFlags(SUBJECT_FLAGS, given, env);
       const { only: namespaces, ...options } = readFlags(WAIT_FLAGS, given, env);
       const progress = await withCluster(given, env, (cluster) =>
-        withEngine(cluster, (engine) => {
-          const ref = subjectIn(engine, namespace ?? cluster.defaultNamespace);
-          if (options.after === undefined && engine.informers.find(ref) === undefined) throw notFound(ref);
-          return new Tracer(engine).wait(ref, {
+        withEngine(cluster, (manager) => {
+          const ref = subjectIn(manager, namespace ?? cluster.defaultNamespace);
+          if (options.after === undefined && manager.informers.find(ref) === undefined) throw notFound(ref);
+          return new Tracer(manager).wait(ref, {
             ...options,
             namespaces,
             onProgress: (now) => output.showProgress?.(renderBar(now)),

@@ -1,4 +1,4 @@
-import type { State } from "../../runtime/outcome.ts";
+import type { State } from "../../runtime/result.ts";
 
 const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 };
 

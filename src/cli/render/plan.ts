@@ -1,8 +1,8 @@
 import { describe, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import type { PlanNote } from "../../plan/notes.ts";
-import type { Plan } from "../../plan/plan.ts";
-import type { Change } from "../../runtime/outcome.ts";
+import type { PlanNote } from "../../query/plan/notes.ts";
+import type { Plan } from "../../query/plan/plan.ts";
+import type { Change } from "../../runtime/result.ts";
 import { type Paint, plain, STATE_STYLES, type Style } from "./paint.ts";
 
 const ACTIONS: Record<Change["action"], [title: string, sign: string, style: Style]> = {

@@ -1,6 +1,6 @@
-import { describe, placeOf } from "../../api/ref.ts";
-import { fold, foldItems } from "../../trace/fold.ts";
-import type { Counts, Folded, Item, Progress, Trace, TraceNode } from "../../trace/schema.ts";
+import { describe, namespacedName } from "../../api/ref.ts";
+import { fold, foldItems } from "../../query/fold.ts";
+import type { Counts, Folded, Item, Progress, Trace, TraceNode } from "../../query/schema.ts";
 import { type Paint, plain, STATE_STYLES } from "./paint.ts";
 
 const BAR_WIDTH = 24;
@@ -9,7 +9,9 @@ const MEMBERS_SHOWN = 3;
 function subjectOf(item: Folded): string {
   const { kind, name, count, members = [] } = item;
   if (count === undefined) return describe(item);
-  const some = members.slice(0, MEMBERS_SHOWN).map((member) => name === "*" ? placeOf(member) : member.namespace);
+  const some = members.slice(0, MEMBERS_SHOWN).map((member) =>
+    name === "*" ? namespacedName(member) : member.namespace
+  );
   const more = count > some.length ? ", …" : "";
   return `${count} × ${kind}${name === "*" ? ":" : ` ${name} in`} ${some.join(", ")}${more}`;
 }

@@ -1,6 +1,6 @@
 import { BACKUP_SESSION, type BackupSession, type VolumeResult } from "../../api/resources/backup_session.ts";
 import { listSome } from "../../api/text.ts";
-import { blocked, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { backupJobName } from "./names.ts";
 import { waitingFor } from "./plan.ts";
 import { retentionOf } from "./retention.ts";
@@ -42,26 +42,26 @@ export function planBackup(session: BackupSession, scene: Scene): void {
     const { reason = "", message = "" } = volumes.find(({ phase }) => phase === "Running") ??
       volumes.find((volume) => !isOver(volume)) ?? {};
     const phase = volumes.some(({ phase }) => phase !== "Pending") ? "Running" : "Pending";
-    return recordSession(BACKUP_SESSION, session, { phase, verdict: pending(reason, message), fields }, plan);
+    return recordSession(BACKUP_SESSION, session, { phase, condition: pending(reason, message), fields }, plan);
   }
 
   const failed = volumes.filter(({ phase }) => phase === "Failed");
   const retains = failed.length < volumes.length && configurationOf(session, site)?.spec?.retention;
   if (retains) fields.retention = { phase: "Pending" };
   const claims = (among: VolumeResult[]) => listSome(among.map(({ claim }) => claim));
-  const verdict = failed[0]
+  const condition = failed[0]
     ? blocked(failed[0].reason ?? "", `${claims(failed)}: ${failed[0].message}`)
     : noted("Succeeded", `Backed up ${claims(volumes)}`);
-  recordSession(BACKUP_SESSION, session, { phase: failed[0] ? "Failed" : "Succeeded", verdict, fields }, plan);
+  recordSession(BACKUP_SESSION, session, { phase: failed[0] ? "Failed" : "Succeeded", condition, fields }, plan);
 }
 
 /** When its turn comes, a session fixes its Repository and its volumes. */
 function begin(session: BackupSession, { site, store, plan }: Scene): void {
-  const stop = (cause: Verdict) => {
-    const verdict = withGrace(cause, session.metadata.creationTimestamp, plan);
-    const phase = verdict.state === "Pending" ? "Pending" : "Failed";
+  const stop = (cause: Condition) => {
+    const condition = withGrace(cause, session.metadata.creationTimestamp, plan);
+    const phase = condition.state === "Pending" ? "Pending" : "Failed";
     const fields = phase === "Failed" ? { startTime: plan.time } : {};
-    recordSession(BACKUP_SESSION, session, { phase, verdict, fields }, plan);
+    recordSession(BACKUP_SESSION, session, { phase, condition, fields }, plan);
   };
   const spec = specOf(session, site);
   if ("state" in spec) return stop(spec);
@@ -73,5 +73,5 @@ function begin(session: BackupSession, { site, store, plan }: Scene): void {
   if (!Array.isArray(claims)) return stop(claims);
   const volumes = claims.map((claim): VolumeResult => ({ claim, phase: "Pending" }));
   const fields = { repository: spec.repository, startTime: plan.time, volumes };
-  recordSession(BACKUP_SESSION, session, { phase: "Pending", verdict: pending("Starting", ""), fields }, plan);
+  recordSession(BACKUP_SESSION, session, { phase: "Pending", condition: pending("Starting", ""), fields }, plan);
 }

@@ -12,16 +12,16 @@ import {
 import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_session.ts";
 import { REPOSITORY, type Repository } from "../../api/resources/repository.ts";
 import { RESTORE_SESSION, type RestoreSession } from "../../api/resources/restore_session.ts";
-import type { Informer } from "../../runtime/informer.ts";
-import type { Informers } from "../../runtime/informers.ts";
-import type { Lookup } from "../../runtime/store.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Informers } from "../../runtime/cache/informers.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 import { locationOf } from "./location.ts";
 import { GROUP_LABEL } from "./traffic.ts";
 import type { Surroundings } from "./world.ts";
 
 /** A cache whose objects can be found by namespace and, if they have one, by their group of locations. */
 class Indexed<T extends KubeObject> {
-  readonly #lookup: Lookup<T>;
+  readonly #lookup: Index<T>;
 
   constructor(
     readonly informer: Informer<T>,
@@ -81,17 +81,17 @@ export class Caches {
     }
   }
 
-  get #large(): Pick<Informer, "kind" | "hold" | "settled" | "covers">[] {
+  get #large(): Pick<Informer, "kind" | "hold" | "hasSynced" | "inScope">[] {
     return [this.claims.informer, this.pods.informer, this.jobs.informer, this.secrets, ...this.workloads];
   }
 
-  get settled(): boolean {
-    return this.#large.every(({ settled }) => settled);
+  get hasSynced(): boolean {
+    return this.#large.every(({ hasSynced }) => hasSynced);
   }
 
   /** The kinds that keywake may not read there. Nothing can be concluded from their absence. */
   unreadableIn(namespace: string): string[] {
-    return this.#large.filter((each) => each.kind.version && !each.covers(namespace)).map(({ kind }) => kind.plural);
+    return this.#large.filter((each) => each.kind.version && !each.inScope(namespace)).map(({ kind }) => kind.plural);
   }
 
   around(namespace: string): Surroundings {

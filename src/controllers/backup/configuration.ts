@@ -2,10 +2,9 @@ import { refTo } from "../../api/ref.ts";
 import { BACKUP_CONFIGURATION, type BackupConfiguration } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_session.ts";
 import { REPOSITORY } from "../../api/resources/repository.ts";
-import type { PlannedWrite } from "../../runtime/outcome.ts";
-import { isOwnedBy, ownedBy } from "../../runtime/ownership.ts";
-import { asFinding, conditionOf, invalidSpec, type WantedCondition } from "../../runtime/status.ts";
-import { blocked, noted, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition, noted, type PlannedWrite } from "../../runtime/result.ts";
+import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
+import { asReported, conditionOf, invalidSpec, type WantedCondition } from "../../model/status.ts";
 import { nameFor } from "./names.ts";
 import type { Plan } from "./plan.ts";
 import { overdueAt, scheduleOf } from "./schedule.ts";
@@ -39,15 +38,15 @@ export function planConfiguration(
     lastSuccessTime,
     lastScheduleTime: configuration.status.lastScheduleTime,
   };
-  const report = (phase: string, verdict: Verdict, conditions: WantedCondition[] = []) => {
-    plan.status(BACKUP_CONFIGURATION, configuration, { phase, verdict, fields, conditions });
+  const report = (phase: string, condition: Condition, others: WantedCondition[] = []) => {
+    plan.status(BACKUP_CONFIGURATION, configuration, { phase, condition, fields, others });
     // Whatever is wrong with it, a rotation of the Repository's password is done without it.
-    const advisory = verdict.state === "Current" ? undefined : "unhealthy";
-    plan.findings.push({
+    const advisory = condition.state === "Current" ? undefined : "unhealthy";
+    plan.conditions.push({
       object,
-      ...asFinding(verdict),
+      ...asReported(condition),
       advisory,
-      warn: verdict.state === "Blocked" ? object : undefined,
+      warn: condition.state === "Blocked" ? object : undefined,
     });
   };
   if (spec === undefined) return report("Invalid", invalidSpec(configuration));
@@ -55,7 +54,7 @@ export function planConfiguration(
   if (typeof schedule !== "function") return report("Invalid", schedule);
 
   const source = { kind: REPOSITORY.kind, namespace: site.namespace, name: spec.repository };
-  if (site.repository) plan.findings.push({ object, source, state: "Current" });
+  if (site.repository) plan.conditions.push({ object, source, state: "Current" });
   const claims = claimsOf(site, spec.target);
   const access = accessFor(site, store, metadata.creationTimestamp, plan);
   const obstacle = !Array.isArray(claims) ? claims : typeof access === "string" ? undefined : access;
@@ -69,7 +68,14 @@ export function planConfiguration(
     else if (finished.length === sessions.length) {
       const session = { kind: BACKUP_SESSION.kind, namespace: site.namespace, name };
       const writes = [sessionWrite(configuration, name)];
-      plan.changes.push({ action: "create", object: session, detail: "it is due", intent: name, writes, warn: object });
+      plan.changes.push({
+        action: "create",
+        object: session,
+        detail: "it is due",
+        desiredHash: name,
+        writes,
+        warn: object,
+      });
     }
   }
   fields.nextScheduleTime = due < Infinity ? new Date(due).toISOString() : undefined;
@@ -83,15 +89,15 @@ export function planConfiguration(
   }
 
   const overdue = plan.reached(overdueAt({ ...configuration, status: fields }));
-  const conditions = [...retentionCondition(spec.retention ? finished : []), overdueCondition(overdue)];
+  const others = [...retentionCondition(spec.retention ? finished : []), overdueCondition(overdue)];
   const last = finished.at(-1);
-  if (obstacle) report(obstacle.state, obstacle, conditions);
-  else if (last?.status.phase === "Failed") report("Failing", failureOf(last), conditions);
-  else if (spec.paused) report("Paused", noted("Paused", "Backups run only on request"), conditions);
-  else report("Ready", noted("Ready", `It backs up ${fields.claims?.length} claim(s)`), conditions);
+  if (obstacle) report(obstacle.state, obstacle, others);
+  else if (last?.status.phase === "Failed") report("Failing", failureOf(last), others);
+  else if (spec.paused) report("Paused", noted("Paused", "Backups run only on request"), others);
+  else report("Ready", noted("Ready", `It backs up ${fields.claims?.length} claim(s)`), others);
 }
 
-function failureOf(session: BackupSession): Verdict {
+function failureOf(session: BackupSession): Condition {
   const { reason = "Failed", message = "" } = conditionOf(session) ?? {};
   return blocked(reason, `BackupSession ${session.metadata.name} failed: ${message}`);
 }

@@ -6,18 +6,18 @@ import { BACKED_UP_WORKLOADS, BACKUP_CONFIGURATION } from "../../api/resources/b
 import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
 import { REPOSITORY } from "../../api/resources/repository.ts";
 import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
-import { type Access, type Controller, READ } from "../../runtime/controller.ts";
+import { type ControllerDefinition, type PolicyRule, READ } from "../../runtime/reconciler.ts";
 
 const RESOURCES = [REPOSITORY, BACKUP_CONFIGURATION, BACKUP_SESSION, RESTORE_SESSION];
 
-export const backup: Controller = {
+export const backup: ControllerDefinition = {
   name: "backup",
-  access: () => [
+  rbac: () => [
     ...[...RESOURCES, ...BACKED_UP_WORKLOADS, POD].map((kind) => ({ kind, verbs: READ })),
-    ...RESOURCES.map((kind): Access => ({ kind, subresource: "status", verbs: ["patch"] })),
+    ...RESOURCES.map((kind): PolicyRule => ({ kind, subresource: "status", verbs: ["patch"] })),
     { kind: BACKUP_SESSION, verbs: ["create", "delete"] },
     { kind: JOB, verbs: [...READ, "create", "delete"] },
-    ...[SECRET, CLAIM].map((kind): Access => ({ kind, verbs: [...READ, "create", "patch"] })),
+    ...[SECRET, CLAIM].map((kind): PolicyRule => ({ kind, verbs: [...READ, "create", "patch"] })),
   ],
   load: async (context) => new (await import("./reconciler.ts")).BackupReconciler(context),
 };

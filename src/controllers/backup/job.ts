@@ -5,8 +5,8 @@ import { describe, refTo } from "../../api/ref.ts";
 import type { PodSettings } from "../../api/resources/backup_fields.ts";
 import type { ResourceKind } from "../../api/resources/resource.ts";
 import type { Json } from "../../kube/api.ts";
-import type { Change } from "../../runtime/outcome.ts";
-import { ownedBy } from "../../runtime/ownership.ts";
+import type { Change } from "../../runtime/result.ts";
+import { ownedBy } from "../../model/ownership.ts";
 import { commandFor, type Work } from "./command.ts";
 import { CLAIM_LABEL } from "./names.ts";
 import type { Placement } from "./placement.ts";
@@ -65,7 +65,7 @@ export function jobChange(store: Store, order: Order): Change {
     action: "create",
     object: { kind: JOB.kind, namespace, name },
     detail: `runs restic (${work.task}) for ${describe(owner)}`,
-    intent: name,
+    desiredHash: name,
     warn: owner,
     writes: [{ verb: "create", kind: JOB, namespace, name, body }],
   };

@@ -1,7 +1,7 @@
 import type { KubeObject } from "../../api/object.ts";
-import type { Place } from "../../api/ref.ts";
+import type { NamespacedName } from "../../api/ref.ts";
 import type { Repository } from "../../api/resources/repository.ts";
-import { type Watch, watch } from "../../runtime/controller.ts";
+import { type Watch, watch } from "../../runtime/reconciler.ts";
 import { Caches, groupOf } from "./caches.ts";
 import { keptNameOf } from "./secrets.ts";
 import { GROUP_LABEL } from "./traffic.ts";
@@ -62,7 +62,7 @@ export class Keys {
   }
 
   /** The Repositories, which may not exist, that a key stands for. */
-  placesOf(key: string): Place[] {
+  placesOf(key: string): NamespacedName[] {
     const [namespace = "", name] = key.split("/");
     if (name !== undefined) return this.#keyOf(namespace, name) === key ? [{ namespace, name }] : [];
     return this.caches.repositories.at(key).map(({ metadata }) => metadata)

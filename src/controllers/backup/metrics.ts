@@ -2,7 +2,7 @@ import type { BackupConfiguration } from "../../api/resources/backup_configurati
 import type { Repository } from "../../api/resources/repository.ts";
 import type { Resource } from "../../api/resources/resource.ts";
 import { counter, gauge } from "../../metrics.ts";
-import { conditionOf } from "../../runtime/status.ts";
+import { conditionOf } from "../../model/status.ts";
 import { overdueAt } from "./schedule.ts";
 
 export const sessionsEnded = counter("backup_sessions_total", "Sessions that have ended.", ["kind", "result"]);

@@ -1,9 +1,8 @@
 import { Buffer } from "node:buffer";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
-import type { Change, PlannedWrite } from "../../runtime/outcome.ts";
-import { decodeValue } from "../../runtime/secret_text.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Change, type Condition, type PlannedWrite } from "../../runtime/result.ts";
+import { decodeValue } from "../../model/secret_text.ts";
 import { hashOf, PASSWORDS_LABEL } from "./names.ts";
 
 /**
@@ -20,7 +19,7 @@ export interface Passwords {
   kept?: KubeObject | undefined;
   keptName: string;
   /** Why the user's Secret gives no password. */
-  problem?: Verdict | undefined;
+  problem?: Condition | undefined;
   /** The digest of each slot's password. They are not keyed, so they must never leave the process. */
   slots: ReadonlyMap<string, string>;
   /** The slot that holds the user's present password. */
@@ -92,8 +91,8 @@ export function passwordChange(
     : [Object.fromEntries(edit.drop.map((slot) => [slot, null])), `forgets ${edit.drop.join(", ")}`];
   const body = { metadata: { labels: { [PASSWORDS_LABEL]: "v1" } }, data };
   const write: PlannedWrite = kept
-    ? { verb: "patch", kind: SECRET, guard: kept.metadata, patch: { data } }
+    ? { verb: "patch", kind: SECRET, preconditions: kept.metadata, patch: { data } }
     : { verb: "create", kind: SECRET, namespace, name, body };
   const object = { kind: SECRET.kind, namespace, name };
-  return { action: kept ? "update" : "create", object, detail, intent: detail, writes: [write] };
+  return { action: kept ? "update" : "create", object, detail, desiredHash: detail, writes: [write] };
 }

@@ -1,5 +1,5 @@
 import { type Pod, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 import { isAlive } from "./run.ts";
 import { named, type Surroundings } from "./world.ts";
 
@@ -19,7 +19,7 @@ export function isShared(around: Surroundings, claim: string): boolean {
 }
 
 /** Puts a Job beside the present users of its claims, or says why it cannot mount them. */
-export function place(around: Surroundings, claims: (string | undefined)[]): Placement | Verdict {
+export function place(around: Surroundings, claims: (string | undefined)[]): Placement | Condition {
   let placement: Placement = {};
   for (const name of claims.filter((claim) => claim !== undefined)) {
     const claim = named(around.claims, name);

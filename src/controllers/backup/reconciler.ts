@@ -1,13 +1,19 @@
 import { randomUUID } from "node:crypto";
 import type { KubeObject } from "../../api/object.ts";
-import { type Place, type Ref, refTo } from "../../api/ref.ts";
+import { type NamespacedName, type Ref, refTo } from "../../api/ref.ts";
 import { BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
 import { REPOSITORY } from "../../api/resources/repository.ts";
 import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
-import type { Context, Reconciler, Requested, Watch } from "../../runtime/controller.ts";
-import type { Change, Finding, Outcome } from "../../runtime/outcome.ts";
-import { blocked, pending, type Verdict } from "../../runtime/verdict.ts";
+import type { Context, Reconciler, Requested, Watch } from "../../runtime/reconciler.ts";
+import {
+  blocked,
+  type Change,
+  type Condition,
+  type ObjectCondition,
+  pending,
+  type Result,
+} from "../../runtime/result.ts";
 import { Caches } from "./caches.ts";
 import { sessionWrite } from "./configuration.ts";
 import { decide } from "./decide.ts";
@@ -42,11 +48,11 @@ export class BackupReconciler implements Reconciler {
     this.watches = this.#keys.watches();
   }
 
-  async evaluate(key: string): Promise<Outcome> {
+  async evaluate(key: string): Promise<Result> {
     const caches = this.#caches;
     const places = this.#keys.placesOf(key);
     if (places.length === 0) this.#triggeredAt.delete(key);
-    if (!caches.settled) return this.#stopped(places, pending("Syncing", "keywake is reading the cluster"));
+    if (!caches.hasSynced) return this.#stopped(places, pending("Syncing", "keywake is reading the cluster"));
     const unreadable = places.flatMap(({ namespace }) => caches.unreadableIn(namespace));
     if (unreadable.length > 0) {
       return this.#stopped(
@@ -69,13 +75,13 @@ export class BackupReconciler implements Reconciler {
       image: this.context.settings.resticImage,
       now: Date.now(),
     });
-    const { changes, findings, recheckIn } = plan;
+    const { changes, conditions, requeueAfter } = plan;
     for (const { site: { namespace, name, passwords }, edit } of plan.passwordEdits) {
       if (passwords === undefined) continue;
       const change = passwordChange(namespace, passwords, edit, await this.#secrets.values(passwords));
       changes.unshift({ ...change, warn: { kind: REPOSITORY.kind, namespace, name } });
     }
-    return { changes, findings, recheckIn };
+    return { changes, conditions, requeueAfter };
   }
 
   triggered(key: string): void {
@@ -86,7 +92,7 @@ export class BackupReconciler implements Reconciler {
   async requested({ kind, namespace, name }: Ref): Promise<Requested | undefined> {
     const configuration = this.#caches.configurations.informer.get(namespace, name);
     if (kind !== BACKUP_CONFIGURATION.kind || configuration === undefined) return undefined;
-    await this.#caches.sessions.informer.catchUp();
+    await this.#caches.sessions.informer.relist();
     const waiting = this.#caches.sessions.in(namespace).find(({ spec, status }) =>
       spec?.configuration === name && status.startTime === undefined
     );
@@ -101,7 +107,7 @@ export class BackupReconciler implements Reconciler {
     }
   }
 
-  async #read({ namespace, name }: Place): Promise<Read> {
+  async #read({ namespace, name }: NamespacedName): Promise<Read> {
     const repository = this.#caches.repositories.informer.get(namespace, name);
     const passwords = repository?.spec && await this.#secrets.passwords(repository, repository.spec);
     const hasFailure = this.#caches.pods.in(namespace).some(({ use }) => use?.ending?.exitCode);
@@ -128,22 +134,22 @@ export class BackupReconciler implements Reconciler {
       (job.complete || job.failure !== undefined) && !this.#confirmed.has(job) &&
       podOf(runIn(around, job.metadata.name))?.use?.ending === undefined
     );
-    if (missing.length + unexplained.length > 0) await pods.informer.catchUp();
+    if (missing.length + unexplained.length > 0) await pods.informer.relist();
     for (const job of unexplained) this.#confirmed.add(job);
   }
 
   /** Nothing is done, and all that a trace could reach says why. */
-  #stopped(places: Place[], verdict: Verdict): Outcome {
+  #stopped(places: NamespacedName[], condition: Condition): Result {
     const { repositories, sessions, restores } = this.#caches;
-    const findings = places.flatMap(({ namespace, name }): Finding[] => {
+    const conditions = places.flatMap(({ namespace, name }): ObjectCondition[] => {
       const secret = repositories.informer.get(namespace, name)?.spec?.secretRef.name;
       const object = { kind: REPOSITORY.kind, namespace, name };
       return [
         ...secret ? [{ object, source: { kind: "Secret", namespace, name: secret } }] : [],
         ...sessions.in(namespace).map((each) => ({ object: refTo(BACKUP_SESSION.kind, each) })),
         ...restores.in(namespace).map((each) => ({ object: refTo(RESTORE_SESSION.kind, each) })),
-      ].map((link) => ({ ...link, ...verdict, warn: verdict.state === "Blocked" && secret ? object : undefined }));
+      ].map((link) => ({ ...link, ...condition, warn: condition.state === "Blocked" && secret ? object : undefined }));
     });
-    return { changes: [], findings };
+    return { changes: [], conditions };
   }
 }

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { formatDuration } from "../../api/duration.ts";
 import type { VolumeResult } from "../../api/resources/backup_session.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 
 const text = v.optional(v.string());
 const number = v.optional(v.pipe(v.string(), v.transform((digits) => Number(digits) || 0)));
@@ -55,7 +55,7 @@ export function resultOf(
 }
 
 /** The cause of a failure that the script has named, and what to do about it. */
-export function explain(report: Report, redact: (text: string) => string, now: number): Verdict {
+export function explain(report: Report, redact: (text: string) => string, now: number): Condition {
   const { reason = "", snapshot = "", user } = report;
   const said = redact([...new Set(report.errors)].join("; "));
   const short = snapshot.slice(0, 8);

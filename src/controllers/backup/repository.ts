@@ -1,8 +1,8 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import { refTo } from "../../api/ref.ts";
 import { REPOSITORY, type Repository, type RepositoryStatus } from "../../api/resources/repository.ts";
-import { asFinding, invalidSpec, type WantedCondition } from "../../runtime/status.ts";
-import { blocked, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import { asReported, invalidSpec, type WantedCondition } from "../../model/status.ts";
+import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import type { Plan } from "./plan.ts";
 import type { Store } from "./store.ts";
 import type { Tasks } from "./tasks.ts";
@@ -11,43 +11,43 @@ const ROTATED = { type: "Normal", reason: "Rotated", message: "No earlier passwo
 
 export function reportInvalid(repository: Repository, fields: RepositoryStatus, plan: Plan): void {
   const object = refTo(REPOSITORY.kind, repository);
-  const verdict = invalidSpec(repository);
-  plan.status(REPOSITORY, repository, { phase: "Invalid", verdict, fields });
-  plan.findings.push({ object, ...verdict, warn: object });
+  const condition = invalidSpec(repository);
+  plan.status(REPOSITORY, repository, { phase: "Invalid", condition, fields });
+  plan.conditions.push({ object, ...condition, warn: object });
 }
 
 export function reportRepository(store: Store, tasks: Tasks, plan: Plan): void {
   const { repository, status, spec, site: { namespace } } = store;
   const object = refTo(REPOSITORY.kind, repository);
-  const [phase, verdict] = standing(store, tasks);
+  const [phase, condition] = standing(store, tasks);
   // Until it is stored, a kill could still undo it.
   const stored = repository.status.verified === store.input && repository.status.task?.task !== "retire";
-  plan.findings.push({
+  plan.conditions.push({
     object,
     source: { kind: SECRET.kind, namespace, name: spec.secretRef.name },
-    ...verdict.state === "Current" && !stored
+    ...condition.state === "Current" && !stored
       ? pending("Recording", "Its status is yet to be written")
-      : asFinding(verdict),
-    warn: verdict.state === "Blocked" ? object : undefined,
+      : asReported(condition),
+    warn: condition.state === "Blocked" ? object : undefined,
   });
 
   const upkeep = status.failures?.find(({ task }) => task === "tidy" || task === "check");
   const trouble = upkeep && blocked(upkeep.reason, upkeep.message);
-  if (trouble) plan.findings.push({ object, ...trouble, warn: object, advisory: "unhealthy" });
+  if (trouble) plan.conditions.push({ object, ...trouble, warn: object, advisory: "unhealthy" });
   const maintained: WantedCondition = upkeep
     ? { type: "Maintained", status: "False", reason: upkeep.reason, message: `${upkeep.task}: ${upkeep.message}` }
     : { type: "Maintained", status: "True", reason: "Maintained", message: "" };
-  const damaged = verdict.state === "Current" && status.intact === false;
+  const damaged = condition.state === "Current" && status.intact === false;
   plan.status(REPOSITORY, repository, {
     phase: damaged ? "Damaged" : phase,
-    verdict: damaged ? blocked("Damaged", "restic check found errors; the condition Maintained has them") : verdict,
+    condition: damaged ? blocked("Damaged", "restic check found errors; the condition Maintained has them") : condition,
     fields: status,
-    conditions: [maintained],
-  }, repository.status.phase === "Rotating" && verdict.state === "Current" ? ROTATED : undefined);
+    others: [maintained],
+  }, repository.status.phase === "Rotating" && condition.state === "Current" ? ROTATED : undefined);
 }
 
 /** Whether the repository has taken in its Secret: the password opens it, and no earlier one does. */
-function standing(store: Store, tasks: Tasks): [string, Verdict] {
+function standing(store: Store, tasks: Tasks): [string, Condition] {
   const { opened, passwords: { problem, slots, wanted, working }, site } = store;
   if (problem) return ["Blocked", problem];
   if (opened && slots.size === 1) return ["Ready", noted("Ready", "The Secret's password opens it")];

@@ -3,9 +3,8 @@ import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { refTo } from "../../api/ref.ts";
 import type { SessionPhase } from "../../api/resources/backup_fields.ts";
 import { RESTORE_SESSION, type RestoreSession, type RestoreSpec } from "../../api/resources/restore_session.ts";
-import type { Change } from "../../runtime/outcome.ts";
-import { invalidSpec } from "../../runtime/status.ts";
-import { blocked, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Change, type Condition, noted, pending } from "../../runtime/result.ts";
+import { invalidSpec } from "../../model/status.ts";
 import { ACCEPT_ANNOTATION, CREATED_BY_ANNOTATION, hostOf, restoreJobName } from "./names.ts";
 import { place, usersOf } from "./placement.ts";
 import { waitingFor } from "./plan.ts";
@@ -31,17 +30,17 @@ export function planRestore(restore: RestoreSession, scene: Scene): void {
     return recordSession(RESTORE_SESSION, restore, { ...recordedEnd(restore), fields: status }, plan);
   }
   const fields = { ...status, startTime: status.startTime ?? plan.time };
-  const record = (phase: SessionPhase, verdict: Verdict, more: RestoreSession["status"] = {}) =>
-    recordSession(RESTORE_SESSION, restore, { phase, verdict, fields: { ...fields, ...more } }, plan);
+  const record = (phase: SessionPhase, condition: Condition, more: RestoreSession["status"] = {}) =>
+    recordSession(RESTORE_SESSION, restore, { phase, condition, fields: { ...fields, ...more } }, plan);
   if (spec === undefined) return record("Failed", invalidSpec(restore));
 
   const claim = named(site.claims, spec.target.name);
   const progress = progressOf(runIn(site, name), site, plan);
   switch (progress.state) {
     case "active":
-      return record("Running", progress.verdict);
+      return record("Running", progress.condition);
     case "failed":
-      return record("Failed", progress.verdict, { incomplete: (progress.report?.wrote ?? true) || undefined });
+      return record("Failed", progress.condition, { incomplete: (progress.report?.wrote ?? true) || undefined });
     case "succeeded": {
       const { report } = progress;
       const accepting = claim && claim.metadata.uid === status.claimUid ? acceptance(claim, report) : undefined;
@@ -57,20 +56,20 @@ export function planRestore(restore: RestoreSession, scene: Scene): void {
     }
     case "absent": {
       if (status.phase === "Running") return record("Failed", jobDeleted(name), { incomplete: true });
-      const verdict = start(restore, spec, scene, fields.startTime);
-      return record(verdict.state === "Blocked" ? "Failed" : "Pending", verdict, { claimUid: claim?.metadata.uid });
+      const condition = start(restore, spec, scene, fields.startTime);
+      return record(condition.state === "Blocked" ? "Failed" : "Pending", condition, { claimUid: claim?.metadata.uid });
     }
   }
 }
 
-function success({ target }: RestoreSpec, { snapshot, reason }: Report): Verdict {
+function success({ target }: RestoreSpec, { snapshot, reason }: Report): Condition {
   if (snapshot) return noted("Succeeded", `Restored snapshot ${snapshot.slice(0, 8)} into ${target.name}`);
   return reason
     ? noted("NothingToRestore", "There is no snapshot, and allowNoSnapshot is set")
     : noted("Succeeded", "Its Job completed, but the pod that held the details is gone");
 }
 
-function notMarked(site: Site, claim: string): Verdict {
+function notMarked(site: Site, claim: string): Condition {
   const message = `The files are restored, but keywake could not annotate claim ${claim}, and the Events say why; ` +
     `so that its backups go on, run: ${acceptCommand(site, claim)}`;
   return blocked("NotMarked", message);
@@ -81,11 +80,11 @@ function acceptance(claim: Claim, { host }: Report): Change | undefined {
   const { metadata, metadata: { namespace, name, uid } } = claim;
   if (host !== hostOf(namespace, name) || metadata.annotations[ACCEPT_ANNOTATION] === uid) return undefined;
   const patch = { metadata: { annotations: { [ACCEPT_ANNOTATION]: uid } } };
-  const writes = [{ verb: "patch", kind: CLAIM, guard: metadata, patch } as const];
-  return { action: "record", object: refTo(CLAIM.kind, claim), detail: "it is restored", intent: uid, writes };
+  const writes = [{ verb: "patch", kind: CLAIM, preconditions: metadata, patch } as const];
+  return { action: "record", object: refTo(CLAIM.kind, claim), detail: "it is restored", desiredHash: uid, writes };
 }
 
-function start(restore: RestoreSession, spec: RestoreSpec, scene: Scene, since: string): Verdict {
+function start(restore: RestoreSession, spec: RestoreSpec, scene: Scene, since: string): Condition {
   const { site, store, plan } = scene;
   const countdown = new Countdown(since, spec.timeout, plan);
   const { name: target, create } = spec.target;
@@ -124,7 +123,7 @@ function start(restore: RestoreSession, spec: RestoreSpec, scene: Scene, since: 
 }
 
 /** What stands against writing to the claim. */
-function obstacleTo(restore: RestoreSession, spec: RestoreSpec, { site, store }: Scene): Verdict | undefined {
+function obstacleTo(restore: RestoreSession, spec: RestoreSpec, { site, store }: Scene): Condition | undefined {
   const { name, create } = spec.target;
   if (name === store?.spec.pvc?.name) {
     return blocked("TargetIsRepository", `Claim ${name} holds the repository itself; restore into another`);
@@ -163,7 +162,7 @@ function claimCreation(
     action: "create",
     object: { kind: CLAIM.kind, namespace, name },
     detail: "to restore into",
-    intent: uid,
+    desiredHash: uid,
     warn: refTo(RESTORE_SESSION.kind, restore),
     writes: [{ verb: "create", kind: CLAIM, namespace, name, body }],
   };

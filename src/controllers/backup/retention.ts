@@ -1,5 +1,5 @@
 import type { BackupSession, RetentionResult } from "../../api/resources/backup_session.ts";
-import { blocked, noted, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition, noted } from "../../runtime/result.ts";
 import type { Forgetting } from "./command.ts";
 import { configurationTag, hostOf } from "./names.ts";
 import type { Scene } from "./sessions.ts";
@@ -7,7 +7,7 @@ import type { Store } from "./store.ts";
 import { inTurn, named, sessionsOf, type Site } from "./world.ts";
 
 /** The retention that is due after a session, or why it must not run. It covers only volumes that have succeeded. */
-export function retentionFor({ site, status }: Store, session: BackupSession): Forgetting | Verdict {
+export function retentionFor({ site, status }: Store, session: BackupSession): Forgetting | Condition {
   const configuration = named(site.configurations, session.spec?.configuration);
   const policy = configuration?.spec?.retention;
   if (configuration === undefined || policy === undefined) {

@@ -2,7 +2,7 @@ import { formatDuration } from "../../api/duration.ts";
 import type { Job } from "../../api/kinds/jobs.ts";
 import type { Claim } from "../../api/kinds/claim.ts";
 import { type Pod, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
-import { blocked, pending, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import { CLAIM_LABEL } from "./names.ts";
 import type { Plan } from "./plan.ts";
 import { explain, parseReport, type Report } from "./report.ts";
@@ -20,10 +20,10 @@ interface Run {
 
 type Progress =
   | { state: "absent" }
-  | { state: "active"; verdict: Verdict }
+  | { state: "active"; condition: Condition }
   | { state: "succeeded"; report: Report }
   /** There is no report if it was killed. */
-  | { state: "failed"; verdict: Verdict; report?: Report };
+  | { state: "failed"; condition: Condition; report?: Report };
 
 export function runIn({ jobs, pods }: Pick<Surroundings, "jobs" | "pods">, name: string, namespace?: string): Run {
   const isIts = ({ metadata }: Job | Pod) =>
@@ -54,15 +54,15 @@ export function progressOf(run: Run, { redact, claims }: Pick<Site, "redact" | "
   const report = parseReport(ending?.message ?? "");
   const impostor = report.reason === "Done" && impostorReadBy(job, ending?.startedAt, claims);
   if (impostor) {
-    return { state: "failed", verdict: claimDeleted(impostor), report: { ...report, wrote: true } };
+    return { state: "failed", condition: claimDeleted(impostor), report: { ...report, wrote: true } };
   }
   if (ending ? ending.exitCode === 0 && report.reason === "Done" : job.complete) return { state: "succeeded", report };
   if (report.reason !== undefined && report.reason !== "Done") {
-    return { state: "failed", verdict: explain(report, redact, plan.now), report };
+    return { state: "failed", condition: explain(report, redact, plan.now), report };
   }
 
   const failed = (reason: string, what: string): Progress => (
-    { state: "failed", verdict: blocked(reason, `Job ${name} ${what}`) }
+    { state: "failed", condition: blocked(reason, `Job ${name} ${what}`) }
   );
   const created = Date.parse(job.metadata.creationTimestamp);
   const deadline = (job.deadlineSeconds ?? Infinity) * 1000;
@@ -84,8 +84,10 @@ export function progressOf(run: Run, { redact, claims }: Pick<Site, "redact" | "
     const how = ending ? `, with exit code ${ending.exitCode}` : "";
     return failed("JobKilled", `was killed before it ended${how}; its pod may have been deleted or evicted`);
   }
-  const verdict = waiting ? pending("Starting", `Job ${name} waits: ${cause}`) : pending("Running", `Job ${name} runs`);
-  return { state: "active", verdict };
+  const condition = waiting
+    ? pending("Starting", `Job ${name} waits: ${cause}`)
+    : pending("Running", `Job ${name} runs`);
+  return { state: "active", condition };
 }
 
 /** The claim that a backup has read, if it took the place of the one that the Job was made for while its pod waited. */
@@ -98,10 +100,10 @@ function impostorReadBy(job: Job, startedAt: string | null | undefined, claims: 
   return Date.parse(claim.creationTimestamp) <= Date.parse(startedAt) ? claim.name : undefined;
 }
 
-export function claimDeleted(name: string): Verdict {
+export function claimDeleted(name: string): Condition {
   return blocked("ClaimDeleted", `Claim ${name} was deleted before its backup had ended`);
 }
 
-export function jobDeleted(name: string): Verdict {
+export function jobDeleted(name: string): Condition {
   return blocked("JobDeleted", `Job ${name} was deleted before keywake saw it end`);
 }

@@ -1,8 +1,8 @@
 import { Cron } from "croner";
 import type { BackupConfiguration, ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
 import { quote } from "../../api/text.ts";
-import { perObject } from "../../runtime/per_object.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { perObject } from "../../per_object.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 
 /** The first time of a schedule after a given one. */
 type Schedule = (after: number) => number;
@@ -13,7 +13,7 @@ export const scheduleOf = perObject(({ schedule = "", timeZone }: Pick<Configura
   parse(schedule.trim(), timeZone.trim())
 );
 
-function parse(text: string, timezone: string): Schedule | Verdict {
+function parse(text: string, timezone: string): Schedule | Condition {
   if (text === "") return NEVER;
   const invalid = (why: string) => blocked("InvalidSpec", `spec.schedule: ${quote(text)} ${why}`);
   if (/^(CRON_)?TZ=/i.test(text)) return invalid("holds a time zone; give that in spec.timeZone");

@@ -5,9 +5,8 @@ import type { SessionPhase } from "../../api/resources/backup_fields.ts";
 import type { BackupSession } from "../../api/resources/backup_session.ts";
 import type { ResourceKind } from "../../api/resources/resource.ts";
 import type { RestoreSession } from "../../api/resources/restore_session.ts";
-import type { Change } from "../../runtime/outcome.ts";
-import { asFinding, conditionOf } from "../../runtime/status.ts";
-import { blocked, pending, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Change, type Condition, pending } from "../../runtime/result.ts";
+import { asReported, conditionOf } from "../../model/status.ts";
 import { jobChange, type Order } from "./job.ts";
 import { isRegistered } from "./ledger.ts";
 import { ACCEPT_ANNOTATION } from "./names.ts";
@@ -31,34 +30,34 @@ export interface Scene {
 export function recordSession<T extends Session>(
   kind: ResourceKind<T>,
   session: T,
-  { phase, verdict, fields }: { phase: SessionPhase; verdict: Verdict; fields: T["status"] },
+  { phase, condition, fields }: { phase: SessionPhase; condition: Condition; fields: T["status"] },
   plan: Plan,
 ): void {
-  const ends = !isFinished(session) && verdict.state !== "Pending";
-  const { reason = phase, message = "" } = verdict;
+  const ends = !isFinished(session) && condition.state !== "Pending";
+  const { reason = phase, message = "" } = condition;
   const event: Change["event"] = ends
     ? { type: phase === "Failed" ? "Warning" : "Normal", reason, message }
     : undefined;
   plan.status(
     kind,
     session,
-    { phase, verdict, fields: ends ? { ...fields, completionTime: plan.time } : fields },
+    { phase, condition, fields: ends ? { ...fields, completionTime: plan.time } : fields },
     event,
   );
-  plan.findings.push({
+  plan.conditions.push({
     object: refTo(kind.kind, session),
     // Those who wait for it read its status next.
-    ...ends ? pending("Recording", "Its result is yet to be written") : asFinding(verdict),
+    ...ends ? pending("Recording", "Its result is yet to be written") : asReported(condition),
     past: isFinished(session),
   });
 }
 
-/** The phase and verdict that a finished session has recorded. */
-export function recordedEnd(session: Session): { phase: SessionPhase; verdict: Verdict } {
+/** The phase and condition that a finished session has recorded. */
+export function recordedEnd(session: Session): { phase: SessionPhase; condition: Condition } {
   const { reason, message } = conditionOf(session) ?? {};
   return session.status.phase === "Succeeded"
-    ? { phase: "Succeeded", verdict: { state: "Current", reason, message } }
-    : { phase: "Failed", verdict: { state: "Blocked", reason, message } };
+    ? { phase: "Succeeded", condition: { state: "Current", reason, message } }
+    : { phase: "Failed", condition: { state: "Blocked", reason, message } };
 }
 
 /** Even a pod that has ended keeps its claims from being deleted, so a Job goes once its result is stored. */
@@ -83,15 +82,15 @@ export class Countdown {
   }
 
   /** Turns a wait into a failure once the time is up. */
-  bound(verdict: Verdict): Verdict {
-    if (this.left > 0 || verdict.state !== "Pending") return verdict;
+  bound(condition: Condition): Condition {
+    if (this.left > 0 || condition.state !== "Pending") return condition;
     const timeout = formatDuration(this.timeout);
-    return blocked("TimedOut", `It could not start within its timeout of ${timeout}: ${verdict.message}`);
+    return blocked("TimedOut", `It could not start within its timeout of ${timeout}: ${condition.message}`);
   }
 }
 
 /** Creates a session's Job once it is let in, and the Repository's status lists it, unless it is `held`. */
-export function launch(store: Store, plan: Plan, order: Omit<Order, "mode"> & { held?: boolean }): Verdict {
+export function launch(store: Store, plan: Plan, order: Omit<Order, "mode"> & { held?: boolean }): Condition {
   const { name, claim, held } = order;
   const obstacle = store.enter(name, "shared", claim);
   if (obstacle) return obstacle;

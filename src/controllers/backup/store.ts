@@ -1,5 +1,5 @@
 import type { Failure, Repository, RepositorySpec, RepositoryStatus, Task } from "../../api/resources/repository.ts";
-import { blocked, pending, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import type { Work } from "./command.ts";
 import { including, isRegistered } from "./ledger.ts";
 import { type Location, locationOf } from "./location.ts";
@@ -65,7 +65,7 @@ export class Store {
   }
 
   /** The password for a backup or a restore, or why there is none. A rotation holds neither up. */
-  access(): string | Verdict {
+  access(): string | Condition {
     const { secret, working, problem } = this.passwords;
     if (secret && working !== undefined && this.status.id !== undefined) return working;
     const placement = place(this.site, [this.spec.pvc?.name]);
@@ -84,7 +84,7 @@ export class Store {
   }
 
   /** Lets a Job in, or says which it has to wait for. */
-  enter(name: string, mode: Mode, claim?: string): Verdict | undefined {
+  enter(name: string, mode: Mode, claim?: string): Condition | undefined {
     const { site, spec: { pvc }, location } = this;
     // Jobs on different nodes could not mount it at once.
     const claims = [claim ?? [], pvc && !isShared(site, pvc.name) ? pvc.name : []].flat();
@@ -102,7 +102,7 @@ export class Store {
 }
 
 /** The password for a session, or why it has none. `Blocked` fails the session. */
-export function accessFor(site: Site, store: Store | undefined, since: string, plan: Plan): string | Verdict {
+export function accessFor(site: Site, store: Store | undefined, since: string, plan: Plan): string | Condition {
   const { name, repository } = site;
   const access = store?.access() ??
     (repository
@@ -111,7 +111,8 @@ export function accessFor(site: Site, store: Store | undefined, since: string, p
   return typeof access === "string" ? access : withGrace(access, since, plan);
 }
 
-export function withGrace(verdict: Verdict, since: string, plan: Plan): Verdict {
-  const mayYetCome = /(NotFound|Missing)$/.test(verdict.reason ?? "") && !plan.reached(Date.parse(since) + APPLY_GRACE);
-  return mayYetCome ? { ...verdict, state: "Pending" } : verdict;
+export function withGrace(condition: Condition, since: string, plan: Plan): Condition {
+  const mayYetCome = /(NotFound|Missing)$/.test(condition.reason ?? "") &&
+    !plan.reached(Date.parse(since) + APPLY_GRACE);
+  return mayYetCome ? { ...condition, state: "Pending" } : condition;
 }

@@ -1,13 +1,13 @@
 import { CLAIM } from "../../api/kinds/claim.ts";
 import type { ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 import { named, type Site } from "./world.ts";
 
 /** A session's status has to fit in one object. */
 const MOST_VOLUMES = 500;
 
 /** The claims that a target stands for now, or why there are none. */
-export function claimsOf(site: Site, { kind, name }: ConfigurationSpec["target"]): string[] | Verdict {
+export function claimsOf(site: Site, { kind, name }: ConfigurationSpec["target"]): string[] | Condition {
   const workload = kind === CLAIM.kind ? undefined : site.workload(kind, name);
   if (kind === CLAIM.kind ? !named(site.claims, name) : !workload) {
     return blocked("TargetNotFound", `${kind} ${name} does not exist; create it, or correct spec.target`);

@@ -1,5 +1,5 @@
 import type { Task } from "../../api/resources/repository.ts";
-import type { Verdict } from "../../runtime/verdict.ts";
+import type { Condition } from "../../runtime/result.ts";
 import { without } from "./ledger.ts";
 import type { PasswordEdit } from "./passwords.ts";
 import type { Report } from "./report.ts";
@@ -27,7 +27,7 @@ export function taskSucceeded(store: Store, task: Task, report: Report, time: st
   end(store, task);
 }
 
-export function taskFailed(store: Store, task: Task, { reason = "", message = "" }: Verdict, time: string): void {
+export function taskFailed(store: Store, task: Task, { reason = "", message = "" }: Condition, time: string): void {
   const { status } = store;
   const times = (store.failureOf(task.task)?.times ?? 0) + 1;
   if (reason === "Damaged") [status.lastCheck, status.intact] = [time, false];

@@ -1,8 +1,8 @@
 import { JOB } from "../../api/kinds/jobs.ts";
 import type { RetentionResult } from "../../api/resources/backup_session.ts";
 import { REPOSITORY, type Task } from "../../api/resources/repository.ts";
-import { isOwnedBy } from "../../runtime/ownership.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { isOwnedBy } from "../../model/ownership.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 import { type Choice, dueTasks, mayRetry, modeOf, workOf } from "./due.ts";
 import { jobChange } from "./job.ts";
 import { including } from "./ledger.ts";
@@ -25,7 +25,7 @@ const LONG_DEADLINE = 24 * 3600_000;
  */
 export class Tasks {
   /** What holds up the task that is next, or how it is doing. */
-  progress?: Verdict | undefined;
+  progress?: Condition | undefined;
   /** The result of a session's retention, for that session to record. */
   retention?: { session: string; result: RetentionResult };
   #edited = false;
@@ -65,7 +65,7 @@ export class Tasks {
   }
 
   /** Says why the Job cannot start now, if it cannot. */
-  #admit(job: string, choice: Choice): Verdict | undefined {
+  #admit(job: string, choice: Choice): Condition | undefined {
     const { store } = this;
     const placement = place(store.site, [store.spec.pvc?.name]);
     const obstacle = "state" in placement ? placement : store.enter(job, modeOf(store, choice));
@@ -79,15 +79,15 @@ export class Tasks {
     const progress = progressOf(run, site, plan);
     if (progress.state === "absent") return this.#create(task);
     if (progress.state === "active") {
-      this.progress = progress.verdict;
+      this.progress = progress.condition;
       // One that is stuck on the old Secret or spec must not keep the corrected one waiting.
-      const outdated = task.input !== store.input && progress.verdict.reason === "Starting";
+      const outdated = task.input !== store.input && progress.condition.reason === "Starting";
       if (outdated) this.#abandon(task);
       return;
     }
     if (!this.#retentionRecorded(task, progress)) return;
     if (progress.state === "succeeded") return this.#edit(taskSucceeded(store, task, progress.report, plan.time));
-    taskFailed(store, task, progress.verdict, plan.time);
+    taskFailed(store, task, progress.condition, plan.time);
     if (progress.report || task.task === "unlock") return;
     // A lock is only known to be dead once its pod has ended.
     if (isLive(run)) status.running = including(status.running, task.job);
@@ -102,8 +102,8 @@ export class Tasks {
     const late = plan.reached(Date.parse(task.since) + START_DEADLINE);
     if (this.#admit(task.job, task) !== undefined) return late ? this.#abandon(task) : undefined;
     if (late) {
-      const verdict = blocked("CannotStart", `Job ${task.job} could not be created; the Events say why`);
-      return taskFailed(store, task, verdict, plan.time);
+      const condition = blocked("CannotStart", `Job ${task.job} could not be created; the Events say why`);
+      return taskFailed(store, task, condition, plan.time);
     }
     plan.changes.push(jobChange(store, {
       name: task.job,
@@ -124,13 +124,13 @@ export class Tasks {
     status.task = undefined;
   }
 
-  #retentionRecorded({ session }: Task, end: { verdict?: Verdict; report?: Report }): boolean {
+  #retentionRecorded({ session }: Task, end: { condition?: Condition; report?: Report }): boolean {
     if (session === undefined || named(this.store.site.sessions, session)?.status.retention?.phase !== "Pending") {
       return true;
     }
-    const { verdict, report } = end;
-    const result: RetentionResult = verdict
-      ? { phase: "Failed", reason: verdict.reason, message: verdict.message }
+    const { condition, report } = end;
+    const result: RetentionResult = condition
+      ? { phase: "Failed", reason: condition.reason, message: condition.message }
       : { phase: "Succeeded", removed: report?.removed };
     this.retention = { session, result };
     return false;

@@ -2,7 +2,7 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import type { Job } from "../../api/kinds/jobs.ts";
 import { type Pod, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import type { StringMap } from "../../api/object.ts";
-import type { Verdict } from "../../runtime/verdict.ts";
+import type { Condition } from "../../runtime/result.ts";
 import type { Location } from "./location.ts";
 import { waitingFor } from "./plan.ts";
 import { isAlive, isLive, runIn } from "./run.ts";
@@ -54,7 +54,7 @@ export class Traffic {
   }
 
   /** Lets a Job in, or says which it has to wait for. */
-  enter(entrant: Entrant): Verdict | undefined {
+  enter(entrant: Entrant): Condition | undefined {
     const other = this.#inside.find((each) => clash(entrant, each));
     if (other === undefined) return void this.#inside.push(entrant);
     const elsewhere = other.namespace !== entrant.namespace;

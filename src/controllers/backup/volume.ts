@@ -1,7 +1,7 @@
 import type { BackupConfiguration, ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION, type BackupSession, type VolumeResult } from "../../api/resources/backup_session.ts";
-import { invalidSpec } from "../../runtime/status.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { invalidSpec } from "../../model/status.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 import { isRegistered } from "./ledger.ts";
 import { ACCEPT_ANNOTATION, backupJobName, CLAIM_LABEL, configurationTag, hostOf } from "./names.ts";
 import { place } from "./placement.ts";
@@ -24,28 +24,28 @@ export function advanceVolume(
   const name = backupJobName(session, claim);
   const run = runIn(site, name);
   const progress = progressOf(run, site, plan);
-  const as = (phase: VolumeResult["phase"], { reason, message }: Verdict) => ({ claim, phase, reason, message });
+  const as = (phase: VolumeResult["phase"], { reason, message }: Condition) => ({ claim, phase, reason, message });
   switch (progress.state) {
     case "active": {
       // Its pod would mount the new claim, and pass that off as the old one.
       const replaced = run.job?.metadata.labels[CLAIM_LABEL] !== named(site.claims, claim)?.metadata.uid;
-      return replaced ? as("Failed", claimDeleted(claim)) : as("Running", progress.verdict);
+      return replaced ? as("Failed", claimDeleted(claim)) : as("Running", progress.condition);
     }
     case "succeeded":
       // Success is told only once a restore would trust the snapshot.
       return isRegistered(site, name) ? volume : { claim, phase: "Succeeded", ...resultOf(progress.report) };
     case "failed": {
       const foreign = progress.report?.reason === "ForeignSnapshots";
-      return as("Failed", foreign ? foreignSnapshots(site, claim, progress.report?.snapshot) : progress.verdict);
+      return as("Failed", foreign ? foreignSnapshots(site, claim, progress.report?.snapshot) : progress.condition);
     }
     case "absent": {
-      const verdict = volume.phase === "Running" ? jobDeleted(name) : start(session, claim, scene, takeRoom);
-      return as(verdict.state === "Blocked" ? "Failed" : "Pending", verdict);
+      const condition = volume.phase === "Running" ? jobDeleted(name) : start(session, claim, scene, takeRoom);
+      return as(condition.state === "Blocked" ? "Failed" : "Pending", condition);
     }
   }
 }
 
-function start(session: BackupSession, claimName: string, scene: Scene, takeRoom: () => boolean): Verdict {
+function start(session: BackupSession, claimName: string, scene: Scene, takeRoom: () => boolean): Condition {
   const { site, store, plan } = scene;
   const since = session.status.startTime ?? plan.time;
   const [configuration, spec] = [configurationOf(session, site), specOf(session, site)];
@@ -88,7 +88,7 @@ function start(session: BackupSession, claimName: string, scene: Scene, takeRoom
 }
 
 /** A volume that is half restored must not become the latest, and nor may one that a restore is choosing from. */
-function restoreInTheWay({ restores }: Site, claim: string, uid: string): Verdict | undefined {
+function restoreInTheWay({ restores }: Site, claim: string, uid: string): Condition | undefined {
   const active = restores.find((restore) =>
     !isFinished(restore) && [restore.spec?.target.name, restore.spec?.source?.name].includes(claim)
   );
@@ -102,7 +102,7 @@ function restoreInTheWay({ restores }: Site, claim: string, uid: string): Verdic
   return blocked("IncompleteRestore", message);
 }
 
-function foreignSnapshots(site: Site, claim: string, snapshot = ""): Verdict {
+function foreignSnapshots(site: Site, claim: string, snapshot = ""): Condition {
   return blocked(
     "ForeignSnapshots",
     `Its latest snapshot, ${snapshot.slice(0, 8)}, came from an earlier claim of this name, and a backup of this one ` +
@@ -115,7 +115,7 @@ export function configurationOf({ spec }: BackupSession, site: Site): BackupConf
   return named(site.configurations, spec?.configuration);
 }
 
-export function specOf(session: BackupSession, site: Site): ConfigurationSpec | Verdict {
+export function specOf(session: BackupSession, site: Site): ConfigurationSpec | Condition {
   if (session.spec === undefined) return invalidSpec(session);
   const configuration = configurationOf(session, site);
   const subject = `BackupConfiguration ${session.spec.configuration}`;

@@ -4,8 +4,7 @@ import type { WebhookConfiguration } from "../../api/kinds/webhooks.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { describe, type Ref, refTo } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import type { Change, Outcome } from "../../runtime/outcome.ts";
-import { blocked, pending, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Change, type Condition, pending, type Result } from "../../runtime/result.ts";
 
 interface Observed {
   kind: Kind;
@@ -18,11 +17,11 @@ interface Observed {
 }
 
 /** Without a certificate to put there, the bundle that a webhook has stays: blanking it would cut the webhook off. */
-export function decide({ kind, configuration, source, covered, secret }: Observed): Outcome {
+export function decide({ kind, configuration, source, covered, secret }: Observed): Result {
   const object = refTo(kind.kind, configuration);
-  const stopped = (verdict: Verdict): Outcome => ({
+  const stopped = (condition: Condition): Result => ({
     changes: [],
-    findings: [{ object, source, ...verdict, warn: object }],
+    conditions: [{ object, source, ...condition, warn: object }],
   });
   if (!covered) {
     return stopped(blocked(
@@ -40,20 +39,20 @@ export function decide({ kind, configuration, source, covered, secret }: Observe
     );
   }
 
-  const { metadata: guard, webhooks } = configuration;
+  const { metadata: preconditions, webhooks } = configuration;
   const outdated = webhooks.filter(({ clientConfig }) => clientConfig.caBundle !== caBundle);
-  if (outdated.length === 0) return { changes: [], findings: [{ object, source, state: "Current" }] };
+  if (outdated.length === 0) return { changes: [], conditions: [{ object, source, state: "Current" }] };
   const patch = { webhooks: webhooks.map((each) => ({ ...each, clientConfig: { ...each.clientConfig, caBundle } })) };
   const change: Change = {
     action: "update",
     object,
     source,
     detail: `from ${describe(source)}; sets the caBundle of ${listSome(outdated.map(({ name }) => name))}`,
-    intent: `${guard.uid} ${secret.object.metadata.resourceVersion}`,
-    writes: [{ verb: "patch", kind, guard, patch }],
+    desiredHash: `${preconditions.uid} ${secret.object.metadata.resourceVersion}`,
+    writes: [{ verb: "patch", kind, preconditions, patch }],
   };
   return {
     changes: [change],
-    findings: [{ object, source, ...pending("Changing", "keywake is about to set its caBundle") }],
+    conditions: [{ object, source, ...pending("Changing", "keywake is about to set its caBundle") }],
   };
 }

@@ -1,14 +1,13 @@
 import { CA_KEY, certificatesIn, encodeCertificates } from "../../api/certificates.ts";
-import { invalid } from "../../api/dialects/remark.ts";
+import { invalid } from "../../api/issue.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import { readCaFrom, WEBHOOK_KINDS, type WebhookConfiguration } from "../../api/kinds/webhooks.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { refOf } from "../../api/ref.ts";
-import { type Context, type Reconciler, type Watch, watch } from "../../runtime/controller.ts";
-import type { Informer } from "../../runtime/informer.ts";
+import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
 import { keyFor, keysNaming } from "../../runtime/keys.ts";
-import { NOTHING, type Outcome } from "../../runtime/outcome.ts";
-import { remarkFindings } from "../../runtime/verdict.ts";
+import { issueConditions, NOTHING, type Result } from "../../runtime/result.ts";
 import { decide } from "./decide.ts";
 
 /** A key is one webhook configuration. */
@@ -31,18 +30,18 @@ export class CaBundleReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Outcome> {
+  async evaluate(key: string): Promise<Result> {
     const { informers, settings } = this.context;
     const ref = refOf(key);
     const informer = this.#configurations.find(({ kind }) => kind.kind === ref.kind);
-    const configuration = informer?.covers("") ? informer.get("", ref.name) : undefined;
+    const configuration = informer?.inScope("") ? informer.get("", ref.name) : undefined;
     if (informer === undefined || configuration === undefined) return NOTHING;
     const { values: { "ca-from": place }, problems } = readCaFrom(configuration);
     if (place === undefined || problems.length > 0) {
-      return { changes: [], findings: remarkFindings(ref, invalid(problems)) };
+      return { changes: [], conditions: issueConditions(ref, invalid(problems)) };
     }
     const secrets = place.namespace === settings.systemNamespace ? informers.reachingOwn(SECRET) : informers.of(SECRET);
-    const covered = secrets.covers(place.namespace);
+    const covered = secrets.inScope(place.namespace);
     const object = covered ? secrets.get(place.namespace, place.name) : undefined;
     const secret = object && { object, caBundle: await this.#bundleIn(object) };
     return decide({ kind: informer.kind, configuration, source: { kind: SECRET.kind, ...place }, covered, secret });

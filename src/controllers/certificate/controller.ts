@@ -1,9 +1,9 @@
 import { CERTIFICATE } from "../../api/kinds/certificate.ts";
 import { SECRET } from "../../api/kinds/core.ts";
-import { type Controller, READ } from "../../runtime/controller.ts";
+import { type ControllerDefinition, READ } from "../../runtime/reconciler.ts";
 
-export const certificate: Controller = {
+export const certificate: ControllerDefinition = {
   name: "certificate",
-  access: () => [{ kind: CERTIFICATE, verbs: READ }, { kind: SECRET, verbs: [...READ, "patch"] }],
+  rbac: () => [{ kind: CERTIFICATE, verbs: READ }, { kind: SECRET, verbs: [...READ, "patch"] }],
   load: async (context) => new (await import("./reconciler.ts")).CertificateReconciler(context),
 };

@@ -9,8 +9,15 @@ import { describe, type Ref, refTo } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { listSome } from "../../api/text.ts";
 import { diff } from "../../kube/merge_patch.ts";
-import type { Change, Finding, Outcome } from "../../runtime/outcome.ts";
-import { blocked, CURRENT, pending, type Verdict } from "../../runtime/verdict.ts";
+import {
+  blocked,
+  type Change,
+  type Condition,
+  CURRENT,
+  type ObjectCondition,
+  pending,
+  type Result,
+} from "../../runtime/result.ts";
 import { isSharing, wishesOf } from "./wishes.ts";
 
 interface Observed {
@@ -27,52 +34,54 @@ export function recordOn({ metadata }: KubeObject): { name: string; annotations:
 }
 
 /** Decides which annotations a Secret gets from its Certificate. */
-export function decide(observed: Observed, { compat, deleteGrace }: Pick<Settings, "compat" | "deleteGrace">): Outcome {
+export function decide(observed: Observed, { compat, deleteGrace }: Pick<Settings, "compat" | "deleteGrace">): Result {
   const { place, secret, certificates } = observed;
   const annotations = secret?.metadata.annotations ?? {};
   const issuer = certificates.find(({ metadata }) => metadata.name === annotations[CERTIFICATE_NAME]);
-  const findings = certificates.filter((each) => each !== issuer).map((each) => notIssued(place, secret, each, compat));
+  const conditions = certificates.filter((each) => each !== issuer).map((each) =>
+    notIssued(place, secret, each, compat)
+  );
   const record = secret && recordOn(secret);
   // A record that cannot be read is reported as an invalid annotation by those who mirror the Secret.
   if (secret === undefined || (record === undefined && FROM_CERTIFICATE in annotations)) {
-    return { changes: [], findings };
+    return { changes: [], conditions };
   }
   const ours = record?.annotations ?? [];
 
   if (issuer === undefined) {
     if (record === undefined || annotations[`${PREFIX}on-delete`]?.trim().toLowerCase() === "keep") {
-      return { changes: [], findings };
+      return { changes: [], conditions };
     }
     const release = rewriting(secret, ours, lasting(annotations, ours), record.name);
-    if (release === undefined) return { changes: [], findings };
-    const recheckIn = deleteGrace - observed.orphanedFor();
+    if (release === undefined) return { changes: [], conditions };
+    const requeueAfter = deleteGrace - observed.orphanedFor();
     const gone = `Certificate ${record.name} no longer issues ${describe(place)}`;
-    if (recheckIn <= 0) return { changes: [release], findings };
-    const verdict = pending(
+    if (requeueAfter <= 0) return { changes: [release], conditions };
+    const condition = pending(
       "CertificateDeleted",
       `${gone}; its annotations go unless it is back within ${formatDuration(deleteGrace)}`,
     );
-    return { changes: [], findings: [...findings, { object: place, ...verdict }], recheckIn };
+    return { changes: [], conditions: [...conditions, { object: place, ...condition }], requeueAfter };
   }
 
   const source = refTo(CERTIFICATE.kind, issuer);
   const saying = (
-    verdict: Verdict,
+    condition: Condition,
     warn?: Ref,
-  ): Finding[] => [...findings, { object: place, source, ...verdict, warn }];
+  ): ObjectCondition[] => [...conditions, { object: place, source, ...condition, warn }];
   const wishes = wishesOf(issuer, compat);
-  if (wishes.unclear) return { changes: [], findings: saying(CURRENT) };
+  if (wishes.unclear) return { changes: [], conditions: saying(CURRENT) };
   const theirs = Object.keys(wishes.annotations).filter((key) => key in annotations && !ours.includes(key));
   const clashes = theirs.filter((key) => annotations[key] !== wishes.annotations[key]);
   if (clashes.length > 0) {
     const message = `${describe(place)} has its own ${listSome(clashes)}, so it gets nothing from the Certificate; ` +
       "keep that in one place only";
-    return { changes: [], findings: saying(blocked("AnnotationClash", message), source) };
+    return { changes: [], conditions: saying(blocked("AnnotationClash", message), source) };
   }
   const wanted = Object.fromEntries(Object.entries(wishes.annotations).filter(([key]) => !theirs.includes(key)));
   const change = rewriting(secret, ours, wanted, issuer.metadata.name, issuer);
-  const verdict = change ? pending("Changing", `keywake is about to annotate ${describe(place)}`) : CURRENT;
-  return { changes: change ? [change] : [], findings: saying(verdict) };
+  const condition = change ? pending("Changing", `keywake is about to annotate ${describe(place)}`) : CURRENT;
+  return { changes: change ? [change] : [], conditions: saying(condition) };
 }
 
 /** A Secret that shares by annotations of its own must not begin to share more keys because its Certificate went. */
@@ -88,14 +97,19 @@ function notIssued(
   secret: KubeObject | undefined,
   certificate: Certificate,
   compat: Settings["compat"],
-): Finding {
+): ObjectCondition {
   const source = refTo(CERTIFICATE.kind, certificate);
   const wanted = Object.keys(wishesOf(certificate, compat).annotations).length > 0;
   const message = secret === undefined
     ? `cert-manager has not issued ${describe(place)} yet; see the Certificate's status`
     : `cert-manager has not marked ${describe(place)} as this Certificate's, so it gets none of its annotations`;
-  const finding: Finding = { object: place, source, ...pending("NotIssued", message), severed: secret !== undefined };
-  return wanted ? finding : { ...finding, advisory: "unmanaged" };
+  const condition: ObjectCondition = {
+    object: place,
+    source,
+    ...pending("NotIssued", message),
+    disconnected: secret !== undefined,
+  };
+  return wanted ? condition : { ...condition, advisory: "unmanaged" };
 }
 
 /** The change from the annotations that keywake wrote to those wanted, if there is any. */
@@ -121,8 +135,8 @@ function rewriting(
     object: refTo(SECRET.kind, secret),
     source,
     detail: releases ? "removes the annotations that came from a Certificate" : `annotations from Certificate ${name}`,
-    intent: `${metadata.uid} ${issuer?.metadata.resourceVersion}`,
-    writes: [{ verb: "patch", kind: SECRET, guard: metadata, patch: { metadata: { annotations } } }],
+    desiredHash: `${metadata.uid} ${issuer?.metadata.resourceVersion}`,
+    writes: [{ verb: "patch", kind: SECRET, preconditions: metadata, patch: { metadata: { annotations } } }],
     warn: source,
   };
 }

@@ -2,13 +2,12 @@ import { FROM_CERTIFICATE } from "../../api/annotations/certificate.ts";
 import { CERTIFICATE, type Certificate } from "../../api/kinds/certificate.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { keyOf, placeOf, type Ref, refOf } from "../../api/ref.ts";
-import { type Context, type Reconciler, type Watch, watch } from "../../runtime/controller.ts";
-import type { Informer } from "../../runtime/informer.ts";
+import { keyOf, namespacedName, type Ref, refOf } from "../../api/ref.ts";
+import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
 import { keyFor } from "../../runtime/keys.ts";
-import { NOTHING, type Outcome } from "../../runtime/outcome.ts";
-import type { Lookup } from "../../runtime/store.ts";
-import { remarkFindings } from "../../runtime/verdict.ts";
+import { issueConditions, NOTHING, type Result } from "../../runtime/result.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 import { decide, recordOn } from "./decide.ts";
 import { wishesOf } from "./wishes.ts";
 
@@ -17,16 +16,16 @@ export class CertificateReconciler implements Reconciler {
   readonly watches: Watch[];
   readonly #certificates: Informer<Certificate>;
   readonly #secrets: Informer;
-  readonly #naming: Lookup<Certificate>;
+  readonly #naming: Index<Certificate>;
   /** A restart forgets these, which only makes the annotations stay longer. */
   readonly #orphaned = new Map<string, { since: number; epoch: number }>();
 
   constructor(private readonly context: Context) {
     this.#certificates = context.informers.of(CERTIFICATE);
     this.#secrets = context.informers.of(SECRET);
-    this.#naming = this.#certificates.store.index((certificate) => [placeOf(secretOf(certificate))]);
+    this.#naming = this.#certificates.store.index((certificate) => [namespacedName(secretOf(certificate))]);
     const concerns = ({ metadata }: KubeObject) =>
-      FROM_CERTIFICATE in metadata.annotations || this.#naming(placeOf(metadata)).length > 0;
+      FROM_CERTIFICATE in metadata.annotations || this.#naming(namespacedName(metadata)).length > 0;
     this.watches = [
       watch({
         informer: this.#certificates,
@@ -41,28 +40,28 @@ export class CertificateReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Outcome> {
+  async evaluate(key: string): Promise<Result> {
     const ref = refOf(key);
-    if (!this.#certificates.covers(ref.namespace) || !this.#secrets.covers(ref.namespace) || ref.name === "") {
+    if (!this.#certificates.inScope(ref.namespace) || !this.#secrets.inScope(ref.namespace) || ref.name === "") {
       return NOTHING;
     }
     if (ref.kind === CERTIFICATE.kind) {
       const certificate = this.#certificates.get(ref.namespace, ref.name);
       return {
         changes: [],
-        findings: certificate ? remarkFindings(ref, wishesOf(certificate, this.context.settings.compat).remarks) : [],
+        conditions: certificate ? issueConditions(ref, wishesOf(certificate, this.context.settings.compat).issues) : [],
       };
     }
-    const outcome = this.#decide(ref);
+    const result = this.#decide(ref);
     const secret = this.#secrets.get(ref.namespace, ref.name);
     const record = secret && recordOn(secret);
-    if (record === undefined || outcome.changes.length === 0) return outcome;
+    if (record === undefined || result.changes.length === 0) return result;
     // Changing what was written can delete copies, so the Certificate is read afresh first.
     await this.#certificates.refresh(ref.namespace, record.name);
     return this.#decide(ref);
   }
 
-  #decide(place: Ref): Outcome {
+  #decide(place: Ref): Result {
     const key = keyOf(place);
     const [known, { epoch }] = [this.#orphaned.get(key), this.#certificates];
     // When cert-manager is installed again, its Certificates come after the CRD, and get the whole grace to do so.
@@ -73,7 +72,10 @@ export class CertificateReconciler implements Reconciler {
       return performance.now() - since;
     };
     const secret = this.#secrets.get(place.namespace, place.name);
-    return decide({ place, secret, certificates: this.#naming(placeOf(place)), orphanedFor }, this.context.settings);
+    return decide(
+      { place, secret, certificates: this.#naming(namespacedName(place)), orphanedFor },
+      this.context.settings,
+    );
   }
 }
 

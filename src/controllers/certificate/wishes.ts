@@ -3,7 +3,7 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
 import { parseDotNetPatterns } from "../../api/dialects/dotnet_patterns.ts";
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
-import { attempt, invalid, type Remark } from "../../api/dialects/remark.ts";
+import { attempt, invalid, type ValidationIssue } from "../../api/issue.ts";
 import type { Certificate } from "../../api/kinds/certificate.ts";
 import type { StringMap } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";
@@ -28,7 +28,7 @@ export function isSharing(key: string): boolean {
 /** What a Certificate wants on its Secret. */
 export interface Wishes {
   annotations: StringMap;
-  remarks: Remark[];
+  issues: ValidationIssue[];
   /** Something is not valid or is switched off, so what the Secret has now must stay. */
   unclear: boolean;
 }
@@ -48,7 +48,7 @@ function issuedKeys({ spec: { keystores, additionalOutputFormats } }: Certificat
 export function wishesOf(certificate: Certificate, compat: Settings["compat"]): Wishes {
   const given = certificate.metadata.annotations;
   const { values, problems } = readAnnotations("Certificate", CERTIFICATE_FIELDS, given);
-  const remarks = invalid(problems);
+  const issues = invalid(problems);
   const annotations: Record<string, string> = {};
   let switchedOff = false;
   for (const [key, text] of Object.entries(given)) {
@@ -56,32 +56,32 @@ export function wishesOf(certificate: Certificate, compat: Settings["compat"]): 
     if (!key.startsWith(LEGACY_PREFIX)) {
       if (!key.startsWith(REFLECTOR) && !key.startsWith(REPLICATOR)) continue;
       const message = `${key} has no effect on a Certificate; move it under spec.secretTemplate.annotations`;
-      remarks.push({ level: "ignored", message });
+      issues.push({ level: "ignored", message });
       continue;
     }
     const name = key.slice(LEGACY_PREFIX.length);
-    if (!LEGACY_KEYS.includes(name)) remarks.push({ level: "ignored", message: `${key} is not supported; remove it` });
+    if (!LEGACY_KEYS.includes(name)) issues.push({ level: "ignored", message: `${key} is not supported; remove it` });
     else if (!compat.has("reflector-certificates")) switchedOff = true;
     else {
       annotations[REFLECTOR + name] = text;
-      if (name.endsWith("-namespaces")) attempt(remarks, "invalid", key, () => parseDotNetPatterns(text));
+      if (name.endsWith("-namespaces")) attempt(issues, "invalid", key, () => parseDotNetPatterns(text));
     }
   }
   if (switchedOff) {
     const message = `${LEGACY_PREFIX}reflection-* is ignored, since a leftover would share a private key; ` +
       `write ${PREFIX}mirror-to instead, or add reflector-certificates to keywake's --compat`;
-    remarks.push({ level: "ignored", message });
+    issues.push({ level: "ignored", message });
   }
 
   // cert-manager also marks a Secret that existed before, whose other keys are not the Certificate's to share.
   const keys = issuedKeys(certificate).filter((key) => values["mirror-keys"]?.matches(key) ?? true);
   if (keys.length === 0) {
-    remarks.push(...invalid([`${PREFIX}mirror-keys matches no key that cert-manager writes; correct it`]));
+    issues.push(...invalid([`${PREFIX}mirror-keys matches no key that cert-manager writes; correct it`]));
   }
   if (values["mirror-keys"] || Object.keys(annotations).some(isSharing)) {
     annotations[`${PREFIX}mirror-keys`] = keys.join(", ");
   }
-  const unclear = remarks.some(({ level }) => level === "invalid") ||
+  const unclear = issues.some(({ level }) => level === "invalid") ||
     (switchedOff && Object.keys(annotations).length === 0);
-  return { annotations, remarks, unclear };
+  return { annotations, issues, unclear };
 }

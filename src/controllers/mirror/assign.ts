@@ -3,12 +3,11 @@ import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import { formatDuration } from "../../api/duration.ts";
 import type { Metadata } from "../../api/object.ts";
 import { describe, type Ref, sameRef } from "../../api/ref.ts";
-import type { Finding } from "../../runtime/outcome.ts";
-import { namespaceProblem, namespaceRefusal, pushDenial } from "../../runtime/permission.ts";
-import { blocked, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition, noted, type ObjectCondition, pending } from "../../runtime/result.ts";
+import { namespaceProblem, namespaceRefusal, pushDenial } from "../../model/permission.ts";
 import { chainProblem } from "./chain.ts";
 import { type Claim, claimsOn, lostRecord } from "./claims.ts";
-import { hasRemark, isInForce, type Policy } from "./policy.ts";
+import { hasIssue, isInForce, type Policy } from "./policy.ts";
 import { pullDenial } from "./pull_permission.ts";
 import type { Dialect } from "./reading.ts";
 import type { Known, World } from "./world.ts";
@@ -30,18 +29,18 @@ export type Task =
   | { do: "keep"; source: Ref }
   /** The user no longer pulls into it: only keywake's marks go. */
   | { do: "release" }
-  | { do: "nothing"; recheckIn?: number };
+  | { do: "nothing"; requeueAfter?: number };
 
 export interface Assignment {
   task: Task;
-  findings: Finding[];
+  conditions: ObjectCondition[];
 }
 
 /** What happens to the place, and the one source that it answers to. */
 interface Decision {
   task: Task;
   source?: Ref;
-  verdict?: Verdict;
+  condition?: Condition;
   warn?: boolean;
 }
 
@@ -50,23 +49,25 @@ const LEAVE: Task = { do: "nothing" };
 /** Decides who fills one place (a kind, a namespace and a name), if anyone. */
 export function assign(world: World, target: Ref): Assignment {
   const namespace = world.namespace(target.namespace);
-  if (namespace === undefined || namespace.deletionTimestamp !== undefined) return { task: LEAVE, findings: [] };
+  if (namespace === undefined || namespace.deletionTimestamp !== undefined) return { task: LEAVE, conditions: [] };
   const existing = world.find(target);
   const { claims, refused } = claimsOn(world, target, namespace);
-  const { task, source, verdict, warn } = decide(world, existing, namespace, claims);
+  const { task, source, condition, warn } = decide(world, existing, namespace, claims);
 
-  const findings = refused.filter((finding) => verdict === undefined || !sameRef(finding.source, source));
-  if (verdict !== undefined) findings.push({ object: target, source, ...verdict, warn: warn ? target : undefined });
+  const conditions = refused.filter((each) => condition === undefined || !sameRef(each.source, source));
+  if (condition !== undefined) {
+    conditions.push({ object: target, source, ...condition, warn: warn ? target : undefined });
+  }
   for (const { source: { ref } } of claims.filter((claim) => !sameRef(claim.source.ref, source))) {
-    findings.push({
+    conditions.push({
       object: target,
       source: ref,
       ...clash(target, source, task),
-      severed: true,
+      disconnected: true,
       warn: task.do === "remove" ? undefined : ref,
     });
   }
-  return { task, findings };
+  return { task, conditions };
 }
 
 function decide(world: World, existing: Known | undefined, namespace: Metadata, claims: Claim[]): Decision {
@@ -74,11 +75,11 @@ function decide(world: World, existing: Known | undefined, namespace: Metadata, 
   const { ref, policy, object } = existing;
   const upstream = (policy.pull ?? policy.origin)?.source;
   const source = upstream && { kind: ref.kind, ...upstream };
-  if (hasRemark(policy, "invalid")) {
-    return { task: LEAVE, source, verdict: source && invalidAnnotations(ref) };
+  if (hasIssue(policy, "invalid")) {
+    return { task: LEAVE, source, condition: source && invalidAnnotations(ref) };
   }
   if (object.metadata.deletionTimestamp !== undefined && source !== undefined) {
-    return { task: LEAVE, source, verdict: pending("Terminating", `${describe(ref)} waits for its finalizers`) };
+    return { task: LEAVE, source, condition: pending("Terminating", `${describe(ref)} waits for its finalizers`) };
   }
   if (source !== undefined && policy.pull) return pullFrom(world, ref, source, policy.pull.dialect, namespace);
   if (source !== undefined) {
@@ -96,21 +97,21 @@ function decide(world: World, existing: Known | undefined, namespace: Metadata, 
 }
 
 function copyFrom({ source, push: { dialect, allLabels } }: Claim, namespace: Metadata): Decision {
-  const verdict = awaitingData(source);
-  const task: Task = verdict ? LEAVE : { do: "fill", role: "copy", source, dialect, allLabels, namespace };
-  return { task, source: source.ref, verdict };
+  const condition = awaitingData(source);
+  const task: Task = condition ? LEAVE : { do: "fill", role: "copy", source, dialect, allLabels, namespace };
+  return { task, source: source.ref, condition };
 }
 
 function pullFrom(world: World, target: Ref, ref: Ref, dialect: Dialect, namespace: Metadata): Decision {
-  const leave = (verdict: Verdict, warn = true): Decision => ({ task: LEAVE, source: ref, verdict, warn });
-  if (!world.covers(ref)) return leave(outOfScope(ref));
+  const leave = (condition: Condition, warn = true): Decision => ({ task: LEAVE, source: ref, condition, warn });
+  if (!world.inScope(ref)) return leave(outOfScope(ref));
   const source = world.find(ref);
   if (source === undefined) {
     return leave(pending("SourceMissing", `${describe(ref)} does not exist; create it, or correct the name`));
   }
-  // Before the remarks: a pattern shows that it is too slow only by being matched.
+  // Before the issues: a pattern shows that it is too slow only by being matched.
   const denial = pullDenial(source, namespace, dialect);
-  if (hasRemark(source.policy, "invalid")) return leave(invalidAnnotations(ref));
+  if (hasIssue(source.policy, "invalid")) return leave(invalidAnnotations(ref));
   const obstacle = chainProblem(world, target, ref) ?? denial ?? namespaceProblem(namespace) ??
     namespaceRefusal(world, namespace, ref.namespace, false);
   if (obstacle !== undefined) return leave(obstacle);
@@ -121,7 +122,7 @@ function pullFrom(world: World, target: Ref, ref: Ref, dialect: Dialect, namespa
 }
 
 /** A pull target that was never filled holds placeholders, which must not travel on. */
-function awaitingData({ ref, policy, object: { metadata: { annotations } } }: Known): Verdict | undefined {
+function awaitingData({ ref, policy, object: { metadata: { annotations } } }: Known): Condition | undefined {
   const filled = policy.record ??
     (annotations[`${REFLECTOR}reflected-version`] || annotations[`${REPLICATOR}replicated-at`]);
   if (policy.pull === undefined || filled) return undefined;
@@ -130,19 +131,19 @@ function awaitingData({ ref, policy, object: { metadata: { annotations } } }: Kn
 
 /** For a copy that its source does not claim. In any doubt it stays. */
 function fateOfCopy(world: World, policy: Policy, ref: Ref, namespace: Metadata): Decision {
-  const keep = (verdict: Verdict, warn = false): Decision => ({ task: LEAVE, verdict, warn });
+  const keep = (condition: Condition, warn = false): Decision => ({ task: LEAVE, condition, warn });
   const dialect = policy.origin?.dialect ?? "";
   if (!isInForce(dialect, world.settings.compat)) {
     const fix = `add ${dialect} to --compat, or write ${PREFIX}mirror-to`;
     return keep(blocked("DialectOff", `${describe(ref)} is mirrored by ${dialect}'s annotations; ${fix}`), true);
   }
-  if (!world.covers(ref)) return keep(outOfScope(ref), true);
+  if (!world.inScope(ref)) return keep(outOfScope(ref), true);
   const unreadable = namespaceProblem(namespace);
   if (unreadable !== undefined) return keep(unreadable);
 
   const source = world.find(ref);
   if (source !== undefined) {
-    if (hasRemark(source.policy, "invalid") || hasRemark(source.policy, "doubtful")) {
+    if (hasIssue(source.policy, "invalid") || hasIssue(source.policy, "doubtful")) {
       return keep(invalidAnnotations(ref));
     }
     const obstacle = pushDenial(world, source);
@@ -168,10 +169,10 @@ function fateOfCopy(world: World, policy: Policy, ref: Ref, namespace: Metadata)
     return keep(pending("AwaitingCertificate", `${gone}; the copy stays until keywake can list Certificates again`));
   }
   const grace = world.settings.deleteGrace;
-  const recheckIn = grace - world.goneFor(ref);
-  if (recheckIn <= 0) return { task: { do: "remove", source: ref, why: gone } };
+  const requeueAfter = grace - world.goneFor(ref);
+  if (requeueAfter <= 0) return { task: { do: "remove", source: ref, why: gone } };
   const message = `${gone}; the copy goes unless the source is back within ${formatDuration(grace)}`;
-  return { task: { do: "nothing", recheckIn }, verdict: pending("SourceDeleted", message) };
+  return { task: { do: "nothing", requeueAfter }, condition: pending("SourceDeleted", message) };
 }
 
 /** replicator's copies name no source, only the version of the one that they came from. */
@@ -184,10 +185,10 @@ function adoptUnnamed({ ref, object }: Known, namespace: Metadata, claims: Claim
   const message =
     `${describe(ref)} is a copy made by replicator, and ${claims.length === 0 ? "no" : "more than one"} ` +
     "source in the namespaces that keywake serves mirrors to it; it is left alone, so delete it if it is not needed";
-  return { task: LEAVE, verdict: (claims.length === 0 ? noted : blocked)("UnknownSource", message), warn: true };
+  return { task: LEAVE, condition: (claims.length === 0 ? noted : blocked)("UnknownSource", message), warn: true };
 }
 
-function clash(target: Ref, holder: Ref | undefined, task: Task): Verdict {
+function clash(target: Ref, holder: Ref | undefined, task: Task): Condition {
   if (task.do === "remove") return pending("NameClash", `${describe(target)} is about to be freed`);
   const fix = `narrow the targets, or choose another name with ${PREFIX}mirror-as`;
   return blocked(
@@ -198,13 +199,13 @@ function clash(target: Ref, holder: Ref | undefined, task: Task): Verdict {
   );
 }
 
-function outOfScope(source: Ref): Verdict {
+function outOfScope(source: Ref): Condition {
   return blocked(
     "SourceOutOfScope",
     `keywake does not watch ${describe(source)}; check --namespaces, --exclude-namespaces and its RBAC rules`,
   );
 }
 
-function invalidAnnotations(ref: Ref): Verdict {
+function invalidAnnotations(ref: Ref): Condition {
   return blocked("InvalidAnnotation", `${describe(ref)} has an annotation that is not valid; its Events give the fix`);
 }

@@ -1,12 +1,12 @@
 import { DATA_KINDS, NAMESPACE } from "../../api/kinds/core.ts";
 import type { KubeObject, Metadata, StringMap } from "../../api/object.ts";
-import { keyOf, placeOf, type Ref, refTo } from "../../api/ref.ts";
+import { keyOf, namespacedName, type Ref, refTo } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
-import type { Informer } from "../../runtime/informer.ts";
-import type { Informers } from "../../runtime/informers.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Informers } from "../../runtime/cache/informers.ts";
 import { keyFor } from "../../runtime/keys.ts";
-import { readNamespace } from "../../runtime/permission.ts";
-import type { Lookup } from "../../runtime/store.ts";
+import { readNamespace } from "../../model/permission.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 import { Certificates } from "./certificates.ts";
 import { NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
 import type { Known, World } from "./world.ts";
@@ -24,7 +24,7 @@ const FILED = {
 export class CachedWorld implements World {
   readonly namespaces: Informer;
   readonly certificates: Certificates;
-  readonly #data = new Map<string, { informer: Informer; filed: Lookup<KubeObject> }>();
+  readonly #data = new Map<string, { informer: Informer; filed: Index<KubeObject> }>();
   /** By annotations, which an object keeps through a change of its data. */
   readonly #policies = new WeakMap<StringMap, Policy>();
   /** A restart forgets these, which only makes copies stay longer. */
@@ -47,21 +47,21 @@ export class CachedWorld implements World {
     return object && this.#known(ref.kind, object);
   }
 
-  covers({ kind, namespace }: Ref): boolean {
+  inScope({ kind, namespace }: Ref): boolean {
     const informer = kind === NAMESPACE.kind ? this.namespaces : this.#data.get(kind)?.informer;
-    return informer?.covers(namespace) === true;
+    return informer?.inScope(namespace) === true;
   }
 
   namespace(name: string): Metadata | undefined {
-    return this.namespaces.covers(name) ? this.namespaces.get("", name)?.metadata : undefined;
+    return this.namespaces.inScope(name) ? this.namespaces.get("", name)?.metadata : undefined;
   }
 
   pushers(kind: string): Known[] {
-    return this.#filed(kind, FILED.pusher).filter(({ ref }) => this.covers(ref));
+    return this.#filed(kind, FILED.pusher).filter(({ ref }) => this.inScope(ref));
   }
 
   pushersOf({ kind, name }: Ref): Known[] {
-    return this.#filed(kind, FILED.pushing(name)).filter(({ ref }) => this.covers(ref));
+    return this.#filed(kind, FILED.pushing(name)).filter(({ ref }) => this.inScope(ref));
   }
 
   certificateFor(source: Ref, annotated: boolean): string | undefined {
@@ -73,7 +73,7 @@ export class CachedWorld implements World {
   }
 
   keysOfCopies(source: Ref): string[] {
-    return this.#filed(source.kind, FILED.copyOf(placeOf(source))).map(({ ref }) => keyOf(ref));
+    return this.#filed(source.kind, FILED.copyOf(namespacedName(source))).map(({ ref }) => keyOf(ref));
   }
 
   askedToKeep(source: Ref, uid: string | undefined): boolean {
@@ -86,7 +86,7 @@ export class CachedWorld implements World {
     return performance.now() - since;
   }
 
-  /** The places whose outcome depends on a Secret or ConfigMap: its own, and those that it fills or wants to. */
+  /** The places whose result depends on a Secret or ConfigMap: its own, and those that it fills or wants to. */
   keysForData(kind: string, object: KubeObject): Set<string> {
     const known = this.#known(kind, object);
     const { ref, policy } = known;
@@ -96,11 +96,11 @@ export class CachedWorld implements World {
       for (const { metadata } of this.namespaces.store.all()) addTarget(keys, known, metadata);
     }
     // Down the whole chain of pulls, since this object may have closed or opened a cycle.
-    const pulled = new Set([placeOf(ref)]);
+    const pulled = new Set([namespacedName(ref)]);
     for (const place of pulled) {
       for (const puller of this.#filed(kind, FILED.pulling(place))) {
         keys.add(keyOf(puller.ref));
-        pulled.add(placeOf(puller.ref));
+        pulled.add(namespacedName(puller.ref));
       }
     }
     return keys;
@@ -114,9 +114,9 @@ export class CachedWorld implements World {
       for (const { ref } of this.#filed(kind, FILED.filledIn(metadata.name))) keys.add(keyOf(ref));
       for (const source of this.#filed(kind, FILED.pusher)) {
         addTarget(keys, source, metadata);
-        // Its own findings may change: it waits for this name, or one of its patterns runs out of time on it.
+        // Its own conditions may change: it waits for this name, or one of its patterns runs out of time on it.
         const named = source.policy.pushes.some(({ listed }) => listed.includes(metadata.name));
-        if (named || source.policy.remarks().length > 0) keys.add(keyOf(source.ref));
+        if (named || source.policy.issues().length > 0) keys.add(keyOf(source.ref));
       }
     }
     return keys;
@@ -139,8 +139,8 @@ export class CachedWorld implements World {
   #indexValues(object: KubeObject): string[] {
     const { pushes, shape, pull, origin } = this.#policyOf(object);
     const values = pushes.length > 0 ? [FILED.pusher, FILED.pushing(shape.name ?? object.metadata.name)] : [];
-    if (pull) values.push(FILED.pulling(placeOf(pull.source)));
-    if (origin) values.push(FILED.copyOf(placeOf(origin.source)));
+    if (pull) values.push(FILED.pulling(namespacedName(pull.source)));
+    if (origin) values.push(FILED.copyOf(namespacedName(origin.source)));
     if (pull || origin) values.push(FILED.filledIn(object.metadata.namespace));
     return values;
   }
@@ -154,7 +154,7 @@ export class CachedWorld implements World {
     if (this.#goneSince.size + this.#keepers.size === 0) return;
     if (after && this.#policyOf(after).pushes.length > 0) this.#forgetGone(refTo(kind, after));
     const source = before && this.#policyOf(before).origin?.source;
-    if (source && this.#data.get(kind)?.filed(FILED.copyOf(placeOf(source))).length === 0) {
+    if (source && this.#data.get(kind)?.filed(FILED.copyOf(namespacedName(source))).length === 0) {
       this.#forgetGone({ kind, ...source });
     }
   }

@@ -2,15 +2,15 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import { REFLECTOR } from "../../api/dialects/keys.ts";
 import { CERTIFICATE, type Certificate } from "../../api/kinds/certificate.ts";
 import { SECRET } from "../../api/kinds/core.ts";
-import { placeOf, type Ref } from "../../api/ref.ts";
-import type { Context } from "../../runtime/controller.ts";
-import type { Informer } from "../../runtime/informer.ts";
-import type { Lookup } from "../../runtime/store.ts";
+import { namespacedName, type Ref } from "../../api/ref.ts";
+import type { Context } from "../../runtime/reconciler.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 
 /** The Certificates that will bring a deleted source back. They are watched only if their controller runs. */
 export class Certificates {
   readonly informer?: Informer<Certificate>;
-  readonly #naming?: Lookup<Certificate>;
+  readonly #naming?: Index<Certificate>;
 
   constructor({ settings, informers }: Pick<Context, "settings" | "informers">) {
     if (!settings.controllers.includes("certificate")) return;
@@ -20,14 +20,14 @@ export class Certificates {
 
   /** Whether a Certificate could name this source unseen, since they are served but cannot be listed. */
   inDoubt({ kind, namespace }: Ref): boolean {
-    const feed = this.informer?.feeds.find(({ source }) => (source.namespace ?? namespace) === namespace);
-    return kind === SECRET.kind && feed?.status === "failing";
+    const watcher = this.informer?.watchers.find(({ source }) => (source.namespace ?? namespace) === namespace);
+    return kind === SECRET.kind && watcher?.status === "failing";
   }
 
   /** `annotated`: only one with annotations of its own, which are yet to reach the Secret. */
   issuing(source: Ref, annotated: boolean): string | undefined {
     const shares = (key: string) => key.toLowerCase().startsWith(PREFIX) || key.startsWith(REFLECTOR);
-    const candidates = source.kind === SECRET.kind ? this.#naming?.(placeOf(source)) : [];
+    const candidates = source.kind === SECRET.kind ? this.#naming?.(namespacedName(source)) : [];
     return candidates?.find(({ metadata }) => !annotated || Object.keys(metadata.annotations).some(shares))?.metadata
       .name;
   }

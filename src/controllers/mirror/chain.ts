@@ -1,11 +1,11 @@
-import { describe, placeOf, type Ref, sameRef } from "../../api/ref.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { describe, namespacedName, type Ref, sameRef } from "../../api/ref.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 import type { World } from "./world.ts";
 
 export const LONGEST_CHAIN = 16;
 
 /** Why `target` cannot be filled from `source`, given where the source's own data comes from. */
-export function chainProblem(world: World, target: Ref, source: Ref): Verdict | undefined {
+export function chainProblem(world: World, target: Ref, source: Ref): Condition | undefined {
   const path = [target, source];
   for (let link = source; !sameRef(link, target);) {
     const { pull, origin } = world.find(link)?.policy ?? {};
@@ -23,6 +23,6 @@ export function chainProblem(world: World, target: Ref, source: Ref): Verdict | 
   }
   return blocked(
     "Cycle",
-    `${describe(target)} would be filled from itself (${path.map(placeOf).join(" <- ")}); remove one link`,
+    `${describe(target)} would be filled from itself (${path.map(namespacedName).join(" <- ")}); remove one link`,
   );
 }

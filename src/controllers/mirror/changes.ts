@@ -3,8 +3,8 @@ import { dataKindNamed } from "../../api/kinds/core.ts";
 import { NO_STRINGS } from "../../api/object.ts";
 import { describe, keyOf, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import type { DataField, Fingerprint, Values } from "../../runtime/fingerprint.ts";
-import type { Change, PlannedWrite } from "../../runtime/outcome.ts";
+import type { DataField, Fingerprint, Values } from "../../runtime/cache/fingerprint.ts";
+import type { Change, PlannedWrite } from "../../runtime/result.ts";
 import type { Fill } from "./assign.ts";
 import { type Edit, ownedKeys, type Present } from "./fill.ts";
 import { type MapPatch, patched, withoutMarks } from "./marks.ts";
@@ -31,8 +31,8 @@ export function fillChange(fill: Fill, target: Ref, present: Present | undefined
     detail: parts.join("; "),
     writes: writesFor(target, present, edit, values),
     // A namespace or a pull target that is created anew is not a revert.
-    intent: `${uid} ${resourceVersion} ${role === "pull" ? present?.object.metadata.uid : namespace.uid}`,
-    rival: present?.content.editor,
+    desiredHash: `${uid} ${resourceVersion} ${role === "pull" ? present?.object.metadata.uid : namespace.uid}`,
+    conflictingManager: present?.content.editor,
     warn: role === "copy" ? source.ref : target,
   };
 }
@@ -45,14 +45,14 @@ function writesFor(target: Ref, present: Present | undefined, edit: Edit, values
     // Even an empty map makes the API server take that part of the object apart.
     const metadata = Object.fromEntries(Object.entries(marks).filter(([, map]) => Object.keys(map).length > 0));
     const patch = { metadata, immutable, ...dataPatch(edit, present.content, values) };
-    return [{ verb: "patch", kind, guard: present.object.metadata, patch, content }];
+    return [{ verb: "patch", kind, preconditions: present.object.metadata, patch, content }];
   }
   const { labels = NO_STRINGS, annotations = NO_STRINGS } = present?.object.metadata ?? {};
   const metadata = { labels: patched(labels, marks.labels), annotations: patched(annotations, marks.annotations) };
   const body = { metadata, type: content.type, immutable, ...dataPatch(edit, undefined, values) };
   const create = { verb: "create", kind, namespace: target.namespace, name: target.name, body } as const;
   if (present === undefined) return [{ ...create, content }];
-  const removal = { verb: "delete", kind, guard: present.object.metadata } as const;
+  const removal = { verb: "delete", kind, preconditions: present.object.metadata } as const;
   // The old copy goes only if the new one would be admitted.
   return [{ ...create, dryRun: true }, removal, { ...create, content }];
 }
@@ -72,22 +72,30 @@ function dataPatch(edit: Pick<Edit, "set" | "unset" | "result">, before?: Finger
 
 /** Deletes a copy, or only keywake's keys if `content` shows that someone else has keys there too. */
 export function removalChange(copy: Known, source: Ref, why: string, content?: Fingerprint): Change {
-  const { ref: object, object: { metadata: guard } } = copy;
+  const { ref: object, object: { metadata: preconditions } } = copy;
   const kind = dataKindNamed(object.kind);
-  const change = { object, source, intent: `remove ${keyOf(source)}`, rival: content?.editor };
+  const change = { object, source, desiredHash: `remove ${keyOf(source)}`, conflictingManager: content?.editor };
   const owned = ownedKeys(copy);
   const foreign = [...content?.entries ?? []].filter(([key]) => owned?.has(key) === false);
   if (content === undefined || foreign.length === 0) {
-    return { ...change, action: "delete", detail: why, writes: [{ verb: "delete", kind, guard }] };
+    return { ...change, action: "delete", detail: why, writes: [{ verb: "delete", kind, preconditions }] };
   }
   const result = { type: content.type, immutable: content.immutable, entries: new Map(foreign) };
   const data = dataPatch({ set: [], unset: [...owned ?? []], result }, content);
   const patch = { metadata: { ...withoutMarks(copy, true) }, ...data };
   const detail = `${why}; keeps ${listSome([...result.entries.keys()])}, which someone else wrote`;
-  return { ...change, action: "release", detail, writes: [{ verb: "patch", kind, guard, patch, content: result }] };
+  return {
+    ...change,
+    action: "release",
+    detail,
+    writes: [{ verb: "patch", kind, preconditions, patch, content: result }],
+  };
 }
 
-export function keepChange({ ref, object: { metadata: guard }, policy: { record } }: Known, source: Ref): Change {
+export function keepChange(
+  { ref, object: { metadata: preconditions }, policy: { record } }: Known,
+  source: Ref,
+): Change {
   const patch = {
     metadata: { annotations: { [MIRRORED_ANNOTATION]: JSON.stringify({ ...record, onDelete: "keep" }) } },
   };
@@ -96,19 +104,19 @@ export function keepChange({ ref, object: { metadata: guard }, policy: { record 
     object: ref,
     source,
     detail: `records that it outlives ${describe(source)}`,
-    intent: "keep",
-    writes: [{ verb: "patch", kind: dataKindNamed(ref.kind), guard, patch }],
+    desiredHash: "keep",
+    writes: [{ verb: "patch", kind: dataKindNamed(ref.kind), preconditions, patch }],
   };
 }
 
 export function releaseChange(target: Known): Change {
-  const { ref, object: { metadata: guard } } = target;
+  const { ref, object: { metadata: preconditions } } = target;
   const patch = { metadata: { ...withoutMarks(target, false) } };
   return {
     action: "release",
     object: ref,
     detail: "it no longer pulls; its data stays",
-    intent: "release",
-    writes: [{ verb: "patch", kind: dataKindNamed(ref.kind), guard, patch }],
+    desiredHash: "release",
+    writes: [{ verb: "patch", kind: dataKindNamed(ref.kind), preconditions, patch }],
   };
 }

@@ -1,10 +1,10 @@
 import { MIRROR_LABEL, MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import type { Metadata } from "../../api/object.ts";
-import { placeOf, type Ref, sameRef } from "../../api/ref.ts";
-import type { Finding } from "../../runtime/outcome.ts";
-import { namespaceProblem, namespaceRefusal, pushDenial } from "../../runtime/permission.ts";
+import { namespacedName, type Ref, sameRef } from "../../api/ref.ts";
+import type { ObjectCondition } from "../../runtime/result.ts";
+import { namespaceProblem, namespaceRefusal, pushDenial } from "../../model/permission.ts";
 import { chainProblem } from "./chain.ts";
-import { hasRemark } from "./policy.ts";
+import { hasIssue } from "./policy.ts";
 import type { Push } from "./reading.ts";
 import type { Known, World } from "./world.ts";
 
@@ -14,23 +14,27 @@ export interface Claim {
   push: Push;
 }
 
-/** The claims on a place, oldest source first, and findings for the sources that asked for it in vain. */
-export function claimsOn(world: World, target: Ref, namespace: Metadata): { claims: Claim[]; refused: Finding[] } {
+/** The claims on a place, oldest source first, and conditions for the sources that asked for it in vain. */
+export function claimsOn(
+  world: World,
+  target: Ref,
+  namespace: Metadata,
+): { claims: Claim[]; refused: ObjectCondition[] } {
   const claims: Claim[] = [];
-  const refused: Finding[] = [];
+  const refused: ObjectCondition[] = [];
   const existing = world.find(target);
   for (const source of world.pushersOf(target)) {
     const pushes = source.policy.pushes.filter(({ reaches }) => reaches(namespace));
     const [push] = pushes;
     if (push === undefined || sameRef(source.ref, target)) continue;
     // These two are reported once, on the source.
-    if (hasRemark(source.policy, "invalid") || pushDenial(world, source)) continue;
+    if (hasIssue(source.policy, "invalid") || pushDenial(world, source)) continue;
 
     const refusal = namespaceRefusal(world, namespace, source.ref.namespace, !mayBeCopyOf(existing, source.ref));
     if (refusal && !pushes.some(({ listed }) => listed.includes(namespace.name))) continue;
-    const verdict = namespaceProblem(namespace) ?? refusal ?? chainProblem(world, target, source.ref);
-    if (verdict === undefined) claims.push({ source, push });
-    else refused.push({ object: target, source: source.ref, ...verdict, warn: source.ref, severed: true });
+    const condition = namespaceProblem(namespace) ?? refusal ?? chainProblem(world, target, source.ref);
+    if (condition === undefined) claims.push({ source, push });
+    else refused.push({ object: target, source: source.ref, ...condition, warn: source.ref, disconnected: true });
   }
   const age = ({ source }: Claim) =>
     `${source.object.metadata.creationTimestamp} ${source.ref.namespace} ${source.ref.name}`;
@@ -45,5 +49,7 @@ export function lostRecord({ object: { metadata: { labels, annotations } } }: Kn
 function mayBeCopyOf(existing: Known | undefined, source: Ref): boolean {
   if (existing === undefined) return false;
   const { origin, unnamedCopy } = existing.policy;
-  return origin === undefined ? unnamedCopy || lostRecord(existing) : placeOf(origin.source) === placeOf(source);
+  return origin === undefined
+    ? unnamedCopy || lostRecord(existing)
+    : namespacedName(origin.source) === namespacedName(source);
 }

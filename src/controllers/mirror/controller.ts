@@ -1,10 +1,10 @@
 import { DATA_KINDS, NAMESPACE } from "../../api/kinds/core.ts";
-import { type Access, type Controller, READ } from "../../runtime/controller.ts";
+import { type ControllerDefinition, type PolicyRule, READ } from "../../runtime/reconciler.ts";
 
-export const mirror: Controller = {
+export const mirror: ControllerDefinition = {
   name: "mirror",
-  access: ({ namespaces }) => [
-    ...DATA_KINDS.map((kind): Access => ({ kind, verbs: [...READ, "create", "patch", "delete"] })),
+  rbac: ({ namespaces }) => [
+    ...DATA_KINDS.map((kind): PolicyRule => ({ kind, verbs: [...READ, "create", "patch", "delete"] })),
     { kind: NAMESPACE, verbs: namespaces === undefined ? READ : ["get"] },
   ],
   load: async (context) => new (await import("./reconciler.ts")).MirrorReconciler(context),

@@ -1,7 +1,7 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { describe, type Ref } from "../../api/ref.ts";
-import { type Fingerprint, sameEntry } from "../../runtime/fingerprint.ts";
-import { blocked, noted, type Verdict } from "../../runtime/verdict.ts";
+import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
+import { blocked, type Condition, noted } from "../../runtime/result.ts";
 import type { Fill } from "./assign.ts";
 import { lostRecord } from "./claims.ts";
 import { effective, type Marks, wantedMarks } from "./marks.ts";
@@ -26,11 +26,11 @@ export interface Edit {
 export interface FillPlan {
   edit?: Edit;
   /** An obstacle if there is no edit; else something to warn of. */
-  verdict?: Verdict | undefined;
+  condition?: Condition | undefined;
 }
 
 /** Why a source's content cannot be mirrored at all. */
-export function contentProblem({ ref, policy }: Known, content: Fingerprint): Verdict | undefined {
+export function contentProblem({ ref, policy }: Known, content: Fingerprint): Condition | undefined {
   if (isNeverMirrored(content)) {
     return blocked(
       "TypeNotMirrored",
@@ -52,7 +52,7 @@ export function ownedKeys({ object, policy }: Known): Set<string> | undefined {
 export function planFill(fill: Fill, target: Ref, offered: Fingerprint, present: Present | undefined): FillPlan {
   const obstacle = contentProblem(fill.source, offered) ??
     (present && isNeverMirrored(present.content) ? contentProblem(present, present.content) : undefined);
-  if (obstacle !== undefined) return { verdict: obstacle };
+  if (obstacle !== undefined) return { condition: obstacle };
 
   const { keys } = fill.source.policy.shape;
   const entries = keys ? new Map([...offered.entries].filter(([key]) => keys.matches(key))) : offered.entries;
@@ -81,13 +81,13 @@ export function planFill(fill: Fill, target: Ref, offered: Fingerprint, present:
   if (replaceable && (frozen || otherType)) return { edit: { how: "replace", ...whole } };
   if (frozen) {
     return {
-      verdict: blocked(
+      condition: blocked(
         "Immutable",
         `${describe(target)} is immutable and not keywake's to replace; create it again, mutable`,
       ),
     };
   }
-  const verdict = otherType && fresh.type !== "Opaque"
+  const condition = otherType && fresh.type !== "Opaque"
     ? noted(
       "TypeDiffers",
       `${describe(target)} gets the data, but its type is ${content.type} and the source's is ${fresh.type}; ` +
@@ -106,6 +106,6 @@ export function planFill(fill: Fill, target: Ref, offered: Fingerprint, present:
   };
   const edits = set.length + unset.length + Object.keys(changed.labels).length +
     Object.keys(changed.annotations).length;
-  if (edits === 0 && result.immutable === content.immutable) return { verdict };
-  return { edit: { how: "patch", set, unset, marks: changed, result }, verdict };
+  if (edits === 0 && result.immutable === content.immutable) return { condition };
+  return { edit: { how: "patch", set, unset, marks: changed, result }, condition };
 }

@@ -1,7 +1,7 @@
 import { MIRROR_LABEL, type Mirrored, MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import { NO_STRINGS, type StringMap } from "../../api/object.ts";
-import { placeOf, type Ref } from "../../api/ref.ts";
+import { namespacedName, type Ref } from "../../api/ref.ts";
 import type { Fill } from "./assign.ts";
 import type { Known } from "./world.ts";
 
@@ -51,9 +51,9 @@ export function wantedMarks(
   const record: Mirrored = {
     v: 1,
     role,
-    source: placeOf(source.ref),
+    source: namespacedName(source.ref),
     sourceUid: role === "copy" ? source.object.metadata.uid : undefined,
-    at: placeOf(target),
+    at: namespacedName(target),
     dialect,
     onDelete: role === "pull" ? "keep" : shape.onDelete,
     keys: ownedKeys,
@@ -84,7 +84,7 @@ function foreignMarks(fill: Fill, target: Ref, existing: Known | undefined, owne
   }
   if (fill.role === "pull") return marks;
   const reflected = fill.dialect === "reflector" && fill.source.ref.name === target.name;
-  marks[`${REFLECTOR}reflects`] = reflected ? placeOf(fill.source.ref) : null;
+  marks[`${REFLECTOR}reflects`] = reflected ? namespacedName(fill.source.ref) : null;
   marks[`${REFLECTOR}auto-reflects`] = reflected ? "True" : null;
   return marks;
 }

@@ -2,10 +2,10 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import { MIRROR_FIELDS, type Mirrored } from "../../api/annotations/mirror.ts";
 import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
-import { attempt, invalid, type Remark } from "../../api/dialects/remark.ts";
-import { type NameFilter, parsePlace, requireIncludes } from "../../api/names.ts";
+import { attempt, invalid, type ValidationIssue } from "../../api/issue.ts";
+import { type NameFilter, parseNamespacedName, requireIncludes } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
-import { type Place, placeOf } from "../../api/ref.ts";
+import { type NamespacedName, namespacedName } from "../../api/ref.ts";
 import type { ForeignDialect } from "../../api/settings.ts";
 import type { Dialect, NamespaceTest, Push, Reading } from "./reading.ts";
 import { readReflector } from "./reflector.ts";
@@ -26,13 +26,13 @@ export interface Policy {
   grants: NamespaceTest[];
   shape: Shape;
   /** It is the user's own object, to be filled from there. */
-  pull?: { source: Place; dialect: Dialect };
+  pull?: { source: NamespacedName; dialect: Dialect };
   /** It is a copy, which keywake may change and delete. */
-  origin?: { source: Place; dialect: string };
+  origin?: { source: NamespacedName; dialect: string };
   /** It is a copy that replicator pushed, which does not name its source. */
   unnamedCopy: boolean;
   record?: Mirrored;
-  remarks(): Remark[];
+  issues(): ValidationIssue[];
 }
 
 export const NO_POLICY: Policy = {
@@ -40,7 +40,7 @@ export const NO_POLICY: Policy = {
   grants: [],
   shape: { onDelete: "delete" },
   unnamedCopy: false,
-  remarks: () => [],
+  issues: () => [],
 };
 
 const FOREIGN = [
@@ -58,11 +58,11 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
   const { values } = native;
   const readings = [readNative(native), ...foreign.map(({ read }) => read(metadata))];
   const pulls = readings.flatMap(({ pull, dialect }) => pull === undefined ? [] : [{ source: pull, dialect }]);
-  const sources = [...new Set(pulls.map(({ source }) => placeOf(source)))];
-  const conflict: Remark[] = sources.length < 2
+  const sources = [...new Set(pulls.map(({ source }) => namespacedName(source)))];
+  const conflict: ValidationIssue[] = sources.length < 2
     ? []
     : [{ level: "invalid", message: `it pulls from both ${sources.join(" and ")}; keep one annotation` }];
-  const record = values.mirrored?.at === placeOf(metadata) ? values.mirrored : undefined;
+  const record = values.mirrored?.at === namespacedName(metadata) ? values.mirrored : undefined;
   // A clone of a copy has its original's marks, yet is the user's own.
   const unmarked = values.mirrored === undefined && pulls.length === 0;
   const excluded = values["mirror-to"];
@@ -82,18 +82,18 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
     },
     pull: pulls[0],
     origin: record?.role === "copy" && pulls.length === 0
-      ? { source: parsePlace(record.source), dialect: record.dialect }
+      ? { source: parseNamespacedName(record.source), dialect: record.dialect }
       : foreignOrigin(unmarked ? readings : []),
     unnamedCopy: unmarked && readings.some(({ copyOf }) => copyOf === "unnamed"),
     record,
-    remarks:
-      () => [...conflict, ...readings.flatMap((reading) => reading.remarks()), ...exclusionsAlone(readings, excluded)],
+    issues:
+      () => [...conflict, ...readings.flatMap((reading) => reading.issues()), ...exclusionsAlone(readings, excluded)],
   };
 }
 
 function readNative({ values, problems }: Annotated<typeof MIRROR_FIELDS>): Reading {
   const { "mirror-to": to, "mirror-to-selector": selector, "allow-pull": allowed } = values;
-  const remarks = invalid(problems);
+  const issues = invalid(problems);
   const reaches: NamespaceTest = ({ name, labels }) => to?.matches(name) === true || selector?.(labels) === true;
   const pushes = selector !== undefined || to?.onlyExcludes === false;
   return {
@@ -101,7 +101,7 @@ function readNative({ values, problems }: Annotated<typeof MIRROR_FIELDS>): Read
     push: pushes ? { dialect: "keywake", reaches, listed: to?.entries ?? [] } : undefined,
     grant: allowed && (({ name }) => allowed.matches(name)),
     pull: values["mirror-from"],
-    remarks: () => remarks,
+    issues: () => issues,
   };
 }
 
@@ -109,12 +109,12 @@ function foreignOrigin(readings: Reading[]): Policy["origin"] {
   for (const { copyOf, dialect } of readings) if (typeof copyOf === "object") return { source: copyOf, dialect };
 }
 
-function exclusionsAlone(readings: Reading[], to: NameFilter | undefined): Remark[] {
-  const remarks: Remark[] = [];
+function exclusionsAlone(readings: Reading[], to: NameFilter | undefined): ValidationIssue[] {
+  const issues: ValidationIssue[] = [];
   if (to && !readings.some(({ push }) => push)) {
-    attempt(remarks, "invalid", `${PREFIX}mirror-to`, () => requireIncludes(to));
+    attempt(issues, "invalid", `${PREFIX}mirror-to`, () => requireIncludes(to));
   }
-  return remarks;
+  return issues;
 }
 
 export function isInForce(dialect: string, compat: ReadonlySet<string>): boolean {
@@ -123,6 +123,6 @@ export function isInForce(dialect: string, compat: ReadonlySet<string>): boolean
     (dialect === "reflector" && compat.has("reflector-certificates"));
 }
 
-export function hasRemark(policy: Policy, level: Remark["level"]): boolean {
-  return policy.remarks().some((remark) => remark.level === level);
+export function hasIssue(policy: Policy, level: ValidationIssue["level"]): boolean {
+  return policy.issues().some((issue) => issue.level === level);
 }

@@ -2,11 +2,11 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import type { Metadata } from "../../api/object.ts";
 import { describe } from "../../api/ref.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 import type { Dialect } from "./reading.ts";
 import type { Known } from "./world.ts";
 
-export function pullDenial(source: Known, namespace: Metadata, dialect: Dialect): Verdict | undefined {
+export function pullDenial(source: Known, namespace: Metadata, dialect: Dialect): Condition | undefined {
   if (source.policy.grants.some((grant) => grant(namespace))) return undefined;
   const { name } = namespace;
   const annotations = {

@@ -1,6 +1,6 @@
-import type { Remark } from "../../api/dialects/remark.ts";
+import type { ValidationIssue } from "../../api/issue.ts";
 import type { Metadata } from "../../api/object.ts";
-import type { Place } from "../../api/ref.ts";
+import type { NamespacedName } from "../../api/ref.ts";
 
 export type Dialect = "keywake" | "reflector" | "replicator";
 
@@ -23,9 +23,9 @@ export interface Reading {
   /** The namespaces that may pull from it. */
   grant?: NamespaceTest;
   /** The user wants it filled from there. */
-  pull?: Place;
+  pull?: NamespacedName;
   /** It is a copy that the other tool made, of that source or of one that it does not name. */
-  copyOf?: Place | "unnamed";
+  copyOf?: NamespacedName | "unnamed";
   /** A function, since a pattern can turn out to be too slow at any match. */
-  remarks(): Remark[];
+  issues(): ValidationIssue[];
 }

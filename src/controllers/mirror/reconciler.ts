@@ -3,16 +3,23 @@ import { DATA_KINDS, dataKindNamed, NAMESPACE, SECRET } from "../../api/kinds/co
 import { describe, type Ref, refOf } from "../../api/ref.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
-import { type Context, type Reconciler, type Watch, watch } from "../../runtime/controller.ts";
-import type { Fingerprint } from "../../runtime/fingerprint.ts";
-import { type Change, type Finding, NOTHING, type Outcome, Stale } from "../../runtime/outcome.ts";
-import { pushDenial } from "../../runtime/permission.ts";
-import { blocked, pending } from "../../runtime/verdict.ts";
+import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import {
+  blocked,
+  type Change,
+  NOTHING,
+  type ObjectCondition,
+  pending,
+  type Result,
+  Stale,
+} from "../../runtime/result.ts";
+import { pushDenial } from "../../model/permission.ts";
 import { assign, type Fill, type Task } from "./assign.ts";
 import { CachedWorld } from "./cached_world.ts";
 import { fillChange, keepChange, releaseChange, removalChange } from "./changes.ts";
 import { ownedKeys, planFill } from "./fill.ts";
-import { hasRemark } from "./policy.ts";
+import { hasIssue } from "./policy.ts";
 import { namespaceFindings, ownFindings, unknownTargets } from "./source.ts";
 import type { Known } from "./world.ts";
 
@@ -50,37 +57,37 @@ export class MirrorReconciler implements Reconciler {
     );
   }
 
-  async evaluate(key: string): Promise<Outcome> {
+  async evaluate(key: string): Promise<Result> {
     const target = refOf(key);
     if (target.kind === NAMESPACE.kind) {
       const namespace = this.#world.namespace(target.name);
-      return namespace ? { changes: [], findings: namespaceFindings(target, namespace) } : NOTHING;
+      return namespace ? { changes: [], conditions: namespaceFindings(target, namespace) } : NOTHING;
     }
-    if (!this.#world.covers(target)) return NOTHING;
+    if (!this.#world.inScope(target)) return NOTHING;
     const existing = this.#world.find(target);
-    const { task, findings } = assign(this.#world, target);
+    const { task, conditions } = assign(this.#world, target);
     const source = task.do === "fill" ? task.source : task.do === "remove" ? this.#world.find(task.source) : undefined;
-    const outcome = await this.#afterCertificate(await this.#carry(task, target, existing), target, source);
-    return { ...outcome, findings: [...outcome.findings, ...findings, ...await this.#ownFindings(existing)] };
+    const result = await this.#afterCertificate(await this.#carry(task, target, existing), target, source);
+    return { ...result, conditions: [...result.conditions, ...conditions, ...await this.#ownFindings(existing)] };
   }
 
   /** Until a Certificate's annotations are on its Secret, those that are there may share too much, or nothing. */
-  async #afterCertificate(outcome: Outcome, target: Ref, source: Known | undefined): Promise<Outcome> {
+  async #afterCertificate(result: Result, target: Ref, source: Known | undefined): Promise<Result> {
     const annotations = source?.object.metadata.annotations ?? {};
-    if (source === undefined || outcome.changes.length === 0 || !(CERTIFICATE_NAME in annotations)) return outcome;
+    if (source === undefined || result.changes.length === 0 || !(CERTIFICATE_NAME in annotations)) return result;
     const upcoming = await this.context.upcoming(source.ref);
     if (this.#world.find(source.ref)?.object.metadata.annotations !== annotations) throw new Stale();
-    if (upcoming.length === 0) return outcome;
-    const verdict = pending(
+    if (upcoming.length === 0) return result;
+    const condition = pending(
       "AwaitingCertificate",
       `${describe(source.ref)} has yet to get its Certificate's annotations`,
     );
-    return { changes: [], findings: [{ object: target, source: source.ref, ...verdict }] };
+    return { changes: [], conditions: [{ object: target, source: source.ref, ...condition }] };
   }
 
-  async #ownFindings(known: Known | undefined): Promise<Finding[]> {
+  async #ownFindings(known: Known | undefined): Promise<ObjectCondition[]> {
     if (known === undefined) return [];
-    const pushes = known.policy.pushes.length > 0 && !hasRemark(known.policy, "invalid") &&
+    const pushes = known.policy.pushes.length > 0 && !hasIssue(known.policy, "invalid") &&
       !pushDenial(this.#world, known);
     // A namespace that was applied together with the source may not have reached the cache yet.
     for (const name of unknownTargets(this.#world, known)) {
@@ -90,9 +97,9 @@ export class MirrorReconciler implements Reconciler {
     return ownFindings(this.#world, known, pushes ? await this.#contentOf(known) : undefined);
   }
 
-  async #carry(task: Task, target: Ref, existing: Known | undefined): Promise<Outcome> {
+  async #carry(task: Task, target: Ref, existing: Known | undefined): Promise<Result> {
     if (task.do === "fill") return await this.#fill(task, target, existing);
-    if (task.do === "nothing") return { ...NOTHING, recheckIn: task.recheckIn };
+    if (task.do === "nothing") return { ...NOTHING, requeueAfter: task.requeueAfter };
     if (existing === undefined) return NOTHING;
     if (task.do === "keep") return making(keepChange(existing, task.source));
     return task.do === "release"
@@ -100,17 +107,21 @@ export class MirrorReconciler implements Reconciler {
       : await this.#remove(existing, task.source, task.why);
   }
 
-  async #fill(fill: Fill, target: Ref, existing: Known | undefined): Promise<Outcome> {
+  async #fill(fill: Fill, target: Ref, existing: Known | undefined): Promise<Result> {
     const { source } = fill;
     const offered = await this.#contentOf(source);
     const present = existing && { ...existing, content: await this.#contentOf(existing) };
-    const { edit, verdict } = planFill(fill, target, offered, present);
+    const { edit, condition } = planFill(fill, target, offered, present);
     if (edit === undefined) {
       // What is wrong with a source that pushes is said once, on the source.
-      const warn = verdict && (fill.role === "pull" || !["TypeNotMirrored", "NoKeys"].includes(verdict.reason ?? ""))
-        ? target
-        : undefined;
-      return { changes: [], findings: [{ object: target, source: source.ref, state: "Current", ...verdict, warn }] };
+      const warn =
+        condition && (fill.role === "pull" || !["TypeNotMirrored", "NoKeys"].includes(condition.reason ?? ""))
+          ? target
+          : undefined;
+      return {
+        changes: [],
+        conditions: [{ object: target, source: source.ref, state: "Current", ...condition, warn }],
+      };
     }
     const values = edit.set.length > 0
       ? await this.context.contents.values(dataKindNamed(target.kind), source.object)
@@ -119,7 +130,7 @@ export class MirrorReconciler implements Reconciler {
   }
 
   /** A cache can lag, and a deletion cannot be taken back: only live reads may decide one. */
-  async #remove(copy: Known, source: Ref, why: string): Promise<Outcome> {
+  async #remove(copy: Known, source: Ref, why: string): Promise<Result> {
     try {
       await Promise.all([
         this.context.informers.of(dataKindNamed(source.kind)).refresh(source.namespace, source.name),
@@ -127,11 +138,15 @@ export class MirrorReconciler implements Reconciler {
       ]);
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
-      const verdict = blocked(
+      const condition = blocked(
         "SourceOutOfScope",
         `The copy stays, since it cannot be confirmed that ${why}: ${error.message}`,
       );
-      return { changes: [], findings: [{ object: copy.ref, source, ...verdict, warn: copy.ref }], recheckIn: 30_000 };
+      return {
+        changes: [],
+        conditions: [{ object: copy.ref, source, ...condition, warn: copy.ref }],
+        requeueAfter: 30_000,
+      };
     }
     if (assign(this.#world, copy.ref).task.do !== "remove") throw new Stale();
     return making(removalChange(copy, source, why, ownedKeys(copy) && await this.#contentOf(copy)));
@@ -142,8 +157,8 @@ export class MirrorReconciler implements Reconciler {
   }
 }
 
-function making(change: Change): Outcome {
+function making(change: Change): Result {
   const { action, object, source, detail } = change;
-  const verdict = pending("Changing", `keywake is about to ${action} ${describe(object)}: ${detail}`);
-  return { changes: [change], findings: [{ object, source, ...verdict }] };
+  const condition = pending("Changing", `keywake is about to ${action} ${describe(object)}: ${detail}`);
+  return { changes: [change], conditions: [{ object, source, ...condition }] };
 }

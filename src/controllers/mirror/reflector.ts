@@ -1,9 +1,9 @@
 import { type DotNetPatterns, parseDotNetPatterns } from "../../api/dialects/dotnet_patterns.ts";
 import { REFLECTOR } from "../../api/dialects/keys.ts";
 import { hasBareAlternation } from "../../api/dialects/patterns.ts";
-import { attempt, type Remark } from "../../api/dialects/remark.ts";
+import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
-import { parsePlace } from "../../api/names.ts";
+import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
@@ -16,17 +16,17 @@ const KEYS = [
 ];
 
 export function readReflector({ name, annotations }: Metadata): Reading {
-  const remarks: Remark[] = [];
+  const issues: ValidationIssue[] = [];
   const lists = new Map<string, DotNetPatterns>();
   const text = (key: string) => annotations[REFLECTOR + key]?.trim() ?? "";
   const parsed = <T>(key: string, parse: (value: string) => T) =>
-    text(key) === "" ? undefined : attempt(remarks, "invalid", REFLECTOR + key, () => parse(text(key)));
+    text(key) === "" ? undefined : attempt(issues, "invalid", REFLECTOR + key, () => parse(text(key)));
 
   const flag = (key: string): boolean => {
     const value = text(key).toLowerCase();
     if (!["", "true", "false"].includes(value)) {
       const message = `${REFLECTOR}${key}: ${quote(text(key))} counts as false; write "true" or "false"`;
-      remarks.push({ level: "doubtful", message });
+      issues.push({ level: "doubtful", message });
     }
     return value === "true";
   };
@@ -37,14 +37,14 @@ export function readReflector({ name, annotations }: Metadata): Reading {
     const selector = parsed(`${key}-selector`, parseSelector);
     if (patterns !== undefined) lists.set(key, patterns);
     for (const said of patterns?.mistakes ?? []) {
-      remarks.push({ level: "doubtful", message: `${REFLECTOR}${key}: ${said}` });
+      issues.push({ level: "doubtful", message: `${REFLECTOR}${key}: ${said}` });
     }
     if (text(key) === "" && text(`${key}-selector`) === "") return () => true;
     return (namespace) => patterns?.matches(namespace.name) === true || selector?.(namespace.labels) === true;
   };
 
-  const reading: Reading = { dialect: "reflector", remarks: () => [...remarks, ...listRemarks(lists)] };
-  const source = parsed("reflects", parsePlace);
+  const reading: Reading = { dialect: "reflector", issues: () => [...issues, ...listRemarks(lists)] };
+  const source = parsed("reflects", parseNamespacedName);
   const madeByReflector = /^true$|\//i.test(text("auto-reflects")) && source?.name === name;
   if (madeByReflector) reading.copyOf = source;
   else reading.pull = source;
@@ -59,12 +59,12 @@ export function readReflector({ name, annotations }: Metadata): Reading {
     }
   }
 
-  remarks.push(...unknownKeys(annotations, REFLECTOR, KEYS));
+  issues.push(...unknownKeys(annotations, REFLECTOR, KEYS));
   return reading;
 }
 
-function listRemarks(lists: Map<string, DotNetPatterns>): Remark[] {
-  return [...lists].flatMap(([key, { problem, entries }]): Remark[] => {
+function listRemarks(lists: Map<string, DotNetPatterns>): ValidationIssue[] {
+  return [...lists].flatMap(([key, { problem, entries }]): ValidationIssue[] => {
     if (problem !== undefined) return [{ level: "invalid", message: `${REFLECTOR}${key}: ${problem}` }];
     return entries.filter(hasShadowedBranch).map((entry) => ({
       level: "different",

@@ -1,10 +1,10 @@
 import { isGoTrue, parseGoPatterns } from "../../api/dialects/go_patterns.ts";
 import { REPLICATOR } from "../../api/dialects/keys.ts";
-import { attempt, type Remark } from "../../api/dialects/remark.ts";
+import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
-import { parsePlace } from "../../api/names.ts";
+import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
-import { placeOf } from "../../api/ref.ts";
+import { namespacedName } from "../../api/ref.ts";
 import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
 import type { Reading } from "./reading.ts";
@@ -16,39 +16,39 @@ const KEYS = [
 ];
 
 export function readReplicator({ annotations }: Metadata): Reading {
-  const remarks = unknownKeys(annotations, REPLICATOR, KEYS);
+  const issues = unknownKeys(annotations, REPLICATOR, KEYS);
   const text = (key: string) => annotations[REPLICATOR + key];
-  const remark = (level: Remark["level"], key: string, said: string) =>
-    remarks.push({ level, message: `${REPLICATOR}${key}: ${said}` });
-  const parsed = <T>(level: Remark["level"], key: string, parse: (value: string) => T) => {
+  const issue = (level: ValidationIssue["level"], key: string, said: string) =>
+    issues.push({ level, message: `${REPLICATOR}${key}: ${said}` });
+  const parsed = <T>(level: ValidationIssue["level"], key: string, parse: (value: string) => T) => {
     const value = text(key);
-    return value === undefined ? undefined : attempt(remarks, level, REPLICATOR + key, () => parse(value));
+    return value === undefined ? undefined : attempt(issues, level, REPLICATOR + key, () => parse(value));
   };
   const patterns = (key: string) => {
     const list = parsed("invalid", key, parseGoPatterns);
-    for (const said of list?.mistakes ?? []) remark("doubtful", key, said);
-    for (const said of list?.differences ?? []) remark("different", key, said);
+    for (const said of list?.mistakes ?? []) issue("doubtful", key, said);
+    for (const said of list?.differences ?? []) issue("different", key, said);
     return list;
   };
 
-  const reading: Reading = { dialect: "replicator", remarks: () => remarks };
+  const reading: Reading = { dialect: "replicator", issues: () => issues };
   const permission = text("replication-allowed") ?? "";
   if (isGoTrue(permission.trim())) {
     const allowed = patterns("replication-allowed-namespaces");
     reading.grant = ({ name }) => allowed?.matches(name) === true;
-    if (!isGoTrue(permission)) remark("different", "replication-allowed", `${quote(permission)} now counts as true`);
+    if (!isGoTrue(permission)) issue("different", "replication-allowed", `${quote(permission)} now counts as true`);
   } else if (!/^(|0|f|false)$/i.test(permission.trim())) {
-    remark("ignored", "replication-allowed", `${quote(permission)} counts as false; write "true" or "false"`);
+    issue("ignored", "replication-allowed", `${quote(permission)} counts as false; write "true" or "false"`);
   }
 
   const from = text("replicate-from") ?? "";
   const pushKey = ["replicate-to", "replicate-to-matching"].find((key) => text(key) !== undefined);
   if (from.trim() !== "") {
-    reading.pull = parsed("invalid", "replicate-from", parsePlace);
-    if (reading.pull && placeOf(reading.pull) !== from) {
-      remark("different", "replicate-from", `${quote(from)} now finds ${placeOf(reading.pull)}`);
+    reading.pull = parsed("invalid", "replicate-from", parseNamespacedName);
+    if (reading.pull && namespacedName(reading.pull) !== from) {
+      issue("different", "replicate-from", `${quote(from)} now finds ${namespacedName(reading.pull)}`);
     }
-    if (pushKey) remark("ignored", pushKey, "an object with replicate-from does not push; remove one of the two");
+    if (pushKey) issue("ignored", pushKey, "an object with replicate-from does not push; remove one of the two");
   } else if (pushKey) {
     const list = patterns("replicate-to");
     const selector = parsed("doubtful", "replicate-to-matching", parseSelector);
@@ -60,10 +60,10 @@ export function readReplicator({ annotations }: Metadata): Reading {
       allLabels: strip === undefined || strip === "false",
     };
     if (strip === "false") {
-      remark("different", "strip-labels", `"false" now keeps the labels; write "true" to strip them`);
+      issue("different", "strip-labels", `"false" now keeps the labels; write "true" to strip them`);
     }
     if (text("keep-owner-references") === "true") {
-      remark(
+      issue(
         "ignored",
         "keep-owner-references",
         "owner references are never copied, since the garbage collector " +

@@ -1,4 +1,4 @@
-import type { Fingerprint } from "../../runtime/fingerprint.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 
 /** These are an identity in the cluster, or another tool's private state. */
 const NEVER_MIRRORED = /^(kubernetes\.io\/service-account-token$|bootstrap\.kubernetes\.io\/token$|helm\.sh\/)/;

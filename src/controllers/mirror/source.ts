@@ -1,32 +1,31 @@
 import { FROM_CERTIFICATE } from "../../api/annotations/certificate.ts";
 import { PREFIX } from "../../api/annotations/field.ts";
-import { invalid } from "../../api/dialects/remark.ts";
+import { invalid } from "../../api/issue.ts";
 import { NAMESPACE } from "../../api/kinds/core.ts";
 import { isNamespaceName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import type { Fingerprint } from "../../runtime/fingerprint.ts";
-import type { Finding } from "../../runtime/outcome.ts";
-import { pushDenial, readNamespace } from "../../runtime/permission.ts";
-import { noted, remarkFindings, type Verdict } from "../../runtime/verdict.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import { type Condition, issueConditions, noted, type ObjectCondition } from "../../runtime/result.ts";
+import { pushDenial, readNamespace } from "../../model/permission.ts";
 import { contentProblem } from "./fill.ts";
 import type { Known, World } from "./world.ts";
 
 /** What there is to say about an object's own annotations. `content` is given if it pushes. */
-export function ownFindings(world: World, known: Known, content: Fingerprint | undefined): Finding[] {
+export function ownFindings(world: World, known: Known, content: Fingerprint | undefined): ObjectCondition[] {
   const { ref, policy } = known;
-  const findings = remarkFindings(ref, policy.remarks());
-  if (policy.pushes.length === 0) return findings;
-  const verdict = pushDenial(world, known) ??
+  const conditions = issueConditions(ref, policy.issues());
+  if (policy.pushes.length === 0) return conditions;
+  const condition = pushDenial(world, known) ??
     (content && (contentProblem(known, content) ?? missingKeys(known, content)));
-  for (const each of [verdict, unservedTargets(world, known), missingTargets(world, known)]) {
-    if (each) findings.push({ object: ref, ...each, warn: ref });
+  for (const each of [condition, unservedTargets(world, known), missingTargets(world, known)]) {
+    if (each) conditions.push({ object: ref, ...each, warn: ref });
   }
-  return findings;
+  return conditions;
 }
 
-function missingKeys({ object, policy: { shape: { keys } } }: Known, { entries }: Fingerprint): Verdict | undefined {
+function missingKeys({ object, policy: { shape: { keys } } }: Known, { entries }: Fingerprint): Condition | undefined {
   // For a Certificate keywake lists what cert-manager may write, and not every issuer gives a ca.crt.
   if (FROM_CERTIFICATE in object.metadata.annotations) return undefined;
   const missing = keys?.entries.filter((key) => /^[-\w.]+$/.test(key) && !entries.has(key)) ?? [];
@@ -37,9 +36,9 @@ function missingKeys({ object, policy: { shape: { keys } } }: Known, { entries }
   );
 }
 
-function unservedTargets(world: World, { ref, policy }: Known): Verdict | undefined {
+function unservedTargets(world: World, { ref, policy }: Known): Condition | undefined {
   const unserved = policy.pushes.flatMap(({ listed }) => listed)
-    .filter((namespace) => isNamespaceName(namespace) && !world.covers({ ...ref, namespace }));
+    .filter((namespace) => isNamespaceName(namespace) && !world.inScope({ ...ref, namespace }));
   if (unserved.length === 0) return undefined;
   return noted(
     "TargetOutOfScope",
@@ -51,11 +50,11 @@ function unservedTargets(world: World, { ref, policy }: Known): Verdict | undefi
 export function unknownTargets(world: World, { ref, policy }: Known): string[] {
   return policy.pushes.filter(({ dialect }) => dialect === "keywake").flatMap(({ listed }) => listed)
     .filter(isNamespaceName)
-    .filter((namespace) => [ref.kind, NAMESPACE.kind].every((kind) => world.covers({ ...ref, kind, namespace })))
+    .filter((namespace) => [ref.kind, NAMESPACE.kind].every((kind) => world.inScope({ ...ref, kind, namespace })))
     .filter((namespace) => world.namespace(namespace) === undefined);
 }
 
-function missingTargets(world: World, known: Known): Verdict | undefined {
+function missingTargets(world: World, known: Known): Condition | undefined {
   const missing = unknownTargets(world, known);
   if (missing.length === 0) return undefined;
   const fix = missing.includes("all") ? 'for every namespace write "*"' : "check the spelling, or create it";
@@ -65,6 +64,6 @@ function missingTargets(world: World, known: Known): Verdict | undefined {
   );
 }
 
-export function namespaceFindings(ref: Ref, namespace: Metadata): Finding[] {
-  return remarkFindings(ref, invalid(readNamespace(namespace).problems));
+export function namespaceFindings(ref: Ref, namespace: Metadata): ObjectCondition[] {
+  return issueConditions(ref, invalid(readNamespace(namespace).problems));
 }

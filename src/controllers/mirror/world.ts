@@ -15,7 +15,7 @@ export interface World {
   settings: Pick<Settings, "systemNamespace" | "sourceNamespaces" | "compat" | "deleteGrace">;
   find(ref: Ref): Known | undefined;
   /** Whether keywake watches the place; where it does not, absence proves nothing. */
-  covers(ref: Ref): boolean;
+  inScope(ref: Ref): boolean;
   namespace(name: string): Metadata | undefined;
   /** The sources whose copies have this kind and name. */
   pushersOf(target: Ref): Known[];

@@ -1,9 +1,9 @@
 import { ATTACHED_ANNOTATION } from "../../api/annotations/pull_secret.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import { SERVICE_ACCOUNT, type ServiceAccount } from "../../api/kinds/service_account.ts";
-import type { Informer } from "../../runtime/informer.ts";
-import type { Informers } from "../../runtime/informers.ts";
-import type { Lookup } from "../../runtime/store.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Informers } from "../../runtime/cache/informers.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 import { hasAttachTo } from "./wish.ts";
 
 /**
@@ -12,7 +12,7 @@ import { hasAttachTo } from "./wish.ts";
  */
 export class Accounts {
   readonly informer: Informer<ServiceAccount>;
-  readonly within: Lookup<ServiceAccount>;
+  readonly within: Index<ServiceAccount>;
   inUse = false;
 
   constructor(informers: Informers) {

@@ -1,10 +1,10 @@
 import { DATA_KINDS, NAMESPACE } from "../../api/kinds/core.ts";
 import { SERVICE_ACCOUNT } from "../../api/kinds/service_account.ts";
-import { type Controller, READ } from "../../runtime/controller.ts";
+import { type ControllerDefinition, READ } from "../../runtime/reconciler.ts";
 
-export const pullSecret: Controller = {
+export const pullSecret: ControllerDefinition = {
   name: "pull-secret",
-  access: ({ namespaces }) => [
+  rbac: ({ namespaces }) => [
     { kind: SERVICE_ACCOUNT, verbs: [...READ, "patch"] },
     ...DATA_KINDS.map((kind) => ({ kind, verbs: READ })),
     { kind: NAMESPACE, verbs: namespaces === undefined ? READ : ["get"] },

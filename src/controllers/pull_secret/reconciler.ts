@@ -1,16 +1,15 @@
-import { invalid } from "../../api/dialects/remark.ts";
+import { invalid } from "../../api/issue.ts";
 import { CONFIG_MAP, dataKindNamed, NAMESPACE, SECRET } from "../../api/kinds/core.ts";
 import { SERVICE_ACCOUNT, type ServiceAccount } from "../../api/kinds/service_account.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
-import { type Context, type Reconciler, type Watch, watch } from "../../runtime/controller.ts";
-import type { Informer } from "../../runtime/informer.ts";
+import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
 import { keyFor } from "../../runtime/keys.ts";
-import { type Finding, NOTHING, type Outcome } from "../../runtime/outcome.ts";
-import { blocked, pending, remarkFindings } from "../../runtime/verdict.ts";
+import { blocked, issueConditions, NOTHING, type ObjectCondition, pending, type Result } from "../../runtime/result.ts";
 import { Accounts } from "./accounts.ts";
 import { decide } from "./decide.ts";
-import { hasAttachTo, readAttachment, typeRemarks } from "./wish.ts";
+import { hasAttachTo, readAttachment, typeIssues } from "./wish.ts";
 import { mayAttach, Wishes } from "./wishes.ts";
 
 const accountKey = (account: ServiceAccount) => keyFor(SERVICE_ACCOUNT, account);
@@ -46,45 +45,47 @@ export class PullSecretReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Outcome> {
+  async evaluate(key: string): Promise<Result> {
     const ref = refOf(key);
     const namespace = this.#namespace(ref.namespace);
     if (namespace === undefined) return NOTHING;
-    if (ref.kind !== SERVICE_ACCOUNT.kind) return { changes: [], findings: await this.#ownFindings(ref, namespace) };
+    if (ref.kind !== SERVICE_ACCOUNT.kind) return { changes: [], conditions: await this.#ownFindings(ref, namespace) };
     const { informer } = this.#accounts;
-    const account = informer.covers(ref.namespace) ? informer.get(ref.namespace, ref.name) : undefined;
-    if (!account || account.metadata.deletionTimestamp || !this.#wishes.chains.covers({ ...ref, kind: SECRET.kind })) {
+    const account = informer.inScope(ref.namespace) ? informer.get(ref.namespace, ref.name) : undefined;
+    if (
+      !account || account.metadata.deletionTimestamp || !this.#wishes.lineage.inScope({ ...ref, kind: SECRET.kind })
+    ) {
       return NOTHING;
     }
     return decide(account, await this.#wishes.within(namespace));
   }
 
-  async #ownFindings(ref: Ref, namespace: Metadata): Promise<Finding[]> {
-    const object = this.#wishes.chains.find(ref);
+  async #ownFindings(ref: Ref, namespace: Metadata): Promise<ObjectCondition[]> {
+    const object = this.#wishes.lineage.find(ref);
     if (object === undefined) return [];
-    const findings: Finding[] = [];
+    const conditions: ObjectCondition[] = [];
     if (hasAttachTo(object)) {
       const { type } = await this.context.contents.fingerprint(dataKindNamed(ref.kind), object);
-      findings.push(...remarkFindings(ref, [...invalid(readAttachment(object).problems), ...typeRemarks(type)]));
+      conditions.push(...issueConditions(ref, [...invalid(readAttachment(object).problems), ...typeIssues(type)]));
     }
     const wish = ref.kind === SECRET.kind ? this.#wishes.asked(ref, namespace) : undefined;
     if (wish?.do === "freeze" && wish.refusal) {
-      findings.push({ object: ref, ...wish.refusal.verdict, warn: wish.refusal.carrier });
+      conditions.push({ object: ref, ...wish.refusal.condition, warn: wish.refusal.carrier });
     }
     const { informer } = this.#accounts;
-    if (wish?.do !== "attach" || informer.covers(ref.namespace)) return findings;
-    if (!informer.settled) {
-      return [...findings, { object: ref, ...pending("Syncing", "keywake is reading ServiceAccounts") }];
+    if (wish?.do !== "attach" || informer.inScope(ref.namespace)) return conditions;
+    if (!informer.hasSynced) {
+      return [...conditions, { object: ref, ...pending("Syncing", "keywake is reading ServiceAccounts") }];
     }
     const message = "keywake may not read ServiceAccounts; grant it get, list, watch and patch on serviceaccounts";
-    return [...findings, { object: ref, ...blocked("Forbidden", message), warn: wish.carrier }];
+    return [...conditions, { object: ref, ...blocked("Forbidden", message), warn: wish.carrier }];
   }
 
   /** The Secret and its copies, and beside each the accounts that list it or should. */
   #keysFor(secret: KubeObject): string[] {
     const ref = refTo(SECRET.kind, secret);
     const keys = mayAttach(secret) ? [keyOf(ref)] : [];
-    for (const each of this.#wishes.chains.withCopies(ref)) {
+    for (const each of this.#wishes.lineage.withCopies(ref)) {
       const namespace = this.#namespace(each.namespace);
       const wish = namespace && this.#wishes.asked(each, namespace);
       if (each !== ref) keys.push(keyOf(each));
@@ -97,7 +98,7 @@ export class PullSecretReconciler implements Reconciler {
   }
 
   #namespace(name: string): Metadata | undefined {
-    const metadata = this.#namespaces.covers(name) ? this.#namespaces.get("", name)?.metadata : undefined;
+    const metadata = this.#namespaces.inScope(name) ? this.#namespaces.get("", name)?.metadata : undefined;
     return metadata?.deletionTimestamp === undefined ? metadata : undefined;
   }
 }

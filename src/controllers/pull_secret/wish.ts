@@ -1,20 +1,20 @@
 import { ATTACH_FIELDS, ATTACH_TO } from "../../api/annotations/pull_secret.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
-import type { Remark } from "../../api/dialects/remark.ts";
+import type { ValidationIssue } from "../../api/issue.ts";
 import type { NameFilter } from "../../api/names.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
 import { describe, type Ref } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
-import { type Link, upstreamOf } from "../../runtime/chains.ts";
-import { perObject } from "../../runtime/per_object.ts";
-import { namespaceProblem, namespaceRefusal, pushDenial } from "../../runtime/permission.ts";
-import { noted, type Verdict } from "../../runtime/verdict.ts";
+import { type Link, upstreamOf } from "../../model/lineage.ts";
+import { perObject } from "../../per_object.ts";
+import { namespaceProblem, namespaceRefusal, pushDenial } from "../../model/permission.ts";
+import { type Condition, noted } from "../../runtime/result.ts";
 
 /** What is to happen to the ServiceAccounts beside one Secret. */
 export type Wish =
   | { do: "attach"; accounts: NameFilter; carrier: Ref }
   /** In any doubt, entries are neither added nor removed. */
-  | { do: "freeze"; refusal?: { verdict: Verdict; carrier: Ref } }
+  | { do: "freeze"; refusal?: { condition: Condition; carrier: Ref } }
   | { do: "detach" };
 
 const PULL_TYPES = ["kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg"];
@@ -32,7 +32,7 @@ export function isPullType(type: string | undefined): boolean {
 }
 
 /** For an object that has `attach-to`. A ConfigMap has no `type`. */
-export function typeRemarks(type: string | undefined): Remark[] {
+export function typeIssues(type: string | undefined): ValidationIssue[] {
   if (isPullType(type)) return [];
   const subject = type === undefined ? "a ConfigMap" : "a Secret of another type";
   return [{
@@ -50,7 +50,7 @@ export function wishOf(
   namespace: Metadata,
   settings: Pick<Settings, "systemNamespace" | "sourceNamespaces">,
 ): Wish {
-  let refusal: Verdict | undefined;
+  let refusal: Condition | undefined;
   let broken = false;
   for (const [at, link] of chain.entries()) {
     const { ref, object } = link;
@@ -64,7 +64,7 @@ export function wishOf(
     if (accounts !== undefined) {
       if (refusal === undefined) return { do: "attach", accounts, carrier: ref };
       const message = `${ATTACH_TO} on ${describe(ref)} does not apply in ${namespace.name}: ${refusal.message}`;
-      return { do: "freeze", refusal: { verdict: noted("AttachNotAllowed", message), carrier: ref } };
+      return { do: "freeze", refusal: { condition: noted("AttachNotAllowed", message), carrier: ref } };
     }
     const [upstream, next] = [upstreamOf(object), chain[at + 1]?.object.metadata];
     // The source is gone, out of sight, or a new object that may not have its annotations yet.

@@ -2,9 +2,9 @@ import { MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
-import { Chains } from "../../runtime/chains.ts";
-import type { Context } from "../../runtime/controller.ts";
-import type { Lookup } from "../../runtime/store.ts";
+import { Lineage } from "../../model/lineage.ts";
+import type { Context } from "../../runtime/reconciler.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 import { hasAttachTo, isPullType, type Wish, wishOf } from "./wish.ts";
 
 export function mayAttach(secret: KubeObject): boolean {
@@ -13,12 +13,12 @@ export function mayAttach(secret: KubeObject): boolean {
 
 /** What the Secrets in the caches ask of ServiceAccounts. The controller and the Pod webhook both go by it. */
 export class Wishes {
-  readonly chains: Chains;
+  readonly lineage: Lineage;
   /** Made on first use, since it costs memory for every copy. */
-  #candidates?: Lookup<KubeObject>;
+  #candidates?: Index<KubeObject>;
 
   constructor(private readonly context: Pick<Context, "settings" | "informers" | "contents">) {
-    this.chains = new Chains(context.informers);
+    this.lineage = new Lineage(context.informers);
   }
 
   /** The Secrets in a namespace that have `attach-to`, or could inherit it. */
@@ -31,7 +31,7 @@ export class Wishes {
 
   /** From metadata alone, so the Secret may yet turn out to be no pull Secret. */
   asked(secret: Ref, namespace: Metadata): Wish {
-    return wishOf(this.chains.chain(secret), namespace, this.context.settings);
+    return wishOf(this.lineage.chain(secret), namespace, this.context.settings);
   }
 
   /** The wish for a Secret if it, or a copy of it, is in `namespace`. */

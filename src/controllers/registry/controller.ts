@@ -1,10 +1,10 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import { REGISTRY } from "../../api/resources/registry.ts";
-import { type Controller, READ } from "../../runtime/controller.ts";
+import { type ControllerDefinition, READ } from "../../runtime/reconciler.ts";
 
-export const registry: Controller = {
+export const registry: ControllerDefinition = {
   name: "registry",
-  access: () => [
+  rbac: () => [
     { kind: REGISTRY, verbs: READ },
     { kind: REGISTRY, subresource: "status", verbs: ["patch"] },
     { kind: SECRET, verbs: [...READ, "create", "patch", "delete"] },

@@ -2,8 +2,8 @@ import { Buffer } from "node:buffer";
 import type { StringMap } from "../../api/object.ts";
 import { describe, type Ref } from "../../api/ref.ts";
 import type { RegistrySpec } from "../../api/resources/registry.ts";
-import { textIn, unusableKey } from "../../runtime/secret_text.ts";
-import { noted, type Verdict } from "../../runtime/verdict.ts";
+import { textIn, unusableKey } from "../../model/secret_text.ts";
+import { type Condition, noted } from "../../runtime/result.ts";
 
 export interface Credentials {
   username: string;
@@ -17,9 +17,9 @@ export function readCredentials(
   secret: Ref,
   data: StringMap,
   keys: Keys,
-): { credentials: Credentials; warnings: Verdict[] } | Verdict {
+): { credentials: Credentials; warnings: Condition[] } | Condition {
   const credentials = { username: "", password: "" };
-  const warnings: Verdict[] = [];
+  const warnings: Condition[] = [];
   for (const part of ["username", "password"] as const) {
     const key = keys[`${part}Key`];
     const read = textIn(secret, data, key, `credentialsSecretRef.${part}Key`);

@@ -1,9 +1,16 @@
 import type { KubeObject } from "../../api/object.ts";
 import { describe, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import { type Login, REGISTRY, type Registry, type RegistrySpec } from "../../api/resources/registry.ts";
-import type { Change, Finding, Outcome } from "../../runtime/outcome.ts";
-import { asFinding, invalidSpec, statusChange } from "../../runtime/status.ts";
-import { blocked, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import {
+  blocked,
+  type Change,
+  type Condition,
+  noted,
+  type ObjectCondition,
+  pending,
+  type Result,
+} from "../../runtime/result.ts";
+import { asReported, invalidSpec, statusChange } from "../../model/status.ts";
 import { type Present, publication, pullSecretOf, removal } from "./pull_secret.ts";
 
 interface Observed {
@@ -12,8 +19,8 @@ interface Observed {
   /** The Secrets that it reads. */
   sources: Ref[];
   /** Why those give no usable login or CA. */
-  obstacle?: Verdict | undefined;
-  warnings: Verdict[];
+  obstacle?: Condition | undefined;
+  warnings: Condition[];
   /** What the credentials make of `.dockerconfigjson`; it may be left out if the pull Secret holds that. */
   config?: string | undefined;
   /** The attempt with the present inputs, under `verify`. */
@@ -27,7 +34,7 @@ interface Observed {
 
 const PHASES = { Current: "Ready", Pending: "Pending", Blocked: "Blocked" };
 
-export function decide(observed: Observed, now: Date): Outcome {
+export function decide(observed: Observed, now: Date): Result {
   const { registry, spec, present, login } = observed;
   const [ref, secret] = [refTo(REGISTRY.kind, registry), pullSecretOf(registry)];
   const isPublic = spec.credentialsSecretRef === undefined;
@@ -41,7 +48,7 @@ export function decide(observed: Observed, now: Date): Outcome {
 
   const [change] = changes;
   const kept = present !== undefined || observed.former.length > 0;
-  const verdict: Verdict = hindrance
+  const condition: Condition = hindrance
     ? { ...hindrance, message: `${hindrance.message}${kept ? ". The last good pull Secret stays" : ""}` }
     : change
     ? pending("Changing", `keywake is about to ${change.action} ${describe(change.object)}`)
@@ -49,31 +56,31 @@ export function decide(observed: Observed, now: Date): Outcome {
     ? noted("Public", "It has no credentials, so it needs no pull Secret")
     : noted(login ? "Verified" : "Published", `${describe(secret)} holds its credentials`);
   const warns = hindrance !== undefined && !["Verifying", "Terminating"].includes(hindrance.reason ?? "");
-  const linked = asFinding(verdict);
-  const findings: Finding[] = [
+  const linked = asReported(condition);
+  const conditions: ObjectCondition[] = [
     { object: ref, ...linked, warn: warns ? ref : undefined },
     ...observed.warnings.map((warning) => ({ object: ref, ...warning, warn: ref })),
     ...observed.sources.map((source) => ({ object: ref, source, ...linked })),
-    ...isPublic ? [] : [{ object: secret, source: ref, ...linked, severed: observed.clash }],
+    ...isPublic ? [] : [{ object: secret, source: ref, ...linked, disconnected: observed.clash }],
   ];
   const secretName = (present?.object ?? observed.former[0])?.metadata.name;
-  const status = statusOf(registry, verdict, { secretName, login }, now);
-  return { changes: [...changes, ...status], findings };
+  const status = statusOf(registry, condition, { secretName, login }, now);
+  return { changes: [...changes, ...status], conditions };
 }
 
 /** Nothing is published or removed while the spec is not valid. */
-export function decideInvalid(registry: Registry, now: Date): Outcome {
+export function decideInvalid(registry: Registry, now: Date): Result {
   const ref = refTo(REGISTRY.kind, registry);
-  const verdict = invalidSpec(registry);
-  const changes = statusOf(registry, verdict, { secretName: registry.status.secretName }, now);
-  return { changes, findings: [{ object: ref, ...verdict, warn: ref }] };
+  const condition = invalidSpec(registry);
+  const changes = statusOf(registry, condition, { secretName: registry.status.secretName }, now);
+  return { changes, conditions: [{ object: ref, ...condition, warn: ref }] };
 }
 
-function statusOf(registry: Registry, verdict: Verdict, fields: Registry["status"], now: Date): Change[] {
-  return [statusChange(REGISTRY, registry, { phase: PHASES[verdict.state], verdict, fields }, now) ?? []].flat();
+function statusOf(registry: Registry, condition: Condition, fields: Registry["status"], now: Date): Change[] {
+  return [statusChange(REGISTRY, registry, { phase: PHASES[condition.state], condition, fields }, now) ?? []].flat();
 }
 
-function hindranceOf({ registry, spec, sources, obstacle, clash, present, login }: Observed): Verdict | undefined {
+function hindranceOf({ registry, spec, sources, obstacle, clash, present, login }: Observed): Condition | undefined {
   const secret = describe(pullSecretOf(registry));
   if (clash && sources.some((source) => sameRef(source, pullSecretOf(registry)))) {
     return blocked("NameClash", `${secret} is one that this Registry reads; set secretName to name the pull Secret`);

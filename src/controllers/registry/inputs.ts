@@ -5,9 +5,9 @@ import type { KubeObject } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
 import { parseServer } from "../../api/registry_server.ts";
 import type { Registry, RegistrySpec } from "../../api/resources/registry.ts";
-import type { Contents } from "../../runtime/contents.ts";
-import { missingKey, missingSecret, unusableKey } from "../../runtime/secret_text.ts";
-import type { Verdict } from "../../runtime/verdict.ts";
+import type { Contents } from "../../runtime/cache/contents.ts";
+import { missingKey, missingSecret, unusableKey } from "../../model/secret_text.ts";
+import type { Condition } from "../../runtime/result.ts";
 import { type Credentials, dockerConfig, readCredentials } from "./credentials.ts";
 
 /** A Secret that a Registry names, and that may not exist. */
@@ -22,8 +22,8 @@ export interface Inputs {
   /** What the credentials make of `.dockerconfigjson`. */
   config?: string;
   ca?: string;
-  warnings: Verdict[];
-  obstacle?: Verdict;
+  warnings: Condition[];
+  obstacle?: Condition;
 }
 
 export function sourcesOf({ metadata: { namespace }, spec }: Registry): Ref[] {

@@ -21,7 +21,7 @@ interface Standing {
   login?: Login | undefined;
   /** An attempt should start now. */
   due: boolean;
-  recheckIn?: number | undefined;
+  requeueAfter?: number | undefined;
 }
 
 /** The result of each Registry's last login. Losing one before the status has it only means logging in again. */
@@ -42,7 +42,7 @@ export class Logins {
     if (login.result === "Refused") return { login, due: false };
     // A process with other flags may have recorded that it was not allowed, so that is checked once.
     const wait = own === undefined ? 0 : login.result === "Unreachable" ? own.retryAt - performance.now() : undefined;
-    return wait !== undefined && wait <= 0 ? { login, due: true } : { login, due: false, recheckIn: wait };
+    return wait !== undefined && wait <= 0 ? { login, due: true } : { login, due: false, requeueAfter: wait };
   }
 
   async attempt(key: string, inputs: string, target: Target, signal: AbortSignal): Promise<void> {

@@ -3,11 +3,11 @@ import { ATTACH_TO, REGISTRY_ANNOTATION, REGISTRY_FIELDS } from "../../api/annot
 import { readAnnotations } from "../../api/annotations/read.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { describe, placeOf, type Ref, refTo } from "../../api/ref.ts";
+import { describe, namespacedName, type Ref, refTo } from "../../api/ref.ts";
 import { REGISTRY, type Registry, type RegistrySpec, selectorText } from "../../api/resources/registry.ts";
-import { type Fingerprint, parseContent, sameEntry } from "../../runtime/fingerprint.ts";
-import type { Change, PlannedWrite } from "../../runtime/outcome.ts";
-import { isOwnedBy, ownedBy } from "../../runtime/ownership.ts";
+import { type Fingerprint, parseContent, sameEntry } from "../../runtime/cache/fingerprint.ts";
+import type { Change, PlannedWrite } from "../../runtime/result.ts";
+import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
 import { sourcesOf } from "./inputs.ts";
 
 const TYPE = "kubernetes.io/dockerconfigjson";
@@ -27,7 +27,7 @@ export function pullSecretOf({ metadata, spec }: Registry): Ref {
 export function markedFor({ metadata }: KubeObject): string | undefined {
   if (!(REGISTRY_ANNOTATION in metadata.annotations)) return undefined;
   const { registry } = readAnnotations("Secret or ConfigMap", REGISTRY_FIELDS, metadata.annotations).values;
-  return registry?.at === placeOf(metadata) ? registry.name : undefined;
+  return registry?.at === namespacedName(metadata) ? registry.name : undefined;
 }
 
 /** Never a Secret that the Registry reads, which a user may have given to it as an owner so that both go together. */
@@ -52,7 +52,11 @@ function wantedAnnotations(registry: Registry, spec: RegistrySpec): Record<strin
     [`${PREFIX}mirror-to`]: namespaces.join(", ") || null,
     [`${PREFIX}mirror-to-selector`]: selector || null,
     [ATTACH_TO]: spec.serviceAccounts?.join(", ") || null,
-    [REGISTRY_ANNOTATION]: JSON.stringify({ v: 1, name: registry.metadata.name, at: placeOf(pullSecretOf(registry)) }),
+    [REGISTRY_ANNOTATION]: JSON.stringify({
+      v: 1,
+      name: registry.metadata.name,
+      at: namespacedName(pullSecretOf(registry)),
+    }),
   };
 }
 
@@ -75,8 +79,8 @@ export function publication(
     source,
     detail: `from ${describe(source)}; ${detail}`,
     writes,
-    intent: `${uid} ${generation} ${content?.entries.get(KEY)?.digest}`,
-    rival: present?.content.editor,
+    desiredHash: `${uid} ${generation} ${content?.entries.get(KEY)?.digest}`,
+    conflictingManager: present?.content.editor,
     warn: source,
   });
   const create = (): PlannedWrite & { verb: "create" } => {
@@ -91,25 +95,33 @@ export function publication(
   };
   if (present === undefined) return content && change("create", `sets ${KEY}`, { ...create(), content });
 
-  const { metadata: guard } = present.object;
+  const { metadata: preconditions } = present.object;
   const { entries, type, immutable } = present.content;
   const outdated = content !== undefined && !holds(present.content, content);
   if (outdated && (type !== TYPE || immutable)) {
-    const removal = { verb: "delete", kind: SECRET, guard } as const;
+    const removal = { verb: "delete", kind: SECRET, preconditions } as const;
     return change("replace", `sets ${KEY}`, { ...create(), dryRun: true }, removal, { ...create(), content });
   }
   const owned = isOwnedBy(present.object, registry);
-  const marked = Object.entries(annotations).every(([key, value]) => value === (guard.annotations[key] ?? null));
+  const marked = Object.entries(annotations).every(([key, value]) =>
+    value === (preconditions.annotations[key] ?? null)
+  );
   if (owned && marked && !outdated) return undefined;
   const patch = {
     metadata: { annotations, ownerReferences: owned ? undefined : ownerReferences },
     data: outdated ? { ...Object.fromEntries([...entries.keys()].map((key) => [key, null])), ...data } : undefined,
   };
-  const write = { verb: "patch", kind: SECRET, guard, patch, content: outdated ? content : present.content } as const;
+  const write = {
+    verb: "patch",
+    kind: SECRET,
+    preconditions,
+    patch,
+    content: outdated ? content : present.content,
+  } as const;
   return change("update", outdated ? `sets ${KEY}` : "metadata only", write);
 }
 
 export function removal(secret: KubeObject, source: Ref, why: string): Change {
-  const writes = [{ verb: "delete", kind: SECRET, guard: secret.metadata } as const];
-  return { action: "delete", object: refTo(SECRET.kind, secret), source, detail: why, intent: "remove", writes };
+  const writes = [{ verb: "delete", kind: SECRET, preconditions: secret.metadata } as const];
+  return { action: "delete", object: refTo(SECRET.kind, secret), source, detail: why, desiredHash: "remove", writes };
 }

@@ -1,15 +1,15 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { describe, keyOf, type Place, type Ref, refOf } from "../../api/ref.ts";
+import { describe, keyOf, type NamespacedName, type Ref, refOf } from "../../api/ref.ts";
 import { parseServer } from "../../api/registry_server.ts";
 import { REGISTRY, type Registry, type RegistrySpec } from "../../api/resources/registry.ts";
-import { type Context, type Reconciler, type Watch, watch } from "../../runtime/controller.ts";
-import type { Fingerprint } from "../../runtime/fingerprint.ts";
-import type { Informer } from "../../runtime/informer.ts";
+import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
 import { keyFor, keysNaming } from "../../runtime/keys.ts";
-import { NOTHING, type Outcome, Stale } from "../../runtime/outcome.ts";
-import { isOwnedBy } from "../../runtime/ownership.ts";
-import type { Lookup } from "../../runtime/store.ts";
+import { NOTHING, type Result, Stale } from "../../runtime/result.ts";
+import { isOwnedBy } from "../../model/ownership.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 import { decide, decideInvalid } from "./decide.ts";
 import { type Inputs, readInputs, sourcesOf, versionOf } from "./inputs.ts";
 import { Logins } from "./logins.ts";
@@ -27,7 +27,7 @@ export class RegistryReconciler implements Reconciler {
   readonly watches: Watch[];
   readonly #registries: Informer<Registry>;
   readonly #secrets: Informer;
-  readonly #madeFor: Lookup<KubeObject>;
+  readonly #madeFor: Index<KubeObject>;
   readonly #logins = new Logins();
   readonly #summaries = new WeakMap<Registry, Summary>();
 
@@ -50,13 +50,13 @@ export class RegistryReconciler implements Reconciler {
     if (this.#registries.get(namespace, name)?.status.login?.result !== "Accepted") this.#logins.trigger(key);
   }
 
-  rested(): void {
+  onStoppedLeading(): void {
     this.#logins.clear();
   }
 
-  async evaluate(key: string): Promise<Outcome> {
+  async evaluate(key: string): Promise<Result> {
     const ref = refOf(key);
-    if (!this.#registries.covers(ref.namespace) || !this.#secrets.covers(ref.namespace)) return NOTHING;
+    if (!this.#registries.inScope(ref.namespace) || !this.#secrets.inScope(ref.namespace)) return NOTHING;
     const registry = this.#registries.get(ref.namespace, ref.name);
     if (registry === undefined) return await this.#cleanUp(ref);
     // The garbage collector is at work, and may have been told to leave the Secret.
@@ -64,7 +64,7 @@ export class RegistryReconciler implements Reconciler {
     return registry.spec ? await this.#evaluate(key, registry, registry.spec) : decideInvalid(registry, new Date());
   }
 
-  async #evaluate(key: string, registry: Registry, spec: RegistrySpec): Promise<Outcome> {
+  async #evaluate(key: string, registry: Registry, spec: RegistrySpec): Promise<Result> {
     const { contents, settings } = this.context;
     const sources = sourcesOf(registry).map((ref) => ({ ref, object: this.#secrets.get(ref.namespace, ref.name) }));
     const version = versionOf(spec, sources);
@@ -80,7 +80,7 @@ export class RegistryReconciler implements Reconciler {
     const present = own && { object: own, content: await contents.fingerprint(SECRET, own) };
     const accepted = !obstacle && (!spec.verify || standing?.login?.result === "Accepted");
     const publishes = accepted && existing === own && wanted && !(present && holds(present.content, wanted));
-    const outcome = decide({
+    const result = decide({
       registry,
       spec,
       sources: sources.map(({ ref }) => ref),
@@ -94,7 +94,7 @@ export class RegistryReconciler implements Reconciler {
         each !== own && isOwnedBy(each, registry) && !each.metadata.deletionTimestamp
       ),
     }, new Date());
-    if (!standing?.due) return { ...outcome, recheckIn: standing?.recheckIn };
+    if (!standing?.due) return { ...result, requeueAfter: standing?.requeueAfter };
 
     const look = async (signal: AbortSignal) => {
       const { credentials, ca } = await read();
@@ -106,7 +106,7 @@ export class RegistryReconciler implements Reconciler {
       };
       await this.#logins.attempt(key, version, target, signal);
     };
-    return { ...outcome, look };
+    return { ...result, look };
   }
 
   async #summary(registry: Registry, version: string, read: () => Promise<Inputs>): Promise<Summary> {
@@ -119,7 +119,7 @@ export class RegistryReconciler implements Reconciler {
   }
 
   /** Throws `Stale` unless a live read shows the Registry as it was seen: at that version, or gone. */
-  async #confirm({ namespace, name }: Place, seen: Registry | undefined): Promise<void> {
+  async #confirm({ namespace, name }: NamespacedName, seen: Registry | undefined): Promise<void> {
     await this.#registries.refresh(namespace, name);
     if (this.#registries.get(namespace, name)?.metadata.resourceVersion !== seen?.metadata.resourceVersion) {
       throw new Stale();
@@ -127,13 +127,13 @@ export class RegistryReconciler implements Reconciler {
   }
 
   /** The garbage collector does this too, so it needs no finalizer. A Secret that was orphaned on purpose stays. */
-  async #cleanUp(ref: Ref): Promise<Outcome> {
+  async #cleanUp(ref: Ref): Promise<Result> {
     const left = this.#madeFor(keyOf(ref)).filter(({ metadata: { ownerReferences, deletionTimestamp } }) =>
       !deletionTimestamp && ownerReferences?.some(({ kind, name }) => kind === ref.kind && name === ref.name)
     );
     if (left.length === 0) return NOTHING;
     await this.#confirm(ref, undefined);
-    return { changes: left.map((secret) => removal(secret, ref, `${describe(ref)} was deleted`)), findings: [] };
+    return { changes: left.map((secret) => removal(secret, ref, `${describe(ref)} was deleted`)), conditions: [] };
   }
 }
 

@@ -4,8 +4,8 @@ import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
 import type { Write } from "../../kube/api.ts";
-import { APP_LABELS } from "../../runtime/installation.ts";
-import type { Change } from "../../runtime/outcome.ts";
+import { APP_LABELS } from "../../runtime/leader/installation.ts";
+import type { Change } from "../../runtime/result.ts";
 import type { Observed, Step } from "./decide.ts";
 import type { Pair } from "./stored.ts";
 
@@ -34,9 +34,15 @@ export async function changeFor(
   );
   const body = { metadata: { labels: { ...APP_LABELS, [MANAGED_BY]: "keywake" } }, type: "kubernetes.io/tls", data };
   const write: Write = secret
-    ? { verb: "patch", kind: SECRET, guard: secret.metadata, patch: { data } }
+    ? { verb: "patch", kind: SECRET, preconditions: secret.metadata, patch: { data } }
     : { verb: "create", ...object, kind: SECRET, body };
-  return { action: secret ? "update" : "create", object, detail: DETAILS[step.do], intent: step.do, writes: [write] };
+  return {
+    action: secret ? "update" : "create",
+    object,
+    detail: DETAILS[step.do],
+    desiredHash: step.do,
+    writes: [write],
+  };
 }
 
 /** The keys that a step sets or removes. An old CA stays in the bundle until it has expired. */

@@ -1,10 +1,10 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import { WEBHOOK_KINDS } from "../../api/kinds/webhooks.ts";
-import { type Controller, READ } from "../../runtime/controller.ts";
+import { type ControllerDefinition, READ } from "../../runtime/reconciler.ts";
 
-export const servingCertificate: Controller = {
+export const servingCertificate: ControllerDefinition = {
   name: "serving-certificate",
-  access: ({ admissionNames, namespaces }) =>
+  rbac: ({ admissionNames, namespaces }) =>
     admissionNames === undefined ? [] : [
       { kind: SECRET, verbs: [...READ, "create", "patch"], ownNamespace: true },
       ...namespaces === undefined ? WEBHOOK_KINDS.map((kind) => ({ kind, verbs: READ })) : [],

@@ -2,12 +2,11 @@ import { certificatesIn } from "../../api/certificates.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import { readCaFrom, WEBHOOK_KINDS, type WebhookConfiguration } from "../../api/kinds/webhooks.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { describe, keyOf, placeOf, type Ref, refTo } from "../../api/ref.ts";
+import { describe, keyOf, namespacedName, type Ref, refTo } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import { type Context, type Reconciler, type Watch, watch } from "../../runtime/controller.ts";
-import type { Informer } from "../../runtime/informer.ts";
-import { NOTHING, type Outcome } from "../../runtime/outcome.ts";
-import { CURRENT, noted, pending } from "../../runtime/verdict.ts";
+import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import { CURRENT, noted, NOTHING, pending, type Result } from "../../runtime/result.ts";
 import { changeFor, isIssuedByKeywake } from "./changes.ts";
 import { nextStep } from "./decide.ts";
 import { isTrusted, type Pair, readStored, SERVING_SECRET, type Stored } from "./stored.ts";
@@ -33,7 +32,7 @@ export class ServingCertificateReconciler implements Reconciler {
       {
         informer: this.#secrets,
         required: true,
-        keys: ({ metadata }) => placeOf(metadata) === placeOf(ref) ? keys : [],
+        keys: ({ metadata }) => namespacedName(metadata) === namespacedName(ref) ? keys : [],
       },
       ...this.#configurations.map((informer) => watch({ informer, keys: (each) => this.#reads(each) ? keys : [] })),
     ];
@@ -43,14 +42,17 @@ export class ServingCertificateReconciler implements Reconciler {
     return this.watches.length > 0 ? [keyOf(this.#ref)] : [];
   }
 
-  async evaluate(): Promise<Outcome> {
+  async evaluate(): Promise<Result> {
     const { admissionNames: names = [], admissionCertLifetime: lifetime } = this.context.settings;
     const object = this.#ref;
-    if (!this.#secrets.covers(object.namespace)) return NOTHING;
+    if (!this.#secrets.inScope(object.namespace)) return NOTHING;
     const secret = this.#secrets.get(object.namespace, object.name);
     if (secret !== undefined && !isIssuedByKeywake(secret)) {
-      const verdict = noted("NotIssued", "keywake serves this certificate, but did not issue it and will not renew it");
-      return { changes: [], findings: [{ object, ...verdict }] };
+      const condition = noted(
+        "NotIssued",
+        "keywake serves this certificate, but did not issue it and will not renew it",
+      );
+      return { changes: [], conditions: [{ object, ...condition }] };
     }
     const stored = secret ? await this.#storedIn(secret) : readStored({});
     const now = Date.now();
@@ -61,17 +63,17 @@ export class ServingCertificateReconciler implements Reconciler {
     const step = nextStep({ ...stored, names, lifetime, trustedSince: this.#trusted?.since }, now);
     if (step.do !== "wait") {
       const change = await changeFor(step, { ref: object, secret, ...stored, names, lifetime }, now);
-      return { changes: [change], findings: [{ object, ...pending("Issuing", change.detail) }] };
+      return { changes: [change], conditions: [{ object, ...pending("Issuing", change.detail) }] };
     }
-    const verdict = step.for === "trust" && doubters.length > 0
+    const condition = step.for === "trust" && doubters.length > 0
       ? pending("AwaitingTrust", `The next certificate waits until its CA is in the caBundle of ${listSome(doubters)}`)
       : CURRENT;
-    return { changes: [], findings: [{ object, ...verdict }], recheckIn: step.recheckIn };
+    return { changes: [], conditions: [{ object, ...condition }], requeueAfter: step.requeueAfter };
   }
 
   #reads(configuration: WebhookConfiguration): boolean {
     const source = readCaFrom(configuration).values["ca-from"];
-    return source !== undefined && placeOf(source) === placeOf(this.#ref);
+    return source !== undefined && namespacedName(source) === namespacedName(this.#ref);
   }
 
   /** The configurations through which the API server would not accept this certificate yet. */

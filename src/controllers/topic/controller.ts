@@ -2,12 +2,12 @@ import { SECRET } from "../../api/kinds/core.ts";
 import { BUCKET_TOPIC } from "../../api/resources/bucket_topic.ts";
 import { OBJECT_STORE } from "../../api/resources/object_store.ts";
 import { getLogger } from "../../log.ts";
-import { type Controller, READ } from "../../runtime/controller.ts";
-import { NOTHING } from "../../runtime/outcome.ts";
+import { type ControllerDefinition, READ } from "../../runtime/reconciler.ts";
+import { NOTHING } from "../../runtime/result.ts";
 
-export const topic: Controller = {
+export const topic: ControllerDefinition = {
   name: "topic",
-  access: ({ namespaces }) =>
+  rbac: ({ namespaces }) =>
     namespaces !== undefined ? [] : [
       { kind: SECRET, verbs: READ },
       { kind: OBJECT_STORE, verbs: READ },

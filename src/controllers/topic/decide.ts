@@ -1,7 +1,7 @@
 import { describe } from "../../api/ref.ts";
 import type { BucketTopic, TopicClaim } from "../../api/resources/bucket_topic.ts";
 import { listSome, quote } from "../../api/text.ts";
-import { blocked, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 import { type Attachment, type Listing, nameIn, type StoredTopic } from "./gateway/topic.ts";
 import { storeNameOf, topicNameOf, topicRef } from "./resources.ts";
 import type { StoreSpec } from "./store_spec.ts";
@@ -18,13 +18,13 @@ export interface Observed {
 
 type Removal =
   | { do: "delete"; name: string; arn: string }
-  | { do: "wait"; verdict: Verdict }
+  | { do: "wait"; condition: Condition }
   /** Nothing on the gateway is this resource's any more. */
   | { do: "release" };
 
 export type Step =
   | Removal
-  | { do: "refuse"; verdict: Verdict }
+  | { do: "refuse"; condition: Condition }
   | { do: "claim"; claim: TopicClaim; arn: string | undefined }
   | { do: "put"; found: boolean }
   /** `stale` is absent if the gateway does not show attachments. */
@@ -44,7 +44,7 @@ export function winnerAmong(
     rivals.find(({ metadata }) => !metadata.deletionTimestamp && store.allowed.matches(metadata.namespace));
 }
 
-export function conflict(name: string, winner: BucketTopic): Verdict {
+export function conflict(name: string, winner: BucketTopic): Condition {
   return blocked(
     "TopicConflict",
     `${describe(topicRef(winner))} claimed the topic ${quote(name)} first; set spec.topicName to another name, ` +
@@ -57,9 +57,9 @@ export function provision(observed: Observed, digest: string): Step {
   const { topic, store: { endpoint }, listing } = observed;
   const name = topicNameOf(topic);
   const stored = listing.topics.get(name);
-  if (stored && mayBeOwn(observed, name, stored)) return { do: "wait", verdict: ownerUnknown(name) };
-  const verdict = stored && objection(observed, name, stored);
-  if (verdict) return { do: "refuse", verdict };
+  if (stored && mayBeOwn(observed, name, stored)) return { do: "wait", condition: ownerUnknown(name) };
+  const condition = stored && objection(observed, name, stored);
+  if (condition) return { do: "refuse", condition };
 
   const { claim } = topic.status;
   if (claim && claim.topicName !== name) return removal(observed);
@@ -80,7 +80,7 @@ export function removal(observed: Observed): Removal {
   const { topic: { status }, listing } = observed;
   const name = status.claim?.topicName ?? "";
   const stored = listing.topics.get(name);
-  if (stored && mayBeOwn(observed, name, stored)) return { do: "wait", verdict: ownerUnknown(name) };
+  if (stored && mayBeOwn(observed, name, stored)) return { do: "wait", condition: ownerUnknown(name) };
   const arn = stored?.arn ?? status.arn;
   if (!stored || !arn || rivalFor(observed, name, stored) || !isOwn(observed, name, stored)) return { do: "release" };
   const attached = listing.attachments && (listing.attachments.get(name) ?? []);
@@ -90,7 +90,7 @@ export function removal(observed: Observed): Removal {
   const cause = `Deleting the persistent topic ${quote(name)} would make uploads to attached buckets fail`;
   return {
     do: "wait",
-    verdict: attached
+    condition: attached
       ? blocked("TopicInUse", `${cause}; remove these notifications from their buckets first: ${idsOf(attached)}`)
       : blocked(
         "AttachmentsUnknown",
@@ -99,7 +99,7 @@ export function removal(observed: Observed): Removal {
   };
 }
 
-export function staleAttachments(stale: Attachment[]): Verdict {
+export function staleAttachments(stale: Attachment[]): Condition {
   return blocked(
     "StaleAttachments",
     `The topic is up to date, but these bucket notifications still use its old values: ${idsOf(stale)}; put each ` +
@@ -107,7 +107,7 @@ export function staleAttachments(stale: Attachment[]): Verdict {
   );
 }
 
-function ownerUnknown(name: string): Verdict {
+function ownerUnknown(name: string): Condition {
   return blocked(
     "OwnerUnknown",
     `The topic ${quote(name)} holds a login, so the gateway shows whose it is only over HTTPS; give the ObjectStore ` +
@@ -120,7 +120,7 @@ function idsOf(attachments: Attachment[]): string {
 }
 
 /** Why the resource may not write over what the gateway has under this name. */
-function objection(observed: Observed, name: string, stored: StoredTopic): Verdict | undefined {
+function objection(observed: Observed, name: string, stored: StoredTopic): Condition | undefined {
   if (stored.arn && nameIn(stored.arn) !== name) {
     return blocked(
       "ForeignTopic",

@@ -1,4 +1,4 @@
-import type { Verdict } from "../../runtime/verdict.ts";
+import type { Condition } from "../../runtime/result.ts";
 
 /** These may pass with nobody's help, so they are retried soon and do not end a wait. */
 const PASSING = ["GatewayUnreachable", "GatewayError"];
@@ -11,7 +11,7 @@ export class Problem extends Error {
     super(message);
   }
 
-  static from({ reason = "", message = "" }: Verdict): Problem {
+  static from({ reason = "", message = "" }: Condition): Problem {
     return new Problem(reason, message);
   }
 
@@ -19,12 +19,12 @@ export class Problem extends Error {
     return PASSING.includes(this.reason);
   }
 
-  get verdict(): Verdict {
+  get condition(): Condition {
     return failure(this.reason, this.message);
   }
 }
 
-export function failure(reason: string, message: string): Verdict {
+export function failure(reason: string, message: string): Condition {
   return { state: PASSING.includes(reason) ? "Pending" : "Blocked", reason, message };
 }
 

@@ -1,8 +1,8 @@
 import { keyOf, refOf } from "../../api/ref.ts";
 import { OBJECT_STORE } from "../../api/resources/object_store.ts";
-import { type Context, type Reconciler, type Watch, watch } from "../../runtime/controller.ts";
+import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
 import { keysNaming } from "../../runtime/keys.ts";
-import { NOTHING, type Outcome } from "../../runtime/outcome.ts";
+import { NOTHING, type Result } from "../../runtime/result.ts";
 import { namesOf, Resources, secretsOf, storeNameOf, storeRef, topicKey } from "./resources.ts";
 import { storeOutcome } from "./store_outcome.ts";
 import { secretOf } from "./store_spec.ts";
@@ -45,7 +45,7 @@ export class TopicReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Outcome> {
+  async evaluate(key: string): Promise<Result> {
     const { resources, surveys, writes } = this.#parts;
     // Stores that cannot be read must not be taken for missing.
     if (resources.storesServed && !resources.stores.available) return NOTHING;
@@ -53,7 +53,7 @@ export class TopicReconciler implements Reconciler {
     const store = kind === OBJECT_STORE.kind ? resources.stores.get("", name) : undefined;
     if (store) return storeOutcome(store, resources, surveys, this.context.settings.topicCheckInterval);
     const topic = resources.topics.get(namespace, name);
-    if (topic) return await new TopicPass(this.#parts, topic).outcome();
+    if (topic) return await new TopicPass(this.#parts, topic).result();
     surveys.forget(key);
     writes.forget(key);
     return NOTHING;

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Resource } from "../../api/resources/resource.ts";
 import type { SecretVersion } from "../../api/resources/secret_version.ts";
-import { conditionOf } from "../../runtime/status.ts";
-import { blocked, CURRENT, pending, type Verdict } from "../../runtime/verdict.ts";
+import { conditionOf } from "../../model/status.ts";
+import { blocked, type Condition, CURRENT, pending } from "../../runtime/result.ts";
 import { failure } from "./problem.ts";
 
 export const ATTACHMENTS_CONDITION = "AttachmentsCurrent";
@@ -12,10 +12,10 @@ const WAITING = ["Reconciling", "StoreMissing", "StoreNotReady"];
 type WithSecrets = Resource<unknown, { secrets: SecretVersion[] }>;
 
 /**
- * The verdict that a status holds, if it describes the present spec and Secrets. A standby and the command line
+ * The condition that a status holds, if it describes the present spec and Secrets. A standby and the command line
  * never ask a gateway, and go by this.
  */
-export function recordedVerdict(object: WithSecrets, secrets: SecretVersion[]): Verdict | undefined {
+export function recordedVerdict(object: WithSecrets, secrets: SecretVersion[]): Condition | undefined {
   const { metadata, status } = object;
   const ready = conditionOf(object);
   if (!ready || status.observedGeneration !== metadata.generation) return undefined;

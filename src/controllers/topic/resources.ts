@@ -4,10 +4,10 @@ import { type Ref, refTo } from "../../api/ref.ts";
 import { BUCKET_TOPIC, type BucketTopic } from "../../api/resources/bucket_topic.ts";
 import { OBJECT_STORE, type ObjectStore } from "../../api/resources/object_store.ts";
 import { type SecretVersion, versionOf } from "../../api/resources/secret_version.ts";
-import type { Informer } from "../../runtime/informer.ts";
-import type { Informers } from "../../runtime/informers.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Informers } from "../../runtime/cache/informers.ts";
 import { keyFor } from "../../runtime/keys.ts";
-import type { Lookup } from "../../runtime/store.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 import { secretOf } from "./store_spec.ts";
 
 export const topicRef = (topic: BucketTopic): Ref => refTo(BUCKET_TOPIC.kind, topic);
@@ -39,9 +39,9 @@ export class Resources {
   readonly stores: Informer<ObjectStore>;
   readonly topics: Informer<BucketTopic>;
   readonly secrets: Informer;
-  readonly topicsOn: Lookup<BucketTopic>;
-  readonly #withUid: Lookup<BucketTopic>;
-  readonly #naming: Lookup<BucketTopic>;
+  readonly topicsOn: Index<BucketTopic>;
+  readonly #withUid: Index<BucketTopic>;
+  readonly #naming: Index<BucketTopic>;
   /** By UID, the first version seen. */
   readonly #arrivals = new Map<string, string>();
 
@@ -62,7 +62,7 @@ export class Resources {
 
   /** False once the CRD is gone too, and every store with it. */
   get storesServed(): boolean {
-    return this.stores.feeds.length > 0;
+    return this.stores.watchers.length > 0;
   }
 
   /** By asking the API server. */

@@ -1,6 +1,6 @@
 import type { StringMap } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
-import { textIn, unusableKey } from "../../runtime/secret_text.ts";
+import { textIn, unusableKey } from "../../model/secret_text.ts";
 import { Problem } from "./problem.ts";
 
 const LONGEST_LINE = 4096;

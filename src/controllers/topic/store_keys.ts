@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import type { StringMap } from "../../api/object.ts";
 import { pemBlocks } from "../../api/pem.ts";
 import type { Ref } from "../../api/ref.ts";
-import { missingKey, unusableKey } from "../../runtime/secret_text.ts";
+import { missingKey, unusableKey } from "../../model/secret_text.ts";
 import { Problem } from "./problem.ts";
 import { lineIn } from "./secret_line.ts";
 

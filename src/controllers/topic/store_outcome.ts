@@ -1,8 +1,7 @@
 import { keyOf } from "../../api/ref.ts";
 import { OBJECT_STORE, type ObjectStore } from "../../api/resources/object_store.ts";
-import type { Finding, Outcome } from "../../runtime/outcome.ts";
-import { statusChange } from "../../runtime/status.ts";
-import { CURRENT, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import { type Condition, CURRENT, noted, type ObjectCondition, pending, type Result } from "../../runtime/result.ts";
+import { statusChange } from "../../model/status.ts";
 import { doubling } from "../../time.ts";
 import { Problem } from "./problem.ts";
 import { recordedVerdict } from "./recorded.ts";
@@ -19,30 +18,34 @@ export function retryDelay(failures: number, interval: number): number {
 }
 
 /** Reports the last survey, and takes the next one when it is due. That is also the periodic check of its topics. */
-export function storeOutcome(store: ObjectStore, resources: Resources, surveys: Surveys, interval: number): Outcome {
+export function storeOutcome(store: ObjectStore, resources: Resources, surveys: Surveys, interval: number): Result {
   const object = storeRef(store.metadata.name);
   const source = secretOf(store);
   const secrets = resources.versions(source ? [source] : []);
-  const findings = (verdict: Verdict): Finding[] => [
-    { object, source, ...verdict, warn: verdict.state !== "Current" && verdict !== PROBING ? object : undefined },
+  const conditions = (condition: Condition): ObjectCondition[] => [
+    { object, source, ...condition, warn: condition.state !== "Current" && condition !== PROBING ? object : undefined },
   ];
   const look = (signal: AbortSignal) => surveys.take(object.name, signal);
 
   const survey = surveys.current(store);
   if (survey === undefined) {
     const recorded = surveys.isRequested(keyOf(object)) ? undefined : recordedVerdict(store, secrets);
-    return { changes: [], findings: findings(recorded ?? PROBING), look };
+    return { changes: [], conditions: conditions(recorded ?? PROBING), look };
   }
   const { result, failures, finishedAt } = survey;
   const failed = result instanceof Problem;
-  const verdict = failed ? result.verdict : noted(
+  const condition = failed ? result.condition : noted(
     "Ready",
     "The gateway accepts the keys" +
       (result.listing.attachments ? "" : ", but shows attached buckets only over HTTPS, as some topic holds a login"),
   );
   const phase = failed ? "Failed" : "Ready";
-  const change = statusChange(OBJECT_STORE, store, { phase, verdict, fields: { secrets } }, new Date());
-  if (change) return { changes: [change], findings: findings(failed ? verdict : PROBING) };
-  const recheckIn = finishedAt + (failed ? retryDelay(failures, interval) : interval) - performance.now();
-  return { changes: [], findings: findings(failed ? verdict : CURRENT), ...recheckIn > 0 ? { recheckIn } : { look } };
+  const change = statusChange(OBJECT_STORE, store, { phase, condition, fields: { secrets } }, new Date());
+  if (change) return { changes: [change], conditions: conditions(failed ? condition : PROBING) };
+  const requeueAfter = finishedAt + (failed ? retryDelay(failures, interval) : interval) - performance.now();
+  return {
+    changes: [],
+    conditions: conditions(failed ? condition : CURRENT),
+    ...requeueAfter > 0 ? { requeueAfter } : { look },
+  };
 }

@@ -3,7 +3,7 @@ import type { Ref } from "../../api/ref.ts";
 import type { ObjectStore } from "../../api/resources/object_store.ts";
 import { quote } from "../../api/text.ts";
 import { UserError } from "../../errors.ts";
-import { perObject } from "../../runtime/per_object.ts";
+import { perObject } from "../../per_object.ts";
 import { Problem } from "./problem.ts";
 
 /** An ObjectStore's spec, checked. */

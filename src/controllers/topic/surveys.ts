@@ -2,9 +2,9 @@ import { SECRET } from "../../api/kinds/core.ts";
 import { describe, keyOf } from "../../api/ref.ts";
 import type { BucketTopic } from "../../api/resources/bucket_topic.ts";
 import type { ObjectStore } from "../../api/resources/object_store.ts";
-import { Coalescer } from "../../runtime/coalesce.ts";
-import type { Context } from "../../runtime/controller.ts";
-import { missingSecret } from "../../runtime/secret_text.ts";
+import { SingleFlight } from "../../single_flight.ts";
+import type { Context } from "../../runtime/reconciler.ts";
+import { missingSecret } from "../../model/secret_text.ts";
 import { isTopicName } from "./attributes.ts";
 import type { GatewayClient } from "./gateway/client.ts";
 import { type Listing, nameIn, type StoredTopic } from "./gateway/topic.ts";
@@ -35,7 +35,7 @@ interface Gateway {
 /** What the leader knows of each store's gateway. Nothing is lost with it: the next survey tells the same. */
 export class Surveys {
   readonly #gateways = new Map<string, Gateway>();
-  readonly #runs = new Coalescer<void>();
+  readonly #runs = new SingleFlight<void>();
   /** By key, when a new look was asked for. */
   readonly #requests = new Map<string, number>();
   #term?: AbortSignal;
@@ -116,7 +116,7 @@ export class Surveys {
     const occasion = this.resources.storeOccasion(store);
     const secret = this.resources.secret(spec.secret);
     if (secret === undefined) {
-      if (this.resources.secrets.covers(spec.secret.namespace)) throw Problem.from(missingSecret(spec.secret));
+      if (this.resources.secrets.inScope(spec.secret.namespace)) throw Problem.from(missingSecret(spec.secret));
       throw new Problem(
         "SecretOutOfScope",
         `${describe(spec.secret)} is in a namespace that --exclude-namespaces keeps keywake out of; move it`,

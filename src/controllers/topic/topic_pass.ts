@@ -3,10 +3,9 @@ import { describe, keyOf } from "../../api/ref.ts";
 import { BUCKET_TOPIC, type BucketTopic } from "../../api/resources/bucket_topic.ts";
 import type { ObjectStore } from "../../api/resources/object_store.ts";
 import { quote } from "../../api/text.ts";
-import { type Change, NOTHING, type Outcome, Stale } from "../../runtime/outcome.ts";
-import { finalizerChange } from "../../runtime/ownership.ts";
-import { conditionOf } from "../../runtime/status.ts";
-import { blocked, pending, type Verdict } from "../../runtime/verdict.ts";
+import { blocked, type Change, type Condition, NOTHING, pending, type Result, Stale } from "../../runtime/result.ts";
+import { finalizerChange } from "../../model/ownership.ts";
+import { conditionOf } from "../../model/status.ts";
 import { conflict, type Observed, provision, removal, type Step, winnerAmong } from "./decide.ts";
 import type { GatewayClient } from "./gateway/client.ts";
 import { Problem } from "./problem.ts";
@@ -43,18 +42,18 @@ export class TopicPass {
     this.#storeName = storeNameOf(topic);
   }
 
-  outcome(): Promise<Outcome> {
+  result(): Promise<Result> {
     return this.#deleting ? this.#remove() : this.#provision();
   }
 
-  async #provision(): Promise<Outcome> {
+  async #provision(): Promise<Result> {
     const { topic, parts: { resources, wishes } } = this;
     const status = this.#status;
     const finalizer = finalizerChange(BUCKET_TOPIC, topic, FINALIZER, true);
     if (finalizer) return this.#making(finalizer);
 
     const wish = await wishes.of(topic);
-    if (wish instanceof Problem) return status.failed(wish.verdict);
+    if (wish instanceof Problem) return status.failed(wish.condition);
     const store = resources.stores.get("", this.#storeName);
     const place = describe(storeRef(this.#storeName));
     if (store === undefined) {
@@ -88,7 +87,7 @@ export class TopicPass {
   }
 
   /** It needs neither a valid spec nor the topic's Secrets. */
-  async #remove(): Promise<Outcome> {
+  async #remove(): Promise<Result> {
     const { topic, parts: { resources } } = this;
     const { claim } = topic.status;
     if (!topic.metadata.finalizers?.includes(FINALIZER)) return NOTHING;
@@ -100,7 +99,7 @@ export class TopicPass {
     return this.#release();
   }
 
-  #consult(store: ObjectStore, aim: string, decide: (observed: Observed) => Step): Outcome {
+  #consult(store: ObjectStore, aim: string, decide: (observed: Observed) => Step): Result {
     const { topic, parts: { resources, surveys } } = this;
     const spec = specOf(store);
     if (spec instanceof Problem) return this.#awaitStore(spec.message);
@@ -120,7 +119,7 @@ export class TopicPass {
     return this.#take(step, survey.result.client, survey.finishedAt + RECENT - performance.now());
   }
 
-  #beforeSurvey(aim: string, endpoint: string): Outcome {
+  #beforeSurvey(aim: string, endpoint: string): Result {
     const status = this.#status;
     const { phase, claim } = this.topic.status;
     // Being Ready on the store's former gateway says nothing of this one.
@@ -130,24 +129,24 @@ export class TopicPass {
     return this.#looking(this.parts.surveys.isRequested(keyOf(status.object)) ? undefined : recorded);
   }
 
-  #looking(verdict = pending("Checking", "keywake is comparing the topic with the gateway's")): Outcome {
-    return { changes: [], findings: this.#status.findings(verdict), look: this.#look };
+  #looking(condition = pending("Checking", "keywake is comparing the topic with the gateway's")): Result {
+    return { changes: [], conditions: this.#status.conditions(condition), look: this.#look };
   }
 
   readonly #look = (signal: AbortSignal) => this.parts.surveys.take(this.#storeName, signal);
 
   /** The survey counts as recent for another `recentFor` milliseconds. */
-  #take(step: Step, client: GatewayClient, recentFor: number): Outcome {
+  #take(step: Step, client: GatewayClient, recentFor: number): Result {
     const { topic, parts: { writes } } = this;
     const status = this.#status;
-    const again = recentFor > 0 ? { recheckIn: recentFor } : { look: this.#look };
+    const again = recentFor > 0 ? { requeueAfter: recentFor } : { look: this.#look };
     switch (step.do) {
       case "ready":
         return { ...status.ready(step.arn, step.stale), ...step.stale?.length ? again : {} };
       case "refuse":
-        return this.#lose(step.verdict);
+        return this.#lose(step.condition);
       case "wait":
-        return { ...status.pending(step.verdict), ...again };
+        return { ...status.pending(step.condition), ...again };
       case "release":
         return this.#deleting ? this.#release() : status.reconciling("keywake has given up the former topic", {});
       case "claim":
@@ -155,16 +154,16 @@ export class TopicPass {
       case "put":
       case "delete": {
         const setback = writes.setback(topic, client);
-        const recheckIn = (setback?.retryAt ?? 0) - performance.now();
-        if (setback && recheckIn > 0) return { ...status.failed(setback.problem.verdict), recheckIn };
-        if (recentFor <= 0) return this.#looking(setback?.problem.verdict);
+        const requeueAfter = (setback?.retryAt ?? 0) - performance.now();
+        if (setback && requeueAfter > 0) return { ...status.failed(setback.problem.condition), requeueAfter };
+        if (recentFor <= 0) return this.#looking(setback?.problem.condition);
         if (step.do === "delete") return this.#making(writes.delete(topic, client, step.name, step.arn));
         return topic.status.phase === "Ready" ? this.#drifted(step.found) : this.#making(writes.put(topic, client));
       }
     }
   }
 
-  #drifted(found: boolean): Outcome {
+  #drifted(found: boolean): Result {
     const message = `The topic was ${found ? "changed" : "removed"} on the gateway, and keywake puts it back`;
     return this.#status.reconciling(message, undefined, {
       event: { type: "Warning", reason: "TopicDrifted", message },
@@ -172,22 +171,25 @@ export class TopicPass {
   }
 
   /** It gives up a claim to the name that it cannot have, and keeps one to a former name. */
-  #lose(verdict: Verdict): Outcome {
-    return this.#status.failed(verdict, this.topic.status.claim?.topicName === this.#name ? {} : undefined);
+  #lose(condition: Condition): Result {
+    return this.#status.failed(condition, this.topic.status.claim?.topicName === this.#name ? {} : undefined);
   }
 
-  #awaitStore(why: string): Outcome {
+  #awaitStore(why: string): Result {
     const subject = this.#deleting ? "The topic's deletion" : "It";
     const store = describe(storeRef(this.#storeName));
     return this.#status.pending(pending("StoreNotReady", `${subject} waits for ${store}. ${why}`));
   }
 
-  #release(): Outcome {
+  #release(): Result {
     const change = finalizerChange(BUCKET_TOPIC, this.topic, FINALIZER, false);
     return change ? this.#making(change) : NOTHING;
   }
 
-  #making(change: Change): Outcome {
-    return { changes: [change], findings: this.#status.findings(pending("Reconciling", `keywake ${change.detail}`)) };
+  #making(change: Change): Result {
+    return {
+      changes: [change],
+      conditions: this.#status.conditions(pending("Reconciling", `keywake ${change.detail}`)),
+    };
   }
 }

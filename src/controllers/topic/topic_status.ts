@@ -1,9 +1,16 @@
 import type { Ref } from "../../api/ref.ts";
 import { BUCKET_TOPIC, type BucketTopic, type TopicClaim } from "../../api/resources/bucket_topic.ts";
 import type { SecretVersion } from "../../api/resources/secret_version.ts";
-import type { Change, Finding, Outcome } from "../../runtime/outcome.ts";
-import { statusChange, type WantedCondition } from "../../runtime/status.ts";
-import { CURRENT, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import {
+  type Change,
+  type Condition,
+  CURRENT,
+  noted,
+  type ObjectCondition,
+  pending,
+  type Result,
+} from "../../runtime/result.ts";
+import { statusChange, type WantedCondition } from "../../model/status.ts";
 import { staleAttachments } from "./decide.ts";
 import type { Attachment } from "./gateway/topic.ts";
 import { ATTACHMENTS_CONDITION, recordedVerdict } from "./recorded.ts";
@@ -17,7 +24,7 @@ interface Holding {
 
 const MISSPELT = noted("MisspeltAckLevel", 'spec.endpoint.amqp.ackLevel "routeable" is sent as "routable"; correct it');
 
-/** Turns the result of one pass over a BucketTopic into its status and its findings. */
+/** Turns the result of one pass over a BucketTopic into its status and its conditions. */
 export class TopicStatus {
   readonly object: Ref;
 
@@ -26,56 +33,56 @@ export class TopicStatus {
     this.object = topicRef(topic);
   }
 
-  get recorded(): Verdict | undefined {
+  get recorded(): Condition | undefined {
     return recordedVerdict(this.topic, this.secrets);
   }
 
-  pending(verdict: Verdict): Outcome {
-    return this.#outcome("Pending", verdict);
+  pending(condition: Condition): Result {
+    return this.#result("Pending", condition);
   }
 
-  reconciling(message: string, holding?: Holding, change?: Partial<Change>): Outcome {
-    const outcome = this.#outcome("Reconciling", pending("Reconciling", message), holding);
-    return { ...outcome, changes: outcome.changes.map((each) => ({ ...each, ...change })) };
+  reconciling(message: string, holding?: Holding, change?: Partial<Change>): Result {
+    const result = this.#result("Reconciling", pending("Reconciling", message), holding);
+    return { ...result, changes: result.changes.map((each) => ({ ...each, ...change })) };
   }
 
-  failed(verdict: Verdict, holding?: Holding): Outcome {
-    return { ...this.#outcome("Failed", verdict, holding), findings: this.findings(verdict, true) };
+  failed(condition: Condition, holding?: Holding): Result {
+    return { ...this.#result("Failed", condition, holding), conditions: this.conditions(condition, true) };
   }
 
-  ready(arn: string, stale: Attachment[] | undefined): Outcome {
-    const verdict = noted("Ready", `The gateway has the topic as ${arn}`);
-    const { changes } = this.#outcome("Ready", verdict, { ...this.topic.status, arn }, attachmentConditions(stale));
+  ready(arn: string, stale: Attachment[] | undefined): Result {
+    const condition = noted("Ready", `The gateway has the topic as ${arn}`);
+    const { changes } = this.#result("Ready", condition, { ...this.topic.status, arn }, attachmentConditions(stale));
     if (changes.length === 0) {
-      return { changes, findings: this.findings(stale?.length ? staleAttachments(stale) : CURRENT) };
+      return { changes, conditions: this.conditions(stale?.length ? staleAttachments(stale) : CURRENT) };
     }
     const event = this.topic.status.phase === "Ready"
       ? undefined
-      : { type: "Normal", reason: "Provisioned", message: verdict.message ?? "" } as const;
+      : { type: "Normal", reason: "Provisioned", message: condition.message ?? "" } as const;
     return {
       changes: changes.map((change) => ({ ...change, event })),
-      findings: this.findings(pending("Reconciling", "keywake is about to record that the topic is ready")),
+      conditions: this.conditions(pending("Reconciling", "keywake is about to record that the topic is ready")),
     };
   }
 
   /** One edge from the store, and one from each Secret. */
-  findings(verdict: Verdict, warns = verdict.state === "Blocked"): Finding[] {
+  conditions(condition: Condition, warns = condition.state === "Blocked"): ObjectCondition[] {
     const { topic, object } = this;
     const sources = [storeRef(storeNameOf(topic)), ...secretsOf(topic)];
-    const edges = sources.map((source) => ({ object, source, ...verdict, warn: warns ? object : undefined }));
+    const edges = sources.map((source) => ({ object, source, ...condition, warn: warns ? object : undefined }));
     const misspelt = topic.spec?.endpoint.amqp?.ackLevel === "routeable";
     return misspelt ? [...edges, { object, ...MISSPELT, warn: object }] : edges;
   }
 
-  #outcome(
+  #result(
     phase: string,
-    verdict: Verdict,
+    condition: Condition,
     { claim, arn }: Holding = this.topic.status,
-    conditions: WantedCondition[] = [],
-  ): Outcome {
+    others: WantedCondition[] = [],
+  ): Result {
     const fields = { claim, arn, secrets: this.secrets.length > 0 ? this.secrets : undefined };
-    const change = statusChange(BUCKET_TOPIC, this.topic, { phase, verdict, fields, conditions }, new Date());
-    return { changes: change ? [change] : [], findings: this.findings(verdict) };
+    const change = statusChange(BUCKET_TOPIC, this.topic, { phase, condition, fields, others }, new Date());
+    return { changes: change ? [change] : [], conditions: this.conditions(condition) };
   }
 }
 

@@ -1,9 +1,9 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import type { BucketTopic, SecretKey } from "../../api/resources/bucket_topic.ts";
-import type { Contents } from "../../runtime/contents.ts";
-import { Stale } from "../../runtime/outcome.ts";
-import { missingSecret } from "../../runtime/secret_text.ts";
-import { invalidSpec } from "../../runtime/status.ts";
+import type { Contents } from "../../runtime/cache/contents.ts";
+import { Stale } from "../../runtime/result.ts";
+import { missingSecret } from "../../model/secret_text.ts";
+import { invalidSpec } from "../../model/status.ts";
 import { attributesOf, checkTopicName, holdsLogin } from "./attributes.ts";
 import { type Attributes, digestOf } from "./gateway/topic.ts";
 import { asResult, Problem } from "./problem.ts";

@@ -2,8 +2,8 @@ import { describe, keyOf } from "../../api/ref.ts";
 import type { BucketTopic } from "../../api/resources/bucket_topic.ts";
 import { quote } from "../../api/text.ts";
 import { getLogger } from "../../log.ts";
-import type { Change } from "../../runtime/outcome.ts";
-import { ThrottledLog } from "../../runtime/throttled_log.ts";
+import type { Change } from "../../runtime/result.ts";
+import { ThrottledLog } from "../../throttled_log.ts";
 import type { GatewayClient } from "./gateway/client.ts";
 import { digestOf, OWNER } from "./gateway/topic.ts";
 import { asResult, type Problem } from "./problem.ts";
@@ -80,7 +80,7 @@ export class Writes {
       // A write that got no answer may have been made all the same.
       this.surveys.request(key);
     };
-    // Never the same twice: surveys and setbacks set the pace of repairs, not the loop's damper.
-    return { action: "update", object, detail, writes: [], perform, intent: `write ${++this.#made}` };
+    // Never the same twice: surveys and setbacks set the pace of repairs, not the loop's limiter.
+    return { action: "update", object, detail, writes: [], perform, desiredHash: `write ${++this.#made}` };
   }
 }

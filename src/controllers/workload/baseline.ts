@@ -1,8 +1,8 @@
 import type { Baseline, BaselineEntry } from "../../api/annotations/restart.ts";
 import { shortHash } from "../../api/kinds/pod_template.ts";
 import { isNewer } from "../../api/object.ts";
-import type { Fingerprint } from "../../runtime/fingerprint.ts";
-import type { DigestKey } from "../../runtime/keyring.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "./consumer.ts";
 import type { Followed } from "./follow.ts";
 

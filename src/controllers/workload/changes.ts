@@ -4,7 +4,7 @@ import { CRON_JOB } from "../../api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { listSome } from "../../api/text.ts";
 import type { Json } from "../../kube/api.ts";
-import type { Change, PlannedWrite } from "../../runtime/outcome.ts";
+import type { Change, PlannedWrite } from "../../runtime/result.ts";
 import { type Consumer, type Id, refIn } from "./consumer.ts";
 import { isComplete, isInert } from "./health.ts";
 import { PAUSED_AT } from "./reloader.ts";
@@ -18,7 +18,7 @@ function patchOf(consumer: Consumer, annotations: Json, rest: Json = {}): Planne
   return {
     verb: "patch",
     kind: kindOf(consumer),
-    guard: consumer.object.metadata,
+    preconditions: consumer.object.metadata,
     patch: { metadata: { annotations }, ...rest },
   };
 }
@@ -32,8 +32,8 @@ export function recordChange(consumer: Consumer, baseline: Baseline | undefined,
   const text = baseline === undefined ? null : JSON.stringify(baseline);
   const writes = [patchOf(consumer, { [BASELINE_ANNOTATION]: text })];
   // With the template's hash, so that each deploy that strips the annotation does not count as a revert.
-  const intent = `${consumer.object.metadata.uid} ${consumer.template.hash} ${text}`;
-  return { action: "record", object: consumer.ref, detail, intent, writes };
+  const desiredHash = `${consumer.object.metadata.uid} ${consumer.template.hash} ${text}`;
+  return { action: "record", object: consumer.ref, detail, desiredHash, writes };
 }
 
 /** The note that a consumer moved to new values. `rotationStarted`: another consumer has moved to them before. */
@@ -70,7 +70,7 @@ export function restartChange(standing: Standing, now: Date, rotationStarted = f
     object: consumer.ref,
     source: refIn(consumer.ref.namespace, changed[0] ?? ""),
     detail,
-    intent: `restart ${JSON.stringify(current.objects)}`,
+    desiredHash: `restart ${JSON.stringify(current.objects)}`,
     writes: [patchOf(consumer, { [BASELINE_ANNOTATION]: baseline }, { spec: restartingSpec(consumer, stamp) })],
     // With the time, each restart is an Event of its own: one request, where counting a repeat takes three.
     event: { type: "Normal", reason: "Restarted", message: `Restarted at ${stamp} because ${detail}` },
@@ -90,7 +90,7 @@ export function resumeChange(consumer: Consumer): Change {
     action: "update",
     object: consumer.ref,
     detail,
-    intent: "resume",
+    desiredHash: "resume",
     writes: [patchOf(consumer, { [PAUSED_AT]: null }, { spec: { paused: false } })],
     event: { type: "Normal", reason: "Resumed", message: `Resumed because ${detail}` },
   };

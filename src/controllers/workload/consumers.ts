@@ -2,10 +2,10 @@ import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { DEPLOYMENT, ROLLOUT, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
-import type { Informer } from "../../runtime/informer.ts";
-import type { Informers } from "../../runtime/informers.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Informers } from "../../runtime/cache/informers.ts";
 import { keyFor } from "../../runtime/keys.ts";
-import type { Lookup } from "../../runtime/store.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 import { type Consumer, idOf, type Templated } from "./consumer.ts";
 import { listed } from "./follow.ts";
 import { History } from "./history.ts";
@@ -23,7 +23,7 @@ export class Consumers {
   readonly informers: Informer<Templated>[];
   /** The keys of those that have opted in. */
   readonly optedIn = new Set<string>();
-  readonly #filed = new Map<string, Lookup<Templated>>();
+  readonly #filed = new Map<string, Index<Templated>>();
   readonly #rules = new WeakMap<Templated, Rules>();
   readonly #histories = new Map<string, History>();
 
@@ -43,7 +43,7 @@ export class Consumers {
 
   find(ref: Ref): Consumer | undefined {
     const informer = this.informers.find(({ kind }) => kind.kind === ref.kind);
-    const object = informer?.covers(ref.namespace) ? informer.get(ref.namespace, ref.name) : undefined;
+    const object = informer?.inScope(ref.namespace) ? informer.get(ref.namespace, ref.name) : undefined;
     return object && this.consumer(ref.kind, object);
   }
 

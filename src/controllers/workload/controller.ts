@@ -4,15 +4,15 @@ import { CLAIM } from "../../api/kinds/claim.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import { SERVICE } from "../../api/kinds/service.ts";
 import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
-import { type Access, type Controller, READ } from "../../runtime/controller.ts";
+import { type ControllerDefinition, type PolicyRule, READ } from "../../runtime/reconciler.ts";
 
-export const workload: Controller = {
+export const workload: ControllerDefinition = {
   name: "workload",
   // Baselines come before any copy is repaired, so that a repair at takeover restarts its consumers.
   goesFirst: true,
   weight: 4,
-  access: ({ triggerCronjobs }) => [
-    ...WORKLOAD_KINDS.map((kind): Access => ({ kind, verbs: [...READ, "patch"] })),
+  rbac: ({ triggerCronjobs }) => [
+    ...WORKLOAD_KINDS.map((kind): PolicyRule => ({ kind, verbs: [...READ, "patch"] })),
     ...[...DATA_KINDS, POD, CLAIM, SERVICE].map((kind) => ({ kind, verbs: READ })),
     { kind: CRON_JOB, verbs: triggerCronjobs ? [...READ, "patch"] : READ },
     { kind: JOB, verbs: triggerCronjobs ? [...READ, "create"] : READ },

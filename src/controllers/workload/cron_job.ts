@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import * as v from "valibot";
 import { JOB } from "../../api/kinds/jobs.ts";
 import { StringMapSchema } from "../../api/object.ts";
-import type { Change, PlannedWrite } from "../../runtime/outcome.ts";
+import type { Change, PlannedWrite } from "../../runtime/result.ts";
 import type { Standing } from "./standing.ts";
 
 const WholeCronJobSchema = v.object({

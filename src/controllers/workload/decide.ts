@@ -2,9 +2,17 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import type { Baseline } from "../../api/annotations/restart.ts";
 import { describe } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
-import { KEY_SECRET } from "../../runtime/keyring.ts";
-import type { Change, Finding, Outcome } from "../../runtime/outcome.ts";
-import { blocked, CURRENT, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import { KEY_SECRET } from "../../model/keyring.ts";
+import {
+  blocked,
+  type Change,
+  type Condition,
+  CURRENT,
+  noted,
+  type ObjectCondition,
+  pending,
+  type Result,
+} from "../../runtime/result.ts";
 import { named, recordChange, restartChange, restartMark, resumeChange } from "./changes.ts";
 import { type Consumer, type Id, idOf, refIn } from "./consumer.ts";
 import type { Gate } from "./gates.ts";
@@ -15,8 +23,8 @@ import { limitsAhead, shutGate, slotsHeld, type Standing } from "./standing.ts";
 export const KEY_LOST = "DigestKeyLost";
 
 /** What to do for one consumer that has opted in. Restarts that need a slot are left to `planStages`. */
-export function decide(standing: Standing, mode: Settings["restarts"], now: Date): Outcome {
-  const { consumer, drift, verdict, wait } = standing;
+export function decide(standing: Standing, mode: Settings["restarts"], now: Date): Result {
+  const { consumer, drift, condition, wait } = standing;
   const owed = drift.changed.length > 0 && mode === "enforce";
   const free = owed && shutGate(standing) === undefined && limitsAhead(standing).length === 0;
   const pauseLeft = mode === "enforce" ? reloaderPauseLeft(consumer, now) : Infinity;
@@ -26,23 +34,23 @@ export function decide(standing: Standing, mode: Settings["restarts"], now: Date
     ? resumeChange(consumer)
     : bookkeeping(standing, mode, now);
 
-  const own: Finding = {
+  const own: ObjectCondition = {
     object: consumer.ref,
-    ...verdict,
+    ...condition,
     announce: true,
-    warn: verdict.state === "Blocked" ? consumer.ref : undefined,
+    warn: condition.state === "Blocked" ? consumer.ref : undefined,
   };
-  const links = standing.followed.filter(({ muted }) => !muted).map(({ id }): Finding => ({
+  const links = standing.followed.filter(({ muted }) => !muted).map(({ id }): ObjectCondition => ({
     object: consumer.ref,
     source: refIn(consumer.ref.namespace, id),
     ...linkVerdict(standing, id, mode),
   }));
   const timers = [free ? wait : 0, pauseLeft, ...standing.gates.map(({ copyLag }) => copyLag)];
-  const recheckIn = Math.min(...timers.filter((left) => left > 0));
+  const requeueAfter = Math.min(...timers.filter((left) => left > 0));
   return {
     changes: change ? [change] : [],
-    findings: [own, ...links, ...unfollowed(consumer, links.flatMap(({ source }) => source ? idOf(source) : []))],
-    recheckIn,
+    conditions: [own, ...links, ...unfollowed(consumer, links.flatMap(({ source }) => source ? idOf(source) : []))],
+    requeueAfter,
   };
 }
 
@@ -82,8 +90,8 @@ function linkVerdict(
   standing: Standing,
   id: Id,
   mode: Settings["restarts"],
-): Verdict & Pick<Finding, "advisory" | "warn"> {
-  const { drift, verdict, unproven } = standing;
+): Condition & Pick<ObjectCondition, "advisory" | "warn"> {
+  const { drift, condition, unproven } = standing;
   if (mode === "observe") {
     return {
       ...pending("Observing", "keywake runs with --restarts observe, so something else has to restart it"),
@@ -95,9 +103,9 @@ function linkVerdict(
     if (gate === undefined) return pending("RestartDue", `${named([id])} changed, and its restart is due`);
     return { ...blocked("Held", `Restarts for ${describe(gate.ref)} are held; ${whyShut(gate)}`), warn: gate.ref };
   }
-  if (verdict.state === "Current") return CURRENT;
+  if (condition.state === "Current") return CURRENT;
   const itsRestart = drift.overtaken.length > 0 || (unproven !== undefined && !unproven.wasUnhealthy);
-  return { ...verdict, advisory: itsRestart && !standing.consumer.rules.skip ? undefined : "unhealthy" };
+  return { ...condition, advisory: itsRestart && !standing.consumer.rules.skip ? undefined : "unhealthy" };
 }
 
 function whyShut({ hold, problems, lostSource, staleCopy }: Gate): string {
@@ -109,11 +117,11 @@ function whyShut({ hold, problems, lostSource, staleCopy }: Gate): string {
 }
 
 /** Findings for what a consumer reads without following it. A rotation leaves a workload behind, but no CronJob. */
-export function unfollowed({ ref, template, rules, workload }: Consumer, followed: Id[] = []): Finding[] {
+export function unfollowed({ ref, template, rules, workload }: Consumer, followed: Id[] = []): ObjectCondition[] {
   const leftBehind = { ...rules.optedIn ? NOT_FOLLOWED : NOT_OPTED_IN, advisory: "unmanaged" } as const;
-  const verdict = workload ? leftBehind : NEXT_JOB;
+  const condition = workload ? leftBehind : NEXT_JOB;
   return [...new Set(template.references.map(idOf))].filter((id) => !followed.includes(id))
-    .map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...verdict }));
+    .map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...condition }));
 }
 
 const NEXT_JOB = noted("NextJob", "Each new Job reads the value that there is then");

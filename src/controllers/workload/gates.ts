@@ -3,8 +3,8 @@ import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
 import { STAGE_FIELDS } from "../../api/annotations/restart.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref } from "../../api/ref.ts";
-import { type Link, upstreamOf } from "../../runtime/chains.ts";
-import { type Fingerprint, sameEntry } from "../../runtime/fingerprint.ts";
+import { type Link, upstreamOf } from "../../model/lineage.ts";
+import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 
 const DEFAULT_SOAK = 30_000;
 

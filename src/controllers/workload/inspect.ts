@@ -5,8 +5,8 @@ import type { Service } from "../../api/kinds/service.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import type { StringMap } from "../../api/object.ts";
 import { listSome } from "../../api/text.ts";
-import type { Fingerprint } from "../../runtime/fingerprint.ts";
-import { blocked, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { type Id, idOf } from "./consumer.ts";
 import { isComplete, isObserved } from "./health.ts";
 
@@ -30,7 +30,12 @@ const ADVICE = {
 };
 
 /** `restarting`: keywake changed the template, and has not seen the workload healthy since. */
-export function inspect(workload: Workload, template: PodTemplate, around: Surroundings, restarting: boolean): Verdict {
+export function inspect(
+  workload: Workload,
+  template: PodTemplate,
+  around: Surroundings,
+  restarting: boolean,
+): Condition {
   const { desired, total, updated, available } = workload.pods;
   const missing = missingInput(template, around);
   if (missing !== undefined) return missing;
@@ -74,7 +79,7 @@ function isOutdated({ stamp, metadata }: Pod, { annotations }: PodTemplate): boo
     (stamp !== undefined || Date.parse(metadata.creationTimestamp) <= Date.parse(wanted ?? ""));
 }
 
-function missingInput({ references }: PodTemplate, around: Surroundings): Verdict | undefined {
+function missingInput({ references }: PodTemplate, around: Surroundings): Condition | undefined {
   for (const { kind, name, keys } of references.filter(isRequired)) {
     const content = around.contentOf(idOf({ kind, name }));
     if (content === null) {
@@ -87,7 +92,7 @@ function missingInput({ references }: PodTemplate, around: Surroundings): Verdic
   }
 }
 
-function podTrouble(pods: Pod[], around: Surroundings): Verdict | undefined {
+function podTrouble(pods: Pod[], around: Surroundings): Condition | undefined {
   for (const { metadata: { name }, claims, trouble } of pods.filter(({ ready }) => !ready)) {
     for (const claim of claims) {
       const phase = around.claimPhase(claim);

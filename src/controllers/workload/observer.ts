@@ -1,8 +1,8 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import type { Ref } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
-import type { DigestKey } from "../../runtime/keyring.ts";
-import { blocked, noted, pending, type Verdict } from "../../runtime/verdict.ts";
+import type { DigestKey } from "../../model/keyring.ts";
+import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { compare, type Input, MOST_FOLLOWED } from "./baseline.ts";
 import { type Consumer, refIn } from "./consumer.ts";
 import type { Consumers } from "./consumers.ts";
@@ -38,8 +38,8 @@ export class Observer {
     return rules.optedIn && this.followedBy(consumer).some(({ id }) => this.sources.gates(refIn(ref.namespace, id))[0]);
   }
 
-  /** Resolves to a verdict if nothing can be decided for the consumer now. */
-  async observe(consumer: Consumer, key: DigestKey): Promise<Standing | Verdict> {
+  /** Resolves to a condition if nothing can be decided for the consumer now. */
+  async observe(consumer: Consumer, key: DigestKey): Promise<Standing | Condition> {
     const { ref, rules, template, workload } = consumer;
     const followed = this.followedBy(consumer);
     if (followed.length > MOST_FOLLOWED) {
@@ -58,7 +58,7 @@ export class Observer {
 
     const [oldestPod] = this.podWatches.podsOf(ref).filter(({ leaving }) => !leaving)
       .map(({ metadata }) => metadata.creationTimestamp).sort();
-    const podless = oldestPod === undefined && this.podWatches.pods.covers(ref.namespace);
+    const podless = oldestPod === undefined && this.podWatches.pods.inScope(ref.namespace);
     // Only a restart ends the doubt about a rollout, so it would be reported for ever while none is made.
     const rolledAt = this.settings.restarts === "enforce" ? history.rolledAt : undefined;
     const evidence = { templateChange: history.templateChange, rolledAt, oldestPod, podless };
@@ -72,7 +72,7 @@ export class Observer {
     const drift = doomed.length === 0
       ? seen
       : driftOf(inputs.map((each) => doomed.includes(each) ? { ...each, present: undefined } : each));
-    if (drift.changed.length > 0 && !this.podWatches.settled && stored?.template !== template.hash) {
+    if (drift.changed.length > 0 && !this.podWatches.hasSynced && stored?.template !== template.hash) {
       return pending("Syncing", "keywake is reading its pods, to see whether they have the new value");
     }
 
@@ -90,13 +90,13 @@ export class Observer {
     const unproven = proven ? undefined : restart;
     const contentOf = (id: string) => {
       const data = refIn(ref.namespace, id);
-      if (this.sources.covers(data) && this.sources.find(data) === undefined) return null;
+      if (this.sources.inScope(data) && this.sources.find(data) === undefined) return null;
       return inputs.find((input) => input.id === id)?.present?.content;
     };
-    const verdict = workload === undefined
+    const condition = workload === undefined
       ? noted("Watching", "It starts a Job for each change")
       : inspect(workload, template, { ...this.podWatches.around(ref), contentOf }, unproven !== undefined);
-    return { consumer, followed, drift, gates, verdict, wait, healthyFor, sinceHealthLost, unproven };
+    return { consumer, followed, drift, gates, condition, wait, healthyFor, sinceHealthLost, unproven };
   }
 
   async #present({ ref: { namespace } }: Consumer, { id }: Followed): Promise<Input["present"]> {

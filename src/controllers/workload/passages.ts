@@ -1,6 +1,6 @@
 import type { Baseline } from "../../api/annotations/restart.ts";
 import { type Ref, refOf } from "../../api/ref.ts";
-import type { DigestKey } from "../../runtime/keyring.ts";
+import type { DigestKey } from "../../model/keyring.ts";
 import { entryFor } from "./baseline.ts";
 import { type Consumer, refIn } from "./consumer.ts";
 import type { Followed } from "./follow.ts";

@@ -2,9 +2,9 @@ import { CLAIM, type Claim } from "../../api/kinds/claim.ts";
 import { POD, type Pod } from "../../api/kinds/pods.ts";
 import { SERVICE, type Service } from "../../api/kinds/service.ts";
 import type { Ref } from "../../api/ref.ts";
-import type { Informer } from "../../runtime/informer.ts";
-import type { Informers } from "../../runtime/informers.ts";
-import type { Lookup } from "../../runtime/store.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Informers } from "../../runtime/cache/informers.ts";
+import type { Index } from "../../runtime/cache/store.ts";
 import { idOf, refIn } from "./consumer.ts";
 import { selects, type Surroundings } from "./inspect.ts";
 
@@ -13,7 +13,7 @@ export class PodWatches {
   readonly pods: Informer<Pod>;
   readonly claims: Informer<Claim>;
   readonly services: Informer<Service>;
-  readonly #podsBy: Lookup<Pod>;
+  readonly #podsBy: Index<Pod>;
   #releases: (() => void)[] = [];
 
   constructor(informers: Informers) {
@@ -30,13 +30,13 @@ export class PodWatches {
     this.#releases = wanted ? [this.pods.hold(), this.claims.hold(), this.services.hold()] : [];
   }
 
-  get settled(): boolean {
-    return this.pods.settled && this.claims.settled && this.services.settled;
+  get hasSynced(): boolean {
+    return this.pods.hasSynced && this.claims.hasSynced && this.services.hasSynced;
   }
 
   /** The pods that a workload owns, or that use a claim. */
   podsOf(ref: Ref): Pod[] {
-    return this.pods.covers(ref.namespace) ? this.#podsBy(`${ref.namespace}/${idOf(ref)}`) : [];
+    return this.pods.inScope(ref.namespace) ? this.#podsBy(`${ref.namespace}/${idOf(ref)}`) : [];
   }
 
   ownerOf({ owner, metadata }: Pod): Ref[] {
@@ -48,9 +48,9 @@ export class PodWatches {
     return {
       pods: () => this.podsOf(ref),
       claimPhase: (name) =>
-        this.claims.covers(namespace) ? this.claims.get(namespace, name)?.status.phase ?? null : undefined,
+        this.claims.inScope(namespace) ? this.claims.get(namespace, name)?.status.phase ?? null : undefined,
       services: () =>
-        this.pods.covers(namespace) && this.services.covers(namespace) ? this.services.store.within(namespace) : [],
+        this.pods.inScope(namespace) && this.services.inScope(namespace) ? this.services.store.within(namespace) : [],
       hasReadyPod: (service) => this.#podsBy(namespace).some(({ metadata }) => selects(service, metadata.labels)),
     };
   }

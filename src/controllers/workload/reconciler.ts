@@ -1,14 +1,23 @@
-import { invalid } from "../../api/dialects/remark.ts";
+import { invalid } from "../../api/issue.ts";
 import { DATA_KINDS } from "../../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { CLAIM } from "../../api/kinds/claim.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
 import { counter } from "../../metrics.ts";
-import { type Context, type Reconciler, type Watch, watch } from "../../runtime/controller.ts";
-import { DigestKey, Keyring, KEYRING_KEY } from "../../runtime/keyring.ts";
-import { type Change, type Finding, NOTHING, type Outcome, Stale } from "../../runtime/outcome.ts";
-import { blocked, noted, remarkFindings, type Verdict } from "../../runtime/verdict.ts";
+import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
+import { DigestKey, Keyring, KEYRING_KEY } from "../../model/keyring.ts";
+import {
+  blocked,
+  type Change,
+  type Condition,
+  issueConditions,
+  noted,
+  NOTHING,
+  type ObjectCondition,
+  type Result,
+  Stale,
+} from "../../runtime/result.ts";
 import { TimeSlice } from "../../time.ts";
 import { recordChange } from "./changes.ts";
 import { type Consumer, idOf, refIn } from "./consumer.ts";
@@ -86,19 +95,19 @@ export class WorkloadReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Outcome> {
+  async evaluate(key: string): Promise<Result> {
     if (key === KEYRING_KEY) return this.#keyring.evaluate(this.#consumers.optedIn.size > 0);
     if (key === STAGES_KEY) return await this.#evaluateStages();
     const ref = refOf(key);
     if (DATA_KINDS.some(({ kind }) => kind === ref.kind)) {
       const source = this.#sources.find(ref);
-      return { changes: [], findings: source ? remarkFindings(ref, invalid(readStaging(source).problems)) : [] };
+      return { changes: [], conditions: source ? issueConditions(ref, invalid(readStaging(source).problems)) : [] };
     }
     const consumer = this.#consumers.find(ref);
     if (consumer === undefined || consumer.object.metadata.deletionTimestamp !== undefined) return NOTHING;
-    if (ref.kind === JOB.kind) return { changes: [], findings: jobFindings(consumer) };
-    const outcome = await this.#evaluateConsumer(consumer);
-    return { ...outcome, findings: [...remarkFindings(ref, consumer.rules.remarks), ...outcome.findings] };
+    if (ref.kind === JOB.kind) return { changes: [], conditions: jobFindings(consumer) };
+    const result = await this.#evaluateConsumer(consumer);
+    return { ...result, conditions: [...issueConditions(ref, consumer.rules.issues), ...result.conditions] };
   }
 
   applied({ action, object, event }: Change): void {
@@ -111,15 +120,15 @@ export class WorkloadReconciler implements Reconciler {
     this.#sources.forgetWaits();
   }
 
-  reported(key: string, findings: readonly Finding[]): void {
-    if (key === STAGES_KEY) noteStalls(this.#stalledSince, findings);
+  reported(key: string, conditions: readonly ObjectCondition[]): void {
+    if (key === STAGES_KEY) noteStalls(this.#stalledSince, conditions);
   }
 
-  rested(): void {
+  onStoppedLeading(): void {
     noteStalls(undefined, []);
   }
 
-  async #evaluateConsumer(consumer: Consumer): Promise<Outcome> {
+  async #evaluateConsumer(consumer: Consumer): Promise<Result> {
     const { ref, rules, workload } = consumer;
     const { settings, read, requeue } = this.context;
     if (rules.invalid) {
@@ -132,13 +141,13 @@ export class WorkloadReconciler implements Reconciler {
       const message =
         "Its next Job reads the new values anyway; to start one on each change, run keywake with --trigger-cronjobs";
       const own = { object: ref, ...noted("CronJobNotTriggered", message), warn: ref };
-      return { changes: [], findings: [own, ...unfollowed(consumer)] };
+      return { changes: [], conditions: [own, ...unfollowed(consumer)] };
     }
     if (!rules.optedIn) {
       // Left in place, it would restart the workload for old changes on the day that it opts in again.
       const mayWrite = rules.hasBaseline && (workload || settings.triggerCronjobs);
       const changes = mayWrite ? [recordChange(consumer, undefined, "it has opted out, so its baseline goes")] : [];
-      return { changes, findings: unfollowed(consumer) };
+      return { changes, conditions: unfollowed(consumer) };
     }
 
     const key = await this.#keyring.key();
@@ -146,23 +155,27 @@ export class WorkloadReconciler implements Reconciler {
     const standing = key instanceof DigestKey ? await this.#observer.observe(consumer, key) : key;
     if ("state" in standing) return this.#stopped(consumer, standing, standing.state === "Blocked");
     if (this.#stagesIdle && settings.restarts === "enforce" && needsStages(standing)) requeue(STAGES_KEY);
-    const outcome = decide(standing, settings.restarts, new Date());
-    const [change] = outcome.changes;
-    if (workload || change?.action !== "restart") return outcome;
+    const result = decide(standing, settings.restarts, new Date());
+    const [change] = result.changes;
+    if (workload || change?.action !== "restart") return result;
     const whole = await read(CRON_JOB, ref.namespace, ref.name);
     if (whole === undefined) throw new Stale();
-    return { ...outcome, changes: [startingJob(change, standing, whole)] };
+    return { ...result, changes: [startingJob(change, standing, whole)] };
   }
 
   /** Nothing is done for the consumer, and every rotation that reaches it says why. */
-  #stopped(consumer: Consumer, verdict: Verdict, warn = false): Outcome {
+  #stopped(consumer: Consumer, condition: Condition, warn = false): Result {
     const { ref, template } = consumer;
     const ids = new Set([...template.references.map(idOf), ...this.#observer.followedBy(consumer).map(({ id }) => id)]);
-    const links = [...ids].map((id): Finding => ({ object: ref, source: refIn(ref.namespace, id), ...verdict }));
-    return { changes: [], findings: [...warn ? [{ object: ref, ...verdict, warn: ref }] : [], ...links] };
+    const links = [...ids].map((id): ObjectCondition => ({
+      object: ref,
+      source: refIn(ref.namespace, id),
+      ...condition,
+    }));
+    return { changes: [], conditions: [...warn ? [{ object: ref, ...condition, warn: ref }] : [], ...links] };
   }
 
-  async #evaluateStages(): Promise<Outcome> {
+  async #evaluateStages(): Promise<Result> {
     this.#stagesIdle = false;
     const key = await this.#keyring.key();
     if (this.context.settings.restarts !== "enforce" || !(key instanceof DigestKey)) {
@@ -211,13 +224,13 @@ export class WorkloadReconciler implements Reconciler {
   }
 }
 
-/** For what can change only a verdict. The stages, which go through every gated consumer, need only their holders'. */
+/** For what can change only a condition. The stages, which go through every gated consumer, need only their holders'. */
 function verdictKeys(consumers: Consumer[]): string[] {
   const holding = consumers.some(({ rules }) => rules.baseline?.restart?.holding);
   return [...consumers.map(({ ref }) => keyOf(ref)), ...holding ? [STAGES_KEY] : []];
 }
 
-function jobFindings({ ref, rules, object }: Consumer): Finding[] {
+function jobFindings({ ref, rules, object }: Consumer): ObjectCondition[] {
   // A CronJob's Jobs inherit its pod template, annotations and all.
   if (!rules.optedIn || object.metadata.ownerReferences?.some(({ kind }) => kind === CRON_JOB.kind)) return [];
   const message = "A Job is never deleted or run again for a change; remove the annotation, or use a CronJob";

@@ -1,7 +1,7 @@
 import { type GoPatterns, isGoTrue, parseGoPatterns } from "../../api/dialects/go_patterns.ts";
 import { RELOADER } from "../../api/dialects/keys.ts";
 import { isPlainName } from "../../api/dialects/patterns.ts";
-import { attempt, type Remark } from "../../api/dialects/remark.ts";
+import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { parseDuration } from "../../api/duration.ts";
 import type { StringMap } from "../../api/object.ts";
 
@@ -22,46 +22,46 @@ export interface ReloaderRules {
   pausePeriod: number;
   /** An Argo Rollout is restarted by `spec.restartAt`. */
   inPlace: boolean;
-  remarks: Remark[];
+  issues: ValidationIssue[];
 }
 
-export const NO_RELOADER: ReloaderRules = { kinds: {}, pausePeriod: 0, inPlace: false, remarks: [] };
+export const NO_RELOADER: ReloaderRules = { kinds: {}, pausePeriod: 0, inPlace: false, issues: [] };
 
 export function readReloader(workloadKind: string, own: StringMap, template: StringMap): ReloaderRules {
   const keys = Object.keys({ ...own, ...template }).filter((key) => key.includes(RELOADER));
   if (keys.length === 0) return NO_RELOADER;
-  const remarks: Remark[] = [];
+  const issues: ValidationIssue[] = [];
   const kinds = Object.fromEntries(
-    ["Secret", "ConfigMap"].map((kind) => [kind, readKind(kind, own, template, remarks)]),
+    ["Secret", "ConfigMap"].map((kind) => [kind, readKind(kind, own, template, issues)]),
   );
   const period = workloadKind === "Deployment" ? own[PAUSE_PERIOD] : undefined;
-  const pausePeriod = period ? attempt(remarks, "ignored", PAUSE_PERIOD, () => parseDuration(period)) ?? 0 : 0;
+  const pausePeriod = period ? attempt(issues, "ignored", PAUSE_PERIOD, () => parseDuration(period)) ?? 0 : 0;
   if (pausePeriod > 0) {
-    remarks.push({
+    issues.push({
       level: "different",
       message: `${PAUSE_PERIOD}: the restart is delayed, and spec.paused is never set`,
     });
   }
   for (const key of keys.filter((each) => each.startsWith("secretproviderclass"))) {
-    remarks.push({
+    issues.push({
       level: "ignored",
       message: `${key}: SecretProviderClasses are not followed; follow the Secret that it syncs`,
     });
   }
   const inPlace = workloadKind === "Rollout" && own[`${RELOADER}rollout-strategy`]?.trim() === "restart";
-  return { kinds, pausePeriod, inPlace, remarks };
+  return { kinds, pausePeriod, inPlace, issues };
 }
 
-function readKind(kind: string, own: StringMap, template: StringMap, remarks: Remark[]): KindRule {
+function readKind(kind: string, own: StringMap, template: StringMap, issues: ValidationIssue[]): KindRule {
   const prefix = `${kind.toLowerCase()}.${RELOADER}`;
   const [autoKeys, searchKey, listKey] = [[`${RELOADER}auto`, `${prefix}auto`], `${RELOADER}search`, `${prefix}reload`];
   // The two places are never merged.
   const annotations = [...autoKeys, searchKey, listKey].some((key) => key in own) ? own : template;
   const autos = autoKeys.map((key) => annotations[key]?.trim() ?? "").filter((text) => text !== "");
   const text = annotations[listKey];
-  const list = text ? attempt(remarks, "invalid", listKey, () => parseGoPatterns(text)) : undefined;
-  for (const said of list?.mistakes ?? []) remarks.push({ level: "ignored", message: `${listKey}: ${said}` });
-  for (const said of list?.differences ?? []) remarks.push({ level: "different", message: `${listKey}: ${said}` });
+  const list = text ? attempt(issues, "invalid", listKey, () => parseGoPatterns(text)) : undefined;
+  for (const said of list?.mistakes ?? []) issues.push({ level: "ignored", message: `${listKey}: ${said}` });
+  for (const said of list?.differences ?? []) issues.push({ level: "different", message: `${listKey}: ${said}` });
   return {
     auto: autos.length === 0 ? undefined : autos.some(isGoTrue),
     search: annotations[searchKey]?.trim() === "true",

@@ -1,7 +1,7 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
 import { type Baseline, BASELINE_ANNOTATION, RESTARTED_AT, WORKLOAD_FIELDS } from "../../api/annotations/restart.ts";
-import { invalid, type Remark } from "../../api/dialects/remark.ts";
+import { invalid, type ValidationIssue } from "../../api/issue.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import type { NameFilter } from "../../api/names.ts";
 import type { Settings } from "../../api/settings.ts";
@@ -20,7 +20,7 @@ export interface Rules {
   skip: boolean;
   baseline?: Baseline | undefined;
   hasBaseline: boolean;
-  remarks: Remark[];
+  issues: ValidationIssue[];
   /** An annotation is not valid, so nothing is done. */
   invalid: boolean;
 }
@@ -49,11 +49,11 @@ export function readRules(
 
   const misplaced = Object.keys(template.annotations)
     .filter((key) => key.toLowerCase().startsWith(PREFIX) && key !== RESTARTED_AT)
-    .map((key): Remark => ({
+    .map((key): ValidationIssue => ({
       level: "ignored",
       message: `${key} has no effect on the pod template; move it to the ${kind}'s own metadata`,
     }));
-  const remarks = [...invalid(problems), ...reloader.remarks, ...misplaced];
+  const issues = [...invalid(problems), ...reloader.issues, ...misplaced];
   return {
     optedIn,
     auto,
@@ -64,7 +64,7 @@ export function readRules(
     skip: values["rollout-skip"] ?? false,
     baseline: values.baseline,
     hasBaseline: BASELINE_ANNOTATION in metadata.annotations,
-    remarks,
-    invalid: remarks.some(({ level }) => level === "invalid"),
+    issues,
+    invalid: issues.some(({ level }) => level === "invalid"),
   };
 }

@@ -1,10 +1,10 @@
 import { DATA_KINDS, dataKindNamed } from "../../api/kinds/core.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { type Ref, refTo, sameRef } from "../../api/ref.ts";
-import { Chains, type Link, upstreamOf } from "../../runtime/chains.ts";
-import type { Context } from "../../runtime/controller.ts";
-import { type Fingerprint, sameEntry } from "../../runtime/fingerprint.ts";
-import type { Informer } from "../../runtime/informer.ts";
+import { Lineage, type Link, upstreamOf } from "../../model/lineage.ts";
+import type { Context } from "../../runtime/reconciler.ts";
+import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Interlude } from "./baseline.ts";
 import { idOf, refIn } from "./consumer.ts";
 import type { Neighbours } from "./follow.ts";
@@ -14,7 +14,7 @@ import { type Gate, gatesOn, isBehind } from "./gates.ts";
 export const COPY_PATIENCE = 30_000;
 
 /** The Secrets and ConfigMaps that workloads read. */
-export class Sources extends Chains {
+export class Sources extends Lineage {
   readonly informers: Informer[];
   readonly #justCreated = new WeakSet<KubeObject>();
   /** The last one of each copy, handed on from version to version. */
@@ -26,7 +26,7 @@ export class Sources extends Chains {
     this.informers = DATA_KINDS.map((kind) => context.informers.of(kind));
     for (const informer of this.informers) {
       informer.store.subscribe((before, after) => {
-        if (after && !before && informer.covers(after.metadata.namespace)) this.#justCreated.add(after);
+        if (after && !before && informer.inScope(after.metadata.namespace)) this.#justCreated.add(after);
         if (before && after) this.#noteInterlude(before, after);
       });
     }
@@ -108,6 +108,6 @@ export class Sources extends Chains {
     if (upstream === undefined) return undefined;
     const source = { kind, namespace: upstream.namespace, name: upstream.name };
     const uid = this.find(source)?.metadata.uid;
-    return this.covers(source) && (uid === undefined || uid !== (upstream.uid ?? uid)) ? source : undefined;
+    return this.inScope(source) && (uid === undefined || uid !== (upstream.uid ?? uid)) ? source : undefined;
   }
 }

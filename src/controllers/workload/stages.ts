@@ -2,14 +2,20 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import type { Change, Finding, Outcome } from "../../runtime/outcome.ts";
-import { blocked, pending, type Verdict } from "../../runtime/verdict.ts";
+import {
+  blocked,
+  type Change,
+  type Condition,
+  type ObjectCondition,
+  pending,
+  type Result,
+} from "../../runtime/result.ts";
 import { recordChange, restartChange } from "./changes.ts";
 import { refIn } from "./consumer.ts";
 import { isComplete, isInert } from "./health.ts";
 import { isSettling, limitsAhead, type Passage, shutGate, slotsHeld, type Standing } from "./standing.ts";
 
-export interface StagePlan extends Outcome {
+export interface StagePlan extends Result {
   /** When the oldest holder of a slot that is not getting healthy was restarted, in epoch milliseconds. */
   stalledSince?: number | undefined;
 }
@@ -48,15 +54,15 @@ export function planStages(standings: Standing[], now: Date): StagePlan {
 class Pass {
   readonly #lanes = new Map<string, Lane>();
   readonly #changes = new Map<Standing, Change>();
-  readonly #findings: Finding[] = [];
+  readonly #conditions: ObjectCondition[] = [];
   readonly #timers: number[] = [];
   readonly #stalls: number[] = [];
 
   constructor(private readonly now: Date) {}
 
   get plan(): StagePlan {
-    const [recheckIn, stalledSince] = [least(this.#timers.filter((left) => left > 0)), least(this.#stalls)];
-    return { changes: [...this.#changes.values()], findings: this.#findings, recheckIn, stalledSince };
+    const [requeueAfter, stalledSince] = [least(this.#timers.filter((left) => left > 0)), least(this.#stalls)];
+    return { changes: [...this.#changes.values()], conditions: this.#conditions, requeueAfter, stalledSince };
   }
 
   /** Enters a consumer in the lanes of its sources. */
@@ -96,7 +102,7 @@ class Pass {
       .map((gate) => ({ gate, lane: this.#laneOf(gate), batch: gate.batch ?? Infinity }));
     const full = needed.find(({ lane, batch }) => lane.holders.length + lane.next.length >= batch);
     this.#timers.push(standing.wait);
-    if (full) this.#findings.push(...through(standing, full.gate, waitingFor(full.gate, full.lane)));
+    if (full) this.#conditions.push(...through(standing, full.gate, waitingFor(full.gate, full.lane)));
     else if (standing.wait <= 0 && needed.every(({ lane }) => lane.started || !lane.preparing)) {
       const hasBegun = this.#lanesAhead(standing).some((lane) => lane.started);
       this.#make(standing, restartChange(standing, this.now, hasBegun));
@@ -115,7 +121,7 @@ class Pass {
     if (left > 0) this.#timers.push(left);
     else if (healthyFor === undefined) {
       this.#stalls.push(Date.parse(kept.restart.at));
-      this.#findings.push(...held.flatMap((gate) => through(standing, gate, stall(standing), gate.ref)));
+      this.#conditions.push(...held.flatMap((gate) => through(standing, gate, stall(standing), gate.ref)));
     } else {
       // The rest stays as it is written: a mistake in the holder's lists leaves objects out of `kept`.
       const freed = { ...consumer.rules.baseline ?? kept, restart: { ...kept.restart, holding: undefined } };
@@ -150,7 +156,7 @@ function soakOf(holder: Standing): number {
 /** Milliseconds until a holder counts as stalled. */
 function patienceWith(holder: Standing, now: Date): number {
   if (holder.healthyFor !== undefined) return Infinity;
-  if (holder.verdict.state === "Blocked") return 0;
+  if (holder.condition.state === "Blocked") return 0;
   const restartedAt = Date.parse(holder.drift.kept.restart?.at ?? "");
   return restartedAt + Math.max(soakOf(holder), SHORTEST_PATIENCE) - now.getTime();
 }
@@ -174,12 +180,17 @@ function needsExcuse(standing: Standing): boolean {
   return workload !== undefined && !isComplete(workload) && !isInert(workload) && !drift.kept.excused;
 }
 
-function through({ consumer: { ref } }: Standing, gate: Passage, verdict: Verdict, warn?: Finding["warn"]): Finding[] {
-  return gate.via.map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...verdict, warn }));
+function through(
+  { consumer: { ref } }: Standing,
+  gate: Passage,
+  condition: Condition,
+  warn?: ObjectCondition["warn"],
+): ObjectCondition[] {
+  return gate.via.map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...condition, warn }));
 }
 
-function waitingFor(gate: Passage, { holders, next }: Lane): Verdict {
-  const failed = holders.filter(({ verdict, drift }) => verdict.state === "Blocked" && drift.changed.length === 0);
+function waitingFor(gate: Passage, { holders, next }: Lane): Condition {
+  const failed = holders.filter(({ condition, drift }) => condition.state === "Blocked" && drift.changed.length === 0);
   const names = (standings: Standing[]) => listSome(standings.map(({ consumer }) => describe(consumer.ref)), 3);
   if (failed.length >= (gate.batch ?? Infinity)) {
     return blocked(
@@ -194,10 +205,10 @@ function waitingFor(gate: Passage, { holders, next }: Lane): Verdict {
   );
 }
 
-function stall({ consumer: { ref }, verdict }: Standing): Verdict {
+function stall({ consumer: { ref }, condition }: Standing): Condition {
   const fix = `correct the value, put the old one back, or annotate that workload with ${PREFIX}rollout-skip: "true"`;
-  return verdict.state === "Blocked"
-    ? blocked("RolloutStalled", `The rotation stopped at ${describe(ref)}. ${verdict.message}. To go on, ${fix}`)
+  return condition.state === "Blocked"
+    ? blocked("RolloutStalled", `The rotation stopped at ${describe(ref)}. ${condition.message}. To go on, ${fix}`)
     : pending(
       "RolloutSlow",
       `The rotation waits for ${describe(ref)}, which is not healthy yet. If it stays so, ${fix}`,

@@ -1,5 +1,5 @@
 import { gauge } from "../../metrics.ts";
-import type { Finding } from "../../runtime/outcome.ts";
+import type { ObjectCondition } from "../../runtime/result.ts";
 
 /** The reasons that the loop gives for a change that it could not make. */
 const UNMADE = ["WriteRefused", "WriteFailed", "Reverted"];
@@ -19,7 +19,7 @@ gauge(
 );
 
 /** Takes the result of the leader's pass over the stages. A standby's would never be followed by another. */
-export function noteStalls(stalledSince: number | undefined, findings: readonly Finding[]): void {
+export function noteStalls(stalledSince: number | undefined, conditions: readonly ObjectCondition[]): void {
   unhealthySince = stalledSince;
-  unmadeSince = findings.some(({ reason = "" }) => UNMADE.includes(reason)) ? unmadeSince ?? Date.now() : undefined;
+  unmadeSince = conditions.some(({ reason = "" }) => UNMADE.includes(reason)) ? unmadeSince ?? Date.now() : undefined;
 }

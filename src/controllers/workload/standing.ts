@@ -1,5 +1,5 @@
 import type { Baseline } from "../../api/annotations/restart.ts";
-import type { Verdict } from "../../runtime/verdict.ts";
+import type { Condition } from "../../runtime/result.ts";
 import type { Drift } from "./baseline.ts";
 import type { Consumer, Id } from "./consumer.ts";
 import type { Followed } from "./follow.ts";
@@ -22,7 +22,7 @@ export interface Standing {
   followed: Followed[];
   drift: Drift;
   gates: Passage[];
-  verdict: Verdict;
+  condition: Condition;
   /** Milliseconds until the debounce and the pause period let it restart. */
   wait: number;
   /** For how many milliseconds it has been healthy; absent while it is not. */
@@ -64,8 +64,8 @@ export function needsStages(standing: Standing): boolean {
 const START_UP_PATIENCE = 5 * 60_000;
 
 /** It is incomplete but not unhealthy: no pod has failed, and it is being deployed or has only just lost a replica. */
-export function isSettling({ consumer: { workload }, verdict, sinceHealthLost = Infinity }: Standing): boolean {
+export function isSettling({ consumer: { workload }, condition, sinceHealthLost = Infinity }: Standing): boolean {
   const pods = workload?.pods;
-  if (pods === undefined || verdict.state !== "Pending") return false;
+  if (pods === undefined || condition.state !== "Pending") return false;
   return (pods.updated < pods.total && pods.available > 0) || sinceHealthLost < START_UP_PATIENCE;
 }

@@ -3,10 +3,10 @@ import type { Kind } from "../../api/kind.ts";
 import { SUBJECT_ACCESS_REVIEW, TOKEN_REVIEW } from "../../api/kinds/reviews.ts";
 import type { Client } from "../../kube/client.ts";
 import { ApiError, hasCode } from "../../kube/errors.ts";
-import type { Access } from "../../runtime/controller.ts";
+import type { PolicyRule } from "../../runtime/reconciler.ts";
 import { HttpError, unauthorized } from "../http_error.ts";
 
-export const REVIEW_ACCESS: readonly Access[] = [
+export const REVIEW_RBAC: readonly PolicyRule[] = [
   { kind: TOKEN_REVIEW, verbs: ["create"] },
   { kind: SUBJECT_ACCESS_REVIEW, verbs: ["create"] },
 ];

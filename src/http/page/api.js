@@ -30,14 +30,14 @@ export class Api {
     this.#token = token;
   }
 
-  /** @returns {Promise<import("../../trace/schema.ts").Status>} */
+  /** @returns {Promise<import("../../query/schema.ts").Status>} */
   status() {
     return this.#call("GET", "status?fold=true");
   }
 
   /**
    * @param {Ref} ref
-   * @returns {Promise<import("../../trace/schema.ts").Trace>}
+   * @returns {Promise<import("../../query/schema.ts").Trace>}
    */
   trace(ref) {
     return this.#call("GET", `trace/${pathOf(ref)}?fold=true`);

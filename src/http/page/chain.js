@@ -1,5 +1,5 @@
 /** @import { Ref } from "../../api/ref.ts" */
-/** @import { Folded, Trace, TraceNode } from "../../trace/schema.ts" */
+/** @import { Folded, Trace, TraceNode } from "../../query/schema.ts" */
 import { pathOf } from "./api.js";
 import { element } from "./dom.js";
 import { badge, bar, explanation, keyOf, naming, number, placeOf, toneOf } from "./parts.js";

@@ -1,4 +1,4 @@
-/** @import { Status } from "../../trace/schema.ts" */
+/** @import { Status } from "../../query/schema.ts" */
 import { element } from "./dom.js";
 import { bar, explanation, keyOf, link, naming, number, placeOf, STATES, toneOf } from "./parts.js";
 

@@ -1,5 +1,5 @@
 /** @import { Ref } from "../../api/ref.ts" */
-/** @import { Counts, Folded, Item } from "../../trace/schema.ts" */
+/** @import { Counts, Folded, Item } from "../../query/schema.ts" */
 import { pathOf } from "./api.js";
 import { element } from "./dom.js";
 

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
-import { fold, foldItems } from "../../trace/fold.ts";
-import type { Tracer } from "../../trace/tracer.ts";
+import { fold, foldItems } from "../../query/fold.ts";
+import type { Tracer } from "../../query/tracer.ts";
 import type { Authenticated } from "../auth/authenticate.ts";
 import type { Action } from "../auth/caller.ts";
 import type { Backend } from "../backend.ts";

@@ -1,8 +1,8 @@
 import { Hono } from "hono";
 import { describe } from "../../api/ref.ts";
 import { getLogger } from "../../log.ts";
-import { summaryOf } from "../../trace/progress.ts";
-import type { Tracer } from "../../trace/tracer.ts";
+import { summaryOf } from "../../query/progress.ts";
+import type { Tracer } from "../../query/tracer.ts";
 import type { Authenticated } from "../auth/authenticate.ts";
 import type { Action } from "../auth/caller.ts";
 import type { Backend } from "../backend.ts";

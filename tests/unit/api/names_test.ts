@@ -6,7 +6,7 @@ import {
   MOST_LIST_ENTRIES,
   parseKeyFilter,
   parseNameFilter,
-  parsePlace,
+  parseNamespacedName,
 } from "../../../src/api/names.ts";
 import { holds } from "../../support/property.ts";
 
@@ -80,9 +80,9 @@ Deno.test("keys keep their letter case", () => {
 });
 
 Deno.test("a place needs both parts, and may have spaces around them", () => {
-  assert.deepEqual(parsePlace(" Platform / db.v2 "), { namespace: "platform", name: "db.v2" });
+  assert.deepEqual(parseNamespacedName(" Platform / db.v2 "), { namespace: "platform", name: "db.v2" });
   for (const text of ["db", "/db", "a/", "a/b/c", "a/..", "a/b?x=1"]) {
-    assert.throws(() => parsePlace(text), /write namespace\/name/);
+    assert.throws(() => parseNamespacedName(text), /write namespace\/name/);
   }
 });
 

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { trim } from "../../../src/api/kind.ts";
+import { transform } from "../../../src/api/kind.ts";
 import { BUCKET_TOPIC } from "../../../src/api/resources/bucket_topic.ts";
 import { OBJECT_STORE } from "../../../src/api/resources/object_store.ts";
 import { REGISTRY } from "../../../src/api/resources/registry.ts";
 import { REPOSITORY } from "../../../src/api/resources/repository.ts";
 
-const read = (kind, spec) => trim(kind, { metadata: { name: "a", uid: "1", resourceVersion: "1" }, spec });
+const read = (kind, spec) => transform(kind, { metadata: { name: "a", uid: "1", resourceVersion: "1" }, spec });
 const names = (length) => Array.from({ length }, (_, at) => `n${at}`);
 const long = (start, length) => start.padEnd(length, "a");
 

@@ -77,8 +77,8 @@ Deno.test("a login that keeps being refused is not renewed for every request", a
 });
 
 Deno.test("a renewal that failed is tried again", async () => {
-  const outcomes = [() => Promise.reject(new Error("offline")), () => Promise.resolve({ staleAt: Infinity })];
-  const cache = new CredentialCache(() => outcomes.shift()());
+  const results = [() => Promise.reject(new Error("offline")), () => Promise.resolve({ staleAt: Infinity })];
+  const cache = new CredentialCache(() => results.shift()());
   await assert.rejects(cache.renew(), /offline/);
   assert.equal(await cache.renew(), cache.fresh);
 });

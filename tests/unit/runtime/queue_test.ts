@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { WorkQueue } from "../../../src/runtime/queue.ts";
+import { WorkQueue } from "../../../src/runtime/controller/queue.ts";
 import { holds } from "../../support/property.ts";
 
 const step = fc.oneof(

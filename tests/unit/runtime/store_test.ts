@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { Store } from "../../../src/runtime/store.ts";
+import { Store } from "../../../src/runtime/cache/store.ts";
 import { holds } from "../../support/property.ts";
 
 Deno.test("an index or a listener that throws on one object keeps nothing from the others", () => {

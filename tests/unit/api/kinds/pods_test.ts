@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { trim } from "../../../../src/api/kind.ts";
+import { transform } from "../../../../src/api/kind.ts";
 import { POD } from "../../../../src/api/kinds/pods.ts";
 
 const trimmed = (metadata, rest?) =>
-  trim(POD, { metadata: { name: "pod", uid: "1", resourceVersion: "1", ...metadata }, ...rest });
+  transform(POD, { metadata: { name: "pod", uid: "1", resourceVersion: "1", ...metadata }, ...rest });
 
 Deno.test("a pod belongs to the workload behind its owner", () => {
   for (

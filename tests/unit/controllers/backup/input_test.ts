@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { trim } from "../../../../src/api/kind.ts";
+import { transform } from "../../../../src/api/kind.ts";
 import { BACKUP_CONFIGURATION } from "../../../../src/api/resources/backup_configuration.ts";
 import { REPOSITORY } from "../../../../src/api/resources/repository.ts";
 import { RESTORE_SESSION } from "../../../../src/api/resources/restore_session.ts";
@@ -8,10 +8,11 @@ import { nameFor } from "../../../../src/controllers/backup/names.ts";
 import { scheduleOf } from "../../../../src/controllers/backup/schedule.ts";
 
 const metadata = { name: "x", uid: "u", resourceVersion: "1" };
-const repository = (spec) => trim(REPOSITORY, { metadata, spec: { secretRef: { name: "s" }, ...spec } });
+const repository = (spec) => transform(REPOSITORY, { metadata, spec: { secretRef: { name: "s" }, ...spec } });
 const target = { kind: "sts", name: "db" };
-const configuration = (spec) => trim(BACKUP_CONFIGURATION, { metadata, spec: { repository: "r", target, ...spec } });
-const restore = (spec) => trim(RESTORE_SESSION, { metadata, spec: { repository: "r", target, ...spec } });
+const configuration = (spec) =>
+  transform(BACKUP_CONFIGURATION, { metadata, spec: { repository: "r", target, ...spec } });
+const restore = (spec) => transform(RESTORE_SESSION, { metadata, spec: { repository: "r", target, ...spec } });
 
 Deno.test("specs are read as people type them", () => {
   assert.equal(repository({ url: " S3:https://h/b\r\n" }).spec.url, "s3:https://h/b");

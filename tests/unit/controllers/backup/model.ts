@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { trim } from "../../../../src/api/kind.ts";
+import { transform } from "../../../../src/api/kind.ts";
 import { SECRET } from "../../../../src/api/kinds/core.ts";
 import { JOB } from "../../../../src/api/kinds/jobs.ts";
 import { CLAIM } from "../../../../src/api/kinds/claim.ts";
@@ -22,7 +22,7 @@ export const MINUTE = 60_000;
 export class Model {
   now = Date.parse("2026-03-01T00:00:30Z");
   triggeredAt = 0;
-  findings = [];
+  conditions = [];
   /** The kinds to which a policy lets keywake make no write. */
   refused = [];
   #objects = new Map();
@@ -60,7 +60,7 @@ export class Model {
   step(most = Infinity) {
     const typed = (kind, namespace?) =>
       this.all(kind).filter(({ metadata }) => !namespace || metadata.namespace === namespace)
-        .map((raw) => trim(KINDS[kind], raw));
+        .map((raw) => transform(KINDS[kind], raw));
     const data = (object) =>
       object ? this.get("Secret", `${object.metadata.namespace}/${object.metadata.name}`).data : {};
     const siteOf = (namespace, name, repository?) => {
@@ -101,17 +101,21 @@ export class Model {
     const writes = [...edits, ...plan.changes].flatMap(({ writes }) => writes)
       .filter(({ kind }) => !this.refused.includes(kind.kind));
     for (const write of writes.slice(0, most)) this.#write(write);
-    this.findings = plan.findings;
+    this.conditions = plan.conditions;
     return writes.length;
   }
 
-  #write({ verb, kind: { kind }, namespace, name, body, guard, patch }) {
+  #write({ verb, kind: { kind }, namespace, name, body, preconditions, patch }) {
     if (verb === "create") {
       assert.equal(this.get(kind, `${namespace}/${name}`), undefined, `${kind} ${name} is created twice`);
       return this.put({ kind, ...body, metadata: { ...body.metadata, namespace, name } });
     }
-    const place = `${guard.namespace}/${guard.name}`;
-    assert.equal(this.get(kind, place).metadata.resourceVersion, guard.resourceVersion, `${place} is written twice`);
+    const place = `${preconditions.namespace}/${preconditions.name}`;
+    assert.equal(
+      this.get(kind, place).metadata.resourceVersion,
+      preconditions.resourceVersion,
+      `${place} is written twice`,
+    );
     return verb === "patch" ? this.patch(kind, place, patch) : this.delete(this.get(kind, place));
   }
 

@@ -40,7 +40,7 @@ Deno.test("a failure to open is retried ever more slowly, and at once on a trigg
 
 Deno.test("backups go on with the working password during a rotation, and the old key goes when they have ended", () => {
   const model = ready().password("two").settle().backUp();
-  const link = () => model.findings.find(({ source }) => source?.kind === "Secret");
+  const link = () => model.conditions.find(({ source }) => source?.kind === "Secret");
   const [open, backup] = [model.job("open"), model.job("backup")];
   assert.deepEqual([open.password, open.args[1]].map((file) => model.read(open, file)), ["two", "one"]);
   assert.equal(model.read(backup, backup.password), "one");

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { trim } from "../../../../src/api/kind.ts";
+import { transform } from "../../../../src/api/kind.ts";
 import { CERTIFICATE } from "../../../../src/api/kinds/certificate.ts";
 import { decide } from "../../../../src/controllers/certificate/decide.ts";
 import { wishesOf } from "../../../../src/controllers/certificate/wishes.ts";
@@ -12,7 +12,7 @@ const OLD = new Set(["reflector-certificates"]);
 
 const metadata = (name, annotations) => ({ namespace: "a", name, uid: name, resourceVersion: "1", annotations });
 const certificate = (annotations, spec = {}) =>
-  trim(CERTIFICATE, { metadata: metadata("web", annotations), spec: { secretName: "tls", ...spec } });
+  transform(CERTIFICATE, { metadata: metadata("web", annotations), spec: { secretName: "tls", ...spec } });
 const record = (...keys) => JSON.stringify({ v: 1, name: "web", annotations: keys.map((key) => `keywake.dev/${key}`) });
 
 for (
@@ -35,7 +35,7 @@ for (
 ) {
   Deno.test(`the keys that are shared for ${what}`, () => {
     const wishes = wishesOf(certificate(annotations, spec), OLD);
-    assert.deepEqual([wishes.annotations["keywake.dev/mirror-keys"], wishes.remarks], [keys, []]);
+    assert.deepEqual([wishes.annotations["keywake.dev/mirror-keys"], wishes.issues], [keys, []]);
   });
 }
 
@@ -51,9 +51,9 @@ for (
   ]
 ) {
   Deno.test(`${JSON.stringify(annotations)} on a Certificate is ${level}`, () => {
-    const [remark, ...others] = wishesOf(certificate(annotations), compat).remarks;
-    assert.deepEqual([remark.level, others], [level, []]);
-    assert.match(remark.message, message);
+    const [issue, ...others] = wishesOf(certificate(annotations), compat).issues;
+    assert.deepEqual([issue.level, others], [level, []]);
+    assert.match(issue.message, message);
   });
 }
 
@@ -110,12 +110,12 @@ for (
   ]
 ) {
   Deno.test(`what is handed on for ${what}`, () => {
-    const { changes, findings } = decide({
+    const { changes, conditions } = decide({
       place: { kind: "Secret", namespace: "a", name: "tls" },
       secret: onSecret && { metadata: metadata("tls", onSecret) },
       certificates: onCertificate ? [certificate(onCertificate)] : [],
       orphanedFor: () => orphanedFor,
     }, { compat: new Set(), deleteGrace: 1000 });
-    assert.deepEqual([changes[0]?.writes[0].patch.metadata.annotations, findings[0]?.reason], [patch, reason]);
+    assert.deepEqual([changes[0]?.writes[0].patch.metadata.annotations, conditions[0]?.reason], [patch, reason]);
   });
 }

@@ -2,14 +2,14 @@ import assert from "node:assert/strict";
 import { CERTIFICATE } from "../../../../src/api/kinds/certificate.ts";
 import { keyOf } from "../../../../src/api/ref.ts";
 import { CertificateReconciler } from "../../../../src/controllers/certificate/reconciler.ts";
-import { Store } from "../../../../src/runtime/store.ts";
+import { Store } from "../../../../src/runtime/cache/store.ts";
 import { native } from "../../../support/objects.ts";
 
 const GRACE = 1000;
 
 function cache() {
   const store = new Store();
-  return { store, epoch: 1, covers: () => true, get: store.get.bind(store), refresh: () => Promise.resolve() };
+  return { store, epoch: 1, inScope: () => true, get: store.get.bind(store), refresh: () => Promise.resolve() };
 }
 
 Deno.test("the delete grace starts again when cert-manager's CRD returns", async () => {
@@ -23,9 +23,9 @@ Deno.test("the delete grace starts again when cert-manager's CRD returns", async
   secrets.store.put({ metadata: { ...place, annotations: native({ "mirror-to": "b", "from-certificate": record }) } });
   const outcomeAt = async (now) => {
     performance.now = () => now;
-    const { changes, recheckIn } = await reconciler.evaluate(keyOf({ kind: "Secret", ...place }))
+    const { changes, requeueAfter } = await reconciler.evaluate(keyOf({ kind: "Secret", ...place }))
       .finally(() => delete performance.now);
-    return changes[0]?.action ?? recheckIn;
+    return changes[0]?.action ?? requeueAfter;
   };
 
   assert.deepEqual([await outcomeAt(0), await outcomeAt(400)], [GRACE, GRACE - 400]);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { MIRROR_FIELDS } from "../../../../src/api/annotations/mirror.ts";
 import { REFLECTOR, REPLICATOR } from "../../../../src/api/dialects/keys.ts";
-import { hasRemark, parsePolicy } from "../../../../src/controllers/mirror/policy.ts";
+import { hasIssue, parsePolicy } from "../../../../src/controllers/mirror/policy.ts";
 import { holds } from "../../../support/property.ts";
 
 const ALL = new Set(["reflector", "replicator"]);
@@ -41,7 +41,7 @@ for (
   Deno.test(`the targets of ${what}`, () => {
     const policy = policyOf(annotations);
     assert.deepEqual(targets(policy), expected);
-    assert.deepEqual(policy.remarks(), []);
+    assert.deepEqual(policy.issues(), []);
   });
 }
 
@@ -59,8 +59,8 @@ for (
 ) {
   Deno.test(`${JSON.stringify(annotations)} is invalid, with its fix`, () => {
     const policy = policyOf(annotations);
-    assert.ok(hasRemark(policy, "invalid"));
-    assert.match(policy.remarks()[0].message, message);
+    assert.ok(hasIssue(policy, "invalid"));
+    assert.match(policy.issues()[0].message, message);
   });
 }
 
@@ -92,7 +92,7 @@ Deno.test("no annotation text makes the parsers throw, or a remark span lines", 
   await holds(anyAnnotations, (annotations) => {
     const policy = policyOf(annotations);
     targets(policy);
-    for (const { message } of policy.remarks()) assert.doesNotMatch(message, /[\r\n]/);
+    for (const { message } of policy.issues()) assert.doesNotMatch(message, /[\r\n]/);
   });
 });
 
@@ -106,11 +106,11 @@ Deno.test("a dialect that is switched off says nothing", async () => {
   await holds(anyAnnotations, (annotations) => {
     const native = Object.fromEntries(Object.entries(annotations).filter(([key]) => key.startsWith("keywake.dev/")));
     const [off, without] = [policyOf(annotations, new Set()), policyOf(native)];
-    assert.deepEqual([targets(off), off.pull, off.origin, off.remarks()], [
+    assert.deepEqual([targets(off), off.pull, off.origin, off.issues()], [
       targets(without),
       without.pull,
       without.origin,
-      without.remarks(),
+      without.issues(),
     ]);
   });
 });

@@ -5,10 +5,10 @@ import { replicator } from "../../../support/objects.ts";
 const NAMES = ["dev", "dev-2", "my-dev", "team-a"];
 const read = (annotations) => readReplicator({ annotations: replicator(annotations) });
 const passing = (test) => NAMES.filter((name) => test?.({ name, labels: { name } }));
-const levels = (reading) => reading.remarks().map(({ level }) => level);
+const levels = (reading) => reading.issues().map(({ level }) => level);
 
 for (
-  const [annotations, reached, remarks] of [
+  const [annotations, reached, issues] of [
     [{ "replicate-to": "*" }, NAMES, []],
     [{ "replicate-to": "dev" }, ["dev"], []],
     [{ "replicate-to": " dev ,\r\n team-.,," }, ["dev", "team-a"], []],
@@ -26,12 +26,12 @@ for (
 ) {
   Deno.test(`where ${JSON.stringify(annotations)} pushes`, () => {
     const reading = read(annotations);
-    assert.deepEqual([passing(reading.push?.reaches), levels(reading)], [reached, remarks]);
+    assert.deepEqual([passing(reading.push?.reaches), levels(reading)], [reached, issues]);
   });
 }
 
 for (
-  const [allowed, namespaces, granted, remarks] of [
+  const [allowed, namespaces, granted, issues] of [
     ["true", "dev.*", ["dev", "dev-2"], []],
     ["1", "*", NAMES, []],
     ["true", undefined, [], []],
@@ -43,12 +43,12 @@ for (
 ) {
   Deno.test(`who may pull under ${JSON.stringify([allowed, namespaces])}`, () => {
     const reading = read({ "replication-allowed": allowed, "replication-allowed-namespaces": namespaces });
-    assert.deepEqual([passing(reading.grant), levels(reading)], [granted, remarks]);
+    assert.deepEqual([passing(reading.grant), levels(reading)], [granted, issues]);
   });
 }
 
 for (
-  const [annotations, copyOf, pull, remarks] of [
+  const [annotations, copyOf, pull, issues] of [
     [{}, "unnamed", undefined, []],
     [{ "replicate-to": "dev" }, undefined, undefined, []],
     [{ "replicate-from": "a/b" }, undefined, { namespace: "a", name: "b" }, []],
@@ -58,6 +58,6 @@ for (
 ) {
   Deno.test(`whether an object that replicator wrote, with ${JSON.stringify(annotations)}, is its copy`, () => {
     const reading = read({ "replicated-from-version": "1", ...annotations });
-    assert.deepEqual([reading.copyOf, reading.pull, levels(reading)], [copyOf, pull, remarks]);
+    assert.deepEqual([reading.copyOf, reading.pull, levels(reading)], [copyOf, pull, issues]);
   });
 }

@@ -26,7 +26,7 @@ function observed(status, stored, { adoptable = "", attached = [], rival = undef
   };
 }
 
-const outcomeOf = (step) => step.verdict?.reason ?? step.do;
+const outcomeOf = (step) => step.condition?.reason ?? step.do;
 const rival = (older) => ({ rival: { topic: resource("rival", MADE), older } });
 
 Deno.test("a topic is claimed before it is written, and written only if it is this resource's to write", () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { DigestKey } from "../../../../src/runtime/keyring.ts";
+import { DigestKey } from "../../../../src/model/keyring.ts";
 import { native, secret } from "../../../support/objects.ts";
 import { cronJob, deployment, reads } from "../../../support/workloads.ts";
 import { holds } from "../../../support/property.ts";

@@ -1,14 +1,14 @@
 import { readAnnotations } from "../../../../src/api/annotations/read.ts";
 import { WORKLOAD_FIELDS } from "../../../../src/api/annotations/restart.ts";
-import { trim } from "../../../../src/api/kind.ts";
+import { transform } from "../../../../src/api/kind.ts";
 import { CRON_JOB, JOB } from "../../../../src/api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../../../../src/api/kinds/workloads.ts";
 import { refTo } from "../../../../src/api/ref.ts";
 import { compare } from "../../../../src/controllers/workload/baseline.ts";
 import { followedBy } from "../../../../src/controllers/workload/follow.ts";
 import { readRules } from "../../../../src/controllers/workload/rules.ts";
-import { parseContent } from "../../../../src/runtime/fingerprint.ts";
-import { DigestKey } from "../../../../src/runtime/keyring.ts";
+import { parseContent } from "../../../../src/runtime/cache/fingerprint.ts";
+import { DigestKey } from "../../../../src/model/keyring.ts";
 import { secret } from "../../../support/objects.ts";
 import { BASELINE } from "../../../support/workloads.ts";
 
@@ -26,7 +26,7 @@ export function stored({ metadata, ...rest }, resourceVersion = "1") {
 export function consumerOf(raw, { baseline, status = HEALTHY, restartAll = false, compat = ["reloader"] } = {}) {
   const kind = [...WORKLOAD_KINDS, CRON_JOB, JOB].find(({ kind }) => kind === raw.kind);
   const annotations = { ...raw.metadata.annotations, ...baseline && { [BASELINE]: JSON.stringify(baseline) } };
-  const object = trim(kind, stored({ ...raw, metadata: { ...raw.metadata, annotations }, status }));
+  const object = transform(kind, stored({ ...raw, metadata: { ...raw.metadata, annotations }, status }));
   return {
     ref: refTo(raw.kind, object),
     object,

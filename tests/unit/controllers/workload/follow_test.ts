@@ -62,5 +62,5 @@ Deno.test("an annotation that can have no effect says so", () => {
       [{}, FOLLOW_ALL, /move it to the Deployment's own metadata/],
       [{ "secretproviderclass.reloader.stakater.com/auto": "true" }, {}, /follow the Secret that it syncs/],
     ]
-  ) assert.match(consumerOf(deployment("a", "web", [], annotations, { onTemplate })).rules.remarks[0].message, wanted);
+  ) assert.match(consumerOf(deployment("a", "web", [], annotations, { onTemplate })).rules.issues[0].message, wanted);
 });

@@ -69,7 +69,7 @@ const CASES = {
 };
 
 for (const [wanted, cases] of Object.entries(CASES)) {
-  Deno.test(`the verdict is ${wanted} where it should be`, () => {
+  Deno.test(`the condition is ${wanted} where it should be`, () => {
     for (const each of cases) assert.equal(verdictOf(each), wanted, JSON.stringify(each));
   });
 }

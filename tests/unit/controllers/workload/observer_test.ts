@@ -1,17 +1,17 @@
 import assert from "node:assert/strict";
-import { trim } from "../../../../src/api/kind.ts";
+import { transform } from "../../../../src/api/kind.ts";
 import { SECRET } from "../../../../src/api/kinds/core.ts";
 import { History } from "../../../../src/controllers/workload/history.ts";
 import { Observer } from "../../../../src/controllers/workload/observer.ts";
 import { Sources } from "../../../../src/controllers/workload/sources.ts";
-import { Store } from "../../../../src/runtime/store.ts";
+import { Store } from "../../../../src/runtime/cache/store.ts";
 import { native, secret } from "../../../support/objects.ts";
 import { deployment, reads } from "../../../support/workloads.ts";
 import { consumerOf, contentOf, DB, driftOf, KEY, stored } from "./fixtures.ts";
 
 const RECORD = { v: 1, role: "copy", source: "platform/db", at: "a/db", dialect: "keywake", onDelete: "delete" };
 const cached = (namespace, annotations, password) => ({
-  ...trim(SECRET, stored(secret(namespace, "db", {}, { annotations: native(annotations) }), password)),
+  ...transform(SECRET, stored(secret(namespace, "db", {}, { annotations: native(annotations) }), password)),
   content: contentOf({ password }),
 });
 const copyWith = (password) => cached("a", { mirrored: JSON.stringify(RECORD) }, password);
@@ -23,13 +23,13 @@ Deno.test("whenever its copy arrives, a consumer is seen to owe a restart or to 
   for (let turns = 0; turns < 60; turns++) {
     const store = new Store();
     for (const object of [cached("platform", { "rollout-batch": "1" }, "2"), copyWith("1")]) store.put(object);
-    const informer = { store, covers: () => true, get: (namespace, name) => store.get(namespace, name) };
+    const informer = { store, inScope: () => true, get: (namespace, name) => store.get(namespace, name) };
     const context = {
       settings: { compat: new Set(), restartDebounce: 0 },
       informers: { of: () => informer },
       contents: { fingerprint: (_kind, { content }) => Promise.resolve(content) },
     };
-    const pods = { podsOf: () => [], pods: informer, settled: true, around: () => ({ pods: () => [] }) };
+    const pods = { podsOf: () => [], pods: informer, hasSynced: true, around: () => ({ pods: () => [] }) };
     const observer = new Observer(context.settings, { history: () => new History() }, new Sources(context), pods);
 
     const observing = observer.observe(consumer, KEY);

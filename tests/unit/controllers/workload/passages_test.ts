@@ -21,11 +21,11 @@ function passages({ lag, edited = false, copyGone = false, restart, history = ne
 }
 
 Deno.test("a copy that stays behind holds its consumer, or leaves the stages if someone else wrote it", async () => {
-  const outcome = async (copy) => (await passages(copy)).map(({ copyLag, staleCopy }) => staleCopy ? "held" : copyLag);
-  assert.deepEqual(await outcome({ edited: true }), [0]);
-  assert.deepEqual(await outcome({ lag: 500, edited: true }), [500]);
-  assert.deepEqual(await outcome({ lag: 0 }), ["held"]);
-  assert.deepEqual(await outcome({ lag: 0, edited: true }), []);
+  const result = async (copy) => (await passages(copy)).map(({ copyLag, staleCopy }) => staleCopy ? "held" : copyLag);
+  assert.deepEqual(await result({ edited: true }), [0]);
+  assert.deepEqual(await result({ lag: 500, edited: true }), [500]);
+  assert.deepEqual(await result({ lag: 0 }), ["held"]);
+  assert.deepEqual(await result({ lag: 0, edited: true }), []);
 });
 
 Deno.test("a holder without its copy keeps its slot for 30 seconds, and no longer", async () => {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { decide } from "../../../../src/controllers/workload/decide.ts";
 import { planStages } from "../../../../src/controllers/workload/stages.ts";
-import { blocked, noted, pending } from "../../../../src/runtime/verdict.ts";
+import { blocked, noted, pending } from "../../../../src/runtime/result.ts";
 import { native } from "../../../support/objects.ts";
 import { deployment, reads } from "../../../support/workloads.ts";
 import { holdsFor } from "../../../support/property.ts";
@@ -31,7 +31,7 @@ class Rotation {
     for (const app of this.apps) app.baseline = this.standing(app).drift.kept;
   }
 
-  standing({ name, order, baseline, healthyFor, broken, wait = 0, gate, verdict, alsoBehind, annotated }) {
+  standing({ name, order, baseline, healthyFor, broken, wait = 0, gate, condition, alsoBehind, annotated }) {
     const annotations = native({ "restart": "true", "rollout-order": `${order}`, ...annotated });
     const healthy = healthyFor !== undefined && !broken;
     const consumer = consumerOf(deployment("a", name, reads.all(DB), annotations), {
@@ -44,7 +44,7 @@ class Rotation {
       followed: followedIn(consumer, objects),
       drift: driftOf(consumer, objects),
       gates: [gate, ...alsoBehind ? [alsoBehind] : []].map((each) => ({ ...this.gate, rotation: this.value, ...each })),
-      verdict: verdict ?? (healthy ? noted("Healthy", "") : pending("RollingOut", "")),
+      condition: condition ?? (healthy ? noted("Healthy", "") : pending("RollingOut", "")),
       wait,
       healthyFor: healthy ? healthyFor : undefined,
       unproven: healthy ? undefined : baseline?.restart,
@@ -104,7 +104,7 @@ Deno.test("a slot frees at the soak time, and the plan says when that is", () =>
   const rotation = new Rotation([{}, {}]);
   rotation.set("two");
   rotation.apps[0].healthyFor = 29_000;
-  assert.equal(rotation.run().recheckIn, 1000);
+  assert.equal(rotation.run().requeueAfter, 1000);
   assert.deepEqual(rotation.restarts, ["w0"]);
   rotation.soak();
   assert.deepEqual(rotation.restarts, ["w0", "w1"]);
@@ -144,16 +144,18 @@ Deno.test("a corrected value goes to the failed holder before one that is soakin
 
 Deno.test("the source is warned at once of a holder that is blocked, and after the soak time of a slow one", () => {
   const rotation = new Rotation([{}, {}]);
-  const warned = ({ findings, stalledSince }) => [findings.find(({ warn }) => warn === SOURCE)?.reason, stalledSince];
+  const warned = (
+    { conditions, stalledSince },
+  ) => [conditions.find(({ warn }) => warn === SOURCE)?.reason, stalledSince];
   assert.deepEqual(warned(rotation.set("two")), [undefined, undefined]);
   assert.deepEqual(warned(rotation.run(new Date(+NOW + 30_000))), ["RolloutSlow", +NOW]);
-  rotation.apps[0].verdict = blocked("Crashing", "It crashes");
+  rotation.apps[0].condition = blocked("Crashing", "It crashes");
   assert.deepEqual(warned(rotation.run()), ["RolloutStalled", +NOW]);
 });
 
 Deno.test("those that wait are told whose place is kept, and rollout-skip gives that place up", () => {
   const rotation = new Rotation([{ wait: 3_600_000 }, {}]);
-  assert.match(rotation.set("two").findings[0].message, /behind Deployment a\/w0/);
+  assert.match(rotation.set("two").conditions[0].message, /behind Deployment a\/w0/);
   rotation.apps[0].annotated = { "rollout-skip": "true" };
   rotation.run();
   assert.deepEqual(rotation.restarts, ["w1"]);
@@ -172,7 +174,7 @@ Deno.test("a workload that waits for one source's stalled rotation does not stal
   const rotation = new Rotation([{ gate: other }, { alsoBehind: other }, {}]);
   rotation.set("two");
   assert.deepEqual(rotation.restarts, ["w0"]);
-  rotation.apps[0].verdict = blocked("Crashing", "It crashes");
+  rotation.apps[0].condition = blocked("Crashing", "It crashes");
   rotation.run();
   assert.deepEqual(rotation.restarts, ["w0", "w2"]);
 });
@@ -181,8 +183,8 @@ Deno.test("a workload whose copy does not get the source's value is held, and ke
   const rotation = new Rotation([{ gate: { staleCopy: { ...SOURCE, namespace: "b" } } }, {}]);
   rotation.set("two");
   assert.deepEqual(rotation.restarts, ["w1"]);
-  const { findings } = decide(rotation.standing(rotation.apps[0]), "enforce", NOW);
-  assert.match(findings.find(({ warn }) => warn === SOURCE).message, /Secret b\/db does not have its value/);
+  const { conditions } = decide(rotation.standing(rotation.apps[0]), "enforce", NOW);
+  assert.match(conditions.find(({ warn }) => warn === SOURCE).message, /Secret b\/db does not have its value/);
 });
 
 Deno.test("a holder with a mistake in its lists frees its slot without forgetting what they named", () => {

@@ -1,0 +1,100 @@
+import * as v from "valibot";
+import type { Kind } from "../api/kind.ts";
+import { EVENT, SECRET } from "../api/kinds/core.ts";
+import { keyOf } from "../api/ref.ts";
+import {
+  type Api,
+  type Json,
+  type ListOptions,
+  type ReadOptions,
+  targetOf,
+  type WatchEvent,
+  type WatchOptions,
+  type Write,
+} from "./api.ts";
+import { ApiError } from "./errors.ts";
+import { merged } from "./merge_patch.ts";
+
+/** Far above any real version, so that caches take what is rehearsed for the newest. */
+const FIRST_VERSION = 10n ** 18n;
+
+const StoredSchema = v.object({ metadata: v.object({ generation: v.optional(v.number(), 0) }) });
+
+/**
+ * Reads the real cluster and only pretends to write, keeping the results in memory. Controllers that run against it
+ * meet each other's changes as they would in the cluster, so it shows the consequences of consequences too.
+ */
+export class DryRunApi implements Api {
+  /** `undefined` for what was deleted. */
+  readonly #written = new Map<string, Json | undefined>();
+  /** Why objects could not be read, unless a later try succeeded. The operator may have rights that the user lacks. */
+  readonly unread = new Map<string, unknown>();
+  #version = FIRST_VERSION;
+
+  constructor(private readonly real: Omit<Api, "write">) {}
+
+  discover(kind: Kind, signal?: AbortSignal): Promise<string | undefined> {
+    return this.real.discover(kind, signal);
+  }
+
+  apiVersionOf(kind: Kind): string {
+    return this.real.apiVersionOf(kind);
+  }
+
+  async get(kind: Kind, namespace: string, name: string, options?: ReadOptions): Promise<unknown> {
+    const key = keyOf({ kind: kind.kind, namespace, name });
+    if (kind === EVENT || this.#written.has(key)) return this.#written.get(key);
+    try {
+      const raw = await this.real.get(kind, namespace, name, options);
+      this.unread.delete(key);
+      return raw;
+    } catch (error) {
+      this.unread.set(key, error);
+      throw error;
+    }
+  }
+
+  getAt(kind: Kind, namespace: string, name: string, version: string): Promise<unknown> {
+    return this.real.getAt(kind, namespace, name, version);
+  }
+
+  list(kind: Kind, options: ListOptions, each: (raw: unknown) => void): Promise<string> {
+    return this.real.list(kind, options, each);
+  }
+
+  /** Delivers nothing: the rehearsal works on the cluster as it was listed. */
+  watch(_kind: Kind, { signal }: WatchOptions): Promise<AsyncIterable<WatchEvent>> {
+    const silence = new ReadableStream<WatchEvent>({
+      start: (stream) => signal?.addEventListener("abort", () => stream.close()),
+    });
+    return Promise.resolve(silence);
+  }
+
+  async write(write: Write): Promise<unknown> {
+    const { kind } = write;
+    if (kind === EVENT || (write.verb === "create" && write.dryRun)) return {};
+    const { namespace, name } = targetOf(write);
+    const key = keyOf({ kind: kind.kind, namespace, name });
+    const result = write.verb === "delete" ? undefined : await this.#resultOf(write);
+    this.#written.set(key, result && merged(result, { metadata: { resourceVersion: String(this.#version++) } }));
+    return this.#written.get(key);
+  }
+
+  async #resultOf(write: Write & { verb: "create" | "patch" }): Promise<Json> {
+    const { namespace, name } = targetOf(write);
+    if (write.verb === "create") {
+      const metadata = {
+        namespace,
+        name,
+        uid: crypto.randomUUID(),
+        creationTimestamp: new Date().toISOString(),
+        generation: 1,
+      };
+      return merged({ metadata, type: write.kind === SECRET ? "Opaque" : undefined }, write.body);
+    }
+    const stored = await this.get(write.kind, namespace, name, { whole: true });
+    if (stored === undefined) throw new ApiError(404, "NotFound", `${write.kind.plural} "${name}" not found`);
+    const generation = v.parse(StoredSchema, stored).metadata.generation + 1;
+    return merged(merged(stored, write.patch), write.patch.spec === undefined ? {} : { metadata: { generation } });
+  }
+}

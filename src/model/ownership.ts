@@ -1,0 +1,34 @@
+import type { Kind } from "../api/kind.ts";
+import type { KubeObject } from "../api/object.ts";
+import { refTo } from "../api/ref.ts";
+import { GROUP, type ResourceKind, VERSION } from "../api/resources/resource.ts";
+import type { Json } from "../kube/api.ts";
+import type { Change } from "../runtime/result.ts";
+
+/** The `ownerReferences` of an object that goes when this resource does. */
+export function ownedBy({ kind }: ResourceKind, { metadata: { name, uid } }: KubeObject): Json[] {
+  return [{ apiVersion: `${GROUP}/${VERSION}`, kind, name, uid, controller: true }];
+}
+
+export function isOwnedBy({ metadata }: KubeObject, owner: KubeObject): boolean {
+  return metadata.ownerReferences?.some(({ uid }) => uid === owner.metadata.uid) ?? false;
+}
+
+/** The change that adds or removes one finalizer, unless that is done already. */
+export function finalizerChange(
+  kind: Kind,
+  object: KubeObject,
+  finalizer: string,
+  wanted: boolean,
+): Change | undefined {
+  const { metadata } = object;
+  if ((metadata.finalizers?.includes(finalizer) ?? false) === wanted) return undefined;
+  const finalizers = [...metadata.finalizers?.filter((each) => each !== finalizer) ?? [], ...wanted ? [finalizer] : []];
+  return {
+    action: "record",
+    object: refTo(kind.kind, object),
+    detail: `${wanted ? "adds" : "removes"} the finalizer ${finalizer}`,
+    desiredHash: `finalizer ${metadata.uid} ${wanted}`,
+    writes: [{ verb: "patch", kind, preconditions: metadata, patch: { metadata: { finalizers } } }],
+  };
+}

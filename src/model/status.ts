@@ -1,0 +1,68 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Kind } from "../api/kind.ts";
+import { refTo } from "../api/ref.ts";
+import type { Resource, StatusCondition } from "../api/resources/resource.ts";
+import { diff } from "../kube/merge_patch.ts";
+import { blocked, type Change, type Condition, CURRENT } from "../runtime/result.ts";
+
+const LONGEST_MESSAGE = 2048;
+
+export type WantedCondition = Pick<StatusCondition, "type" | "status" | "reason" | "message">;
+
+export interface WantedStatus<Fields> {
+  phase: string;
+  /** Becomes the Ready condition, which is true when the state is `Current`. */
+  condition: Condition;
+  /** All of the kind's own fields; one that is left out is removed. */
+  fields?: Fields;
+  others?: WantedCondition[];
+}
+
+/** The change that brings a resource's status up to date, unless it is so already. */
+export function statusChange<T extends Resource>(
+  kind: Kind<T>,
+  object: T,
+  wanted: WantedStatus<T["status"]>,
+  now: Date,
+): Change | undefined {
+  const { phase, condition: { state, reason = phase, message = "" }, fields, others = [] } = wanted;
+  const { metadata, status: present } = object;
+  const observedGeneration = metadata.generation;
+  const ready = { type: "Ready", status: state === "Current" ? "True" : "False", reason, message } as const;
+  const stamped = [ready, ...others].map((condition): StatusCondition => {
+    const before = present.conditions?.find(({ type, status }) =>
+      type === condition.type && status === condition.status
+    );
+    const lastTransitionTime = before?.lastTransitionTime ?? now.toISOString().replace(/\.\d+/, "");
+    return {
+      ...condition,
+      message: condition.message.slice(0, LONGEST_MESSAGE),
+      observedGeneration,
+      lastTransitionTime,
+    };
+  });
+  const status = diff(present, { ...fields, phase, observedGeneration, conditions: stamped });
+  if (isDeepStrictEqual(status, {})) return undefined;
+  return {
+    action: "record",
+    object: refTo(kind.kind, object),
+    detail: `its status, ${phase}`,
+    // By version: only keywake writes a status, so going back and forth is no fight with anyone.
+    desiredHash: `status ${metadata.resourceVersion}`,
+    writes: [{ verb: "patch", kind, preconditions: metadata, subresource: "status", patch: { status } }],
+  };
+}
+
+export function conditionOf({ status }: Resource, type = "Ready"): StatusCondition | undefined {
+  return status.conditions?.find((condition) => condition.type === type);
+}
+
+/** For a resource whose spec does not pass its schema. */
+export function invalidSpec({ problem = "spec is not valid" }: Resource): Condition {
+  return blocked("InvalidSpec", problem);
+}
+
+/** A status may say that all is well. In a condition, those words would be listed as something worth knowing. */
+export function asReported(condition: Condition): Condition {
+  return condition.state === "Current" ? CURRENT : condition;
+}

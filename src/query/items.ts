@@ -1,0 +1,66 @@
+import { DATA_KINDS } from "../api/kinds/core.ts";
+import { keyOf, type Ref } from "../api/ref.ts";
+import { type ObjectCondition, STATES } from "../runtime/result.ts";
+import type { Counts, Item, TraceNode } from "./schema.ts";
+
+type Standing = Pick<ObjectCondition, "state" | "advisory" | "message">;
+
+export function holdsData({ kind }: Pick<Ref, "kind">): boolean {
+  return DATA_KINDS.some((each) => each.kind === kind);
+}
+
+/** A problem that keywake manages outranks one that it only lists. */
+function severity({ state, advisory }: Standing): number {
+  return state === "Current" ? 0 : STATES.indexOf(state) + (advisory === undefined ? STATES.length : 0);
+}
+
+/** The one that says most about an object; of equals, the one with more to say, in whatever order they come. */
+export function gravest<T extends Standing>(conditions: readonly T[]): T | undefined {
+  const said = ({ message = "" }: Standing) => message.length;
+  let found: T | undefined;
+  for (const each of conditions) {
+    if (found === undefined || (severity(each) - severity(found) || said(each) - said(found)) > 0) found = each;
+  }
+  return found;
+}
+
+export function itemOf({ kind, namespace, name }: Ref, condition?: Omit<Item, keyof Ref>): Item {
+  const { state = "Current", reason, message, advisory } = condition ?? {};
+  return { kind, namespace, name, state, reason, message, advisory };
+}
+
+export function groupBy<T>(items: Iterable<T>, keyFor: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyFor(item);
+    const group = groups.get(key);
+    if (group === undefined) groups.set(key, [item]);
+    else group.push(item);
+  }
+  return groups;
+}
+
+/** One item for each object, though several paths may lead to it. */
+export function distinct<T extends Item>(items: Iterable<T>): T[] {
+  return [...groupBy(items, keyOf).values()].flatMap((same) => gravest(same) ?? []);
+}
+
+export function* flatten(node: TraceNode): Generator<Item> {
+  yield itemOf(node, node);
+  for (const dependent of node.dependents) yield* flatten(dependent);
+}
+
+export function countOf(items: Item[]): Counts {
+  const counts = { Current: 0, Pending: 0, Blocked: 0 };
+  for (const { state } of items) counts[state]++;
+  return counts;
+}
+
+export function inOrder(a: Item, b: Item): number {
+  return severity(b) - severity(a) || compare(a.kind, b.kind) || compare(a.namespace, b.namespace) ||
+    compare(a.name, b.name);
+}
+
+function compare(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}

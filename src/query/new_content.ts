@@ -1,0 +1,40 @@
+import { isNewer } from "../api/object.ts";
+import type { Ref } from "../api/ref.ts";
+import type { Manager } from "../runtime/manager.ts";
+import { type Fingerprint, parseContent, sameEntry } from "../runtime/cache/fingerprint.ts";
+import { holdsData } from "./items.ts";
+
+/** Tells whether an object's content has changed since a version. An edit of metadata alone does not count. */
+export class NewContent {
+  /** What it held at that version. */
+  #old?: Fingerprint | undefined;
+  #refreshed = false;
+  #askedServer = false;
+
+  constructor(private readonly manager: Manager, private readonly ref: Ref, private readonly version: string) {}
+
+  async hasArrived(): Promise<boolean> {
+    const { manager: { informers, contents, api }, ref, version } = this;
+    // A cache that lags would pass off still older content for the old.
+    if (!this.#refreshed) await this.manager.refresh(ref);
+    this.#refreshed = true;
+    const [object, kind] = [informers.find(ref), informers.named(ref.kind)?.kind];
+    if (!object || !kind) return false;
+    const moved = isNewer(object.metadata.resourceVersion, version);
+    if (!holdsData(ref)) return moved;
+    const present = await contents.fingerprint(kind, object);
+    if (!moved) {
+      // Noted now, since the server keeps history for minutes only, and that version may be months old.
+      this.#old = present;
+      return false;
+    }
+    if (!this.#askedServer) {
+      const raw = await api.getAt(kind, ref.namespace, ref.name, version);
+      if (raw !== undefined) this.#old = parseContent(raw).fingerprint;
+      this.#askedServer = true;
+    }
+    const before = this.#old?.entries;
+    return before?.size !== present.entries.size ||
+      [...present.entries].some(([key, entry]) => !sameEntry(entry, before.get(key)));
+  }
+}

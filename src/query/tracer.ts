@@ -1,0 +1,52 @@
+import { keyOf, type Ref } from "../api/ref.ts";
+import { SingleFlight } from "../single_flight.ts";
+import type { Manager } from "../runtime/manager.ts";
+import { until } from "../time.ts";
+import type { Progress, Status, Trace } from "./schema.ts";
+import { search } from "./search.ts";
+import { status, trace } from "./trace.ts";
+import { Wait, type WaitOptions } from "./wait.ts";
+
+const NEVER = new AbortController().signal;
+
+/** Answers questions about the graph. It only reads, and works alike on a leader, a standby and a command line. */
+export class Tracer {
+  readonly #traces = new SingleFlight<Trace>();
+  readonly #statuses = new SingleFlight<Status>();
+
+  constructor(private readonly manager: Manager) {}
+
+  /** Resolves to `undefined` if there is no such object, and nothing that keywake serves expects one. */
+  trace(ref: Ref, signal = NEVER): Promise<Trace | undefined> {
+    return this.#steadily(signal, async () => {
+      const exists = (this.manager.informers.find(ref) ?? await this.manager.refresh(ref)) !== undefined;
+      const found = await this.#traces.run(keyOf(ref), () => trace(this.manager, ref));
+      return exists || found.sources.length + found.object.dependents.length > 0 ? found : undefined;
+    });
+  }
+
+  status(signal = NEVER): Promise<Status> {
+    return this.#steadily(signal, () => this.#statuses.run("", () => status(this.manager)));
+  }
+
+  async search(text: string, most: number, signal = NEVER): Promise<Ref[]> {
+    const { manager } = this;
+    await manager.synced(signal);
+    return search(manager.kinds.map((kind) => [kind.kind, manager.informers.of(kind).store.all()]), text, most);
+  }
+
+  wait(ref: Ref, options: WaitOptions): Promise<Progress> {
+    return new Wait(this.manager, ref, options, (traced, signal) => this.trace(traced, signal)).run();
+  }
+
+  /** A controller says nothing while one of its caches starts afresh, so an answer from such a time is thrown away. */
+  async #steadily<T>(signal: AbortSignal, ask: () => Promise<T>): Promise<T> {
+    const { manager } = this;
+    for (;;) {
+      await manager.synced(signal);
+      const { epoch } = manager.informers;
+      const answer = await until(ask(), signal);
+      if (manager.informers.epoch === epoch) return answer;
+    }
+  }
+}

@@ -1,0 +1,121 @@
+import { MIRROR_LABEL } from "../../api/annotations/mirror.ts";
+import { type Kind, transform } from "../../api/kind.ts";
+import type { KubeObject } from "../../api/object.ts";
+import type { Api } from "../../kube/api.ts";
+import { type Content, type Fingerprint, parseContent, type Values } from "./fingerprint.ts";
+import type { Informers } from "./informers.ts";
+import { keyFor } from "../keys.ts";
+import { Stale } from "../result.ts";
+import { RecentValues } from "./recent_values.ts";
+import type { Index } from "./store.ts";
+
+/** With this many unread copies, and a tenth of all, listing them is cheaper than reading each. */
+const WORTH_A_LIST = 20;
+
+/**
+ * The content of Secrets and ConfigMaps, which the caches leave out. It is fetched only on demand, and kept as a
+ * fingerprint for as long as that version of the object is cached.
+ */
+export class Contents {
+  readonly #fingerprints = new WeakMap<KubeObject, Fingerprint>();
+  readonly #recent = new RecentValues();
+  readonly #reads = new Map<KubeObject, Promise<Content>>();
+  readonly #writes = new Map<string, Promise<unknown>>();
+  readonly #copies = new Map<Kind, Index<KubeObject>>();
+  readonly #listings = new Map<Kind, Promise<void>>();
+  readonly #listedOnce = new Set<Kind>();
+
+  constructor(private readonly api: Api, private readonly informers: Informers) {}
+
+  /** Throws `Stale` if the object has moved on, so that content never meets another version's annotations. */
+  async fingerprint(kind: Kind, object: KubeObject): Promise<Fingerprint> {
+    if (this.known(object) === undefined) await this.#writes.get(keyFor(kind, object))?.catch(() => {});
+    if (this.known(object) === undefined && MIRROR_LABEL in object.metadata.labels) await this.#listCopies(kind);
+    return this.known(object) ?? (await this.#read(kind, object)).fingerprint;
+  }
+
+  async values(kind: Kind, object: KubeObject): Promise<Values> {
+    return this.#recent.get(object) ?? (await this.#read(kind, object)).values;
+  }
+
+  /** A reader that keeps what `derive` makes of an object's values, and so fetches each version once. */
+  deriving<T>(kind: Kind, derive: (values: Values) => T): (object: KubeObject) => Promise<T> {
+    const derived = new WeakMap<KubeObject, T>();
+    return async (object) => {
+      const result = derived.get(object) ?? derive(await this.values(kind, object));
+      derived.set(object, result);
+      return result;
+    };
+  }
+
+  known(object: KubeObject): Fingerprint | undefined {
+    return this.#fingerprints.get(object);
+  }
+
+  /** Notes what one of keywake's own writes leaves. The watch can show it first; readers then wait for the reply. */
+  async written(key: string, content: Fingerprint, write: Promise<KubeObject | undefined>): Promise<void> {
+    const noted = write.then((object) => object && this.#fingerprints.set(object, content));
+    this.#writes.set(key, noted);
+    await noted.finally(() => this.#writes.delete(key));
+  }
+
+  #read(kind: Kind, object: KubeObject): Promise<Content> {
+    const read = this.#reads.get(object) ?? this.#fetch(kind, object).finally(() => this.#reads.delete(object));
+    this.#reads.set(object, read);
+    return read;
+  }
+
+  async #fetch(kind: Kind, object: KubeObject): Promise<Content> {
+    const { namespace, name, resourceVersion } = object.metadata;
+    const raw = await this.api.get(kind, namespace, name, { whole: true });
+    const informers = this.informers.holding(kind);
+    if (raw === undefined) {
+      for (const informer of informers) informer.forget(object.metadata);
+      throw new Stale();
+    }
+    const content = parseContent(raw);
+    const unchanged = transform(kind, raw).metadata.resourceVersion === resourceVersion;
+    for (const each of unchanged ? [object] : informers.flatMap((informer) => informer.assume(raw) ?? [])) {
+      this.#fingerprints.set(each, content.fingerprint);
+      this.#recent.keep(each, content.values);
+    }
+    if (!unchanged) throw new Stale();
+    return content;
+  }
+
+  /** Reads copies in pages, by label, after a start and whenever another replica has rewritten many. */
+  #listCopies(kind: Kind): Promise<void> | undefined {
+    if (!this.#listings.has(kind) && this.#worthListing(kind)) {
+      this.#listings.set(kind, this.#list(kind).finally(() => this.#listings.delete(kind)));
+    }
+    return this.#listings.get(kind);
+  }
+
+  #worthListing(kind: Kind): boolean {
+    const lookup = this.#copies.get(kind) ??
+      this.informers.of(kind).store.index(({ metadata }) => MIRROR_LABEL in metadata.labels ? [MIRROR_LABEL] : []);
+    this.#copies.set(kind, lookup);
+    const copies = lookup(MIRROR_LABEL);
+    const unread = copies.filter((copy) => !this.#fingerprints.has(copy)).length;
+    return this.#listedOnce.has(kind) ? unread >= Math.max(WORTH_A_LIST, copies.length / 10) : unread > 1;
+  }
+
+  async #list(kind: Kind): Promise<void> {
+    const informer = this.informers.of(kind);
+    // Copies of one source are alike, and thousands of them then share one fingerprint.
+    const distinct = new Map<string, Fingerprint>();
+    const note = (raw: unknown) => {
+      const object = informer.assume(raw);
+      if (object === undefined) return;
+      const { fingerprint } = parseContent(raw);
+      const text = JSON.stringify({ ...fingerprint, entries: [...fingerprint.entries] });
+      const shared = distinct.get(text) ?? fingerprint;
+      distinct.set(text, shared);
+      this.#fingerprints.set(object, shared);
+    };
+    for (const { source: { namespace }, status } of informer.watchers) {
+      if (status === "synced") await this.api.list(kind, { namespace, labelSelector: MIRROR_LABEL, whole: true }, note);
+    }
+    this.#listedOnce.add(kind);
+  }
+}

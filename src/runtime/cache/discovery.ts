@@ -1,0 +1,72 @@
+import { messageOf } from "../../errors.ts";
+import type { Api } from "../../kube/api.ts";
+import { getLogger } from "../../log.ts";
+import { pause } from "../../time.ts";
+import { SingleFlight } from "../../single_flight.ts";
+import type { Informer } from "./informer.ts";
+import { ThrottledLog } from "../../throttled_log.ts";
+
+const log = getLogger("discovery");
+const failureLog = new ThrottledLog(log, 1);
+
+/** Discovery documents trail a change of a CRD, so after a hint they are read several times, ever more slowly. */
+const FIRST_INTERVAL = 200;
+
+/** Tells the informer of an optional kind whether, and in which version, the cluster serves it. */
+export class Discovery {
+  readonly #stopping = new AbortController();
+  readonly #lookUps = new SingleFlight<void>();
+  #hinted = new AbortController();
+  #version: string | undefined;
+
+  /** `interval` says how often to look without a hint. */
+  constructor(private readonly api: Api, readonly informer: Informer, private readonly interval: () => number) {}
+
+  async run(): Promise<void> {
+    let wait = Infinity;
+    while (!this.#stopping.signal.aborted) {
+      const { signal } = this.#hinted = new AbortController();
+      const answered = await this.#check();
+      wait = Math.min(wait, answered ? this.interval() : 2000);
+      await pause(wait, signal);
+      wait = signal.aborted ? FIRST_INTERVAL : wait * 3;
+    }
+  }
+
+  /** Something suggests that the answer has changed. */
+  hint(): void {
+    this.#hinted.abort();
+  }
+
+  stop(): void {
+    this.#stopping.abort();
+    this.hint();
+  }
+
+  /** Resolves once the informer knows what the cluster served when this was called. */
+  relist(): Promise<void> {
+    const { kind } = this.informer;
+    const { signal } = this.#stopping;
+    return this.#lookUps.run("", async () => {
+      const version = await this.api.discover(kind, signal);
+      signal.throwIfAborted();
+      const name = `${kind.plural}.${kind.group}`;
+      if (version !== this.#version) log.info(version ? `Following ${name} ${version}` : `${name} is no longer served`);
+      this.#version = version;
+      this.informer.serve(version ?? null);
+    });
+  }
+
+  async #check(): Promise<boolean> {
+    try {
+      await this.relist();
+      return true;
+    } catch (error) {
+      if (this.#stopping.signal.aborted) return false;
+      const { group } = this.informer.kind;
+      failureLog.write(group, "warn", `Cannot discover ${group}: ${messageOf(error)}`);
+      this.informer.serve(this.#version ?? null);
+      return false;
+    }
+  }
+}

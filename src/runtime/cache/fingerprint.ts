@@ -1,0 +1,78 @@
+import { createHash } from "node:crypto";
+import * as v from "valibot";
+import { type StringMap, StringMapSchema } from "../../api/object.ts";
+
+const DATA_FIELDS = ["data", "binaryData"] as const;
+export type DataField = typeof DATA_FIELDS[number];
+
+/** A Secret's or ConfigMap's values, encoded as the API has them. */
+export type Values = Record<DataField, StringMap>;
+
+export interface Entry {
+  field: DataField;
+  /** It is not keyed, so it must never leave the process. */
+  digest: string;
+}
+
+/** All that is kept of a Secret's or ConfigMap's content. */
+export interface Fingerprint {
+  /** Absent for a ConfigMap. */
+  type?: string | undefined;
+  immutable: boolean;
+  entries: ReadonlyMap<string, Entry>;
+  /** The field manager, other than keywake, that changed the object last. */
+  editor?: string | undefined;
+  /** Whether that came no earlier than keywake's own last write. */
+  edited?: boolean | undefined;
+  /** When a field was last set, by the server's clock and in whole seconds. Removing one leaves no such trace. */
+  writtenAt?: string | undefined;
+}
+
+const WholeSchema = v.object({
+  metadata: v.object({
+    managedFields: v.optional(
+      v.array(v.object({ manager: v.optional(v.string(), ""), time: v.optional(v.string(), "") })),
+      [],
+    ),
+  }),
+  type: v.optional(v.string()),
+  immutable: v.optional(v.boolean(), false),
+  data: StringMapSchema,
+  binaryData: StringMapSchema,
+});
+
+export interface Content {
+  fingerprint: Fingerprint;
+  values: Values;
+}
+
+export function parseContent(raw: unknown): Content {
+  const result = v.safeParse(WholeSchema, raw);
+  if (!result.success) throw new Error(`The API server sent an object with a bad ${v.getDotPath(result.issues[0])}`);
+  const { metadata, type, immutable, data, binaryData } = result.output;
+  const values = { data, binaryData };
+  const entries = new Map<string, Entry>();
+  for (const field of DATA_FIELDS) {
+    for (const [key, value] of Object.entries(values[field])) {
+      entries.set(key, { field, digest: createHash("sha256").update(value).digest("base64url") });
+    }
+  }
+  const edits = metadata.managedFields.sort((a, b) => a.time.localeCompare(b.time));
+  const foreign = edits.findLast(({ manager }) => manager !== "keywake");
+  const edited = foreign !== undefined && foreign.time === edits.at(-1)?.time;
+  const writtenAt = edits.every(({ time }) => time !== "") ? edits.at(-1)?.time : undefined;
+  return { fingerprint: { type, immutable, entries, editor: foreign?.manager, edited, writtenAt }, values };
+}
+
+/** The length of the values in an object, or in a patch of one. */
+export function sizeOfValues(holder: Record<string, unknown>): number {
+  let size = 0;
+  for (const field of DATA_FIELDS) {
+    for (const value of Object.values(holder[field] ?? {})) if (typeof value === "string") size += value.length;
+  }
+  return size;
+}
+
+export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
+  return a?.digest === b?.digest && a?.field === b?.field;
+}

@@ -1,0 +1,224 @@
+import { type Kind, transform } from "../../api/kind.ts";
+import { NAMESPACE } from "../../api/kinds/core.ts";
+import type { NameFilter } from "../../api/names.ts";
+import { isNewer, type KubeObject, type Metadata, sameStrings } from "../../api/object.ts";
+import { namespacedName } from "../../api/ref.ts";
+import type { Api, Preconditions } from "../../kube/api.ts";
+import { SingleFlight } from "../../single_flight.ts";
+import { ListWatch, NamespacePoller, type Watcher, type WatchHandler } from "./watcher.ts";
+import { Store } from "./store.ts";
+
+export interface InformerOptions {
+  api: Api;
+  /** Absent for the whole cluster. */
+  namespaces?: readonly string[] | undefined;
+  excluded?: NameFilter | undefined;
+  timeout: number;
+  statusChanged(): void;
+  vanished(): void;
+}
+
+/** The cache of one kind, shared by all controllers. It runs while the kind is served and someone holds it. */
+export class Informer<T extends KubeObject = KubeObject> {
+  readonly store = new Store<T>();
+  /** Counts changes of `hasSynced` and `inScope`, after which whatever was decided from the cache is outdated. */
+  epoch = 0;
+  /** True while listeners hear of a watch event, whose version is then exactly that of the change. */
+  streaming = false;
+  readonly #watchers = new Map<string | undefined, Watcher<T>>();
+  readonly #liveReads = new SingleFlight<void>();
+  #onSynced: (() => void)[] = [];
+  /** The live reads under way that no deletion or list has overtaken. */
+  readonly #undisputed = new Set<string>();
+  #holders = 0;
+  /** The version served; `null` if none is, `undefined` before discovery has answered. */
+  #served: string | null | undefined;
+
+  constructor(readonly kind: Kind<T>, private readonly options: InformerOptions) {
+    const needsClusterRole = !kind.namespaced && kind !== NAMESPACE && options.namespaces !== undefined;
+    this.#served = needsClusterRole ? null : kind.version;
+  }
+
+  get held(): boolean {
+    return this.#holders > 0;
+  }
+
+  get watchers(): Watcher<T>[] {
+    return [...this.#watchers.values()];
+  }
+
+  /** Whether there is no more to wait for. A broken optional API must not hold up the rest. */
+  get hasSynced(): boolean {
+    const patient = this.kind.version !== undefined;
+    return !this.held || (this.#served !== undefined &&
+      this.watchers.every(({ status }) => status !== "syncing" && (status !== "failing" || !patient)));
+  }
+
+  get available(): boolean {
+    return this.watchers.some(({ status }) => status === "synced");
+  }
+
+  /** Whether an object's absence from the cache means anything in this namespace. */
+  inScope(namespace: string): boolean {
+    return this.#watcherFor(namespace)?.status === "synced";
+  }
+
+  get(namespace: string, name: string): T | undefined {
+    return this.store.get(namespace, name);
+  }
+
+  /** Resolves once it runs and every watcher has synced. */
+  synced(): Promise<void> {
+    return this.#allSynced ? Promise.resolve() : new Promise((resolve) => this.#onSynced.push(resolve));
+  }
+
+  get #allSynced(): boolean {
+    return this.available && this.watchers.every(({ status }) => status === "synced");
+  }
+
+  /** Keeps the informer running until the returned function is called, once. */
+  hold(): () => void {
+    if (this.#holders++ === 0) this.#restart();
+    return () => {
+      if (--this.#holders === 0) this.#restart();
+    };
+  }
+
+  /** Discovery's answer for an optional kind. */
+  serve(version: string | null): void {
+    if (version === this.#served) return;
+    this.#served = version;
+    this.#restart();
+  }
+
+  stop(): void {
+    for (const watcher of this.watchers) watcher.stop();
+  }
+
+  /** Resolves once the cache holds everything that the server held when this was called. */
+  async relist(): Promise<void> {
+    await Promise.all(this.watchers.filter(({ status }) => status === "synced").map((watcher) => watcher.relist()));
+  }
+
+  /** Brings one object up to date by a live read, which also restores one that the cache lacks by mistake. */
+  refresh(namespace: string, name: string): Promise<void> {
+    const place = namespacedName({ namespace, name });
+    return this.#liveReads.run(place, async () => {
+      const cached = this.get(namespace, name);
+      this.#undisputed.add(place);
+      try {
+        const raw = await this.options.api.get(this.kind, namespace, name);
+        if (raw === undefined) return cached && this.forget(cached.metadata);
+        if (this.#undisputed.has(place)) this.#apply(this.#parse(raw), false);
+        else this.assume(raw);
+      } finally {
+        this.#undisputed.delete(place);
+      }
+    });
+  }
+
+  /**
+   * Takes in the reply to a read or a write ahead of the watch, so that no decision is made on an older version.
+   * Returns the cached object if it is at that very version.
+   */
+  assume(raw: unknown): T | undefined {
+    const object = this.#parse(raw);
+    const { namespace, name, resourceVersion } = object.metadata;
+    const watcher = this.#watcherFor(this.#scopeOf(object));
+    // A version that the watch has passed may since have been deleted.
+    if (watcher && (watcher.version === undefined || isNewer(resourceVersion, watcher.version))) {
+      this.#apply(object, false);
+    }
+    const cached = this.get(namespace, name);
+    return cached?.metadata.resourceVersion === resourceVersion ? cached : undefined;
+  }
+
+  /** Takes in, ahead of the watch, that this version of an object is gone. */
+  forget({ namespace, name, resourceVersion }: Preconditions): void {
+    const cached = this.get(namespace, name);
+    if (cached?.metadata.resourceVersion === resourceVersion) this.store.remove(cached);
+  }
+
+  #restart(): void {
+    this.stop();
+    this.#watchers.clear();
+    const { api, timeout, namespaces } = this.options;
+    const running = this.held && typeof this.#served === "string";
+    for (const namespace of running ? namespaces ?? [undefined] : []) {
+      const Chosen = this.kind === NAMESPACE && namespace !== undefined ? NamespacePoller : ListWatch;
+      const watcher = new Chosen<T>({ api, kind: this.kind, namespace, timeout }, this.#sink(namespace));
+      this.#watchers.set(namespace, watcher);
+      void watcher.run();
+    }
+    this.#statusChanged();
+    if (!running) [...this.store.all()].forEach((object) => this.store.remove(object));
+  }
+
+  #statusChanged(): void {
+    this.epoch++;
+    if (this.#allSynced) { for (const resolve of this.#onSynced.splice(0)) resolve(); }
+    this.options.statusChanged();
+  }
+
+  #sink(namespace: string | undefined): WatchHandler<T> {
+    return {
+      parse: (raw) => this.#parse(raw),
+      changed: (object, deleted) => {
+        if (deleted) this.#undisputed.delete(namespacedName(object.metadata));
+        this.streaming = true;
+        try {
+          this.#apply(object, deleted);
+        } finally {
+          this.streaming = false;
+        }
+      },
+      listed: (objects, version) => this.#replace(namespace, objects, version),
+      statusChanged: () => this.#statusChanged(),
+      vanished: this.options.vanished,
+    };
+  }
+
+  /** Keeps what has not changed, so that what was worked out from it need not be again. */
+  #parse(raw: unknown): T {
+    const claimed = (raw as { metadata?: Partial<Metadata> } | null)?.metadata;
+    const cached = this.get(claimed?.namespace ?? "", claimed?.name ?? "");
+    if (cached !== undefined && cached.metadata.resourceVersion === claimed?.resourceVersion) return cached;
+    const object = transform(this.kind, raw);
+    for (const field of ["labels", "annotations"] as const) {
+      if (cached && sameStrings(cached.metadata[field], object.metadata[field])) {
+        object.metadata[field] = cached.metadata[field];
+      }
+    }
+    return object;
+  }
+
+  #apply(object: T, deleted: boolean): void {
+    const { namespace, name, resourceVersion } = object.metadata;
+    const cached = this.get(namespace, name);
+    if (cached !== undefined && isNewer(cached.metadata.resourceVersion, resourceVersion)) return;
+    if (deleted) this.store.remove(object);
+    else if (this.#watcherFor(this.#scopeOf(object))) this.store.put(object);
+  }
+
+  #replace(namespace: string | undefined, objects: T[], version: string | undefined): void {
+    this.#undisputed.clear();
+    const listed = new Set(objects.map(({ metadata }) => this.get(metadata.namespace, metadata.name)));
+    for (const cached of [...this.store.all()]) {
+      if (listed.has(cached) || (namespace !== undefined && this.#scopeOf(cached) !== namespace)) continue;
+      if (version === undefined || !isNewer(cached.metadata.resourceVersion, version)) this.store.remove(cached);
+    }
+    for (const object of objects) {
+      if (version !== undefined) this.#apply(object, false);
+      else if (this.#watcherFor(this.#scopeOf(object))) this.store.put(object);
+    }
+  }
+
+  #scopeOf({ metadata }: T): string {
+    return this.kind === NAMESPACE ? metadata.name : metadata.namespace;
+  }
+
+  #watcherFor(namespace: string): Watcher<T> | undefined {
+    if (namespace !== "" && this.options.excluded?.matches(namespace)) return undefined;
+    return this.#watchers.get(undefined) ?? this.#watchers.get(namespace);
+  }
+}

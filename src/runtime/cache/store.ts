@@ -1,0 +1,110 @@
+import type { KubeObject } from "../../api/object.ts";
+import { namespacedName } from "../../api/ref.ts";
+import { getLogger } from "../../log.ts";
+import { ThrottledLog } from "../../throttled_log.ts";
+
+const log = new ThrottledLog(getLogger("cache"));
+
+/** Called with `undefined` for the side on which the object does not exist. */
+export type Listener<T> = (before: T | undefined, after: T | undefined) => void;
+
+/** The objects filed under one value of an index. */
+export type Index<T> = (value: string) => T[];
+
+interface Filing<T> {
+  valuesOf(object: T): readonly string[];
+  /** Most values have one object, which then needs no Set around it. */
+  filed: Map<string, T | Set<T>>;
+}
+
+/**
+ * The cached objects of one kind. They are never changed in place, so an object's identity stands for its version.
+ * An index or a listener that throws misses that one object: the cache is shared, and must stay complete.
+ */
+export class Store<T extends KubeObject> {
+  /** By namespace, then name. One map would need a joined key for each object, and make another for each lookup. */
+  readonly #objects = new Map<string, Map<string, T>>();
+  readonly #indexes: Filing<T>[] = [];
+  readonly #listeners: Listener<T>[] = [];
+
+  get(namespace: string, name: string): T | undefined {
+    return this.#objects.get(namespace)?.get(name);
+  }
+
+  *all(): Iterable<T> {
+    for (const named of this.#objects.values()) yield* named.values();
+  }
+
+  within(namespace: string): T[] {
+    return [...this.#objects.get(namespace)?.values() ?? []];
+  }
+
+  /** Adds an index. `valuesOf` must always give the same answer for one object. */
+  index(valuesOf: (object: T) => readonly string[]): Index<T> {
+    const index: Filing<T> = { valuesOf, filed: new Map() };
+    for (const object of this.all()) file(index, object);
+    this.#indexes.push(index);
+    return (value) => {
+      const found = index.filed.get(value);
+      return found === undefined ? [] : found instanceof Set ? Array.from(found) : [found];
+    };
+  }
+
+  subscribe(listener: Listener<T>): void {
+    this.#listeners.push(listener);
+  }
+
+  put(object: T): void {
+    this.#swap(object, object);
+  }
+
+  remove(object: T): void {
+    this.#swap(object, undefined);
+  }
+
+  #swap({ metadata }: T, after: T | undefined): void {
+    const { namespace, name } = metadata;
+    const named = this.#objects.get(namespace) ?? new Map<string, T>();
+    const before = named.get(name);
+    if (before === after) return;
+    if (after !== undefined) this.#objects.set(namespace, named.set(name, after));
+    else if (named.delete(name) && named.size === 0) this.#objects.delete(namespace);
+    for (const index of this.#indexes) {
+      if (before !== undefined) unfile(index, before);
+      if (after !== undefined) file(index, after);
+    }
+    for (const listener of this.#listeners) {
+      try {
+        listener(before, after);
+      } catch (error) {
+        log.write("listener", "error", `Cannot pass on a change of ${namespacedName(metadata)}`, { error });
+      }
+    }
+  }
+}
+
+function valuesIn<T extends KubeObject>({ valuesOf }: Filing<T>, object: T): readonly string[] {
+  try {
+    return valuesOf(object);
+  } catch (error) {
+    log.write("index", "error", `Cannot index ${namespacedName(object.metadata)}`, { error });
+    return [];
+  }
+}
+
+function file<T extends KubeObject>(index: Filing<T>, object: T): void {
+  const { filed } = index;
+  for (const value of valuesIn(index, object)) {
+    const found = filed.get(value);
+    if (found instanceof Set) found.add(object);
+    else filed.set(value, found === undefined ? object : new Set([found, object]));
+  }
+}
+
+function unfile<T extends KubeObject>(index: Filing<T>, object: T): void {
+  const { filed } = index;
+  for (const value of valuesIn(index, object)) {
+    const found = filed.get(value);
+    if (found instanceof Set ? found.delete(object) && found.size === 0 : found === object) filed.delete(value);
+  }
+}

@@ -1,0 +1,49 @@
+import { describe, sameRef } from "../../api/ref.ts";
+import { quote } from "../../api/text.ts";
+import { messageOf } from "../../errors.ts";
+import { ApiError, hasCode, NetworkError } from "../../kube/errors.ts";
+import type { Change, Condition, ObjectCondition } from "../result.ts";
+
+/** The server understood the write and said no: a quota, a policy or RBAC, which a person has to change. */
+export function isRefusal(error: unknown): boolean {
+  return hasCode(error, 400, 403, 413, 422);
+}
+
+/** No answer, or one from a gateway or a timeout: the write may have been made all the same. */
+export function isInDoubt(error: unknown): boolean {
+  return error instanceof NetworkError || (error instanceof ApiError && error.code >= 500);
+}
+
+export function afterFailure(conditions: ObjectCondition[], change: Change, error: unknown): ObjectCondition[] {
+  const message = `Cannot ${change.action} ${describe(change.object)}: ${messageOf(error)}; keywake keeps trying`;
+  return isRefusal(error)
+    ? overriding(conditions, change, { state: "Blocked", reason: "WriteRefused", message })
+    : overriding(conditions, change, { state: "Pending", reason: "WriteFailed", message });
+}
+
+export function afterReverts(conditions: ObjectCondition[], change: Change): ObjectCondition[] {
+  const conflictingManager = change.conflictingManager === undefined
+    ? "another controller"
+    : `the field manager ${quote(change.conflictingManager)}`;
+  const message =
+    `${describe(change.object)} keeps being reverted by ${conflictingManager}, so keywake repairs it ever more ` +
+    "slowly; make that controller ignore the fields that keywake writes";
+  return overriding(conditions, change, { state: "Blocked", reason: "Reverted", message });
+}
+
+/** What was known can no longer be trusted, since the key could not be evaluated. */
+export function afterError(conditions: readonly ObjectCondition[], error: unknown): ObjectCondition[] {
+  const message = `${messageOf(error)}; keywake keeps trying`;
+  return conditions.map(({ object, source }) => ({ object, source, state: "Pending", reason: "Error", message }));
+}
+
+/** Puts the condition in place of the conditions that were waiting for the change. */
+function overriding(conditions: ObjectCondition[], change: Change, condition: Condition): ObjectCondition[] {
+  const warn = condition.state === "Blocked" ? change.warn ?? change.object : undefined;
+  const waiting = conditions.filter((each) => each.state === "Pending" && sameRef(each.object, change.object));
+  const sources = waiting.length > 0 ? waiting.map(({ source }) => source) : [change.source];
+  return [
+    ...conditions.filter((each) => !waiting.includes(each)),
+    ...sources.map((source) => ({ object: change.object, source, ...condition, warn })),
+  ];
+}

@@ -1,0 +1,69 @@
+import type { KubeObject } from "../../api/object.ts";
+import { keyOf } from "../../api/ref.ts";
+import { type Api, targetOf, type Write } from "../../kube/api.ts";
+import type { Permit } from "../../kube/client.ts";
+import { hasCode } from "../../kube/errors.ts";
+import { Semaphore } from "./semaphore.ts";
+import type { Contents } from "../cache/contents.ts";
+import { sizeOfValues } from "../cache/fingerprint.ts";
+import type { Informers } from "../cache/informers.ts";
+import { type PlannedWrite, Stale } from "../result.ts";
+
+/** A deletion makes room in a quota that is exactly used up, but not in one that is overdrawn. */
+const JUST_FULL = /exceeded quota: .*, used: (\S+), limited: \1$/;
+/** A request's body is in memory three times over, so large ones take turns. Small ones never wait for them. */
+const LARGE = { from: 64 << 10, atOnce: 4 << 20 };
+
+/** Makes planned writes, and shows the caches their results at once. */
+export class Writer {
+  readonly #large = new Semaphore(LARGE.atOnce);
+
+  constructor(private readonly api: Api, private readonly informers: Informers, private readonly contents: Contents) {}
+
+  /** Throws `Stale` if the object is no longer as it was when the write was planned. */
+  async write(write: PlannedWrite, permit: Permit): Promise<void> {
+    if (write.verb === "create" && write.dryRun) return await this.#rehearse(write, permit);
+    const place = targetOf(write);
+    try {
+      const sent = this.#send(write, permit);
+      const key = keyOf({ kind: write.kind.kind, namespace: place.namespace, name: place.name });
+      await (write.content === undefined ? sent : this.contents.written(key, write.content, sent));
+    } catch (error) {
+      if (write.mayExist && hasCode(error, 409)) return;
+      if (!hasCode(error, 404, 409) && !(hasCode(error, 403) && error.causes.includes("NamespaceTerminating"))) {
+        throw error;
+      }
+      await this.reread([write]);
+      throw new Stale();
+    }
+  }
+
+  /** Shows the caches what came of writes that got no answer. */
+  async reread(writes: PlannedWrite[]): Promise<void> {
+    await Promise.all(writes.flatMap((write) => {
+      const { namespace, name } = targetOf(write);
+      return this.informers.holding(write.kind).map((informer) => informer.refresh(namespace, name));
+    }));
+  }
+
+  async #send(write: Write, permit: Permit): Promise<KubeObject | undefined> {
+    const reply = await this.#request(write, permit);
+    const informers = this.informers.holding(write.kind);
+    if (write.verb !== "delete") return informers.map((informer) => informer.assume(reply))[0];
+    for (const informer of informers) informer.forget(write.preconditions);
+  }
+
+  #request(write: Write, permit: Permit): Promise<unknown> {
+    const size = write.verb === "delete" ? 0 : sizeOfValues(write.verb === "create" ? write.body : write.patch);
+    const send = () => this.api.write(write, permit);
+    return size < LARGE.from ? send() : this.#large.spend(size, send);
+  }
+
+  /** Asks whether an object could be created once the present one of that name is gone. */
+  async #rehearse(write: Write, permit: Permit): Promise<void> {
+    await this.#request(write, permit).catch((error) => {
+      // Admission runs before the name is checked.
+      if (!hasCode(error, 409) && !(hasCode(error, 403) && JUST_FULL.test(error.message))) throw error;
+    });
+  }
+}

@@ -1,0 +1,139 @@
+import { LEASE, type Lease } from "../../api/kinds/lease.ts";
+import type { Settings } from "../../api/settings.ts";
+import { messageOf } from "../../errors.ts";
+import type { Api, Json } from "../../kube/api.ts";
+import type { Permit } from "../../kube/client.ts";
+import { hasCode } from "../../kube/errors.ts";
+import { getLogger } from "../../log.ts";
+import { pause, until } from "../../time.ts";
+import { type PolicyRule, READ } from "../reconciler.ts";
+import type { Informer } from "../cache/informer.ts";
+import { LEASE_NAME, leaseMetadata } from "./installation.ts";
+import { instant, LeaderLease } from "./lease.ts";
+import { ThrottledLog } from "../../throttled_log.ts";
+
+const log = getLogger("leader");
+const failureLog = new ThrottledLog(log, 1);
+
+export const ELECTION_RBAC: readonly PolicyRule[] = [
+  { kind: LEASE, verbs: [...READ, "create", "patch"], ownNamespace: true },
+];
+
+const LEASE_SECONDS = 15;
+/** A standby starts to take over this long before the Lease runs out, so that it leads by then. */
+const TAKEOVER_TIME = 1000;
+/** Writing stops this long after the last renewal was sent, which leaves 4 s for requests already on their way. */
+const WRITE_WINDOW = 10_000;
+const RENEW_EVERY = 2000;
+const RENEW_DEADLINE = 3000;
+
+export interface ElectorOptions {
+  api: Api;
+  settings: Settings;
+  leases: Informer<Lease>;
+  /** Called with a permit on becoming leader, and without when that ends. */
+  changed(permit: Permit | undefined): void;
+}
+
+/** Competes for the installation's Lease. A leader that loses it becomes a standby. */
+export class LeaderElector {
+  readonly #identity = `${Deno.hostname()}_${crypto.randomUUID().slice(0, 8)}`;
+  #term?: LeaderLease;
+  /** When the Lease was last seen to change. Expiry counts from here, so that no other machine's clock matters. */
+  #changedAt = performance.now();
+  #wake = new AbortController();
+  #orphaned = false;
+  #stopped = false;
+  #running?: Promise<void>;
+
+  constructor(private readonly options: ElectorOptions) {
+    options.leases.store.subscribe((before, after) => {
+      if ((after ?? before)?.metadata.name !== LEASE_NAME) return;
+      this.#changedAt = performance.now();
+      if (after?.spec.holderIdentity === this.#identity) return;
+      this.#term?.end();
+      // A holder whose Lease was deleted may go on writing until it notices.
+      this.#orphaned = after === undefined && before?.spec.holderIdentity !== "";
+      this.#wake.abort();
+    });
+  }
+
+  start(): void {
+    this.#running = this.#run();
+  }
+
+  /** Stops competing and hands the Lease back, so that a standby need not wait for it to expire. */
+  async resign(): Promise<void> {
+    this.#stopped = true;
+    this.#wake.abort();
+    await this.#running;
+    this.#term?.end();
+    if (this.#lease?.spec.holderIdentity !== this.#identity) return;
+    await this.#write(this.#lease, { holderIdentity: "" }).catch((error) => {
+      log.warn(`Cannot release the Lease; it expires in ${LEASE_SECONDS}s: ${messageOf(error)}`);
+    });
+  }
+
+  get #lease(): Lease | undefined {
+    return this.options.leases.get(this.options.settings.systemNamespace, LEASE_NAME);
+  }
+
+  async #run(): Promise<void> {
+    while (!this.#stopped) {
+      const { signal } = this.#wake = new AbortController();
+      await pause(await this.#step(), signal);
+    }
+  }
+
+  /** Takes or renews the Lease if it may, and says how long to wait. */
+  async #step(): Promise<number> {
+    const { leases, settings } = this.options;
+    if (!leases.available) return 50;
+    const lease = this.#lease;
+    const { holderIdentity = "", leaseDurationSeconds = 0, leaseTransitions = -1 } = lease?.spec ?? {};
+    const ours = holderIdentity === this.#identity;
+    const heldFor = lease === undefined
+      ? Number(this.#orphaned) * WRITE_WINDOW
+      : leaseDurationSeconds * 1000 - TAKEOVER_TIME;
+    const remaining = this.#changedAt + heldFor - performance.now();
+    if (!ours && (holderIdentity !== "" || lease === undefined) && remaining > 0) return remaining;
+
+    const sentAt = instant();
+    const now = new Date().toISOString().replace("Z", "000Z");
+    const taking = ours ? {} : { acquireTime: now, leaseTransitions: leaseTransitions + 1 };
+    const spec = { holderIdentity: this.#identity, leaseDurationSeconds: LEASE_SECONDS, renewTime: now, ...taking };
+    try {
+      await this.#write(lease, spec);
+      if (this.#lease?.spec.holderIdentity === this.#identity) this.#extendTerm(sentAt);
+      return RENEW_EVERY;
+    } catch (error) {
+      if (!hasCode(error, 409)) failureLog.write("write", "warn", `Cannot hold the Lease: ${messageOf(error)}`);
+      const refreshed = leases.refresh(settings.systemNamespace, LEASE_NAME);
+      await until(refreshed, AbortSignal.timeout(RENEW_DEADLINE)).catch(() => {});
+      return 500;
+    }
+  }
+
+  async #write(lease: Lease | undefined, spec: Json): Promise<void> {
+    const { api, leases, settings } = this.options;
+    const body = { metadata: leaseMetadata(settings), spec };
+    const write = lease === undefined
+      ? { verb: "create", kind: LEASE, namespace: settings.systemNamespace, name: LEASE_NAME, body } as const
+      : { verb: "patch", kind: LEASE, preconditions: lease.metadata, patch: body } as const;
+    // The request's own deadline replaces silent sockets in time for the next try; `until` bounds waits on a 429.
+    leases.assume(await until(api.write(write, undefined, RENEW_DEADLINE), AbortSignal.timeout(RENEW_DEADLINE)));
+  }
+
+  #extendTerm(sentAt: ReturnType<typeof instant>): void {
+    if (this.#term?.lapsed === false) return this.#term.extend(sentAt, WRITE_WINDOW);
+    const term = this.#term = new LeaderLease();
+    term.extend(sentAt, WRITE_WINDOW);
+    if (term.lapsed) return;
+    term.signal.addEventListener("abort", () => {
+      if (!this.#stopped) log.warn("Lost the Lease; standing by");
+      this.options.changed(undefined);
+    });
+    log.info("Leading", { identity: this.#identity });
+    this.options.changed(term);
+  }
+}

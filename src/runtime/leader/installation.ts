@@ -1,0 +1,114 @@
+import * as v from "valibot";
+import { PREFIX } from "../../api/annotations/field.ts";
+import { transform } from "../../api/kind.ts";
+import { NAMESPACE } from "../../api/kinds/core.ts";
+import { LEASE, type Lease } from "../../api/kinds/lease.ts";
+import { filterOf } from "../../api/names.ts";
+import type { Settings } from "../../api/settings.ts";
+import type { Api, Json, Write } from "../../kube/api.ts";
+import type { Client, Permit } from "../../kube/client.ts";
+import { hasCode, ignoring } from "../../kube/errors.ts";
+import { ServerApi } from "../../kube/server_api.ts";
+import type { PolicyRule } from "../reconciler.ts";
+
+/** To find other installations, and its own namespace. Whoever grants this has already created that namespace. */
+export const INSTALLATION_RBAC: readonly PolicyRule[] = [
+  { kind: LEASE, verbs: ["list"] },
+  { kind: NAMESPACE, verbs: ["get"], ownNamespace: true },
+];
+
+export const LEASE_NAME = "keywake";
+export const APP_LABELS = { "app.kubernetes.io/name": "keywake" };
+const SCOPE_ANNOTATION = `${PREFIX}scope`;
+
+const ScopeSchema = v.object({
+  v: v.literal(1),
+  controllers: v.array(v.string()),
+  namespaces: v.optional(v.array(v.string())),
+  excluded: v.array(v.string()),
+  variables: v.optional(v.record(v.string(), v.string()), {}),
+});
+const StoredScopeSchema = v.pipe(v.string(), v.parseJson(), ScopeSchema);
+
+/** What one installation works on. */
+export type Scope = v.InferOutput<typeof ScopeSchema>;
+
+function scopeOf({ controllers, namespaces, excludeNamespaces, variables }: Settings): Scope {
+  const excluded = [...excludeNamespaces?.entries ?? []];
+  return { v: 1, controllers: [...controllers], namespaces: namespaces && [...namespaces], excluded, variables };
+}
+
+export function leaseMetadata(settings: Settings): Json {
+  return { labels: APP_LABELS, annotations: { [SCOPE_ANNOTATION]: JSON.stringify(scopeOf(settings)) } };
+}
+
+export function overlap(a: Scope, b: Scope): boolean {
+  const serves = ({ namespaces, excluded }: Scope, namespace: string) =>
+    (namespaces?.includes(namespace) ?? true) && !filterOf(excluded, () => {}).matches(namespace);
+  return a.controllers.some((name) => b.controllers.includes(name)) &&
+    ((a.namespaces ?? b.namespaces)?.some((namespace) => serves(a, namespace) && serves(b, namespace)) ?? true);
+}
+
+/** A keywake that runs, or has run, in the cluster. */
+export interface Installation {
+  namespace: string;
+  /** Absent unless it holds its Lease now. */
+  holder?: string | undefined;
+  /** Absent if a newer keywake wrote it. */
+  scope?: Scope | undefined;
+}
+
+/** Finds installations by their Leases, as far as RBAC lets them be seen. */
+export async function findInstallations(api: Api, settings: Settings): Promise<Installation[]> {
+  const leases: Lease[] = [];
+  const labelSelector = Object.entries(APP_LABELS).map((pair) => pair.join("=")).join();
+  const list = (namespace?: string) =>
+    api.list(LEASE, { namespace, labelSelector }, (raw) => leases.push(transform(LEASE, raw))).catch(ignoring(403));
+  if (await list() === undefined) {
+    for (const namespace of new Set([settings.systemNamespace, ...settings.namespaces ?? []])) await list(namespace);
+  }
+  return leases.map(({ metadata, spec }) => {
+    const live = Date.now() < Date.parse(spec.renewTime) + spec.leaseDurationSeconds * 1000;
+    const scope = v.safeParse(StoredScopeSchema, metadata.annotations[SCOPE_ANNOTATION]);
+    return {
+      namespace: metadata.namespace,
+      holder: live && spec.holderIdentity || undefined,
+      scope: scope.success ? scope.output : undefined,
+    };
+  });
+}
+
+/** A sentence about a running installation that shares work with this one. Replicas of one Lease do not count. */
+export async function findOverlap(api: Api, settings: Settings, leaderElect: boolean): Promise<string | undefined> {
+  const rival = (await findInstallations(api, settings)).find(({ namespace, holder, scope }) =>
+    holder !== undefined && !(leaderElect && namespace === settings.systemNamespace) &&
+    (!scope || overlap(scope, scopeOf(settings)))
+  );
+  return rival &&
+    `Another keywake (${rival.holder}) holds the Lease ${rival.namespace}/${LEASE_NAME} and serves the same ` +
+      "namespaces; stop it, choose other --namespaces, or stand by for it with leader election on and " +
+      `--system-namespace ${rival.namespace}`;
+}
+
+/** Without the right to look or to create, the namespace is taken to exist; a write to it will tell. */
+export async function ensureNamespace(api: Api, name: string): Promise<void> {
+  const create = () => api.write({ verb: "create", kind: NAMESPACE, namespace: "", name, body: {} });
+  await api.get(NAMESPACE, "", name).then((found) => found ?? create()).catch(ignoring(403, 409));
+}
+
+/** Brings back keywake's own namespace, should that be deleted while it runs from outside the cluster. */
+export class InstallationApi extends ServerApi {
+  constructor(client: Client, private readonly systemNamespace: string) {
+    super(client);
+  }
+
+  override async write(write: Write, permit?: Permit, silence?: number): Promise<unknown> {
+    try {
+      return await super.write(write, permit, silence);
+    } catch (error) {
+      if (write.verb !== "create" || write.namespace !== this.systemNamespace || !hasCode(error, 404)) throw error;
+      await ensureNamespace(this, this.systemNamespace);
+      return await super.write(write, permit, silence);
+    }
+  }
+}

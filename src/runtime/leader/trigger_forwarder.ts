@@ -1,0 +1,100 @@
+import { createHash } from "node:crypto";
+import { PREFIX } from "../../api/annotations/field.ts";
+import { transform } from "../../api/kind.ts";
+import { LEASE, type Lease } from "../../api/kinds/lease.ts";
+import { keyOf, type Ref, refOf } from "../../api/ref.ts";
+import { messageOf } from "../../errors.ts";
+import type { Api } from "../../kube/api.ts";
+import { ignoring } from "../../kube/errors.ts";
+import { getLogger } from "../../log.ts";
+import { pause } from "../../time.ts";
+import type { PolicyRule } from "../reconciler.ts";
+import type { Manager } from "../manager.ts";
+import type { Informer } from "../cache/informer.ts";
+import { ThrottledLog } from "../../throttled_log.ts";
+
+const log = new ThrottledLog(getLogger("relay"));
+
+export const FORWARDER_RBAC: readonly PolicyRule[] = [{ kind: LEASE, verbs: ["create", "delete"], ownNamespace: true }];
+
+const TRIGGER_ANNOTATION = `${PREFIX}trigger.v1`;
+const EVERYTHING = "*";
+/** Begins the name of a Lease whose sender waits for it to go. */
+const AWAITED = "keywake-wait-";
+const POLL = 50;
+
+/**
+ * Carries a trigger from a standby to the leader, as a Lease that nobody holds and the leader deletes. Replicas
+ * then need no route to each other, and a trigger sent between two leaders is not lost.
+ */
+export class TriggerForwarder {
+  /** One for all Leases, since each retry goes through them all. */
+  #retry?: ReturnType<typeof setTimeout>;
+
+  constructor(
+    private readonly api: Api,
+    private readonly manager: Manager,
+    private readonly leases: Informer<Lease>,
+    private readonly namespace: string,
+  ) {
+    leases.store.subscribe((_, after) => after && void this.#receive(after));
+  }
+
+  async send(ref?: Ref): Promise<void> {
+    const subject = ref === undefined ? EVERYTHING : keyOf(ref);
+    const name = `keywake-trigger-${createHash("sha256").update(subject).digest("hex").slice(0, 16)}`;
+    await this.#create(name, subject).catch(ignoring(409));
+  }
+
+  /** Resolves once the leader has made the checks outside the cluster that the trigger asks for. */
+  async sendAndWait(ref: Ref, signal: AbortSignal): Promise<void> {
+    const name = AWAITED + crypto.randomUUID();
+    const created = await this.#create(name, keyOf(ref));
+    this.leases.assume(created);
+    while (this.leases.get(this.namespace, name) && !signal.aborted) await pause(POLL, signal);
+    if (signal.aborted) await this.#delete(transform(LEASE, created));
+    signal.throwIfAborted();
+  }
+
+  /** For a new leader. */
+  receiveWaiting(): void {
+    for (const lease of this.leases.store.all()) void this.#receive(lease);
+  }
+
+  async #receive(lease: Lease): Promise<void> {
+    const subject = lease.metadata.annotations[TRIGGER_ANNOTATION];
+    if (subject === undefined || !this.manager.leading) return;
+    try {
+      if (lease.metadata.name.startsWith(AWAITED)) return await this.#answer(lease, refOf(subject));
+      // Deleted first, so that a trigger that finds its Lease still there knows that the work is yet to start.
+      await this.#delete(lease);
+      await (subject === EVERYTHING ? this.manager.triggerAll() : this.manager.trigger(refOf(subject)));
+    } catch (error) {
+      log.write("failed", "warn", `Cannot take over a standby's trigger: ${messageOf(error)}`, { subject });
+      this.#retry ??= setTimeout(() => {
+        this.#retry = undefined;
+        this.receiveWaiting();
+      }, 5000);
+    }
+  }
+
+  async #answer(lease: Lease, ref: Ref): Promise<void> {
+    const { manager } = this;
+    await manager.trigger(ref);
+    let checks = manager.checksFor(ref);
+    await manager.until(() => {
+      checks = checks.filter(({ controller, key }) => controller.awake && !controller.isSettled(key));
+      return checks.length === 0 || !manager.leading;
+    });
+    if (manager.leading) await this.#delete(lease);
+  }
+
+  #create(name: string, subject: string): Promise<unknown> {
+    const body = { metadata: { annotations: { [TRIGGER_ANNOTATION]: subject } } };
+    return this.api.write({ verb: "create", kind: LEASE, namespace: this.namespace, name, body });
+  }
+
+  async #delete({ metadata }: Lease): Promise<void> {
+    await this.api.write({ verb: "delete", kind: LEASE, preconditions: metadata }).catch(ignoring(404, 409));
+  }
+}

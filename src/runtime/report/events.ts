@@ -1,0 +1,150 @@
+import { createHash } from "node:crypto";
+import * as v from "valibot";
+import { EVENT } from "../../api/kinds/core.ts";
+import { MetadataSchema } from "../../api/object.ts";
+import { describe, type Ref } from "../../api/ref.ts";
+import { messageOf } from "../../errors.ts";
+import type { Api, Json } from "../../kube/api.ts";
+import type { Permit } from "../../kube/client.ts";
+import { hasCode, ignoring } from "../../kube/errors.ts";
+import { getLogger } from "../../log.ts";
+import { pause } from "../../time.ts";
+import type { PolicyRule } from "../reconciler.ts";
+import type { Informers } from "../cache/informers.ts";
+import { ThrottledLog } from "../../throttled_log.ts";
+
+const log = new ThrottledLog(getLogger("events"));
+
+export const EVENT_RBAC: readonly PolicyRule[] = [{ kind: EVENT, verbs: ["get", "create", "patch"] }];
+
+const LONGEST_MESSAGE = 1024;
+/** For one object and reason, each minute: a source with thousands of clashes must not flood etcd. */
+const BUDGET = { events: 25, window: 60_000 };
+const WRITERS = 4;
+/** Events give way to reconciles, but for no longer than this. */
+const LONGEST_WAIT = 3000;
+const TRIES = 4;
+
+const StoredSchema = v.object({ metadata: MetadataSchema, count: v.optional(v.number(), 1) });
+
+export interface KubeEvent {
+  on: Ref;
+  type: "Normal" | "Warning";
+  reason: string;
+  message: string;
+  /** An earlier process may have said this already; if its Event is still there, it is left as it is. */
+  mayExist?: boolean;
+}
+
+export interface EventSink {
+  record(notice: KubeEvent): void;
+}
+
+interface Unsent extends KubeEvent {
+  involvedObject: Json;
+  count: number;
+  tries: number;
+}
+
+export interface RecorderOptions {
+  api: Api;
+  informers: Informers;
+  permit(): Permit | undefined;
+  busy(): boolean;
+}
+
+/** Writes Kubernetes Events in the background. An Event's name derives from what it says, so repeats fold. */
+export class EventRecorder implements EventSink {
+  readonly #unsent = new Map<string, Unsent>();
+  readonly #spent = new Map<string, number>();
+  #windowEnd = 0;
+  #sending?: Promise<void>;
+
+  constructor(private readonly options: RecorderOptions) {}
+
+  record(notice: KubeEvent): void {
+    const { on, reason, message } = notice;
+    if (notice.type === "Warning") log.write(reason, "warn", `${describe(on)}: ${message}`, { reason });
+    const informer = this.options.informers.named(on.kind);
+    const uid = informer?.get(on.namespace, on.name)?.metadata.uid;
+    if (informer === undefined || uid === undefined) return;
+    const digest = createHash("sha256").update(`${uid} ${reason} ${message}`).digest("hex");
+    const name = `${on.name.slice(0, 200).replace(/[^a-z0-9]+$/, "")}.${digest.slice(0, 16)}`;
+    const waiting = this.#unsent.get(name);
+    if (waiting !== undefined) return void waiting.count++;
+    if (!this.#spend(`${uid} ${reason}`)) return;
+    const involvedObject = { apiVersion: this.options.api.apiVersionOf(informer.kind), ...on, uid };
+    this.#unsent.set(name, { ...notice, involvedObject, count: 1, tries: 0 });
+    this.#sending ??= this.#sendAll();
+  }
+
+  /** Events that are still to be written. */
+  get backlog(): number {
+    return Math.max(this.#unsent.size, this.#sending === undefined ? 0 : 1);
+  }
+
+  /** Resolves once all that was recorded has been sent. */
+  async flushed(): Promise<void> {
+    await this.#sending;
+  }
+
+  #spend(account: string): boolean {
+    if (performance.now() > this.#windowEnd) {
+      this.#spent.clear();
+      this.#windowEnd = performance.now() + BUDGET.window;
+    }
+    const spent = (this.#spent.get(account) ?? 0) + 1;
+    this.#spent.set(account, spent);
+    return spent <= BUDGET.events;
+  }
+
+  async #sendAll(): Promise<void> {
+    while (this.#unsent.size > 0) {
+      const latest = performance.now() + LONGEST_WAIT;
+      do await pause(50); while (this.options.busy() && performance.now() < latest);
+      const batch = [...this.#unsent];
+      this.#unsent.clear();
+      await Promise.all(Array.from({ length: WRITERS }, async () => {
+        for (let next = batch.shift(); next !== undefined; next = batch.shift()) await this.#deliver(...next);
+      }));
+      if ([...this.#unsent.values()].some(({ tries }) => tries > 0)) await pause(1000, this.options.permit()?.signal);
+    }
+    this.#sending = undefined;
+  }
+
+  async #deliver(name: string, event: Unsent): Promise<void> {
+    const permit = this.options.permit();
+    try {
+      if (permit !== undefined) await this.#send(name, event, permit);
+    } catch (error) {
+      // Its namespace is gone or going, and the Event would go with it.
+      if (hasCode(error, 404) || (hasCode(error, 403) && error.causes.includes("NamespaceTerminating"))) return;
+      if (!hasCode(error, 403, 422) && ++event.tries < TRIES) this.#unsent.set(name, event);
+      else log.write("failed", "warn", `Cannot record an Event for ${describe(event.on)}: ${messageOf(error)}`);
+    }
+  }
+
+  async #send(name: string, event: Unsent, permit: Permit): Promise<void> {
+    const { api } = this.options;
+    const { on, type, reason, message, involvedObject, count } = event;
+    const namespace = on.namespace || "default";
+    const read = () => api.get(EVENT, namespace, name, { whole: true });
+    if (event.mayExist && await read().catch(ignoring(403)) !== undefined) return;
+    const now = new Date().toISOString();
+    const body = {
+      involvedObject,
+      type,
+      reason,
+      message: message.slice(0, LONGEST_MESSAGE),
+      count,
+      firstTimestamp: now,
+      lastTimestamp: now,
+      source: { component: "keywake" },
+      reportingComponent: "keywake",
+    };
+    if (await api.write({ verb: "create", kind: EVENT, namespace, name, body }, permit).catch(ignoring(409))) return;
+    const stored = v.parse(StoredSchema, await read());
+    const patch = { count: stored.count + count, lastTimestamp: now };
+    await api.write({ verb: "patch", kind: EVENT, preconditions: stored.metadata, patch }, permit);
+  }
+}

@@ -1,0 +1,56 @@
+import { keyOf, sameRef } from "../../api/ref.ts";
+import type { EventSink } from "./events.ts";
+import { isStanding, type ObjectCondition, type State, worst } from "../result.ts";
+
+/** The last conditions of one controller, by key. A condition becomes an Event when it appears, not while it lasts. */
+export class Reports {
+  readonly #conditions = new Map<string, readonly ObjectCondition[]>();
+
+  constructor(private readonly events: EventSink) {}
+
+  get(key: string): readonly ObjectCondition[] {
+    return this.#conditions.get(key) ?? [];
+  }
+
+  keys(): Iterable<string> {
+    return this.#conditions.keys();
+  }
+
+  all(): ObjectCondition[] {
+    return [...this.#conditions.values()].flat();
+  }
+
+  set(key: string, conditions: readonly ObjectCondition[]): void {
+    const before = this.#conditions.get(key);
+    if (conditions.length === 0) this.#conditions.delete(key);
+    else this.#conditions.set(key, conditions);
+    const told = [...before ?? []];
+    for (const condition of conditions) {
+      const { object, warn, state, reason = state, message = "" } = condition;
+      const was = condition.announce && !warn
+        ? before?.find((each) => each.announce && sameRef(each.object, object))
+        : undefined;
+      if (was && (was.state !== state || was.reason !== condition.reason)) {
+        this.events.record({ on: object, type: "Normal", reason, message });
+      }
+      if (warn === undefined || told.some((each) => each.message === message && sameRef(each.warn, warn))) continue;
+      told.push(condition);
+      this.events.record({ on: warn, type: "Warning", reason, message, mayExist: before === undefined });
+    }
+  }
+
+  clear(): void {
+    this.#conditions.clear();
+  }
+
+  /** How many objects are in each state; an object with several conditions counts once, by its worst. */
+  count(): Record<State, number> {
+    const states = new Map<string, State>();
+    for (const { object, state } of this.all().filter(isStanding)) {
+      states.set(keyOf(object), worst([state, states.get(keyOf(object)) ?? state]));
+    }
+    const counts = { Current: 0, Pending: 0, Blocked: 0 };
+    for (const state of states.values()) counts[state]++;
+    return counts;
+  }
+}

@@ -1,0 +1,85 @@
+import assert from "node:assert/strict";
+import { painter } from "../../../src/cli/render/paint.ts";
+import { renderPlan } from "../../../src/cli/render/plan.ts";
+import { laterRestarts } from "../../../src/query/plan/later_restarts.ts";
+import { notesOf } from "../../../src/query/plan/notes.ts";
+
+const db = (namespace) => ({ kind: "Secret", namespace, name: "db" });
+const note = (state, reason, message, more = {}) => ({ ...db("b"), state, reason, message, ...more });
+const creating = (namespace) => ({ ...db(namespace), action: "create", detail: "sets password" });
+
+for (
+  const [what, changes, notes, expected] of [
+    ["nothing", [], [], ["Nothing to do."]],
+    ["changes, by action", [{ ...db("c"), action: "delete", detail: "unwanted" }, creating("b")], [], [
+      "Create (1)",
+      "  + Secret b/db: sets password",
+      "",
+      "Delete (1)",
+      "  - Secret c/db: unwanted",
+      "",
+      "Plan: 1 to create, 1 to delete. Nothing was written.",
+    ]],
+    ["many alike", [..."abcdefg"].map(creating), [], [
+      "Create (7)",
+      "  + Secret db in a, b, c, d, e and 2 more: sets password",
+      "",
+      "Plan: 7 to create. Nothing was written.",
+    ]],
+    ["notes, most urgent first and with no control character", [], [
+      note("Current", "BehavesDifferently", "odd\u001b[2J\ntext"),
+      note("Blocked", "NameClash", "Secret b/db exists", { source: db("a") }),
+    ], [
+      "Clashes (1)",
+      "  ! Secret b/db exists (source: Secret a/db)",
+      "",
+      "Behaves differently (1)",
+      "  ! Secret b/db: odd [2J text",
+      "",
+      "Nothing to do.",
+    ]],
+  ]
+) {
+  Deno.test(`a plan of ${what}`, () =>
+    assert.deepEqual(renderPlan({ changes, notes }, painter()).split("\n"), expected));
+}
+
+Deno.test("on a terminal, titles are bold and signs are coloured", () => {
+  const text = renderPlan({ changes: [creating("b")], notes: [] }, painter(true));
+  assert.ok(text.startsWith("\x1b[1mCreate (1)\x1b[0m\n  \x1b[32m+\x1b[0m Secret b/db"));
+});
+
+for (
+  const [reasons, details, left] of [
+    [["RestartDue"], ["Secret db changed; after a wait"], []],
+    [["RestartDue", "WaitingForSlot", "BehavesDifferently"], ["Secret db changed; in a later stage"], [
+      "BehavesDifferently",
+    ]],
+    [["RestartDue", "RolloutStopped"], [], ["RestartDue", "RolloutStopped"]],
+    [["Held"], [], ["Held"]],
+  ]
+) {
+  Deno.test(`whether a workload noted as ${reasons.join(" and ")} is planned to restart`, () => {
+    const { restarts, notes } = laterRestarts(
+      reasons.map((reason) => ({ kind: "Deployment", namespace: "b", name: "web", source: db("b"), reason })),
+    );
+    assert.deepEqual([restarts.map(({ detail }) => detail), notes.map(({ reason }) => reason)], [details, left]);
+  });
+}
+
+for (
+  const [what, conditions, sources] of [
+    ["said of an object and against its source is noted once", [{ source: db("a") }, {}], ["itself"]],
+    ["that two controllers find is noted once", [{ controller: "mirror" }, { controller: "workload" }], ["itself"]],
+    ["with each of two sources is noted for both", ["a", "c", "a"].map((at) => ({ source: db(at) })), ["a", "c"]],
+    ["that holds up no rotation is noted all the same", [{ advisory: "unhealthy" }], ["itself"]],
+    ["of what keywake does not manage is left out", [{ advisory: "unmanaged" }], []],
+  ]
+) {
+  Deno.test(`a problem ${what}`, () => {
+    const notes = notesOf(
+      conditions.map((more) => ({ object: db("b"), state: "Blocked", message: "Bad", ...more })),
+    );
+    assert.deepEqual(notes.map(({ source }) => source?.namespace ?? "itself"), sources);
+  });
+}

@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { setImmediate as turn } from "node:timers/promises";
+import { Manager } from "../../../src/runtime/manager.ts";
+import { Store } from "../../../src/runtime/cache/store.ts";
+import { LeaderLease } from "../../../src/runtime/leader/lease.ts";
+
+/** Replaces the timers with ones that fire only as `advance` passes their time. */
+function stoppedClock() {
+  const { setTimeout, clearTimeout } = globalThis;
+  const timers = new Set();
+  let now = 0;
+  globalThis.setTimeout = (fire, delay = 0) => {
+    const timer = { fire, at: now + delay };
+    timers.add(timer);
+    return timer;
+  };
+  globalThis.clearTimeout = (timer) => timers.delete(timer);
+  return {
+    async advance(milliseconds) {
+      now += milliseconds;
+      do {
+        for (const timer of timers) if (timer.at <= now && timers.delete(timer)) timer.fire();
+        await turn();
+      } while ([...timers].some(({ at }) => at <= now));
+    },
+    [Symbol.dispose]: () => Object.assign(globalThis, { setTimeout, clearTimeout }),
+  };
+}
+
+function controller(name, evaluate, keys = ["key"]) {
+  const informer = { store: new Store(), hold() {}, hasSynced: true, epoch: 1 };
+  const reconciler = { watches: [{ informer }], standingKeys: () => keys, evaluate };
+  return { name, goesFirst: name === "first", load: () => reconciler };
+}
+
+Deno.test("the other controllers wait for as long as baselines are being recorded, and a minute more at most", async () => {
+  using clock = stoppedClock();
+  let [result, started] = [Promise.withResolvers(), false];
+  const manager = new Manager({
+    settings: { controllers: ["first", "second"], concurrency: 1 },
+    controllers: [
+      controller("first", () => (result = Promise.withResolvers()).promise),
+      controller("second", () => {
+        started = true;
+        return { changes: [], conditions: [] };
+      }),
+    ],
+  });
+  await manager.start();
+  manager.lead(new LeaderLease());
+  for (const name of ["web", "api"]) {
+    await clock.advance(50_000);
+    const object = { kind: "Deployment", namespace: "a", name };
+    result.resolve({
+      changes: [{ action: "record", object, detail: "", desiredHash: "", writes: [] }],
+      conditions: [],
+    });
+    await clock.advance(0);
+  }
+  assert.equal(started, false);
+  await clock.advance(60_000);
+  assert.equal(started, true);
+  manager.stop();
+});
+
+Deno.test("busy controllers share the workers by weight, and one that is left alone gets them all", async () => {
+  using clock = stoppedClock();
+  const running = { short: [], long: [] };
+  const withKeys = (name, count) =>
+    controller(name, () => new Promise((end) => running[name].push(end)), Object.keys(Array(count).fill()));
+  const manager = new Manager({
+    settings: { controllers: ["long", "short"], concurrency: 8 },
+    controllers: [withKeys("long", 100), { ...withKeys("short", 4), weight: 2 }],
+  });
+  await manager.start();
+  manager.lead(new LeaderLease());
+  const seen = [];
+  for (let round = 0; round < 4; round++) {
+    await clock.advance(0);
+    seen.push([running.long.length, running.short.length]);
+    for (const name of ["long", "short"]) {
+      for (const end of running[name].splice(0, running[name].length)) end({ changes: [], conditions: [] });
+      await clock.advance(0);
+    }
+  }
+  assert.deepEqual([seen[1], seen[3]], [[4, 2], [8, 0]]);
+  manager.stop();
+});
