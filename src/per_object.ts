@@ -2,8 +2,7 @@
 export function perObject<T extends object, R>(compute: (object: T) => R): (object: T) => R {
   const results = new WeakMap<T, R>();
   return (object) => {
-    const result = results.get(object) ?? compute(object);
-    results.set(object, result);
-    return result;
+    if (!results.has(object)) results.set(object, compute(object));
+    return results.get(object) as R;
   };
 }

@@ -1,16 +1,37 @@
-/** Resolves after the delay, or at once when the signal aborts. */
-export function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
-  if (signal?.aborted) return Promise.resolve();
-  return new Promise((resolve) => {
-    const done = () => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", done);
-      resolve();
-    };
-    const timer = setTimeout(done, milliseconds);
-    signal?.addEventListener("abort", done);
-  });
+/** The source of time for the runtime, the controllers and the queries. Tests inject one that they step by hand. */
+export class Clock {
+  /** Epoch milliseconds. */
+  now(): number {
+    return Date.now();
+  }
+
+  /** Milliseconds for measuring durations: unlike `now`, it is never set back. */
+  monotonic(): number {
+    return performance.now();
+  }
+
+  /** Calls `fire` after the delay, unless the returned function is called first. */
+  after(milliseconds: number, fire: () => void): () => void {
+    const timer = setTimeout(fire, milliseconds);
+    return () => clearTimeout(timer);
+  }
+
+  /** Resolves after the delay, or at once when the signal aborts. */
+  sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
+    if (signal?.aborted) return Promise.resolve();
+    return new Promise((resolve) => {
+      const done = () => {
+        cancel();
+        signal?.removeEventListener("abort", done);
+        resolve();
+      };
+      const cancel = this.after(milliseconds, done);
+      signal?.addEventListener("abort", done);
+    });
+  }
 }
+
+export const SYSTEM_CLOCK = new Clock();
 
 /** The wait before the next try: it doubles with each failure, up to `most`. */
 export function doubling(failures: number, first: number, most: number): number {
@@ -32,20 +53,20 @@ export function until<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   });
 }
 
-/** For a long computation, which would otherwise keep sockets and timers waiting until it ends. */
+/** Lets a long computation yield, so that sockets and timers do not wait until it ends. */
 export class TimeSlice {
   #end: number;
 
-  constructor(private readonly milliseconds: number) {
-    this.#end = performance.now() + milliseconds;
+  constructor(private readonly clock: Clock, private readonly milliseconds: number) {
+    this.#end = clock.monotonic() + milliseconds;
   }
 
   get over(): boolean {
-    return performance.now() > this.#end;
+    return this.clock.monotonic() > this.#end;
   }
 
-  async giveWay(): Promise<void> {
-    await pause(0);
-    this.#end = performance.now() + this.milliseconds;
+  async yield(): Promise<void> {
+    await this.clock.sleep(0);
+    this.#end = this.clock.monotonic() + this.milliseconds;
   }
 }

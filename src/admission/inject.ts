@@ -9,7 +9,7 @@ import { CachedWorld } from "../controllers/mirror/cached_world.ts";
 import { wantedBy } from "../controllers/pull_secret/decide.ts";
 import type { Wish } from "../controllers/pull_secret/wish.ts";
 import { Wishes } from "../controllers/pull_secret/wishes.ts";
-import type { Context } from "../runtime/reconciler.ts";
+import type { Caches } from "../runtime/reconciler.ts";
 import type { AdmissionRequest, Ruling } from "./review.ts";
 
 const MIRROR_POD = "kubernetes.io/config.mirror";
@@ -21,8 +21,6 @@ const PodSchema = v.object({
     imagePullSecrets: v.nullish(v.array(v.object({ name: v.optional(v.string()) })), []),
   }),
 });
-
-export type Caches = Pick<Context, "settings" | "informers" | "contents">;
 
 /** Gives a new Pod the pull Secrets that its ServiceAccount has, or is about to get, from keywake. */
 export class Injector {

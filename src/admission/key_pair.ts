@@ -5,8 +5,8 @@ import { getLogger } from "../log.ts";
 import { gauge } from "../metrics.ts";
 import { Stale } from "../runtime/result.ts";
 import { ThrottledLog } from "../throttled_log.ts";
-import { pause } from "../time.ts";
-import type { Caches } from "./inject.ts";
+import { SYSTEM_CLOCK } from "../time.ts";
+import type { Caches } from "../runtime/reconciler.ts";
 
 const RETRY = 1000;
 
@@ -43,7 +43,7 @@ export function followKeyPair(
       if (!(error instanceof Stale)) {
         failureLog.write("load", "warn", `Cannot load ${place}, trying again: ${messageOf(error)}`);
       }
-      await pause(RETRY, signal);
+      await SYSTEM_CLOCK.sleep(RETRY, signal);
       if (latest() === secret) void load();
     }
   };

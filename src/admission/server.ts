@@ -1,7 +1,8 @@
 import { listenHttps } from "../https_listener.ts";
 import type { Address, Listener } from "../listener.ts";
 import { createAdmissionApp } from "./app.ts";
-import { type Caches, Injector } from "./inject.ts";
+import type { Caches } from "../runtime/reconciler.ts";
+import { Injector } from "./inject.ts";
 import { followKeyPair } from "./key_pair.ts";
 import { validate } from "./validate.ts";
 

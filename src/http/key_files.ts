@@ -4,7 +4,7 @@ import { messageOf, UserError } from "../errors.ts";
 import type { KeyPair } from "../https_listener.ts";
 import { getLogger } from "../log.ts";
 import { readTextFile } from "../text_file.ts";
-import { pause } from "../time.ts";
+import { SYSTEM_CLOCK } from "../time.ts";
 
 const log = getLogger("http");
 
@@ -24,7 +24,11 @@ export class KeyFiles {
   async follow(use: (pair: KeyPair) => void, signal: AbortSignal): Promise<void> {
     use(this.pair);
     let lastFault: string | undefined;
-    for (await pause(REREAD_AFTER, signal); !signal.aborted; await pause(REREAD_AFTER, signal)) {
+    for (
+      await SYSTEM_CLOCK.sleep(REREAD_AFTER, signal);
+      !signal.aborted;
+      await SYSTEM_CLOCK.sleep(REREAD_AFTER, signal)
+    ) {
       try {
         const pair = await readKeyPair(this.certFile, this.keyFile, this.pair);
         lastFault = undefined;

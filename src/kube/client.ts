@@ -1,6 +1,6 @@
 import { messageOf, UserError } from "../errors.ts";
 import { counter } from "../metrics.ts";
-import { pause } from "../time.ts";
+import { SYSTEM_CLOCK } from "../time.ts";
 import { chunkReader } from "./chunk_reader.ts";
 import type { Connection } from "./connection.ts";
 import { Deadline } from "./deadline.ts";
@@ -83,7 +83,7 @@ export class Client {
       } catch (error) {
         deadline.end();
         if (!hasCode(error, 429) || tries === THROTTLED_TRIES) throw this.#explain(error, deadline);
-        await pause(error.retryAfter || 1000, signal);
+        await SYSTEM_CLOCK.sleep(error.retryAfter || 1000, signal);
       }
     }
   }

@@ -7,8 +7,7 @@ import { itemOf } from "./items.ts";
 import type { Item } from "./schema.ts";
 
 /** The kinds that cannot be read, and so may hide dependents. An empty cache must not look like work well done. */
-export function unreadKinds({ controllers }: Manager): Item[] {
-  const watches = controllers.flatMap(({ reconciler }) => reconciler.watches).filter(({ onDemand }) => !onDemand);
+export function unreadKinds({ watches }: Manager): Item[] {
   return watches.flatMap(({ informer: { kind, watchers, available }, required }) =>
     watchers.flatMap(({ status, lastError, source: { namespace = "" } }): Item[] => {
       const all = { kind: kind.kind, namespace, name: "*" };

@@ -2,7 +2,6 @@ import { CUSTOM_RESOURCE_DEFINITION, SECRET } from "../api/kinds/core.ts";
 import type { Settings } from "../api/settings.ts";
 import { UserError } from "../errors.ts";
 import { ignoring } from "../kube/errors.ts";
-import { pause } from "../time.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { KEY_SECRET } from "../model/keyring.ts";
 
@@ -33,6 +32,6 @@ export async function startReading(manager: Manager, { systemNamespace }: Settin
       }
     }
     if (!syncing) return;
-    await pause(20);
+    await manager.clock.sleep(20);
   }
 }

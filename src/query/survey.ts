@@ -15,9 +15,11 @@ const TIME_SLICE = 5;
  * evaluated on the spot, by the same function, so a standby or a command line gets the same answer.
  */
 export class Survey {
-  readonly #slice = new TimeSlice(TIME_SLICE);
+  readonly #slice: TimeSlice;
 
-  constructor(private readonly manager: Manager) {}
+  constructor(private readonly manager: Manager) {
+    this.#slice = new TimeSlice(manager.clock, TIME_SLICE);
+  }
 
   /** The conditions of every key that depends on one of these objects. */
   async around(refs: Ref[]): Promise<ObjectCondition[]> {
@@ -27,7 +29,7 @@ export class Survey {
       for (const [controller, found] of keys) {
         for (const key of object ? controller.keysFor(ref.kind, object) : []) found.add(key);
       }
-      if (this.#slice.over) await this.#slice.giveWay();
+      if (this.#slice.over) await this.#slice.yield();
     }
     return await this.#conditions(keys);
   }
@@ -62,8 +64,8 @@ export class Survey {
     const next = jobs.entries();
     await Promise.all(Array.from({ length: AT_ONCE }, async () => {
       for (const [index, { controller, key }] of next) {
-        results[index] = controller.isSettled(key) ? controller.reports.get(key) : await evaluate(controller, key);
-        if (this.#slice.over) await this.#slice.giveWay();
+        results[index] = controller.isReported(key) ? controller.reports.get(key) : await evaluate(controller, key);
+        if (this.#slice.over) await this.#slice.yield();
       }
     }));
     return results.flat();
@@ -83,7 +85,7 @@ export function findingsOf({ conditions, changes }: Result): ObjectCondition[] {
 async function evaluate(controller: Controller, key: string): Promise<ObjectCondition[]> {
   for (let tries = 1;; tries++) {
     try {
-      return findingsOf(await controller.reconciler.evaluate(key));
+      return findingsOf(await controller.evaluator.evaluate(key));
     } catch (error) {
       if (!(error instanceof Stale) || tries === TRIES) throw error;
     }

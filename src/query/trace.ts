@@ -1,6 +1,6 @@
 import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
 import type { Manager } from "../runtime/manager.ts";
-import { isStanding, type ObjectCondition, pending, worst } from "../runtime/result.ts";
+import { countsInStatus, type ObjectCondition, pending, worst } from "../runtime/result.ts";
 import { unreadKinds } from "./blind_spots.ts";
 import { countOf, distinct, flatten, gravest, groupBy, holdsData, inOrder, itemOf } from "./items.ts";
 import type { Item, Status, Trace, TraceNode } from "./schema.ts";
@@ -96,7 +96,7 @@ async function upstream(survey: Survey, ref: Ref): Promise<Trace["sources"]> {
 
 /** Everything that keywake manages, by state. */
 export async function status(manager: Manager): Promise<Status> {
-  const conditions = (await new Survey(manager).everything()).filter(isStanding);
+  const conditions = (await new Survey(manager).everything()).filter(countsInStatus);
   // Of two that say the same, the one with a source leads to the chain.
   conditions.sort((a, b) => Number(b.source !== undefined) - Number(a.source !== undefined));
   const all = distinct([

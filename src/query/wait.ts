@@ -2,7 +2,7 @@ import { keyOf, type Ref } from "../api/ref.ts";
 import { ApiError, hasCode, NetworkError } from "../kube/errors.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { pending, Stale } from "../runtime/result.ts";
-import { pause, until } from "../time.ts";
+import { until } from "../time.ts";
 import { unknownNamespaces, unreadKinds } from "./blind_spots.ts";
 import { flatten, itemOf } from "./items.ts";
 import { NewContent } from "./new_content.ts";
@@ -50,20 +50,20 @@ export class Wait {
   }
 
   async run(): Promise<Progress> {
-    const timer = setTimeout(() => this.#timeUp.abort(), this.options.timeout);
+    const cancel = this.manager.clock.after(this.options.timeout, () => this.#timeUp.abort());
     try {
       return await until(this.#follow(), this.#signal);
     } catch (error) {
       if (!this.#timeUp.signal.aborted) throw error;
       return { ...this.#last, status: this.#last.counts.Blocked > 0 ? "blocked" : "timeout" };
     } finally {
-      clearTimeout(timer);
+      cancel();
     }
   }
 
   async #follow(): Promise<Progress> {
     this.ref = await this.options.begin?.(this.#signal) ?? this.ref;
-    const { informers, settings } = this.manager;
+    const { informers, settings, clock } = this.manager;
     let caughtUpIn: number | undefined;
     let blockedSince = Infinity;
     for (;;) {
@@ -72,26 +72,26 @@ export class Wait {
       try {
         if (await this.#awaited?.hasArrived()) this.#awaited = undefined;
         // A watch can lag without showing it, and a list cannot. So either condition is preceded by one.
-        const lastLook = performance.now() - blockedSince >= BLOCK_PATIENCE + settings.restartDebounce;
+        const lastLook = clock.monotonic() - blockedSince >= BLOCK_PATIENCE + settings.restartDebounce;
         if (this.#awaited === undefined && (caughtUpIn !== informers.epoch || lastLook)) {
           const { epoch } = informers;
           await Promise.all([informers.relist(), informers.rediscover()]);
           caughtUpIn = epoch;
         }
-        const started = performance.now();
+        const started = clock.monotonic();
         const { status } = this.#last = await this.#look();
         const final = status === "done" || (status === "blocked" && lastLook);
         // A cache that has only now begun to work was left out of the catching up.
         if (final && caughtUpIn === informers.epoch) return this.#last;
         blockedSince = status === "blocked" ? Math.min(blockedSince, started) : Infinity;
-        rest = Math.max(SHORTEST_POLL, 2 * (performance.now() - started));
+        rest = Math.max(SHORTEST_POLL, 2 * (clock.monotonic() - started));
       } catch (error) {
         if (!mayPass(error)) throw error;
         this.#last = this.#heldUp("Error", `keywake cannot read from the API server: ${error.message}`);
       }
       this.#signal.throwIfAborted();
       this.options.onProgress?.(this.#last);
-      await pause(rest, this.#signal);
+      await clock.sleep(rest, this.#signal);
     }
   }
 

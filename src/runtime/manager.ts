@@ -5,17 +5,17 @@ import { GROUP } from "../api/resources/resource.ts";
 import type { Settings } from "../api/settings.ts";
 import type { Api } from "../kube/api.ts";
 import type { Permit } from "../kube/client.ts";
-import { until } from "../time.ts";
+import { type Clock, SYSTEM_CLOCK, until } from "../time.ts";
 import { Contents } from "./cache/contents.ts";
-import type { Context, ControllerDefinition } from "./reconciler.ts";
+import type { ControllerDefinition, Watch } from "./reconciler.ts";
 import { EventRecorder } from "./report/events.ts";
 import { Informers } from "./cache/informers.ts";
 import { Controller } from "./controller/controller.ts";
-import type { Change } from "./result.ts";
+import type { Change, Result } from "./result.ts";
 import { Reports } from "./report/reports.ts";
 import { Writer } from "./controller/writer.ts";
 
-/** However the first controllers fare, the others start once this long has passed with nothing recorded. */
+/** The other controllers stop waiting for those that go first once these have recorded nothing for this long. */
 const LONGEST_HEAD_START = 60_000;
 
 export interface ManagerOptions {
@@ -24,12 +24,16 @@ export interface ManagerOptions {
   controllers: readonly ControllerDefinition[];
   /** `api` only pretends to write. */
   dryRun?: boolean;
-  applied?(change: Change, controller: string): void;
+  clock?: Clock;
+  decided?(controller: string, key: string, result: Result): void;
+  applied?(controller: string, change: Change): void;
 }
 
-/** The caches and the controllers' controllers. It only watches until it is given a permit to write. */
+/** The caches and the controllers. A manager only watches until it is given a permit to write. */
 export class Manager {
   readonly api: Api;
+  readonly settings: Settings;
+  readonly clock: Clock;
   readonly informers: Informers;
   readonly contents: Contents;
   readonly controllers: Controller[] = [];
@@ -37,48 +41,50 @@ export class Manager {
   readonly #waiters = new Set<() => void>();
   readonly #first = new Set<Controller>();
   /** Set while only the controllers in `#first` may work. */
-  #headStart?: ReturnType<typeof setTimeout>;
+  #cancelHeadStart?: () => void;
   #permit?: Permit;
   #loaded = false;
   #draining = false;
 
   constructor(private readonly options: ManagerOptions) {
-    const { api, settings } = options;
-    const informers = this.informers = new Informers(api, settings, () => this.#review());
-    this.api = api;
-    this.contents = new Contents(api, informers);
-    this.events = new EventRecorder({ api, informers, permit: () => this.#permit, busy: () => this.busy });
+    const { api, settings, clock = SYSTEM_CLOCK } = options;
+    [this.api, this.settings, this.clock] = [api, settings, clock];
+    const informers = this.informers = new Informers(api, settings, clock, () => this.#review());
+    this.contents = new Contents(api, informers, clock);
+    this.events = new EventRecorder({ api, clock, informers, permit: () => this.#permit, busy: () => this.busy });
   }
 
   async start(): Promise<void> {
-    const { api, settings, controllers, applied } = this.options;
-    const { informers, contents } = this;
-    const writer = new Writer(api, informers, contents);
-    const read: Context["read"] = (kind, namespace, name) => api.get(kind, namespace, name, { whole: true });
-    const enabled = controllers.filter(({ name }) => settings.controllers.includes(name));
+    const { api, settings, clock, informers, contents, options } = this;
+    const writer = new Writer(api, informers, contents, options.dryRun ?? false);
+    const enabled = options.controllers.filter(({ name }) => settings.controllers.includes(name));
     for (const { name, load, goesFirst, weight = 1 } of enabled) {
-      const upcoming = (ref: Ref) => this.#upcoming(ref, name);
+      const reconciler = await load({
+        settings,
+        informers,
+        contents,
+        clock,
+        isIdle: (key) => controller.isIdle(key),
+        stalledFor: (key) => controller.worker.stalledFor(key),
+        upcoming: (ref) => this.#upcoming(ref, name),
+        requeue: (key) => controller.add(key),
+      });
       const controller: Controller = new Controller({
         name,
-        reconciler: await load({
-          settings,
-          informers,
-          contents,
-          read,
-          upcoming,
-          requeue: (key) => controller.add(key),
-        }),
+        reconciler,
+        clock,
+        informers,
         writer,
         reports: new Reports(this.events),
         weight,
-        allowance: () => this.#allowance(controller),
-        dryRun: this.options.dryRun ?? false,
+        limit: () => this.#limit(controller),
+        decided: (key, result) => options.decided?.(name, key, result),
         applied: (change) => {
           if (change.event) this.events.record({ on: change.object, ...change.event });
-          if (goesFirst && change.action === "record" && this.#headStart !== undefined) this.#renewHeadStart();
-          applied?.(change, name);
+          if (goesFirst && change.action === "record" && this.#cancelHeadStart) this.#renewHeadStart();
+          options.applied?.(name, change);
         },
-        progressed: () => this.#headStart === undefined ? this.#wakeWaiters() : this.#review(),
+        progressed: () => this.#cancelHeadStart ? this.#review() : this.#wakeWaiters(),
       });
       this.controllers.push(controller);
       if (goesFirst) this.#first.add(controller);
@@ -87,16 +93,12 @@ export class Manager {
     this.#review();
   }
 
-  get settings(): Settings {
-    return this.options.settings;
-  }
-
   get leading(): boolean {
     return this.#permit !== undefined;
   }
 
   get busy(): boolean {
-    return this.leading && (this.#headStart !== undefined || this.controllers.some((controller) => !controller.idle));
+    return this.leading && (this.#cancelHeadStart !== undefined || this.controllers.some(({ idle }) => !idle));
   }
 
   /** The kinds whose caches have not synced yet. */
@@ -112,10 +114,10 @@ export class Manager {
     this.#review();
   }
 
-  /** Resolves once the condition holds; it is checked after every reconcile and change of a cache's status. */
-  async until(condition: () => boolean, signal?: AbortSignal): Promise<void> {
+  /** Resolves once the predicate holds; it is checked after every reconcile and change of a cache's status. */
+  async until(predicate: () => boolean, signal?: AbortSignal): Promise<void> {
     const { promise, resolve } = Promise.withResolvers<void>();
-    const check = () => condition() && resolve();
+    const check = () => predicate() && resolve();
     this.#waiters.add(check);
     check();
     await (signal ? until(promise, signal) : promise).finally(() => this.#waiters.delete(check));
@@ -125,16 +127,18 @@ export class Manager {
     return this.until(() => this.syncing.length === 0, signal);
   }
 
+  /** The watches that always run. */
+  get watches(): Watch[] {
+    return this.controllers.flatMap(({ reconciler }) => reconciler.watches.filter((watch) => !watch.while));
+  }
+
   /** The kinds that can be triggered and traced. */
   get kinds(): Kind[] {
-    const watches = this.controllers.flatMap(({ reconciler }) =>
-      reconciler.watches.filter(({ onDemand }) => !onDemand)
-    );
-    const kinds = new Set(watches.map(({ informer }) => informer.kind));
+    const kinds = new Set(this.watches.map(({ informer }) => informer.kind));
     return [...kinds].filter(({ namespaced, group }) => namespaced || group === GROUP);
   }
 
-  /** Reads one object afresh. Resolves to `undefined` if it does not exist, or keywake does not serve its place. */
+  /** Reads one object afresh. Resolves to `undefined` if it does not exist, or keywake does not serve its namespace. */
   async refresh({ kind, namespace, name }: Ref): Promise<KubeObject | undefined> {
     const informer = this.informers.named(kind);
     await this.until(() => informer?.hasSynced ?? true);
@@ -183,15 +187,15 @@ export class Manager {
     const others = this.controllers.filter((controller) =>
       controller.name !== asker && controller.awake && object && controller.keysFor(ref.kind, object).has(key)
     );
-    const results = await Promise.all(others.map(({ reconciler }) => reconciler.evaluate(key)));
+    const results = await Promise.all(others.map(({ evaluator }) => evaluator.evaluate(key)));
     return results.flatMap(({ changes }) => changes).filter((change) => keyOf(change.object) === key);
   }
 
   /**
-   * What the others leave, or else an equal share. More requests at once would only queue in the API server,
-   * where a small change cannot pass them.
+   * A controller's concurrency limit: the idle workers, or at least an equal share. More requests at once would only
+   * queue in the API server, where a small change cannot pass them.
    */
-  #allowance(controller: Controller): number {
+  #limit(controller: Controller): number {
     let [left, sharers] = [this.settings.concurrency, 1];
     for (const other of this.controllers) {
       if (other !== controller && other.load > 0) [left, sharers] = [left - other.load, sharers + 1];
@@ -200,23 +204,25 @@ export class Manager {
   }
 
   #renewHeadStart(): void {
-    clearTimeout(this.#headStart);
-    this.#headStart = this.#permit && setTimeout(() => {
-      this.#headStart = undefined;
+    this.#endHeadStart();
+    this.#cancelHeadStart = this.#permit && this.clock.after(LONGEST_HEAD_START, () => {
+      this.#endHeadStart();
       this.#review();
-    }, LONGEST_HEAD_START);
+    });
+  }
+
+  #endHeadStart(): void {
+    this.#cancelHeadStart?.();
+    this.#cancelHeadStart = undefined;
   }
 
   #review(): void {
     if (!this.#loaded) return;
     const permit = this.#draining ? undefined : this.#permit;
     for (const controller of this.#first) controller.review(permit);
-    if (this.#headStart !== undefined && [...this.#first].every((controller) => controller.idle)) {
-      clearTimeout(this.#headStart);
-      this.#headStart = undefined;
-    }
+    if ([...this.#first].every(({ idle }) => idle)) this.#endHeadStart();
     for (const controller of this.controllers) {
-      if (!this.#first.has(controller)) controller.review(this.#headStart ? undefined : permit);
+      if (!this.#first.has(controller)) controller.review(this.#cancelHeadStart ? undefined : permit);
     }
     this.#wakeWaiters();
   }

@@ -3,32 +3,34 @@ import type { KubeObject } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
 import type { Settings } from "../api/settings.ts";
 import type { Write } from "../kube/api.ts";
+import type { Clock } from "../time.ts";
 import type { Contents } from "./cache/contents.ts";
 import type { Informer } from "./cache/informer.ts";
 import type { Informers } from "./cache/informers.ts";
-import type { Change, ObjectCondition, Result } from "./result.ts";
+import type { Change, Result } from "./result.ts";
 
-export type Verb = "get" | "list" | "watch" | "create" | "patch" | "delete";
-
-export const READ: readonly Verb[] = ["get", "list", "watch"];
+export const READ = ["get", "list", "watch"] as const;
 
 /** One RBAC rule that a controller needs. */
 export interface PolicyRule {
   kind: Kind;
-  verbs: readonly Verb[];
+  verbs: readonly (typeof READ[number] | "create" | "patch" | "delete")[];
   subresource?: "status";
-  /** It is needed in keywake's own namespace only. */
+  /** The rule is needed in keywake's own namespace only. */
   ownNamespace?: boolean;
 }
 
-/** How the objects of one kind map to a controller's keys. */
+/** How the objects of one kind map to a controller's queue keys. */
 export interface Watch<T extends KubeObject = KubeObject> {
   informer: Informer<T>;
   /** The controller sleeps while this kind is not served, or forbidden. */
   required?: boolean;
-  /** The controller holds the informer itself while it needs it, and works on while that cache fills. */
-  onDemand?: boolean;
-  /** The keys whose result depends on this object. On a change it is asked about both versions. */
+  /**
+   * Runs the informer only while this is true; the controller works on while that cache fills. It is asked after every
+   * event on any of the controller's watches, so it must be cheap.
+   */
+  while?(): boolean;
+  /** The keys whose result depends on this object. On an update it is asked about both versions. */
   keys(object: T): Iterable<string>;
 }
 
@@ -37,16 +39,33 @@ export function watch<T extends KubeObject>(declared: Watch<T>): Watch {
   return declared as unknown as Watch;
 }
 
-export interface Context {
+/** What every replica and the command line have for reading the cluster. */
+export interface Caches {
   settings: Settings;
   informers: Informers;
   contents: Contents;
-  /** A live read of a whole object, for the rare change that needs more than the cache keeps. */
-  read(kind: Kind, namespace: string, name: string): Promise<unknown>;
+}
+
+export interface Context extends Caches {
+  clock: Clock;
+  /** Whether the leader has reconciled the key, and found nothing to do, report or wait for. */
+  isIdle(key: string): boolean;
+  /** For how many milliseconds the key's result has been stalled, or its changes have failed. 0 on a standby. */
+  stalledFor(key: string): number;
   /** The changes that other controllers mean to make to an object, however long they may take to make them. */
   upcoming(ref: Ref): Promise<Change[]>;
   /** For a change of result that no watch shows. */
   requeue(key: string): void;
+}
+
+/** What the runtime remembers for a controller. Only the leader's workers change it; elsewhere it is empty. */
+export interface View {
+  /** Milliseconds since a result first listed this timer; 0 if none lists it. */
+  elapsed(timer: string): number;
+  /** When the key was last triggered, in epoch milliseconds, or 0. A reconcile that does not ask forgets it. */
+  triggeredAt(): number;
+  /** The API server's message, if it has just forbidden one of the reads that the result asked to `confirm`. */
+  forbidden?: string;
 }
 
 /** The object that stands for a run, and the write that creates it unless it is there already. */
@@ -55,35 +74,34 @@ export interface Requested {
   write?: Write;
 }
 
-export interface Reconciler {
+/** One controller's rules. Traces and plans call `observe` and `decide` too, so neither may change anything. */
+export interface Reconciler<Observed = unknown> {
   watches: Watch[];
-  /** Decides what should change, and changes nothing: it also runs on a standby, and beside the controller's own run. */
-  evaluate(key: string): Promise<Result>;
-  /** Keys that are due even while no watched object maps to them. */
-  standingKeys?(): Iterable<string>;
+  /** Reads what the decision needs. `undefined` means that there is nothing to do or report for the key. */
+  observe(key: string, view: View): Observed | undefined | Promise<Observed | undefined>;
+  /** A pure function. `now` is in epoch milliseconds. */
+  decide(observed: Observed, now: number): Result;
+  /** Keys to reconcile even while no watched object maps to them. */
+  staticKeys?: string[];
   /** Told that a trigger asks for a key, so that it can look again at what it checks only on a timer. */
   triggered?(key: string): void;
   /** A trigger has the leader check something outside the cluster, so a standby's wait must not end before that. */
   readonly checksOnTrigger?: boolean;
-  /** The run that a trigger of this very object asks for. A trigger of anything else that reaches it asks for none. */
+  /** The run that a trigger of this very object asks for. A trigger of one of its sources asks for none. */
   requested?(ref: Ref): Promise<Requested | undefined>;
-  /** Told of each of its changes that was made. */
+  /** Called for each change that was applied, for metrics. */
   applied?(change: Change): void;
-  /** Told what the leader reports for a key, which includes the changes that it could not make. */
-  reported?(key: string, conditions: readonly ObjectCondition[]): void;
-  /** Told when this replica begins to lead. Until then it evaluated keys only when asked, so saw only some states. */
-  elected?(): void;
   /** Told when the controller stops working, as on losing the Lease, after which its results are not kept current. */
   onStoppedLeading?(): void;
 }
 
 export interface ControllerDefinition {
   name: string;
-  /** A new leader lets it go through its keys once before the others start. */
+  /** A new leader lets this controller go through its keys once before the others start. */
   goesFirst?: boolean;
-  /** How many of `--concurrency` one of its reconciles takes, if its writes cost the API server more than a copy's. */
+  /** How many of `--concurrency` one reconcile takes, for writes that cost the API server more than a Secret's. */
   weight?: number;
   rbac(settings: Settings): PolicyRule[];
-  /** Loads the controller's code, which an installation without it then never does. */
+  /** Imports the controller's code, so that a controller that is off costs no memory. */
   load(context: Context): Promise<Reconciler>;
 }

@@ -34,7 +34,7 @@ export class Replica {
   readonly manager: Manager;
   readonly #api: Api;
   #elector?: LeaderElector;
-  #relay?: TriggerForwarder;
+  #forwarder?: TriggerForwarder;
   #ready = false;
 
   constructor(private readonly options: ReplicaOptions) {
@@ -52,7 +52,7 @@ export class Replica {
     if (rival) log.warn(rival);
     await ensureNamespace(this.#api, settings.systemNamespace);
     if (leaderElect) this.#campaign();
-    else this.manager.lead(new LeaderLease());
+    else this.manager.lead(new LeaderLease(this.manager.clock));
     await this.manager.start();
   }
 
@@ -73,7 +73,7 @@ export class Replica {
   }
 
   async triggerAll(): Promise<void> {
-    await (this.manager.leading ? this.manager.triggerAll() : this.#relay?.send());
+    await (this.manager.leading ? this.manager.triggerAll() : this.#forwarder?.send());
   }
 
   /**
@@ -83,8 +83,8 @@ export class Replica {
   async trigger(ref: Ref, wait?: AbortSignal): Promise<boolean> {
     const found = await this.manager.trigger(ref);
     if (!found || this.manager.leading) return found;
-    if (wait && this.manager.checksFor(ref).length > 0) await this.#relay?.sendAndWait(ref, wait);
-    else await this.#relay?.send(ref);
+    if (wait && this.manager.checksFor(ref).length > 0) await this.#forwarder?.sendAndWait(ref, wait);
+    else await this.#forwarder?.send(ref);
     return found;
   }
 
@@ -111,14 +111,15 @@ export class Replica {
   #campaign(): void {
     const { settings } = this.options;
     const leases = this.manager.informers.own(LEASE);
-    const relay = this.#relay = new TriggerForwarder(this.#api, this.manager, leases, settings.systemNamespace);
+    const forwarder = this.#forwarder = new TriggerForwarder(this.#api, this.manager, leases, settings.systemNamespace);
     this.#elector = new LeaderElector({
       api: this.#api,
+      clock: this.manager.clock,
       settings,
       leases,
       changed: (permit) => {
         this.manager.lead(permit);
-        relay.receiveWaiting();
+        forwarder.receiveWaiting();
       },
     });
     leases.hold();

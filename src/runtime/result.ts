@@ -1,89 +1,123 @@
 import type { ValidationIssue } from "../api/issue.ts";
-import type { Ref } from "../api/ref.ts";
+import type { Kind } from "../api/kind.ts";
+import type { KubeObject } from "../api/object.ts";
+import { describe, type NamespacedName, type Ref } from "../api/ref.ts";
 import type { Write } from "../kube/api.ts";
-import type { Fingerprint } from "./cache/fingerprint.ts";
+import type { Fingerprint, Values } from "./cache/fingerprint.ts";
 
 export const STATES = ["Current", "Pending", "Blocked"] as const;
 export type State = typeof STATES[number];
 
-/** Where one object stands with respect to one thing that it depends on, or on its own. */
-export interface ObjectCondition {
-  object: Ref;
-  source?: Ref;
+export interface Condition {
   state: State;
   /** One word, as in an Event. */
   reason?: string;
   /** The cause and what to do about it. Never a value. */
   message?: string;
-  /** The object that gets a Warning Event when this condition appears. */
-  warn?: Ref | undefined;
-  /** When its state or reason changes, the object gets an Event even without `warn`. */
-  announce?: boolean;
-  /** The source wants the object but does not get it, so what lies behind the object does not depend on the source. */
-  disconnected?: boolean;
-  /**
-   * It is listed, but holds up no rotation: keywake was not asked to manage the object, or the object was unhealthy
-   * for reasons of its own.
-   */
-  advisory?: "unmanaged" | "unhealthy" | undefined;
-  /** It is how a run ended. A trace of that run shows it, but it is no part of how things stand now. */
-  past?: boolean;
 }
 
-/** Whether a condition counts towards the state of the whole installation. */
-export function isStanding({ advisory, past }: ObjectCondition): boolean {
-  return advisory !== "unmanaged" && !past;
+/** An object's condition with respect to one source that it depends on, or on its own. */
+export interface ObjectCondition extends Condition {
+  object: Ref;
+  source?: Ref;
+  /** The object that gets a Warning Event when this condition appears. */
+  warn?: Ref | undefined;
+  /** When the state or reason changes, the object gets an Event even without `warn`. */
+  announce?: boolean;
+  /** The copy was refused (a name clash, say), so its consumers are not in this source's chain. */
+  disconnected?: boolean;
+  /** Traces list it, but no wait is held up: the object has not opted in, or was unhealthy for reasons of its own. */
+  advisory?: "unmanaged" | "unhealthy" | undefined;
+  /** The end of a finished run, such as a backup. A trace of that run shows it; the status and metrics do not. */
+  past?: boolean;
 }
 
 export type PlannedWrite = Write & {
   /** What a Secret or ConfigMap holds after the write, so that it need not be read back. */
   content?: Fingerprint;
-  /** For a create under a name that stands for one occasion: if the object exists, the work is done. */
+  /** For a create under a deterministic name: if the object exists, the work is done. */
   mayExist?: boolean;
 };
 
-/** One step towards the wanted state, as a user would name it. */
-export interface Change {
+/** What a change can ask for at the moment that it is applied. */
+export interface Applier {
+  /** True in `keywake plan`, which must generate no key. */
+  dryRun: boolean;
+  /** Throws `Stale` if the object is no longer at this version. */
+  values(kind: Kind, object: KubeObject): Promise<Values>;
+  /** The whole object, with the fields that the cache drops. Throws `Stale` if it is gone. */
+  read(kind: Kind, name: NamespacedName): Promise<unknown>;
+}
+
+/** A change as `plan` and the log describe it. */
+export interface ChangeSummary {
   action: "create" | "update" | "adopt" | "replace" | "release" | "delete" | "restart" | "record";
   object: Ref;
   source?: Ref;
   /** What changes, by key names and never by values. */
   detail: string;
-  /** Made in order; the first failure ends them. */
-  writes: PlannedWrite[];
+}
+
+/** One step towards the desired state. */
+export interface Change extends ChangeSummary {
+  /**
+   * Made in order; the first failure ends them. Writes that hold a Secret's values or a new key are a function, which
+   * only the leader calls, so that deciding and tracing neither fetch nor generate one.
+   */
+  writes: PlannedWrite[] | ((applier: Applier) => Promise<PlannedWrite[]>);
   /**
    * Work outside the cluster, done after the writes and never by `plan`. It holds up its own key and no other, and
    * stops when the signal aborts.
    */
   perform?(signal: AbortSignal): Promise<void>;
-  /** Identifies the wanted result. When the same one has to be made again and again, someone is undoing it. */
+  /** Identifies the desired state. When the same one has to be applied again and again, someone is reverting it. */
   desiredHash: string;
   /** The field manager that last changed the object, if it is not keywake. */
   conflictingManager?: string | undefined;
   /** The object that gets the Warning if the change is refused; by default the one changed. */
   warn?: Ref;
-  /** The Event that the object gets once the change is made. */
+  /** The Event that the object gets once the change is applied. */
   event?: { type: "Normal" | "Warning"; reason: string; message: string } | undefined;
 }
 
+/** A read from the API server that brings the cache up to date. */
+export interface LiveRead {
+  kind: Kind;
+  /** Absent to relist the whole kind, which is done after the single reads. */
+  object?: NamespacedName;
+  /** Skips the read if it was made before for this version of this cached object. */
+  oncePer?: KubeObject;
+}
+
+/** What a controller has decided for one key. */
 export interface Result {
-  /** One that fails holds up only the later ones to the same object. */
+  /** A change that fails holds up only the later ones to the same object. */
   changes: Change[];
   conditions: ObjectCondition[];
-  /** The changes are all there is to do, so looking at the result can wait for other keys' writes. */
+  /** A cache can lag, and a deletion cannot be undone. The runtime makes these reads first, and decides again. */
+  confirm?: LiveRead[] | undefined;
+  /** Names for what is true now. A timer runs for as long as the last result of any key lists it; see `View`. */
+  timers?: string[] | undefined;
+  /** Milliseconds until the result may differ with no event at all. */
+  requeueAfter?: number | undefined;
+  /** Other keys of this controller that have work to do. */
+  enqueue?: string[] | undefined;
+  /** Changes that only wait for a time or for their turn. `plan` lists them. */
+  postponed?: ChangeSummary[] | undefined;
+  /** Since when the key has been waiting for something that makes no progress, in epoch milliseconds. */
+  stalledSince?: number | undefined;
+  /** The changes are all there is to do, so the reconcile that checks them can wait for other keys' writes. */
   final?: boolean;
   /**
    * A read outside the cluster, after which the key is evaluated again. It runs as `perform` does, once no change is
    * left to make, but it is no change itself: neither `plan` nor the log shows it.
    */
   look?: ((signal: AbortSignal) => Promise<void>) | undefined;
-  /** Milliseconds until the result may differ with no event at all. */
-  requeueAfter?: number | undefined;
 }
 
 export const NOTHING: Result = { changes: [], conditions: [] };
 
-/** A live read showed that the cache was behind. It has caught up, so deciding again will do. */
+/** A live read showed that the cache was behind. The cache has caught up, so deciding again will do. */
 export class Stale extends Error {
   override name = "Stale";
   override message = "it keeps changing";
@@ -95,7 +129,10 @@ export function worst(states: Iterable<State>): State {
   return STATES[rank] ?? "Current";
 }
 
-export type Condition = Pick<ObjectCondition, "state" | "reason" | "message">;
+/** Whether a condition counts towards the state of the whole installation. */
+export function countsInStatus({ advisory, past }: ObjectCondition): boolean {
+  return advisory !== "unmanaged" && !past;
+}
 
 export const CURRENT: Condition = { state: "Current" };
 
@@ -112,7 +149,12 @@ export function noted(reason: string, message: string): Condition {
   return { state: "Current", reason, message };
 }
 
-const VERDICTS: Record<ValidationIssue["level"], (message: string) => Condition> = {
+/** The condition of an object whose change is yet to be applied. */
+export function changing({ action, object, detail }: ChangeSummary): Condition {
+  return pending("Changing", `keywake is about to ${action} ${describe(object)}: ${detail}`);
+}
+
+const ISSUE_CONDITIONS: Record<ValidationIssue["level"], (message: string) => Condition> = {
   invalid: (message) => blocked("InvalidAnnotation", message),
   doubtful: (message) => blocked("InvalidAnnotation", message),
   ignored: (message) => noted("IgnoredAnnotation", message),
@@ -121,6 +163,6 @@ const VERDICTS: Record<ValidationIssue["level"], (message: string) => Condition>
 
 export function issueConditions(object: Ref, issues: readonly ValidationIssue[]): ObjectCondition[] {
   return issues.map(({ level, message }) => (
-    { object, ...VERDICTS[level](message), warn: level === "different" ? undefined : object }
+    { object, ...ISSUE_CONDITIONS[level](message), warn: level === "different" ? undefined : object }
   ));
 }

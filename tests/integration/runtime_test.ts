@@ -26,13 +26,14 @@ async function runControllers(group, evaluators) {
     name,
     load: ({ informers }) => ({
       watches: [{ informer: informers.of(kind), required: true, keys: ({ metadata }) => [metadata.name] }],
-      evaluate: async (key) => await evaluate(key) ?? NOTHING,
+      observe: evaluate,
+      decide: () => NOTHING,
     }),
   }));
   const settings = { controllers: Object.keys(evaluators), concurrency: 4, watchTimeout: 30_000 };
   const manager = new Manager({ api: new ServerApi(await openClient()), settings, controllers });
   afterThisTest(() => manager.stop());
-  manager.lead(new LeaderLease());
+  manager.lead(new LeaderLease(manager.clock));
   await manager.start();
   await eventually(() => manager.syncing.length === 0);
   return manager;

@@ -57,7 +57,6 @@ export class Caches {
   readonly jobs: Indexed<Job>;
   readonly secrets: Informer;
   readonly workloads: Informer<Workload>[];
-  #releases: (() => void)[] = [];
 
   constructor(informers: Informers) {
     this.repositories = new Indexed(informers.of(REPOSITORY), undefined, groupOf);
@@ -69,19 +68,15 @@ export class Caches {
     this.jobs = new Indexed(informers.of(JOB), ({ metadata }) => RESTIC_JOB_LABEL in metadata.labels);
     this.secrets = informers.of(SECRET);
     this.workloads = BACKED_UP_WORKLOADS.map((kind) => informers.of(kind));
-
-    let objects = 0;
-    for (const { informer } of [this.repositories, this.configurations, this.sessions, this.restores]) {
-      informer.store.subscribe((before, after) => {
-        objects += Number(after !== undefined) - Number(before !== undefined);
-        if ((objects > 0) === (this.#releases.length > 0)) return;
-        for (const release of this.#releases) release();
-        this.#releases = objects > 0 ? this.#large.map((each) => each.hold()) : [];
-      });
-    }
   }
 
-  get #large(): Pick<Informer, "kind" | "hold" | "hasSynced" | "inScope">[] {
+  get inUse(): boolean {
+    return [this.repositories, this.configurations, this.sessions, this.restores].some((each) =>
+      !each.informer.store.isEmpty
+    );
+  }
+
+  get #large(): Pick<Informer, "kind" | "hasSynced" | "inScope">[] {
     return [this.claims.informer, this.pods.informer, this.jobs.informer, this.secrets, ...this.workloads];
   }
 

@@ -17,7 +17,7 @@ export class Keys {
   watches(): Watch[] {
     const { caches, caches: { repositories, configurations, sessions, restores } } = this;
     const required = true;
-    const onDemand = true;
+    const inUse = () => caches.inUse;
     const nearby = ({ metadata }: KubeObject) => this.#keysIn(metadata.namespace);
     const using = (object: KubeObject, name = "") => [this.#keyOf(object.metadata.namespace, name), ...nearby(object)];
     const atWork = (object: KubeObject) => [object.metadata.labels[GROUP_LABEL] ?? [], nearby(object)].flat();
@@ -39,17 +39,17 @@ export class Keys {
       }),
       watch({ informer: restores.informer, required, keys: (each) => using(each, each.spec?.repository) }),
       watch({ informer: caches.secrets, keys: (secret) => this.#keysForSecret(secret) }),
-      watch({ informer: caches.claims.informer, onDemand, keys: nearby }),
-      watch({ informer: caches.pods.informer, onDemand, keys: (pod) => pod.use ? atWork(pod) : [] }),
+      watch({ informer: caches.claims.informer, while: inUse, keys: nearby }),
+      watch({ informer: caches.pods.informer, while: inUse, keys: (pod) => pod.use ? atWork(pod) : [] }),
       watch({
         informer: caches.jobs.informer,
-        onDemand,
+        while: inUse,
         keys: (job) => GROUP_LABEL in job.metadata.labels ? atWork(job) : [],
       }),
       ...caches.workloads.map((informer) =>
         watch({
           informer,
-          onDemand,
+          while: inUse,
           keys: ({ metadata: { namespace, name } }) =>
             configurations.in(namespace).flatMap(({ spec }) =>
               spec?.target.kind === informer.kind.kind && spec.target.name === name

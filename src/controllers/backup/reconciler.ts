@@ -28,7 +28,7 @@ import type { Site } from "./world.ts";
 type Read = Pick<Site, "name" | "repository" | "passwords" | "redact">;
 
 /** Gathers all that lies at one of the `Keys` from the caches, for the decision. */
-export class BackupReconciler implements Reconciler {
+export class BackupReconciler implements Reconciler<Result> {
   readonly watches: Watch[];
   readonly #caches: Caches;
   readonly #keys: Keys;
@@ -48,7 +48,11 @@ export class BackupReconciler implements Reconciler {
     this.watches = this.#keys.watches();
   }
 
-  async evaluate(key: string): Promise<Result> {
+  decide(result: Result): Result {
+    return result;
+  }
+
+  async observe(key: string): Promise<Result> {
     const caches = this.#caches;
     const places = this.#keys.placesOf(key);
     if (places.length === 0) this.#triggeredAt.delete(key);

@@ -11,7 +11,7 @@ import { issueConditions, NOTHING, type Result } from "../../runtime/result.ts";
 import { decide } from "./decide.ts";
 
 /** A key is one webhook configuration. */
-export class CaBundleReconciler implements Reconciler {
+export class CaBundleReconciler implements Reconciler<Result> {
   readonly watches: Watch[];
   readonly #configurations: Informer<WebhookConfiguration>[];
   readonly #bundleIn: (secret: KubeObject) => Promise<string>;
@@ -30,7 +30,11 @@ export class CaBundleReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Result> {
+  decide(result: Result): Result {
+    return result;
+  }
+
+  async observe(key: string): Promise<Result> {
     const { informers, settings } = this.context;
     const ref = refOf(key);
     const informer = this.#configurations.find(({ kind }) => kind.kind === ref.kind);

@@ -12,7 +12,7 @@ import { decide, recordOn } from "./decide.ts";
 import { wishesOf } from "./wishes.ts";
 
 /** A key is a Secret that a Certificate names, or the Certificate itself for what is wrong with its annotations. */
-export class CertificateReconciler implements Reconciler {
+export class CertificateReconciler implements Reconciler<Result> {
   readonly watches: Watch[];
   readonly #certificates: Informer<Certificate>;
   readonly #secrets: Informer;
@@ -40,7 +40,11 @@ export class CertificateReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Result> {
+  decide(result: Result): Result {
+    return result;
+  }
+
+  async observe(key: string): Promise<Result> {
     const ref = refOf(key);
     if (!this.#certificates.inScope(ref.namespace) || !this.#secrets.inScope(ref.namespace) || ref.name === "") {
       return NOTHING;

@@ -26,7 +26,7 @@ import type { Known } from "./world.ts";
 const log = getLogger("mirror");
 
 /** A key is one place that holds, or could hold, a copy. So each copy fails, retries and waits on its own. */
-export class MirrorReconciler implements Reconciler {
+export class MirrorReconciler implements Reconciler<Result> {
   readonly watches: Watch[];
   readonly #world: CachedWorld;
 
@@ -57,7 +57,11 @@ export class MirrorReconciler implements Reconciler {
     );
   }
 
-  async evaluate(key: string): Promise<Result> {
+  decide(result: Result): Result {
+    return result;
+  }
+
+  async observe(key: string): Promise<Result> {
     const target = refOf(key);
     if (target.kind === NAMESPACE.kind) {
       const namespace = this.#world.namespace(target.name);

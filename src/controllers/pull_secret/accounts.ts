@@ -13,21 +13,21 @@ import { hasAttachTo } from "./wish.ts";
 export class Accounts {
   readonly informer: Informer<ServiceAccount>;
   readonly within: Index<ServiceAccount>;
-  inUse = false;
+  inUse: boolean;
+  readonly #secrets: Informer;
+  #scanned = false;
 
   constructor(informers: Informers) {
-    const secrets = informers.of(SECRET);
+    const secrets = this.#secrets = informers.of(SECRET);
     const accounts = this.informer = informers.of(SERVICE_ACCOUNT);
     this.within = (namespace) => accounts.store.within(namespace);
-    const use = () => {
-      if (this.inUse) return;
-      this.inUse = true;
-      accounts.hold();
-    };
-    secrets.store.subscribe((_, secret) => secret && hasAttachTo(secret) && use());
-    accounts.store.subscribe((_, account) => account && ATTACHED_ANNOTATION in account.metadata.annotations && use());
-    if ([...secrets.store.all()].some(hasAttachTo)) use();
-    const release = accounts.hold();
-    void Promise.all([accounts.synced(), secrets.synced()]).then(release);
+    this.inUse = [...secrets.store.all()].some(hasAttachTo);
+    secrets.store.subscribe((_, secret) => this.inUse ||= !!secret && hasAttachTo(secret));
+    accounts.store.subscribe((_, each) => this.inUse ||= !!each && ATTACHED_ANNOTATION in each.metadata.annotations);
+  }
+
+  get needed(): boolean {
+    this.#scanned ||= this.informer.complete && this.#secrets.complete;
+    return this.inUse || !this.#scanned;
   }
 }

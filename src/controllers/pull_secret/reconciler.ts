@@ -16,7 +16,7 @@ const accountKey = (account: ServiceAccount) => keyFor(SERVICE_ACCOUNT, account)
 const secretKey = (secret: KubeObject) => keyFor(SECRET, secret);
 
 /** A key is one ServiceAccount, or a Secret for what there is to say about its `attach-to`. */
-export class PullSecretReconciler implements Reconciler {
+export class PullSecretReconciler implements Reconciler<Result> {
   readonly watches: Watch[];
   readonly #accounts: Accounts;
   readonly #wishes: Wishes;
@@ -28,7 +28,11 @@ export class PullSecretReconciler implements Reconciler {
     this.#wishes = new Wishes(context);
     this.#namespaces = informers.of(NAMESPACE);
     this.watches = [
-      watch({ informer: accounts.informer, onDemand: true, keys: (each) => accounts.inUse ? [accountKey(each)] : [] }),
+      watch({
+        informer: accounts.informer,
+        while: () => accounts.needed,
+        keys: (each) => accounts.inUse ? [accountKey(each)] : [],
+      }),
       { informer: informers.of(SECRET), required: true, keys: (each) => accounts.inUse ? this.#keysFor(each) : [] },
       {
         informer: informers.of(CONFIG_MAP),
@@ -45,7 +49,11 @@ export class PullSecretReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Result> {
+  decide(result: Result): Result {
+    return result;
+  }
+
+  async observe(key: string): Promise<Result> {
     const ref = refOf(key);
     const namespace = this.#namespace(ref.namespace);
     if (namespace === undefined) return NOTHING;

@@ -23,7 +23,7 @@ interface Summary extends Pick<Inputs, "warnings"> {
 }
 
 /** A key is one Registry, which may be gone. */
-export class RegistryReconciler implements Reconciler {
+export class RegistryReconciler implements Reconciler<Result> {
   readonly watches: Watch[];
   readonly #registries: Informer<Registry>;
   readonly #secrets: Informer;
@@ -54,7 +54,11 @@ export class RegistryReconciler implements Reconciler {
     this.#logins.clear();
   }
 
-  async evaluate(key: string): Promise<Result> {
+  decide(result: Result): Result {
+    return result;
+  }
+
+  async observe(key: string): Promise<Result> {
     const ref = refOf(key);
     if (!this.#registries.inScope(ref.namespace) || !this.#secrets.inScope(ref.namespace)) return NOTHING;
     const registry = this.#registries.get(ref.namespace, ref.name);

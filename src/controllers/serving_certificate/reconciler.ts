@@ -12,7 +12,7 @@ import { nextStep } from "./decide.ts";
 import { isTrusted, type Pair, readStored, SERVING_SECRET, type Stored } from "./stored.ts";
 
 /** Keeps the webhooks' certificate in a Secret in keywake's own namespace. That Secret is the only key. */
-export class ServingCertificateReconciler implements Reconciler {
+export class ServingCertificateReconciler implements Reconciler<Result> {
   readonly watches: Watch[];
   readonly #ref: Ref;
   readonly #secrets: Informer;
@@ -38,11 +38,15 @@ export class ServingCertificateReconciler implements Reconciler {
     ];
   }
 
-  standingKeys(): string[] {
+  get staticKeys(): string[] {
     return this.watches.length > 0 ? [keyOf(this.#ref)] : [];
   }
 
-  async evaluate(): Promise<Result> {
+  decide(result: Result): Result {
+    return result;
+  }
+
+  async observe(): Promise<Result> {
     const { admissionNames: names = [], admissionCertLifetime: lifetime } = this.context.settings;
     const object = this.#ref;
     if (!this.#secrets.inScope(object.namespace)) return NOTHING;

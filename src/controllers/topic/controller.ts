@@ -20,6 +20,6 @@ export const topic: ControllerDefinition = {
       return new (await import("./reconciler.ts")).TopicReconciler(context);
     }
     getLogger("topic").info("BucketTopics are left alone: an ObjectStore is cluster-scoped, and --namespaces is set");
-    return { watches: [], evaluate: () => Promise.resolve(NOTHING) };
+    return { watches: [], observe: () => undefined, decide: () => NOTHING };
   },
 };

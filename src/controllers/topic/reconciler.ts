@@ -12,7 +12,7 @@ import { Wishes } from "./wishes.ts";
 import { Writes } from "./writes.ts";
 
 /** A key is one ObjectStore or one BucketTopic. */
-export class TopicReconciler implements Reconciler {
+export class TopicReconciler implements Reconciler<Result> {
   readonly watches: Watch[];
   readonly checksOnTrigger = true;
   readonly #parts: Parts;
@@ -45,7 +45,11 @@ export class TopicReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Result> {
+  decide(result: Result): Result {
+    return result;
+  }
+
+  async observe(key: string): Promise<Result> {
     const { resources, surveys, writes } = this.#parts;
     // Stores that cannot be read must not be taken for missing.
     if (resources.storesServed && !resources.stores.available) return NOTHING;

@@ -27,11 +27,9 @@ export class Consumers {
   readonly #rules = new WeakMap<Templated, Rules>();
   readonly #histories = new Map<string, History>();
 
-  /** `demandChanged` is called when the first consumer opts in, and when the last one leaves. */
   constructor(
     private readonly settings: Settings,
     informers: Informers,
-    private readonly demandChanged: (any: boolean) => void,
   ) {
     this.informers = [...WORKLOAD_KINDS, CRON_JOB, JOB].map((kind) => informers.of<Templated>(kind));
     for (const informer of this.informers) {
@@ -125,10 +123,8 @@ export class Consumers {
       history.saw(replaced ? undefined : old, now, informer.streaming, performance.now());
     }
 
-    const any = this.optedIn.size > 0;
     const key = keyFor(informer.kind, object);
     if (now?.rules.optedIn && (now.workload || this.settings.triggerCronjobs)) this.optedIn.add(key);
     else this.optedIn.delete(key);
-    if (any !== this.optedIn.size > 0) this.demandChanged(!any);
   }
 }

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import * as v from "valibot";
-import { JOB } from "../../api/kinds/jobs.ts";
+import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { StringMapSchema } from "../../api/object.ts";
-import type { Change, PlannedWrite } from "../../runtime/result.ts";
+import type { Applier, Change, PlannedWrite } from "../../runtime/result.ts";
 import type { Standing } from "./standing.ts";
 
 const WholeCronJobSchema = v.object({
@@ -15,21 +15,21 @@ const WholeCronJobSchema = v.object({
 });
 
 /** Makes a CronJob's restart start a Job first. A kill in between leads to the same name, so to no second Job. */
-export function startingJob(restart: Change, { consumer, drift }: Standing, wholeCronJob: unknown): Change {
+export function startingJob(restart: Change & { writes: PlannedWrite[] }, { consumer, drift }: Standing): Change {
   const { namespace, name: owner, uid } = consumer.object.metadata;
   const occasion = JSON.stringify([uid, drift.kept.restart?.at, drift.current.objects]);
   const suffix = createHash("sha256").update(occasion).digest("hex").slice(0, 10);
   const name = `${owner.slice(0, 52).replace(/[.-]+$/, "")}-${suffix}`;
-  const { metadata: { labels, annotations }, spec } = v.parse(WholeCronJobSchema, wholeCronJob).spec.jobTemplate;
-  const metadata = {
-    labels,
-    annotations: { ...annotations, "cronjob.kubernetes.io/instantiate": "manual" },
-    ownerReferences: [{ apiVersion: "batch/v1", kind: "CronJob", name: owner, uid, controller: true }],
+  const writes = async (applier: Applier): Promise<PlannedWrite[]> => {
+    const { spec: { jobTemplate } } = v.parse(WholeCronJobSchema, await applier.read(CRON_JOB, consumer.ref));
+    const metadata = {
+      labels: jobTemplate.metadata.labels,
+      annotations: { ...jobTemplate.metadata.annotations, "cronjob.kubernetes.io/instantiate": "manual" },
+      ownerReferences: [{ apiVersion: "batch/v1", kind: "CronJob", name: owner, uid, controller: true }],
+    };
+    const body = { metadata, spec: jobTemplate.spec };
+    return [{ verb: "create", kind: JOB, namespace, name, body, mayExist: true }, ...restart.writes];
   };
-  const create: PlannedWrite = { verb: "create", kind: JOB, namespace, name, body: { metadata, spec }, mayExist: true };
-  return {
-    ...restart,
-    writes: [create, ...restart.writes],
-    event: { type: "Normal", reason: "JobStarted", message: `Started Job ${name} because ${restart.detail}` },
-  };
+  const message = `Started Job ${name} because ${restart.detail}`;
+  return { ...restart, writes, event: { type: "Normal", reason: "JobStarted", message } };
 }

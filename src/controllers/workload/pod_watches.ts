@@ -14,7 +14,6 @@ export class PodWatches {
   readonly claims: Informer<Claim>;
   readonly services: Informer<Service>;
   readonly #podsBy: Index<Pod>;
-  #releases: (() => void)[] = [];
 
   constructor(informers: Informers) {
     [this.pods, this.claims, this.services] = [informers.of(POD), informers.of(CLAIM), informers.of(SERVICE)];
@@ -23,11 +22,6 @@ export class PodWatches {
       ...claims.map((claim) => `${namespace}/${CLAIM.kind}/${claim}`),
       ...ready && !leaving ? [namespace] : [],
     ]);
-  }
-
-  run(wanted: boolean): void {
-    for (const release of this.#releases) release();
-    this.#releases = wanted ? [this.pods.hold(), this.claims.hold(), this.services.hold()] : [];
   }
 
   get hasSynced(): boolean {

@@ -4,7 +4,7 @@ import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { CLAIM } from "../../api/kinds/claim.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
-import { counter } from "../../metrics.ts";
+import { counter, gauge } from "../../metrics.ts";
 import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
 import { DigestKey, Keyring, KEYRING_KEY } from "../../model/keyring.ts";
 import {
@@ -16,7 +16,6 @@ import {
   NOTHING,
   type ObjectCondition,
   type Result,
-  Stale,
 } from "../../runtime/result.ts";
 import { TimeSlice } from "../../time.ts";
 import { recordChange } from "./changes.ts";
@@ -31,7 +30,6 @@ import { Observer } from "./observer.ts";
 import { PodWatches } from "./pod_watches.ts";
 import { Sources } from "./sources.ts";
 import { planStages } from "./stages.ts";
-import { noteStalls } from "./stall_clock.ts";
 import { needsStages, type Standing } from "./standing.ts";
 
 /** The one key under which all restarts that need a slot are decided. */
@@ -40,10 +38,17 @@ const STAGES_KEY = "stages";
 const TIME_SLICE = 20;
 
 const restarts = counter("restarts_total", "Workloads restarted, and Jobs started for CronJobs.", ["kind"]);
+let stalledFor = () => 0;
+gauge(
+  "oldest_stalled_rotation_seconds",
+  "Age of the oldest rotation that waits for an unhealthy workload, or for a write that fails.",
+  [],
+  (age) => age.set(stalledFor() / 1000),
+);
 const resets = counter("baselines_reset_total", "Baselines started afresh because the digest key was lost.");
 
 /** A key is one consumer, or a source with a mistake in its stage annotations. */
-export class WorkloadReconciler implements Reconciler {
+export class WorkloadReconciler implements Reconciler<Result> {
   readonly watches: Watch[];
   readonly #consumers: Consumers;
   readonly #sources: Sources;
@@ -51,12 +56,12 @@ export class WorkloadReconciler implements Reconciler {
   readonly #keyring: Keyring;
   /** The last pass over the stages found no slot held or wanted, so a workload's own events need not cause another. */
   #stagesIdle = false;
-  #stalledSince: number | undefined;
 
   constructor(private readonly context: Context) {
     const { settings, informers, contents } = context;
+    stalledFor = () => context.stalledFor(STAGES_KEY);
     const podWatches = new PodWatches(informers);
-    const consumers = this.#consumers = new Consumers(settings, informers, (any) => podWatches.run(any));
+    const consumers = this.#consumers = new Consumers(settings, informers);
     this.#sources = new Sources(context);
     this.#observer = new Observer(settings, consumers, this.#sources, podWatches);
     this.#keyring = new Keyring(settings, informers, contents);
@@ -76,15 +81,19 @@ export class WorkloadReconciler implements Reconciler {
         watch({ informer, keys: (object) => this.#keysForData(informer.kind.kind, object) })
       ),
       this.#keyring.watch(() => [...consumers.optedIn, STAGES_KEY]),
-      watch({ informer: podWatches.pods, onDemand: true, keys: (pod) => optedIn(podWatches.ownerOf(pod)) }),
+      watch({
+        informer: podWatches.pods,
+        while: () => consumers.optedIn.size > 0,
+        keys: (pod) => optedIn(podWatches.ownerOf(pod)),
+      }),
       watch({
         informer: podWatches.claims,
-        onDemand: true,
+        while: () => consumers.optedIn.size > 0,
         keys: (claim) => optedIn(podWatches.podsOf(refTo(CLAIM.kind, claim)).flatMap((pod) => podWatches.ownerOf(pod))),
       }),
       watch({
         informer: podWatches.services,
-        onDemand: true,
+        while: () => consumers.optedIn.size > 0,
         keys: (service) =>
           verdictKeys(
             consumers.optedInWithin(service.metadata.namespace).filter(({ template }) =>
@@ -95,7 +104,11 @@ export class WorkloadReconciler implements Reconciler {
     ];
   }
 
-  async evaluate(key: string): Promise<Result> {
+  decide(result: Result): Result {
+    return result;
+  }
+
+  async observe(key: string): Promise<Result> {
     if (key === KEYRING_KEY) return this.#keyring.evaluate(this.#consumers.optedIn.size > 0);
     if (key === STAGES_KEY) return await this.#evaluateStages();
     const ref = refOf(key);
@@ -115,22 +128,14 @@ export class WorkloadReconciler implements Reconciler {
     if (event?.reason === KEY_LOST) resets.inc();
   }
 
-  elected(): void {
+  onStoppedLeading(): void {
     this.#consumers.forgetWaits();
     this.#sources.forgetWaits();
   }
 
-  reported(key: string, conditions: readonly ObjectCondition[]): void {
-    if (key === STAGES_KEY) noteStalls(this.#stalledSince, conditions);
-  }
-
-  onStoppedLeading(): void {
-    noteStalls(undefined, []);
-  }
-
   async #evaluateConsumer(consumer: Consumer): Promise<Result> {
     const { ref, rules, workload } = consumer;
-    const { settings, read, requeue } = this.context;
+    const { settings, requeue } = this.context;
     if (rules.invalid) {
       return this.#stopped(
         consumer,
@@ -158,9 +163,7 @@ export class WorkloadReconciler implements Reconciler {
     const result = decide(standing, settings.restarts, new Date());
     const [change] = result.changes;
     if (workload || change?.action !== "restart") return result;
-    const whole = await read(CRON_JOB, ref.namespace, ref.name);
-    if (whole === undefined) throw new Stale();
-    return { ...result, changes: [startingJob(change, standing, whole)] };
+    return { ...result, changes: [startingJob(change as never, standing)] };
   }
 
   /** Nothing is done for the consumer, and every rotation that reaches it says why. */
@@ -179,13 +182,12 @@ export class WorkloadReconciler implements Reconciler {
     this.#stagesIdle = false;
     const key = await this.#keyring.key();
     if (this.context.settings.restarts !== "enforce" || !(key instanceof DigestKey)) {
-      this.#stalledSince = undefined;
       return NOTHING;
     }
     const standings: Standing[] = [];
-    const slice = new TimeSlice(TIME_SLICE);
+    const slice = new TimeSlice(this.context.clock, TIME_SLICE);
     for (const each of [...this.#consumers.optedIn]) {
-      if (slice.over) await slice.giveWay();
+      if (slice.over) await slice.yield();
       const consumer = this.#consumers.find(refOf(each));
       if (!consumer?.workload || consumer.object.metadata.deletionTimestamp) continue;
       if (!this.#observer.isStaged(consumer)) continue;
@@ -195,7 +197,6 @@ export class WorkloadReconciler implements Reconciler {
       if (!("state" in standing)) standings.push(standing);
     }
     const plan = planStages(standings, new Date());
-    this.#stalledSince = plan.stalledSince;
     this.#stagesIdle = !standings.some(needsStages);
     return plan;
   }

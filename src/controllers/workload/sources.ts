@@ -5,6 +5,7 @@ import { Lineage, type Link, upstreamOf } from "../../model/lineage.ts";
 import type { Context } from "../../runtime/reconciler.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
+import type { PlannedWrite } from "../../runtime/result.ts";
 import type { Interlude } from "./baseline.ts";
 import { idOf, refIn } from "./consumer.ts";
 import type { Neighbours } from "./follow.ts";
@@ -44,7 +45,9 @@ export class Sources extends Lineage {
 
   /** Whether `content` is someone's edit of a copy, such as a placeholder from Git, that keywake will write over. */
   async isAwaitingRepair(ref: Ref, { edited, entries }: Fingerprint): Promise<boolean> {
-    const writes = edited ? (await this.context.upcoming(ref)).flatMap((change) => change.writes) : [];
+    const writes = edited
+      ? (await this.context.upcoming(ref)).flatMap((change) => change.writes as PlannedWrite[])
+      : [];
     return writes.some(({ content }) =>
       content && [...entries.keys(), ...content.entries.keys()]
         .some((key) => !sameEntry(entries.get(key), content.entries.get(key)))

@@ -42,7 +42,7 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
     settings: { ...settings, restartDebounce: 0, deleteGrace: 0 },
     controllers,
     dryRun: true,
-    applied: ({ action, object, source, detail }, controller) => {
+    applied: (controller, { action, object, source, detail }) => {
       changes.set(`${action} ${keyOf(object)}`, { controller, action, ...object, source, detail });
     },
   });
@@ -55,9 +55,9 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
   }, 250);
   try {
     await startReading(manager, settings);
-    manager.lead(new LeaderLease());
+    manager.lead(new LeaderLease(manager.clock));
     await manager.until(() => !manager.busy);
-    for (const [key, error] of [...dryRun.unread, ...manager.controllers.flatMap(({ errors }) => [...errors])]) {
+    for (const [key, error] of [...dryRun.unread, ...manager.controllers.flatMap(({ worker }) => [...worker.errors])]) {
       throw new UserError(`Cannot plan for ${key}: ${messageOf(error)}`);
     }
     const reported = notesOf(

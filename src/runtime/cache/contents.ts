@@ -2,6 +2,7 @@ import { MIRROR_LABEL } from "../../api/annotations/mirror.ts";
 import { type Kind, transform } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Api } from "../../kube/api.ts";
+import type { Clock } from "../../time.ts";
 import { type Content, type Fingerprint, parseContent, type Values } from "./fingerprint.ts";
 import type { Informers } from "./informers.ts";
 import { keyFor } from "../keys.ts";
@@ -18,14 +19,16 @@ const WORTH_A_LIST = 20;
  */
 export class Contents {
   readonly #fingerprints = new WeakMap<KubeObject, Fingerprint>();
-  readonly #recent = new RecentValues();
+  readonly #recent: RecentValues;
   readonly #reads = new Map<KubeObject, Promise<Content>>();
   readonly #writes = new Map<string, Promise<unknown>>();
   readonly #copies = new Map<Kind, Index<KubeObject>>();
   readonly #listings = new Map<Kind, Promise<void>>();
   readonly #listedOnce = new Set<Kind>();
 
-  constructor(private readonly api: Api, private readonly informers: Informers) {}
+  constructor(private readonly api: Api, private readonly informers: Informers, clock: Clock) {
+    this.#recent = new RecentValues(clock);
+  }
 
   /** Throws `Stale` if the object has moved on, so that content never meets another version's annotations. */
   async fingerprint(kind: Kind, object: KubeObject): Promise<Fingerprint> {
@@ -42,9 +45,8 @@ export class Contents {
   deriving<T>(kind: Kind, derive: (values: Values) => T): (object: KubeObject) => Promise<T> {
     const derived = new WeakMap<KubeObject, T>();
     return async (object) => {
-      const result = derived.get(object) ?? derive(await this.values(kind, object));
-      derived.set(object, result);
-      return result;
+      if (!derived.has(object)) derived.set(object, derive(await this.values(kind, object)));
+      return derived.get(object) as T;
     };
   }
 

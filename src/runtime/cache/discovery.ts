@@ -1,7 +1,7 @@
 import { messageOf } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
 import { getLogger } from "../../log.ts";
-import { pause } from "../../time.ts";
+import type { Clock } from "../../time.ts";
 import { SingleFlight } from "../../single_flight.ts";
 import type { Informer } from "./informer.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
@@ -20,7 +20,12 @@ export class Discovery {
   #version: string | undefined;
 
   /** `interval` says how often to look without a hint. */
-  constructor(private readonly api: Api, readonly informer: Informer, private readonly interval: () => number) {}
+  constructor(
+    private readonly api: Api,
+    private readonly clock: Clock,
+    readonly informer: Informer,
+    private readonly interval: () => number,
+  ) {}
 
   async run(): Promise<void> {
     let wait = Infinity;
@@ -28,7 +33,7 @@ export class Discovery {
       const { signal } = this.#hinted = new AbortController();
       const answered = await this.#check();
       wait = Math.min(wait, answered ? this.interval() : 2000);
-      await pause(wait, signal);
+      await this.clock.sleep(wait, signal);
       wait = signal.aborted ? FIRST_INTERVAL : wait * 3;
     }
   }

@@ -6,10 +6,12 @@ import { namespacedName } from "../../api/ref.ts";
 import type { Api, Preconditions } from "../../kube/api.ts";
 import { SingleFlight } from "../../single_flight.ts";
 import { ListWatch, NamespacePoller, type Watcher, type WatchHandler } from "./watcher.ts";
+import type { Clock } from "../../time.ts";
 import { Store } from "./store.ts";
 
 export interface InformerOptions {
   api: Api;
+  clock: Clock;
   /** Absent for the whole cluster. */
   namespaces?: readonly string[] | undefined;
   excluded?: NameFilter | undefined;
@@ -27,7 +29,6 @@ export class Informer<T extends KubeObject = KubeObject> {
   streaming = false;
   readonly #watchers = new Map<string | undefined, Watcher<T>>();
   readonly #liveReads = new SingleFlight<void>();
-  #onSynced: (() => void)[] = [];
   /** The live reads under way that no deletion or list has overtaken. */
   readonly #undisputed = new Set<string>();
   #holders = 0;
@@ -67,21 +68,18 @@ export class Informer<T extends KubeObject = KubeObject> {
     return this.store.get(namespace, name);
   }
 
-  /** Resolves once it runs and every watcher has synced. */
-  synced(): Promise<void> {
-    return this.#allSynced ? Promise.resolve() : new Promise((resolve) => this.#onSynced.push(resolve));
-  }
-
-  get #allSynced(): boolean {
+  /** Whether it runs, and is allowed to read every namespace that it is meant to. */
+  get complete(): boolean {
     return this.available && this.watchers.every(({ status }) => status === "synced");
   }
 
-  /** Keeps the informer running until the returned function is called, once. */
-  hold(): () => void {
+  /** Keeps the informer running until the matching `release`. */
+  hold(): void {
     if (this.#holders++ === 0) this.#restart();
-    return () => {
-      if (--this.#holders === 0) this.#restart();
-    };
+  }
+
+  release(): void {
+    if (--this.#holders === 0) this.#restart();
   }
 
   /** Discovery's answer for an optional kind. */
@@ -142,11 +140,11 @@ export class Informer<T extends KubeObject = KubeObject> {
   #restart(): void {
     this.stop();
     this.#watchers.clear();
-    const { api, timeout, namespaces } = this.options;
+    const { api, clock, timeout, namespaces } = this.options;
     const running = this.held && typeof this.#served === "string";
     for (const namespace of running ? namespaces ?? [undefined] : []) {
       const Chosen = this.kind === NAMESPACE && namespace !== undefined ? NamespacePoller : ListWatch;
-      const watcher = new Chosen<T>({ api, kind: this.kind, namespace, timeout }, this.#sink(namespace));
+      const watcher = new Chosen<T>({ api, clock, kind: this.kind, namespace, timeout }, this.#handler(namespace));
       this.#watchers.set(namespace, watcher);
       void watcher.run();
     }
@@ -156,11 +154,10 @@ export class Informer<T extends KubeObject = KubeObject> {
 
   #statusChanged(): void {
     this.epoch++;
-    if (this.#allSynced) { for (const resolve of this.#onSynced.splice(0)) resolve(); }
     this.options.statusChanged();
   }
 
-  #sink(namespace: string | undefined): WatchHandler<T> {
+  #handler(namespace: string | undefined): WatchHandler<T> {
     return {
       parse: (raw) => this.#parse(raw),
       changed: (object, deleted) => {

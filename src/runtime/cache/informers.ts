@@ -4,13 +4,10 @@ import type { KubeObject } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
 import { serves, type Settings } from "../../api/settings.ts";
 import type { Api } from "../../kube/api.ts";
-import type { PolicyRule } from "../reconciler.ts";
+import type { Clock } from "../../time.ts";
 import { Discovery } from "./discovery.ts";
 import type { Watcher } from "./watcher.ts";
 import { Informer, type InformerOptions } from "./informer.ts";
-
-/** To notice at once when a kind that a cluster may not serve comes or goes. */
-export const DISCOVERY_RBAC: readonly PolicyRule[] = [{ kind: CUSTOM_RESOURCE_DEFINITION, verbs: ["list", "watch"] }];
 
 /** While CRDs are watched, polling is only for kinds that come without one, as OpenShift's do. */
 const WITHOUT_CRD_INTERVAL = 5 * 60_000;
@@ -24,6 +21,7 @@ export class Informers {
   constructor(
     private readonly api: Api,
     private readonly settings: Settings,
+    private readonly clock: Clock,
     private readonly statusChanged: () => void,
   ) {}
 
@@ -97,6 +95,7 @@ export class Informers {
     const informer: Informer = new Informer<KubeObject>(kind, {
       ...scope,
       api: this.api,
+      clock: this.clock,
       timeout: this.settings.watchTimeout,
       statusChanged: () => {
         const lostDefinitions = kind === CUSTOM_RESOURCE_DEFINITION && informer.hasSynced && !informer.available;
@@ -115,7 +114,7 @@ export class Informers {
     const definitions = this.of(CUSTOM_RESOURCE_DEFINITION);
     const blind = () => definitions.hasSynced && !definitions.available;
     const interval = () => blind() ? Math.min(30_000, this.settings.watchTimeout) : WITHOUT_CRD_INTERVAL;
-    const discovery = new Discovery(this.api, informer, interval);
+    const discovery = new Discovery(this.api, this.clock, informer, interval);
     this.#discoveries.set(kind, discovery);
     definitions.store.subscribe((before, after) => {
       if ((after ?? before)?.metadata.name === `${kind.plural}.${kind.group}`) discovery.hint();

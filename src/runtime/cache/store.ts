@@ -31,6 +31,10 @@ export class Store<T extends KubeObject> {
     return this.#objects.get(namespace)?.get(name);
   }
 
+  get isEmpty(): boolean {
+    return this.#objects.size === 0;
+  }
+
   *all(): Iterable<T> {
     for (const named of this.#objects.values()) yield* named.values();
   }

@@ -4,7 +4,7 @@ import { messageOf } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
 import { ApiError, hasCode } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
-import { backoff, pause } from "../../time.ts";
+import { backoff, type Clock } from "../../time.ts";
 import { SingleFlight } from "../../single_flight.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
 
@@ -19,6 +19,7 @@ export type WatcherStatus = "syncing" | "failing" | "forbidden" | "synced";
 
 export interface WatchSource {
   api: Api;
+  clock: Clock;
   kind: Kind;
   /** Absent for the whole cluster. */
   namespace: string | undefined;
@@ -40,15 +41,17 @@ export abstract class Watcher<T extends KubeObject> {
   status: WatcherStatus = "syncing";
   /** Every change up to this version has been delivered. */
   version?: string;
-  lastContact = performance.now();
-  /** In a row. */
+  lastContact: number;
+  /** Consecutive failures. */
   failures = 0;
   lastError = "";
   protected readonly stopping = new AbortController();
   #refusals = 0;
   readonly #lists = new SingleFlight<void>();
 
-  constructor(readonly source: WatchSource, protected readonly sink: WatchHandler<T>) {}
+  constructor(readonly source: WatchSource, protected readonly handler: WatchHandler<T>) {
+    this.lastContact = source.clock.monotonic();
+  }
 
   /** One round of following the server. */
   protected abstract follow(): Promise<void>;
@@ -62,7 +65,7 @@ export abstract class Watcher<T extends KubeObject> {
       try {
         await this.follow();
       } catch (error) {
-        if (!signal.aborted) await pause(this.#failed(error), signal);
+        if (!signal.aborted) await this.source.clock.sleep(this.#failed(error), signal);
       }
     }
   }
@@ -77,7 +80,7 @@ export abstract class Watcher<T extends KubeObject> {
   }
 
   protected reached(): void {
-    this.lastContact = performance.now();
+    this.lastContact = this.source.clock.monotonic();
     this.#refusals = 0;
     if (this.status === "forbidden") {
       failureLog.write(`allowed ${this.source.kind.plural}`, "info", `Now allowed to read ${this.#subject}`);
@@ -102,7 +105,7 @@ export abstract class Watcher<T extends KubeObject> {
       return backoff(++this.#refusals, FORBIDDEN_RETRY.first, FORBIDDEN_RETRY.longest);
     }
     const message = `Cannot watch ${this.#subject}, trying again: ${messageOf(error)}`;
-    if (hasCode(error, 404) && kind.version === undefined) this.sink.vanished();
+    if (hasCode(error, 404) && kind.version === undefined) this.handler.vanished();
     // Load balancers drop healthy watches every day.
     else if (this.failures === 0 && this.status === "synced") log.debug(message);
     // An outage hits every kind alike.
@@ -115,7 +118,7 @@ export abstract class Watcher<T extends KubeObject> {
   #become(status: WatcherStatus): void {
     if (this.status === status) return;
     this.status = status;
-    this.sink.statusChanged();
+    this.handler.statusChanged();
   }
 }
 
@@ -135,7 +138,7 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
     const { signal } = this.stopping;
     const before = this.version;
     const objects: T[] = [];
-    const version = await api.list(kind, { namespace, signal }, (raw) => objects.push(this.sink.parse(raw)));
+    const version = await api.list(kind, { namespace, signal }, (raw) => objects.push(this.handler.parse(raw)));
     signal.throwIfAborted();
     this.#mustList = false;
     // Versions only go back when etcd was restored from a backup.
@@ -144,13 +147,13 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
     if (overtaken && !rewound) return;
     this.version = version;
     this.#watching?.abort();
-    this.sink.listed(objects, rewound ? undefined : version);
+    this.handler.listed(objects, rewound ? undefined : version);
   }
 
   protected async follow(): Promise<void> {
     if (this.#mustList) await this.relist();
     const { signal } = this.#watching = new AbortController();
-    const [started, from] = [performance.now(), this.version];
+    const [started, from] = [this.source.clock.monotonic(), this.version];
     try {
       await this.#watch(signal);
     } catch (error) {
@@ -160,8 +163,8 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
       if (!expired) throw error;
     }
     // Resume at once, unless the server hangs up on every watch.
-    if (this.version !== from || performance.now() - started > 500) this.failures = 0;
-    else await pause(backoff(++this.failures, 10, 5000), this.stopping.signal);
+    if (this.version !== from || this.source.clock.monotonic() - started > 500) this.failures = 0;
+    else await this.source.clock.sleep(backoff(++this.failures, 10, 5000), this.stopping.signal);
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
@@ -171,9 +174,9 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
     this.reached();
     for await (const { type, version, object } of events) {
       if (signal.aborted) return;
-      const parsed = type === "BOOKMARK" ? undefined : this.sink.parse(object);
-      [this.version, this.lastContact, this.failures] = [version, performance.now(), 0];
-      if (parsed !== undefined) this.sink.changed(parsed, type === "DELETED");
+      const parsed = type === "BOOKMARK" ? undefined : this.handler.parse(object);
+      [this.version, this.lastContact, this.failures] = [version, this.source.clock.monotonic(), 0];
+      if (parsed !== undefined) this.handler.changed(parsed, type === "DELETED");
     }
   }
 }
@@ -185,13 +188,13 @@ export class NamespacePoller<T extends KubeObject> extends Watcher<T> {
   protected async list(): Promise<void> {
     const { api, kind, namespace = "" } = this.source;
     const raw = await api.get(kind, "", namespace, { signal: this.stopping.signal });
-    this.sink.listed(raw === undefined ? [] : [this.sink.parse(raw)], undefined);
+    this.handler.listed(raw === undefined ? [] : [this.handler.parse(raw)], undefined);
   }
 
   protected async follow(): Promise<void> {
     await this.relist();
     this.failures = 0;
     this.reached();
-    await pause(this.source.timeout / 3, this.stopping.signal);
+    await this.source.clock.sleep(this.source.timeout / 3, this.stopping.signal);
   }
 }

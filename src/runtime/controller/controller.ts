@@ -2,45 +2,56 @@ import type { KubeObject } from "../../api/object.ts";
 import { describe, refTo } from "../../api/ref.ts";
 import type { Permit } from "../../kube/client.ts";
 import { getLogger } from "../../log.ts";
-import type { Reconciler, Watch } from "../reconciler.ts";
-import { keyFor } from "../keys.ts";
-import { WorkQueue } from "./queue.ts";
-import type { Reports } from "../report/reports.ts";
-import { Worker, type WorkerOptions } from "./worker.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
+import { TimeSlice } from "../../time.ts";
+import type { Informers } from "../cache/informers.ts";
+import { keyFor } from "../keys.ts";
+import type { Reconciler, Watch } from "../reconciler.ts";
+import type { Reports } from "../report/reports.ts";
+import { Evaluator } from "./evaluator.ts";
+import { WorkQueue } from "./queue.ts";
+import { Worker, type WorkerOptions } from "./worker.ts";
 
 /** Reconciles that need no request never leave the microtask queue; sockets and timers get a turn this often. */
 const TIME_SLICE = 20;
 
 export interface ControllerOptions extends WorkerOptions {
+  informers: Informers;
   weight: number;
-  /** The load that it may have at this moment. */
-  allowance(): number;
+  /** The controller's concurrency limit at this moment. */
+  limit(): number;
   /** Called after each reconcile. */
   progressed(): void;
 }
 
-/** Runs one controller: turns events into keys, and hands those to workers while it may write. */
+/** Runs one reconciler: turns watch events into queue keys, and hands those to workers while this replica leads. */
 export class Controller {
   readonly name: string;
   readonly reconciler: Reconciler;
   readonly reports: Reports;
-  readonly queue = new WorkQueue(() => this.#schedule());
-  readonly #worker: Worker;
+  readonly queue: WorkQueue;
+  readonly evaluator: Evaluator;
+  readonly worker: Worker;
   readonly #throttled: ThrottledLog;
+  readonly #slice: TimeSlice;
+  /** The watches whose informers this controller keeps running. */
+  readonly #held = new Set<Watch>();
   #permit?: Permit;
   #epochs = "";
   #scheduled = false;
-  #sliceEnd = 0;
 
   constructor(private readonly options: ControllerOptions) {
+    const { informers, clock } = options;
     ({ name: this.name, reconciler: this.reconciler, reports: this.reports } = options);
-    this.#worker = new Worker(options, this, () => this.#schedule());
+    this.queue = new WorkQueue(clock, () => this.#schedule());
+    this.evaluator = new Evaluator(this.reconciler, informers, clock);
+    this.worker = new Worker(options, this, () => this.#schedule());
     this.#throttled = new ThrottledLog(getLogger(this.name));
+    this.#slice = new TimeSlice(clock, TIME_SLICE);
     for (const watch of this.reconciler.watches) {
       watch.informer.store.subscribe((before, after) => this.#changed(watch, before, after));
-      if (!watch.onDemand) watch.informer.hold();
     }
+    this.#holdInformers();
   }
 
   /** Whether the controller's caches have synced, and it has the kinds that it cannot do without. */
@@ -48,52 +59,54 @@ export class Controller {
     return this.#synced && this.reconciler.watches.every(({ informer, required }) => !required || informer.available);
   }
 
-  /** Whether its caches have synced and it has nothing to do, except on a timer or outside the cluster. */
-  get idle(): boolean {
-    return this.load === 0 && (this.working ? this.queue.depth === this.#worker.outside : this.#synced);
-  }
-
-  /** Its workers, by weight. */
-  get load(): number {
-    return (this.queue.running - this.#worker.outside) * this.options.weight;
-  }
-
-  get #synced(): boolean {
-    return this.reconciler.watches.every(({ informer, onDemand }) => onDemand || informer.hasSynced);
-  }
-
-  /** Whether what was last reported for the key still stands, so that it need not be evaluated to be known. */
-  isSettled(key: string): boolean {
-    return this.working && !this.queue.has(key) && !this.errors.has(key);
-  }
-
-  get errors(): ReadonlyMap<string, unknown> {
-    return this.#worker.errors;
-  }
-
+  /** Whether it is awake, and this replica leads. */
   get working(): boolean {
     return this.#epochs !== "";
   }
 
+  /** Whether its caches have synced and it has nothing to do, except after a delay or outside the cluster. */
+  get idle(): boolean {
+    return this.load === 0 && (this.working ? this.queue.depth === this.worker.outside : this.#synced);
+  }
+
+  /** Its reconciles under way, by weight. */
+  get load(): number {
+    return (this.queue.running - this.worker.outside) * this.options.weight;
+  }
+
+  get #synced(): boolean {
+    return this.reconciler.watches.every((watch) => watch.while || watch.informer.hasSynced);
+  }
+
+  /** Whether the key's last report is up to date, so that a query need not evaluate the key. */
+  isReported(key: string): boolean {
+    return this.working && !this.queue.has(key) && !this.worker.errors.has(key);
+  }
+
+  isIdle(key: string): boolean {
+    return this.isReported(key) && !this.queue.isDelayed(key) && this.reports.get(key).length === 0;
+  }
+
   /** Starts, stops or restarts the work, after a change of leadership or of a cache's status. */
   review(permit: Permit | undefined): void {
+    this.#holdInformers();
     const working = permit !== undefined && this.awake;
     const epochs = working ? this.reconciler.watches.map(({ informer }) => informer.epoch).join() : "";
     if (epochs === this.#epochs && permit === this.#permit) return;
-    if (permit !== undefined && permit !== this.#permit) this.reconciler.elected?.();
+    if (permit !== this.#permit) this.evaluator.clear();
     [this.#epochs, this.#permit] = [epochs, permit];
-    // A key that failed may have lost its object meanwhile, and is forgotten only by running.
-    if (working) this.retry([...this.allKeys(), ...this.#worker.failing]);
+    // A key's object may have gone meanwhile, and only a reconcile drops the key's failures and timers.
+    if (working) this.#retry([...this.allKeys(), ...this.worker.failing, ...this.evaluator.timers.keys()]);
     else {
-      this.queue.cancelTimers();
-      this.#worker.rest();
+      this.queue.cancelDelays();
+      this.worker.pause();
       this.reconciler.onStoppedLeading?.();
     }
     if (!working && (permit === undefined || this.#synced)) this.reports.clear();
   }
 
   allKeys(): Set<string> {
-    const keys = new Set([...this.reports.keys(), ...this.reconciler.standingKeys?.() ?? []]);
+    const keys = new Set([...this.reports.keys(), ...this.reconciler.staticKeys ?? []]);
     for (const watch of this.reconciler.watches) {
       for (const object of watch.informer.store.all()) for (const key of this.#keysOf(watch, object)) keys.add(key);
     }
@@ -107,36 +120,50 @@ export class Controller {
   }
 
   trigger(keys: Set<string>, lane?: string): void {
-    if (this.working) keys.forEach((key) => this.reconciler.triggered?.(key));
-    this.retry(keys, lane);
-  }
-
-  /** Reconciles keys now, whatever they were waiting out. */
-  retry(keys: Iterable<string>, lane?: string): void {
-    for (const key of keys) {
-      this.#worker.forget(key);
-      this.add(key, lane);
+    for (const key of this.working ? keys : []) {
+      this.evaluator.trigger(key);
+      this.reconciler.triggered?.(key);
     }
-    this.#schedule();
+    this.#retry(keys, lane);
   }
 
   add(key: string, lane?: string): void {
     if (this.working) this.queue.add(key, lane);
   }
 
+  /** Reconciles keys now, whatever backoff they were in. */
+  #retry(keys: Iterable<string>, lane?: string): void {
+    for (const key of keys) {
+      this.worker.forget(key);
+      this.add(key, lane);
+    }
+    this.#schedule();
+  }
+
+  #holdInformers(): void {
+    for (const watch of this.reconciler.watches) {
+      const wanted = watch.while?.() ?? true;
+      if (wanted === this.#held.has(watch)) continue;
+      // Noted first: starting or stopping an informer calls `review`, and so this again.
+      this.#held[wanted ? "add" : "delete"](watch);
+      watch.informer[wanted ? "hold" : "release"]();
+    }
+  }
+
   #changed(watch: Watch, before: KubeObject | undefined, after: KubeObject | undefined): void {
+    this.#holdInformers();
     if (!this.working) return;
-    const alike = watch.informer.kind.metadataOnly && before?.metadata.uid === after?.metadata.uid &&
+    const sameKeys = watch.informer.kind.metadataOnly && before?.metadata.uid === after?.metadata.uid &&
       before?.metadata.labels === after?.metadata.labels &&
       before?.metadata.annotations === after?.metadata.annotations;
-    for (const object of alike ? [after] : [before, after]) {
+    for (const object of sameKeys ? [after] : [before, after]) {
       if (object === undefined) continue;
       const lane = keyFor(watch.informer.kind, object);
       for (const key of this.#keysOf(watch, object)) this.queue.add(key, lane);
     }
   }
 
-  /** A fault on one object must not keep the others from being reconciled. */
+  /** An exception for one object must not keep the others from being reconciled. */
   #keysOf(watch: Watch, object: KubeObject): string[] {
     try {
       return [...watch.keys(object)];
@@ -150,16 +177,12 @@ export class Controller {
   #schedule(): void {
     if (this.#scheduled) return;
     this.#scheduled = true;
-    if (performance.now() < this.#sliceEnd) return queueMicrotask(() => this.#startWorkers());
-    setTimeout(() => {
-      this.#sliceEnd = performance.now() + TIME_SLICE;
-      this.#startWorkers();
-    });
+    void (this.#slice.over ? this.#slice.yield() : Promise.resolve()).then(() => this.#startWorkers());
   }
 
   #startWorkers(): void {
     this.#scheduled = false;
-    while (this.working && this.#permit !== undefined && this.load < this.options.allowance()) {
+    while (this.working && this.#permit !== undefined && this.load < this.options.limit()) {
       const key = this.queue.take();
       if (key === undefined) return;
       void this.#work(key, this.#permit);
@@ -167,7 +190,7 @@ export class Controller {
   }
 
   async #work(key: string, permit: Permit): Promise<void> {
-    this.queue.done(key, await this.#worker.run(key, permit));
+    this.queue.done(key, await this.worker.run(key, permit));
     this.#schedule();
     this.options.progressed();
   }

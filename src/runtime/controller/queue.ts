@@ -1,4 +1,6 @@
-/** A longer timer would overflow and fire at once. A key that wakes early sets its timer again. */
+import type { Clock } from "../../time.ts";
+
+/** A longer timer would overflow and fire at once. A key that wakes early is delayed again by its next result. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
 /**
@@ -9,34 +11,38 @@ export class WorkQueue {
   readonly #lanes = new Map<string, Set<string>>();
   readonly #laneOf = new Map<string, string>();
   /** Keys that are taken only while no lane has any. */
-  readonly #lastly = new Set<string>();
+  readonly #lowPriority = new Set<string>();
   readonly #running = new Set<string>();
-  readonly #again = new Map<string, string>();
-  readonly #timers = new Map<string, { due: number; timer: ReturnType<typeof setTimeout> }>();
+  readonly #dirty = new Map<string, string>();
+  readonly #delayed = new Map<string, { due: number; cancel(): void }>();
 
   /** `onWork` is called whenever a key becomes ready to be taken. */
-  constructor(private readonly onWork: () => void) {}
+  constructor(private readonly clock: Clock, private readonly onWork: () => void) {}
 
   get running(): number {
     return this.#running.size;
   }
 
-  /** Keys that are waiting or running; those on a timer do not count. */
+  /** Keys that are waiting or running; delayed ones do not count. */
   get depth(): number {
-    return this.#laneOf.size + this.#lastly.size + this.#running.size;
+    return this.#laneOf.size + this.#lowPriority.size + this.#running.size;
   }
 
   has(key: string): boolean {
-    return this.#laneOf.has(key) || this.#lastly.has(key) || this.#running.has(key);
+    return this.#laneOf.has(key) || this.#lowPriority.has(key) || this.#running.has(key);
+  }
+
+  isDelayed(key: string): boolean {
+    return this.#delayed.has(key);
   }
 
   /** A key that is already waiting moves only to a shorter lane. */
   add(key: string, lane = ""): void {
     if (this.#running.has(key)) {
-      if (lane !== key || !this.#again.has(key)) this.#again.set(key, lane);
+      if (lane !== key || !this.#dirty.has(key)) this.#dirty.set(key, lane);
       return;
     }
-    this.#lastly.delete(key);
+    this.#lowPriority.delete(key);
     const keys = this.#lanes.get(lane) ?? new Set<string>();
     const present = this.#laneOf.get(key);
     if (present !== undefined) {
@@ -48,16 +54,16 @@ export class WorkQueue {
     this.onWork();
   }
 
-  /** Adds the key later, unless it runs before then: each run sets its own timers, of which the earliest counts. */
+  /** Adds the key later, unless it runs before then: each run asks for its own delays, of which the shortest counts. */
   addAfter(key: string, delay: number): void {
-    const due = performance.now() + delay;
-    if ((this.#timers.get(key)?.due ?? Infinity) <= due) return;
-    this.#cancelTimer(key);
+    const due = this.clock.monotonic() + delay;
+    if ((this.#delayed.get(key)?.due ?? Infinity) <= due) return;
+    this.#cancelDelay(key);
     const fire = () => {
-      this.#timers.delete(key);
+      this.#delayed.delete(key);
       this.add(key, "later");
     };
-    this.#timers.set(key, { due, timer: setTimeout(fire, Math.min(delay, LONGEST_TIMER)) });
+    this.#delayed.set(key, { due, cancel: this.clock.after(Math.min(delay, LONGEST_TIMER), fire) });
   }
 
   take(): string | undefined {
@@ -69,34 +75,34 @@ export class WorkQueue {
       this.#laneOf.delete(key);
       return this.#start(key);
     }
-    for (const key of this.#lastly) {
-      this.#lastly.delete(key);
+    for (const key of this.#lowPriority) {
+      this.#lowPriority.delete(key);
       return this.#start(key);
     }
   }
 
-  /** `onlyToCheck`: a further run that this one earned itself, in the key's own lane, can wait for all else. */
+  /** With `onlyToCheck`, a key that requeued itself (in its own lane) goes behind all other work. */
   done(key: string, onlyToCheck = false): void {
     this.#running.delete(key);
-    const lane = this.#again.get(key);
-    if (!this.#again.delete(key)) return;
+    const lane = this.#dirty.get(key);
+    if (!this.#dirty.delete(key)) return;
     if (!onlyToCheck || lane !== key) return this.add(key, lane);
-    this.#lastly.add(key);
+    this.#lowPriority.add(key);
     this.onWork();
   }
 
   #start(key: string): string {
     this.#running.add(key);
-    this.#cancelTimer(key);
+    this.#cancelDelay(key);
     return key;
   }
 
-  cancelTimers(): void {
-    for (const key of this.#timers.keys()) this.#cancelTimer(key);
+  cancelDelays(): void {
+    for (const key of this.#delayed.keys()) this.#cancelDelay(key);
   }
 
-  #cancelTimer(key: string): void {
-    clearTimeout(this.#timers.get(key)?.timer);
-    this.#timers.delete(key);
+  #cancelDelay(key: string): void {
+    this.#delayed.get(key)?.cancel();
+    this.#delayed.delete(key);
   }
 }

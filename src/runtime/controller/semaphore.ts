@@ -5,7 +5,7 @@ export class Semaphore {
 
   constructor(private readonly total: number) {}
 
-  async spend<T>(size: number, work: () => Promise<T>): Promise<T> {
+  async run<T>(size: number, work: () => Promise<T>): Promise<T> {
     await new Promise<void>((start) => {
       this.#waiting.push({ size, start });
       this.#admit();

@@ -4,51 +4,59 @@ import type { Permit } from "../../kube/client.ts";
 import { ApiError, NetworkError } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
 import { counter, histogram } from "../../metrics.ts";
-import { backoff } from "../../time.ts";
-import type { Reconciler } from "../reconciler.ts";
-import { RevertLimiter } from "./revert_limiter.ts";
-import { afterError, afterFailure, afterReverts, isInDoubt, isRefusal } from "./failures.ts";
-import { type Change, type ObjectCondition, type Result, Stale } from "../result.ts";
-import type { WorkQueue } from "./queue.ts";
-import type { Reports } from "../report/reports.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
+import { backoff, type Clock } from "../../time.ts";
+import type { Reconciler } from "../reconciler.ts";
+import type { Reports } from "../report/reports.ts";
+import { type Change, type ObjectCondition, type PlannedWrite, type Result, Stale } from "../result.ts";
+import type { Evaluator } from "./evaluator.ts";
+import { afterError, afterFailure, afterReverts, isInDoubt, isRefusal } from "./failures.ts";
+import type { WorkQueue } from "./queue.ts";
+import { RevertLimiter } from "./revert_limiter.ts";
 import type { Writer } from "./writer.ts";
 
-const reconciles = counter("reconciles_total", "Keys reconciled.", ["controller"]);
-const failedReconciles = counter("reconcile_errors_total", "Reconciles that failed and will be retried.", [
-  "controller",
-]);
+const LABELS = ["controller"];
 const BUCKETS = [0.001, 0.01, 0.1, 1, 10];
-const durations = histogram("reconcile_duration_seconds", "Time taken by one reconcile.", ["controller"], BUCKETS);
+const reconciles = counter("reconciles_total", "Keys reconciled.", LABELS);
+const failedReconciles = counter("reconcile_errors_total", "Reconciles that failed and will be retried.", LABELS);
+const durations = histogram("reconcile_duration_seconds", "Time taken by one reconcile.", LABELS, BUCKETS);
 
 const RETRY = { first: 200, longest: 5 * 60_000 };
 
 export interface WorkerOptions {
   name: string;
   reconciler: Reconciler;
+  clock: Clock;
   writer: Writer;
   reports: Reports;
-  /** The writes go to a stand-in for the cluster, so nothing outside it may be done either. */
-  dryRun: boolean;
+  decided(key: string, result: Result): void;
   applied(change: Change): void;
 }
 
-/** Reconciles one key at a call: evaluates it, makes the changes, reports the conditions and asks for the next run. */
+interface Owner {
+  queue: WorkQueue;
+  evaluator: Evaluator;
+  readonly working: boolean;
+}
+
+/** Reconciles one key at a call: evaluates it, applies the changes, reports the conditions and requeues the key. */
 export class Worker {
   /** What was thrown, for the keys whose last evaluation failed. */
   readonly errors = new Map<string, unknown>();
-  /** How many running keys wait for something outside the cluster. They take up no worker. */
+  /** How many running keys wait for something outside the cluster. They do not count against the concurrency limit. */
   outside = 0;
   readonly #failures = new Map<string, number>();
-  /** A key that decides for other objects, as the stages do, must know what came of these before it decides again. */
-  readonly #inDoubt = new Map<string, Change[]>();
+  /** Writes to other objects that got no answer. Those objects are read before the key is decided again. */
+  readonly #inDoubt = new Map<string, PlannedWrite[]>();
+  /** In epoch milliseconds: since when each key's result has been stalled, and since when its changes have failed. */
+  readonly #stalls = new Map<string, { stalled: number; failing: number }>();
   readonly #limiter = new RevertLimiter();
   readonly #throttled: ThrottledLog;
-  #resting = new AbortController();
+  #paused = new AbortController();
 
   constructor(
     private readonly options: WorkerOptions,
-    private readonly controller: { queue: WorkQueue; readonly working: boolean },
+    private readonly controller: Owner,
     private readonly wentOutside: () => void,
   ) {
     this.#throttled = new ThrottledLog(getLogger(options.name));
@@ -59,40 +67,50 @@ export class Worker {
     return [...this.errors.keys(), ...this.#failures.keys()];
   }
 
-  /** Forgets the key's failures and fights, so that it waits out neither. */
+  stalledFor(key: string): number {
+    const since = this.#stalls.get(key);
+    return since ? Math.max(0, this.options.clock.now() - Math.min(since.stalled, since.failing)) : 0;
+  }
+
+  /** Resets the key's retry backoff and revert limiter. */
   forget(key: string): void {
     this.#failures.delete(key);
     for (const { object } of this.options.reports.get(key)) this.#limiter.forget(keyOf(object));
   }
 
-  /** Ends the reads outside the cluster: unlike writes, they are not worth waiting for. */
-  rest(): void {
-    this.#resting.abort();
-    this.#resting = new AbortController();
+  /** Aborts the reads outside the cluster: unlike writes, they are not worth waiting for. */
+  pause(): void {
+    this.#paused.abort();
+    this.#paused = new AbortController();
+    this.#stalls.clear();
   }
 
   /** Never throws. Resolves to whether a further run would only check this one's writes. */
   async run(key: string, permit: Permit): Promise<boolean> {
-    const labels = { controller: this.options.name };
-    const started = performance.now();
+    const { name, clock, writer, reports } = this.options;
+    const started = clock.monotonic();
     let final = false;
     try {
-      for (const { writes } of this.#inDoubt.get(key) ?? []) await this.options.writer.reread(writes);
+      const inDoubt = this.#inDoubt.get(key);
+      if (inDoubt) await writer.reread(inDoubt);
       this.#inDoubt.delete(key);
-      const result = await this.options.reconciler.evaluate(key);
+      const result = await this.controller.evaluator.advance(key, permit.signal);
+      this.options.decided(key, result);
+      for (const other of result.enqueue ?? []) this.controller.queue.add(other);
       await this.#carryOut(key, result, permit);
       final = result.final === true && !this.#failures.has(key);
       this.errors.delete(key);
     } catch (error) {
       this.errors.set(key, error);
-      if (this.#failed(key, error, permit)) this.#report(key, afterError(this.options.reports.get(key), error));
+      if (this.#failed(key, error, permit)) this.#report(key, afterError(reports.get(key), error));
     }
-    reconciles.inc(labels);
-    durations.observe(labels, (performance.now() - started) / 1000);
+    reconciles.inc({ controller: name });
+    durations.observe({ controller: name }, (clock.monotonic() - started) / 1000);
     return final;
   }
 
   async #carryOut(key: string, result: Result, permit: Permit): Promise<void> {
+    const { clock, writer } = this.options;
     let { conditions, requeueAfter = Infinity } = result;
     const stuck = new Set<string>();
     let made = false;
@@ -100,25 +118,27 @@ export class Worker {
     for (const change of result.changes) {
       const object = keyOf(change.object);
       if (stuck.has(object)) continue;
-      const delay = this.#limiter.delay(object, change.desiredHash, performance.now());
+      const delay = this.#limiter.delay(object, change.desiredHash, clock.monotonic());
       if (delay > 0) {
         [conditions, requeueAfter] = [afterReverts(conditions, change), Math.min(requeueAfter, delay)];
         stuck.add(object);
         continue;
       }
+      const writes = typeof change.writes === "function" ? await change.writes(writer) : change.writes;
       try {
-        await this.#make(change, permit);
-        made ||= change.writes.length > 0 || !this.options.dryRun;
+        await this.#apply(change, writes, permit);
+        made ||= writes.length > 0 || !writer.dryRun;
       } catch (error) {
-        if (object !== key && isInDoubt(error)) this.#inDoubt.set(key, [...this.#inDoubt.get(key) ?? [], change]);
+        if (object !== key && isInDoubt(error)) this.#inDoubt.set(key, [...this.#inDoubt.get(key) ?? [], ...writes]);
         if (!this.#failed(key, error, permit)) return;
         [conditions, failed] = [afterFailure(conditions, change, error), true];
         stuck.add(object);
       }
     }
     if (!failed) this.#failures.delete(key);
+    this.#noteStall(key, stuck.size > 0, result.stalledSince);
     this.#report(key, conditions);
-    if (result.look && !made && !failed && !this.options.dryRun && this.controller.working) {
+    if (result.look && !made && !failed && !writer.dryRun && this.controller.working) {
       await this.#look(result.look, permit);
       made = true;
     }
@@ -126,19 +146,20 @@ export class Worker {
     else if (requeueAfter < Infinity) this.controller.queue.addAfter(key, requeueAfter);
   }
 
-  async #make(change: Change, permit: Permit): Promise<void> {
-    for (const write of change.writes) await this.options.writer.write(write, permit);
-    if (change.perform && !this.options.dryRun) await this.#goOutside(change.perform, permit);
-    this.#limiter.note(keyOf(change.object), change.desiredHash, performance.now());
+  async #apply(change: Change, writes: PlannedWrite[], permit: Permit): Promise<void> {
+    const { clock, writer, reconciler } = this.options;
+    for (const write of writes) await writer.write(write, permit);
+    if (change.perform && !writer.dryRun) await this.#goOutside(change.perform, permit);
+    this.#limiter.note(keyOf(change.object), change.desiredHash, clock.monotonic());
     this.#throttled.write(change.action, "info", `${change.action} ${describe(change.object)}: ${change.detail}`);
-    this.options.reconciler.applied?.(change);
+    reconciler.applied?.(change);
     this.options.applied(change);
   }
 
   async #look(look: (signal: AbortSignal) => Promise<void>, permit: Permit): Promise<void> {
-    const { signal: resting } = this.#resting;
-    await this.#goOutside((signal) => look(AbortSignal.any([signal, resting])), permit).catch((error) => {
-      if (!resting.aborted) throw error;
+    const { signal: paused } = this.#paused;
+    await this.#goOutside((signal) => look(AbortSignal.any([signal, paused])), permit).catch((error) => {
+      if (!paused.aborted) throw error;
     });
   }
 
@@ -153,10 +174,16 @@ export class Worker {
     }
   }
 
+  #noteStall(key: string, isFailing: boolean, stalled = Infinity): void {
+    const failing = isFailing
+      ? Math.min(this.#stalls.get(key)?.failing ?? Infinity, this.options.clock.now())
+      : Infinity;
+    if (this.controller.working && Math.min(stalled, failing) < Infinity) this.#stalls.set(key, { stalled, failing });
+    else this.#stalls.delete(key);
+  }
+
   #report(key: string, conditions: ObjectCondition[]): void {
-    if (!this.controller.working) return;
-    this.options.reports.set(key, conditions);
-    this.options.reconciler.reported?.(key, conditions);
+    if (this.controller.working) this.options.reports.set(key, conditions);
   }
 
   /** Schedules the retry, and says whether the failure is one to report. */

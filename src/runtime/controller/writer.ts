@@ -1,13 +1,14 @@
+import type { Kind } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { keyOf } from "../../api/ref.ts";
+import { keyOf, type NamespacedName } from "../../api/ref.ts";
 import { type Api, targetOf, type Write } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { Semaphore } from "./semaphore.ts";
 import type { Contents } from "../cache/contents.ts";
-import { sizeOfValues } from "../cache/fingerprint.ts";
+import { sizeOfValues, type Values } from "../cache/fingerprint.ts";
 import type { Informers } from "../cache/informers.ts";
-import { type PlannedWrite, Stale } from "../result.ts";
+import { type Applier, type PlannedWrite, Stale } from "../result.ts";
 
 /** A deletion makes room in a quota that is exactly used up, but not in one that is overdrawn. */
 const JUST_FULL = /exceeded quota: .*, used: (\S+), limited: \1$/;
@@ -15,18 +16,33 @@ const JUST_FULL = /exceeded quota: .*, used: (\S+), limited: \1$/;
 const LARGE = { from: 64 << 10, atOnce: 4 << 20 };
 
 /** Makes planned writes, and shows the caches their results at once. */
-export class Writer {
+export class Writer implements Applier {
   readonly #large = new Semaphore(LARGE.atOnce);
 
-  constructor(private readonly api: Api, private readonly informers: Informers, private readonly contents: Contents) {}
+  constructor(
+    private readonly api: Api,
+    private readonly informers: Informers,
+    private readonly contents: Contents,
+    readonly dryRun: boolean,
+  ) {}
+
+  values(kind: Kind, object: KubeObject): Promise<Values> {
+    return this.contents.values(kind, object);
+  }
+
+  async read(kind: Kind, { namespace, name }: NamespacedName): Promise<unknown> {
+    const whole = await this.api.get(kind, namespace, name, { whole: true });
+    if (whole === undefined) throw new Stale();
+    return whole;
+  }
 
   /** Throws `Stale` if the object is no longer as it was when the write was planned. */
   async write(write: PlannedWrite, permit: Permit): Promise<void> {
-    if (write.verb === "create" && write.dryRun) return await this.#rehearse(write, permit);
-    const place = targetOf(write);
+    if (write.verb === "create" && write.dryRun) return await this.#checkAdmission(write, permit);
+    const { namespace, name } = targetOf(write);
     try {
       const sent = this.#send(write, permit);
-      const key = keyOf({ kind: write.kind.kind, namespace: place.namespace, name: place.name });
+      const key = keyOf({ kind: write.kind.kind, namespace, name });
       await (write.content === undefined ? sent : this.contents.written(key, write.content, sent));
     } catch (error) {
       if (write.mayExist && hasCode(error, 409)) return;
@@ -56,11 +72,11 @@ export class Writer {
   #request(write: Write, permit: Permit): Promise<unknown> {
     const size = write.verb === "delete" ? 0 : sizeOfValues(write.verb === "create" ? write.body : write.patch);
     const send = () => this.api.write(write, permit);
-    return size < LARGE.from ? send() : this.#large.spend(size, send);
+    return size < LARGE.from ? send() : this.#large.run(size, send);
   }
 
   /** Asks whether an object could be created once the present one of that name is gone. */
-  async #rehearse(write: Write, permit: Permit): Promise<void> {
+  async #checkAdmission(write: Write, permit: Permit): Promise<void> {
     await this.#request(write, permit).catch((error) => {
       // Admission runs before the name is checked.
       if (!hasCode(error, 409) && !(hasCode(error, 403) && JUST_FULL.test(error.message))) throw error;

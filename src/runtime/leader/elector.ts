@@ -5,19 +5,14 @@ import type { Api, Json } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
-import { pause, until } from "../../time.ts";
-import { type PolicyRule, READ } from "../reconciler.ts";
+import { type Clock, until } from "../../time.ts";
 import type { Informer } from "../cache/informer.ts";
 import { LEASE_NAME, leaseMetadata } from "./installation.ts";
-import { instant, LeaderLease } from "./lease.ts";
+import { type Instant, instant, LeaderLease } from "./lease.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
 
 const log = getLogger("leader");
 const failureLog = new ThrottledLog(log, 1);
-
-export const ELECTION_RBAC: readonly PolicyRule[] = [
-  { kind: LEASE, verbs: [...READ, "create", "patch"], ownNamespace: true },
-];
 
 const LEASE_SECONDS = 15;
 /** A standby starts to take over this long before the Lease runs out, so that it leads by then. */
@@ -29,6 +24,7 @@ const RENEW_DEADLINE = 3000;
 
 export interface ElectorOptions {
   api: Api;
+  clock: Clock;
   settings: Settings;
   leases: Informer<Lease>;
   /** Called with a permit on becoming leader, and without when that ends. */
@@ -38,20 +34,21 @@ export interface ElectorOptions {
 /** Competes for the installation's Lease. A leader that loses it becomes a standby. */
 export class LeaderElector {
   readonly #identity = `${Deno.hostname()}_${crypto.randomUUID().slice(0, 8)}`;
-  #term?: LeaderLease;
+  #held?: LeaderLease;
   /** When the Lease was last seen to change. Expiry counts from here, so that no other machine's clock matters. */
-  #changedAt = performance.now();
+  #changedAt: number;
   #wake = new AbortController();
   #orphaned = false;
   #stopped = false;
   #running?: Promise<void>;
 
   constructor(private readonly options: ElectorOptions) {
+    this.#changedAt = options.clock.monotonic();
     options.leases.store.subscribe((before, after) => {
       if ((after ?? before)?.metadata.name !== LEASE_NAME) return;
-      this.#changedAt = performance.now();
+      this.#changedAt = this.options.clock.monotonic();
       if (after?.spec.holderIdentity === this.#identity) return;
-      this.#term?.end();
+      this.#held?.end();
       // A holder whose Lease was deleted may go on writing until it notices.
       this.#orphaned = after === undefined && before?.spec.holderIdentity !== "";
       this.#wake.abort();
@@ -67,7 +64,7 @@ export class LeaderElector {
     this.#stopped = true;
     this.#wake.abort();
     await this.#running;
-    this.#term?.end();
+    this.#held?.end();
     if (this.#lease?.spec.holderIdentity !== this.#identity) return;
     await this.#write(this.#lease, { holderIdentity: "" }).catch((error) => {
       log.warn(`Cannot release the Lease; it expires in ${LEASE_SECONDS}s: ${messageOf(error)}`);
@@ -81,7 +78,7 @@ export class LeaderElector {
   async #run(): Promise<void> {
     while (!this.#stopped) {
       const { signal } = this.#wake = new AbortController();
-      await pause(await this.#step(), signal);
+      await this.options.clock.sleep(await this.#step(), signal);
     }
   }
 
@@ -95,16 +92,16 @@ export class LeaderElector {
     const heldFor = lease === undefined
       ? Number(this.#orphaned) * WRITE_WINDOW
       : leaseDurationSeconds * 1000 - TAKEOVER_TIME;
-    const remaining = this.#changedAt + heldFor - performance.now();
+    const remaining = this.#changedAt + heldFor - this.options.clock.monotonic();
     if (!ours && (holderIdentity !== "" || lease === undefined) && remaining > 0) return remaining;
 
-    const sentAt = instant();
-    const now = new Date().toISOString().replace("Z", "000Z");
+    const sentAt = instant(this.options.clock);
+    const now = new Date(this.options.clock.now()).toISOString().replace("Z", "000Z");
     const taking = ours ? {} : { acquireTime: now, leaseTransitions: leaseTransitions + 1 };
     const spec = { holderIdentity: this.#identity, leaseDurationSeconds: LEASE_SECONDS, renewTime: now, ...taking };
     try {
       await this.#write(lease, spec);
-      if (this.#lease?.spec.holderIdentity === this.#identity) this.#extendTerm(sentAt);
+      if (this.#lease?.spec.holderIdentity === this.#identity) this.#extend(sentAt);
       return RENEW_EVERY;
     } catch (error) {
       if (!hasCode(error, 409)) failureLog.write("write", "warn", `Cannot hold the Lease: ${messageOf(error)}`);
@@ -124,16 +121,16 @@ export class LeaderElector {
     leases.assume(await until(api.write(write, undefined, RENEW_DEADLINE), AbortSignal.timeout(RENEW_DEADLINE)));
   }
 
-  #extendTerm(sentAt: ReturnType<typeof instant>): void {
-    if (this.#term?.lapsed === false) return this.#term.extend(sentAt, WRITE_WINDOW);
-    const term = this.#term = new LeaderLease();
-    term.extend(sentAt, WRITE_WINDOW);
-    if (term.lapsed) return;
-    term.signal.addEventListener("abort", () => {
+  #extend(sentAt: Instant): void {
+    if (this.#held?.lapsed === false) return this.#held.extend(sentAt, WRITE_WINDOW);
+    const held = this.#held = new LeaderLease(this.options.clock);
+    held.extend(sentAt, WRITE_WINDOW);
+    if (held.lapsed) return;
+    held.signal.addEventListener("abort", () => {
       if (!this.#stopped) log.warn("Lost the Lease; standing by");
       this.options.changed(undefined);
     });
     log.info("Leading", { identity: this.#identity });
-    this.options.changed(term);
+    this.options.changed(held);
   }
 }

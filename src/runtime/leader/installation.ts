@@ -9,13 +9,6 @@ import type { Api, Json, Write } from "../../kube/api.ts";
 import type { Client, Permit } from "../../kube/client.ts";
 import { hasCode, ignoring } from "../../kube/errors.ts";
 import { ServerApi } from "../../kube/server_api.ts";
-import type { PolicyRule } from "../reconciler.ts";
-
-/** To find other installations, and its own namespace. Whoever grants this has already created that namespace. */
-export const INSTALLATION_RBAC: readonly PolicyRule[] = [
-  { kind: LEASE, verbs: ["list"] },
-  { kind: NAMESPACE, verbs: ["get"], ownNamespace: true },
-];
 
 export const LEASE_NAME = "keywake";
 export const APP_LABELS = { "app.kubernetes.io/name": "keywake" };

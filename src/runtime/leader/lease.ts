@@ -1,28 +1,36 @@
 import type { Permit } from "../../kube/client.ts";
+import type { Clock } from "../../time.ts";
 
-/** An instant on both clocks: the monotonic one stands still while a laptop sleeps, and the other can be set back. */
-export function instant(): { monotonic: number; wall: number } {
-  return { monotonic: performance.now(), wall: Date.now() };
+/** A time on both clocks: the monotonic one stands still while a laptop sleeps, and the wall clock can be set back. */
+export interface Instant {
+  monotonic: number;
+  wall: number;
 }
 
-/** One unbroken spell of the right to write. Once it has lapsed it is over for good. */
+export function instant(clock: Clock): Instant {
+  return { monotonic: clock.monotonic(), wall: clock.now() };
+}
+
+/** The right to write, from winning the Lease until losing it. Once it has lapsed it is over for good. */
 export class LeaderLease implements Permit {
   readonly #controller = new AbortController();
   readonly signal = this.#controller.signal;
-  #end = { monotonic: Infinity, wall: Infinity };
-  #timer?: ReturnType<typeof setTimeout>;
+  #end: Instant = { monotonic: Infinity, wall: Infinity };
+  #cancelTimer?: () => void;
 
-  /** Makes the term last until `duration` after `from`. */
-  extend(from: ReturnType<typeof instant>, duration: number): void {
+  constructor(private readonly clock: Clock) {}
+
+  /** Makes the lease last until `duration` after `from`. */
+  extend(from: Instant, duration: number): void {
     if (this.lapsed) return;
     this.#end = { monotonic: from.monotonic + duration, wall: from.wall + duration };
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.end(), this.#end.monotonic - performance.now());
+    this.#cancelTimer?.();
+    this.#cancelTimer = this.clock.after(this.#end.monotonic - this.clock.monotonic(), () => this.end());
   }
 
   /** Reads the clocks, since in a process that was paused other code can run before the timer does. */
   get lapsed(): boolean {
-    if (performance.now() >= this.#end.monotonic || Date.now() >= this.#end.wall) this.end();
+    if (this.clock.monotonic() >= this.#end.monotonic || this.clock.now() >= this.#end.wall) this.end();
     return this.signal.aborted;
   }
 
@@ -31,7 +39,7 @@ export class LeaderLease implements Permit {
   }
 
   end(): void {
-    clearTimeout(this.#timer);
+    this.#cancelTimer?.();
     if (!this.signal.aborted) this.#controller.abort(new Error("keywake is no longer the leader"));
   }
 }

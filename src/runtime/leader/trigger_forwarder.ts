@@ -7,15 +7,11 @@ import { messageOf } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
-import { pause } from "../../time.ts";
-import type { PolicyRule } from "../reconciler.ts";
 import type { Manager } from "../manager.ts";
 import type { Informer } from "../cache/informer.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
 
 const log = new ThrottledLog(getLogger("relay"));
-
-export const FORWARDER_RBAC: readonly PolicyRule[] = [{ kind: LEASE, verbs: ["create", "delete"], ownNamespace: true }];
 
 const TRIGGER_ANNOTATION = `${PREFIX}trigger.v1`;
 const EVERYTHING = "*";
@@ -29,7 +25,7 @@ const POLL = 50;
  */
 export class TriggerForwarder {
   /** One for all Leases, since each retry goes through them all. */
-  #retry?: ReturnType<typeof setTimeout>;
+  #retry?: () => void;
 
   constructor(
     private readonly api: Api,
@@ -51,7 +47,7 @@ export class TriggerForwarder {
     const name = AWAITED + crypto.randomUUID();
     const created = await this.#create(name, keyOf(ref));
     this.leases.assume(created);
-    while (this.leases.get(this.namespace, name) && !signal.aborted) await pause(POLL, signal);
+    while (this.leases.get(this.namespace, name) && !signal.aborted) await this.manager.clock.sleep(POLL, signal);
     if (signal.aborted) await this.#delete(transform(LEASE, created));
     signal.throwIfAborted();
   }
@@ -71,10 +67,10 @@ export class TriggerForwarder {
       await (subject === EVERYTHING ? this.manager.triggerAll() : this.manager.trigger(refOf(subject)));
     } catch (error) {
       log.write("failed", "warn", `Cannot take over a standby's trigger: ${messageOf(error)}`, { subject });
-      this.#retry ??= setTimeout(() => {
+      this.#retry ??= this.manager.clock.after(5000, () => {
         this.#retry = undefined;
         this.receiveWaiting();
-      }, 5000);
+      });
     }
   }
 
@@ -83,7 +79,7 @@ export class TriggerForwarder {
     await manager.trigger(ref);
     let checks = manager.checksFor(ref);
     await manager.until(() => {
-      checks = checks.filter(({ controller, key }) => controller.awake && !controller.isSettled(key));
+      checks = checks.filter(({ controller, key }) => controller.awake && !controller.isReported(key));
       return checks.length === 0 || !manager.leading;
     });
     if (manager.leading) await this.#delete(lease);

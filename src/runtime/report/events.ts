@@ -8,14 +8,11 @@ import type { Api, Json } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode, ignoring } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
-import { pause } from "../../time.ts";
-import type { PolicyRule } from "../reconciler.ts";
+import type { Clock } from "../../time.ts";
 import type { Informers } from "../cache/informers.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
 
 const log = new ThrottledLog(getLogger("events"));
-
-export const EVENT_RBAC: readonly PolicyRule[] = [{ kind: EVENT, verbs: ["get", "create", "patch"] }];
 
 const LONGEST_MESSAGE = 1024;
 /** For one object and reason, each minute: a source with thousands of clashes must not flood etcd. */
@@ -37,7 +34,7 @@ export interface KubeEvent {
 }
 
 export interface EventSink {
-  record(notice: KubeEvent): void;
+  record(event: KubeEvent): void;
 }
 
 interface Unsent extends KubeEvent {
@@ -48,6 +45,7 @@ interface Unsent extends KubeEvent {
 
 export interface RecorderOptions {
   api: Api;
+  clock: Clock;
   informers: Informers;
   permit(): Permit | undefined;
   busy(): boolean;
@@ -62,9 +60,9 @@ export class EventRecorder implements EventSink {
 
   constructor(private readonly options: RecorderOptions) {}
 
-  record(notice: KubeEvent): void {
-    const { on, reason, message } = notice;
-    if (notice.type === "Warning") log.write(reason, "warn", `${describe(on)}: ${message}`, { reason });
+  record(event: KubeEvent): void {
+    const { on, reason, message } = event;
+    if (event.type === "Warning") log.write(reason, "warn", `${describe(on)}: ${message}`, { reason });
     const informer = this.options.informers.named(on.kind);
     const uid = informer?.get(on.namespace, on.name)?.metadata.uid;
     if (informer === undefined || uid === undefined) return;
@@ -74,7 +72,7 @@ export class EventRecorder implements EventSink {
     if (waiting !== undefined) return void waiting.count++;
     if (!this.#spend(`${uid} ${reason}`)) return;
     const involvedObject = { apiVersion: this.options.api.apiVersionOf(informer.kind), ...on, uid };
-    this.#unsent.set(name, { ...notice, involvedObject, count: 1, tries: 0 });
+    this.#unsent.set(name, { ...event, involvedObject, count: 1, tries: 0 });
     this.#sending ??= this.#sendAll();
   }
 
@@ -89,9 +87,9 @@ export class EventRecorder implements EventSink {
   }
 
   #spend(account: string): boolean {
-    if (performance.now() > this.#windowEnd) {
+    if (this.options.clock.monotonic() > this.#windowEnd) {
       this.#spent.clear();
-      this.#windowEnd = performance.now() + BUDGET.window;
+      this.#windowEnd = this.options.clock.monotonic() + BUDGET.window;
     }
     const spent = (this.#spent.get(account) ?? 0) + 1;
     this.#spent.set(account, spent);
@@ -100,14 +98,16 @@ export class EventRecorder implements EventSink {
 
   async #sendAll(): Promise<void> {
     while (this.#unsent.size > 0) {
-      const latest = performance.now() + LONGEST_WAIT;
-      do await pause(50); while (this.options.busy() && performance.now() < latest);
+      const latest = this.options.clock.monotonic() + LONGEST_WAIT;
+      do await this.options.clock.sleep(50); while (this.options.busy() && this.options.clock.monotonic() < latest);
       const batch = [...this.#unsent];
       this.#unsent.clear();
       await Promise.all(Array.from({ length: WRITERS }, async () => {
         for (let next = batch.shift(); next !== undefined; next = batch.shift()) await this.#deliver(...next);
       }));
-      if ([...this.#unsent.values()].some(({ tries }) => tries > 0)) await pause(1000, this.options.permit()?.signal);
+      if ([...this.#unsent.values()].some(({ tries }) => tries > 0)) {
+        await this.options.clock.sleep(1000, this.options.permit()?.signal);
+      }
     }
     this.#sending = undefined;
   }
@@ -130,7 +130,7 @@ export class EventRecorder implements EventSink {
     const namespace = on.namespace || "default";
     const read = () => api.get(EVENT, namespace, name, { whole: true });
     if (event.mayExist && await read().catch(ignoring(403)) !== undefined) return;
-    const now = new Date().toISOString();
+    const now = new Date(this.options.clock.now()).toISOString();
     const body = {
       involvedObject,
       type,

@@ -30,7 +30,7 @@ export function publishGauges(manager: Manager): void {
       oldest.set(kind.plural, Math.min(lastContact, oldest.get(kind.plural) ?? Infinity));
     }
     age.reset();
-    for (const [resource, contact] of oldest) age.set({ resource }, (performance.now() - contact) / 1000);
+    for (const [resource, contact] of oldest) age.set({ resource }, (manager.clock.monotonic() - contact) / 1000);
   });
 
   gauge("watch_version", "The resourceVersion up to which every watch has delivered.", ["resource"], (delivered) => {

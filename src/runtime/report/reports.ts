@@ -1,6 +1,6 @@
 import { keyOf, sameRef } from "../../api/ref.ts";
 import type { EventSink } from "./events.ts";
-import { isStanding, type ObjectCondition, type State, worst } from "../result.ts";
+import { countsInStatus, type ObjectCondition, type State, worst } from "../result.ts";
 
 /** The last conditions of one controller, by key. A condition becomes an Event when it appears, not while it lasts. */
 export class Reports {
@@ -46,7 +46,7 @@ export class Reports {
   /** How many objects are in each state; an object with several conditions counts once, by its worst. */
   count(): Record<State, number> {
     const states = new Map<string, State>();
-    for (const { object, state } of this.all().filter(isStanding)) {
+    for (const { object, state } of this.all().filter(countsInStatus)) {
       states.set(keyOf(object), worst([state, states.get(keyOf(object)) ?? state]));
     }
     const counts = { Current: 0, Pending: 0, Blocked: 0 };

@@ -1,42 +1,20 @@
 import assert from "node:assert/strict";
-import { setImmediate as turn } from "node:timers/promises";
 import { Manager } from "../../../src/runtime/manager.ts";
 import { Store } from "../../../src/runtime/cache/store.ts";
 import { LeaderLease } from "../../../src/runtime/leader/lease.ts";
+import { FakeClock } from "../../support/clock.ts";
 
-/** Replaces the timers with ones that fire only as `advance` passes their time. */
-function stoppedClock() {
-  const { setTimeout, clearTimeout } = globalThis;
-  const timers = new Set();
-  let now = 0;
-  globalThis.setTimeout = (fire, delay = 0) => {
-    const timer = { fire, at: now + delay };
-    timers.add(timer);
-    return timer;
-  };
-  globalThis.clearTimeout = (timer) => timers.delete(timer);
-  return {
-    async advance(milliseconds) {
-      now += milliseconds;
-      do {
-        for (const timer of timers) if (timer.at <= now && timers.delete(timer)) timer.fire();
-        await turn();
-      } while ([...timers].some(({ at }) => at <= now));
-    },
-    [Symbol.dispose]: () => Object.assign(globalThis, { setTimeout, clearTimeout }),
-  };
-}
-
-function controller(name, evaluate, keys = ["key"]) {
+function controller(name, observe, keys = ["key"]) {
   const informer = { store: new Store(), hold() {}, hasSynced: true, epoch: 1 };
-  const reconciler = { watches: [{ informer }], standingKeys: () => keys, evaluate };
+  const reconciler = { watches: [{ informer }], staticKeys: keys, observe, decide: (result) => result };
   return { name, goesFirst: name === "first", load: () => reconciler };
 }
 
 Deno.test("the other controllers wait for as long as baselines are being recorded, and a minute more at most", async () => {
-  using clock = stoppedClock();
+  const clock = new FakeClock();
   let [result, started] = [Promise.withResolvers(), false];
   const manager = new Manager({
+    clock,
     settings: { controllers: ["first", "second"], concurrency: 1 },
     controllers: [
       controller("first", () => (result = Promise.withResolvers()).promise),
@@ -47,7 +25,7 @@ Deno.test("the other controllers wait for as long as baselines are being recorde
     ],
   });
   await manager.start();
-  manager.lead(new LeaderLease());
+  manager.lead(new LeaderLease(clock));
   for (const name of ["web", "api"]) {
     await clock.advance(50_000);
     const object = { kind: "Deployment", namespace: "a", name };
@@ -64,16 +42,17 @@ Deno.test("the other controllers wait for as long as baselines are being recorde
 });
 
 Deno.test("busy controllers share the workers by weight, and one that is left alone gets them all", async () => {
-  using clock = stoppedClock();
+  const clock = new FakeClock();
   const running = { short: [], long: [] };
   const withKeys = (name, count) =>
     controller(name, () => new Promise((end) => running[name].push(end)), Object.keys(Array(count).fill()));
   const manager = new Manager({
+    clock,
     settings: { controllers: ["long", "short"], concurrency: 8 },
     controllers: [withKeys("long", 100), { ...withKeys("short", 4), weight: 2 }],
   });
   await manager.start();
-  manager.lead(new LeaderLease());
+  manager.lead(new LeaderLease(clock));
   const seen = [];
   for (let round = 0; round < 4; round++) {
     await clock.advance(0);

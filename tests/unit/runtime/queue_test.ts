@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { WorkQueue } from "../../../src/runtime/controller/queue.ts";
+import { SYSTEM_CLOCK } from "../../../src/time.ts";
 import { holds } from "../../support/property.ts";
 
 const step = fc.oneof(
@@ -20,7 +21,7 @@ function drain(queue) {
 
 Deno.test("a key never runs twice at once, and every add is followed by exactly one run", async () => {
   await holds(fc.array(step, { maxLength: 200, size: "max" }), (steps) => {
-    const queue = new WorkQueue(() => {});
+    const queue = new WorkQueue(SYSTEM_CLOCK, () => {});
     const [owed, running] = [new Set(), new Set()];
     for (const { do: action, key, lane, pick, onlyToCheck } of steps) {
       if (action === "add") {
@@ -48,7 +49,7 @@ Deno.test("a key never runs twice at once, and every add is followed by exactly 
 
 Deno.test("a key in a lane of its own waits for at most one key of each other lane", async () => {
   await holds(fc.array(fc.integer({ min: 1, max: 50 }), { minLength: 1, maxLength: 5 }), (sizes) => {
-    const queue = new WorkQueue(() => {});
+    const queue = new WorkQueue(SYSTEM_CLOCK, () => {});
     sizes.forEach((size, lane) => Array.from({ length: size }, (_, at) => queue.add(`${lane}/${at}`, `lane ${lane}`)));
     queue.add("small", "own");
     assert.equal(drain(queue).indexOf("small"), sizes.length);
@@ -56,14 +57,14 @@ Deno.test("a key in a lane of its own waits for at most one key of each other la
 });
 
 Deno.test("a key that is asked for again leaves a long lane for a short one", () => {
-  const queue = new WorkQueue(() => {});
+  const queue = new WorkQueue(SYSTEM_CLOCK, () => {});
   for (const key of "abcde") queue.add(key, "rotation");
   queue.add("e", "edit");
   assert.deepEqual(drain(queue), [..."aebcd"]);
 });
 
 Deno.test("a run that only checks its own writes waits for all others, unless something else asked for it", () => {
-  const queue = new WorkQueue(() => {});
+  const queue = new WorkQueue(SYSTEM_CLOCK, () => {});
   for (const key of "abcd") queue.add(key, "rotation");
   const [a, b] = [queue.take(), queue.take()];
   queue.add(b, "rotation");
@@ -76,7 +77,7 @@ Deno.test("a run that only checks its own writes waits for all others, unless so
 
 Deno.test("the earliest timer of a key counts, and a run cancels it", async () => {
   const woken = Promise.withResolvers();
-  const queue = new WorkQueue(woken.resolve);
+  const queue = new WorkQueue(SYSTEM_CLOCK, woken.resolve);
   queue.addAfter("a", 1);
   queue.addAfter("a", 3600_000);
   assert.equal(queue.depth, 0);
@@ -87,10 +88,10 @@ Deno.test("the earliest timer of a key counts, and a run cancels it", async () =
 
 Deno.test("a key that is due in a month does not run before one that is due in a moment", async () => {
   const { promise, resolve } = Promise.withResolvers();
-  const queue = new WorkQueue(resolve);
+  const queue = new WorkQueue(SYSTEM_CLOCK, resolve);
   queue.addAfter("monthly", 31 * 24 * 3600e3);
   queue.addAfter("soon", 20);
   await promise;
-  queue.cancelTimers();
+  queue.cancelDelays();
   assert.deepEqual(drain(queue), ["soon"]);
 });

@@ -3,11 +3,11 @@ import { setImmediate as turn } from "node:timers/promises";
 import { Semaphore } from "../../../src/runtime/controller/semaphore.ts";
 
 Deno.test("work waits in order for its size, gives it back when it fails, and runs alone if too large", async () => {
-  const budget = new Semaphore(10);
+  const semaphore = new Semaphore(10);
   const running = new Map();
   for (const [name, size] of Object.entries({ a: 6, b: 4, huge: 11, c: 1 })) {
     const work = () => running.set(name, Promise.withResolvers()).get(name).promise.finally(() => running.delete(name));
-    budget.spend(size, work).catch(() => {});
+    semaphore.run(size, work).catch(() => {});
   }
   const after = async (end) => {
     end?.();

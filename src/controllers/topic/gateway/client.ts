@@ -3,7 +3,7 @@ import { openPool } from "../../../kube/connect/open_pool.ts";
 import type { Pool } from "../../../kube/connect/pool.ts";
 import { counter } from "../../../metrics.ts";
 import { OUTSIDE_DEADLINE, readAtMost } from "../../../runtime/outside.ts";
-import { backoff, pause, until } from "../../../time.ts";
+import { backoff, SYSTEM_CLOCK, until } from "../../../time.ts";
 import { NOT_IN_A_URI } from "../attributes.ts";
 import { Problem } from "../problem.ts";
 import type { StoreKeys } from "../store_keys.ts";
@@ -149,7 +149,7 @@ export class GatewayClient {
       } finally {
         clearTimeout(timer);
       }
-      await pause(backoff(attempt, 100, 1000), signal);
+      await SYSTEM_CLOCK.sleep(backoff(attempt, 100, 1000), signal);
     }
   }
 

@@ -23,7 +23,7 @@ Deno.test("the delete grace starts again when cert-manager's CRD returns", async
   secrets.store.put({ metadata: { ...place, annotations: native({ "mirror-to": "b", "from-certificate": record }) } });
   const outcomeAt = async (now) => {
     performance.now = () => now;
-    const { changes, requeueAfter } = await reconciler.evaluate(keyOf({ kind: "Secret", ...place }))
+    const { changes, requeueAfter } = await reconciler.observe(keyOf({ kind: "Secret", ...place }))
       .finally(() => delete performance.now);
     return changes[0]?.action ?? requeueAfter;
   };

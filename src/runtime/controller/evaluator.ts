@@ -1,0 +1,84 @@
+import type { KubeObject } from "../../api/object.ts";
+import { keyOf } from "../../api/ref.ts";
+import { hasCode } from "../../kube/errors.ts";
+import type { Clock } from "../../time.ts";
+import type { Informers } from "../cache/informers.ts";
+import type { Reconciler, View } from "../reconciler.ts";
+import { type LiveRead, NOTHING, type Result, Stale } from "../result.ts";
+import { Timers } from "./timers.ts";
+
+const MOST_CONFIRMATIONS = 10;
+
+/** Turns a key into a result, the same way for a worker and for a query. It holds all that a controller remembers. */
+export class Evaluator {
+  readonly timers: Timers;
+  readonly #triggeredAt = new Map<string, number>();
+  readonly #confirmed = new WeakSet<KubeObject>();
+
+  constructor(
+    private readonly reconciler: Reconciler,
+    private readonly informers: Informers,
+    private readonly clock: Clock,
+  ) {
+    this.timers = new Timers(clock);
+  }
+
+  /** For queries: it starts no timer and consumes no trigger. */
+  evaluate(key: string): Promise<Result> {
+    return this.#decide(key, () => this.#triggeredAt.get(key) ?? 0);
+  }
+
+  /** For the leader's workers. `leading` ends with the Lease, after which nothing is remembered. */
+  async advance(key: string, leading: AbortSignal): Promise<Result> {
+    const triggeredAt = this.#triggeredAt.get(key);
+    let asked = false;
+    const result = await this.#decide(key, () => (asked = true, triggeredAt ?? 0));
+    if (!asked && this.#triggeredAt.get(key) === triggeredAt) this.#triggeredAt.delete(key);
+    if (!leading.aborted) this.timers.set(key, result.timers);
+    return result;
+  }
+
+  trigger(key: string): void {
+    this.#triggeredAt.set(key, this.clock.now());
+  }
+
+  /** Forgets everything, since another replica may lead before this one does again. */
+  clear(): void {
+    this.timers.clear();
+    this.#triggeredAt.clear();
+  }
+
+  /** A result stands only if all that it asks to confirm was read just before it was decided. */
+  async #decide(key: string, triggeredAt: () => number): Promise<Result> {
+    const view: View = { elapsed: (name) => this.timers.elapsed(name), triggeredAt };
+    let justRead: string[] = [];
+    for (let round = 0; round < MOST_CONFIRMATIONS; round++) {
+      const observed = await this.reconciler.observe(key, view);
+      const result = observed === undefined ? NOTHING : this.reconciler.decide(observed, this.clock.now());
+      const reads = result.confirm?.filter(({ oncePer }) => !oncePer || !this.#confirmed.has(oncePer)) ?? [];
+      if (reads.every((read) => justRead.includes(idOf(read)))) return result;
+      try {
+        await this.#read(reads);
+        justRead = reads.map(idOf);
+      } catch (error) {
+        if (!hasCode(error, 403) || view.forbidden !== undefined) throw error;
+        [view.forbidden, justRead] = [error.message, []];
+      }
+    }
+    throw new Stale();
+  }
+
+  async #read(reads: LiveRead[]): Promise<void> {
+    const { informers } = this;
+    await Promise.all(
+      reads.map(({ kind, object }) => object && informers.of(kind).refresh(object.namespace, object.name)),
+    );
+    const relisted = new Set(reads.flatMap(({ kind, object }) => object ? [] : kind));
+    await Promise.all([...relisted].map((kind) => informers.of(kind).relist()));
+    for (const { oncePer } of reads) if (oncePer) this.#confirmed.add(oncePer);
+  }
+}
+
+function idOf({ kind: { kind }, object, oncePer }: LiveRead): string {
+  return `${keyOf({ kind, namespace: object?.namespace ?? "", name: object?.name ?? "" })} ${oncePer?.metadata.uid}`;
+}
