@@ -4,11 +4,11 @@ import { NAMESPACE, SECRET } from "../api/kinds/core.ts";
 import type { Metadata } from "../api/object.ts";
 import { sameRef } from "../api/ref.ts";
 import { serves } from "../api/settings.ts";
-import { assign } from "../controllers/mirror/assign.ts";
-import { CachedWorld } from "../controllers/mirror/cached_world.ts";
+import { assign } from "../model/mirror/assign.ts";
+import { type CachedWorld, mirrorCacheOf } from "../model/mirror/cache.ts";
 import { wantedBy } from "../controllers/pull_secret/decide.ts";
-import type { Wish } from "../controllers/pull_secret/wish.ts";
-import { Wishes } from "../controllers/pull_secret/wishes.ts";
+import type { Wish } from "../model/attach/policy.ts";
+import { Wishes } from "../model/attach/cache.ts";
 import type { Caches } from "../runtime/reconciler.ts";
 import type { AdmissionRequest, Ruling } from "./review.ts";
 
@@ -29,7 +29,7 @@ export class Injector {
 
   constructor(private readonly caches: Caches) {
     this.#wishes = new Wishes(caches);
-    this.#world = new CachedWorld(caches.settings, caches.informers);
+    this.#world = mirrorCacheOf(caches);
   }
 
   async review({ namespace: name, object }: AdmissionRequest): Promise<Ruling> {

@@ -6,6 +6,8 @@ import type { KubeObject, StringMap } from "../api/object.ts";
 import { keyOf, type NamespacedName, namespacedName, type Ref, refTo, sameRef } from "../api/ref.ts";
 import type { Informer } from "../runtime/cache/informer.ts";
 import type { Informers } from "../runtime/cache/informers.ts";
+import { perObject } from "../per_object.ts";
+import type { Caches } from "../runtime/reconciler.ts";
 import type { Index } from "../runtime/cache/store.ts";
 
 /** A Secret or ConfigMap that exists. */
@@ -74,4 +76,11 @@ export class Lineage {
   #informer(kind: string): Informer {
     return this.caches.of(dataKindNamed(kind));
   }
+}
+
+const lineages = perObject((informers: Informers) => new Lineage(informers));
+
+/** The one `Lineage` of these caches, so that all its users share its indexes. */
+export function lineageOf({ informers }: Caches): Lineage {
+  return lineages(informers);
 }

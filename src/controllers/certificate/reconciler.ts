@@ -8,8 +8,8 @@ import type { Informer } from "../../runtime/cache/informer.ts";
 import { keyFor } from "../../runtime/keys.ts";
 import { issueConditions, NOTHING, type Result } from "../../runtime/result.ts";
 import type { Index } from "../../runtime/cache/store.ts";
-import { decide, recordOn } from "./decide.ts";
-import { wishesOf } from "./wishes.ts";
+import { decide, recordOn } from "../../model/certificate/annotate.ts";
+import { wishesOf } from "../../model/certificate/desired.ts";
 
 /** A key is a Secret that a Certificate names, or the Certificate itself for what is wrong with its annotations. */
 export class CertificateReconciler implements Reconciler<Result> {

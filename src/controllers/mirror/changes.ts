@@ -5,10 +5,10 @@ import { describe, keyOf, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import type { DataField, Fingerprint, Values } from "../../runtime/cache/fingerprint.ts";
 import type { Change, PlannedWrite } from "../../runtime/result.ts";
-import type { Fill } from "./assign.ts";
-import { type Edit, ownedKeys, type Present } from "./fill.ts";
-import { type MapPatch, patched, withoutMarks } from "./marks.ts";
-import type { Known } from "./world.ts";
+import type { Fill } from "../../model/mirror/assign.ts";
+import { type Edit, ownedKeys, type Present } from "../../model/mirror/sync.ts";
+import { type MapPatch, patched, withoutMarks } from "../../model/mirror/metadata.ts";
+import type { Known } from "../../model/mirror/view.ts";
 
 type DataPatch = Partial<Record<DataField, MapPatch>>;
 

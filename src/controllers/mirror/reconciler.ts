@@ -1,4 +1,3 @@
-import { CERTIFICATE_NAME } from "../../api/kinds/certificate.ts";
 import { DATA_KINDS, dataKindNamed, NAMESPACE, SECRET } from "../../api/kinds/core.ts";
 import { describe, type Ref, refOf } from "../../api/ref.ts";
 import { hasCode } from "../../kube/errors.ts";
@@ -15,13 +14,13 @@ import {
   Stale,
 } from "../../runtime/result.ts";
 import { pushDenial } from "../../model/permission.ts";
-import { assign, type Fill, type Task } from "./assign.ts";
-import { CachedWorld } from "./cached_world.ts";
+import { assign, type Fill, type Task } from "../../model/mirror/assign.ts";
+import { type CachedWorld, mirrorCacheOf } from "../../model/mirror/cache.ts";
 import { fillChange, keepChange, releaseChange, removalChange } from "./changes.ts";
-import { ownedKeys, planFill } from "./fill.ts";
-import { hasIssue } from "./policy.ts";
+import { ownedKeys, planFill } from "../../model/mirror/sync.ts";
+import { hasIssue } from "../../model/mirror/policy.ts";
 import { namespaceFindings, ownFindings, unknownTargets } from "./source.ts";
-import type { Known } from "./world.ts";
+import type { Known } from "../../model/mirror/view.ts";
 
 const log = getLogger("mirror");
 
@@ -32,7 +31,7 @@ export class MirrorReconciler implements Reconciler<Result> {
 
   constructor(private readonly context: Context) {
     const { settings, informers } = context;
-    const world = this.#world = new CachedWorld(settings, informers);
+    const world = this.#world = mirrorCacheOf(context);
     this.watches = [
       ...DATA_KINDS.map((kind): Watch => ({
         informer: informers.of(kind),
@@ -71,17 +70,13 @@ export class MirrorReconciler implements Reconciler<Result> {
     const existing = this.#world.find(target);
     const { task, conditions } = assign(this.#world, target);
     const source = task.do === "fill" ? task.source : task.do === "remove" ? this.#world.find(task.source) : undefined;
-    const result = await this.#afterCertificate(await this.#carry(task, target, existing), target, source);
+    const result = this.#afterCertificate(await this.#carry(task, target, existing), target, source);
     return { ...result, conditions: [...result.conditions, ...conditions, ...await this.#ownFindings(existing)] };
   }
 
   /** Until a Certificate's annotations are on its Secret, those that are there may share too much, or nothing. */
-  async #afterCertificate(result: Result, target: Ref, source: Known | undefined): Promise<Result> {
-    const annotations = source?.object.metadata.annotations ?? {};
-    if (source === undefined || result.changes.length === 0 || !(CERTIFICATE_NAME in annotations)) return result;
-    const upcoming = await this.context.upcoming(source.ref);
-    if (this.#world.find(source.ref)?.object.metadata.annotations !== annotations) throw new Stale();
-    if (upcoming.length === 0) return result;
+  #afterCertificate(result: Result, target: Ref, source: Known | undefined): Result {
+    if (!source || result.changes.length === 0 || !this.#world.certificates.willAnnotate(source)) return result;
     const condition = pending(
       "AwaitingCertificate",
       `${describe(source.ref)} has yet to get its Certificate's annotations`,

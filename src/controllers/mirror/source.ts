@@ -9,8 +9,8 @@ import { listSome } from "../../api/text.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import { type Condition, issueConditions, noted, type ObjectCondition } from "../../runtime/result.ts";
 import { pushDenial, readNamespace } from "../../model/permission.ts";
-import { contentProblem } from "./fill.ts";
-import type { Known, World } from "./world.ts";
+import { contentProblem } from "../../model/mirror/sync.ts";
+import type { Known, World } from "../../model/mirror/view.ts";
 
 /** What there is to say about an object's own annotations. `content` is given if it pushes. */
 export function ownFindings(world: World, known: Known, content: Fingerprint | undefined): ObjectCondition[] {

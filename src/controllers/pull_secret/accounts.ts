@@ -4,7 +4,7 @@ import { SERVICE_ACCOUNT, type ServiceAccount } from "../../api/kinds/service_ac
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Informers } from "../../runtime/cache/informers.ts";
 import type { Index } from "../../runtime/cache/store.ts";
-import { hasAttachTo } from "./wish.ts";
+import { hasAttachTo } from "../../model/attach/policy.ts";
 
 /**
  * The cache of ServiceAccounts. It is filled once at the start, for entries whose Secret went while keywake was down,

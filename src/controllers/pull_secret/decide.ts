@@ -14,7 +14,7 @@ import {
   pending,
   type Result,
 } from "../../runtime/result.ts";
-import type { Wish } from "./wish.ts";
+import type { Wish } from "../../model/attach/policy.ts";
 
 /** The Secrets that ask for an account of this name, in a stable order. */
 export function wantedBy(account: string, wishes: ReadonlyMap<string, Wish>): string[] {

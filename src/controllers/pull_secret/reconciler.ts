@@ -9,8 +9,8 @@ import { keyFor } from "../../runtime/keys.ts";
 import { blocked, issueConditions, NOTHING, type ObjectCondition, pending, type Result } from "../../runtime/result.ts";
 import { Accounts } from "./accounts.ts";
 import { decide } from "./decide.ts";
-import { hasAttachTo, readAttachment, typeIssues } from "./wish.ts";
-import { mayAttach, Wishes } from "./wishes.ts";
+import { hasAttachTo, readAttachment, typeIssues } from "../../model/attach/policy.ts";
+import { mayAttach, Wishes } from "../../model/attach/cache.ts";
 
 const accountKey = (account: ServiceAccount) => keyFor(SERVICE_ACCOUNT, account);
 const secretKey = (secret: KubeObject) => keyFor(SECRET, secret);

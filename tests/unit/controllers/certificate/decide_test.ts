@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { transform } from "../../../../src/api/kind.ts";
 import { CERTIFICATE } from "../../../../src/api/kinds/certificate.ts";
-import { decide } from "../../../../src/controllers/certificate/decide.ts";
-import { wishesOf } from "../../../../src/controllers/certificate/wishes.ts";
+import { decide } from "../../../../src/model/certificate/annotate.ts";
+import { wishesOf } from "../../../../src/model/certificate/desired.ts";
 import { native, reflector } from "../../../support/objects.ts";
 
 const KEYS = "tls.crt, tls.key, ca.crt";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { chainProblem, LONGEST_CHAIN } from "../../../../src/controllers/mirror/chain.ts";
+import { chainProblem, LONGEST_CHAIN } from "../../../../src/model/mirror/chain.ts";
 
 const link = (depth) => ({ kind: "Secret", namespace: "a", name: String(depth) });
 /** Each object pulls from the one before it, up to "0". */

@@ -3,8 +3,8 @@ import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import type { Metadata } from "../../api/object.ts";
 import { describe } from "../../api/ref.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-import type { Dialect } from "./reading.ts";
-import type { Known } from "./world.ts";
+import type { Dialect } from "./dialect.ts";
+import type { Known } from "./view.ts";
 
 export function pullDenial(source: Known, namespace: Metadata, dialect: Dialect): Condition | undefined {
   if (source.policy.grants.some((grant) => grant(namespace))) return undefined;

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { MIRROR_FIELDS } from "../../../../src/api/annotations/mirror.ts";
 import { REFLECTOR, REPLICATOR } from "../../../../src/api/dialects/keys.ts";
-import { hasIssue, parsePolicy } from "../../../../src/controllers/mirror/policy.ts";
+import { hasIssue, parsePolicy } from "../../../../src/model/mirror/policy.ts";
 import { holds } from "../../../support/property.ts";
 
 const ALL = new Set(["reflector", "replicator"]);

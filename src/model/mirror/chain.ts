@@ -1,6 +1,6 @@
 import { describe, namespacedName, type Ref, sameRef } from "../../api/ref.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-import type { World } from "./world.ts";
+import type { World } from "./view.ts";
 
 export const LONGEST_CHAIN = 16;
 

@@ -5,11 +5,12 @@ import type { Settings } from "../../api/settings.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Informers } from "../../runtime/cache/informers.ts";
 import { keyFor } from "../../runtime/keys.ts";
-import { readNamespace } from "../../model/permission.ts";
+import { readNamespace } from "../permission.ts";
+import type { Caches } from "../../runtime/reconciler.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import { Certificates } from "./certificates.ts";
 import { NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
-import type { Known, World } from "./world.ts";
+import type { Known, World } from "./view.ts";
 
 /** The index values that a Secret or ConfigMap is filed under. */
 const FILED = {
@@ -168,4 +169,12 @@ export class CachedWorld implements World {
 function addTarget(keys: Set<string>, { ref, policy }: Known, namespace: Metadata): void {
   if (!policy.pushes.some(({ reaches }) => reaches(namespace))) return;
   keys.add(keyOf({ kind: ref.kind, namespace: namespace.name, name: policy.shape.name ?? ref.name }));
+}
+
+const shared = new WeakMap<Informers, CachedWorld>();
+
+export function mirrorCacheOf({ settings, informers }: Caches): CachedWorld {
+  const cache = shared.get(informers) ?? new CachedWorld(settings, informers);
+  shared.set(informers, cache);
+  return cache;
 }

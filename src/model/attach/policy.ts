@@ -5,9 +5,9 @@ import type { NameFilter } from "../../api/names.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
 import { describe, type Ref } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
-import { type Link, upstreamOf } from "../../model/lineage.ts";
+import { type Link, upstreamOf } from "../lineage.ts";
 import { perObject } from "../../per_object.ts";
-import { namespaceProblem, namespaceRefusal, pushDenial } from "../../model/permission.ts";
+import { namespaceProblem, namespaceRefusal, pushDenial } from "../permission.ts";
 import { type Condition, noted } from "../../runtime/result.ts";
 
 /** What is to happen to the ServiceAccounts beside one Secret. */

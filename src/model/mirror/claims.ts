@@ -2,11 +2,11 @@ import { MIRROR_LABEL, MIRRORED_ANNOTATION } from "../../api/annotations/mirror.
 import type { Metadata } from "../../api/object.ts";
 import { namespacedName, type Ref, sameRef } from "../../api/ref.ts";
 import type { ObjectCondition } from "../../runtime/result.ts";
-import { namespaceProblem, namespaceRefusal, pushDenial } from "../../model/permission.ts";
+import { namespaceProblem, namespaceRefusal, pushDenial } from "../permission.ts";
 import { chainProblem } from "./chain.ts";
 import { hasIssue } from "./policy.ts";
-import type { Push } from "./reading.ts";
-import type { Known, World } from "./world.ts";
+import type { Push } from "./dialect.ts";
+import type { Known, World } from "./view.ts";
 
 /** A source that wants a copy in some place, and may have one there. */
 export interface Claim {

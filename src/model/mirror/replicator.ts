@@ -7,7 +7,7 @@ import type { Metadata } from "../../api/object.ts";
 import { namespacedName } from "../../api/ref.ts";
 import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
-import type { Reading } from "./reading.ts";
+import type { Reading } from "./dialect.ts";
 
 const KEYS = [
   ...["replicate-to", "replicate-to-matching", "replicate-from", "strip-labels", "keep-owner-references"],

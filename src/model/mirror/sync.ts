@@ -4,10 +4,10 @@ import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts"
 import { blocked, type Condition, noted } from "../../runtime/result.ts";
 import type { Fill } from "./assign.ts";
 import { lostRecord } from "./claims.ts";
-import { effective, type Marks, wantedMarks } from "./marks.ts";
+import { effective, type Marks, wantedMarks } from "./metadata.ts";
 import { replicatedKeys } from "./replicator.ts";
 import { isNeverMirrored, typeFor } from "./secret_types.ts";
-import type { Known } from "./world.ts";
+import type { Known } from "./view.ts";
 
 /** An object that exists, with the fingerprint of its content. */
 export interface Present extends Known {

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readReplicator } from "../../../../src/controllers/mirror/replicator.ts";
+import { readReplicator } from "../../../../src/model/mirror/replicator.ts";
 import { replicator } from "../../../support/objects.ts";
 
 const NAMES = ["dev", "dev-2", "my-dev", "team-a"];

@@ -18,7 +18,7 @@ import {
   pending,
   type Result,
 } from "../../runtime/result.ts";
-import { isSharing, wishesOf } from "./wishes.ts";
+import { isSharing, wishesOf } from "./desired.ts";
 
 interface Observed {
   place: Ref;

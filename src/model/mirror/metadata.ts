@@ -3,7 +3,7 @@ import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import { NO_STRINGS, type StringMap } from "../../api/object.ts";
 import { namespacedName, type Ref } from "../../api/ref.ts";
 import type { Fill } from "./assign.ts";
-import type { Known } from "./world.ts";
+import type { Known } from "./view.ts";
 
 /** On a copy, mirroring keys would make it a source, and a tracking mark would make a GitOps tool prune it. */
 const NEVER_CARRIED = new RegExp(

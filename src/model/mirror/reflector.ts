@@ -7,7 +7,7 @@ import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
-import type { NamespaceTest, Reading } from "./reading.ts";
+import type { NamespaceTest, Reading } from "./dialect.ts";
 
 const KEYS = [
   ...["reflection-allowed", "reflection-allowed-namespaces", "reflection-allowed-namespaces-selector"],

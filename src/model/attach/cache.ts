@@ -2,10 +2,10 @@ import { MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
-import { Lineage } from "../../model/lineage.ts";
+import { Lineage } from "../lineage.ts";
 import type { Context } from "../../runtime/reconciler.ts";
 import type { Index } from "../../runtime/cache/store.ts";
-import { hasAttachTo, isPullType, type Wish, wishOf } from "./wish.ts";
+import { hasAttachTo, isPullType, type Wish, wishOf } from "./policy.ts";
 
 export function mayAttach(secret: KubeObject): boolean {
   return MIRRORED_ANNOTATION in secret.metadata.annotations || hasAttachTo(secret);

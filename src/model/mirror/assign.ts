@@ -4,13 +4,13 @@ import { formatDuration } from "../../api/duration.ts";
 import type { Metadata } from "../../api/object.ts";
 import { describe, type Ref, sameRef } from "../../api/ref.ts";
 import { blocked, type Condition, noted, type ObjectCondition, pending } from "../../runtime/result.ts";
-import { namespaceProblem, namespaceRefusal, pushDenial } from "../../model/permission.ts";
+import { namespaceProblem, namespaceRefusal, pushDenial } from "../permission.ts";
 import { chainProblem } from "./chain.ts";
 import { type Claim, claimsOn, lostRecord } from "./claims.ts";
 import { hasIssue, isInForce, type Policy } from "./policy.ts";
 import { pullDenial } from "./pull_permission.ts";
-import type { Dialect } from "./reading.ts";
-import type { Known, World } from "./world.ts";
+import type { Dialect } from "./dialect.ts";
+import type { Known, World } from "./view.ts";
 
 export interface Fill {
   do: "fill";

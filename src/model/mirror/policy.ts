@@ -7,7 +7,7 @@ import { type NameFilter, parseNamespacedName, requireIncludes } from "../../api
 import type { Metadata } from "../../api/object.ts";
 import { type NamespacedName, namespacedName } from "../../api/ref.ts";
 import type { ForeignDialect } from "../../api/settings.ts";
-import type { Dialect, NamespaceTest, Push, Reading } from "./reading.ts";
+import type { Dialect, NamespaceTest, Push, Reading } from "./dialect.ts";
 import { readReflector } from "./reflector.ts";
 import { readReplicator } from "./replicator.ts";
 
