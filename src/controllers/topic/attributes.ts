@@ -1,7 +1,7 @@
 import { type BucketTopicSpec, ONE_ENDPOINT } from "../../api/resources/bucket_topic.ts";
 import { quote } from "../../api/text.ts";
 import { type Attributes, SETTINGS } from "./gateway/topic.ts";
-import { Problem } from "./problem.ts";
+import { ConditionError } from "./condition_error.ts";
 import { formatUri, type Login, parseUri, readsAsLogin } from "./uri.ts";
 
 type Endpoints = Required<BucketTopicSpec["endpoint"]>;
@@ -19,14 +19,14 @@ export function isTopicName(name: string): boolean {
 
 export function checkTopicName(name: string): void {
   if (name === LIST_OF_QUEUES) {
-    throw new Problem(
+    throw new ConditionError(
       "InvalidTopicName",
       `Deleting a topic named ${quote(name)} erases the gateway's list of every persistent topic's queue; ` +
         "set spec.topicName to another name",
     );
   }
   if (isTopicName(name)) return;
-  throw new Problem(
+  throw new ConditionError(
     "InvalidTopicName",
     `${quote(name)} cannot be a topic's name; set spec.topicName to one of letters, digits, "_" and "-"`,
   );
@@ -39,8 +39,10 @@ export function checkTopicName(name: string): void {
 export function attributesOf({ endpoint, opaqueData = "", persistent }: BucketTopicSpec, login?: Login): Attributes {
   const { http, amqp, kafka } = endpoint;
   const [chosen, ...others] = [http, amqp, kafka].filter((each) => each !== undefined);
-  if (!chosen || others.length > 0) throw new Problem("InvalidEndpoint", `spec.endpoint: ${ONE_ENDPOINT}`);
-  if (opaqueData.includes("\0")) throw new Problem("InvalidSpec", "spec.opaqueData holds a NUL character; remove it");
+  if (!chosen || others.length > 0) throw new ConditionError("InvalidEndpoint", `spec.endpoint: ${ONE_ENDPOINT}`);
+  if (opaqueData.includes("\0")) {
+    throw new ConditionError("InvalidSpec", "spec.opaqueData holds a NUL character; remove it");
+  }
   const attributes: Attributes = {
     OpaqueData: opaqueData,
     persistent: String(persistent),
@@ -65,7 +67,7 @@ function httpAttributes({ uri, sendCloudEvents }: Endpoints["http"]): Attributes
 
 function amqpAttributes({ uri, exchange, ackLevel }: Endpoints["amqp"], login?: Login): Attributes {
   if (exchange.trim() === "" || LOST_IN_A_SETTING.test(exchange.trim())) {
-    throw new Problem(
+    throw new ConditionError(
       "InvalidEndpoint",
       `spec.endpoint.amqp.exchange is blank, or holds "&", "%" or "+", which the gateway would misread`,
     );
@@ -84,7 +86,7 @@ function kafkaAttributes({ uri, useSSL, ackLevel, mechanism }: Endpoints["kafka"
   const login = given ?? parsed.login;
   const settings = { "use-ssl": String(useSSL), "kafka-ack-level": ackLevel, mechanism };
   if (login && !useSSL) {
-    throw new Problem(
+    throw new ConditionError(
       "InvalidEndpoint",
       "The gateway sends no login to a Kafka broker without TLS; set spec.endpoint.kafka.useSSL to true",
     );
@@ -93,7 +95,7 @@ function kafkaAttributes({ uri, useSSL, ackLevel, mechanism }: Endpoints["kafka"
     return { ...settings, "push-endpoint": formatUri({ ...parsed, login }) };
   }
   if (LOST_IN_A_SETTING.test(login.user + login.password)) {
-    throw new Problem(
+    throw new ConditionError(
       "UnsupportedLogin",
       `${NOT_IN_A_URI}, and one with "&", "%" or "+" cannot go beside it either; choose another login`,
     );
@@ -111,7 +113,7 @@ function refuseSettingsIn(what: string, text: string): void {
     name.replace(/%([0-9a-f]{2})/gi, (_, hex) => String.fromCharCode(parseInt(hex, 16)));
   const names = text.split("&").slice(1).map((part) => decoded(part).replace(/=.*/s, ""));
   if (!names.some((name) => Object.hasOwn(SETTINGS, name))) return;
-  throw new Problem(
+  throw new ConditionError(
     "InvalidSpec",
     `${what} holds "&" and then the name of a topic's setting, such as verify-ssl or password, which the gateway ` +
       "would read as that setting; reword it",

@@ -3,7 +3,7 @@ import type { Resource } from "../../api/resources/resource.ts";
 import type { SecretVersion } from "../../api/resources/secret_version.ts";
 import { conditionOf } from "../../model/status.ts";
 import { blocked, type Condition, CURRENT, pending } from "../../runtime/result.ts";
-import { failure } from "./problem.ts";
+import { failure } from "./condition_error.ts";
 
 export const ATTACHMENTS_CONDITION = "AttachmentsCurrent";
 

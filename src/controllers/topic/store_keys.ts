@@ -3,7 +3,7 @@ import type { StringMap } from "../../api/object.ts";
 import { pemBlocks } from "../../api/pem.ts";
 import type { Ref } from "../../api/ref.ts";
 import { missingKey, unusableKey } from "../../model/secret_text.ts";
-import { Problem } from "./problem.ts";
+import { ConditionError } from "./condition_error.ts";
 import { lineIn } from "./secret_line.ts";
 
 export interface StoreKeys {
@@ -24,10 +24,10 @@ export function keysIn(secret: Ref, data: StringMap): StoreKeys {
     Object.hasOwn(data, name)
       ? name
       : Object.keys(data).sort().find((key) => SPELLINGS[name].test(key.toLowerCase().replace(/[-_.]/g, "")));
-  const refuse = (key: string, why: string) => Problem.from(unusableKey(secret, key, why));
+  const refuse = (key: string, why: string) => ConditionError.from(unusableKey(secret, key, why));
   const read = (name: "accessKey" | "secretKey") => {
     const key = find(name);
-    if (key === undefined) throw Problem.from(missingKey(secret, data, name));
+    if (key === undefined) throw ConditionError.from(missingKey(secret, data, name));
     const value = lineIn(secret, data, key).trim();
     if (/[^!-~]/.test(value)) throw refuse(key, "is no S3 key: it holds a space or a character outside ASCII");
     return value;

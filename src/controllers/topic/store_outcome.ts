@@ -3,7 +3,7 @@ import { OBJECT_STORE, type ObjectStore } from "../../api/resources/object_store
 import { type Condition, CURRENT, noted, type ObjectCondition, pending, type Result } from "../../runtime/result.ts";
 import { statusChange } from "../../model/status.ts";
 import { doubling } from "../../time.ts";
-import { Problem } from "./problem.ts";
+import { ConditionError } from "./condition_error.ts";
 import { recordedVerdict } from "./recorded.ts";
 import { type Resources, storeRef } from "./resources.ts";
 import { secretOf } from "./store_spec.ts";
@@ -33,7 +33,7 @@ export function storeOutcome(store: ObjectStore, resources: Resources, surveys: 
     return { changes: [], conditions: conditions(recorded ?? PROBING), look };
   }
   const { result, failures, finishedAt } = survey;
-  const failed = result instanceof Problem;
+  const failed = result instanceof ConditionError;
   const condition = failed ? result.condition : noted(
     "Ready",
     "The gateway accepts the keys" +

@@ -4,7 +4,7 @@ import type { ObjectStore } from "../../api/resources/object_store.ts";
 import { quote } from "../../api/text.ts";
 import { UserError } from "../../errors.ts";
 import { perObject } from "../../per_object.ts";
-import { Problem } from "./problem.ts";
+import { ConditionError } from "./condition_error.ts";
 
 /** An ObjectStore's spec, checked. */
 export interface StoreSpec {
@@ -23,8 +23,8 @@ export function secretOf({ spec }: ObjectStore): Ref | undefined {
   return spec && { kind: "Secret", ...spec.credentialsSecretRef };
 }
 
-function check({ spec, problem = "" }: ObjectStore): StoreSpec | Problem {
-  if (spec === undefined) return new Problem("InvalidSpec", problem);
+function check({ spec, problem = "" }: ObjectStore): StoreSpec | ConditionError {
+  if (spec === undefined) return new ConditionError("InvalidSpec", problem);
   let field = "";
   const read = <T>(name: string, parse: () => T): T => {
     field = name;
@@ -41,7 +41,7 @@ function check({ spec, problem = "" }: ObjectStore): StoreSpec | Problem {
     };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    return new Problem("InvalidSpec", `spec.${field}: ${error.message}`);
+    return new ConditionError("InvalidSpec", `spec.${field}: ${error.message}`);
   }
 }
 

@@ -8,14 +8,14 @@ import { missingSecret } from "../../model/secret_text.ts";
 import { isTopicName } from "./attributes.ts";
 import type { GatewayClient } from "./gateway/client.ts";
 import { type Listing, nameIn, type StoredTopic } from "./gateway/topic.ts";
-import { asResult, Problem } from "./problem.ts";
+import { asResult, ConditionError } from "./condition_error.ts";
 import { namesOf, type Resources, storeRef, topicKey } from "./resources.ts";
 import { keysIn } from "./store_keys.ts";
 import { specOf } from "./store_spec.ts";
 
 /** One look at a gateway. It is the store's probe, and shows all of its topics at once. */
 interface Survey {
-  result: { client: GatewayClient; listing: Listing } | Problem;
+  result: { client: GatewayClient; listing: Listing } | ConditionError;
   finishedAt: number;
   /** How many in a row have failed. */
   failures: number;
@@ -26,7 +26,7 @@ interface Survey {
 }
 
 interface Gateway {
-  connection?: { occasion: string; client: GatewayClient | Problem };
+  connection?: { occasion: string; client: GatewayClient | ConditionError };
   survey?: Survey;
   /** keywake's writes since the last survey began, which that survey may have missed. */
   written: Map<string, StoredTopic | undefined>;
@@ -101,7 +101,7 @@ export class Surveys {
       .then(async (client) => ({ client, listing: await client.list(arnsOf(store, topics), signal) }))
       .catch(asResult);
 
-    const failures = result instanceof Problem ? (gateway.survey?.failures ?? 0) + 1 : 0;
+    const failures = result instanceof ConditionError ? (gateway.survey?.failures ?? 0) + 1 : 0;
     gateway.survey = { result, finishedAt: performance.now(), failures, occasions, signal };
     applyWrites(gateway);
     for (const key of occasions.keys()) {
@@ -112,12 +112,12 @@ export class Surveys {
 
   async #connect(gateway: Gateway, store: ObjectStore): Promise<GatewayClient> {
     const spec = specOf(store);
-    if (spec instanceof Problem) throw spec;
+    if (spec instanceof ConditionError) throw spec;
     const occasion = this.resources.storeOccasion(store);
     const secret = this.resources.secret(spec.secret);
     if (secret === undefined) {
-      if (this.resources.secrets.inScope(spec.secret.namespace)) throw Problem.from(missingSecret(spec.secret));
-      throw new Problem(
+      if (this.resources.secrets.inScope(spec.secret.namespace)) throw ConditionError.from(missingSecret(spec.secret));
+      throw new ConditionError(
         "SecretOutOfScope",
         `${describe(spec.secret)} is in a namespace that --exclude-namespaces keeps keywake out of; move it`,
       );
@@ -130,7 +130,7 @@ export class Surveys {
       close(gateway);
       gateway.connection = { occasion, client };
     }
-    if (gateway.connection.client instanceof Problem) throw gateway.connection.client;
+    if (gateway.connection.client instanceof ConditionError) throw gateway.connection.client;
     return gateway.connection.client;
   }
 }
@@ -139,7 +139,7 @@ export class Surveys {
 function arnsOf(store: ObjectStore, topics: BucketTopic[]): Map<string, string | undefined> {
   const spec = specOf(store);
   const served = topics.filter(({ metadata, status }) =>
-    status.claim || (!(spec instanceof Problem) && spec.allowed.matches(metadata.namespace))
+    status.claim || (!(spec instanceof ConditionError) && spec.allowed.matches(metadata.namespace))
   );
   return new Map([
     ...served.flatMap(namesOf).filter(isTopicName).map((name) => [name, undefined] as const),
@@ -148,7 +148,7 @@ function arnsOf(store: ObjectStore, topics: BucketTopic[]): Map<string, string |
 }
 
 function applyWrites({ survey, written }: Gateway): void {
-  if (survey === undefined || survey.result instanceof Problem) return;
+  if (survey === undefined || survey.result instanceof ConditionError) return;
   const { topics } = survey.result.listing;
   for (const [name, stored] of written) {
     if (stored) topics.set(name, stored);
@@ -158,5 +158,5 @@ function applyWrites({ survey, written }: Gateway): void {
 
 function close(gateway: Gateway | undefined): void {
   const client = gateway?.connection?.client;
-  if (!(client instanceof Problem)) client?.close();
+  if (!(client instanceof ConditionError)) client?.close();
 }

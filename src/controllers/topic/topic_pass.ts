@@ -8,7 +8,7 @@ import { finalizerChange } from "../../model/ownership.ts";
 import { conditionOf } from "../../model/status.ts";
 import { conflict, type Observed, provision, removal, type Step, winnerAmong } from "./decide.ts";
 import type { GatewayClient } from "./gateway/client.ts";
-import { Problem } from "./problem.ts";
+import { ConditionError } from "./condition_error.ts";
 import { type Resources, secretsOf, storeNameOf, storeRef, topicNameOf } from "./resources.ts";
 import { specOf } from "./store_spec.ts";
 import type { Surveys } from "./surveys.ts";
@@ -53,14 +53,14 @@ export class TopicPass {
     if (finalizer) return this.#making(finalizer);
 
     const wish = await wishes.of(topic);
-    if (wish instanceof Problem) return status.failed(wish.condition);
+    if (wish instanceof ConditionError) return status.failed(wish.condition);
     const store = resources.stores.get("", this.#storeName);
     const place = describe(storeRef(this.#storeName));
     if (store === undefined) {
       return status.pending(pending("StoreMissing", `It waits for ${place}, which does not exist`));
     }
     const spec = specOf(store);
-    if (spec instanceof Problem) return this.#awaitStore(spec.message);
+    if (spec instanceof ConditionError) return this.#awaitStore(spec.message);
     const { namespace } = topic.metadata;
     if (!spec.allowed.matches(namespace)) {
       return status.failed(
@@ -102,14 +102,14 @@ export class TopicPass {
   #consult(store: ObjectStore, aim: string, decide: (observed: Observed) => Step): Result {
     const { topic, parts: { resources, surveys } } = this;
     const spec = specOf(store);
-    if (spec instanceof Problem) return this.#awaitStore(spec.message);
+    if (spec instanceof ConditionError) return this.#awaitStore(spec.message);
     // Only the store probes a gateway that is down, however many topics wait for it.
     if (store.status.phase !== "Ready") {
       return this.#awaitStore(conditionOf(store)?.message ?? "It has not been probed yet");
     }
     const survey = surveys.current(store, topic);
     if (survey === undefined) return this.#beforeSurvey(aim, spec.endpoint);
-    if (survey.result instanceof Problem) return this.#awaitStore(survey.result.message);
+    if (survey.result instanceof ConditionError) return this.#awaitStore(survey.result.message);
 
     const resourceOf = (uid: string | undefined) => {
       const other = resources.withUid(uid);

@@ -1,4 +1,4 @@
-import { Problem } from "./problem.ts";
+import { ConditionError } from "./condition_error.ts";
 
 type Protocol = "http" | "amqp" | "kafka";
 
@@ -19,7 +19,7 @@ const SCHEMES: Record<Protocol, string[]> = { http: ["http", "https"], amqp: ["a
 
 /** Not `URL`, which accepts what the gateway refuses and encodes what Kafka's code would not decode. */
 export function parseUri(protocol: Protocol, text: string): Uri {
-  const refuse = (why: string) => new Problem("InvalidEndpoint", `spec.endpoint.${protocol}.uri ${why}`);
+  const refuse = (why: string) => new ConditionError("InvalidEndpoint", `spec.endpoint.${protocol}.uri ${why}`);
   const [, written = "", rest = ""] = /^([a-z]+):\/\/(.*)$/is.exec(text.trim()) ?? [];
   const scheme = written.toLowerCase();
   if (!SCHEMES[protocol].includes(scheme)) {

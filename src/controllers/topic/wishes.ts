@@ -6,7 +6,7 @@ import { missingSecret } from "../../model/secret_text.ts";
 import { invalidSpec } from "../../model/status.ts";
 import { attributesOf, checkTopicName, holdsLogin } from "./attributes.ts";
 import { type Attributes, digestOf } from "./gateway/topic.ts";
-import { asResult, Problem } from "./problem.ts";
+import { asResult, ConditionError } from "./condition_error.ts";
 import { type Resources, topicNameOf } from "./resources.ts";
 import { lineIn } from "./secret_line.ts";
 import type { Login } from "./uri.ts";
@@ -20,7 +20,7 @@ export interface Wish {
 /** Joins specs with their Secrets. A Secret is read when it or the spec changes, and for a write. */
 export class Wishes {
   /** By UID. */
-  readonly #known = new Map<string, { occasion: string; wish: Wish | Problem }>();
+  readonly #known = new Map<string, { occasion: string; wish: Wish | ConditionError }>();
 
   constructor(private readonly resources: Resources, private readonly contents: Contents) {
     resources.topics.store.subscribe((before, after) => {
@@ -28,7 +28,7 @@ export class Wishes {
     });
   }
 
-  async of(topic: BucketTopic): Promise<Wish | Problem> {
+  async of(topic: BucketTopic): Promise<Wish | ConditionError> {
     const occasion = this.resources.topicOccasion(topic);
     const known = this.#known.get(topic.metadata.uid);
     if (known?.occasion === occasion) return known.wish;
@@ -40,7 +40,7 @@ export class Wishes {
   }
 
   async attributes(topic: BucketTopic): Promise<Attributes> {
-    if (topic.spec === undefined) throw Problem.from(invalidSpec(topic));
+    if (topic.spec === undefined) throw ConditionError.from(invalidSpec(topic));
     checkTopicName(topicNameOf(topic));
     return attributesOf(topic.spec, await this.#login(topic));
   }
@@ -49,7 +49,7 @@ export class Wishes {
     const { userSecretRef, passwordSecretRef } = spec?.endpoint.kafka ?? spec?.endpoint.amqp ?? {};
     if (!userSecretRef && !passwordSecretRef) return undefined;
     if (!userSecretRef || !passwordSecretRef) {
-      throw new Problem(
+      throw new ConditionError(
         "InvalidEndpoint",
         "Either Secret reference replaces all of the URI's login, and the gateway refuses half of one; " +
           "set both userSecretRef and passwordSecretRef",
@@ -62,7 +62,7 @@ export class Wishes {
   async #line(namespace: string, { name, key }: SecretKey): Promise<string> {
     const ref = { kind: SECRET.kind, namespace, name };
     const secret = this.resources.secret(ref);
-    if (secret === undefined) throw Problem.from(missingSecret(ref));
+    if (secret === undefined) throw ConditionError.from(missingSecret(ref));
     return lineIn(ref, (await this.contents.values(SECRET, secret)).data, key);
   }
 }

@@ -6,7 +6,7 @@ import type { Change } from "../../runtime/result.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
 import type { GatewayClient } from "./gateway/client.ts";
 import { digestOf, OWNER } from "./gateway/topic.ts";
-import { asResult, type Problem } from "./problem.ts";
+import { asResult, type ConditionError } from "./condition_error.ts";
 import { type Resources, storeNameOf, topicKey, topicNameOf, topicRef } from "./resources.ts";
 import { retryDelay } from "./store_outcome.ts";
 import type { Surveys } from "./surveys.ts";
@@ -15,7 +15,7 @@ import type { Wishes } from "./wishes.ts";
 const log = new ThrottledLog(getLogger("topic"));
 
 interface Setback {
-  problem: Problem;
+  problem: ConditionError;
   failures: number;
   retryAt: number;
   occasion: string;

@@ -5,7 +5,7 @@ import { counter } from "../../../metrics.ts";
 import { OUTSIDE_DEADLINE, readAtMost } from "../../../runtime/outside.ts";
 import { backoff, SYSTEM_CLOCK, until } from "../../../time.ts";
 import { NOT_IN_A_URI } from "../attributes.ts";
-import { Problem } from "../problem.ts";
+import { ConditionError } from "../condition_error.ts";
 import type { StoreKeys } from "../store_keys.ts";
 import type { StoreSpec } from "../store_spec.ts";
 import { isBusy, refusal, unreachable } from "./errors.ts";
@@ -39,7 +39,7 @@ interface Reply {
   body: string;
 }
 
-/** The topic API of one RADOS Gateway. Every failure is a `Problem`. */
+/** The topic API of one RADOS Gateway. Every failure is a `ConditionError`. */
 export class GatewayClient {
   readonly #lane: Lane;
 
@@ -48,7 +48,7 @@ export class GatewayClient {
     try {
       return new GatewayClient(target, keys, openPool({ server, skipVerify, authority: keys.authority }));
     } catch {
-      throw new Problem(
+      throw new ConditionError(
         "InvalidSecret",
         "The certificate in the ObjectStore's Secret cannot be read; check that it is whole",
       );
@@ -76,7 +76,7 @@ export class GatewayClient {
       NextToken = parsed.next;
       if (NextToken === undefined) return listingOf(entries);
     }
-    throw new Problem("GatewayRefused", `The gateway's list of topics does not end within ${MOST_PAGES} pages`);
+    throw new ConditionError("GatewayRefused", `The gateway's list of topics does not end within ${MOST_PAGES} pages`);
   }
 
   /** Creates the topic or replaces all of it, and resolves to its ARN. */
@@ -118,7 +118,7 @@ export class GatewayClient {
     const reply = await this.#send("SetTopicAttributes", { TopicArn: NO_TOPIC }, signal);
     if (reply.status === 400 || reply.status === 404) return;
     if (reply.status !== 405) this.#bodyOf("SetTopicAttributes", reply);
-    throw new Problem(
+    throw new ConditionError(
       "UnsupportedLogin",
       `${NOT_IN_A_URI}, and this gateway takes it nowhere else; choose another login, or upgrade to Ceph 19`,
     );
@@ -144,7 +144,7 @@ export class GatewayClient {
       } catch (error) {
         signal.throwIfAborted();
         requests.inc({ action, code: "none" });
-        const problem = error instanceof Problem ? error : unreachable(this.target.endpoint, error);
+        const problem = error instanceof ConditionError ? error : unreachable(this.target.endpoint, error);
         if (deadline.signal.aborted || !problem.passing || attempt > 1) throw problem;
       } finally {
         clearTimeout(timer);
@@ -170,7 +170,10 @@ export class GatewayClient {
     const text = await readAtMost(LONGEST_REPLY, response.body);
     if (text !== undefined) return { status: response.status, body: text };
     const fix = "check the ObjectStore's endpoint, or use an S3 user whose tenant has fewer topics";
-    throw new Problem("ReplyTooLong", `The reply to ${parameters.Action} is over ${LONGEST_REPLY >> 20} MiB; ${fix}`);
+    throw new ConditionError(
+      "ReplyTooLong",
+      `The reply to ${parameters.Action} is over ${LONGEST_REPLY >> 20} MiB; ${fix}`,
+    );
   }
 }
 

@@ -1,5 +1,5 @@
 import { messageOf } from "../../../errors.ts";
-import { Problem } from "../problem.ts";
+import { ConditionError } from "../condition_error.ts";
 
 const CHECK_KEYS = "check the keys in the ObjectStore's Secret";
 
@@ -21,27 +21,27 @@ const BY_CODE: Record<string, [reason: string, cause: string]> = {
   ],
 };
 
-export function refusal(endpoint: string, action: string, status: number, code: string | undefined): Problem {
+export function refusal(endpoint: string, action: string, status: number, code: string | undefined): ConditionError {
   const [reason, cause] = (code !== undefined && Object.hasOwn(BY_CODE, code) ? BY_CODE[code] : undefined) ??
     (isBusy(status)
       ? ["GatewayError", "keywake keeps trying, and the gateway's log may say more"]
       : ["GatewayRefused", "check that the ObjectStore's endpoint is a Ceph gateway's, with notifications enabled"]);
   const answer = [status, code ?? []].flat().join(" ");
-  return new Problem(reason, `The gateway at ${endpoint} answered ${action} with ${answer}: ${cause}`);
+  return new ConditionError(reason, `The gateway at ${endpoint} answered ${action} with ${answer}: ${cause}`);
 }
 
 export function isBusy(status: number): boolean {
   return status >= 500 || status === 429;
 }
 
-export function unreachable(endpoint: string, error: unknown): Problem {
+export function unreachable(endpoint: string, error: unknown): ConditionError {
   let root = error;
   while (root instanceof Error && root.cause instanceof Error) root = root.cause;
   const cause = messageOf(root).replace(/^error sending request.*?\): (client error \(\w+\): )?/s, "").slice(0, 200);
   if (!/certificate/i.test(cause)) {
-    return new Problem("GatewayUnreachable", `Cannot reach the gateway at ${endpoint}: ${cause}`);
+    return new ConditionError("GatewayUnreachable", `Cannot reach the gateway at ${endpoint}: ${cause}`);
   }
-  return new Problem(
+  return new ConditionError(
     "CertificateRefused",
     `Cannot trust the gateway at ${endpoint}: ${cause}; put its authority in the key ca.crt of the ObjectStore's ` +
       "Secret and use a name that its certificate has, or set insecureSkipVerify",

@@ -1,9 +1,9 @@
-import { Problem } from "../problem.ts";
+import { ConditionError } from "../condition_error.ts";
 
 /** Runs one gateway's writes one at a time: it answers 500 to writes that overlap, even of different topics. */
 export class Lane {
   #tail: Promise<unknown> = Promise.resolve();
-  #outage?: Problem;
+  #outage?: ConditionError;
 
   run<T>(write: () => Promise<T>): Promise<T> {
     const known = this.#outage;
@@ -13,7 +13,7 @@ export class Lane {
       try {
         return await write();
       } catch (error) {
-        if (error instanceof Problem && error.reason === "GatewayUnreachable") this.#outage = error;
+        if (error instanceof ConditionError && error.reason === "GatewayUnreachable") this.#outage = error;
         throw error;
       }
     });

@@ -1,6 +1,6 @@
 import { XMLParser } from "fast-xml-parser";
 import * as v from "valibot";
-import { Problem } from "../problem.ts";
+import { ConditionError } from "../condition_error.ts";
 import { type Attachment, digestOf, type Listing, nameIn, OWNER, SETTINGS, type StoredTopic } from "./topic.ts";
 
 /** Entities are decoded below: the parser limits their number, and a long list of topics has many thousands. */
@@ -71,7 +71,7 @@ function find<T>(xml: string, path: string[], schema: v.GenericSchema<unknown, T
 function responseTo<T>(action: string, xml: string, schema: v.GenericSchema<unknown, T>): T {
   const result = find(xml, [`${action}Response`], schema);
   if (result !== undefined) return result;
-  throw new Problem(
+  throw new ConditionError(
     "NotAGateway",
     `The reply to ${action} is not a Ceph gateway's; check the ObjectStore's endpoint, and that rgw_enable_apis ` +
       "includes notifications",

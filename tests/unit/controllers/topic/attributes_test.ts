@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import * as v from "valibot";
 import { BUCKET_TOPIC } from "../../../../src/api/resources/bucket_topic.ts";
 import { attributesOf, holdsLogin } from "../../../../src/controllers/topic/attributes.ts";
-import { Problem } from "../../../../src/controllers/topic/problem.ts";
+import { ConditionError } from "../../../../src/controllers/topic/condition_error.ts";
 import { holds } from "../../../support/property.ts";
 
 const OTHER_FIELDS = { http: {}, amqp: { exchange: "events" }, kafka: { useSSL: true } };
@@ -87,7 +87,7 @@ Deno.test("no refusal quotes any part of a URI", () => {
       attributes(protocol, (scheme ? `${protocol}://` : "") + pieces.join(""));
     } catch (error) {
       refused++;
-      assert.ok(error instanceof Problem);
+      assert.ok(error instanceof ConditionError);
       assert.doesNotMatch(error.message, /hunter2/);
     }
   });

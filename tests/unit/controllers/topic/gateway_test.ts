@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { GatewayClient } from "../../../../src/controllers/topic/gateway/client.ts";
 import { Lane } from "../../../../src/controllers/topic/gateway/lane.ts";
 import { parseErrorCode, parsePage } from "../../../../src/controllers/topic/gateway/replies.ts";
-import { Problem } from "../../../../src/controllers/topic/problem.ts";
+import { ConditionError } from "../../../../src/controllers/topic/condition_error.ts";
 import { makeSelfSigned } from "../../../support/certificates.ts";
 
 Deno.test("writes that queued behind an unanswered one fail with it, and later ones are tried", async () => {
@@ -11,7 +11,7 @@ Deno.test("writes that queued behind an unanswered one fail with it, and later o
   const write = (name, problem?) =>
     lane.run(() => {
       tried.push(name);
-      return problem ? Promise.reject(new Problem(problem, name)) : Promise.resolve();
+      return problem ? Promise.reject(new ConditionError(problem, name)) : Promise.resolve();
     });
   const results = await Promise.allSettled([
     write("refused", "GatewayRefused"),

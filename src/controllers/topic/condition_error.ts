@@ -4,15 +4,15 @@ import type { Condition } from "../../runtime/result.ts";
 const PASSING = ["GatewayUnreachable", "GatewayError"];
 
 /** Why a store or a topic cannot be served. The message never quotes a URI, a login or a gateway's reply. */
-export class Problem extends Error {
+export class ConditionError extends Error {
   override name = "Problem";
 
   constructor(readonly reason: string, message: string) {
     super(message);
   }
 
-  static from({ reason = "", message = "" }: Condition): Problem {
-    return new Problem(reason, message);
+  static from({ reason = "", message = "" }: Condition): ConditionError {
+    return new ConditionError(reason, message);
   }
 
   get passing(): boolean {
@@ -28,8 +28,8 @@ export function failure(reason: string, message: string): Condition {
   return { state: PASSING.includes(reason) ? "Pending" : "Blocked", reason, message };
 }
 
-/** For `.catch`: makes a Problem the result, and lets anything else through. */
-export function asResult(error: unknown): Problem {
-  if (error instanceof Problem) return error;
+/** For `.catch`: makes a ConditionError the result, and lets anything else through. */
+export function asResult(error: unknown): ConditionError {
+  if (error instanceof ConditionError) return error;
   throw error;
 }
