@@ -2,6 +2,7 @@ import { Admin } from "./admin.ts";
 import { run } from "./command.ts";
 import { expectations } from "./expect.ts";
 import { inRepository } from "./paths.ts";
+import { afterThisTest } from "./test.ts";
 
 const SCRIPT = inRepository("scripts/cluster");
 
@@ -15,6 +16,14 @@ export function useCluster({ controllerManager = false, audit = false, watchCach
     .filter(Boolean);
   Deno.test.beforeAll(() => cluster.up(flags));
   Deno.test.afterAll(() => cluster.down());
+  return cluster;
+}
+
+/** A control plane for one test, which has to begin with an unused etcd. */
+export async function startCluster() {
+  const cluster = new Cluster();
+  afterThisTest(() => cluster.down());
+  await cluster.up([]);
   return cluster;
 }
 

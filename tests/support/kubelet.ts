@@ -44,6 +44,7 @@ const STATUSES = {
  *
  * Each new pod gets the state that `decide(values, pod)` names, a key of STATUSES, where `values` are those that its
  * variables hold at that moment. By default it crashes on a value that starts with "wrong", and is ready otherwise.
+ * A pod for which `decide` names no state keeps its status.
  */
 export function startKubelet(admin, namespaces, decide = crashOnWrongValue) {
   const kubelet = new Kubelet(admin, [namespaces].flat(), decide);
@@ -109,6 +110,7 @@ class Kubelet {
 
   async #write(pod, state) {
     this.#started.add(pod.metadata.uid);
+    if (state === undefined) return;
     await this.#admin.patch(pod, { status: STATUSES[state](pod) }, { subresource: "status" }).catch((error) => {
       if (error.code !== 404) throw error;
     });
