@@ -5,8 +5,13 @@ import { ApiError, NetworkError } from "../kube/errors.ts";
 
 const DEADLINE = 10_000;
 
+/** Behind a proxy, the only address that keywake itself resolves and connects to is the proxy's. */
+const PROXY_FAULT: [RegExp, string] = [
+  /tunnel|socks|bad response|proxy (auth|conn)|refused|dns error|ENOTFOUND|EAI_AGAIN/i,
+  "the proxy did not connect to it; check proxy-url, or HTTPS_PROXY and NO_PROXY",
+];
+
 const NETWORK_FAULTS: [RegExp, string][] = [
-  [/tunnel|proxy|socks/i, "the proxy did not connect to it; check proxy-url, or HTTPS_PROXY and NO_PROXY"],
   [/refused/i, "the connection was refused; check that the cluster is running and the context is the right one"],
   [/dns error|ENOTFOUND|EAI_AGAIN/i, "its name does not resolve; check the kubeconfig's server, and your network"],
   [
@@ -32,7 +37,8 @@ export async function logIn(connection: Connection): Promise<Client> {
     const server = `API server at ${connection.server}`;
     if (error instanceof ApiError) throw new UserError(`The ${server} ${explainAnswer(error)}`);
     if (!(error instanceof NetworkError)) throw error;
-    const cause = NETWORK_FAULTS.find(([pattern]) => pattern.test(error.message))?.[1] ?? messageOf(error);
+    const faults = connection.proxied ? [PROXY_FAULT, ...NETWORK_FAULTS] : NETWORK_FAULTS;
+    const cause = faults.find(([pattern]) => pattern.test(error.message))?.[1] ?? messageOf(error);
     throw new UserError(`Cannot reach the ${server}: ${cause}`);
   }
 }

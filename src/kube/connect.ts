@@ -1,9 +1,11 @@
-import { CredentialCache } from "./connect/credential.ts";
-import { readEndpoint } from "./connect/endpoint.ts";
+import { UserError } from "../errors.ts";
+import type { Target } from "./connect/client_node.ts";
 import { findTarget, type Search } from "./connect/find_target.ts";
 import { credentialSource, impersonationHeaders } from "./connect/login.ts";
-import { openPool } from "./connect/open_pool.ts";
+import { readPem } from "./connect/pem.ts";
+import type { Endpoint } from "./connect/pool.ts";
 import { PooledConnection } from "./connect/pooled_connection.ts";
+import { parseProxy, proxyFor } from "./connect/proxy.ts";
 import type { Connection } from "./connection.ts";
 
 /**
@@ -12,38 +14,30 @@ import type { Connection } from "./connection.ts";
  */
 export async function connect(search: Search = {}): Promise<Connection> {
   const target = await findTarget(search);
-  const endpoint = await readEndpoint(target.cluster);
-  if (!endpoint.proxy) exemptLoopbackFromProxy(new URL(endpoint.server));
-  const closing = new AbortController();
-
+  const { cluster, user, podNamespace, namespace = podNamespace } = target;
+  const endpoint = await endpointOf(cluster);
+  const headers = impersonationHeaders(user);
+  if (cluster["disable-compression"]) headers.push(["accept-encoding", "identity"]);
   // Like kubectl, send no credential over plain HTTP: such a server is `kubectl proxy`, which adds its own.
-  const credentials = new CredentialCache(
-    endpoint.server.startsWith("https:")
-      ? credentialSource(target, closing.signal)
-      : () => Promise.resolve({ staleAt: Infinity }),
-  );
-  const { certificate } = await credentials.renew();
-  // Reports an unusable certificate now, not as a failed request.
-  openPool(endpoint, certificate).close();
-
-  const headers = impersonationHeaders(target.user);
-  if (target.cluster["disable-compression"]) headers.push(["accept-encoding", "identity"]);
-  return new PooledConnection({
-    server: endpoint.server,
-    podNamespace: target.podNamespace,
-    namespace: target.namespace ?? target.podNamespace,
-    credentials,
-    openPool: (certificate) => openPool(endpoint, certificate),
-    headers,
-    onClose: () => closing.abort(),
-  });
+  const login = endpoint.server.startsWith("https:") ? target : { cluster, user: {} };
+  const connection = new PooledConnection(endpoint, (closing) => credentialSource(login, closing), headers);
+  return Object.assign(await connection.open(), { podNamespace, namespace, proxied: !!endpoint.proxy });
 }
 
-/** kubectl never sends loopback through HTTPS_PROXY. Both of our clients would, and only NO_PROXY stops them. */
-function exemptLoopbackFromProxy({ hostname }: URL): void {
-  if (!/^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname)) return;
-  const exempt = Deno.env.get("NO_PROXY") || Deno.env.get("no_proxy");
-  if (exempt === "*") return;
-  const hosts = new Set([...exempt?.split(",") ?? [], hostname.replace(/[[\]]/g, "")]);
-  for (const name of ["NO_PROXY", "no_proxy"]) Deno.env.set(name, [...hosts].join(","));
+async function endpointOf(cluster: Target["cluster"]): Promise<Endpoint> {
+  const { server, proxyUrl, tlsServerName: serverName, skipTLSVerify: skipVerify } = cluster;
+  const url = URL.parse(server.includes("://") ? server : `https://${server}`);
+  // Neither URL is quoted in an error, because both can hold a password.
+  if (!url || !["https:", "http:"].includes(url.protocol)) {
+    throw new UserError("The kubeconfig's server is not a web address; write it like https://host:6443");
+  }
+  const proxy = proxyUrl ? parseProxy(proxyUrl) : proxyFor(url);
+  if (proxyUrl && !proxy) {
+    throw new UserError("The kubeconfig's proxy-url is not valid; start it with http://, https:// or socks5://");
+  }
+  const ca = await readPem("certificate-authority", cluster.caData, cluster.caFile);
+  if (ca && skipVerify) {
+    throw new UserError("The kubeconfig has both a certificate-authority and insecure-skip-tls-verify; remove one");
+  }
+  return { server: url.origin + url.pathname.replace(/\/+$/, ""), ca, serverName, skipVerify, proxy };
 }

@@ -8,6 +8,7 @@ export interface Outgoing {
 /** An authenticated line to one API server. */
 export interface Connection {
   readonly server: string;
+  readonly proxied?: boolean;
   /** The namespace of the pod that keywake runs in; absent outside a cluster. */
   readonly podNamespace?: string;
   /** The namespace that the kubeconfig's context names, if any. */

@@ -4,7 +4,15 @@ import { connect } from "../../src/kube/connect.ts";
 import { makeSelfSigned, NEW_KEY } from "../support/certificates.ts";
 import { run } from "../support/command.ts";
 import { startForwardProxy } from "../support/forward_proxy.ts";
-import { afterThisTest, eventually, serviceAccount, startOperator, test, useCluster } from "../support/mod.ts";
+import {
+  afterThisTest,
+  eventually,
+  inRepository,
+  serviceAccount,
+  startOperator,
+  test,
+  useCluster,
+} from "../support/mod.ts";
 import { startRelay } from "../support/relay.ts";
 import { kubeconfigOf, scratch } from "../support/scratch.ts";
 
@@ -48,6 +56,16 @@ async function identity(connection) {
 }
 
 const whoAmI = async (connection) => (await identity(connection)).username;
+
+const ACCOUNT = "var/run/secrets/kubernetes.io/serviceaccount";
+
+/** Mounts a service account below the folder, and returns what a pod would search. */
+function pod(folder, token) {
+  folder.write(`${ACCOUNT}/ca.crt`, cluster.ca);
+  folder.write(`${ACCOUNT}/namespace`, "operators");
+  folder.write(`${ACCOUNT}/token`, token);
+  return { env: { KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: String(port()) }, root: folder.dir };
+}
 
 /** A plugin that prints the file `status`, and counts its runs. */
 function plugin(folder, status) {
@@ -160,12 +178,8 @@ test("a token file is read again when its token is refused, and the request succ
 test("in a pod it uses the service account, and follows the kubelet's rotation", async () => {
   const folder = files();
   const account = await serviceAccount(cluster);
-  folder.write("ca.crt", cluster.ca);
-  folder.write("namespace", "operators");
-  folder.write("token", "expired");
-  const env = { KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: String(port()) };
-  const connection = await open({ env, serviceAccountFolder: folder.dir });
-  folder.write("token", account.token);
+  const connection = await open(pod(folder, "expired"));
+  folder.write(`${ACCOUNT}/token`, account.token);
   assert.equal(await whoAmI(connection), account.user);
   assert.equal(connection.podNamespace, "operators");
 });
@@ -231,4 +245,32 @@ test("a name outside ASCII is impersonated as it is spelt, or not at all", async
   const user = { token: cluster.token, as: "zoë-李" };
   assert.equal(await whoAmI(await open(kubeconfig({}, user))), user.as);
   await assert.rejects(whoAmI(await open(kubeconfig(TRANSPORTS["node:https"], user))), /must be in ASCII/);
+});
+
+test("in a pod it uses the service account though its home cannot be read, and elsewhere says so", async () => {
+  const folder = files();
+  const search = pod(folder, cluster.token);
+  folder.write("home/.kube/config", kubeconfigOf({ server: cluster.server }, {}));
+  Deno.chmodSync(folder.dir, 0o755);
+  Deno.chmodSync(`${folder.dir}/home`, 0);
+  afterThisTest(() => Deno.chmodSync(`${folder.dir}/home`, 0o700));
+  // In a process of its own, which gives up root, since root can read any folder.
+  const program = `
+    import { connect } from "${import.meta.resolve("../../src/kube/connect.ts")}";
+    if (process.getuid() === 0) process.setuid(65534);
+    const connection = await connect(JSON.parse(Deno.args[0]));
+    console.log((await connection.send("/api", { method: "GET", headers: {} })).status, connection.podNamespace);`;
+  const attempt = (env) =>
+    run(Deno.execPath(), [
+      "eval",
+      "--config",
+      inRepository("deno.json"),
+      program,
+      JSON.stringify({ root: ".", env: { ...env, HOME: "home" } }),
+    ], {
+      cwd: folder.dir,
+      env: { NO_COLOR: "1" },
+    });
+  assert.equal(await attempt(search.env), "200 operators\n");
+  await assert.rejects(attempt({}), /Cannot read the kubeconfig ".*": this user may not read it/);
 });

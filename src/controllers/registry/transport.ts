@@ -3,8 +3,7 @@ import { lookup } from "node:dns/promises";
 import * as http from "node:http";
 import * as https from "node:https";
 import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
-// @ts-types="@types/proxy-from-env"
-import { getProxyForUrl } from "proxy-from-env";
+import { proxyFor } from "../../kube/connect/proxy.ts";
 import { readAtMost } from "../../runtime/outside.ts";
 import { until } from "../../time.ts";
 import { VERSION } from "../../version.ts";
@@ -40,7 +39,7 @@ export function checked(addresses: LookupAddress[]): LookupAddress[] {
 /** One GET. It connects to the very addresses that it checked, so a name cannot resolve to others meanwhile. */
 export async function get({ url, authorization, ca, signal }: Call): Promise<Reply> {
   const secure = url.protocol === "https:";
-  const proxy = /^(localhost|127\.[\d.]+|\[::1\])$/.test(url.hostname) ? "" : getProxyForUrl(url.href);
+  const proxy = proxyFor(url);
   const resolved = until(lookup(url.hostname.replace(/^\[|\]$/g, ""), { all: true }), signal);
   // Behind a proxy, a name may resolve there alone.
   const addresses = checked(await (proxy ? resolved.catch(() => []) : resolved));

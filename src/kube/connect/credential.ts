@@ -20,10 +20,6 @@ export function bearer(token: string, origin: string): string {
   return `Bearer ${parseToken(token, origin)}`;
 }
 
-export function sameCertificate(a: ClientCertificate | undefined, b: ClientCertificate | undefined): boolean {
-  return a === b || (a?.cert === b?.cert && a?.key === b?.key);
-}
-
 /** Bounds how often a login that keeps being refused, or that arrives expired, is asked for again. */
 const MIN_RENEWAL_GAP = 1000;
 

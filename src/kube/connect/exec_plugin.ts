@@ -3,8 +3,9 @@ import * as v from "valibot";
 import { messageOf, UserError } from "../../errors.ts";
 import { readUpTo } from "../../streams.ts";
 import { decodeText } from "../../text_file.ts";
+import type { Target } from "./client_node.ts";
 import { bearer, type Credential } from "./credential.ts";
-import type { ClusterEntry, ExecEntry } from "./kubeconfig_schema.ts";
+import { EXEC_EXTENSION, type ExecSchema } from "./extra_fields.ts";
 import { readPem } from "./pem.ts";
 
 const DEADLINE = 30_000;
@@ -25,7 +26,9 @@ const ExecCredentialSchema = v.pipe(
   }),
 );
 
-export interface PluginOptions {
+type ExecEntry = v.InferOutput<typeof ExecSchema>;
+
+interface PluginOptions {
   signal?: AbortSignal;
   /** In milliseconds. */
   deadline?: number;
@@ -34,7 +37,7 @@ export interface PluginOptions {
 /** Runs a kubeconfig's credential plugin once, by the protocol of client.authentication.k8s.io. */
 export async function runExecPlugin(
   exec: ExecEntry,
-  cluster: ClusterEntry,
+  cluster: Target["cluster"],
   options: PluginOptions = {},
 ): Promise<Credential> {
   const plugin = `The login plugin "${exec.command}"`;
@@ -52,7 +55,7 @@ export async function runExecPlugin(
     throw new UserError(`${plugin} ${fault}; run it by hand to see why`);
   });
   if (!status.success) {
-    const complaint = lastWords(stderr, exec);
+    const complaint = lastErrorLine(stderr, exec);
     throw new UserError(
       `${plugin} failed with exit code ${status.code}${complaint && ` (${complaint})`}; run it by hand to log in again`,
     );
@@ -115,22 +118,22 @@ function parseCredential(output: string, plugin: string): Credential {
 }
 
 /** The last line of stderr usually names the cause. Anything in it that could be a credential is left out. */
-function lastWords(stderr: string, exec: ExecEntry): string {
+function lastErrorLine(stderr: string, exec: ExecEntry): string {
   let line = stderr.trim().split("\n").at(-1) ?? "";
   const given = [...exec.env.map(({ value }) => value), ...exec.args.map((arg) => arg.replace(/^-[^=]*=?/, ""))];
   for (const value of given) if (value.length >= 6) line = line.replaceAll(value, "…");
   return line.replace(/[\w+/=.~-]{20,}/g, "…").replace(/\p{Cc}/gu, " ").slice(0, 200);
 }
 
-async function describeCluster(cluster: ClusterEntry): Promise<unknown> {
-  const authority = await readPem(cluster, "certificate-authority");
+async function describeCluster(cluster: Target["cluster"]): Promise<unknown> {
+  const ca = await readPem("certificate-authority", cluster.caData, cluster.caFile);
   return {
     server: cluster.server,
-    "certificate-authority-data": authority && Buffer.from(authority).toString("base64"),
-    "tls-server-name": cluster["tls-server-name"],
-    "insecure-skip-tls-verify": cluster["insecure-skip-tls-verify"],
-    "proxy-url": cluster["proxy-url"],
+    "certificate-authority-data": ca && Buffer.from(ca).toString("base64"),
+    "tls-server-name": cluster.tlsServerName,
+    "insecure-skip-tls-verify": cluster.skipTLSVerify,
+    "proxy-url": cluster.proxyUrl,
     "disable-compression": cluster["disable-compression"] || undefined,
-    config: cluster.extensions.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension,
+    config: cluster.extensions?.find(({ name }) => name === EXEC_EXTENSION)?.extension,
   };
 }

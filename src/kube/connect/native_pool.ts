@@ -1,14 +1,13 @@
 import { UserError } from "../../errors.ts";
-import type { ClientCertificate } from "./credential.ts";
-import type { Endpoint } from "./endpoint.ts";
-import type { Pool } from "./pool.ts";
+import type { Endpoint, Pool } from "./pool.ts";
+import { bareHost } from "./proxy.ts";
 
-/** Below the 60s after which common load balancers forget an idle socket without a word. */
+/** Common load balancers silently drop a socket that has been idle for 60s. */
 const IDLE_TIMEOUT = 30_000;
 
-/** Deno's own client: the cheapest, but it cannot skip verification or verify another name. */
-export function openNativePool(endpoint: Endpoint, certificate?: ClientCertificate): Pool {
-  const client = createClient(endpoint, certificate);
+/** Deno's own client costs the least, but it cannot skip verification or verify another name. */
+export function openNativePool(endpoint: Endpoint): Pool {
+  const client = createClient(endpoint);
   return {
     fetch: (path, { method, body, signal }, headers) =>
       fetch(endpoint.server + path, { method, body, signal, headers, client, redirect: "manual" }),
@@ -16,10 +15,14 @@ export function openNativePool(endpoint: Endpoint, certificate?: ClientCertifica
   };
 }
 
-function createClient({ authority, proxy }: Endpoint, certificate?: ClientCertificate): Deno.HttpClient {
+function createClient({ server, ca, proxy, certificate }: Endpoint): Deno.HttpClient {
+  // A new client reads the proxy variables by Deno's rules, and only NO_PROXY can make it keep to our choice.
+  const { NO_PROXY, ...env } = Deno.env.toObject();
+  const overrule = NO_PROXY !== undefined || Object.keys(env).some((name) => /_proxy$/i.test(name));
+  if (overrule) Deno.env.set("NO_PROXY", proxy ? "none.invalid" : bareHost(new URL(server)));
   try {
     return Deno.createHttpClient({
-      caCerts: authority ? [authority] : [],
+      caCerts: ca ? [ca] : [],
       ...certificate,
       proxy: proxy && proxyOptions(proxy),
       // HTTP/1.1 costs both sides less CPU, and a socket that goes silent then stalls one request, not all.
@@ -32,15 +35,13 @@ function createClient({ authority, proxy }: Endpoint, certificate?: ClientCertif
         "and belongs to the client certificate",
       { cause: error },
     );
+  } finally {
+    if (NO_PROXY !== undefined) Deno.env.set("NO_PROXY", NO_PROXY);
+    else if (overrule) Deno.env.delete("NO_PROXY");
   }
 }
 
 function proxyOptions({ protocol, host, username, password }: URL): Deno.Proxy {
-  return {
-    // The "h" has the proxy resolve the server's name, as kubectl does.
-    url: `${protocol === "socks5:" ? "socks5h:" : protocol}//${host}`,
-    basicAuth: username
-      ? { username: decodeURIComponent(username), password: decodeURIComponent(password) }
-      : undefined,
-  };
+  const basicAuth = { username: decodeURIComponent(username), password: decodeURIComponent(password) };
+  return { url: `${protocol}//${host}`, basicAuth: username ? basicAuth : undefined };
 }

@@ -1,27 +1,29 @@
+import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
-import { Agent, request } from "node:https";
+import { Agent, request, type RequestOptions } from "node:https";
 import { Readable } from "node:stream";
+import { checkServerIdentity } from "node:tls";
 import { HttpsProxyAgent } from "hpagent";
-// @ts-types="@types/proxy-from-env"
-import { getProxyForUrl } from "proxy-from-env";
 import { SocksProxyAgent } from "socks-proxy-agent";
 import { UserError } from "../../errors.ts";
 import { until } from "../../time.ts";
-import type { ClientCertificate } from "./credential.ts";
-import type { Endpoint } from "./endpoint.ts";
-import type { Pool } from "./pool.ts";
+import type { Endpoint, Pool } from "./pool.ts";
+import { bareHost } from "./proxy.ts";
 
 const BODILESS = new Set([204, 205, 304]);
 
 /** For what Deno's client cannot do. It costs more memory and CPU, so it is loaded on demand. */
-export function openNodePool(endpoint: Endpoint, certificate?: ClientCertificate): Pool {
-  const agent = createAgent(endpoint.proxy?.href ?? getProxyForUrl(endpoint.server));
-  const tls = {
-    // With nothing to verify, the default authorities need not be loaded.
-    ca: endpoint.skipVerify ? [] : endpoint.authority,
+export function openNodePool(endpoint: Endpoint): Pool {
+  const { server, serverName: servername, skipVerify, certificate } = endpoint;
+  const agent = createAgent(endpoint);
+  const tls: RequestOptions = {
+    // With nothing to verify, the public CAs need not be loaded.
+    ca: skipVerify ? [] : endpoint.ca,
     ...certificate,
-    servername: endpoint.serverName,
-    rejectUnauthorized: !endpoint.skipVerify,
+    servername,
+    rejectUnauthorized: !skipVerify,
+    // Through a SOCKS proxy, the default would verify an IP address as "localhost".
+    checkServerIdentity: (_, peer) => checkServerIdentity(servername ?? bareHost(new URL(server)), peer),
   };
   return {
     async fetch(path, { method, body, signal }, headers) {
@@ -29,10 +31,18 @@ export function openNodePool(endpoint: Endpoint, certificate?: ClientCertificate
       if (headers.some(([, value]) => /[\x80-\xff]/.test(value))) {
         throw new UserError("With this kubeconfig's TLS settings, the names to impersonate must be in ASCII");
       }
-      const reply = new Promise<IncomingMessage>((resolve, reject) => {
-        const outgoing = request(endpoint.server + path, { agent, method, signal, ...tls }, resolve);
-        for (const [name, value] of headers) outgoing.appendHeader(name, value);
-        outgoing.on("error", reject).end(body);
+      const send = () =>
+        new Promise<IncomingMessage>((resolve, reject) => {
+          const outgoing = request(server + path, { agent, method, signal, ...tls }, resolve);
+          for (const [name, value] of headers) outgoing.appendHeader(name, value);
+          outgoing.on("error", reject).end(body);
+        });
+      const reply = send().catch(async (error) => {
+        // Deno calls every server certificate with CA:TRUE self-signed, and accepts one only if it is among the CAs.
+        if (error.code !== "DEPTH_ZERO_SELF_SIGNED_CERT") throw error;
+        const { verifyCaAsServer } = await import("./ca_as_server.ts");
+        tls.ca = `${endpoint.ca}${verifyCaAsServer(await serverCertificate(endpoint, signal), endpoint.ca)}`;
+        return send();
       });
       // A request that still waits for a proxy's tunnel does not notice its own signal.
       return toResponse(await until(reply, signal));
@@ -45,11 +55,23 @@ export function openNodePool(endpoint: Endpoint, certificate?: ClientCertificate
   };
 }
 
-function createAgent(proxy: string): Agent | SocksProxyAgent {
-  if (proxy === "") return new Agent({ keepAlive: true });
-  if (!proxy.startsWith("socks")) return new HttpsProxyAgent({ keepAlive: true, proxy });
-  // The "h" has the proxy resolve the server's name, as kubectl does.
-  return new SocksProxyAgent(proxy.replace(/^socks5:/, "socks5h:"), { keepAlive: true });
+function createAgent({ proxy }: Endpoint): Agent | SocksProxyAgent {
+  if (!proxy) return new Agent({ keepAlive: true });
+  if (proxy.protocol === "socks5h:") return new SocksProxyAgent(proxy, { keepAlive: true });
+  return new HttpsProxyAgent({ keepAlive: true, proxy });
+}
+
+/** Only shakes hands. The agent is a new one, so that the unverified socket can never carry a request. */
+async function serverCertificate(endpoint: Endpoint, signal: AbortSignal): Promise<Uint8Array> {
+  const options = { agent: createAgent(endpoint), servername: endpoint.serverName, rejectUnauthorized: false, signal };
+  const probe = request(endpoint.server, options).on("error", () => {});
+  try {
+    const [socket] = await once(probe, "socket");
+    await once(socket, "secureConnect", { signal });
+    return socket.getPeerCertificate().raw;
+  } finally {
+    probe.destroy();
+  }
 }
 
 function toResponse(reply: IncomingMessage): Response {

@@ -1,13 +1,13 @@
-import type { ClientCertificate } from "./credential.ts";
-import type { Endpoint } from "./endpoint.ts";
 import { openNativePool } from "./native_pool.ts";
-import type { Pool } from "./pool.ts";
+import type { Endpoint, Pool } from "./pool.ts";
+import { proxyFor } from "./proxy.ts";
 
-/** What kubectl takes and Deno's client does not: an X.509 v1 certificate, and a server that is its own authority. */
+/** kubectl accepts these and Deno's client does not: an X.509 v1 certificate, and a server certificate with CA:TRUE. */
 const TOO_STRICT = /UnsupportedCertVersion|CaUsedAsEndEntity/;
 
-/** Uses Deno's client wherever it can do the job, and else node:https. It throws if a certificate is unusable. */
-export function openPool(endpoint: Endpoint, certificate?: ClientCertificate): Pool {
+/** Uses Deno's client wherever it can do the job, and else node:https. Throws if a certificate is unusable. */
+export function openPool(given: Endpoint): Pool {
+  const endpoint = { ...given, proxy: given.proxy ?? proxyFor(new URL(given.server)) };
   let native: Pool | undefined;
   let node: Promise<Pool> | undefined;
   const giveUpNative = (error?: unknown) => {
@@ -16,7 +16,7 @@ export function openPool(endpoint: Endpoint, certificate?: ClientCertificate): P
     native = undefined;
   };
   try {
-    native = openNativePool(endpoint, certificate);
+    native = openNativePool(endpoint);
   } catch (error) {
     giveUpNative(error);
   }
@@ -30,7 +30,7 @@ export function openPool(endpoint: Endpoint, certificate?: ClientCertificate): P
         // The handshake failed, so nothing was sent.
         giveUpNative(error);
       }
-      node ??= import("./node_pool.ts").then(({ openNodePool }) => openNodePool(endpoint, certificate));
+      node ??= import("./node_pool.ts").then(({ openNodePool }) => openNodePool(endpoint));
       return (await node).fetch(...request);
     },
     close() {

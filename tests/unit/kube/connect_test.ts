@@ -8,6 +8,7 @@ import { kubeconfigOf, scratch } from "../../support/scratch.ts";
 const SECRET = "s3cr3t-value";
 const PEM = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
 const POD = { KUBERNETES_SERVICE_HOST: "fd00::1", KUBERNETES_SERVICE_PORT: "443" };
+const ACCOUNT = "var/run/secrets/kubernetes.io/serviceaccount";
 const YAML = `current-context: 007
 contexts:
 - name: 007
@@ -30,7 +31,7 @@ const serverOf = async (search) => (await findTarget(search)).cluster.server;
 
 Deno.test("the flag wins over KUBECONFIG, that over ~/.kube/config, and that over the pod's account", async () => {
   using folder = scratch();
-  folder.write("account/namespace", "operators\n");
+  folder.write(`${ACCOUNT}/namespace`, "operators\n");
   folder.write(".kube/config", named("home"));
   folder.write("flag", named("flag"));
   const home = { ...POD, HOME: folder.dir };
@@ -39,7 +40,7 @@ Deno.test("the flag wins over KUBECONFIG, that over ~/.kube/config, and that ove
   assert.equal(await serverOf({ env }), "https://env.example");
   assert.equal(await serverOf({ env: { ...home, KUBECONFIG: "" } }), "https://home.example");
 
-  const pod = await findTarget({ env: POD, serviceAccountFolder: `${folder.dir}/account` });
+  const pod = await findTarget({ env: POD, root: folder.dir });
   assert.equal(pod.cluster.server, "https://[fd00::1]:443");
   assert.equal(pod.podNamespace, "operators");
 });
@@ -49,7 +50,7 @@ Deno.test("with nothing to go by, it says so and guesses no address", async () =
   await assert.rejects(findTarget({ env: { HOME: folder.dir } }), /Found no kubeconfig.*--kubeconfig/);
   await assert.rejects(findTarget({ env: { ...POD, KUBECONFIG: `${folder.dir}/x` } }), /KUBECONFIG: there is no such/);
   await assert.rejects(findTarget({ env: POD, context: "prod" }), /no kubeconfig to take the context "prod"/);
-  await assert.rejects(findTarget({ env: POD, serviceAccountFolder: folder.dir }), /automountServiceAccountToken/);
+  await assert.rejects(findTarget({ env: POD, root: folder.dir }), /automountServiceAccountToken/);
   await assert.rejects(findTarget({ env: {}, kubeconfig: folder.dir }), /it is a folder/);
 });
 
@@ -81,7 +82,7 @@ for (
   Deno.test(`a kubeconfig is read: ${form}`, async () => {
     using folder = scratch();
     const { cluster, user } = await findTarget({ env: {}, kubeconfig: folder.write("config", content) });
-    assert.deepEqual([cluster.server, cluster["insecure-skip-tls-verify"], user.token], [
+    assert.deepEqual([cluster.server, cluster.skipTLSVerify, user.token], [
       "https://one.example",
       true,
       "0123",
@@ -185,4 +186,11 @@ Deno.test("a plugin's extension keeps its numbers and booleans", async () => {
   const config = kubeconfigOf({ server, extensions }, { exec: { command: "login", provideClusterInfo: true } });
   const { cluster } = await findTarget({ env: {}, kubeconfig: folder.write("config", config) });
   assert.deepEqual(cluster.extensions, extensions);
+});
+
+Deno.test("a context may name a missing user only if its server is plain HTTP, as kubectl proxy is", async () => {
+  using folder = scratch();
+  const withoutUser = (server) => folder.write("config", { ...kubeconfigOf({ server }, {}), users: [] });
+  assert.deepEqual((await findTarget({ env: {}, kubeconfig: withoutUser("http://one.example") })).user, {});
+  await assert.rejects(findTarget({ env: {}, kubeconfig: withoutUser(server) }), /has no user "test"/);
 });

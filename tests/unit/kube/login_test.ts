@@ -2,17 +2,17 @@ import assert from "node:assert/strict";
 import * as v from "valibot";
 import { CredentialCache } from "../../../src/kube/connect/credential.ts";
 import { runExecPlugin } from "../../../src/kube/connect/exec_plugin.ts";
-import { ClusterSchema, UserSchema } from "../../../src/kube/connect/kubeconfig_schema.ts";
+import { ExecSchema } from "../../../src/kube/connect/extra_fields.ts";
 import { credentialSource } from "../../../src/kube/connect/login.ts";
 import { scratch } from "../../support/scratch.ts";
 
 const SECRET = "eyJhbGciOiJSUzI1NiJ9.c2VjcmV0";
-const cluster = v.parse(ClusterSchema, { server: "https://one.example" });
+const cluster = { server: "https://one.example", skipTLSVerify: false };
 
 async function runPlugin(body, fields = {}, options = {}) {
   using folder = scratch();
   const exec = { command: folder.script("plugin", body), interactiveMode: "Never", ...fields };
-  return await runExecPlugin(v.parse(UserSchema, { exec }).exec, cluster, options);
+  return await runExecPlugin(v.parse(ExecSchema, exec), cluster, options);
 }
 
 Deno.test("a plugin gets its arguments, its variables and the cluster", async () => {
@@ -61,7 +61,7 @@ Deno.test("a plugin is done when it exits, though a process that it started keep
 Deno.test("a token file is due again within a minute, and its last token outlasts a gap", async () => {
   using folder = scratch();
   const tokenFile = folder.write("token", "\uFEFFone\r\n");
-  const source = credentialSource({ cluster, user: v.parse(UserSchema, { tokenFile }) }, new AbortController().signal);
+  const source = credentialSource({ cluster, user: { tokenFile } }, new AbortController().signal);
   assert.ok((await source()).staleAt <= Date.now() + 60_000);
   folder.write("token", "");
   assert.equal((await source()).authorization, "Bearer one");

@@ -46,7 +46,7 @@ export class GatewayClient {
   static open(target: Target, keys: StoreKeys): GatewayClient {
     const { endpoint: server, skipVerify } = target;
     try {
-      return new GatewayClient(target, keys, openPool({ server, skipVerify, authority: keys.authority }));
+      return new GatewayClient(target, keys, openPool({ server, skipVerify, ca: keys.authority }));
     } catch {
       throw new ConditionError(
         "InvalidSecret",
@@ -166,7 +166,7 @@ export class GatewayClient {
       accessKeyId: this.keys.accessKey,
       secretAccessKey: this.keys.secretKey,
     }).sign();
-    const response = await this.pool.fetch("/", { method: "POST", headers: {}, body, signal }, [...headers]);
+    const response = await this.pool.fetch("/", { method: "POST", body, signal }, [...headers]);
     const text = await readAtMost(LONGEST_REPLY, response.body);
     if (text !== undefined) return { status: response.status, body: text };
     const fix = "check the ObjectStore's endpoint, or use an S3 user whose tenant has fewer topics";
