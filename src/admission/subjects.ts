@@ -11,8 +11,7 @@ import type { Settings } from "../api/settings.ts";
 import { wishesOf } from "../model/certificate/desired.ts";
 import { parsePolicy } from "../model/mirror/policy.ts";
 import { hasAttachTo, typeIssues } from "../model/attach/policy.ts";
-import type { Templated } from "../controllers/workload/consumer.ts";
-import { readRules } from "../controllers/workload/rules.ts";
+import { readRules, type Templated } from "../model/workload/rules.ts";
 import type { Submitted } from "./review.ts";
 
 /** A kind that can carry `keywake.dev/` annotations. */

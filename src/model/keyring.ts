@@ -1,16 +1,14 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { SECRET } from "../api/kinds/core.ts";
-import { keyOf, type Ref } from "../api/ref.ts";
-import type { Settings } from "../api/settings.ts";
-import type { Contents } from "../runtime/cache/contents.ts";
-import type { Watch } from "../runtime/reconciler.ts";
+import type { KubeObject } from "../api/object.ts";
+import { describe, keyOf, type Ref, refTo, sameRef } from "../api/ref.ts";
 import type { Informer } from "../runtime/cache/informer.ts";
-import type { Informers } from "../runtime/cache/informers.ts";
 import { APP_LABELS } from "../runtime/leader/installation.ts";
-import { blocked, type Condition, NOTHING, pending, type Result } from "../runtime/result.ts";
+import type { Caches, Watch } from "../runtime/reconciler.ts";
+import { blocked, type Change, type Condition, pending } from "../runtime/result.ts";
 
 export const KEY_SECRET = "keywake-hmac-key";
-/** The queue key under which a controller lets the key be created. */
+/** The queue key under which a controller creates the digest key. */
 export const KEYRING_KEY = "keyring";
 
 const KEY_FIELD = "key.v1";
@@ -38,54 +36,59 @@ export class DigestKey {
 
 /** The installation's digest key, in a Secret in its own namespace that is created when first needed. */
 export class Keyring {
+  readonly ref: Ref;
   readonly #informer: Informer;
-  readonly #ref: Ref;
-  #loaded?: { version: string; key: DigestKey | undefined };
+  readonly #keyIn: (secret: KubeObject) => Promise<DigestKey | undefined>;
 
-  constructor(settings: Settings, informers: Informers, private readonly contents: Contents) {
+  constructor({ settings, informers, contents }: Caches) {
+    this.ref = { kind: SECRET.kind, namespace: settings.systemNamespace, name: KEY_SECRET };
     this.#informer = informers.reachingOwn(SECRET);
-    this.#ref = { kind: SECRET.kind, namespace: settings.systemNamespace, name: KEY_SECRET };
+    this.#keyIn = contents.deriving(
+      SECRET,
+      ({ data: { [KEY_FIELD]: text = "" } }) => text.length >= SHORTEST_KEY ? new DigestKey(text) : undefined,
+    );
+  }
+
+  get isMissing(): boolean {
+    return this.#informer.inScope(this.ref.namespace) && !this.#informer.get(this.ref.namespace, this.ref.name);
   }
 
   /** A watch that wakes `dependents` when the key comes, goes or changes. */
   watch(dependents: () => Iterable<string>): Watch {
-    const { namespace, name } = this.#ref;
     return {
       informer: this.#informer,
-      keys: ({ metadata }) =>
-        metadata.name === name && metadata.namespace === namespace ? [KEYRING_KEY, ...dependents()] : [],
+      keys: (secret) => sameRef(refTo(SECRET.kind, secret), this.ref) ? [KEYRING_KEY, ...dependents()] : [],
     };
   }
 
-  /** The key, or why there is none. A controller that gets `Pending` requeues `KEYRING_KEY`. */
+  /** The key, or why there is none. */
   async key(): Promise<DigestKey | Condition> {
-    const { namespace, name } = this.#ref;
-    const place = `Secret ${namespace}/${name}`;
-    if (!this.#informer.inScope(namespace)) {
-      return blocked(
-        "NoDigestKey",
-        `Cannot read ${place}; grant get, list, watch and create on secrets in ${namespace}`,
-      );
-    }
+    const { namespace, name } = this.ref;
     const secret = this.#informer.get(namespace, name);
-    if (secret === undefined) return pending("NoDigestKey", `${place} is yet to be created by a running keywake`);
-    const version = secret.metadata.resourceVersion;
-    if (this.#loaded?.version !== version) {
-      const text = (await this.contents.values(SECRET, secret)).data[KEY_FIELD] ?? "";
-      this.#loaded = { version, key: text.length >= SHORTEST_KEY ? new DigestKey(text) : undefined };
+    if (!this.#informer.inScope(namespace)) {
+      const fix = `grant get, list, watch and create on secrets in ${namespace}`;
+      return blocked("NoDigestKey", `Cannot read ${describe(this.ref)}; ${fix}`);
     }
-    return this.#loaded.key ??
-      blocked("NoDigestKey", `${place} has no usable ${KEY_FIELD}; delete it, and keywake makes a new one`);
+    if (!secret) return pending("NoDigestKey", `${describe(this.ref)} is yet to be created by a running keywake`);
+    return await this.#keyIn(secret) ??
+      blocked(
+        "NoDigestKey",
+        `${describe(this.ref)} has no usable ${KEY_FIELD}; delete it, and keywake makes a new one`,
+      );
   }
+}
 
-  /** The result for `KEYRING_KEY`. */
-  evaluate(needed: boolean): Result {
-    const { namespace, name } = this.#ref;
-    if (!needed || !this.#informer.inScope(namespace) || this.#informer.get(namespace, name)) return NOTHING;
-    const data = { [KEY_FIELD]: randomBytes(32).toString("base64") };
-    const body = { metadata: { labels: APP_LABELS }, immutable: true, data };
-    const writes = [{ verb: "create", kind: SECRET, namespace, name, body } as const];
-    const detail = "the key for the digests that keywake stores";
-    return { changes: [{ action: "create", object: this.#ref, detail, desiredHash: "key", writes }], conditions: [] };
-  }
+export function createKey(ref: Ref): Change {
+  return {
+    action: "create",
+    object: ref,
+    detail: "the key for the digests that keywake stores",
+    desiredHash: "key",
+    writes({ dryRun }) {
+      // A plan's digests never leave its memory, so any constant serves as its key.
+      const data = { [KEY_FIELD]: dryRun ? "0".repeat(SHORTEST_KEY) : randomBytes(32).toString("base64") };
+      const body = { metadata: { labels: APP_LABELS }, immutable: true, data };
+      return Promise.resolve([{ verb: "create", ...ref, kind: SECRET, body }]);
+    },
+  };
 }

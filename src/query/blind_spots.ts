@@ -17,7 +17,7 @@ export function unreadKinds({ watches }: Manager): Item[] {
         "Forbidden",
         `keywake may not read ${kind.plural}; its log gives the RBAC rule to grant`,
       );
-      // A right can be withheld on purpose, but hardly the one without which a controller for built-in kinds sleeps.
+      // A right may be withheld on purpose. One that a controller of built-in kinds requires is taken for a mistake.
       const vital = required && !available && kind.version !== undefined;
       return [itemOf(all, { ...condition, advisory: vital ? undefined : "unmanaged" })];
     })

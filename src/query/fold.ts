@@ -1,4 +1,4 @@
-import { groupBy, inOrder } from "./items.ts";
+import { inOrder } from "./items.ts";
 import type { Folded, Item, TraceNode } from "./schema.ts";
 
 /** Fewer objects of one name than this are shown one by one. */
@@ -25,9 +25,9 @@ function foldSiblings(siblings: TraceNode[]): TraceNode[] {
 
 /** The items that share each line, the gravest first. */
 function alike<T extends Item>(items: T[]): T[][] {
-  const groups = groupBy(items, ({ kind, state, reason, advisory }) => [kind, state, reason, advisory].join());
+  const groups = Map.groupBy(items, ({ kind, state, reason, advisory }) => [kind, state, reason, advisory].join());
   return [...groups.values()].flatMap((group) => {
-    const byName = [...groupBy(group, ({ name }) => name).values()].sort((a, b) => b.length - a.length);
+    const byName = [...Map.groupBy(group, ({ name }) => name).values()].sort((a, b) => b.length - a.length);
     const lines = byName.flatMap((same) => same.length >= SMALLEST_FOLD ? [same] : same.map((item) => [item]));
     if (lines.length <= MOST_LINES) return lines;
     return [...lines.slice(0, MOST_LINES - 1), lines.slice(MOST_LINES - 1).flat()];

@@ -3,20 +3,20 @@ import { keyOf, type Ref } from "../api/ref.ts";
 import { type ObjectCondition, STATES } from "../runtime/result.ts";
 import type { Counts, Item, TraceNode } from "./schema.ts";
 
-type Standing = Pick<ObjectCondition, "state" | "advisory" | "message">;
+type Graded = Pick<ObjectCondition, "state" | "advisory" | "message">;
 
 export function holdsData({ kind }: Pick<Ref, "kind">): boolean {
   return DATA_KINDS.some((each) => each.kind === kind);
 }
 
 /** A problem that keywake manages outranks one that it only lists. */
-function severity({ state, advisory }: Standing): number {
+function severity({ state, advisory }: Graded): number {
   return state === "Current" ? 0 : STATES.indexOf(state) + (advisory === undefined ? STATES.length : 0);
 }
 
-/** The one that says most about an object; of equals, the one with more to say, in whatever order they come. */
-export function gravest<T extends Standing>(conditions: readonly T[]): T | undefined {
-  const said = ({ message = "" }: Standing) => message.length;
+/** The most severe of an object's conditions. Of equals, the longest message wins, so that their order does not matter. */
+export function gravest<T extends Graded>(conditions: readonly T[]): T | undefined {
+  const said = ({ message = "" }: Graded) => message.length;
   let found: T | undefined;
   for (const each of conditions) {
     if (found === undefined || (severity(each) - severity(found) || said(each) - said(found)) > 0) found = each;
@@ -29,20 +29,9 @@ export function itemOf({ kind, namespace, name }: Ref, condition?: Omit<Item, ke
   return { kind, namespace, name, state, reason, message, advisory };
 }
 
-export function groupBy<T>(items: Iterable<T>, keyFor: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyFor(item);
-    const group = groups.get(key);
-    if (group === undefined) groups.set(key, [item]);
-    else group.push(item);
-  }
-  return groups;
-}
-
 /** One item for each object, though several paths may lead to it. */
 export function distinct<T extends Item>(items: Iterable<T>): T[] {
-  return [...groupBy(items, keyOf).values()].flatMap((same) => gravest(same) ?? []);
+  return [...Map.groupBy(items, keyOf).values()].flatMap((same) => gravest(same) ?? []);
 }
 
 export function* flatten(node: TraceNode): Generator<Item> {

@@ -6,7 +6,7 @@ import { holdsData } from "./items.ts";
 
 /** Tells whether an object's content has changed since a version. An edit of metadata alone does not count. */
 export class NewContent {
-  /** What it held at that version. */
+  /** The object's content at that version. */
   #old?: Fingerprint | undefined;
   #refreshed = false;
   #askedServer = false;
@@ -15,7 +15,7 @@ export class NewContent {
 
   async hasArrived(): Promise<boolean> {
     const { manager: { informers, contents, api }, ref, version } = this;
-    // A cache that lags would pass off still older content for the old.
+    // A lagging cache would give content from before that version.
     if (!this.#refreshed) await this.manager.refresh(ref);
     this.#refreshed = true;
     const [object, kind] = [informers.find(ref), informers.named(ref.kind)?.kind];
@@ -24,7 +24,7 @@ export class NewContent {
     if (!holdsData(ref)) return moved;
     const present = await contents.fingerprint(kind, object);
     if (!moved) {
-      // Noted now, since the server keeps history for minutes only, and that version may be months old.
+      // Remember the content now, since the server keeps history for minutes only, and that version may be months old.
       this.#old = present;
       return false;
     }

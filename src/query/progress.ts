@@ -11,8 +11,8 @@ export interface Expectation {
 }
 
 /**
- * Judges the items of one trace, and `doubts` about the trace itself. It says `blocked` only once no value is still
- * on its way, since that may be the correction.
+ * Judges the items of one trace, and `doubts` about whether the trace is complete. The status is `blocked` only once no
+ * copy is pending, since that copy may bring the corrected value.
  */
 export function progressOf(
   root: Ref,
@@ -20,7 +20,7 @@ export function progressOf(
   { strict, namespaces }: Expectation,
   doubts: Item[] = [],
 ): Progress {
-  // What is wrong at the top can hide dependents in any namespace.
+  // A problem in the source's own namespace can hide dependents in any other.
   const matters = (item: Item) =>
     (namespaces?.matches(item.namespace) ?? true) || sameRef(item, root) ||
     (item.namespace === root.namespace && holdsData(item));

@@ -8,8 +8,8 @@ import { KEY_SECRET } from "../model/keyring.ts";
 const MOST_FAILURES = 5;
 
 /**
- * Starts an manager for a command that answers once. The operator works on without a kind that it cannot read; a
- * command must stop, since its answer would be wrong. `otherwise` is a way to that answer which needs no such right.
+ * Starts a manager for a command that answers once. The operator works on without a kind that it cannot read; a
+ * command must stop, since its answer would be wrong. `otherwise` is advice for a user who lacks a right.
  */
 export async function startReading(manager: Manager, { systemNamespace }: Settings, otherwise?: string): Promise<void> {
   const forbidden = (what: string) =>

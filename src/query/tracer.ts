@@ -18,7 +18,7 @@ export class Tracer {
 
   /** Resolves to `undefined` if there is no such object, and nothing that keywake serves expects one. */
   trace(ref: Ref, signal = NEVER): Promise<Trace | undefined> {
-    return this.#steadily(signal, async () => {
+    return this.#whileSynced(signal, async () => {
       const exists = (this.manager.informers.find(ref) ?? await this.manager.refresh(ref)) !== undefined;
       const found = await this.#traces.run(keyOf(ref), () => trace(this.manager, ref));
       return exists || found.sources.length + found.object.dependents.length > 0 ? found : undefined;
@@ -26,7 +26,7 @@ export class Tracer {
   }
 
   status(signal = NEVER): Promise<Status> {
-    return this.#steadily(signal, () => this.#statuses.run("", () => status(this.manager)));
+    return this.#whileSynced(signal, () => this.#statuses.run("", () => status(this.manager)));
   }
 
   async search(text: string, most: number, signal = NEVER): Promise<Ref[]> {
@@ -39,8 +39,8 @@ export class Tracer {
     return new Wait(this.manager, ref, options, (traced, signal) => this.trace(traced, signal)).run();
   }
 
-  /** A controller says nothing while one of its caches starts afresh, so an answer from such a time is thrown away. */
-  async #steadily<T>(signal: AbortSignal, ask: () => Promise<T>): Promise<T> {
+  /** A controller reports nothing while one of its caches restarts, so an answer that overlaps a restart is discarded. */
+  async #whileSynced<T>(signal: AbortSignal, ask: () => Promise<T>): Promise<T> {
     const { manager } = this;
     for (;;) {
       await manager.synced(signal);

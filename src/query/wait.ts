@@ -12,7 +12,7 @@ import type { Item, Progress, Trace } from "./schema.ts";
 const SHORTEST_POLL = 100;
 const AFTER_ERROR = 500;
 /**
- * A block must last this long to end a wait, since caches of different kinds are not in step, and a debounce on top,
+ * `Blocked` ends a wait only after this long, since caches of different kinds are not in step. The debounce is added,
  * since a corrected value takes that long to reach the workload that the wrong one broke.
  */
 const BLOCK_PATIENCE = 1000;
@@ -23,18 +23,18 @@ export interface WaitOptions extends Expectation {
   after?: string | undefined;
   /** Ends the wait early, with the signal's reason. */
   signal?: AbortSignal | undefined;
-  /** Runs first, and within the time limit. If it starts a run, the wait is for the object that stands for that. */
+  /** Runs first, and within the time limit. If it starts a run, such as a backup, the wait is for that run. */
   begin?(signal: AbortSignal): Promise<Ref | undefined>;
   onProgress?(progress: Progress): void;
 }
 
-/** One wait, until all that depends on an object has the value that it has now, or a later one. */
+/** Waits until everything that depends on an object has the object's present value, or a later one. */
 export class Wait {
   readonly #timeUp = new AbortController();
   readonly #signal: AbortSignal;
   #awaited: NewContent | undefined;
-  /** What has been seen Current, and so cannot claim to have been unhealthy before. */
-  readonly #wasWell = new Set<string>();
+  /** Objects seen Current during this wait. If one fails later, it cannot count as unhealthy before. */
+  readonly #wasCurrent = new Set<string>();
   #items: Item[] = [];
   #last: Progress;
 
@@ -64,29 +64,29 @@ export class Wait {
   async #follow(): Promise<Progress> {
     this.ref = await this.options.begin?.(this.#signal) ?? this.ref;
     const { informers, settings, clock } = this.manager;
-    let caughtUpIn: number | undefined;
+    let relistedIn: number | undefined;
     let blockedSince = Infinity;
     for (;;) {
       await this.manager.synced(this.#signal);
       let rest = AFTER_ERROR;
       try {
         if (await this.#awaited?.hasArrived()) this.#awaited = undefined;
-        // A watch can lag without showing it, and a list cannot. So either condition is preceded by one.
-        const lastLook = clock.monotonic() - blockedSince >= BLOCK_PATIENCE + settings.restartDebounce;
-        if (this.#awaited === undefined && (caughtUpIn !== informers.epoch || lastLook)) {
+        // A watch can lag without showing it, and a list cannot. So a relist comes before either answer.
+        const lastCheck = clock.monotonic() - blockedSince >= BLOCK_PATIENCE + settings.restartDebounce;
+        if (this.#awaited === undefined && (relistedIn !== informers.epoch || lastCheck)) {
           const { epoch } = informers;
           await Promise.all([informers.relist(), informers.rediscover()]);
-          caughtUpIn = epoch;
+          relistedIn = epoch;
         }
         const started = clock.monotonic();
-        const { status } = this.#last = await this.#look();
-        const final = status === "done" || (status === "blocked" && lastLook);
-        // A cache that has only now begun to work was left out of the catching up.
-        if (final && caughtUpIn === informers.epoch) return this.#last;
+        const { status } = this.#last = await this.#check();
+        const final = status === "done" || (status === "blocked" && lastCheck);
+        // A cache that has started since the relist was not part of it.
+        if (final && relistedIn === informers.epoch) return this.#last;
         blockedSince = status === "blocked" ? Math.min(blockedSince, started) : Infinity;
         rest = Math.max(SHORTEST_POLL, 2 * (clock.monotonic() - started));
       } catch (error) {
-        if (!mayPass(error)) throw error;
+        if (!isTransient(error)) throw error;
         this.#last = this.#heldUp("Error", `keywake cannot read from the API server: ${error.message}`);
       }
       this.#signal.throwIfAborted();
@@ -95,15 +95,15 @@ export class Wait {
     }
   }
 
-  async #look(): Promise<Progress> {
+  async #check(): Promise<Progress> {
     const { manager, ref, options } = this;
     const found = await this.trace(ref, this.#signal);
     this.#items = [...found ? flatten(found.object) : []].map((item) =>
-      item.advisory === "unhealthy" && this.#wasWell.has(keyOf(item)) ? { ...item, advisory: undefined } : item
+      item.advisory === "unhealthy" && this.#wasCurrent.has(keyOf(item)) ? { ...item, advisory: undefined } : item
     );
     if (this.#awaited) return this.#heldUp("NoNewContent", `It has no content newer than at version ${options.after}`);
     if (found === undefined) return this.#heldUp("Deleted", "It was deleted during the wait");
-    for (const item of this.#items) if (item.state === "Current") this.#wasWell.add(keyOf(item));
+    for (const item of this.#items) if (item.state === "Current") this.#wasCurrent.add(keyOf(item));
     const doubts = [...unreadKinds(manager), ...unknownNamespaces(manager, options.namespaces)];
     return progressOf(ref, this.#items, options, doubts);
   }
@@ -116,7 +116,7 @@ export class Wait {
   }
 }
 
-function mayPass(error: unknown): error is Error {
+function isTransient(error: unknown): error is Error {
   return (error instanceof ApiError || error instanceof NetworkError || error instanceof Stale) &&
     !hasCode(error, 401, 403);
 }

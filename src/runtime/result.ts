@@ -28,6 +28,8 @@ export interface ObjectCondition extends Condition {
   disconnected?: boolean;
   /** Traces list it, but no wait is held up: the object has not opted in, or was unhealthy for reasons of its own. */
   advisory?: "unmanaged" | "unhealthy" | undefined;
+  /** It says only that a change is to come. If that change is `postponed`, `plan` lists the change instead. */
+  awaitsChange?: boolean;
   /** The end of a finished run, such as a backup. A trace of that run shows it; the status and metrics do not. */
   past?: boolean;
 }

@@ -3,43 +3,43 @@ import { shortHash } from "../../api/kinds/pod_template.ts";
 import { isNewer } from "../../api/object.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { DigestKey } from "../../model/keyring.ts";
-import type { Consumer, Id } from "./consumer.ts";
-import type { Followed } from "./follow.ts";
+import type { Consumer, Id } from "../../model/workload/consumer.ts";
+import type { Followed } from "../../model/workload/follow.ts";
 
 export const MOST_FOLLOWED = 500;
 
-/** Someone's edit of a copy, which stood from one version until another replaced it. */
-export interface Interlude {
+/** Someone's edit of a copy, such as a placeholder from Git, and the resourceVersions between which it stood. */
+export interface TransientEdit {
   content: Fingerprint;
   from: string;
   until: string;
 }
 
-interface Present {
+export interface Existing {
   content: Fingerprint;
   version: string;
   createdAt: string;
   justCreated: boolean;
-  interlude?: Interlude | undefined;
+  transientEdit?: TransientEdit | undefined;
 }
 
 /** A followed object as it is now. */
 export interface Input extends Followed {
-  present?: Present | undefined;
+  existing?: Existing | undefined;
 }
 
 /** What is known of when a consumer's pods started. */
 export interface Evidence {
   /**
-   * The template changed after every write up to this version. `survivors`: older pods were still there, and may
-   * belong to the template that came back.
+   * The template changed after every write up to this version. `survivors`: pods of an earlier template were still
+   * there, and a rollback to that template would keep them.
    */
   templateChange?: { version: string; survivors: boolean; created: boolean } | undefined;
-  /** Its last rollout began at one of these versions, or between them. */
+  /** The last rollout began at one of these versions, or between them. */
   rolledAt?: { earliest: string; latest: string } | undefined;
-  /** The creation time of its oldest pod, by the server's clock. */
+  /** The creation time of the oldest pod, by the server's clock. */
   oldestPod?: string | undefined;
-  /** It is known to have no pod at all. */
+  /** The workload is known to have no pod. */
   podless?: boolean | undefined;
 }
 
@@ -52,7 +52,7 @@ export interface Drift {
   /** Changes that call for a restart. */
   changed: Id[];
   /** Changes that the pods have provably picked up by a rollout of their own. */
-  overtaken: Id[];
+  alreadyRolledOut: Id[];
   /** The baseline was made with another key, and so starts afresh. */
   keyLost: boolean;
 }
@@ -95,50 +95,50 @@ export function compare(
     : stored === undefined && evidence.templateChange?.created === true;
   const kept: Baseline = { ...head, objects: {}, restart: stored?.restart, excused: stored?.excused };
   const current: Baseline = { ...head, objects: {} };
-  const drift: Drift = { kept, current, changed: [], overtaken: [], keyLost };
+  const drift: Drift = { kept, current, changed: [], alreadyRolledOut: [], keyLost };
 
-  const hasChanged = (input: Input, present: Present, old: BaselineEntry | undefined, { count }: BaselineEntry) => {
+  const hasChanged = (input: Input, existing: Existing, old: BaselineEntry | undefined, { count }: BaselineEntry) => {
     const { id, read, creationCounts } = input;
-    // A pattern matches it for the first time: because it is new, unless the lists were edited.
+    // A pattern matches the object for the first time. Unless the patterns were edited, the object was just created.
     if (old === undefined) return before?.lists === head.lists && !read && creationCounts && !!rules.on?.matches(id);
-    if (old.digest === null) return count !== 0 && (creationCounts || (read && mayHaveChangedUnseen(old, present)));
-    return old.digest !== entryFor(consumer, key, id, present.content, old.keys).digest;
+    if (old.digest === null) return count !== 0 && (creationCounts || (read && mayHaveChangedUnseen(old, existing)));
+    return old.digest !== entryFor(consumer, key, id, existing.content, old.keys).digest;
   };
 
   for (const input of inputs) {
-    const { id, present } = input;
+    const { id, existing } = input;
     const old = before?.objects[id];
-    if (present === undefined || input.required.some((name) => !present.content.entries.has(name))) {
-      // No new pod could start, so a deletion alone is no change; what comes back is compared with what was there.
-      const awaited = { digest: null, keys: present && input.required };
+    if (existing === undefined || input.required.some((name) => !existing.content.entries.has(name))) {
+      // A deletion is no change, since no new pod could start. The old digest stays, to compare with what comes back.
+      const awaited = { digest: null, keys: existing && input.required };
       kept.objects[id] = current.objects[id] = old === undefined || old.digest === null ? awaited : old;
       continue;
     }
-    const entry = entryFor(consumer, key, id, present.content, input.keys);
+    const entry = entryFor(consumer, key, id, existing.content, input.keys);
     kept.objects[id] = current.objects[id] = entry;
     if (input.muted) continue;
 
-    const differs = hasChanged(input, present, old, entry);
-    // What the template only now reads has no old digest, so it has to be shown that the pods got this value.
+    const differs = hasChanged(input, existing, old, entry);
+    // An object that the template has only begun to read has no old digest. It needs proof that the pods got its value.
     const unproven = workload !== undefined && !evidence.podless && newlyReads && input.read &&
       (old === undefined || readsMore(input.keys, old.keys)) &&
-      !(present.justCreated && !input.creationCounts);
-    const edit = workload && old && editAtRollout(present, evidence);
+      !(existing.justCreated && !input.creationCounts);
+    const edit = workload && old && editAtRollout(existing, evidence);
     const startedOnEdit = edit && entryFor(consumer, key, id, edit, input.keys).digest !== entry.digest;
     if (!differs && !unproven && !startedOnEdit) continue;
 
     const templateMoved = before?.template !== head.template;
     // A new template starts no Job, so for a CronJob it proves nothing.
     const counts = workload !== undefined || evidence.templateChange?.created === true;
-    if (counts && podsStartedLater(present, old, evidence, templateMoved, differs)) {
-      if (differs) drift.overtaken.push(id);
+    if (counts && podsStartedLater(existing, old, evidence, templateMoved, differs)) {
+      if (differs) drift.alreadyRolledOut.push(id);
     } else {
       drift.changed.push(id);
       // A digest that matches nothing keeps the restart owed.
       kept.objects[id] = differs && old ? old : { digest: "", keys: input.keys };
     }
   }
-  // Only a change of substance is worth a write; the template's hash then catches up with it.
+  // A new template hash alone is not worth a write. It is stored with the next change.
   if (before && JSON.stringify({ ...kept, template: "" }) === JSON.stringify({ ...before, template: "" })) {
     drift.kept = before;
   }
@@ -146,24 +146,24 @@ export function compare(
 }
 
 /** An awaited object was edited after its creation, so pods may have started on a value that keywake never saw. */
-function mayHaveChangedUnseen(awaited: BaselineEntry, { content, createdAt }: Present): boolean {
+function mayHaveChangedUnseen(awaited: BaselineEntry, { content, createdAt }: Existing): boolean {
   return awaited.keys === undefined && (content.writtenAt ?? "") > createdAt;
 }
 
-/** What a copy held for a while, such as a placeholder from Git, if a rollout may have begun in that time. */
-function editAtRollout({ interlude }: Present, { rolledAt }: Evidence): Fingerprint | undefined {
-  if (interlude === undefined || rolledAt === undefined) return undefined;
-  const overlaps = isNewer(rolledAt.latest, interlude.from) && isNewer(interlude.until, rolledAt.earliest);
-  return overlaps ? interlude.content : undefined;
+/** The content of a transient edit, if a rollout may have begun while it stood. */
+function editAtRollout({ transientEdit }: Existing, { rolledAt }: Evidence): Fingerprint | undefined {
+  if (transientEdit === undefined || rolledAt === undefined) return undefined;
+  const overlaps = isNewer(rolledAt.latest, transientEdit.from) && isNewer(transientEdit.until, rolledAt.earliest);
+  return overlaps ? transientEdit.content : undefined;
 }
 
 function readsMore(keys: string[] | undefined, before: string[] | undefined): boolean {
   return before !== undefined && (keys?.some((key) => !before.includes(key)) ?? true);
 }
 
-/** An extra roll beats a missed one, so this says yes only on proof. */
+/** An extra restart is better than a missed one, so this says yes only on proof. */
 function podsStartedLater(
-  { version, content }: Present,
+  { version, content }: Existing,
   old: BaselineEntry | undefined,
   { templateChange, oldestPod }: Evidence,
   templateMoved: boolean,

@@ -4,11 +4,11 @@ import { CRON_JOB } from "../../api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { listSome } from "../../api/text.ts";
 import type { Json } from "../../kube/api.ts";
-import type { Change, PlannedWrite } from "../../runtime/result.ts";
-import { type Consumer, type Id, refIn } from "./consumer.ts";
+import type { Change, ChangeSummary, PlannedWrite } from "../../runtime/result.ts";
+import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
 import { isComplete, isInert } from "./health.ts";
-import { PAUSED_AT } from "./reloader.ts";
-import { gatesFor, isSettling, slotsHeld, type Standing } from "./standing.ts";
+import { PAUSED_AT } from "../../model/workload/reloader.ts";
+import { isSettling, policiesFor, slotsHeld, type WorkloadState } from "./state.ts";
 
 function kindOf({ ref }: Consumer): Kind {
   return WORKLOAD_KINDS.find(({ kind }) => kind === ref.kind) ?? CRON_JOB;
@@ -36,44 +36,57 @@ export function recordChange(consumer: Consumer, baseline: Baseline | undefined,
   return { action: "record", object: consumer.ref, detail, desiredHash, writes };
 }
 
-/** The note that a consumer moved to new values. `rotationStarted`: another consumer has moved to them before. */
-export function restartMark(standing: Standing, ids: Id[], now: Date, rotationStarted: boolean): Baseline["restart"] {
-  const { consumer: { workload, rules }, drift: { kept }, unproven } = standing;
-  if (workload === undefined) return { at: now.toISOString() };
-  const held = slotsHeld(standing);
-  const limits = [...held, ...gatesFor(standing, ids).filter(({ batch }) => batch !== undefined)];
-  // Without stages no slot shows that it has yet to recover from an earlier value.
-  const onEarlierValue = limits.length === 0 && unproven !== undefined;
-  const ailing = !rotationStarted && !onEarlierValue && !isSettling(standing);
-  // What an earlier value broke is still the rotation's doing, and what was broken before it stays excused.
+/** The baseline's record of a move to new values. `rotationStarted`: another consumer has moved to them before. */
+export function restartRecord(
+  state: WorkloadState,
+  ids: Id[],
+  now: number,
+  rotationStarted: boolean,
+): Baseline["restart"] {
+  const { consumer: { workload, rules }, drift: { kept }, recoveringFrom } = state;
+  const at = new Date(now).toISOString();
+  if (workload === undefined) return { at };
+  const held = slotsHeld(state);
+  const limits = [...held, ...policiesFor(state, ids).filter(({ batch }) => batch !== undefined)];
+  // Without stages, only the last restart shows that the workload has yet to recover from an earlier value.
+  const onEarlierValue = limits.length === 0 && recoveringFrom !== undefined;
+  const unhealthy = !rotationStarted && !onEarlierValue && !isSettling(state);
+  // A workload that an earlier value broke does not count as unhealthy before the rotation.
   const wasUnhealthy = !isComplete(workload) && !isInert(workload) && held.length === 0 &&
-    (kept.excused || unproven?.wasUnhealthy || ailing);
+    (kept.excused || recoveringFrom?.wasUnhealthy || unhealthy);
   return {
-    at: now.toISOString(),
+    at,
     holding: (limits.length > 0 && !wasUnhealthy && !isInert(workload) && !rules.skip) || undefined,
     wasUnhealthy: wasUnhealthy || undefined,
     sources: limits.length > 0 ? Object.fromEntries(limits.map(({ key, rotation }) => [key, rotation])) : undefined,
   };
 }
 
+/** `when` is for a restart that is postponed. */
+export function restartSummary({ consumer: { ref }, drift: { changed } }: WorkloadState, when?: string): ChangeSummary {
+  const detail = `${named(changed)} changed${when ? `; ${when}` : ""}`;
+  return { action: "restart", object: ref, source: refIn(ref.namespace, changed[0] ?? ""), detail };
+}
+
 /** One patch restarts the pods and moves the baseline, so neither can happen without the other. */
-export function restartChange(standing: Standing, now: Date, rotationStarted = false): Change {
-  const { consumer, drift: { changed, overtaken, current } } = standing;
+export function restartChange(
+  state: WorkloadState,
+  now: number,
+  rotationStarted = false,
+): Change & { writes: PlannedWrite[] } {
+  const { consumer, drift: { changed, alreadyRolledOut, current } } = state;
   const baseline = JSON.stringify({
     ...current,
-    restart: restartMark(standing, [...changed, ...overtaken], now, rotationStarted),
+    restart: restartRecord(state, [...changed, ...alreadyRolledOut], now, rotationStarted),
   });
-  const stamp = now.toISOString();
-  const detail = `${named(changed)} changed`;
+  const stamp = new Date(now).toISOString();
+  const summary = restartSummary(state);
   return {
-    action: "restart",
-    object: consumer.ref,
-    source: refIn(consumer.ref.namespace, changed[0] ?? ""),
-    detail,
+    ...summary,
     desiredHash: `restart ${JSON.stringify(current.objects)}`,
     writes: [patchOf(consumer, { [BASELINE_ANNOTATION]: baseline }, { spec: restartingSpec(consumer, stamp) })],
-    // With the time, each restart is an Event of its own: one request, where counting a repeat takes three.
-    event: { type: "Normal", reason: "Restarted", message: `Restarted at ${stamp} because ${detail}` },
+    // The time makes each Event unique. Creating one takes one request, where counting a repeat takes three.
+    event: { type: "Normal", reason: "Restarted", message: `Restarted at ${stamp} because ${summary.detail}` },
   };
 }
 

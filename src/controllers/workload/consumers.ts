@@ -1,18 +1,17 @@
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { DEPLOYMENT, ROLLOUT, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
-import type { Settings } from "../../api/settings.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
-import type { Informers } from "../../runtime/cache/informers.ts";
+import type { Context } from "../../runtime/reconciler.ts";
 import { keyFor } from "../../runtime/keys.ts";
 import type { Index } from "../../runtime/cache/store.ts";
-import { type Consumer, idOf, type Templated } from "./consumer.ts";
-import { listed } from "./follow.ts";
+import { type Consumer, idOf } from "../../model/workload/consumer.ts";
+import { listed } from "../../model/workload/follow.ts";
 import { History } from "./history.ts";
-import { readRules, type Rules } from "./rules.ts";
+import { readRules, type Rules, type Templated } from "../../model/workload/rules.ts";
 
-/** The index values that a consumer is filed under. */
-const FILED = {
+/** The index values that a consumer is found by. */
+const INDEX = {
   naming: (namespace: string, id: string) => `${namespace}/${id}`,
   matching: (namespace: string) => `matching in ${namespace}`,
   optedIn: (namespace: string) => `opted in ${namespace}`,
@@ -21,20 +20,17 @@ const FILED = {
 /** Everything with a pod template, from the caches, by what it reads. */
 export class Consumers {
   readonly informers: Informer<Templated>[];
-  /** The keys of those that have opted in. */
+  /** The queue keys of the consumers that keywake manages. */
   readonly optedIn = new Set<string>();
-  readonly #filed = new Map<string, Index<Templated>>();
+  readonly #indexes = new Map<string, Index<Templated>>();
   readonly #rules = new WeakMap<Templated, Rules>();
   readonly #histories = new Map<string, History>();
 
-  constructor(
-    private readonly settings: Settings,
-    informers: Informers,
-  ) {
-    this.informers = [...WORKLOAD_KINDS, CRON_JOB, JOB].map((kind) => informers.of<Templated>(kind));
+  constructor(private readonly context: Context) {
+    this.informers = [...WORKLOAD_KINDS, CRON_JOB, JOB].map((kind) => context.informers.of<Templated>(kind));
     for (const informer of this.informers) {
       const { kind } = informer.kind;
-      this.#filed.set(kind, informer.store.index((object) => this.#indexValues(kind, object)));
+      this.#indexes.set(kind, informer.store.index((object) => this.#indexValues(kind, object)));
       informer.store.subscribe((before, after) => this.#saw(informer, before, after));
     }
   }
@@ -58,40 +54,38 @@ export class Consumers {
     return this.#histories.get(object.metadata.uid) ?? new History();
   }
 
-  forgetWaits(): void {
-    for (const history of this.#histories.values()) history.forgetWaits();
-  }
-
-  /** Those that read an object, or whose lists could match it. */
-  around(data: Ref): Consumer[] {
-    const naming = this.#lookUp(FILED.naming(data.namespace, idOf(data)));
+  /** The consumers that read an object, or whose lists could match it. */
+  mayRead(data: Ref): Consumer[] {
+    const naming = this.#lookUp(INDEX.naming(data.namespace, idOf(data)));
     return [
       ...naming,
       ...naming.flatMap(({ ref }) => this.borrowers(ref)),
-      ...this.#lookUp(FILED.matching(data.namespace)),
+      ...this.#lookUp(INDEX.matching(data.namespace)),
     ];
   }
 
   /** The Rollouts that take their template from this Deployment. */
   borrowers(ref: Ref): Consumer[] {
     const borrowing = ref.kind === DEPLOYMENT.kind
-      ? this.#filed.get(ROLLOUT.kind)?.(FILED.naming(ref.namespace, idOf(ref)))
+      ? this.#indexes.get(ROLLOUT.kind)?.(INDEX.naming(ref.namespace, idOf(ref)))
       : [];
     return borrowing?.map((object) => this.consumer(ROLLOUT.kind, object)) ?? [];
   }
 
   optedInWithin(namespace: string): Consumer[] {
-    return this.#lookUp(FILED.optedIn(namespace));
+    return this.#lookUp(INDEX.optedIn(namespace));
   }
 
   #lookUp(value: string): Consumer[] {
     const found: Consumer[] = [];
-    for (const [kind, filed] of this.#filed) for (const object of filed(value)) found.push(this.consumer(kind, object));
+    for (const [kind, index] of this.#indexes) {
+      for (const object of index(value)) found.push(this.consumer(kind, object));
+    }
     return found;
   }
 
   #rulesOf(kind: string, object: Templated): Rules {
-    const rules = this.#rules.get(object) ?? readRules(kind, object, this.settings);
+    const rules = this.#rules.get(object) ?? readRules(kind, object, this.context.settings);
     this.#rules.set(object, rules);
     return rules;
   }
@@ -103,10 +97,10 @@ export class Consumers {
     const { ids, open } = listed(rules);
     const lender = "templateFrom" in object && object.templateFrom ? [`${DEPLOYMENT.kind}/${object.templateFrom}`] : [];
     const values = [...object.template.references.map(idOf), ...ids, ...lender].map((id) =>
-      FILED.naming(namespace, id)
+      INDEX.naming(namespace, id)
     );
-    if (open) values.push(FILED.matching(namespace));
-    if (rules.optedIn) values.push(FILED.optedIn(namespace));
+    if (open) values.push(INDEX.matching(namespace));
+    if (rules.optedIn) values.push(INDEX.optedIn(namespace));
     return values;
   }
 
@@ -120,11 +114,11 @@ export class Consumers {
     if (now && (now.rules.optedIn || this.#histories.has(object.metadata.uid))) {
       const history = this.history(now);
       this.#histories.set(object.metadata.uid, history);
-      history.saw(replaced ? undefined : old, now, informer.streaming, performance.now());
+      history.saw(replaced ? undefined : old, now, informer.streaming, this.context.clock.monotonic());
     }
 
     const key = keyFor(informer.kind, object);
-    if (now?.rules.optedIn && (now.workload || this.settings.triggerCronjobs)) this.optedIn.add(key);
+    if (now?.rules.optedIn && (now.workload || this.context.settings.triggerCronjobs)) this.optedIn.add(key);
     else this.optedIn.delete(key);
   }
 }

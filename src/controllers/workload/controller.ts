@@ -18,5 +18,5 @@ export const workload: ControllerDefinition = {
     { kind: JOB, verbs: triggerCronjobs ? [...READ, "create"] : READ },
     { kind: SECRET, verbs: [...READ, "create"], ownNamespace: true },
   ],
-  load: async (context) => new (await import("./reconciler.ts")).WorkloadReconciler(context),
+  load: async (context) => (await import("./observe.ts")).reconciler(context),
 };

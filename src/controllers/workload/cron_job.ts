@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { StringMapSchema } from "../../api/object.ts";
 import type { Applier, Change, PlannedWrite } from "../../runtime/result.ts";
-import type { Standing } from "./standing.ts";
+import type { WorkloadState } from "./state.ts";
 
 const WholeCronJobSchema = v.object({
   spec: v.object({
@@ -14,11 +14,11 @@ const WholeCronJobSchema = v.object({
   }),
 });
 
-/** Makes a CronJob's restart start a Job first. A kill in between leads to the same name, so to no second Job. */
-export function startingJob(restart: Change & { writes: PlannedWrite[] }, { consumer, drift }: Standing): Change {
+/** Makes a CronJob's restart create a Job first. The name is deterministic, so a retry creates no second Job. */
+export function startingJob(restart: Change & { writes: PlannedWrite[] }, { consumer, drift }: WorkloadState): Change {
   const { namespace, name: owner, uid } = consumer.object.metadata;
-  const occasion = JSON.stringify([uid, drift.kept.restart?.at, drift.current.objects]);
-  const suffix = createHash("sha256").update(occasion).digest("hex").slice(0, 10);
+  const identity = JSON.stringify([uid, drift.kept.restart?.at, drift.current.objects]);
+  const suffix = createHash("sha256").update(identity).digest("hex").slice(0, 10);
   const name = `${owner.slice(0, 52).replace(/[.-]+$/, "")}-${suffix}`;
   const writes = async (applier: Applier): Promise<PlannedWrite[]> => {
     const { spec: { jobTemplate } } = v.parse(WholeCronJobSchema, await applier.read(CRON_JOB, consumer.ref));

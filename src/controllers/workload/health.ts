@@ -1,6 +1,6 @@
 import type { Workload } from "../../api/kinds/workloads.ts";
 
-/** Every replica is updated and available, and none is old. `Available=True` proves nothing: old pods keep it so. */
+/** Every replica is updated and available, and none is old. `Available=True` proves nothing: old pods keep it true. */
 export function isComplete({ pods: { desired, total, updated, available } }: Workload): boolean {
   return updated >= desired && available >= desired && total <= updated;
 }

@@ -1,29 +1,25 @@
 import type { Baseline } from "../../api/annotations/restart.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import type { Evidence } from "./baseline.ts";
-import type { Consumer } from "./consumer.ts";
+import type { Consumer } from "../../model/workload/consumer.ts";
 import { isHealthy } from "./health.ts";
 
-/** A steady stream of changes puts a restart off for at most this many debounce times. */
-const MOST_DEBOUNCES = 5;
-
 /**
- * What this process has seen happen to one consumer. The cluster holds all that correctness needs: after a restart
- * of keywake, waits only begin again and an extra roll may replace a skipped one.
+ * What the watch has shown of one consumer. These are facts about versions in between, which no later reconcile can
+ * see, so only watch events change them. After a restart of keywake a soak begins again, and a restart that could
+ * have been skipped is made.
  */
 export class History {
   templateChange?: Evidence["templateChange"];
   rolledAt?: Evidence["rolledAt"];
   /** Stands in when `kubectl replace` strips the annotation while a restart is owed. */
   lastBaseline?: Baseline | undefined;
-  /** Since when it has been healthy without a break, on its present restart. */
+  /** On the monotonic clock: since when the workload has been healthy without a break, after its last restart. */
   healthySince?: number | undefined;
-  /** When it last stopped being healthy; absent if it has not been seen to. */
+  /** When the workload was last seen to stop being healthy. */
   healthLostAt?: number;
-  /** The restart after which it was seen healthy; what ails it later is not that restart's doing. */
-  provenRestart?: string | undefined;
-  #owed?: { signature: string; first: number; last: number };
-  #cutOffSince?: number;
+  /** The last restart after which the workload was seen healthy. Later failures are not blamed on that restart. */
+  healthyAfter?: string | undefined;
 
   /** `exact`: `after` is the very version that followed `before`, and not one found later by a list or a read. */
   saw(before: Consumer | undefined, after: Consumer, exact: boolean, now: number): void {
@@ -49,35 +45,9 @@ export class History {
 
     const healthy = workload !== undefined && isHealthy(workload);
     if (!healthy && this.healthySince !== undefined) this.healthLostAt = now;
-    if (restarted) {
-      // A change right on the heels of a restart starts a wait of its own.
-      this.forgetWaits();
-      this.healthySince = undefined;
-    }
-
+    if (restarted) this.healthySince = undefined;
     this.healthySince = healthy ? this.healthySince ?? now : undefined;
-    if (healthy) this.provenRestart = rules.baseline?.restart?.at;
-  }
-
-  /** How long the restart that is owed for the values in `signature` still has to wait. */
-  wait(signature: string, debounce: number, pausePeriod: number, now: number): number {
-    if (this.#owed?.signature !== signature) this.#owed = { signature, first: this.#owed?.first ?? now, last: now };
-    const { first, last } = this.#owed;
-    return Math.max(Math.min(last + debounce, first + MOST_DEBOUNCES * debounce), first + pausePeriod) - now;
-  }
-
-  owesNothing(): void {
-    this.#owed = undefined;
-  }
-
-  /** For how long it has been `cutOff` from a source in which it holds a slot. */
-  cutOffFor(cutOff: boolean, now: number): number {
-    this.#cutOffSince = cutOff ? this.#cutOffSince ?? now : undefined;
-    return now - (this.#cutOffSince ?? now);
-  }
-
-  forgetWaits(): void {
-    this.#owed = this.#cutOffSince = undefined;
+    if (healthy) this.healthyAfter = rules.baseline?.restart?.at;
   }
 }
 

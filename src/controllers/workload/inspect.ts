@@ -7,15 +7,15 @@ import type { StringMap } from "../../api/object.ts";
 import { listSome } from "../../api/text.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
-import { type Id, idOf } from "./consumer.ts";
+import { type Id, idOf } from "../../model/workload/consumer.ts";
 import { isComplete, isObserved } from "./health.ts";
 
-/** What there is around a workload. It is asked lazily, since a healthy workload needs little of it. */
-export interface Surroundings {
+/** The objects that can explain a workload's health. They are looked up lazily, since a healthy one needs few. */
+export interface Environment {
   /** `null` if the object does not exist; `undefined` if its keys are not known. */
   contentOf(id: Id): Fingerprint | null | undefined;
   pods(): Pod[];
-  /** The phase of a claim; `null` if it does not exist, `undefined` if that is not known. */
+  /** The phase of a PersistentVolumeClaim; `null` if it does not exist, `undefined` if that is not known. */
   claimPhase(name: string): string | null | undefined;
   /** The Services of its namespace. */
   services(): Service[];
@@ -33,23 +33,23 @@ const ADVICE = {
 export function inspect(
   workload: Workload,
   template: PodTemplate,
-  around: Surroundings,
+  environment: Environment,
   restarting: boolean,
 ): Condition {
   const { desired, total, updated, available } = workload.pods;
-  const missing = missingInput(template, around);
+  const missing = missingInput(template, environment);
   if (missing !== undefined) return missing;
 
-  const pods = around.pods().filter((pod) => !pod.leaving && !isOutdated(pod, template))
+  const pods = environment.pods().filter((pod) => !pod.leaving && !isOutdated(pod, template))
     .sort((a, b) => a.metadata.name.localeCompare(b.metadata.name));
-  const trouble = podTrouble(pods, around);
-  // Writing an annotation raises a Deployment's generation too, and that alone is no rollout.
+  const trouble = podTrouble(pods, environment);
+  // Writing an annotation raises a Deployment's generation too, and that alone is not a rollout.
   const unobserved = restarting && !isObserved(workload) && (desired > 0 || total > 0);
   if (!unobserved && isComplete(workload) && trouble === undefined) {
     return noted("Healthy", desired === 0 ? "It has no replicas" : "Every replica is updated and available");
   }
 
-  const services = idleServices(template, pods, around);
+  const services = idleServices(template, pods, environment);
   const also = services === undefined ? "" : `; ${services}`;
   if (trouble !== undefined) return { ...trouble, message: trouble.message + also };
   if (total > 0 && (unobserved || updated < total)) {
@@ -79,9 +79,9 @@ function isOutdated({ stamp, metadata }: Pod, { annotations }: PodTemplate): boo
     (stamp !== undefined || Date.parse(metadata.creationTimestamp) <= Date.parse(wanted ?? ""));
 }
 
-function missingInput({ references }: PodTemplate, around: Surroundings): Condition | undefined {
+function missingInput({ references }: PodTemplate, environment: Environment): Condition | undefined {
   for (const { kind, name, keys } of references.filter(isRequired)) {
-    const content = around.contentOf(idOf({ kind, name }));
+    const content = environment.contentOf(idOf({ kind, name }));
     if (content === null) {
       return blocked(`Missing${kind}`, `${kind} ${name} does not exist, so no new pod can start; create it`);
     }
@@ -92,10 +92,10 @@ function missingInput({ references }: PodTemplate, around: Surroundings): Condit
   }
 }
 
-function podTrouble(pods: Pod[], around: Surroundings): Condition | undefined {
+function podTrouble(pods: Pod[], environment: Environment): Condition | undefined {
   for (const { metadata: { name }, claims, trouble } of pods.filter(({ ready }) => !ready)) {
     for (const claim of claims) {
-      const phase = around.claimPhase(claim);
+      const phase = environment.claimPhase(claim);
       if (phase === undefined || phase === "Bound") continue;
       const state = phase === null ? "does not exist; create it" : "is not bound; check its storage class and Events";
       return blocked("UnboundClaim", `Pod ${name} waits for PersistentVolumeClaim ${claim}, which ${state}`);
@@ -111,10 +111,10 @@ export function selects({ spec: { selector } }: Service, labels: StringMap): boo
   return terms.length > 0 && terms.every(([key, value]) => labels[key] === value);
 }
 
-function idleServices(template: PodTemplate, pods: Pod[], around: Surroundings): string | undefined {
+function idleServices(template: PodTemplate, pods: Pod[], environment: Environment): string | undefined {
   const labelSets = [...new Set([template.labels, ...pods.map(({ metadata }) => metadata.labels)])];
-  const names = around.services()
-    .filter((service) => labelSets.some((labels) => selects(service, labels)) && !around.hasReadyPod(service))
+  const names = environment.services()
+    .filter((service) => labelSets.some((labels) => selects(service, labels)) && !environment.hasReadyPod(service))
     .map(({ metadata }) => metadata.name).sort();
   return names.length === 0 ? undefined : `Service ${listSome(names)} has no ready pod`;
 }

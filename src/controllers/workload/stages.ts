@@ -5,32 +5,31 @@ import { listSome } from "../../api/text.ts";
 import {
   blocked,
   type Change,
+  type ChangeSummary,
   type Condition,
   type ObjectCondition,
   pending,
   type Result,
 } from "../../runtime/result.ts";
-import { recordChange, restartChange } from "./changes.ts";
-import { refIn } from "./consumer.ts";
+import { recordChange, restartChange, restartSummary } from "./changes.ts";
+import { refIn } from "../../model/workload/consumer.ts";
 import { isComplete, isInert } from "./health.ts";
-import { isSettling, limitsAhead, type Passage, shutGate, slotsHeld, type Standing } from "./standing.ts";
+import { batchesAhead, isSettling, type PolicyBinding, policyOnHold, slotsHeld, type WorkloadState } from "./state.ts";
 
-export interface StagePlan extends Result {
-  /** When the oldest holder of a slot that is not getting healthy was restarted, in epoch milliseconds. */
-  stalledSince?: number | undefined;
-}
+/** The one queue key under which all restarts that need a slot are decided. */
+export const STAGES_KEY = "stages";
 
 /** One source's slots. */
-interface Lane {
+interface SlotPool {
   /** Restarted, and not yet healthy for the soak time. */
-  holders: Standing[];
-  /** How many of them only a person can get going again. */
+  holders: WorkloadState[];
+  /** How many holders have stalled, and wait for a person. */
   stuck: number;
-  /** Those whose turn comes next. */
-  next: Standing[];
+  /** The consumers whose turn comes next. */
+  next: WorkloadState[];
   /** Some consumer has moved to the present value. */
   started: boolean;
-  /** Until the copies are there and the unhealthy are noted, the canary cannot be picked. */
+  /** The canary cannot be picked yet: a copy is behind, or unhealthy workloads are still being recorded. */
   preparing: boolean;
   /** The source as the first consumer saw it. It can change while the others are observed. */
   source: KubeObject;
@@ -40,125 +39,138 @@ interface Lane {
  * Decides all restarts that need a slot, in one pass, so that no two can take the same one. Everything comes from
  * the baselines, so another replica carries on where this one stopped.
  */
-export function planStages(standings: Standing[], now: Date): StagePlan {
+export function decideStages(states: WorkloadState[], now: number): Result {
   const pass = new Pass(now);
-  for (const standing of standings) pass.count(standing);
-  const owing = standings.filter((each) => limitsAhead(each).length > 0 && !each.consumer.rules.invalid);
-  const waiting = owing.filter((each) => shutGate(each) === undefined).sort(inTurn);
-  pass.excuse(owing.filter(needsExcuse), waiting);
-  for (const standing of waiting) pass.admit(standing);
-  for (const standing of standings) pass.review(standing);
-  return pass.plan;
+  for (const state of states) pass.count(state);
+  const owing = states.filter((each) => batchesAhead(each).length > 0 && !each.consumer.rules.invalid);
+  const waiting = owing.filter((each) => policyOnHold(each) === undefined).sort(inTurn);
+  pass.recordUnhealthy(owing.filter(isUnhealthyBefore), waiting);
+  for (const state of waiting) pass.admit(state);
+  for (const state of states) pass.review(state);
+  return { ...pass.result, timers: states.flatMap(({ timers }) => timers) };
 }
 
 class Pass {
-  readonly #lanes = new Map<string, Lane>();
-  readonly #changes = new Map<Standing, Change>();
+  readonly #pools = new Map<string, SlotPool>();
+  readonly #changes = new Map<WorkloadState, Change>();
   readonly #conditions: ObjectCondition[] = [];
-  readonly #timers: number[] = [];
+  readonly #postponed: ChangeSummary[] = [];
+  readonly #delays: number[] = [];
   readonly #stalls: number[] = [];
 
-  constructor(private readonly now: Date) {}
+  constructor(private readonly now: number) {}
 
-  get plan(): StagePlan {
-    const [requeueAfter, stalledSince] = [least(this.#timers.filter((left) => left > 0)), least(this.#stalls)];
-    return { changes: [...this.#changes.values()], conditions: this.#conditions, requeueAfter, stalledSince };
+  get result(): Result {
+    return {
+      changes: [...this.#changes.values()],
+      conditions: this.#conditions,
+      postponed: this.#postponed,
+      requeueAfter: least(this.#delays.filter((left) => left > 0)),
+      stalledSince: least(this.#stalls),
+    };
   }
 
-  /** Enters a consumer in the lanes of its sources. */
-  count(standing: Standing): void {
-    for (const gate of standing.gates) {
-      const lane = this.#laneOf(gate);
-      lane.started ||= standing.drift.kept.restart?.sources?.[gate.key] === gate.rotation;
-      lane.preparing ||= gate.copyLag > 0 || gate.object !== lane.source;
-      this.#timers.push(gate.copyLag);
+  /** Enters a consumer in the pools of its sources. */
+  count(state: WorkloadState): void {
+    for (const policy of state.policies) {
+      const pool = this.#poolOf(policy);
+      pool.started ||= state.drift.kept.restart?.sources?.[policy.key] === policy.rotation;
+      pool.preparing ||= policy.copyLag > 0 || policy.object !== pool.source;
+      this.#delays.push(policy.copyLag);
     }
-    const mayRestart = standing.drift.changed.length > 0 && shutGate(standing) === undefined;
-    for (const gate of slotsHeld(standing)) {
-      const lane = this.#laneOf(gate);
-      lane.holders.push(standing);
-      lane.started = true;
-      if (!mayRestart && patienceWith(standing, this.now) <= 0) lane.stuck++;
+    const mayRestart = state.drift.changed.length > 0 && policyOnHold(state) === undefined;
+    for (const policy of slotsHeld(state)) {
+      const pool = this.#poolOf(policy);
+      pool.holders.push(state);
+      pool.started = true;
+      if (!mayRestart && untilStalled(state, this.now) <= 0) pool.stuck++;
     }
   }
 
-  /** Notes who is unhealthy just before a rotation's first restart. */
-  excuse(unhealthy: Standing[], waiting: Standing[]): void {
+  /**
+   * Records which workloads are unhealthy before a rotation's first restart. Once the old value is revoked, nothing
+   * could tell them from workloads that the revocation broke.
+   */
+  recordUnhealthy(unhealthy: WorkloadState[], waiting: WorkloadState[]): void {
     // Each consumer has its own debounce, so the first whose wait is over decides for all.
-    const due = new Set(waiting.filter(({ wait }) => wait <= 0).flatMap((each) => this.#lanesAhead(each)));
-    for (const standing of unhealthy) {
-      const lanes = this.#lanesAhead(standing);
-      if (lanes.some((lane) => lane.started) || !lanes.some((lane) => due.has(lane))) continue;
-      const excused = { ...standing.drift.kept, excused: true };
-      this.#make(standing, recordChange(standing.consumer, excused, "it was unhealthy before the rotation"));
-      for (const lane of lanes) lane.preparing = true;
+    const due = new Set(waiting.filter(({ wait }) => wait <= 0).flatMap((each) => this.#poolsAhead(each)));
+    for (const state of unhealthy) {
+      const pools = this.#poolsAhead(state);
+      if (pools.some((pool) => pool.started) || !pools.some((pool) => due.has(pool))) continue;
+      const baseline = { ...state.drift.kept, excused: true };
+      this.#make(state, recordChange(state.consumer, baseline, "it was unhealthy before the rotation"));
+      for (const pool of pools) pool.preparing = true;
     }
   }
 
-  /** Restarts the next in turn if it gets its slots, or says what it waits for. */
-  admit(standing: Standing): void {
-    const held = slotsHeld(standing);
-    const needed = limitsAhead(standing).filter((gate) => !held.includes(gate))
-      .map((gate) => ({ gate, lane: this.#laneOf(gate), batch: gate.batch ?? Infinity }));
-    const full = needed.find(({ lane, batch }) => lane.holders.length + lane.next.length >= batch);
-    this.#timers.push(standing.wait);
-    if (full) this.#conditions.push(...through(standing, full.gate, waitingFor(full.gate, full.lane)));
-    else if (standing.wait <= 0 && needed.every(({ lane }) => lane.started || !lane.preparing)) {
-      const hasBegun = this.#lanesAhead(standing).some((lane) => lane.started);
-      this.#make(standing, restartChange(standing, this.now, hasBegun));
-    }
-    // Its place is kept for it, or a later one would become the canary; but one rotation's stall must not spread.
-    if (standing.consumer.rules.skip || needed.some(({ lane, batch }) => lane.stuck >= batch)) return;
-    for (const { lane } of needed) lane.next.push(standing);
+  /** Restarts a consumer if it gets all its slots, or says what it waits for. */
+  admit(state: WorkloadState): void {
+    const held = slotsHeld(state);
+    const needed = batchesAhead(state).filter((policy) => !held.includes(policy))
+      .map((policy) => ({ policy, pool: this.#poolOf(policy), batch: policy.batch ?? Infinity }));
+    const full = needed.find(({ pool, batch }) => pool.holders.length + pool.next.length >= batch);
+    this.#delays.push(state.wait);
+    if (full) {
+      const condition = waitingFor(full.policy, full.pool);
+      this.#conditions.push(...linksThrough(state, full.policy, condition));
+      if (condition.state === "Pending") this.#postponed.push(restartSummary(state, "in a later stage"));
+    } else if (state.wait <= 0 && needed.every(({ pool }) => pool.started || !pool.preparing)) {
+      const hasBegun = this.#poolsAhead(state).some((pool) => pool.started);
+      this.#make(state, restartChange(state, this.now, hasBegun));
+    } else this.#postponed.push(restartSummary(state, "after a wait"));
+    // Reserve its slots, or a later consumer would become the canary. Not while one of its rotations has stalled,
+    // since that would stall the others too.
+    if (state.consumer.rules.skip || needed.some(({ pool, batch }) => pool.stuck >= batch)) return;
+    for (const { pool } of needed) pool.next.push(state);
   }
 
   /** Frees the slots of a holder that has soaked, and warns of one that does not get healthy. */
-  review(standing: Standing): void {
-    const { consumer, drift: { kept }, healthyFor } = standing;
-    const held = slotsHeld(standing);
-    if (held.length === 0 || kept.restart === undefined || this.#changes.has(standing)) return;
-    const left = healthyFor === undefined ? patienceWith(standing, this.now) : soakOf(standing) - healthyFor;
-    if (left > 0) this.#timers.push(left);
+  review(state: WorkloadState): void {
+    const { consumer, drift: { kept }, healthyFor } = state;
+    const held = slotsHeld(state);
+    if (held.length === 0 || kept.restart === undefined || this.#changes.has(state)) return;
+    const left = healthyFor === undefined ? untilStalled(state, this.now) : soakOf(state) - healthyFor;
+    if (left > 0) this.#delays.push(left);
     else if (healthyFor === undefined) {
       this.#stalls.push(Date.parse(kept.restart.at));
-      this.#conditions.push(...held.flatMap((gate) => through(standing, gate, stall(standing), gate.ref)));
+      this.#conditions.push(...held.flatMap((policy) => linksThrough(state, policy, stall(state), policy.ref)));
     } else {
-      // The rest stays as it is written: a mistake in the holder's lists leaves objects out of `kept`.
+      // Start from the stored baseline: an invalid annotation on the holder leaves objects out of `kept`.
       const freed = { ...consumer.rules.baseline ?? kept, restart: { ...kept.restart, holding: undefined } };
-      this.#make(standing, recordChange(consumer, freed, "it has soaked, and frees its slot"));
+      this.#make(state, recordChange(consumer, freed, "it has soaked, and frees its slot"));
     }
   }
 
   /** A write that is refused holds up the rotation, so the source gets the Warning. */
-  #make(standing: Standing, change: Change): void {
-    const [gate] = [...limitsAhead(standing), ...slotsHeld(standing)];
-    this.#changes.set(standing, { ...change, warn: gate?.ref });
+  #make(state: WorkloadState, change: Change): void {
+    const [policy] = [...batchesAhead(state), ...slotsHeld(state)];
+    this.#changes.set(state, { ...change, warn: policy?.ref });
   }
 
-  #lanesAhead(standing: Standing): Lane[] {
-    return limitsAhead(standing).map((gate) => this.#laneOf(gate));
+  #poolsAhead(state: WorkloadState): SlotPool[] {
+    return batchesAhead(state).map((policy) => this.#poolOf(policy));
   }
 
-  #laneOf({ key, object: source }: Passage): Lane {
-    const lane = this.#lanes.get(key) ?? { holders: [], stuck: 0, next: [], started: false, preparing: false, source };
-    this.#lanes.set(key, lane);
-    return lane;
+  #poolOf({ key, object: source }: PolicyBinding): SlotPool {
+    const pool = this.#pools.get(key) ?? { holders: [], stuck: 0, next: [], started: false, preparing: false, source };
+    this.#pools.set(key, pool);
+    return pool;
   }
 }
 
 /** However short the soak time, a rollout gets this long before it is called slow. */
 const SHORTEST_PATIENCE = 10_000;
 
-function soakOf(holder: Standing): number {
+function soakOf(holder: WorkloadState): number {
   return Math.max(...slotsHeld(holder).map(({ soak }) => soak));
 }
 
 /** Milliseconds until a holder counts as stalled. */
-function patienceWith(holder: Standing, now: Date): number {
+function untilStalled(holder: WorkloadState, now: number): number {
   if (holder.healthyFor !== undefined) return Infinity;
   if (holder.condition.state === "Blocked") return 0;
   const restartedAt = Date.parse(holder.drift.kept.restart?.at ?? "");
-  return restartedAt + Math.max(soakOf(holder), SHORTEST_PATIENCE) - now.getTime();
+  return restartedAt + Math.max(soakOf(holder), SHORTEST_PATIENCE) - now;
 }
 
 function least(numbers: number[]): number | undefined {
@@ -166,46 +178,45 @@ function least(numbers: number[]): number | undefined {
 }
 
 /** A corrected value goes to the failed workload first. */
-function inTurn(a: Standing, b: Standing): number {
-  const place = ({ consumer: { ref } }: Standing) => `${ref.namespace} ${ref.name} ${ref.kind}`;
-  const failed = (each: Standing) => Number(slotsHeld(each).length > 0 && each.healthyFor === undefined);
+function inTurn(a: WorkloadState, b: WorkloadState): number {
+  const name = ({ consumer: { ref } }: WorkloadState) => `${ref.namespace} ${ref.name} ${ref.kind}`;
+  const failed = (each: WorkloadState) => Number(slotsHeld(each).length > 0 && each.healthyFor === undefined);
   return failed(b) - failed(a) || slotsHeld(b).length - slotsHeld(a).length ||
-    a.consumer.rules.order - b.consumer.rules.order || (place(a) < place(b) ? -1 : 1);
+    a.consumer.rules.order - b.consumer.rules.order || (name(a) < name(b) ? -1 : 1);
 }
 
-/** Later on, nothing could tell it from a workload that the revoked old value has broken. */
-function needsExcuse(standing: Standing): boolean {
-  const { consumer: { workload, rules }, drift, gates } = standing;
-  if (rules.skip || isSettling(standing) || gates.some(({ staleCopy }) => staleCopy)) return false;
+function isUnhealthyBefore(state: WorkloadState): boolean {
+  const { consumer: { workload, rules }, drift, policies } = state;
+  if (rules.skip || isSettling(state) || policies.some(({ staleCopy }) => staleCopy)) return false;
   return workload !== undefined && !isComplete(workload) && !isInert(workload) && !drift.kept.excused;
 }
 
-function through(
-  { consumer: { ref } }: Standing,
-  gate: Passage,
+function linksThrough(
+  { consumer: { ref } }: WorkloadState,
+  policy: PolicyBinding,
   condition: Condition,
   warn?: ObjectCondition["warn"],
 ): ObjectCondition[] {
-  return gate.via.map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...condition, warn }));
+  return policy.via.map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...condition, warn }));
 }
 
-function waitingFor(gate: Passage, { holders, next }: Lane): Condition {
+function waitingFor(policy: PolicyBinding, { holders, next }: SlotPool): Omit<ObjectCondition, "object"> {
   const failed = holders.filter(({ condition, drift }) => condition.state === "Blocked" && drift.changed.length === 0);
-  const names = (standings: Standing[]) => listSome(standings.map(({ consumer }) => describe(consumer.ref)), 3);
-  if (failed.length >= (gate.batch ?? Infinity)) {
+  const names = (states: WorkloadState[]) => listSome(states.map(({ consumer }) => describe(consumer.ref)), 3);
+  if (failed.length >= (policy.batch ?? Infinity)) {
     return blocked(
       "RolloutStopped",
-      `It keeps the old value, since the rotation of ${describe(gate.ref)} stopped at ${names(failed)}`,
+      `It keeps the old value, since the rotation of ${describe(policy.ref)} stopped at ${names(failed)}`,
     );
   }
-  const ahead = holders.length > 0 ? holders : next.slice(0, gate.batch);
-  return pending(
-    "WaitingForSlot",
-    `${describe(gate.ref)} restarts ${gate.batch} at a time; it waits its turn, behind ${names(ahead)}`,
-  );
+  const ahead = holders.length > 0 ? holders : next.slice(0, policy.batch);
+  const message = `${describe(policy.ref)} restarts ${policy.batch} at a time; it waits its turn, behind ${
+    names(ahead)
+  }`;
+  return { ...pending("WaitingForSlot", message), awaitsChange: true };
 }
 
-function stall({ consumer: { ref }, condition }: Standing): Condition {
+function stall({ consumer: { ref }, condition }: WorkloadState): Condition {
   const fix = `correct the value, put the old one back, or annotate that workload with ${PREFIX}rollout-skip: "true"`;
   return condition.state === "Blocked"
     ? blocked("RolloutStalled", `The rotation stopped at ${describe(ref)}. ${condition.message}. To go on, ${fix}`)

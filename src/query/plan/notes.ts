@@ -9,7 +9,7 @@ export interface PlanNote extends Ref, Pick<ObjectCondition, "state" | "reason" 
 export function notesOf(conditions: readonly (ObjectCondition & { controller: string })[]): PlanNote[] {
   const byText = Map.groupBy(conditions.filter(isNews), ({ object, message }) => `${keyOf(object)} ${message}`);
   return [...byText.values()].flatMap((same) => {
-    // What is wrong with an object itself is also reported against each of its sources.
+    // An object's own problem is repeated for each of its sources, and is noted once.
     const own = same.find(({ source }) => source === undefined);
     return own ?? [...new Map(same.map((each) => [each.source && keyOf(each.source), each])).values()];
   }).map(({ controller, object, source, state, reason, message }) => ({
@@ -26,7 +26,7 @@ function isNews({ source, state, reason, message, advisory, announce }: ObjectCo
   // A rollout that is under way, or that the plan itself began, is no news; nor is a CronJob that only reads.
   const routine = reason === "RollingOut" || reason === "NextJob" || (announce && state !== "Blocked");
   const aside = advisory === "unmanaged" || (advisory === "unhealthy" && (source !== undefined || state !== "Blocked"));
-  // What depends on an invalid annotation only points to its Events, and the plan has the mistake itself.
+  // A dependent's condition only refers to the invalid annotation, which the plan lists itself.
   const echo = reason === "InvalidAnnotation" && source !== undefined;
   return message !== undefined && !routine && !aside && !echo;
 }

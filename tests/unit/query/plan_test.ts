@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { painter } from "../../../src/cli/render/paint.ts";
 import { renderPlan } from "../../../src/cli/render/plan.ts";
-import { laterRestarts } from "../../../src/query/plan/later_restarts.ts";
+import { PlannedChanges } from "../../../src/query/plan/changes.ts";
 import { notesOf } from "../../../src/query/plan/notes.ts";
 
 const db = (namespace) => ({ kind: "Secret", namespace, name: "db" });
@@ -49,23 +49,23 @@ Deno.test("on a terminal, titles are bold and signs are coloured", () => {
   assert.ok(text.startsWith("\x1b[1mCreate (1)\x1b[0m\n  \x1b[32m+\x1b[0m Secret b/db"));
 });
 
-for (
-  const [reasons, details, left] of [
-    [["RestartDue"], ["Secret db changed; after a wait"], []],
-    [["RestartDue", "WaitingForSlot", "BehavesDifferently"], ["Secret db changed; in a later stage"], [
-      "BehavesDifferently",
-    ]],
-    [["RestartDue", "RolloutStopped"], [], ["RestartDue", "RolloutStopped"]],
-    [["Held"], [], ["Held"]],
-  ]
-) {
-  Deno.test(`whether a workload noted as ${reasons.join(" and ")} is planned to restart`, () => {
-    const { restarts, notes } = laterRestarts(
-      reasons.map((reason) => ({ kind: "Deployment", namespace: "b", name: "web", source: db("b"), reason })),
-    );
-    assert.deepEqual([restarts.map(({ detail }) => detail), notes.map(({ reason }) => reason)], [details, left]);
-  });
-}
+Deno.test("a plan has each of an object's changes once, and only what is still postponed at the end", () => {
+  const planned = new PlannedChanges();
+  const change = (action, detail) => ({ action, object: db("b"), detail });
+  planned.postpone("workload", "web", [change("restart", "too soon")]);
+  planned.apply("certificate", change("update", "annotates"));
+  for (const detail of ["sets password", "sets user", "sets password"]) {
+    planned.apply("mirror", change("update", detail));
+  }
+  planned.postpone("workload", "web", undefined);
+  planned.postpone("workload", "stages", [change("restart", "later")]);
+  const { changes, conditions } = planned.finish([
+    { object: db("b"), reason: "RestartDue", awaitsChange: true },
+    { object: db("b"), reason: "BehavesDifferently" },
+  ]);
+  assert.deepEqual(changes.map(({ detail }) => detail), ["annotates", "sets password", "sets user", "later"]);
+  assert.deepEqual(conditions.map(({ reason }) => reason), ["BehavesDifferently"]);
+});
 
 for (
   const [what, conditions, sources] of [

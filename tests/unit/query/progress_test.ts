@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { parseNameFilter } from "../../../src/api/names.ts";
 import { gravest } from "../../../src/query/items.ts";
 import { progressOf } from "../../../src/query/progress.ts";
-import { findingsOf } from "../../../src/query/survey.ts";
+import { conditionsOf } from "../../../src/query/conditions.ts";
 
 const ROOT = { kind: "Secret", namespace: "a", name: "db" };
 
@@ -74,6 +74,6 @@ Deno.test("an object that the leader has yet to change is not Current", () => {
     object: api,
     state: "Current",
   }];
-  const states = findingsOf({ conditions, changes: [{ action: "record", object: web }] }).map(({ state }) => state);
+  const states = conditionsOf({ conditions, changes: [{ action: "record", object: web }] }).map(({ state }) => state);
   assert.deepEqual(states, ["Pending", "Blocked", "Current"]);
 });

@@ -110,8 +110,8 @@ Deno.test("a template change spares the restart only on proof", () => {
       ["a removed key leaves no time", { oldestPod: "12:01" }, false, { a: "1" }],
     ]
   ) {
-    const { changed, overtaken } = drift(before, db({ a: "1", b: "1" }), after, db(now), evidence);
-    assert.deepEqual([changed, overtaken], spared ? [[], [ID]] : [[ID], []], name);
+    const { changed, alreadyRolledOut } = drift(before, db({ a: "1", b: "1" }), after, db(now), evidence);
+    assert.deepEqual([changed, alreadyRolledOut], spared ? [[], [ID]] : [[ID], []], name);
   }
 });
 

@@ -5,8 +5,8 @@ import { CRON_JOB, JOB } from "../../../../src/api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../../../../src/api/kinds/workloads.ts";
 import { refTo } from "../../../../src/api/ref.ts";
 import { compare } from "../../../../src/controllers/workload/baseline.ts";
-import { followedBy } from "../../../../src/controllers/workload/follow.ts";
-import { readRules } from "../../../../src/controllers/workload/rules.ts";
+import { followedBy } from "../../../../src/model/workload/follow.ts";
+import { readRules } from "../../../../src/model/workload/rules.ts";
 import { parseContent } from "../../../../src/runtime/cache/fingerprint.ts";
 import { DigestKey } from "../../../../src/model/keyring.ts";
 import { secret } from "../../../support/objects.ts";
@@ -42,21 +42,21 @@ export function contentOf(data, managedFields = []) {
 
 /** `objects` maps `Secret/db` and the like to their data. */
 export function followedIn(consumer, objects, annotations = {}) {
-  const neighbours = { ids: () => Object.keys(objects), annotationsOf: (id) => objects[id] && annotations };
-  return followedBy(consumer, neighbours, true);
+  const namespace = { ids: () => Object.keys(objects), annotationsOf: (id) => objects[id] && annotations };
+  return followedBy(consumer, namespace, true);
 }
 
 /** Compares a consumer's baseline with objects that are at version 10, and were made at 12:00. */
 export function driftOf(consumer, objects, options = {}) {
-  const { key = KEY, writtenAt = "12:00", annotations, interlude, ...evidence } = options;
+  const { key = KEY, writtenAt = "12:00", annotations, transientEdit, ...evidence } = options;
   const inputs = followedIn(consumer, objects, annotations).map((followed) => ({
     ...followed,
-    present: objects[followed.id] && {
+    existing: objects[followed.id] && {
       content: contentOf(objects[followed.id], [{ manager: "ci", time: writtenAt }]),
       version: "10",
       createdAt: "12:00",
       justCreated: false,
-      interlude,
+      transientEdit,
     },
   }));
   return compare(consumer, consumer.rules.baseline, inputs, key, evidence);

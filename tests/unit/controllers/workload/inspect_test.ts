@@ -15,7 +15,7 @@ const pod = (more?) => ({
   ...more,
 });
 
-function verdictOf(
+function conditionOf(
   { build = deployment, spec, status = STUCK, data = { a: "1" }, pods = [], phase, selector, served, restarting },
 ) {
   const onTemplate = { "keywake.dev/restarted-at": STAMP };
@@ -70,6 +70,6 @@ const CASES = {
 
 for (const [wanted, cases] of Object.entries(CASES)) {
   Deno.test(`the condition is ${wanted} where it should be`, () => {
-    for (const each of cases) assert.equal(verdictOf(each), wanted, JSON.stringify(each));
+    for (const each of cases) assert.equal(conditionOf(each), wanted, JSON.stringify(each));
   });
 }

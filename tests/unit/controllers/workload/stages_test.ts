@@ -1,14 +1,15 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { decide } from "../../../../src/controllers/workload/decide.ts";
-import { planStages } from "../../../../src/controllers/workload/stages.ts";
+import { decideManaged } from "../../../../src/controllers/workload/decide_managed.ts";
+import { decideStages } from "../../../../src/controllers/workload/stages.ts";
 import { blocked, noted, pending } from "../../../../src/runtime/result.ts";
+import { PlannedChanges } from "../../../../src/query/plan/changes.ts";
 import { native } from "../../../support/objects.ts";
 import { deployment, reads } from "../../../support/workloads.ts";
 import { holdsFor } from "../../../support/property.ts";
 import { baselineIn, consumerOf, DB, driftOf, followedIn, HEALTHY, STUCK } from "./fixtures.ts";
 
-const NOW = new Date("2026-01-01T12:00:00Z");
+const NOW = Date.parse("2026-01-01T12:00:00Z");
 const SOURCE = { kind: "Secret", namespace: "a", name: "db" };
 
 /** Consumers w0, w1, … of one staged source, in that order. Between passes, nothing is kept but their baselines. */
@@ -16,8 +17,8 @@ class Rotation {
   value = "one";
   restarts = [];
 
-  constructor(apps, gate = {}) {
-    this.gate = {
+  constructor(apps, policy = {}) {
+    this.policy = {
       ref: SOURCE,
       key: "db",
       batch: 1,
@@ -25,13 +26,13 @@ class Rotation {
       problems: [],
       via: ["Secret/db"],
       copyLag: 0,
-      ...gate,
+      ...policy,
     };
     this.apps = apps.map((app, order) => ({ name: `w${order}`, order, running: "one", healthyFor: 60_000, ...app }));
-    for (const app of this.apps) app.baseline = this.standing(app).drift.kept;
+    for (const app of this.apps) app.baseline = this.state(app).drift.kept;
   }
 
-  standing({ name, order, baseline, healthyFor, broken, wait = 0, gate, condition, alsoBehind, annotated }) {
+  state({ name, order, baseline, healthyFor, broken, wait = 0, policy, condition, alsoBehind, annotated }) {
     const annotations = native({ "restart": "true", "rollout-order": `${order}`, ...annotated });
     const healthy = healthyFor !== undefined && !broken;
     const consumer = consumerOf(deployment("a", name, reads.all(DB), annotations), {
@@ -43,19 +44,24 @@ class Rotation {
       consumer,
       followed: followedIn(consumer, objects),
       drift: driftOf(consumer, objects),
-      gates: [gate, ...alsoBehind ? [alsoBehind] : []].map((each) => ({ ...this.gate, rotation: this.value, ...each })),
+      policies: [policy, ...alsoBehind ? [alsoBehind] : []].map((each) => ({
+        ...this.policy,
+        rotation: this.value,
+        ...each,
+      })),
       condition: condition ?? (healthy ? noted("Healthy", "") : pending("RollingOut", "")),
       wait,
+      timers: [],
       healthyFor: healthy ? healthyFor : undefined,
-      unproven: healthy ? undefined : baseline?.restart,
+      recoveringFrom: healthy ? undefined : baseline?.restart,
     };
   }
 
   /** Makes passes until one changes nothing, and returns that one. */
   run(now = NOW) {
     for (let pass = 0; pass < 100; pass++) {
-      const plan = planStages(this.apps.toReversed().map((app) => this.standing(app)), now);
-      const own = () => this.apps.flatMap((app) => decide(this.standing(app), "enforce", now).changes);
+      const plan = decideStages(this.apps.toReversed().map((app) => this.state(app)), now);
+      const own = () => this.apps.flatMap((app) => decideManaged(this.state(app), "enforce", now).changes);
       const changes = plan.changes.length > 0 ? plan.changes : own();
       if (changes.length === 0) return plan;
       for (const change of changes) {
@@ -76,7 +82,7 @@ class Rotation {
 
   /** Those that can be healthy on their value have been so for the soak time. */
   soak(apps = this.apps) {
-    for (const app of apps) if (!app.running.startsWith("wrong")) app.healthyFor = this.gate.soak;
+    for (const app of apps) if (!app.running.startsWith("wrong")) app.healthyFor = this.policy.soak;
     return this.run();
   }
 }
@@ -111,7 +117,7 @@ Deno.test("a slot frees at the soak time, and the plan says when that is", () =>
 });
 
 Deno.test("nobody takes the canary's place while its copy, its debounce or its view of the source is behind", () => {
-  for (const delay of [{ gate: { copyLag: 500 } }, { wait: 500 }, { gate: { object: "an older version" } }]) {
+  for (const delay of [{ policy: { copyLag: 500 } }, { wait: 500 }, { policy: { object: "an older version" } }]) {
     const rotation = new Rotation([delay, {}]);
     rotation.set("two");
     assert.deepEqual(rotation.restarts, [], JSON.stringify(delay));
@@ -148,9 +154,9 @@ Deno.test("the source is warned at once of a holder that is blocked, and after t
     { conditions, stalledSince },
   ) => [conditions.find(({ warn }) => warn === SOURCE)?.reason, stalledSince];
   assert.deepEqual(warned(rotation.set("two")), [undefined, undefined]);
-  assert.deepEqual(warned(rotation.run(new Date(+NOW + 30_000))), ["RolloutSlow", +NOW]);
+  assert.deepEqual(warned(rotation.run(NOW + 30_000)), ["RolloutSlow", NOW]);
   rotation.apps[0].condition = blocked("Crashing", "It crashes");
-  assert.deepEqual(warned(rotation.run()), ["RolloutStalled", +NOW]);
+  assert.deepEqual(warned(rotation.run()), ["RolloutStalled", NOW]);
 });
 
 Deno.test("those that wait are told whose place is kept, and rollout-skip gives that place up", () => {
@@ -165,13 +171,13 @@ Deno.test("the source gets the Warning if the server refuses a write that its ro
   for (const canary of [{}, { broken: true }]) {
     const rotation = new Rotation([canary]);
     rotation.value = "two";
-    assert.equal(planStages([rotation.standing(rotation.apps[0])], NOW).changes[0].warn, SOURCE);
+    assert.equal(decideStages([rotation.state(rotation.apps[0])], NOW).changes[0].warn, SOURCE);
   }
 });
 
 Deno.test("a workload that waits for one source's stalled rotation does not stall another's", () => {
   const other = { key: "other" };
-  const rotation = new Rotation([{ gate: other }, { alsoBehind: other }, {}]);
+  const rotation = new Rotation([{ policy: other }, { alsoBehind: other }, {}]);
   rotation.set("two");
   assert.deepEqual(rotation.restarts, ["w0"]);
   rotation.apps[0].condition = blocked("Crashing", "It crashes");
@@ -180,10 +186,10 @@ Deno.test("a workload that waits for one source's stalled rotation does not stal
 });
 
 Deno.test("a workload whose copy does not get the source's value is held, and keeps nobody waiting", () => {
-  const rotation = new Rotation([{ gate: { staleCopy: { ...SOURCE, namespace: "b" } } }, {}]);
+  const rotation = new Rotation([{ policy: { staleCopy: { ...SOURCE, namespace: "b" } } }, {}]);
   rotation.set("two");
   assert.deepEqual(rotation.restarts, ["w1"]);
-  const { conditions } = decide(rotation.standing(rotation.apps[0]), "enforce", NOW);
+  const { conditions } = decideManaged(rotation.state(rotation.apps[0]), "enforce", NOW);
   assert.match(conditions.find(({ warn }) => warn === SOURCE).message, /Secret b\/db does not have its value/);
 });
 
@@ -193,7 +199,7 @@ Deno.test("a holder with a mistake in its lists frees its slot without forgettin
   const [app] = rotation.apps;
   app.baseline.objects["Secret/listed"] = { digest: "known" };
   Object.assign(app, { annotated: { "restart-on": "listed" }, healthyFor: 30_000 });
-  const { objects, restart } = baselineIn(planStages([rotation.standing(app)], NOW).changes[0]);
+  const { objects, restart } = baselineIn(decideStages([rotation.state(app)], NOW).changes[0]);
   assert.deepEqual([objects["Secret/listed"], restart.holding], [{ digest: "known" }, undefined]);
 });
 
@@ -201,9 +207,34 @@ Deno.test("a holder goes on soaking while its source is being created again", ()
   const rotation = new Rotation([{}, {}]);
   rotation.set("two");
   rotation.apps[0].healthyFor = 1;
-  for (const gate of [{ key: "copy", batch: undefined, lostSource: SOURCE }, undefined]) {
-    for (const app of rotation.apps) app.gate = gate;
+  for (const policy of [{ key: "copy", batch: undefined, lostSource: SOURCE }, undefined]) {
+    for (const app of rotation.apps) app.policy = policy;
     rotation.run();
   }
   assert.deepEqual(rotation.restarts, ["w0"]);
 });
+
+for (
+  const [what, apps, details, left] of [
+    ["that waits out a pause", [{ wait: 500, policy: { batch: undefined } }], ["Secret db changed; after a wait"], []],
+    ["that has its slot and waits out a pause", [{ wait: 500 }], ["Secret db changed; after a wait"], []],
+    ["that waits for a slot", [{}, {}], ["Secret db changed; in a later stage"], []],
+    ["behind a failed canary", [{ fails: true }, {}], [], ["RestartDue", "RolloutStopped"]],
+    ["on hold", [{ policy: { hold: true } }], [], ["Held"]],
+  ]
+) {
+  Deno.test(`whether a workload ${what} is planned to restart`, () => {
+    const rotation = new Rotation(apps);
+    rotation.set("two");
+    for (const app of rotation.apps) if (app.fails) app.condition = blocked("Crashing", "It crashes");
+    const last = rotation.apps.at(-1);
+    const results = [decideManaged(rotation.state(last), "enforce", NOW), rotation.run()];
+    const planned = new PlannedChanges();
+    for (const [key, { postponed }] of results.entries()) planned.postpone("workload", key, postponed);
+    const links = results.flatMap(({ conditions }) => conditions).filter((each) =>
+      each.source && each.object.name === last.name
+    );
+    const { changes, conditions } = planned.finish(links);
+    assert.deepEqual([changes.map(({ detail }) => detail), conditions.map(({ reason }) => reason)], [details, left]);
+  });
+}

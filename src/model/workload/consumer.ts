@@ -1,19 +1,13 @@
 import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
-import type { KubeObject } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
-import type { Rules } from "./rules.ts";
-
-/** Anything with a pod template: a workload, a CronJob or a Job. */
-export interface Templated extends KubeObject {
-  template: PodTemplate;
-}
+import type { Rules, Templated } from "./rules.ts";
 
 /** An object that reads Secrets or ConfigMaps, with what its annotations ask for. */
 export interface Consumer {
   ref: Ref;
   object: Templated;
-  /** Its own, or the one that it borrows. */
+  /** The object's own, or the Deployment's that a Rollout names in `workloadRef`. */
   template: PodTemplate;
   /** Absent for a CronJob or a Job. */
   workload?: Workload | undefined;

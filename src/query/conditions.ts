@@ -1,8 +1,8 @@
 import { type KubeObject, NO_STRINGS } from "../api/object.ts";
-import { describe, type Ref, sameRef } from "../api/ref.ts";
+import { type Ref, sameRef } from "../api/ref.ts";
 import type { Manager } from "../runtime/manager.ts";
 import type { Controller } from "../runtime/controller/controller.ts";
-import { type ObjectCondition, pending, type Result, Stale } from "../runtime/result.ts";
+import { changing, type ObjectCondition, type Result, Stale } from "../runtime/result.ts";
 import { TimeSlice } from "../time.ts";
 
 const AT_ONCE = 16;
@@ -11,10 +11,10 @@ const TRIES = 10;
 const TIME_SLICE = 5;
 
 /**
- * Asks the controllers where things stand. A key that the leader has dealt with gives its last report; any other is
- * evaluated on the spot, by the same function, so a standby or a command line gets the same answer.
+ * Reads the controllers' conditions. A key that the leader has reconciled gives its last report. Any other key is
+ * observed and decided on the spot, so a standby or the command line gets the same answer.
  */
-export class Survey {
+export class ConditionReader {
   readonly #slice: TimeSlice;
 
   constructor(private readonly manager: Manager) {
@@ -22,7 +22,7 @@ export class Survey {
   }
 
   /** The conditions of every key that depends on one of these objects. */
-  async around(refs: Ref[]): Promise<ObjectCondition[]> {
+  async dependingOn(refs: Ref[]): Promise<ObjectCondition[]> {
     const keys = new Map(this.#awake.map((controller) => [controller, new Set<string>()]));
     for (const ref of refs) {
       const object = this.manager.informers.find(ref) ?? this.#absent(ref);
@@ -42,7 +42,7 @@ export class Survey {
     return this.manager.controllers.filter(({ awake }) => awake);
   }
 
-  /** A stand-in for an object that is yet to be made, since others can depend on it already. */
+  /** A stand-in for an object that does not exist yet, since others can already depend on it. */
   #absent({ kind, namespace, name }: Ref): KubeObject | undefined {
     if (!this.manager.informers.named(kind)?.kind.metadataOnly) return undefined;
     return {
@@ -72,20 +72,18 @@ export class Survey {
   }
 }
 
-/** An object that the leader has yet to change is not Current: what it finds after that change may differ. */
-export function findingsOf({ conditions, changes }: Result): ObjectCondition[] {
+/** An object that the leader has yet to change is not Current: its condition after that change may differ. */
+export function conditionsOf({ conditions, changes }: Result): ObjectCondition[] {
   return conditions.map((condition) => {
     const change = condition.state === "Current" && changes.find(({ object }) => sameRef(object, condition.object));
-    if (!change) return condition;
-    const { action, object, detail } = change;
-    return { ...condition, ...pending("Changing", `keywake is about to ${action} ${describe(object)}: ${detail}`) };
+    return change ? { ...condition, ...changing(change) } : condition;
   });
 }
 
 async function evaluate(controller: Controller, key: string): Promise<ObjectCondition[]> {
   for (let tries = 1;; tries++) {
     try {
-      return findingsOf(await controller.evaluator.evaluate(key));
+      return conditionsOf(await controller.evaluator.evaluate(key));
     } catch (error) {
       if (!(error instanceof Stale) || tries === TRIES) throw error;
     }

@@ -3,25 +3,26 @@ import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
 import { STAGE_FIELDS } from "../../api/annotations/restart.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref } from "../../api/ref.ts";
-import { type Link, upstreamOf } from "../../model/lineage.ts";
+import { type Link, upstreamOf } from "../lineage.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 
 const DEFAULT_SOAK = 30_000;
 
 export interface ChainLink extends Link {
-  /** It is a copy, and this source was deleted since it filled it, along with any `hold` or `rollout-batch`. */
+  /** The copy's source, if that has been deleted. Its `hold` and `rollout-batch` are then unknown. */
   lostSource?: Ref | undefined;
 }
 
 /** A source that limits or holds the restarts of its consumers, through all its copies. */
-export interface Gate extends ChainLink {
+export interface RolloutPolicy extends ChainLink {
+  /** The source, as `keyOf` gives it. */
   key: string;
   batch?: number | undefined;
   soak: number;
   hold: boolean;
-  /** Mistakes in its annotations. They hold its restarts, since the mistake may be in `hold` or `rollout-batch`. */
+  /** Invalid annotations. They put restarts on hold, since the mistake may be in `hold` or `rollout-batch`. */
   problems: string[];
-  /** The copy that one consumer reads, if it has long been without the source's value. */
+  /** The copy that a consumer reads, if keywake has given up waiting for it to get the source's value. */
   staleCopy?: Ref | undefined;
 }
 
@@ -38,18 +39,18 @@ export function isBehind(copy: KubeObject, held: Fingerprint, source: KubeObject
   return [...due.keys(), ...owned].some((key) => !sameEntry(held.entries.get(key), due.get(key)));
 }
 
-/** The gates on a chain, which runs from the object that pods read up to its first source. */
-export function gatesOn(chain: ChainLink[], defaultBatch: number | undefined): Gate[] {
-  const gates = chain.map((link): Gate => {
+/** The policies on a chain, which runs from the object that pods read up to its first source. */
+export function policiesOn(chain: ChainLink[], defaultBatch: number | undefined): RolloutPolicy[] {
+  const policies = chain.map((link): RolloutPolicy => {
     const { values, problems } = readStaging(link.object);
     const { "rollout-batch": batch, "rollout-soak": soak = DEFAULT_SOAK, hold = false } = values;
     return { ...link, key: keyOf(link.ref), batch, soak, hold, problems };
   });
-  const top = gates.at(-1);
-  if (top && gates.every(({ batch }) => batch === undefined)) top.batch = defaultBatch;
-  return gates.filter((gate) => gate.batch !== undefined || isShut(gate));
+  const top = policies.at(-1);
+  if (top && policies.every(({ batch }) => batch === undefined)) top.batch = defaultBatch;
+  return policies.filter((policy) => policy.batch !== undefined || isOnHold(policy));
 }
 
-export function isShut({ hold, problems, lostSource, staleCopy }: Gate): boolean {
+export function isOnHold({ hold, problems, lostSource, staleCopy }: RolloutPolicy): boolean {
   return hold || problems.length > 0 || lostSource !== undefined || staleCopy !== undefined;
 }

@@ -3,10 +3,16 @@ import { readAnnotations } from "../../api/annotations/read.ts";
 import { type Baseline, BASELINE_ANNOTATION, RESTARTED_AT, WORKLOAD_FIELDS } from "../../api/annotations/restart.ts";
 import { invalid, type ValidationIssue } from "../../api/issue.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
+import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import type { NameFilter } from "../../api/names.ts";
+import type { KubeObject } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";
-import type { Templated } from "./consumer.ts";
 import { NO_RELOADER, readReloader, type ReloaderRules } from "./reloader.ts";
+
+/** Anything with a pod template: a workload, a CronJob or a Job. */
+export interface Templated extends KubeObject {
+  template: PodTemplate;
+}
 
 /** What a consumer's annotations ask for, in keywake's dialect and Reloader's. */
 export interface Rules {

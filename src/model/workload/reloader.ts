@@ -55,7 +55,7 @@ export function readReloader(workloadKind: string, own: StringMap, template: Str
 function readKind(kind: string, own: StringMap, template: StringMap, issues: ValidationIssue[]): KindRule {
   const prefix = `${kind.toLowerCase()}.${RELOADER}`;
   const [autoKeys, searchKey, listKey] = [[`${RELOADER}auto`, `${prefix}auto`], `${RELOADER}search`, `${prefix}reload`];
-  // The two places are never merged.
+  // Reloader reads either the workload's annotations or its template's, and never merges them.
   const annotations = [...autoKeys, searchKey, listKey].some((key) => key in own) ? own : template;
   const autos = autoKeys.map((key) => annotations[key]?.trim() ?? "").filter((text) => text !== "");
   const text = annotations[listKey];
@@ -77,6 +77,6 @@ export function listedNames({ list }: KindRule): { names: string[]; open: boolea
 }
 
 /** Reads `ignore` or `match` on a Secret or ConfigMap. */
-export function isMarked(annotations: StringMap | undefined, mark: "ignore" | "match"): boolean {
+export function isAnnotated(annotations: StringMap | undefined, mark: "ignore" | "match"): boolean {
   return annotations?.[RELOADER + mark]?.trim() === "true";
 }

@@ -1,26 +1,26 @@
 import { isRequired, type Reference } from "../../api/kinds/pod_template.ts";
 import type { StringMap } from "../../api/object.ts";
 import { type Consumer, type Id, idOf, refIn } from "./consumer.ts";
-import { isMarked, listedNames } from "./reloader.ts";
+import { isAnnotated, listedNames } from "./reloader.ts";
 import type { Rules } from "./rules.ts";
 
 /** A Secret or ConfigMap whose values a consumer's baseline tracks. */
 export interface Followed {
   id: Id;
-  /** Sorted; absent for the whole object. */
+  /** The data keys that are followed, sorted; absent for the whole object. */
   keys?: string[] | undefined;
   /** The keys without which no pod can start. */
   required: string[];
-  /** The pods read it, as opposed to a list only naming it. */
+  /** The pods read the object, as opposed to an annotation only naming it. */
   read: boolean;
-  /** Its first appearance is a change. It is not if pods wait for it, nor by Reloader's rules. */
+  /** Creating the object counts as a change: only in keywake's dialect, and only if pods can start without it. */
   creationCounts: boolean;
-  /** It restarts nothing now, but is tracked so that losing `ignore` or gaining `match` is no change. */
+  /** Reloader's `ignore` or `match` leaves the object out. It is still tracked, so that editing those restarts nothing. */
   muted: boolean;
 }
 
 /** The Secrets and ConfigMaps of the consumer's namespace. */
-export interface Neighbours {
+export interface NamespaceContents {
   annotationsOf(id: Id): StringMap | undefined;
   ids(): Id[];
 }
@@ -38,15 +38,15 @@ export function listed({ on, reloader }: Rules): { ids: Id[]; open: boolean } {
   return { ids, open };
 }
 
-export function followedBy(consumer: Consumer, neighbours: Neighbours, obeysIgnore: boolean): Followed[] {
+export function followedBy(consumer: Consumer, namespace: NamespaceContents, obeysIgnore: boolean): Followed[] {
   const { ids, open } = listed(consumer.rules);
   const candidates = new Set([...consumer.template.references.map(idOf), ...ids]);
   if (open) {
-    for (const id of [...neighbours.ids(), ...Object.keys(consumer.rules.baseline?.objects ?? {})]) {
+    for (const id of [...namespace.ids(), ...Object.keys(consumer.rules.baseline?.objects ?? {})]) {
       candidates.add(id);
     }
   }
-  return [...candidates].sort().flatMap((id) => follow(consumer, id, neighbours.annotationsOf(id), obeysIgnore) ?? []);
+  return [...candidates].sort().flatMap((id) => follow(consumer, id, namespace.annotationsOf(id), obeysIgnore) ?? []);
 }
 
 export function follow(
@@ -74,8 +74,8 @@ export function follow(
     required: keysOf(all.filter(isRequired)),
     read: all.length > 0,
     creationCounts: native && all.every(({ optional }) => optional),
-    muted: (obeysIgnore && isMarked(annotations, "ignore")) ||
-      (!whole && !automatic && !isMarked(annotations, "match")),
+    muted: (obeysIgnore && isAnnotated(annotations, "ignore")) ||
+      (!whole && !automatic && !isAnnotated(annotations, "match")),
   };
 }
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { gatesOn, isBehind, isShut } from "../../../../src/controllers/workload/gates.ts";
+import { isBehind, isOnHold, policiesOn } from "../../../../src/model/workload/rollout_policy.ts";
 import { native } from "../../../support/objects.ts";
 import { contentOf } from "./fixtures.ts";
 
@@ -23,7 +23,7 @@ Deno.test("each link of a chain can be a gate, and the default batch goes to the
       { ref: { kind: "Secret", namespace, name: "db" }, object: objectIn(namespace, annotations) }
     ));
     assert.deepEqual(
-      gatesOn(chain, 5).map((gate) => `${gate.ref.namespace} ${isShut(gate) ? "shut" : gate.batch}`),
+      policiesOn(chain, 5).map((policy) => `${policy.ref.namespace} ${isOnHold(policy) ? "shut" : policy.batch}`),
       wanted,
     );
   }

@@ -1,0 +1,66 @@
+import type { Baseline } from "../../api/annotations/restart.ts";
+import { type Ref, refOf } from "../../api/ref.ts";
+import type { DigestKey } from "../../model/keyring.ts";
+import { entryFor } from "./baseline.ts";
+import { type Consumer, refIn } from "../../model/workload/consumer.ts";
+import type { Followed } from "../../model/workload/follow.ts";
+import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
+import type { Sources } from "./sources.ts";
+import type { PolicyBinding } from "./state.ts";
+import type { Waits } from "./waits.ts";
+
+interface Subject {
+  consumer: Consumer;
+  followed: Followed[];
+  waits: Waits;
+  restart: Baseline["restart"];
+}
+
+/** Proves that keywake gave this consumer a slot of that source, whatever the source holds by now. */
+function sealOf(consumer: Ref, source: string, key: DigestKey): string {
+  return key.digest(consumer, ["slot", source]).slice(0, 11);
+}
+
+/** Drops slots with no valid seal. Anyone can write a baseline, and a forged slot would stall others' rotation. */
+export function withSealedSlots(baseline: Baseline | undefined, consumer: Ref, key: DigestKey): Baseline | undefined {
+  const claimed = Object.entries(baseline?.restart?.sources ?? {});
+  const sealed = claimed.every(([source, rotation]) => rotation.startsWith(sealOf(consumer, source, key)));
+  return baseline?.restart && !sealed ? { ...baseline, restart: { at: baseline.restart.at } } : baseline;
+}
+
+/** The policies on the chains of what a consumer reads, and those of sources in which it still holds a slot. */
+export async function bindingsOf(subject: Subject, sources: Sources, key: DigestKey): Promise<PolicyBinding[]> {
+  const { consumer, followed, waits, restart } = subject;
+  const bindings = new Map<string, PolicyBinding>();
+  const bind = async (policy: RolloutPolicy): Promise<PolicyBinding> => {
+    const content = await sources.content(policy);
+    const rotation = sealOf(consumer.ref, policy.key, key) + entryFor(consumer, key, policy.key, content).digest;
+    // A deleted source's stages do not apply to what a user has written into its copy since.
+    const lostSource = content.edited ? undefined : policy.lostSource;
+    const binding = { ...policy, lostSource, via: [], rotation, copyLag: 0 };
+    bindings.set(policy.key, binding);
+    return binding;
+  };
+
+  for (const { id } of followed.filter(({ muted }) => !muted)) {
+    const ref = refIn(consumer.ref.namespace, id);
+    for (const policy of sources.policies(ref)) {
+      const latest = { ref: policy.ref, object: sources.lineage.find(policy.ref) ?? policy.object };
+      const lag = waits.forCopyOf(latest, await sources.lags(ref, policy.ref));
+      // A tenant can forge a copy's annotations but not the source's value, so such a copy is left out of the stages.
+      const givenUp = lag === 0;
+      if (givenUp && !isOnHold(policy) && (await sources.read(ref))?.content.edited) continue;
+      const binding = bindings.get(policy.key) ?? await bind(policy);
+      binding.via.push(id);
+      binding.copyLag = Math.max(binding.copyLag, lag ?? 0);
+      if (givenUp) binding.staleCopy = ref;
+    }
+  }
+
+  // A consumer keeps its slot while its copy is deleted or being replaced, or a wrong value would reach the next one.
+  const cutOff = Object.keys(restart?.holding && restart.sources || {}).filter((source) => !bindings.has(source))
+    .flatMap((source) => sources.policies(refOf(source)).filter((policy) => policy.key === source));
+  const patience = cutOff.length > 0 ? waits.forLostCopy() : 0;
+  for (const policy of patience > 0 ? cutOff : []) (await bind(policy)).copyLag = patience;
+  return [...bindings.values()];
+}

@@ -1,0 +1,43 @@
+import { keyOf, type Ref } from "../../api/ref.ts";
+import type { ChangeSummary } from "../../runtime/result.ts";
+
+export interface PlannedChange extends Ref, Omit<ChangeSummary, "object"> {
+  controller: string;
+}
+
+/** Collects what the controllers do in a dry run, and what they would do once time has passed and pods are ready. */
+export class PlannedChanges {
+  /** By all that they say, so that an object keeps each of its changes, and a repeated one counts once. */
+  readonly #applied = new Map<string, PlannedChange>();
+  /** By controller and queue key, from that key's last result. */
+  readonly #postponed = new Map<string, PlannedChange[]>();
+
+  get count(): number {
+    return this.#applied.size;
+  }
+
+  apply(controller: string, change: ChangeSummary): void {
+    const planned = plannedBy(controller, change);
+    this.#applied.set(JSON.stringify(planned), planned);
+  }
+
+  postpone(controller: string, key: string, changes: ChangeSummary[] = []): void {
+    if (changes.length === 0) this.#postponed.delete(`${controller} ${key}`);
+    else this.#postponed.set(`${controller} ${key}`, changes.map((change) => plannedBy(controller, change)));
+  }
+
+  /** The changes, and those of the conditions that no postponed change makes needless to say. */
+  finish<T extends { object: Ref; awaitsChange?: boolean }>(all: T[]): { changes: PlannedChange[]; conditions: T[] } {
+    const postponed = [...this.#postponed.values()].flat();
+    const objects = new Set(postponed.map(keyOf));
+    return {
+      changes: [...this.#applied.values(), ...postponed],
+      conditions: all.filter(({ object, awaitsChange }) => !(awaitsChange && objects.has(keyOf(object)))),
+    };
+  }
+}
+
+function plannedBy(controller: string, { action, object, source, detail }: ChangeSummary): PlannedChange {
+  const { kind, namespace, name } = object;
+  return { controller, action, kind, namespace, name, source, detail };
+}
