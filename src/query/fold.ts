@@ -3,11 +3,11 @@ import type { Folded, Item, TraceNode } from "./schema.ts";
 
 /** Fewer objects of one name than this are shown one by one. */
 const SMALLEST_FOLD = 4;
-/** Like objects with names of their own are worth more lines than copies are, but no more than these. */
+/** Similar objects with different names are folded too, once they would take more lines than this. */
 const MOST_LINES = 12;
 const MOST_MEMBERS = 20;
 
-/** Folds like dependents into one node with a count, so that a trace of thousands of copies stays a few lines. */
+/** Folds similar dependents into one node with a count, so that a trace of thousands of copies stays a few lines. */
 export function fold(node: TraceNode): TraceNode {
   return { ...node, dependents: foldSiblings(node.dependents) };
 }
@@ -23,7 +23,7 @@ function foldSiblings(siblings: TraceNode[]): TraceNode[] {
   }));
 }
 
-/** The items that share each line, the gravest first. */
+/** The items that share each line, the most severe first. */
 function alike<T extends Item>(items: T[]): T[][] {
   const groups = Map.groupBy(items, ({ kind, state, reason, advisory }) => [kind, state, reason, advisory].join());
   return [...groups.values()].flatMap((group) => {
@@ -34,7 +34,7 @@ function alike<T extends Item>(items: T[]): T[][] {
   }).sort(([a], [b]) => inOrder(a as T, b as T));
 }
 
-/** The first stands for all. */
+/** The first item stands for its whole group. */
 function standIn<T extends Item>(items: T[]): T & Folded {
   const first = items[0] as T;
   if (items.length === 1) return first;

@@ -2,7 +2,7 @@ import type { KubeObject } from "../api/object.ts";
 import { keyOf, type NamespacedName, namespacedName, refTo } from "../api/ref.ts";
 import type { Informer } from "./cache/informer.ts";
 
-/** The key of a controller that reconciles this very object. */
+/** The queue key that stands for this very object. */
 export function keyFor({ kind }: { kind: string }, object: KubeObject): string {
   return keyOf(refTo(kind, object));
 }

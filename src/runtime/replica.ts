@@ -19,7 +19,7 @@ const log = getLogger("operator");
 
 /** This fits in a pod's default grace period of 30 s. */
 const LONGEST_DRAIN = 20_000;
-/** A standby does what is left, so one slow request must not keep it waiting. */
+/** With leader election a standby does what is left, so one slow request must not delay the handover. */
 const LONGEST_HANDOVER = 3000;
 
 export interface ReplicaOptions {
@@ -46,10 +46,10 @@ export class Replica {
   /** Resolves without waiting for the caches. */
   async start(): Promise<void> {
     const { client, settings, leaderElect } = this.options;
-    const rival = await findOverlap(this.#api, settings, leaderElect);
+    const overlap = await findOverlap(this.#api, settings, leaderElect);
     // Anyone who may write a Lease can forge one, which must not keep an installed keywake from starting.
-    if (rival && client.connection.podNamespace === undefined) throw new UserError(rival);
-    if (rival) log.warn(rival);
+    if (overlap && client.connection.podNamespace === undefined) throw new UserError(overlap);
+    if (overlap) log.warn(overlap);
     await ensureNamespace(this.#api, settings.systemNamespace);
     if (leaderElect) this.#campaign();
     else this.manager.lead(new LeaderLease(this.manager.clock));

@@ -9,17 +9,17 @@ import { ThrottledLog } from "../../throttled_log.ts";
 const log = getLogger("discovery");
 const failureLog = new ThrottledLog(log, 1);
 
-/** Discovery documents trail a change of a CRD, so after a hint they are read several times, ever more slowly. */
+/** Discovery lags behind a change to a CRD, so after a hint it is polled with backoff, starting at this interval. */
 const FIRST_INTERVAL = 200;
 
 /** Tells the informer of an optional kind whether, and in which version, the cluster serves it. */
 export class Discovery {
   readonly #stopping = new AbortController();
-  readonly #lookUps = new SingleFlight<void>();
+  readonly #requests = new SingleFlight<void>();
   #hinted = new AbortController();
   #version: string | undefined;
 
-  /** `interval` says how often to look without a hint. */
+  /** `interval` says how often to poll without a hint. */
   constructor(
     private readonly api: Api,
     private readonly clock: Clock,
@@ -38,7 +38,7 @@ export class Discovery {
     }
   }
 
-  /** Something suggests that the answer has changed. */
+  /** Polls now, since a CRD event or a 404 suggests that the answer has changed. */
   hint(): void {
     this.#hinted.abort();
   }
@@ -52,7 +52,7 @@ export class Discovery {
   relist(): Promise<void> {
     const { kind } = this.informer;
     const { signal } = this.#stopping;
-    return this.#lookUps.run("", async () => {
+    return this.#requests.run("", async () => {
       const version = await this.api.discover(kind, signal);
       signal.throwIfAborted();
       const name = `${kind.plural}.${kind.group}`;

@@ -10,7 +10,7 @@ export type Values = Record<DataField, StringMap>;
 
 export interface Entry {
   field: DataField;
-  /** It is not keyed, so it must never leave the process. */
+  /** A plain SHA-256, against which guesses could be tested, so it must never leave the process. */
   digest: string;
 }
 
@@ -22,9 +22,9 @@ export interface Fingerprint {
   entries: ReadonlyMap<string, Entry>;
   /** The field manager, other than keywake, that changed the object last. */
   editor?: string | undefined;
-  /** Whether that came no earlier than keywake's own last write. */
+  /** Whether `editor` wrote after keywake's own last write, or in the same second. */
   edited?: boolean | undefined;
-  /** When a field was last set, by the server's clock and in whole seconds. Removing one leaves no such trace. */
+  /** When a field was last set, by the server's clock and in whole seconds. Removing a field does not move it. */
   writtenAt?: string | undefined;
 }
 

@@ -25,12 +25,12 @@ export class Informer<T extends KubeObject = KubeObject> {
   readonly store = new Store<T>();
   /** Counts changes of `hasSynced` and `inScope`, after which whatever was decided from the cache is outdated. */
   epoch = 0;
-  /** True while listeners hear of a watch event, whose version is then exactly that of the change. */
+  /** True while listeners are told of a watch event. A list or a read may have skipped versions; a watch has not. */
   streaming = false;
   readonly #watchers = new Map<string | undefined, Watcher<T>>();
   readonly #liveReads = new SingleFlight<void>();
-  /** The live reads under way that no deletion or list has overtaken. */
-  readonly #undisputed = new Set<string>();
+  /** The live reads under way whose reply can be stored as it is, since no deletion or list has arrived meanwhile. */
+  readonly #trustedReads = new Set<string>();
   #holders = 0;
   /** The version served; `null` if none is, `undefined` before discovery has answered. */
   #served: string | null | undefined;
@@ -48,18 +48,18 @@ export class Informer<T extends KubeObject = KubeObject> {
     return [...this.#watchers.values()];
   }
 
-  /** Whether there is no more to wait for. A broken optional API must not hold up the rest. */
+  /** Whether the first list is over. A failure counts too for an optional kind, whose broken API must not block a start. */
   get hasSynced(): boolean {
-    const patient = this.kind.version !== undefined;
+    const builtIn = this.kind.version !== undefined;
     return !this.held || (this.#served !== undefined &&
-      this.watchers.every(({ status }) => status !== "syncing" && (status !== "failing" || !patient)));
+      this.watchers.every(({ status }) => status !== "syncing" && (status !== "failing" || !builtIn)));
   }
 
   get available(): boolean {
     return this.watchers.some(({ status }) => status === "synced");
   }
 
-  /** Whether an object's absence from the cache means anything in this namespace. */
+  /** Whether the namespace is watched and synced, so that an object which is not cached does not exist. */
   inScope(namespace: string): boolean {
     return this.#watcherFor(namespace)?.status === "synced";
   }
@@ -68,7 +68,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     return this.store.get(namespace, name);
   }
 
-  /** Whether it runs, and is allowed to read every namespace that it is meant to. */
+  /** Whether the informer runs, and has synced every namespace that it is meant to. */
   get complete(): boolean {
     return this.available && this.watchers.every(({ status }) => status === "synced");
   }
@@ -100,23 +100,23 @@ export class Informer<T extends KubeObject = KubeObject> {
 
   /** Brings one object up to date by a live read, which also restores one that the cache lacks by mistake. */
   refresh(namespace: string, name: string): Promise<void> {
-    const place = namespacedName({ namespace, name });
-    return this.#liveReads.run(place, async () => {
+    const key = namespacedName({ namespace, name });
+    return this.#liveReads.run(key, async () => {
       const cached = this.get(namespace, name);
-      this.#undisputed.add(place);
+      this.#trustedReads.add(key);
       try {
         const raw = await this.options.api.get(this.kind, namespace, name);
         if (raw === undefined) return cached && this.forget(cached.metadata);
-        if (this.#undisputed.has(place)) this.#apply(this.#parse(raw), false);
+        if (this.#trustedReads.has(key)) this.#apply(this.#parse(raw), false);
         else this.assume(raw);
       } finally {
-        this.#undisputed.delete(place);
+        this.#trustedReads.delete(key);
       }
     });
   }
 
   /**
-   * Takes in the reply to a read or a write ahead of the watch, so that no decision is made on an older version.
+   * Caches the reply to a read or a write ahead of the watch, so that no decision is made on an older version.
    * Returns the cached object if it is at that very version.
    */
   assume(raw: unknown): T | undefined {
@@ -131,7 +131,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     return cached?.metadata.resourceVersion === resourceVersion ? cached : undefined;
   }
 
-  /** Takes in, ahead of the watch, that this version of an object is gone. */
+  /** Removes this version of an object from the cache, ahead of the watch. */
   forget({ namespace, name, resourceVersion }: Preconditions): void {
     const cached = this.get(namespace, name);
     if (cached?.metadata.resourceVersion === resourceVersion) this.store.remove(cached);
@@ -161,7 +161,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     return {
       parse: (raw) => this.#parse(raw),
       changed: (object, deleted) => {
-        if (deleted) this.#undisputed.delete(namespacedName(object.metadata));
+        if (deleted) this.#trustedReads.delete(namespacedName(object.metadata));
         this.streaming = true;
         try {
           this.#apply(object, deleted);
@@ -175,7 +175,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     };
   }
 
-  /** Keeps what has not changed, so that what was worked out from it need not be again. */
+  /** Reuses the cached object, labels and annotations if they are unchanged, since results are memoised by identity. */
   #parse(raw: unknown): T {
     const claimed = (raw as { metadata?: Partial<Metadata> } | null)?.metadata;
     const cached = this.get(claimed?.namespace ?? "", claimed?.name ?? "");
@@ -198,7 +198,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   }
 
   #replace(namespace: string | undefined, objects: T[], version: string | undefined): void {
-    this.#undisputed.clear();
+    this.#trustedReads.clear();
     const listed = new Set(objects.map(({ metadata }) => this.get(metadata.namespace, metadata.name)));
     for (const cached of [...this.store.all()]) {
       if (listed.has(cached) || (namespace !== undefined && this.#scopeOf(cached) !== namespace)) continue;

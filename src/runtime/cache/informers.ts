@@ -9,7 +9,7 @@ import { Discovery } from "./discovery.ts";
 import type { Watcher } from "./watcher.ts";
 import { Informer, type InformerOptions } from "./informer.ts";
 
-/** While CRDs are watched, polling is only for kinds that come without one, as OpenShift's do. */
+/** While CRDs are watched, discovery is polled only for kinds that have no CRD, such as OpenShift's. */
 const WITHOUT_CRD_INTERVAL = 5 * 60_000;
 
 /** All caches. Each kind has one, made on first use, however many controllers read it. */
@@ -73,7 +73,7 @@ export class Informers {
     await Promise.all(informers.map((informer) => informer.relist()));
   }
 
-  /** Looks again for the kinds that have no cache: one may have come unnoticed, or its discovery may have failed. */
+  /** Repeats discovery for the kinds that are not served, in case one has appeared or the last try failed. */
   async rediscover(): Promise<void> {
     const unserved = [...this.#discoveries.values()].filter(({ informer }) =>
       informer.held && !informer.watchers.length
@@ -112,8 +112,8 @@ export class Informers {
   #discover(informer: Informer): void {
     const { kind } = informer;
     const definitions = this.of(CUSTOM_RESOURCE_DEFINITION);
-    const blind = () => definitions.hasSynced && !definitions.available;
-    const interval = () => blind() ? Math.min(30_000, this.settings.watchTimeout) : WITHOUT_CRD_INTERVAL;
+    const unwatched = () => definitions.hasSynced && !definitions.available;
+    const interval = () => unwatched() ? Math.min(30_000, this.settings.watchTimeout) : WITHOUT_CRD_INTERVAL;
     const discovery = new Discovery(this.api, this.clock, informer, interval);
     this.#discoveries.set(kind, discovery);
     definitions.store.subscribe((before, after) => {

@@ -8,23 +8,23 @@ const log = new ThrottledLog(getLogger("cache"));
 /** Called with `undefined` for the side on which the object does not exist. */
 export type Listener<T> = (before: T | undefined, after: T | undefined) => void;
 
-/** The objects filed under one value of an index. */
+/** Looks up the objects that have one value in an index. */
 export type Index<T> = (value: string) => T[];
 
-interface Filing<T> {
+interface IndexData<T> {
   valuesOf(object: T): readonly string[];
   /** Most values have one object, which then needs no Set around it. */
-  filed: Map<string, T | Set<T>>;
+  objects: Map<string, T | Set<T>>;
 }
 
 /**
  * The cached objects of one kind. They are never changed in place, so an object's identity stands for its version.
- * An index or a listener that throws misses that one object: the cache is shared, and must stay complete.
+ * If an index or a listener throws, only it misses the object: the cache is shared, and must stay complete.
  */
 export class Store<T extends KubeObject> {
   /** By namespace, then name. One map would need a joined key for each object, and make another for each lookup. */
   readonly #objects = new Map<string, Map<string, T>>();
-  readonly #indexes: Filing<T>[] = [];
+  readonly #indexes: IndexData<T>[] = [];
   readonly #listeners: Listener<T>[] = [];
 
   get(namespace: string, name: string): T | undefined {
@@ -45,11 +45,11 @@ export class Store<T extends KubeObject> {
 
   /** Adds an index. `valuesOf` must always give the same answer for one object. */
   index(valuesOf: (object: T) => readonly string[]): Index<T> {
-    const index: Filing<T> = { valuesOf, filed: new Map() };
-    for (const object of this.all()) file(index, object);
+    const index: IndexData<T> = { valuesOf, objects: new Map() };
+    for (const object of this.all()) addTo(index, object);
     this.#indexes.push(index);
     return (value) => {
-      const found = index.filed.get(value);
+      const found = index.objects.get(value);
       return found === undefined ? [] : found instanceof Set ? Array.from(found) : [found];
     };
   }
@@ -74,8 +74,8 @@ export class Store<T extends KubeObject> {
     if (after !== undefined) this.#objects.set(namespace, named.set(name, after));
     else if (named.delete(name) && named.size === 0) this.#objects.delete(namespace);
     for (const index of this.#indexes) {
-      if (before !== undefined) unfile(index, before);
-      if (after !== undefined) file(index, after);
+      if (before !== undefined) removeFrom(index, before);
+      if (after !== undefined) addTo(index, after);
     }
     for (const listener of this.#listeners) {
       try {
@@ -87,7 +87,7 @@ export class Store<T extends KubeObject> {
   }
 }
 
-function valuesIn<T extends KubeObject>({ valuesOf }: Filing<T>, object: T): readonly string[] {
+function valuesIn<T extends KubeObject>({ valuesOf }: IndexData<T>, object: T): readonly string[] {
   try {
     return valuesOf(object);
   } catch (error) {
@@ -96,19 +96,19 @@ function valuesIn<T extends KubeObject>({ valuesOf }: Filing<T>, object: T): rea
   }
 }
 
-function file<T extends KubeObject>(index: Filing<T>, object: T): void {
-  const { filed } = index;
+function addTo<T extends KubeObject>(index: IndexData<T>, object: T): void {
+  const { objects } = index;
   for (const value of valuesIn(index, object)) {
-    const found = filed.get(value);
+    const found = objects.get(value);
     if (found instanceof Set) found.add(object);
-    else filed.set(value, found === undefined ? object : new Set([found, object]));
+    else objects.set(value, found === undefined ? object : new Set([found, object]));
   }
 }
 
-function unfile<T extends KubeObject>(index: Filing<T>, object: T): void {
-  const { filed } = index;
+function removeFrom<T extends KubeObject>(index: IndexData<T>, object: T): void {
+  const { objects } = index;
   for (const value of valuesIn(index, object)) {
-    const found = filed.get(value);
-    if (found instanceof Set ? found.delete(object) && found.size === 0 : found === object) filed.delete(value);
+    const found = objects.get(value);
+    if (found instanceof Set ? found.delete(object) && found.size === 0 : found === object) objects.delete(value);
   }
 }

@@ -14,7 +14,7 @@ const failureLog = new ThrottledLog(log, 3);
 /** An API server that has just started refuses everyone for a moment. */
 const FORBIDDEN_RETRY = { first: 500, longest: 5000 };
 
-/** `failing` is a watcher that has not synced yet; once synced, it stays so through outages and then catches up. */
+/** `failing` is only for a watcher that has never synced. `synced` lasts through an outage. */
 export type WatcherStatus = "syncing" | "failing" | "forbidden" | "synced";
 
 export interface WatchSource {
@@ -28,7 +28,7 @@ export interface WatchSource {
 
 export interface WatchHandler<T> {
   parse(raw: unknown): T;
-  /** Everything in the watcher's scope as of `version`: what is absent was deleted. No version: trust nothing cached. */
+  /** Everything in scope as of `version`. Without a version, the list replaces even newer cached objects. */
   listed(objects: T[], version: string | undefined): void;
   changed(object: T, deleted: boolean): void;
   statusChanged(): void;
@@ -53,7 +53,7 @@ export abstract class Watcher<T extends KubeObject> {
     this.lastContact = source.clock.monotonic();
   }
 
-  /** One round of following the server. */
+  /** Lists if need be, and follows changes until the connection ends. */
   protected abstract follow(): Promise<void>;
   protected abstract list(): Promise<void>;
   /** The RBAC verbs that the watcher needs. */
@@ -108,7 +108,7 @@ export abstract class Watcher<T extends KubeObject> {
     if (hasCode(error, 404) && kind.version === undefined) this.handler.vanished();
     // Load balancers drop healthy watches every day.
     else if (this.failures === 0 && this.status === "synced") log.debug(message);
-    // An outage hits every kind alike.
+    // Throttled by cause and not by kind, since an outage hits every kind.
     else failureLog.write(error instanceof ApiError ? `${error.code}` : "network", "warn", message);
     if (this.status === "syncing") this.#become("failing");
     const longest = Math.min(5000, this.source.timeout / 2);
@@ -143,8 +143,8 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
     this.#mustList = false;
     // Versions only go back when etcd was restored from a backup.
     const rewound = before !== undefined && isNewer(before, version);
-    const overtaken = this.version !== undefined && !isNewer(version, this.version);
-    if (overtaken && !rewound) return;
+    const outdated = this.version !== undefined && !isNewer(version, this.version);
+    if (outdated && !rewound) return;
     this.version = version;
     this.#watching?.abort();
     this.handler.listed(objects, rewound ? undefined : version);
@@ -170,7 +170,7 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
   async #watch(signal: AbortSignal): Promise<void> {
     const { api, kind, namespace, timeout } = this.source;
     const events = await api.watch(kind, { namespace, version: this.version ?? "", timeout, signal });
-    // Only now, or a kind that may be listed but not watched would flap.
+    // Synced only once the watch is accepted, or a kind that may be listed but not watched would flap.
     this.reached();
     for await (const { type, version, object } of events) {
       if (signal.aborted) return;

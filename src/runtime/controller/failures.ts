@@ -9,7 +9,7 @@ export function isRefusal(error: unknown): boolean {
   return hasCode(error, 400, 403, 413, 422);
 }
 
-/** No answer, or one from a gateway or a timeout: the write may have been made all the same. */
+/** After no answer, or a 5xx, the write may have been made all the same. */
 export function isInDoubt(error: unknown): boolean {
   return error instanceof NetworkError || (error instanceof ApiError && error.code >= 500);
 }
@@ -22,22 +22,21 @@ export function afterFailure(conditions: ObjectCondition[], change: Change, erro
 }
 
 export function afterReverts(conditions: ObjectCondition[], change: Change): ObjectCondition[] {
-  const conflictingManager = change.conflictingManager === undefined
+  const who = change.conflictingManager === undefined
     ? "another controller"
     : `the field manager ${quote(change.conflictingManager)}`;
-  const message =
-    `${describe(change.object)} keeps being reverted by ${conflictingManager}, so keywake repairs it ever more ` +
+  const message = `${describe(change.object)} keeps being reverted by ${who}, so keywake repairs it ever more ` +
     "slowly; make that controller ignore the fields that keywake writes";
   return overriding(conditions, change, { state: "Blocked", reason: "Reverted", message });
 }
 
-/** What was known can no longer be trusted, since the key could not be evaluated. */
+/** The key could not be evaluated, so its last conditions can no longer be trusted. */
 export function afterError(conditions: readonly ObjectCondition[], error: unknown): ObjectCondition[] {
   const message = `${messageOf(error)}; keywake keeps trying`;
   return conditions.map(({ object, source }) => ({ object, source, state: "Pending", reason: "Error", message }));
 }
 
-/** Puts the condition in place of the conditions that were waiting for the change. */
+/** Replaces the Pending conditions of the change's object, which were waiting for that change. */
 function overriding(conditions: ObjectCondition[], change: Change, condition: Condition): ObjectCondition[] {
   const warn = condition.state === "Blocked" ? change.warn ?? change.object : undefined;
   const waiting = conditions.filter((each) => each.state === "Pending" && sameRef(each.object, change.object));

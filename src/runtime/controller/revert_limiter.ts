@@ -1,9 +1,9 @@
 const FREE_REPEATS = 4;
 const FIRST_DELAY = 1000;
 const LONGEST_DELAY = 10 * 60_000;
-/** A result that has stood this long is no longer in dispute. */
+/** A change that has not been reverted for this long is forgotten. */
 const MEMORY = 2 * LONGEST_DELAY;
-/** Nearly every change is made just once, and its object may be long gone. */
+/** A change that was made only once, as nearly all are, is forgotten sooner. */
 const MEMORY_OF_ONE = 4 * 60_000;
 const SWEEP_INTERVAL = 60_000;
 

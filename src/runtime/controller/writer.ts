@@ -12,10 +12,10 @@ import { type Applier, type PlannedWrite, Stale } from "../result.ts";
 
 /** A deletion makes room in a quota that is exactly used up, but not in one that is overdrawn. */
 const JUST_FULL = /exceeded quota: .*, used: (\S+), limited: \1$/;
-/** A request's body is in memory three times over, so large ones take turns. Small ones never wait for them. */
+/** A request's body is in memory three times over, so large writes take turns. Small writes never wait for them. */
 const LARGE = { from: 64 << 10, atOnce: 4 << 20 };
 
-/** Makes planned writes, and shows the caches their results at once. */
+/** Sends planned writes, and caches their results at once. */
 export class Writer implements Applier {
   readonly #large = new Semaphore(LARGE.atOnce);
 
@@ -54,7 +54,7 @@ export class Writer implements Applier {
     }
   }
 
-  /** Shows the caches what came of writes that got no answer. */
+  /** Reads the objects of writes that conflicted or got no answer. */
   async reread(writes: PlannedWrite[]): Promise<void> {
     await Promise.all(writes.flatMap((write) => {
       const { namespace, name } = targetOf(write);
@@ -75,7 +75,7 @@ export class Writer implements Applier {
     return size < LARGE.from ? send() : this.#large.run(size, send);
   }
 
-  /** Asks whether an object could be created once the present one of that name is gone. */
+  /** A dry-run create: would the object be admitted, once the existing one of that name is deleted? */
   async #checkAdmission(write: Write, permit: Permit): Promise<void> {
     await this.#request(write, permit).catch((error) => {
       // Admission runs before the name is checked.

@@ -27,7 +27,7 @@ export interface ElectorOptions {
   clock: Clock;
   settings: Settings;
   leases: Informer<Lease>;
-  /** Called with a permit on becoming leader, and without when that ends. */
+  /** Called with a permit on becoming leader, and with `undefined` on losing the Lease. */
   changed(permit: Permit | undefined): void;
 }
 
@@ -82,7 +82,7 @@ export class LeaderElector {
     }
   }
 
-  /** Takes or renews the Lease if it may, and says how long to wait. */
+  /** Acquires or renews the Lease if it is free or ours, and says how long to wait. */
   async #step(): Promise<number> {
     const { leases, settings } = this.options;
     if (!leases.available) return 50;

@@ -45,9 +45,9 @@ export function overlap(a: Scope, b: Scope): boolean {
 /** A keywake that runs, or has run, in the cluster. */
 export interface Installation {
   namespace: string;
-  /** Absent unless it holds its Lease now. */
+  /** Absent unless its Lease is held now. */
   holder?: string | undefined;
-  /** Absent if a newer keywake wrote it. */
+  /** Absent if a newer keywake wrote the Lease, in a format that this one cannot read. */
   scope?: Scope | undefined;
 }
 
@@ -71,25 +71,25 @@ export async function findInstallations(api: Api, settings: Settings): Promise<I
   });
 }
 
-/** A sentence about a running installation that shares work with this one. Replicas of one Lease do not count. */
+/** Describes a running installation whose scope overlaps this one's. Replicas that share its Lease do not count. */
 export async function findOverlap(api: Api, settings: Settings, leaderElect: boolean): Promise<string | undefined> {
-  const rival = (await findInstallations(api, settings)).find(({ namespace, holder, scope }) =>
+  const other = (await findInstallations(api, settings)).find(({ namespace, holder, scope }) =>
     holder !== undefined && !(leaderElect && namespace === settings.systemNamespace) &&
     (!scope || overlap(scope, scopeOf(settings)))
   );
-  return rival &&
-    `Another keywake (${rival.holder}) holds the Lease ${rival.namespace}/${LEASE_NAME} and serves the same ` +
+  return other &&
+    `Another keywake (${other.holder}) holds the Lease ${other.namespace}/${LEASE_NAME} and serves the same ` +
       "namespaces; stop it, choose other --namespaces, or stand by for it with leader election on and " +
-      `--system-namespace ${rival.namespace}`;
+      `--system-namespace ${other.namespace}`;
 }
 
-/** Without the right to look or to create, the namespace is taken to exist; a write to it will tell. */
+/** Without the right to get or create the namespace, it is assumed to exist. */
 export async function ensureNamespace(api: Api, name: string): Promise<void> {
   const create = () => api.write({ verb: "create", kind: NAMESPACE, namespace: "", name, body: {} });
   await api.get(NAMESPACE, "", name).then((found) => found ?? create()).catch(ignoring(403, 409));
 }
 
-/** Brings back keywake's own namespace, should that be deleted while it runs from outside the cluster. */
+/** Creates keywake's own namespace again if it is deleted while keywake runs outside the cluster. */
 export class InstallationApi extends ServerApi {
   constructor(client: Client, private readonly systemNamespace: string) {
     super(client);

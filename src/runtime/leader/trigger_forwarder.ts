@@ -15,7 +15,7 @@ const log = new ThrottledLog(getLogger("relay"));
 
 const TRIGGER_ANNOTATION = `${PREFIX}trigger.v1`;
 const EVERYTHING = "*";
-/** Begins the name of a Lease whose sender waits for it to go. */
+/** The name prefix of a Lease whose sender waits until the leader deletes it. */
 const AWAITED = "keywake-wait-";
 const POLL = 50;
 
@@ -24,7 +24,7 @@ const POLL = 50;
  * then need no route to each other, and a trigger sent between two leaders is not lost.
  */
 export class TriggerForwarder {
-  /** One for all Leases, since each retry goes through them all. */
+  /** One retry timer serves all Leases, since each retry goes through them all. */
   #retry?: () => void;
 
   constructor(
@@ -52,7 +52,7 @@ export class TriggerForwarder {
     signal.throwIfAborted();
   }
 
-  /** For a new leader. */
+  /** Handles the triggers that were sent before this replica became the leader. */
   receiveWaiting(): void {
     for (const lease of this.leases.store.all()) void this.#receive(lease);
   }
@@ -62,7 +62,7 @@ export class TriggerForwarder {
     if (subject === undefined || !this.manager.leading) return;
     try {
       if (lease.metadata.name.startsWith(AWAITED)) return await this.#answer(lease, refOf(subject));
-      // Deleted first, so that a trigger that finds its Lease still there knows that the work is yet to start.
+      // Delete first: a repeated trigger that finds the Lease still there can rely on the work not having started.
       await this.#delete(lease);
       await (subject === EVERYTHING ? this.manager.triggerAll() : this.manager.trigger(refOf(subject)));
     } catch (error) {

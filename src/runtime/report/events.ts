@@ -16,7 +16,7 @@ const log = new ThrottledLog(getLogger("events"));
 
 const LONGEST_MESSAGE = 1024;
 /** For one object and reason, each minute: a source with thousands of clashes must not flood etcd. */
-const BUDGET = { events: 25, window: 60_000 };
+const RATE_LIMIT = { events: 25, window: 60_000 };
 const WRITERS = 4;
 /** Events give way to reconciles, but for no longer than this. */
 const LONGEST_WAIT = 3000;
@@ -29,7 +29,7 @@ export interface KubeEvent {
   type: "Normal" | "Warning";
   reason: string;
   message: string;
-  /** An earlier process may have said this already; if its Event is still there, it is left as it is. */
+  /** An earlier leader may have recorded this Event. If it is still there, its count is not raised. */
   mayExist?: boolean;
 }
 
@@ -51,10 +51,10 @@ export interface RecorderOptions {
   busy(): boolean;
 }
 
-/** Writes Kubernetes Events in the background. An Event's name derives from what it says, so repeats fold. */
+/** Writes Kubernetes Events in the background. An Event's name derives from its text, so a repeat raises its count. */
 export class EventRecorder implements EventSink {
   readonly #unsent = new Map<string, Unsent>();
-  readonly #spent = new Map<string, number>();
+  readonly #counts = new Map<string, number>();
   #windowEnd = 0;
   #sending?: Promise<void>;
 
@@ -70,7 +70,7 @@ export class EventRecorder implements EventSink {
     const name = `${on.name.slice(0, 200).replace(/[^a-z0-9]+$/, "")}.${digest.slice(0, 16)}`;
     const waiting = this.#unsent.get(name);
     if (waiting !== undefined) return void waiting.count++;
-    if (!this.#spend(`${uid} ${reason}`)) return;
+    if (!this.#admit(`${uid} ${reason}`)) return;
     const involvedObject = { apiVersion: this.options.api.apiVersionOf(informer.kind), ...on, uid };
     this.#unsent.set(name, { ...event, involvedObject, count: 1, tries: 0 });
     this.#sending ??= this.#sendAll();
@@ -86,14 +86,14 @@ export class EventRecorder implements EventSink {
     await this.#sending;
   }
 
-  #spend(account: string): boolean {
+  #admit(subject: string): boolean {
     if (this.options.clock.monotonic() > this.#windowEnd) {
-      this.#spent.clear();
-      this.#windowEnd = this.options.clock.monotonic() + BUDGET.window;
+      this.#counts.clear();
+      this.#windowEnd = this.options.clock.monotonic() + RATE_LIMIT.window;
     }
-    const spent = (this.#spent.get(account) ?? 0) + 1;
-    this.#spent.set(account, spent);
-    return spent <= BUDGET.events;
+    const count = (this.#counts.get(subject) ?? 0) + 1;
+    this.#counts.set(subject, count);
+    return count <= RATE_LIMIT.events;
   }
 
   async #sendAll(): Promise<void> {
@@ -117,7 +117,7 @@ export class EventRecorder implements EventSink {
     try {
       if (permit !== undefined) await this.#send(name, event, permit);
     } catch (error) {
-      // Its namespace is gone or going, and the Event would go with it.
+      // The namespace is gone or terminating, and the Event would go with it.
       if (hasCode(error, 404) || (hasCode(error, 403) && error.causes.includes("NamespaceTerminating"))) return;
       if (!hasCode(error, 403, 422) && ++event.tries < TRIES) this.#unsent.set(name, event);
       else log.write("failed", "warn", `Cannot record an Event for ${describe(event.on)}: ${messageOf(error)}`);
