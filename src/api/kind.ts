@@ -1,10 +1,11 @@
 import * as v from "valibot";
+import type { Reads } from "./models.ts";
 import { type KubeObject, ObjectSchema } from "./object.ts";
 import { suggestion } from "./suggest.ts";
 import { quote } from "./text.ts";
 
-/** A kind of object, and how much of it keywake keeps. */
-export interface Kind<T extends KubeObject = KubeObject> {
+/** A kind of object. `T` is what keywake caches of it, and `Model` is client-node's type for the whole object. */
+export interface Kind<T extends KubeObject = KubeObject, Model = unknown> {
   kind: string;
   group: string;
   /** Absent for a kind that a cluster may not serve: discovery then finds the version. */
@@ -16,9 +17,20 @@ export interface Kind<T extends KubeObject = KubeObject> {
   metadataOnly?: boolean;
   /** Must accept an object that has only metadata. */
   schema: v.GenericSchema<unknown, T>;
+  /** Never set: it only carries the type. */
+  model?: Model;
 }
 
-/** Trims a raw object. One that does not fit is kept as metadata, so that a cache never misses an object. */
+/** Declares a v1 kind of Kubernetes itself, by default namespaced and in the core group. `Model` checks its schema. */
+export function builtIn<Model>(kind: string, options: Partial<Omit<Kind, "schema" | "model">> = {}) {
+  return <S extends v.GenericSchema<unknown, KubeObject>>(
+    schema: S & Reads<S, Model>,
+  ): Kind<v.InferOutput<S>, Model> => {
+    return { kind, group: "", version: "v1", plural: `${kind.toLowerCase()}s`, namespaced: true, ...options, schema };
+  };
+}
+
+/** Reduces a raw object to its cached form. A malformed one is kept as metadata, so that a cache never misses it. */
 export function transform<T extends KubeObject>(kind: Kind<T>, raw: unknown): T {
   const result = v.safeParse(kind.schema, raw);
   if (result.success) return result.output;
@@ -38,7 +50,7 @@ export function kindSpelled(spelling: string, kinds: readonly Kind[]): Kind | un
   );
 }
 
-/** Says that no kind has this spelling. */
+/** The error message for a spelling that `kindSpelled` does not know. */
 export function noSuchKind(spelling: string, kinds: readonly { kind: string }[]): string {
   const known = kinds.map(({ kind }) => kind.toLowerCase());
   return `keywake watches no kind ${quote(spelling)}; ${suggestion(spelling, known, `it watches ${known.join(", ")}`)}`;

@@ -35,7 +35,7 @@ function withoutWholeObjects(annotations: StringMap): StringMap {
   return kept.length === 0 ? NO_STRINGS : Object.fromEntries(kept);
 }
 
-/** Parsing is also trimming: what a schema does not name, such as `managedFields`, is dropped on arrival. */
+/** The schema is also the cache's transform: a field that it does not name, such as `managedFields`, is dropped on arrival. */
 export const MetadataSchema = v.object({
   name: v.string(),
   namespace: v.optional(v.string(), ""),

@@ -1,25 +1,42 @@
+import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { Kind } from "../api/kind.ts";
-import type { Metadata } from "../api/object.ts";
+import type { Writes } from "../api/models.ts";
+import type { KubeObject, Metadata } from "../api/object.ts";
 import type { NamespacedName } from "../api/ref.ts";
 import type { Permit } from "./client.ts";
 
 export type Json = Record<string, unknown>;
 
-/** What identifies the very object, at the very version, that a decision was made on. */
+/** Identifies the object, and the version of it, that a decision was made on. */
 export type Preconditions = Pick<Metadata, "namespace" | "name" | "uid" | "resourceVersion">;
 
-/** One request that changes the cluster. */
+type Body = Json & { metadata?: Json };
+
+/** One request that changes the cluster. Build it with `create` or `patch`, which check the body. */
 export type Write =
-  | { verb: "create"; kind: Kind; namespace: string; name: string; body: Json & { metadata?: Json }; dryRun?: boolean }
-  /** A JSON merge patch. It fails with 409 unless the object is still at the preconditions's version. */
-  | {
-    verb: "patch";
-    kind: Kind;
-    preconditions: Preconditions;
-    patch: Json & { metadata?: Json };
-    subresource?: "status";
-  }
+  | { verb: "create"; kind: Kind; namespace: string; name: string; body: Body; dryRun?: boolean }
+  | { verb: "patch"; kind: Kind; preconditions: Preconditions; patch: Body; subresource?: "status" }
   | { verb: "delete"; kind: Kind; preconditions: Preconditions };
+
+/** A body must fit its kind's model. Of a custom resource, which has none, only the metadata is checked. */
+type Checked<B extends Body, Model> = B & Writes<B, Model> & Writes<B["metadata"], V1ObjectMeta>;
+
+export function create<Model, B extends Body>(
+  kind: Kind<KubeObject, Model>,
+  { namespace, name }: NamespacedName,
+  body: Checked<B, Model>,
+): Write & { verb: "create" } {
+  return { verb: "create", kind, namespace, name, body };
+}
+
+/** A JSON merge patch, in which null removes a field. It fails with 409 if the object has changed meanwhile. */
+export function patch<Model, B extends Body>(
+  kind: Kind<KubeObject, Model>,
+  preconditions: Preconditions,
+  body: Checked<B, Model>,
+): Write & { verb: "patch" } {
+  return { verb: "patch", kind, preconditions, patch: body };
+}
 
 export function targetOf(write: Write): NamespacedName {
   return write.verb === "create" ? write : write.preconditions;
@@ -49,7 +66,7 @@ export interface WatchEvent {
   object: unknown;
 }
 
-/** The API server, by kind. Objects come back raw, for the caller to trim. */
+/** The API server, by kind. Objects come back raw, for the caller to transform. */
 export interface Api {
   /** Finds the preferred version in which an optional kind is served, and uses it from then on. */
   discover(kind: Kind, signal?: AbortSignal): Promise<string | undefined>;

@@ -1,23 +1,15 @@
+import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import * as v from "valibot";
-import type { Kind } from "../kind.ts";
+import { builtIn } from "../kind.ts";
 import { MetadataSchema } from "../object.ts";
-
-const text = v.nullish(v.string(), "");
+import { list, text } from "./fields.ts";
 
 const ClaimSchema = v.object({
   metadata: MetadataSchema,
-  spec: v.nullish(v.object({ accessModes: v.nullish(v.array(v.string()), []), volumeMode: text }), {}),
+  spec: v.nullish(v.object({ accessModes: list(v.string()), volumeMode: text }), {}),
   status: v.nullish(v.object({ phase: text }), {}),
 });
 
 export type Claim = v.InferOutput<typeof ClaimSchema>;
 
-export const CLAIM: Kind<Claim> = {
-  kind: "PersistentVolumeClaim",
-  group: "",
-  version: "v1",
-  plural: "persistentvolumeclaims",
-  shortNames: ["pvc"],
-  namespaced: true,
-  schema: ClaimSchema,
-};
+export const CLAIM = builtIn<V1PersistentVolumeClaim>("PersistentVolumeClaim", { shortNames: ["pvc"] })(ClaimSchema);

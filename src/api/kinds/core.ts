@@ -1,31 +1,26 @@
-import type { Kind } from "../kind.ts";
-import { ObjectSchema } from "../object.ts";
+import type { CoreV1Event, V1ConfigMap, V1Namespace, V1Secret } from "@kubernetes/client-node";
+import { builtIn, type Kind } from "../kind.ts";
+import { type KubeObject, ObjectSchema } from "../object.ts";
 
-const CORE_METADATA = { group: "", version: "v1", namespaced: true, metadataOnly: true, schema: ObjectSchema };
+const metadataOnly = true;
 
-export const SECRET: Kind = { ...CORE_METADATA, kind: "Secret", plural: "secrets" };
-export const CONFIG_MAP: Kind = { ...CORE_METADATA, kind: "ConfigMap", plural: "configmaps", shortNames: ["cm"] };
-export const EVENT: Kind = { ...CORE_METADATA, kind: "Event", plural: "events" };
+export const SECRET = builtIn<V1Secret>("Secret", { metadataOnly })(ObjectSchema);
+export const CONFIG_MAP = builtIn<V1ConfigMap>("ConfigMap", { metadataOnly, shortNames: ["cm"] })(ObjectSchema);
+export const EVENT = builtIn<CoreV1Event>("Event", { metadataOnly })(ObjectSchema);
 
-export const NAMESPACE: Kind = {
-  ...CORE_METADATA,
-  kind: "Namespace",
-  plural: "namespaces",
-  shortNames: ["ns"],
-  namespaced: false,
-};
+const CLUSTER_WIDE = { metadataOnly, namespaced: false };
 
-export const CUSTOM_RESOURCE_DEFINITION: Kind = {
-  ...CORE_METADATA,
-  kind: "CustomResourceDefinition",
+export const NAMESPACE = builtIn<V1Namespace>("Namespace", { ...CLUSTER_WIDE, shortNames: ["ns"] })(ObjectSchema);
+export const CUSTOM_RESOURCE_DEFINITION = builtIn("CustomResourceDefinition", {
+  ...CLUSTER_WIDE,
   group: "apiextensions.k8s.io",
-  plural: "customresourcedefinitions",
-  namespaced: false,
-};
+})(ObjectSchema);
+
+export type DataKind = Kind<KubeObject, V1Secret & V1ConfigMap>;
 
 /** The kinds that hold keys and values. */
-export const DATA_KINDS: readonly Kind[] = [SECRET, CONFIG_MAP];
+export const DATA_KINDS: readonly DataKind[] = [SECRET, CONFIG_MAP];
 
-export function dataKindNamed(kind: string): Kind {
+export function dataKindNamed(kind: string): DataKind {
   return kind === SECRET.kind ? SECRET : CONFIG_MAP;
 }

@@ -1,11 +1,13 @@
+import type { V1CronJob, V1Job } from "@kubernetes/client-node";
 import * as v from "valibot";
-import type { Kind } from "../kind.ts";
+import { builtIn } from "../kind.ts";
 import { MetadataSchema } from "../object.ts";
+import { list, text } from "./fields.ts";
 import { PodTemplateSchema } from "./pod_template.ts";
 
 const JobSpec = v.nullish(v.object({ template: v.optional(PodTemplateSchema, {}) }), {});
 
-const Conditions = v.array(v.object({ type: v.string(), status: v.string(), reason: v.nullish(v.string(), "") }));
+const Conditions = list(v.object({ type: v.string(), status: v.string(), reason: text }));
 
 const JobSchema = v.pipe(
   v.object({
@@ -14,7 +16,7 @@ const JobSchema = v.pipe(
       v.object({ template: v.optional(PodTemplateSchema, {}), activeDeadlineSeconds: v.nullish(v.number()) }),
       {},
     ),
-    status: v.nullish(v.object({ conditions: v.nullish(Conditions, []) }), {}),
+    status: v.nullish(v.object({ conditions: Conditions }), {}),
   }),
   v.transform(({ metadata, spec, status }) => {
     const holding = status.conditions.filter((condition) => condition.status === "True");
@@ -23,7 +25,7 @@ const JobSchema = v.pipe(
       template: spec.template,
       deadlineSeconds: spec.activeDeadlineSeconds ?? undefined,
       complete: holding.some(({ type }) => type === "Complete"),
-      /** Why it has failed. `FailureTarget` comes first, while its pods are still ending. */
+      /** The reason that the Job failed. `FailureTarget` is set first, while its pods are still terminating. */
       failure: holding.find(({ type }) => type === "Failed" || type === "FailureTarget")?.reason,
     };
   }),
@@ -40,13 +42,5 @@ const CronJobSchema = v.pipe(
 export type Job = v.InferOutput<typeof JobSchema>;
 export type CronJob = v.InferOutput<typeof CronJobSchema>;
 
-const BATCH = { group: "batch", version: "v1", namespaced: true };
-
-export const JOB: Kind<Job> = { ...BATCH, kind: "Job", plural: "jobs", schema: JobSchema };
-export const CRON_JOB: Kind<CronJob> = {
-  ...BATCH,
-  kind: "CronJob",
-  plural: "cronjobs",
-  shortNames: ["cj"],
-  schema: CronJobSchema,
-};
+export const JOB = builtIn<V1Job>("Job", { group: "batch" })(JobSchema);
+export const CRON_JOB = builtIn<V1CronJob>("CronJob", { group: "batch", shortNames: ["cj"] })(CronJobSchema);

@@ -1,15 +1,17 @@
+import type { V1Lease } from "@kubernetes/client-node";
 import * as v from "valibot";
-import type { Kind } from "../kind.ts";
+import { builtIn } from "../kind.ts";
 import { MetadataSchema } from "../object.ts";
+import { count, text } from "./fields.ts";
 
 const LeaseSchema = v.object({
   metadata: MetadataSchema,
   spec: v.optional(
     v.object({
-      holderIdentity: v.nullish(v.string(), ""),
-      leaseDurationSeconds: v.nullish(v.number(), 0),
-      renewTime: v.nullish(v.string(), ""),
-      leaseTransitions: v.nullish(v.number(), 0),
+      holderIdentity: text,
+      leaseDurationSeconds: count,
+      renewTime: text,
+      leaseTransitions: count,
     }),
     {},
   ),
@@ -17,11 +19,4 @@ const LeaseSchema = v.object({
 
 export type Lease = v.InferOutput<typeof LeaseSchema>;
 
-export const LEASE: Kind<Lease> = {
-  kind: "Lease",
-  group: "coordination.k8s.io",
-  version: "v1",
-  plural: "leases",
-  namespaced: true,
-  schema: LeaseSchema,
-};
+export const LEASE = builtIn<V1Lease>("Lease", { group: "coordination.k8s.io" })(LeaseSchema);

@@ -1,26 +1,27 @@
 import { createHash } from "node:crypto";
+import type { V1PodTemplateSpec } from "@kubernetes/client-node";
 import * as v from "valibot";
+import type { Reads } from "../models.ts";
 import { StringMapSchema } from "../object.ts";
+import { flag as optional, list } from "./fields.ts";
 
 /** One way in which a pod reads a Secret or ConfigMap. */
 export interface Reference {
   kind: "Secret" | "ConfigMap";
   name: string;
-  /** Absent if it reads all. */
+  /** Absent if the pod reads every key. */
   keys?: string[] | undefined;
   optional: boolean;
-  /** It is a volume that no container mounts, though an injected one might. */
+  /** A volume that no container mounts, though an injected container might. */
   unmounted?: boolean | undefined;
 }
 
-/** No pod starts without it. The kubelet passes over a volume that nothing mounts. */
+/** Whether a pod cannot start without the object. The kubelet skips a volume that nothing mounts. */
 export function isRequired({ optional, unmounted }: Reference): boolean {
   return !optional && !unmounted;
 }
 
-const list = <S extends v.GenericSchema>(item: S) => v.nullish(v.array(item), []);
 const name = v.optional(v.string(), "");
-const optional = v.nullish(v.boolean(), false);
 
 const KeyRef = v.nullish(v.object({ name, key: v.string(), optional }));
 const WholeRef = v.nullish(v.object({ name, optional }));
@@ -56,11 +57,11 @@ export function shortHash(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value) ?? "").digest("base64url").slice(0, 11);
 }
 
-/** A pod template, trimmed to what it reads. `hash` covers all of it, so any edit shows. */
+/** A pod template, reduced to the objects that its pods read. `hash` covers the whole template, so any edit shows. */
 export const PodTemplateSchema = v.pipe(
   v.optional(v.unknown()),
   v.transform((raw) => ({ hash: shortHash(raw), template: raw ?? {} })),
-  v.object({ hash: v.string(), template: TemplateSchema }),
+  v.object({ hash: v.string(), template: TemplateSchema satisfies Reads<typeof TemplateSchema, V1PodTemplateSpec> }),
   v.transform(({ hash, template: { metadata, spec } }) => ({
     hash,
     ...metadata,

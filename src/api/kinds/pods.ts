@@ -1,8 +1,10 @@
+import type { V1Pod } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { PREFIX } from "../annotations/field.ts";
 import { RESTARTED_AT } from "../annotations/restart.ts";
-import type { Kind } from "../kind.ts";
+import { builtIn } from "../kind.ts";
 import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, type StringMap } from "../object.ts";
+import { flag, list, text } from "./fields.ts";
 
 /** Why a pod is not running. It holds no container's own message, which could repeat a Secret. */
 export interface Trouble {
@@ -15,7 +17,7 @@ export const RESTIC_JOB_LABEL = `${PREFIX}restic-job`;
 
 /** What is kept of a pod that uses a claim or runs restic. */
 export interface VolumeUse {
-  /** Empty until it is scheduled. */
+  /** Empty until the pod is scheduled. */
   node: string;
   tolerations: unknown[];
   phase: string;
@@ -25,48 +27,44 @@ export interface VolumeUse {
 }
 
 export interface Pod extends KubeObject {
-  /** The kind and name of the workload that it belongs to, as `Deployment/web`. */
+  /** The kind and name of the workload that the pod belongs to, as `Deployment/web`. */
   owner?: string | undefined;
-  /** The restart stamp of the template that it was made from. */
+  /** The restart stamp of the template that the pod was made from. */
   stamp?: string | undefined;
   ready: boolean;
-  /** It has ended, or is being deleted. */
+  /** The pod has ended, or is being deleted. */
   leaving: boolean;
   claims: readonly string[];
   use?: VolumeUse | undefined;
   trouble?: Trouble | undefined;
 }
 
-const text = v.nullish(v.string(), "");
 const Ending = v.nullish(
   v.object({ exitCode: v.optional(v.number(), 0), reason: text, message: text, startedAt: v.nullish(v.string()) }),
 );
 
-const ContainerStatuses = v.nullish(
-  v.array(v.object({
-    name: text,
-    image: text,
-    ready: v.optional(v.boolean(), false),
-    state: v.nullish(v.object({ waiting: v.nullish(v.object({ reason: text })), terminated: Ending }), {}),
-    lastState: v.nullish(v.object({ terminated: Ending }), {}),
-  })),
-  [],
-);
+const ContainerStatuses = list(v.object({
+  name: text,
+  image: text,
+  ready: flag,
+  state: v.nullish(v.object({ waiting: v.nullish(v.object({ reason: text })), terminated: Ending }), {}),
+  lastState: v.nullish(v.object({ terminated: Ending }), {}),
+}));
 
 const RawPodSchema = v.object({
   metadata: MetadataSchema,
   spec: v.nullish(
     v.object({
-      volumes: v.nullish(v.array(v.object({ persistentVolumeClaim: v.nullish(v.object({ claimName: text })) })), []),
+      volumes: list(v.object({ persistentVolumeClaim: v.nullish(v.object({ claimName: text })) })),
       nodeName: text,
-      tolerations: v.nullish(v.array(v.unknown()), []),
+      tolerations: list(v.unknown()),
     }),
     {},
   ),
   status: v.nullish(
     v.object({
       phase: text,
-      conditions: v.nullish(v.array(v.object({ type: text, status: text, reason: text, message: text })), []),
+      conditions: list(v.object({ type: text, status: text, reason: text, message: text })),
       initContainerStatuses: ContainerStatuses,
       containerStatuses: ContainerStatuses,
     }),
@@ -121,7 +119,7 @@ function troubleOf({ conditions, initContainerStatuses, containerStatuses }: Raw
     { reason: "Unschedulable", detail: `it cannot be scheduled: ${unschedulable.message.slice(0, 200)}` };
 }
 
-function trimPod({ metadata, spec, status }: RawPod): Pod {
+function transformPod({ metadata, spec, status }: RawPod): Pod {
   const { name, namespace, uid, resourceVersion, creationTimestamp, labels, annotations, deletionTimestamp } = metadata;
   const claims = spec.volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
   const isRestic = RESTIC_JOB_LABEL in labels;
@@ -152,12 +150,4 @@ function trimPod({ metadata, spec, status }: RawPod): Pod {
   };
 }
 
-export const POD: Kind<Pod> = {
-  kind: "Pod",
-  group: "",
-  version: "v1",
-  plural: "pods",
-  shortNames: ["po"],
-  namespaced: true,
-  schema: v.pipe(RawPodSchema, v.transform(trimPod)),
-};
+export const POD = builtIn<V1Pod>("Pod", { shortNames: ["po"] })(v.pipe(RawPodSchema, v.transform(transformPod)));

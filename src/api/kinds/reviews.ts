@@ -1,9 +1,10 @@
-import type { Kind } from "../kind.ts";
+import type { V1SubjectAccessReview, V1TokenReview } from "@kubernetes/client-node";
+import { builtIn } from "../kind.ts";
 import { ObjectSchema } from "../object.ts";
 
-function review(group: string, kind: string): Kind {
-  return { group, version: "v1", kind, plural: `${kind.toLowerCase()}s`, namespaced: false, schema: ObjectSchema };
-}
+const review = <Model>(kind: string, group: string) => builtIn<Model>(kind, { group, namespaced: false });
 
-export const TOKEN_REVIEW = review("authentication.k8s.io", "TokenReview");
-export const SUBJECT_ACCESS_REVIEW = review("authorization.k8s.io", "SubjectAccessReview");
+export const TOKEN_REVIEW = review<V1TokenReview>("TokenReview", "authentication.k8s.io")(ObjectSchema);
+export const SUBJECT_ACCESS_REVIEW = review<V1SubjectAccessReview>("SubjectAccessReview", "authorization.k8s.io")(
+  ObjectSchema,
+);

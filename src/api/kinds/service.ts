@@ -1,5 +1,6 @@
+import type { V1Service } from "@kubernetes/client-node";
 import * as v from "valibot";
-import type { Kind } from "../kind.ts";
+import { builtIn } from "../kind.ts";
 import { MetadataSchema, StringMapSchema } from "../object.ts";
 
 const ServiceSchema = v.object({
@@ -9,12 +10,4 @@ const ServiceSchema = v.object({
 
 export type Service = v.InferOutput<typeof ServiceSchema>;
 
-export const SERVICE: Kind<Service> = {
-  kind: "Service",
-  group: "",
-  version: "v1",
-  plural: "services",
-  shortNames: ["svc"],
-  namespaced: true,
-  schema: ServiceSchema,
-};
+export const SERVICE = builtIn<V1Service>("Service", { shortNames: ["svc"] })(ServiceSchema);

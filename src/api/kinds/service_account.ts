@@ -1,20 +1,14 @@
+import type { V1ServiceAccount } from "@kubernetes/client-node";
 import * as v from "valibot";
-import type { Kind } from "../kind.ts";
+import { builtIn } from "../kind.ts";
 import { MetadataSchema } from "../object.ts";
+import { list } from "./fields.ts";
 
-const ServiceAccountSchema = v.object({
+const AccountSchema = v.object({
   metadata: MetadataSchema,
-  imagePullSecrets: v.nullish(v.array(v.object({ name: v.optional(v.string()) })), []),
+  imagePullSecrets: list(v.object({ name: v.optional(v.string()) })),
 });
 
-export type ServiceAccount = v.InferOutput<typeof ServiceAccountSchema>;
+export type ServiceAccount = v.InferOutput<typeof AccountSchema>;
 
-export const SERVICE_ACCOUNT: Kind<ServiceAccount> = {
-  kind: "ServiceAccount",
-  group: "",
-  version: "v1",
-  plural: "serviceaccounts",
-  shortNames: ["sa"],
-  namespaced: true,
-  schema: ServiceAccountSchema,
-};
+export const SERVICE_ACCOUNT = builtIn<V1ServiceAccount>("ServiceAccount", { shortNames: ["sa"] })(AccountSchema);

@@ -1,18 +1,20 @@
+import type { V1MutatingWebhookConfiguration, V1ValidatingWebhookConfiguration } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { WEBHOOK_FIELDS } from "../annotations/ca_bundle.ts";
 import { PREFIX } from "../annotations/field.ts";
 import { type Annotated, readAnnotations } from "../annotations/read.ts";
-import type { Kind } from "../kind.ts";
+import { builtIn } from "../kind.ts";
 import { MetadataSchema } from "../object.ts";
+import { list } from "./fields.ts";
 
-/** Nothing is trimmed from a webhook, because a merge patch can only replace the whole list. */
+/** Every field of a webhook is kept, because a merge patch can only replace the whole list. */
 const WebhookSchema = v.looseObject({
   name: v.string(),
   clientConfig: v.looseObject({ caBundle: v.optional(v.string()) }),
 });
 
 const ConfigurationSchema = v.pipe(
-  v.object({ metadata: MetadataSchema, webhooks: v.nullish(v.array(WebhookSchema), []) }),
+  v.object({ metadata: MetadataSchema, webhooks: list(WebhookSchema) }),
   v.transform(({ metadata, webhooks }) => {
     const annotated = Object.keys(metadata.annotations).some((key) => key.toLowerCase().startsWith(PREFIX));
     return { metadata, annotated, webhooks: annotated ? webhooks : [] };
@@ -21,16 +23,12 @@ const ConfigurationSchema = v.pipe(
 
 export type WebhookConfiguration = v.InferOutput<typeof ConfigurationSchema>;
 
-export const WEBHOOK_KINDS = ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"].map(
-  (kind): Kind<WebhookConfiguration> => ({
-    kind,
-    group: "admissionregistration.k8s.io",
-    version: "v1",
-    plural: `${kind.toLowerCase()}s`,
-    namespaced: false,
-    schema: ConfigurationSchema,
-  }),
-);
+const ADMISSION = { group: "admissionregistration.k8s.io", namespaced: false };
+
+export const WEBHOOK_KINDS = [
+  builtIn<V1ValidatingWebhookConfiguration>("ValidatingWebhookConfiguration", ADMISSION)(ConfigurationSchema),
+  builtIn<V1MutatingWebhookConfiguration>("MutatingWebhookConfiguration", ADMISSION)(ConfigurationSchema),
+];
 
 export function readCaFrom({ metadata }: WebhookConfiguration): Annotated<typeof WEBHOOK_FIELDS> {
   return readAnnotations("webhook configuration", WEBHOOK_FIELDS, metadata.annotations);

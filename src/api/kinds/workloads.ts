@@ -1,6 +1,9 @@
+import type { V1DaemonSet, V1Deployment, V1StatefulSet } from "@kubernetes/client-node";
 import * as v from "valibot";
 import type { Kind } from "../kind.ts";
+import type { Reads } from "../models.ts";
 import { type KubeObject, MetadataSchema } from "../object.ts";
+import { count, flag, list, text } from "./fields.ts";
 import { type PodTemplate, PodTemplateSchema } from "./pod_template.ts";
 
 /** What the kinds that keep pods running have in common. */
@@ -21,9 +24,6 @@ export interface Workload extends KubeObject {
   pastDeadline: boolean;
 }
 
-const count = v.nullish(v.number(), 0);
-const text = v.nullish(v.string(), "");
-
 const UpdateStrategy = v.nullish(
   v.object({ type: text, rollingUpdate: v.nullish(v.object({ partition: count }), {}) }),
   {},
@@ -36,12 +36,12 @@ const RawSchema = v.object({
     v.object({
       template: v.optional(PodTemplateSchema, {}),
       replicas: v.nullish(v.number(), 1),
-      paused: v.nullish(v.boolean(), false),
+      paused: flag,
       updateStrategy: UpdateStrategy,
       triggers: v.nullish(v.array(v.object({ type: text }))),
       workloadRef: v.nullish(v.object({ kind: text, name: text })),
       restartAt: text,
-      volumeClaimTemplates: v.nullish(v.array(v.object({ metadata: v.nullish(v.object({ name: text }), {}) })), []),
+      volumeClaimTemplates: list(v.object({ metadata: v.nullish(v.object({ name: text }), {}) })),
       ordinals: v.nullish(v.object({ start: count }), {}),
     }),
     {},
@@ -57,7 +57,7 @@ const RawSchema = v.object({
       currentNumberScheduled: count,
       updatedNumberScheduled: count,
       numberAvailable: count,
-      conditions: v.nullish(v.array(v.object({ type: text, reason: text })), []),
+      conditions: list(v.object({ type: text, reason: text })),
       restartedAt: text,
     }),
     {},
@@ -82,61 +82,58 @@ function onDelete({ spec }: Raw): string | undefined {
   return spec.updateStrategy.type === "OnDelete" ? "the update strategy OnDelete" : undefined;
 }
 
-function workloadKind(names: Omit<Kind, "namespaced" | "schema">, adapt: (raw: Raw) => Workload): Kind<Workload> {
-  return { ...names, namespaced: true, schema: v.pipe(RawSchema, v.transform(adapt)) };
+/** The fields of all five kinds. client-node has no models for OpenShift's and Argo's. */
+export type WorkloadModel = V1Deployment & V1StatefulSet & V1DaemonSet & {
+  spec?: { triggers: unknown; workloadRef: unknown; restartAt: string };
+  status?: { restartedAt: string };
+};
+
+function workloadKind(
+  kind: string,
+  shortName: string,
+  api: Pick<Kind, "group" | "version">,
+  adapt: (raw: Raw) => Workload,
+): Kind<Workload, WorkloadModel> {
+  const schema = v.pipe(RawSchema satisfies Reads<typeof RawSchema, WorkloadModel>, v.transform(adapt));
+  return { ...api, kind, plural: `${kind.toLowerCase()}s`, shortNames: [shortName], namespaced: true, schema };
 }
 
 const APPS = { group: "apps", version: "v1" };
 
-export const DEPLOYMENT = workloadKind(
-  { ...APPS, kind: "Deployment", plural: "deployments", shortNames: ["deploy"] },
-  replicated,
-);
+export const DEPLOYMENT = workloadKind("Deployment", "deploy", APPS, replicated);
 
-export const STATEFUL_SET = workloadKind(
-  { ...APPS, kind: "StatefulSet", plural: "statefulsets", shortNames: ["sts"] },
-  (raw) => {
-    const partitioned = raw.spec.updateStrategy.rollingUpdate.partition > 0;
-    const names = raw.spec.volumeClaimTemplates.map(({ metadata }) => metadata.name);
-    return {
-      ...replicated(raw),
-      manual: onDelete(raw) ?? (partitioned ? "a partition" : undefined),
-      claimTemplates: { names, first: raw.spec.ordinals.start },
-    };
-  },
-);
+export const STATEFUL_SET = workloadKind("StatefulSet", "sts", APPS, (raw) => {
+  const partitioned = raw.spec.updateStrategy.rollingUpdate.partition > 0;
+  const names = raw.spec.volumeClaimTemplates.map(({ metadata }) => metadata.name);
+  return {
+    ...replicated(raw),
+    manual: onDelete(raw) ?? (partitioned ? "a partition" : undefined),
+    claimTemplates: { names, first: raw.spec.ordinals.start },
+  };
+});
 
-export const DAEMON_SET = workloadKind(
-  { ...APPS, kind: "DaemonSet", plural: "daemonsets", shortNames: ["ds"] },
-  (raw) => {
-    const { desiredNumberScheduled: desired, currentNumberScheduled: total } = raw.status;
-    const { updatedNumberScheduled: updated, numberAvailable: available } = raw.status;
-    return { ...replicated(raw), manual: onDelete(raw), pods: { desired, total, updated, available } };
-  },
-);
+export const DAEMON_SET = workloadKind("DaemonSet", "ds", APPS, (raw) => {
+  const { desiredNumberScheduled: desired, currentNumberScheduled: total } = raw.status;
+  const { updatedNumberScheduled: updated, numberAvailable: available } = raw.status;
+  return { ...replicated(raw), manual: onDelete(raw), pods: { desired, total, updated, available } };
+});
 
-export const DEPLOYMENT_CONFIG = workloadKind(
-  { kind: "DeploymentConfig", group: "apps.openshift.io", plural: "deploymentconfigs", shortNames: ["dc"] },
-  (raw) => {
-    const triggered = raw.spec.triggers?.some(({ type }) => type === "ConfigChange") ?? true;
-    return { ...replicated(raw), manual: triggered ? undefined : "no ConfigChange trigger" };
-  },
-);
+export const DEPLOYMENT_CONFIG = workloadKind("DeploymentConfig", "dc", { group: "apps.openshift.io" }, (raw) => {
+  const triggered = raw.spec.triggers?.some(({ type }) => type === "ConfigChange") ?? true;
+  return { ...replicated(raw), manual: triggered ? undefined : "no ConfigChange trigger" };
+});
 
-export const ROLLOUT = workloadKind(
-  { kind: "Rollout", group: "argoproj.io", plural: "rollouts", shortNames: ["ro"] },
-  (raw) => {
-    const { workloadRef, restartAt } = raw.spec;
-    const workload = replicated(raw);
-    // A restart by `restartAt` keeps the template, so the counts alone would show it as done at once.
-    const restarting = Date.parse(restartAt) > (Date.parse(raw.status.restartedAt) || 0);
-    return {
-      ...workload,
-      templateFrom: workloadRef?.kind === "Deployment" ? workloadRef.name : undefined,
-      restartAt,
-      pods: restarting ? { ...workload.pods, updated: 0 } : workload.pods,
-    };
-  },
-);
+export const ROLLOUT = workloadKind("Rollout", "ro", { group: "argoproj.io" }, (raw) => {
+  const { workloadRef, restartAt } = raw.spec;
+  const workload = replicated(raw);
+  // A restart by `restartAt` keeps the template, so the counts alone would show it as done at once.
+  const restarting = Date.parse(restartAt) > (Date.parse(raw.status.restartedAt) || 0);
+  return {
+    ...workload,
+    templateFrom: workloadRef?.kind === "Deployment" ? workloadRef.name : undefined,
+    restartAt,
+    pods: restarting ? { ...workload.pods, updated: 0 } : workload.pods,
+  };
+});
 
 export const WORKLOAD_KINDS = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, DEPLOYMENT_CONFIG, ROLLOUT];
