@@ -1,26 +1,22 @@
-import api from "./page/api.js" with { type: "text" };
-import chain from "./page/chain.js" with { type: "text" };
-import dom from "./page/dom.js" with { type: "text" };
+import { HttpError } from "./http_error.ts";
 import icon from "./page/icon.svg" with { type: "text" };
 import index from "./page/index.html" with { type: "text" };
-import main from "./page/main.js" with { type: "text" };
-import overview from "./page/overview.js" with { type: "text" };
-import parts from "./page/parts.js" with { type: "text" };
-import search from "./page/search.js" with { type: "text" };
 import style from "./page/style.css" with { type: "text" };
 
-const script = (text: string) => ({ type: "text/javascript", text });
+/** Version 0.1 served the script as these modules. Each URL still answers, and loads the bundle. */
+const MODULES = /^\/page\/(api|chain|dom|main|overview|parts|search)\.js$/;
 
-/** The status page by path. Browsers run its modules as they are, so those are JavaScript with types in comments. */
-export const PAGE_FILES = new Map([
-  ["/", { type: "text/html", text: index }],
-  ["/page/icon.svg", { type: "image/svg+xml", text: icon }],
-  ["/page/style.css", { type: "text/css", text: style }],
-  ["/page/api.js", script(api)],
-  ["/page/chain.js", script(chain)],
-  ["/page/dom.js", script(dom)],
-  ["/page/main.js", script(main)],
-  ["/page/overview.js", script(overview)],
-  ["/page/parts.js", script(parts)],
-  ["/page/search.js", script(search)],
-]);
+export async function pageFile(path: string): Promise<{ type: string; text: string } | undefined> {
+  if (path === "/") return { type: "text/html", text: index };
+  if (path === "/page/icon.svg") return { type: "image/svg+xml", text: icon };
+  if (path === "/page/style.css") return { type: "text/css", text: style };
+  if (path === "/page/bundle.js") return { type: "text/javascript", text: await builtScript() };
+  if (MODULES.test(path)) return { type: "text/javascript", text: 'import "./bundle.js";\n' };
+}
+
+async function builtScript(): Promise<string> {
+  // @ts-ignore: a fresh clone has no dist/.
+  const built = await import("../../dist/page.js", { with: { type: "text" } }).catch(() => undefined);
+  if (built) return built.default;
+  throw new HttpError(503, "Unavailable", "The page's script is not built; run scripts/bundle-page, then restart");
+}

@@ -12,6 +12,7 @@ const { admin } = cluster;
 const operator = useOperator(cluster, { "restart-debounce": "0s", "delete-grace": "0s" });
 const open = useBrowser();
 
+const node = (kind, namespace, name, more) => ({ kind, namespace, name, state: "Current", dependents: [], ...more });
 const card = (page, text) => page.locator(".card", { hasText: text });
 const focused = (page) => page.evaluate(() => document.activeElement.id || document.activeElement.textContent);
 
@@ -135,14 +136,6 @@ test("someone who may trace one object sees that, and is told what else needs a 
 });
 
 test("5,000 copies fit on one screen, an open fold stays open, and an outage shows", async () => {
-  const node = (kind, namespace, name, more = {}) => ({
-    kind,
-    namespace,
-    name,
-    state: "Current",
-    dependents: [],
-    ...more,
-  });
   const crashing = { state: "Blocked", reason: "Crashing", message: "Pod web-6f7d9: app exited with 1; see its logs" };
   const copies = Array.from({ length: 5000 }, (_, at) =>
     node("Secret", `tenant-${at}`, "db", {
@@ -178,4 +171,60 @@ test("5,000 copies fit on one screen, an open fold stays open, and an outage sho
   assert.equal(await page.locator(".card").count(), 4);
   reachable = true;
   await page.getByText(/does not answer/).waitFor({ state: "detached" });
+});
+
+/** Opens the trace of `platform/db`. `reply(dependents)` sets what every later refresh gets. */
+async function openMadeUpTrace() {
+  const page = await open(operator);
+  let json;
+  const reply = (dependents) => {
+    const counts = { Current: 1, Pending: 0, Blocked: 0 };
+    json = { state: "Current", counts, sources: [], object: node("Secret", "platform", "db", { dependents }) };
+  };
+  reply([]);
+  await page.route("**/v1/trace/secret/platform/db?fold=true", (route) => route.fulfill({ json }));
+  await page.evaluate(() => location.hash = "#/secret/platform/db");
+  await page.getByText("Nothing that keywake watches depends on it.").waitFor();
+  return { page, reply };
+}
+
+test("cards that come, go and move leave the focus, an open fold, its scroll offset and typed text alone", async () => {
+  const { page, reply } = await openMadeUpTrace();
+  const members = Array.from({ length: 20 }, (_, at) => ({ namespace: `tenant-${at}`, name: "f" }));
+  async function show(order) {
+    reply([...order].map((name) => node("Secret", "x", name, name === "f" ? { count: 20, members } : {})));
+    const names = [...order].map((name) => name === "f" ? "20 × f" : `x/${name}`);
+    await eventually(async () => assert.deepEqual(await page.locator(".branches .name").allTextContents(), names));
+  }
+  await show("abfcd");
+  await page.getByText("20 × f").click();
+  await page.locator(".members").evaluate((list) => list.scrollTop = 100);
+  await page.getByRole("searchbox").fill("half typed");
+  await page.getByRole("link", { name: "x/b" }).focus();
+
+  for (const order of ["fbadc", "cdabf", "dcfeb", "bgfhdc", "hfgcbd", "fb", "abcdef"]) {
+    await show(order);
+    assert.equal(await focused(page), "x/b", order);
+    assert.equal(await page.locator("[open] .members").evaluate((list) => list.scrollTop), 100, order);
+  }
+  assert.equal(await page.getByRole("searchbox").inputValue(), "half typed");
+  await show("af");
+  assert.equal(await focused(page), "view");
+});
+
+test("a reply that cannot be drawn takes the last answer off the screen, until a good one comes", async () => {
+  const { page, reply } = await openMadeUpTrace();
+  reply([{ dependents: [] }]);
+  await page.getByRole("heading", { name: /Cannot show keywake's reply/ }).waitFor();
+  assert.equal(await page.locator(".card").count(), 0);
+  reply([node("Secret", "x", "a")]);
+  await card(page, "x/a").waitFor();
+  assert.equal(await page.getByRole("heading").textContent(), "Secret platform/db");
+});
+
+test("each URL of the released page still answers, and no other", async () => {
+  const scripts = ["api", "chain", "dom", "main", "overview", "parts", "search"].map((name) => `${name}.js`);
+  const statusOf = async (file) => (await operator.request("GET", `/page/${file}`, { token: "" })).status;
+  for (const file of ["icon.svg", "style.css", ...scripts]) assert.equal(await statusOf(file), 200, file);
+  assert.equal(await statusOf("main.tsx"), 404);
 });

@@ -59,6 +59,7 @@ test("the offline executable mirrors a Secret, outside the checkout and with no 
 
   assert.match((await operator.request("GET", "/")).text, /<script type="module" src="page\/main.js">/);
   assert.match((await operator.request("GET", "/page/main.js")).text, /^import /m);
+  assert.match((await operator.request("GET", "/page/bundle.js")).text, /Has the rotation landed\?/);
   const waited = await operator.request("POST", `/v1/trigger/secret/${a}/db?wait=25s`, { token: cluster.token });
   assert.equal(waited.status, 200, waited.text);
 

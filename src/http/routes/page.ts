@@ -18,7 +18,7 @@ const POLICY = [
 /** These files hold no data, so they need no token: the page asks for one, and sends it to /v1. */
 export function pageRoutes(): Hono {
   return new Hono().on("GET", ["/", "/page/:file"], async ({ req: { path } }) => {
-    const file = (await import("../page_files.ts")).PAGE_FILES.get(path);
+    const file = await (await import("../page_files.ts")).pageFile(path);
     if (file === undefined) throw new HttpError(404, "UnknownPath", `Nothing is at ${quote(path)}; the page is at /`);
     return new Response(file.text, {
       headers: {
@@ -27,7 +27,7 @@ export function pageRoutes(): Hono {
         "x-content-type-options": "nosniff",
         "referrer-policy": "no-referrer",
         "cross-origin-opener-policy": "same-origin",
-        // After an upgrade, no old module may meet a new one.
+        // After an upgrade, no old file may meet a new one.
         "cache-control": "no-cache",
       },
     });
