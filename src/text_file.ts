@@ -1,39 +1,33 @@
 import { join } from "node:path";
+import { legacyHookDecode as decodeText } from "@exodus/bytes/encoding-lite.js";
 import { messageOf, UserError } from "./errors.ts";
 import { readUpTo } from "./streams.ts";
+
+/** The Encoding Standard's "decode": UTF-8, or UTF-16 after a byte-order mark, as PowerShell writes it. */
+export { decodeText };
 
 /** A kubeconfig with a thousand clusters has about 6 MiB. */
 export const LARGEST_FILE = 16 << 20;
 
-/** Reads a file as editors and shells save it. `what` names it in the error. */
+/** `what` names the file in the error. */
 export async function readTextFile(path: string, what: string): Promise<string> {
   refuseContent(path, what);
   try {
     const bytes = await readUpTo((await Deno.open(path)).readable, LARGEST_FILE);
     if (bytes === undefined) throw new Error(`it is larger than ${LARGEST_FILE >> 20} MiB; is it the right file?`);
-    return await decodeText(bytes);
+    return decodeText(bytes);
   } catch (error) {
     throw new UserError(`Cannot read ${what} "${path}": ${whyUnreadable(error)}`, { cause: error });
   }
 }
 
-/** A CI secret often lands where a path belongs, and the error for a missing file would then quote it. */
+/** Keeps credentials out of errors, which quote the path: in CI, a secret is often passed in place of its file. */
 export function refuseContent(path: string, what: string): void {
-  // The long run is base64 or a token.
+  // A run of 150 characters is base64 or a token.
   if (!/[\r\n]|-----BEGIN|"clusters"|[\w+=-]{150}|^[A-Za-z0-9+/]{150,}=*$/.test(path.trim())) return;
   throw new UserError(
     `Cannot read ${what}: its content was given in place of its path; save it in a file and name that`,
   );
-}
-
-/** UTF-8, or UTF-16 after a byte-order mark, which a FileReader heeds and a TextDecoder does not. Lines end in \n. */
-export async function decodeText(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
-  const reader = new FileReader();
-  await new Promise((resolve) => {
-    reader.onloadend = resolve;
-    reader.readAsText(new Blob([bytes]));
-  });
-  return String(reader.result).replace(/\r\n?/g, "\n");
 }
 
 /** No shell expands the tilde in `--flag=~/file` or in a quoted variable. */

@@ -94,9 +94,7 @@ export function filterOf(entries: readonly string[], check: (entry: string) => v
 
 function checkNamespaceEntry(entry: string): void {
   if (isGlob(entry) ? /^[-a-z0-9*?]+$/.test(entry) : isNamespaceName(entry)) return;
-  const fix = /[.^$|()[\]\\+]/.test(entry)
-    ? `write globs such as "team-*", not regular expressions`
-    : `use letters, digits and "-", with "*" or "?" as wildcards`;
+  const fix = 'use letters, digits, "-" and globs such as "team-*", not regular expressions';
   throw new UserError(`${quote(entry)} is neither a namespace name nor a glob; ${fix}`);
 }
 

@@ -37,8 +37,7 @@ export function someOf<Choice extends string>(choices: readonly Choice[]): TextS
 
 function toNamespaceName(word: string): string {
   if (isNamespaceName(word.toLowerCase())) return word.toLowerCase();
-  const fix = /[*?!]/.test(word) ? "spell it out, since globs do not work here" : 'use letters, digits and "-"';
-  throw new UserError(`${quote(word)} is not a namespace name; ${fix}`);
+  throw new UserError(`${quote(word)} is not a namespace name; use letters, digits and "-" (globs do not work here)`);
 }
 
 const NO_NAMESPACES = "it names no namespace; list some, or leave it out";

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import { StaticTokens } from "../../../src/http/auth/static_tokens.ts";
 import { scratch } from "../../support/scratch.ts";
 
@@ -12,6 +13,15 @@ Deno.test("the variable and every line of the file count, however they were save
   const tokenFile = folder.write("tokens", '\uFEFFone \r\n\r\n#old\r\n\t"two"');
   const tokens = await StaticTokens.load({ token: "zero\n", tokenFile });
   assert.deepEqual(await accepted(tokens, ["zero", "one", "two", "#old", "", "ONE"]), ["zero", "one", "two"]);
+});
+
+Deno.test("a file in UTF-16 of either byte order is read, whatever its line ends", async () => {
+  using folder = scratch();
+  const utf16 = () => Buffer.from("\uFEFFone\r\ntwo\rthree\n", "utf16le");
+  for (const bytes of [utf16(), utf16().swap16()]) {
+    const tokens = await StaticTokens.load({ tokenFile: folder.write("tokens", bytes) });
+    assert.deepEqual(await accepted(tokens, ["one", "two", "three"]), ["one", "two", "three"]);
+  }
 });
 
 Deno.test("a change to the file holds at once, and a file that is gone accepts nothing", async () => {
