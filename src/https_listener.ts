@@ -5,7 +5,7 @@ import { getRequestListener } from "@hono/node-server";
 import { type Address, cannotListen, DRAIN_TIME, type Handler, type Listener } from "./listener.ts";
 import { until } from "./time.ts";
 
-/** Above the 90s after which Go's clients drop an idle connection, or they could send on one that is closing. */
+/** Longer than the 90s idle timeout of Go's clients, so that none sends a request on a connection that is closing. */
 const IDLE_TIMEOUT = 120_000;
 /** As in `Deno.serve`. A token that lists many groups does not fit in Node's 16 KiB. */
 const LARGEST_HEADERS = 64 << 10;

@@ -9,7 +9,7 @@ export interface Address {
 }
 
 export interface Listener {
-  /** With the port that was really taken. */
+  /** The bound address, whose port is never 0. */
   readonly address: Address;
   /** Stops listening, and gives requests in flight `DRAIN_TIME` to finish. */
   close(): Promise<void>;
@@ -22,7 +22,7 @@ export function hostAndPort({ hostname, port }: Address): string {
   return `${hostname.includes(":") ? `[${hostname}]` : hostname}:${port}`;
 }
 
-/** `flag` is the one that gave the address. */
+/** `flag` names the flag that gave the address. */
 export function cannotListen(address: Address, flag: string, error: unknown): UserError {
   const causes = new Map([
     ["EADDRINUSE", `the port is in use; choose another with ${flag}`],

@@ -29,7 +29,7 @@ export function getLogger(name: string): Logger {
   return { debug: at("debug"), info: at("info"), warn: at("warning"), error: at("error") };
 }
 
-export function configureLogging({ level, format, write = writeToStderr }: LoggingOptions): void {
+export function configureLogging({ level, format, write = (line) => console.error("%s", line) }: LoggingOptions): void {
   const render = format === "json" ? asJson : asText;
   logtape.configureSync({
     reset: true,
@@ -39,10 +39,6 @@ export function configureLogging({ level, format, write = writeToStderr }: Loggi
       { category: ["logtape", "meta"], lowestLevel: "warning", sinks: ["out"] },
     ],
   });
-}
-
-function writeToStderr(record: string): void {
-  console.error("%s", record);
 }
 
 interface Entry {
@@ -93,7 +89,7 @@ function toJson(value: unknown): string {
   }
 }
 
-/** Covers line breaks, terminal escapes and the marks that reorder text. The escapes are valid inside JSON strings. */
+/** Escapes line breaks, terminal controls and bidirectional marks, in a form that is valid inside a JSON string. */
 function escapeControls(text: string): string {
   return text.replace(
     /[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu,

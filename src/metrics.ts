@@ -6,11 +6,7 @@ const PREFIX = "keywake_";
 /** Each module declares its own metrics with the factories below. No label may name an object. */
 export const registry = new Registry();
 
-export function counter<Label extends string>(
-  name: string,
-  help: string,
-  labelNames: readonly Label[] = [],
-): Counter<Label> {
+export function counter<Label extends string>(name: string, help: string, labelNames: readonly Label[] = []) {
   return new Counter({ name: PREFIX + name, help, labelNames, registers: [registry] });
 }
 
@@ -19,14 +15,14 @@ export function gauge<Label extends string>(
   name: string,
   help: string,
   labelNames: readonly Label[] = [],
-  collect?: (this: Gauge<Label>, gauge: Gauge<Label>) => void,
+  collect?: (gauge: Gauge<Label>) => void,
 ): Gauge<Label> {
   const created: Gauge<Label> = new Gauge({
     name: PREFIX + name,
     help,
     labelNames,
     registers: [registry],
-    collect: () => collect?.call(created, created),
+    collect: () => collect?.(created),
   });
   return created;
 }

@@ -1,4 +1,4 @@
-import type { NamespacedName } from "../api/annotations/read.ts";
+import type { Carrier } from "../api/annotations/read.ts";
 import type { ValidationIssue } from "../api/issue.ts";
 import { type Kind, transform } from "../api/kind.ts";
 import { CERTIFICATE } from "../api/kinds/certificate.ts";
@@ -17,13 +17,13 @@ import type { Submitted } from "./review.ts";
 /** A kind that can carry `keywake.dev/` annotations. */
 export interface Subject {
   kind: Kind;
-  place: NamespacedName;
+  place: Carrier;
   /** What its controller says of it besides the mistakes in single values. */
   issues(raw: Submitted, settings: Settings): ValidationIssue[];
 }
 
 function subjects<T extends KubeObject>(
-  place: NamespacedName,
+  place: Carrier,
   kinds: readonly Kind<T>[],
   issues: (object: T, settings: Settings, kind: string, raw: Submitted) => ValidationIssue[] = () => [],
 ): Subject[] {

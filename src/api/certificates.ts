@@ -4,7 +4,7 @@ import { pemBlocks } from "./pem.ts";
 
 export const CA_KEY = "ca.crt";
 
-/** The certificates in a Secret's value, which is in base64. All else, a private key above all, is left behind. */
+/** The certificates in a Secret's base64 value. Anything else in it, such as a private key, is dropped. */
 export function certificatesIn(encoded: string | undefined): X509Certificate[] {
   return pemBlocks(Buffer.from(encoded ?? "", "base64").toString(), "certificate").flatMap((block) => {
     try {
@@ -19,7 +19,7 @@ export function toPem(certificates: readonly X509Certificate[]): string {
   return certificates.map((certificate) => `${certificate.toString().trim()}\n`).join("");
 }
 
-/** As a Secret's value or a `caBundle`. */
+/** PEM in base64, for a Secret's value or a `caBundle`. */
 export function encodeCertificates(certificates: readonly X509Certificate[]): string {
   return Buffer.from(toPem(certificates)).toString("base64");
 }

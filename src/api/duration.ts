@@ -7,7 +7,7 @@ const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|\u00b5s|ms|s|m|h)/g;
 const LONGEST_TEXT = 64;
 /** Timers overflow a little above 24 days. */
 const LONGEST_TIMER = 500 * 3600e3;
-/** For a duration that sets a date, and no timer. */
+/** The limit for a duration that is added to a date, and never passed to a timer. */
 export const LONGEST_PERIOD = 87_600 * 3600e3;
 
 /** Parses a duration as Go and kubectl write it (`90s`, `1h30m`), into milliseconds. */

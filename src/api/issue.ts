@@ -10,7 +10,7 @@ export interface ValidationIssue {
   message: string;
 }
 
-/** Parses an annotation's value; a mistake becomes a issue that names the key. */
+/** Parses an annotation's value; a mistake becomes an issue that names the key. */
 export function attempt<T>(
   issues: ValidationIssue[],
   level: ValidationIssue["level"],

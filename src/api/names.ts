@@ -4,18 +4,18 @@ import { quote, unquote } from "./text.ts";
 
 export const MOST_LIST_ENTRIES = 10_000;
 export const MOST_GLOBS = 200;
-/** A label's key, or `namespace/name`: 253 characters, a slash and 63 more. */
+/** The longest label key, or `namespace/name`: 253 characters, a slash and 63 more. */
 export const LONGEST_NAME = 317;
 
 /** A list of names and globs, in which `!glob` excludes and always wins. */
 export interface NameFilter {
   /** The entries, in normal form. */
   readonly entries: readonly string[];
-  /** Whether there are exclusions and nothing to exclude them from. */
+  /** Whether every entry is an exclusion, so that nothing matches. */
   readonly onlyExcludes: boolean;
   matches(name: string): boolean;
   excludes(name: string): boolean;
-  /** Whether the list spells out this very name, as opposed to reaching it by a wildcard. */
+  /** Whether the list has this name as a literal entry, and not only through a glob. */
   names(name: string): boolean;
 }
 

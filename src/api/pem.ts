@@ -1,8 +1,8 @@
 const BLOCK = /-----BEGIN ([A-Z ]+)-----([\s\\A-Za-z0-9+/=]+)-----END \1-----/g;
 
 /**
- * The blocks of one kind in a text, each laid out afresh: pasted PEM comes indented, on one line, or with `\n` spelled
- * out. An encrypted key is left out.
+ * The PEM blocks of one kind, in the standard layout. The input may be indented, on one line, or have `\n` spelled out.
+ * An encrypted key is left out.
  */
 export function pemBlocks(text: string, kind: "certificate" | "private key"): string[] {
   return [...text.matchAll(BLOCK)].flatMap(([, label = "", body = ""]) => {

@@ -6,8 +6,8 @@ export interface RegistryServer {
   key: string;
   /** The host, with a port if one was given, that serves the distribution API. */
   host: string;
-  /** Only if it was spelled out. */
-  scheme?: "http" | "https" | undefined;
+  /** Absent unless the address has one. */
+  scheme?: "http" | "https";
 }
 
 const DOCKER_HUB = /^((index\.|registry-1\.|www\.)?docker\.io|(registry\.)?hub\.docker\.com)(:443)?$/;
@@ -15,7 +15,7 @@ const LABEL = "[a-z0-9*]([-a-z0-9*]*[a-z0-9*])?";
 const HOST = new RegExp(String.raw`^(${LABEL}(\.${LABEL})*|\[[0-9a-f:.]+\])(:[1-9]\d{0,4})?$`);
 const LONGEST = 512;
 
-/** Messages never quote the text, since people paste URLs that hold a password. */
+/** Messages never quote the text, since a URL may hold a password. */
 export function parseServer(text: string): RegistryServer {
   if (text.length > LONGEST) throw new UserError(`it is longer than ${LONGEST} characters; give the host alone`);
   if (text.includes("@")) {

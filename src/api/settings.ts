@@ -1,14 +1,14 @@
 import type { NameFilter } from "./names.ts";
 
 export const FOREIGN_DIALECTS = ["reflector", "replicator", "reloader", "reflector-certificates"] as const;
-/** Leftovers of the last would start sharing private keys. */
+/** `reflector-certificates` is opt-in: a forgotten annotation on a Certificate would start copying a private key. */
 export const DEFAULT_DIALECTS = FOREIGN_DIALECTS.filter((dialect) => dialect !== "reflector-certificates");
 export type ForeignDialect = typeof FOREIGN_DIALECTS[number];
 
 /** What the flags decide about the operator's behaviour. Durations are in milliseconds. */
 export interface Settings {
   systemNamespace: string;
-  /** The flags behind these settings, as variables. The Lease shows them, so that other commands can use them too. */
+  /** The flags behind these settings, as variables. The leader puts them on its Lease, for the other commands. */
   variables: Readonly<Record<string, string>>;
   /** The names of the controllers that run. */
   controllers: readonly string[];
@@ -27,11 +27,11 @@ export interface Settings {
   restartDebounce: number;
   triggerCronjobs: boolean;
   topicCheckInterval: number;
-  defaultRolloutBatch?: number | undefined;
+  defaultRolloutBatch?: number;
   /** Hosts and `host:port` pairs to which a login may go without TLS. */
-  plainHttpRegistries?: readonly string[] | undefined;
-  /** What the API server calls the webhooks; absent if there are none. */
-  admissionNames?: readonly string[] | undefined;
+  plainHttpRegistries?: readonly string[];
+  /** The names in the webhooks' serving certificate; absent if admission is off. */
+  admissionNames?: readonly string[];
   admissionCertLifetime: number;
   resticImage: string;
 }

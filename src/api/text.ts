@@ -1,7 +1,7 @@
 const LONGEST_QUOTE = 80;
-/** What a paste from a web page brings along. */
+/** `quote` escapes these, so that a message shows why text that looks right is refused. */
 const INVISIBLE = /[\u00a0\u00ad\u200b-\u200f\u2028-\u202f\u2060-\u2069\ufeff]/g;
-/** Straight quotes or curly ones, which are escaped to keep the bundle ASCII. */
+/** Text in straight or curly quotes. The curly ones are escaped, to keep the bundle ASCII. */
 const QUOTED = /^["'\u201c\u2018]([^"'\u201c\u201d\u2018\u2019]*)["'\u201d\u2019]$/;
 
 /** Quotes a user's text for a message, on one line and at a readable length. */
@@ -10,7 +10,7 @@ export function quote(text: string): string {
     .replace(INVISIBLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-/** Drops the spaces around a value, and a pair of quotes that no shell removed, as in a file of variables. */
+/** Drops the spaces around a value, and a pair of quotes that no shell removed, as in an env file. */
 export function unquote(text: string): string {
   return text.trim().replace(QUOTED, "$1").trim();
 }

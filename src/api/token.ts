@@ -1,7 +1,7 @@
 import { UserError } from "../errors.ts";
 import { unquote } from "./text.ts";
 
-/** Reads a bearer token as it was pasted. `origin` says where from, since no message may quote the token. */
+/** Validates a bearer token. Errors name its `origin`, since they must not quote the token. */
 export function parseToken(text: string, origin: string): string {
   const token = unquote(text);
   if (/^[\x21-\x7e]+$/.test(token)) return token;

@@ -6,7 +6,7 @@ import { quote, unquote } from "./text.ts";
 /** The schema of a value that is typed as text: an annotation, a flag, a variable or a query parameter. */
 export type TextSchema<T = unknown> = v.GenericSchema<string, T>;
 
-/** A step that runs one of keywake's own parsers, whose `UserError` becomes the issue. */
+/** A valibot action that runs a parser, and turns its `UserError` into an issue. */
 export function parsing<Input, Output>(parse: (input: Input) => Output): v.RawTransformAction<Input, Output> {
   return v.rawTransform(({ dataset, addIssue, NEVER }) => {
     try {
@@ -43,7 +43,7 @@ export function oneOf<const Choice extends string>(
 ): TextSchema<Choice> {
   return v.pipe(
     typed((word) => choose(new Map(Object.entries(aliases)).get(word.toLowerCase()) ?? word, choices)),
-    // For the chart, which refuses any other word before a pod has to.
+    // The chart reads `words`, to refuse any other value at install time.
     v.metadata({ words: [...choices, ...Object.keys(aliases)] }),
   );
 }

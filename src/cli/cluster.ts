@@ -1,4 +1,3 @@
-import type { Command } from "commander";
 import type { Settings } from "../api/settings.ts";
 import { CONTROLLERS } from "../controllers/all.ts";
 import { UserError } from "../errors.ts";
@@ -9,13 +8,12 @@ import { ServerApi } from "../kube/server_api.ts";
 import { Manager } from "../runtime/manager.ts";
 import { findInstallations, type Installation } from "../runtime/leader/installation.ts";
 import { startReading } from "../query/start.ts";
-import { addFlags, type Environment, type FlagGroup, readFlags } from "./flag.ts";
+import { type Environment, type Given, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import { logIn } from "./log_in.ts";
 import { readSettings } from "./settings.ts";
 
-/** A cluster as a command that only reads it sees it. */
-export interface Cluster {
+interface Cluster {
   api: Api;
   settings: Settings;
   /** The namespace of the kubeconfig's context. */
@@ -23,16 +21,9 @@ export interface Cluster {
   installation?: Installation | undefined;
 }
 
-export function addClusterFlags(command: Command, own: FlagGroup[]): void {
-  addFlags(command, [...own, CONNECTION_FLAGS, {
-    ...SETTINGS_FLAGS,
-    title: "Behaviour (default: as the installed keywake's)",
-  }]);
-}
-
-/** Connects, and takes the installed keywake's settings for the flags that are not given, so that the two agree. */
+/** Connects. Unset flags default to the installed keywake's settings, so that both give the same answer. */
 export async function withCluster<T>(
-  given: Record<string, unknown>,
+  given: Given,
   env: Environment,
   use: (cluster: Cluster) => Promise<T>,
 ): Promise<T> {
@@ -60,20 +51,26 @@ function choose(found: Installation[], asked: string | undefined): Installation 
   const running = found.filter(({ holder }) => holder !== undefined);
   const [only, ...others] = running.length > 0 ? running : found;
   if (others.length === 0) return only;
-  const places = [only, ...others].map((each) => each?.namespace).join(", ");
-  throw new UserError(`keywake is installed in several namespaces (${places}); choose one with --system-namespace`);
+  const namespaces = [only, ...others].map((each) => each?.namespace).join(", ");
+  throw new UserError(`keywake is installed in several namespaces (${namespaces}); choose one with --system-namespace`);
 }
 
-/** Runs an manager that is never given the right to write. */
-export async function withEngine<T>({ api, settings }: Cluster, use: (manager: Manager) => Promise<T>): Promise<T> {
-  const manager = new Manager({ api, settings, controllers: CONTROLLERS });
-  try {
-    await startReading(manager, settings, "call a running keywake with curl");
-    return await use(manager);
-  } catch (error) {
-    if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;
-    throw new UserError(`Cannot read the cluster: ${error.message}`);
-  } finally {
-    manager.stop();
-  }
+/** Connects, and syncs the caches of a manager that never gets the write permit. */
+export function withManager<T>(
+  given: Given,
+  env: Environment,
+  use: (manager: Manager, defaultNamespace: string) => Promise<T>,
+): Promise<T> {
+  return withCluster(given, env, async ({ api, settings, defaultNamespace }) => {
+    const manager = new Manager({ api, settings, controllers: CONTROLLERS });
+    try {
+      await startReading(manager, settings, "call a running keywake with curl");
+      return await use(manager, defaultNamespace);
+    } catch (error) {
+      if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;
+      throw new UserError(`Cannot read the cluster: ${error.message}`);
+    } finally {
+      manager.stop();
+    }
+  });
 }

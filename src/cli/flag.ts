@@ -5,17 +5,18 @@ import type { TextSchema } from "../api/values.ts";
 import { UserError } from "../errors.ts";
 
 export type Environment = Record<string, string | undefined>;
+/** The flags on the command line, as commander parsed them. */
+export type Given = Record<string, unknown>;
 
 export interface Flag {
   /** The placeholder in the help: `<file>`, or `[true|false]` for a value that may be left out. */
   value: string;
   help: string;
-  /** The letter of a short form. */
   short?: string;
   schema: TextSchema;
   /** The default, as a user would type it. */
   fallback?: string;
-  /** Repeating the flag adds to it. */
+  /** A repeated flag adds to the list. */
   list?: boolean;
   /** An empty value has a meaning. Otherwise an empty variable counts as unset, and an empty flag is a mistake. */
   mayBeEmpty?: boolean;
@@ -45,30 +46,28 @@ export function addFlags(command: Command, groups: readonly FlagGroup[]): Comman
   for (const { title, flags } of groups) {
     for (const [key, { value, help, short, fallback, list }] of Object.entries(flags)) {
       const description = fallback === undefined ? help : `${help} (default: ${fallback})`;
-      const option = new Option(`${short ? `-${short}, ` : ""}${flagName(key)} ${value}`, description).helpGroup(
-        `${title}:`,
-      );
+      const option = new Option(`${short ? `-${short}, ` : ""}${flagName(key)} ${value}`, description);
       if (list) option.argParser((text, earlier?: string) => earlier ? `${earlier},${text}` : text);
-      command.addOption(option);
+      command.addOption(option.helpGroup(`${title}:`));
     }
   }
   return command;
 }
 
-/** A flag wins over its variable, and that over the default. `given` is what commander parsed. */
+/** A flag wins over its environment variable, which wins over the default. */
 export function readFlags<Group extends FlagGroup>(
   group: Group,
-  given: Record<string, unknown>,
+  given: Given,
   env: Environment,
 ): Values<Group> {
   const values = Object.entries(group.flags).map(([key, flag]) => [key, readFlag(key, flag, given[key], env)]);
   return Object.fromEntries(values) as Values<Group>;
 }
 
-/** The flags that were given, in either way, as the variables that would give them. */
+/** The flags that are set, on the command line or in the environment, as environment variables. */
 export function asVariables(
   group: FlagGroup,
-  given: Record<string, unknown>,
+  given: Given,
   env: Environment,
 ): Record<string, string> {
   const pairs = Object.keys(group.flags).map((key) => [variableName(key), given[key] ?? env[variableName(key)]]);
@@ -83,7 +82,7 @@ export function readVariable(env: Environment, name: string): string | undefined
 function readFlag(key: string, flag: Flag, given: unknown, env: Environment): unknown {
   if (given !== undefined) {
     const text = unquote(String(given));
-    // Most likely an unset shell variable. For --namespaces, ignoring it would mean the whole cluster.
+    // An empty flag is an error: ignoring --namespaces="$UNSET" would mean the whole cluster.
     if (text === "" && !flag.mayBeEmpty) {
       throw new UserError(`${flagName(key)} is empty; give a value, or leave it out`);
     }

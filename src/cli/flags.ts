@@ -1,11 +1,23 @@
+import * as v from "valibot";
 import { LARGEST_BATCH } from "../api/annotations/restart.ts";
 import { LONGEST_PERIOD } from "../api/duration.ts";
 import { DEFAULT_DIALECTS, FOREIGN_DIALECTS } from "../api/settings.ts";
+import type { TextSchema } from "../api/values.ts";
 import { CONTROLLERS } from "../controllers/all.ts";
 import { LOG_FORMATS, LOG_LEVELS } from "../log.ts";
 import { WAIT_FIELDS } from "../query/expectation.ts";
 import type { FlagGroup } from "./flag.ts";
 import * as value from "./values.ts";
+
+// Each kind of value has one placeholder, from which the chart's values schema also takes its type.
+const FILE = { value: "<file>", schema: v.string() };
+const BOOLEAN = { value: "[true|false]", schema: value.boolean };
+const ADDRESS = { value: "<host:port>", schema: value.address };
+const NAMESPACE = { value: "<name>", schema: value.namespaceName };
+const GLOBS = { value: "<globs>", schema: value.nameFilter, list: true };
+const duration = (least?: number, most?: number) => ({ value: "<duration>", schema: value.duration(least, most) });
+const integer = (least: number, most: number) => ({ value: "<number>", schema: value.integer(least, most) });
+const list = <T>(schema: TextSchema<T>) => ({ value: "<list>", schema, list: true });
 
 // No key may end in "Port" or "Host": for a Service named keywake, Kubernetes sets KEYWAKE_PORT and the like.
 
@@ -13,11 +25,10 @@ export const CONNECTION_FLAGS = {
   title: "Cluster",
   flags: {
     kubeconfig: {
-      value: "<file>",
+      ...FILE,
       help: "the kubeconfig to use (default: KUBECONFIG, ~/.kube/config, then the pod's service account)",
-      schema: value.text,
     },
-    context: { value: "<name>", help: "the kubeconfig's context (default: its current one)", schema: value.text },
+    context: { value: "<name>", help: "the kubeconfig's context (default: its current one)", schema: v.string() },
   },
 } satisfies FlagGroup;
 
@@ -25,49 +36,27 @@ export const SETTINGS_FLAGS = {
   title: "Behaviour",
   flags: {
     systemNamespace: {
-      value: "<name>",
+      ...NAMESPACE,
       help: "where keywake keeps its own state (default: the pod's namespace, else keywake-system)",
-      schema: value.namespaceName,
     },
     controllers: {
-      value: "<list>",
+      ...list(value.someOf(CONTROLLERS.map(({ name }) => name))),
       help: `the controllers to run, of: ${CONTROLLERS.map(({ name }) => name).join(", ")}; !name leaves one out`,
-      schema: value.someOf(CONTROLLERS.map(({ name }) => name)),
       fallback: "all",
-      list: true,
     },
     namespaces: {
-      value: "<list>",
+      ...list(value.namespaceNames),
       help: "read and write these namespaces only, which needs no ClusterRole (default: all)",
-      schema: value.namespaceNames,
-      list: true,
     },
-    excludeNamespaces: {
-      value: "<globs>",
-      help: "leave these namespaces alone",
-      schema: value.nameFilter,
-      list: true,
-    },
-    sourceNamespaces: {
-      value: "<globs>",
-      help: "the namespaces that may push copies into others (default: all)",
-      schema: value.nameFilter,
-      list: true,
-    },
+    excludeNamespaces: { ...GLOBS, help: "leave these namespaces alone" },
+    sourceNamespaces: { ...GLOBS, help: "the namespaces that may push copies into others (default: all)" },
     compat: {
-      value: "<list>",
+      ...list(value.someOf(FOREIGN_DIALECTS)),
       help: `other tools whose annotations to honour, of: ${FOREIGN_DIALECTS.join(", ")}; or none`,
-      schema: value.someOf(FOREIGN_DIALECTS),
       fallback: DEFAULT_DIALECTS.join(","),
-      list: true,
       mayBeEmpty: true,
     },
-    deleteGrace: {
-      value: "<duration>",
-      help: "how long copies outlive a deleted source",
-      schema: value.duration(),
-      fallback: "1m",
-    },
+    deleteGrace: { ...duration(), help: "how long copies outlive a deleted source", fallback: "1m" },
     restarts: {
       value: "<mode>",
       help: "enforce, or observe to keep baselines current and restart nothing",
@@ -75,105 +64,68 @@ export const SETTINGS_FLAGS = {
       fallback: "enforce",
     },
     restartAll: {
-      value: "[true|false]",
+      ...BOOLEAN,
       help: 'restart every workload that does not say keywake.dev/restart: "false"',
-      schema: value.boolean,
       fallback: "false",
     },
     restartDebounce: {
-      value: "<duration>",
+      ...duration(),
       help: "changes this close together give one restart; 0s turns it off",
-      schema: value.duration(),
       fallback: "2s",
     },
     defaultRolloutBatch: {
-      value: "<number>",
+      ...integer(1, LARGEST_BATCH),
       help: "how many consumers of a source restart at a time, where it does not say (default: all)",
-      schema: value.integer(1, LARGEST_BATCH),
     },
     triggerCronjobs: {
-      value: "[true|false]",
+      ...BOOLEAN,
       help: "let a CronJob that opts in start one Job for each change",
-      schema: value.boolean,
       fallback: "false",
     },
     topicCheckInterval: {
-      value: "<duration>",
+      ...duration(1000),
       help: "how often each ObjectStore is probed and its topics are compared with the gateway's",
-      schema: value.duration(1000),
       fallback: "5m",
     },
     plainHttpRegistries: {
-      value: "<list>",
+      ...list(value.hosts(true)),
       help: "hosts, with or without a port, to which a Registry's verify may log in without TLS",
-      schema: value.hosts(true),
-      list: true,
     },
     admissionNames: {
-      value: "<list>",
+      ...list(value.hosts(false)),
       help: "the DNS names or IP addresses for the admission webhooks' certificate",
-      schema: value.hosts(false),
-      list: true,
     },
     admissionCertLifetime: {
-      value: "<duration>",
+      ...duration(10_000, LONGEST_PERIOD),
       help: "how long that certificate lasts; it is renewed after two thirds",
-      schema: value.duration(10_000, LONGEST_PERIOD),
       fallback: "480h",
     },
     resticImage: {
       value: "<image>",
       help: "the image of the backup Jobs, which needs restic and busybox",
-      schema: value.text,
+      schema: v.string(),
       fallback: "docker.io/restic/restic:0.18.1",
     },
-    concurrency: {
-      value: "<number>",
-      help: "how many reconciles run at once",
-      schema: value.integer(1, 1024),
-      fallback: "32",
-    },
-    watchTimeout: {
-      value: "<duration>",
-      help: "the longest that a silent connection goes unnoticed (default: 30s)",
-      schema: value.duration(1000),
-    },
+    concurrency: { ...integer(1, 1024), help: "how many reconciles run at once", fallback: "32" },
+    watchTimeout: { ...duration(1000), help: "the longest that a silent connection goes unnoticed (default: 30s)" },
   },
 } satisfies FlagGroup;
 
 export const ELECTION_FLAGS = {
   title: "Replicas",
   flags: {
-    leaderElect: {
-      value: "[true|false]",
-      help: "write only while holding the Lease",
-      schema: value.boolean,
-      fallback: "true",
-    },
+    leaderElect: { ...BOOLEAN, help: "write only while holding the Lease", fallback: "true" },
   },
 } satisfies FlagGroup;
 
 export const HTTP_FLAGS = {
   title: "HTTP",
   flags: {
-    listen: {
-      value: "<host:port>",
-      help: "where to serve probes, metrics and triggers",
-      schema: value.address,
-      fallback: "127.0.0.1:8080",
-    },
-    tokenFile: {
-      value: "<file>",
-      help: "static tokens for /v1, one a line; see also KEYWAKE_TOKEN",
-      schema: value.text,
-    },
-    tlsCertFile: { value: "<file>", help: "serve HTTPS with this PEM certificate", schema: value.text },
-    tlsKeyFile: { value: "<file>", help: "the certificate's PEM key", schema: value.text },
-    admissionListen: {
-      value: "<host:port>",
-      help: "where to serve the admission webhooks, over HTTPS (default: nowhere)",
-      schema: value.address,
-    },
+    listen: { ...ADDRESS, help: "where to serve probes, metrics and triggers", fallback: "127.0.0.1:8080" },
+    tokenFile: { ...FILE, help: "static tokens for /v1, one a line; see also KEYWAKE_TOKEN" },
+    tlsCertFile: { ...FILE, help: "serve HTTPS with this PEM certificate" },
+    tlsKeyFile: { ...FILE, help: "the certificate's PEM key" },
+    admissionListen: { ...ADDRESS, help: "where to serve the admission webhooks, over HTTPS (default: nowhere)" },
   },
 } satisfies FlagGroup;
 
@@ -210,12 +162,7 @@ export const OUTPUT_FLAGS = {
 export const SUBJECT_FLAGS = {
   title: "Object",
   flags: {
-    namespace: {
-      short: "n",
-      value: "<name>",
-      help: "its namespace (default: the context's)",
-      schema: value.namespaceName,
-    },
+    namespace: { ...NAMESPACE, short: "n", help: "its namespace (default: the context's)" },
   },
 } satisfies FlagGroup;
 
@@ -247,5 +194,5 @@ export const ALL_FLAGS: readonly FlagGroup[] = [
   LOG_FLAGS,
 ];
 
-/** It has no flag, because other users of a machine can read a command line. */
+/** The token has no flag, because other users of a machine can read a command line. */
 export const TOKEN_VARIABLE = "KEYWAKE_TOKEN";

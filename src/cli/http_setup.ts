@@ -4,20 +4,20 @@ import { StaticTokens } from "../http/auth/static_tokens.ts";
 import { KeyFiles } from "../http/key_files.ts";
 import type { Address } from "../listener.ts";
 import { expandHome } from "../text_file.ts";
-import { type Environment, readFlags, readVariable } from "./flag.ts";
+import { type Environment, type Given, readFlags, readVariable } from "./flag.ts";
 import { HTTP_FLAGS, SETTINGS_FLAGS, TOKEN_VARIABLE } from "./flags.ts";
 
 export interface HttpSetup {
   address: Address;
   keyFiles?: KeyFiles;
-  admissionAddress?: Address | undefined;
+  admissionAddress?: Address;
   staticTokens: StaticTokens;
-  /** Made up for this run, because a person is watching and no token is set. */
+  /** Generated for this run, if stderr is a terminal and no token is set. */
   oneOffToken?: string;
 }
 
 export async function readHttpSetup(
-  given: Record<string, unknown>,
+  given: Given,
   env: Environment,
   onTerminal: boolean,
 ): Promise<HttpSetup> {

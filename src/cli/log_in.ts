@@ -26,11 +26,11 @@ const NETWORK_FAULTS: [RegExp, string][] = [
   [/corrupt message|wrong version/i, "it does not speak TLS; check the scheme and port of the kubeconfig's server"],
 ];
 
-/** Proves that the server is there and accepts the login, so that a mistake ends the command instead of looping. */
+/** Checks that the API server answers and accepts the credentials, so that a mistake ends the command at once. */
 export async function logIn(connection: Connection): Promise<Client> {
   const client = new Client(connection);
   try {
-    // Every user who is logged in may read this path, and nobody else.
+    // Every authenticated user may read /api, and no anonymous one.
     await client.request({ method: "GET", path: "/api", silence: DEADLINE });
     return client;
   } catch (error) {

@@ -1,13 +1,13 @@
 import { nearest } from "../api/suggest.ts";
 import { configureLogging, getLogger } from "../log.ts";
-import { type Environment, readFlags, variableName } from "./flag.ts";
+import { type Environment, type Given, readFlags, variableName } from "./flag.ts";
 import { ALL_FLAGS, LOG_FLAGS, TOKEN_VARIABLE } from "./flags.ts";
 
 const PREFIX = "KEYWAKE_";
-/** What Kubernetes sets in a pod for each Service whose name starts with keywake. */
+/** Kubernetes sets these variables in a pod for each Service whose name starts with keywake. */
 const SERVICE_LINK = /_(SERVICE_HOST|PORT)(_|$)/;
 
-export function startLogging(given: Record<string, unknown>, env: Environment): void {
+export function startLogging(given: Given, env: Environment): void {
   const { logLevel, logFormat } = readFlags(LOG_FLAGS, given, env);
   configureLogging({ level: logLevel, format: logFormat ?? (Deno.stderr.isTerminal() ? "text" : "json") });
   for (const [name, meant] of misspeltVariables(env)) {

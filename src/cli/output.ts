@@ -3,11 +3,10 @@ import { Buffer } from "node:buffer";
 export interface Output {
   writeOut(text: string): void;
   writeErr(text: string): void;
-  /** Whether what goes to `writeOut` may be coloured. */
+  /** Whether `writeOut` takes ANSI colours. */
   colour?: boolean;
-  /** Replaces the line of progress; empty text removes it. Absent unless there is a terminal. */
-  showProgress?: ((text: string) => void) | undefined;
-  /** For a command whose result is more than success or an error. */
+  /** Replaces the progress line; empty text removes it. Absent without a terminal. */
+  showProgress?: (text: string) => void;
   exitCode?: number;
 }
 

@@ -1,28 +1,23 @@
 import { parseNameFilter } from "../api/names.ts";
 import type { Settings } from "../api/settings.ts";
 import type { TextSchema } from "../api/values.ts";
-import { asVariables, type Environment, parseSetting, readFlags, readVariable } from "./flag.ts";
+import { asVariables, type Environment, type Given, parseSetting, readFlags, readVariable } from "./flag.ts";
 import { SETTINGS_FLAGS } from "./flags.ts";
 import { integer, nameFilter } from "./values.ts";
 
 const DEFAULT_SYSTEM_NAMESPACE = "keywake-system";
 const DEFAULT_WATCH_TIMEOUT_SECONDS = 30;
-const LONGEST_REFLECTOR_TIMEOUT_SECONDS = 1_800_000;
+const REFLECTOR_TIMEOUT_SECONDS = integer(1, 1_800_000);
 
-/** Reports a bad flag at once. The function it returns adds what only the connection knows. */
-export function readSettings(given: Record<string, unknown>, env: Environment): (podNamespace?: string) => Settings {
+/** Throws for a bad flag at once. The returned function takes the pod's namespace, which is known after connecting. */
+export function readSettings(given: Given, env: Environment): (podNamespace?: string) => Settings {
   const flags = readFlags(SETTINGS_FLAGS, given, env);
-  const watchTimeout = flags.watchTimeout ?? 1000 *
-      (reflectorSetting(env, "Timeout", integer(1, LONGEST_REFLECTOR_TIMEOUT_SECONDS)) ??
-        DEFAULT_WATCH_TIMEOUT_SECONDS);
-  const exclusions = [flags.excludeNamespaces, reflectorSetting(env, "ExcludedNamespaces", nameFilter)]
-    .flatMap((filter) => filter?.entries ?? []);
-  const excludeNamespaces = exclusions.length > 0 ? parseNameFilter(exclusions.join(",")) : undefined;
-  const variables = asVariables(
-    SETTINGS_FLAGS,
-    { ...given, excludeNamespaces: exclusions.join(",") || undefined },
-    env,
-  );
+  const watchTimeout = flags.watchTimeout ??
+    1000 * (reflectorSetting(env, "Timeout", REFLECTOR_TIMEOUT_SECONDS) ?? DEFAULT_WATCH_TIMEOUT_SECONDS);
+  const excluded = [flags.excludeNamespaces, reflectorSetting(env, "ExcludedNamespaces", nameFilter)]
+    .flatMap((filter) => filter?.entries ?? []).join(",") || undefined;
+  const excludeNamespaces = excluded === undefined ? undefined : parseNameFilter(excluded);
+  const variables = asVariables(SETTINGS_FLAGS, { ...given, excludeNamespaces: excluded }, env);
   return (podNamespace) => ({
     ...flags,
     systemNamespace: flags.systemNamespace ?? podNamespace ?? DEFAULT_SYSTEM_NAMESPACE,
@@ -34,15 +29,10 @@ export function readSettings(given: Record<string, unknown>, env: Environment): 
 }
 
 /** .NET, which Reflector is built on, ignores the letter case of these names. */
-function reflectorSetting<Output>(
-  env: Environment,
-  key: string,
-  schema: TextSchema<Output>,
-): Output | undefined {
+function reflectorSetting<Output>(env: Environment, key: string, schema: TextSchema<Output>): Output | undefined {
   const wanted = `ES_Reflector__Watcher__${key}`.toLowerCase();
   for (const name of Object.keys(env).filter((each) => each.toLowerCase() === wanted)) {
     const text = readVariable(env, name);
     if (text) return parseSetting(name, schema, text);
   }
-  return undefined;
 }

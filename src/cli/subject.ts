@@ -4,19 +4,27 @@ import { describe, type Ref } from "../api/ref.ts";
 import { quote } from "../api/text.ts";
 import { UserError } from "../errors.ts";
 import type { Manager } from "../runtime/manager.ts";
+import { withManager } from "./cluster.ts";
+import { readFlags } from "./flag.ts";
+import { SUBJECT_FLAGS } from "./flags.ts";
+import type { Invocation } from "./query.ts";
 
-/** Reads `secret/db` or `secret db`, as kubectl takes them. The function it returns needs the cluster's kinds. */
-export function parseSubject(words: string[]): (manager: Manager, namespace: string) => Ref {
-  const [spelling = "", name = "", ...extra] = words.join("/").toLowerCase().split("/").map((part) => part.trim());
+/** Connects, and resolves the arguments `secret/db` or `secret db` as kubectl does. Bad syntax is refused first. */
+export function withSubject<T>(
+  { args, given, env }: Invocation,
+  use: (manager: Manager, ref: Ref) => Promise<T>,
+): Promise<T> {
+  const [spelling = "", name = "", ...extra] = args.join("/").toLowerCase().split("/").map((part) => part.trim());
   if (extra.length > 0 || !isObjectName(name)) {
-    const given = quote(words.join(" "));
-    throw new UserError(`${given} does not name an object; write KIND/NAME, such as secret/db, and -n NAMESPACE`);
+    const typed = quote(args.join(" "));
+    throw new UserError(`${typed} does not name an object; write KIND/NAME, such as secret/db, and -n NAMESPACE`);
   }
-  return ({ kinds }, namespace) => {
-    const kind = kindSpelled(spelling, kinds);
-    if (kind !== undefined) return { kind: kind.kind, namespace: kind.namespaced ? namespace : "", name };
-    throw new UserError(noSuchKind(spelling, kinds));
-  };
+  const { namespace } = readFlags(SUBJECT_FLAGS, given, env);
+  return withManager(given, env, (manager, defaultNamespace) => {
+    const kind = kindSpelled(spelling, manager.kinds);
+    if (kind === undefined) throw new UserError(noSuchKind(spelling, manager.kinds));
+    return use(manager, { kind: kind.kind, namespace: kind.namespaced ? namespace ?? defaultNamespace : "", name });
+  });
 }
 
 export function notFound(ref: Ref): UserError {

@@ -7,8 +7,6 @@ import { choose, type TextSchema, typed } from "../api/values.ts";
 import { UserError } from "../errors.ts";
 import type { Address } from "../listener.ts";
 
-export const text: TextSchema<string> = v.string();
-
 export { boolean, integer, oneOf } from "../api/values.ts";
 
 export function duration(least = 0, most?: number): TextSchema<number> {
@@ -63,7 +61,7 @@ export const address: TextSchema<Address> = typed((input) => {
   return { hostname: host.replace(/^\[|\]$/g, "") || "0.0.0.0", port: Number(port) };
 });
 
-/** Host names and IP addresses. With ports they are spelled as in a URL, and a scheme in front is let through. */
+/** Host names and IP addresses. With `withPorts`, each is written as in a URL, and a scheme is ignored. */
 export function hosts(withPorts: boolean): TextSchema<string[]> {
   const parse = (word: string) => {
     if (!withPorts && isIP(word)) return word;

@@ -4,14 +4,12 @@ import { UserError } from "../errors.ts";
 import { ApiError, NetworkError } from "../kube/errors.ts";
 import type { Handler } from "../listener.ts";
 import { getLogger } from "../log.ts";
+import { registry } from "../metrics.ts";
 import { Stale } from "../runtime/result.ts";
 import type { Tracer } from "../query/tracer.ts";
 import { authenticate, type Authenticated, type TokenChecks } from "./auth/authenticate.ts";
 import type { Backend } from "./backend.ts";
 import { HttpError } from "./http_error.ts";
-import { metricsRoutes } from "./routes/metrics.ts";
-import { pageRoutes } from "./routes/page.ts";
-import { probeRoutes } from "./routes/probes.ts";
 import { traceRoutes } from "./routes/trace.ts";
 import { triggerRoutes } from "./routes/trigger.ts";
 import type { Waiters } from "./waiters.ts";
@@ -20,9 +18,14 @@ const log = getLogger("http");
 
 export function createApp(backend: Backend, checks: TokenChecks, tracer: Tracer, waiters: Waiters): Handler {
   const app = new Hono<Authenticated>({ strict: false })
-    .route("/", pageRoutes())
-    .route("/", probeRoutes(backend))
-    .route("/", metricsRoutes())
+    .on("GET", ["/", "/page/:file"], async ({ req }) => (await import("./routes/page.ts")).pageFile(req.path))
+    .get("/healthz", (context) => context.json({ status: "ok" }))
+    .get("/readyz", (context) => {
+      const { ready, waitingFor } = backend.readiness();
+      if (ready) return context.json({ status: "ready" });
+      throw new HttpError(503, "NotReady", `Waiting for ${waitingFor.join(", ") || "the operator to start"}`);
+    })
+    .get("/metrics", async ({ body }) => body(await registry.metrics(), 200, { "content-type": registry.contentType }))
     .get("/openapi.json", async (context) => context.json((await import("./openapi.ts")).openApiDocument()))
     .use("/v1/*", authenticate(checks))
     .route("/", triggerRoutes(backend, tracer, waiters))

@@ -1,11 +1,7 @@
+import type { Kind } from "../api/kind.ts";
 import type { Ref } from "../api/ref.ts";
 
-export interface ServedKind {
-  kind: string;
-  group: string;
-  plural: string;
-  namespaced: boolean;
-}
+export type ServedKind = Pick<Kind, "kind" | "group" | "plural" | "namespaced">;
 
 /** What the routes need of the operator. */
 export interface Backend {
@@ -13,8 +9,8 @@ export interface Backend {
   kinds(): ServedKind[];
   kindNamed(spelling: string): ServedKind | undefined;
   triggerAll(): Promise<unknown>;
-  /** False if there is no such object, or it is out of scope. `wait` is the signal of a wait that follows. */
+  /** False if there is no such object, or it is out of scope. `wait` is given if the caller will wait. */
   trigger(ref: Ref, wait?: AbortSignal): Promise<boolean>;
-  /** For an object whose trigger starts a run, such as a backup: the object that stands for that run. */
+  /** If triggering the object starts a run, returns that run: a BackupSession, for a BackupConfiguration. */
   requestRun(ref: Ref): Promise<Ref | undefined>;
 }

@@ -1,6 +1,6 @@
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 
-/** A refusal whose message is fit for the caller. Any other error becomes a 500 that says nothing. */
+/** An error whose message the caller may see. Any other error becomes a 500 with no details. */
 export class HttpError extends Error {
   override name = "HttpError";
 
@@ -17,6 +17,10 @@ export class HttpError extends Error {
     const { status, reason, message, headers } = this;
     return Response.json({ error: message, reason }, { status, headers });
   }
+}
+
+export function invalidParameter(message: string): HttpError {
+  return new HttpError(400, "InvalidParameter", message);
 }
 
 export function unauthorized(message: string): HttpError {

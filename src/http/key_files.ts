@@ -8,38 +8,35 @@ import { SYSTEM_CLOCK } from "../time.ts";
 
 const log = getLogger("http");
 
-/** Files are polled, since a mounted Secret changes by a swap of links that a file watch misses. */
+/** Files are polled, since a mounted Secret changes by a symlink swap, which a file watch misses. */
 const REREAD_AFTER = 2000;
 
 /** The files of `--tls-cert-file` and `--tls-key-file`. */
 export class KeyFiles {
   private constructor(private readonly certFile: string, private readonly keyFile: string, private pair: KeyPair) {}
 
-  /** Throws a `UserError` unless they hold a certificate and its key. */
+  /** Throws a `UserError` unless the files hold a certificate and its key. */
   static async load(certFile: string, keyFile: string): Promise<KeyFiles> {
     return new KeyFiles(certFile, keyFile, await readKeyPair(certFile, keyFile));
   }
 
-  /** Hands over the pair at once, and then each renewed one. The last good one stays in use. */
+  /** Calls `use` with the pair now, and after each renewal. While the files are invalid, the last pair stays. */
   async follow(use: (pair: KeyPair) => void, signal: AbortSignal): Promise<void> {
     use(this.pair);
-    let lastFault: string | undefined;
-    for (
-      await SYSTEM_CLOCK.sleep(REREAD_AFTER, signal);
-      !signal.aborted;
-      await SYSTEM_CLOCK.sleep(REREAD_AFTER, signal)
-    ) {
+    let lastError: string | undefined;
+    const sleep = () => SYSTEM_CLOCK.sleep(REREAD_AFTER, signal);
+    for (await sleep(); !signal.aborted; await sleep()) {
       try {
         const pair = await readKeyPair(this.certFile, this.keyFile, this.pair);
-        lastFault = undefined;
+        lastError = undefined;
         if (pair === this.pair) continue;
         use(pair);
         this.pair = pair;
         log.info("Serving a new certificate", { file: this.certFile });
       } catch (error) {
         const reason = messageOf(error);
-        if (reason !== lastFault) log.warn("Keeping the last certificate that could be read", { reason });
-        lastFault = reason;
+        if (reason !== lastError) log.warn("Keeping the last certificate that could be read", { reason });
+        lastError = reason;
       }
     }
   }
@@ -56,10 +53,10 @@ async function readKeyPair(certFile: string, keyFile: string, known?: KeyPair): 
   throw new UserError(`The key in "${keyFile}" does not belong to the first certificate in "${certFile}"`);
 }
 
-function parsed<T>(parse: () => T, complaint: string): T {
+function parsed<T>(parse: () => T, message: string): T {
   try {
     return parse();
   } catch {
-    throw new UserError(complaint);
+    throw new UserError(message);
   }
 }

@@ -13,7 +13,7 @@ function converted(schema: v.GenericSchema): ReturnType<typeof toJsonSchema> {
     errorMode: "ignore",
     definitions,
     overrideRef: ({ referenceId }) => `#/components/schemas/${referenceId}`,
-    // A parameter is text; a limit on the number that it is parsed into cannot be said of that.
+    // A parameter is a string in OpenAPI, so the bounds of the number that it is parsed into are left out.
     overrideAction: ({ valibotAction: { type }, jsonSchema: { minimum: _min, maximum: _max, ...rest } }) =>
       type === "min_value" || type === "max_value" ? rest : undefined,
   });
@@ -38,7 +38,7 @@ function describeOperation(operationId: string, { path, summary, query, replies 
   }));
   const inQuery = Object.entries(query.entries).map(([name, entry]) => {
     const { description, default: fallback, ...schema } = inline(entry);
-    // A default can be there only to give a missing parameter a clear message.
+    // A required parameter may have a default, only so that leaving it out gives a clear error.
     const required = !v.is(entry, undefined);
     return { name, in: "query", description, required, schema: required ? schema : { ...schema, default: fallback } };
   });

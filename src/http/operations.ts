@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { LONGEST_NAME } from "../api/names.ts";
-import { described } from "../api/resources/resource.ts";
+import { message, optional, reason } from "../api/resources/fields.ts";
 import { boolean } from "../api/values.ts";
 import { WAIT_FIELDS } from "../query/expectation.ts";
 import { ProgressSchema, RefSchema, StatusSchema, TraceSchema } from "../query/schema.ts";
@@ -15,19 +15,16 @@ export interface Operation {
   replies: Record<number, [description: string, schema?: v.GenericSchema]>;
 }
 
-export const ErrorSchema = v.object({
-  error: described("The cause, and what to do about it.", v.string()),
-  reason: described("The cause, in one word.", v.string()),
-});
+export const ErrorSchema = v.object({ error: message, reason });
 
 const AcceptedSchema = v.object({
   status: v.literal("accepted"),
   object: v.optional(RefSchema),
-  run: v.optional(described("The BackupSession that a BackupConfiguration's trigger asks for.", RefSchema)),
+  run: optional("The BackupSession that a BackupConfiguration's trigger asks for.", RefSchema),
 });
 const UnfinishedSchema = v.object({ ...ErrorSchema.entries, ...ProgressSchema.entries });
 const NO_QUERY = v.object({});
-const FOLD_QUERY = v.object({ fold: v.optional(described("If true, like objects become one with a count.", boolean)) });
+const FOLD_QUERY = v.object({ fold: optional("If true, like objects become one with a count.", boolean) });
 
 /** The API as data: the routes validate with these schemas, and `/openapi.json` is made from them. */
 export const OPERATIONS = {
@@ -64,16 +61,10 @@ export const OPERATIONS = {
     path: "/v1/trigger/:kind/:namespace/:name",
     summary: "Read an object afresh, reconcile what depends on it, and optionally wait until its value has landed",
     query: v.object({
-      wait: v.optional(
-        described("How long to wait, such as 2m. Without it the answer comes at once.", WAIT_FIELDS.timeout),
-      ),
-      strict: v.optional(
-        described("If true, readers that have not opted in or were unhealthy fail the wait.", WAIT_FIELDS.strict),
-      ),
-      namespaces: v.optional(described("Wait for these namespaces only: names or globs.", WAIT_FIELDS.namespaces)),
-      after: v.optional(
-        described("First wait for content that is newer than at this resourceVersion.", WAIT_FIELDS.after),
-      ),
+      wait: optional("How long to wait, such as 2m. Without it the answer comes at once.", WAIT_FIELDS.timeout),
+      strict: optional("If true, readers that have not opted in or were unhealthy fail the wait.", WAIT_FIELDS.strict),
+      namespaces: optional("Wait for these namespaces only: names or globs.", WAIT_FIELDS.namespaces),
+      after: optional("First wait for content that is newer than at this resourceVersion.", WAIT_FIELDS.after),
     }),
     replies: {
       200: ["The value has landed", ProgressSchema],

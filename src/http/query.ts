@@ -2,9 +2,9 @@ import * as v from "valibot";
 import { suggestion } from "../api/suggest.ts";
 import { quote } from "../api/text.ts";
 import { readUpTo } from "../streams.ts";
-import { HttpError } from "./http_error.ts";
+import { invalidParameter } from "./http_error.ts";
 
-/** A longer body is another tool's own notification, which may use any word. */
+/** A longer body is not checked: it is another tool's webhook payload, which may have a field of any name. */
 const LONGEST_FORM = 1024;
 
 export type QuerySchema = v.ObjectSchema<v.ObjectEntries, undefined>;
@@ -15,20 +15,15 @@ export function parseQuery<S extends QuerySchema>(schema: S, url: string): v.Inf
   const given: Record<string, string> = {};
   for (const [key, value] of new URL(url).searchParams) {
     const name = key.trim().toLowerCase();
-    if (known.includes(name)) {
-      given[name] = name in given ? `${given[name]},${value}` : value;
-      continue;
+    if (!known.includes(name)) {
+      const hint = suggestion(name, known, `this path takes ${known.join(", ") || "none"}`);
+      throw invalidParameter(`${quote(key)} is not a parameter here; ${hint}`);
     }
-    const hint = suggestion(name, known, `this path takes ${known.join(", ") || "none"}`);
-    throw new HttpError(400, "InvalidParameter", `${quote(key)} is not a parameter here; ${hint}`);
+    given[name] = name in given ? `${given[name]},${value}` : value;
   }
   const result = v.safeParse(schema, given, { abortEarly: true });
   if (result.success) return result.output;
-  throw new HttpError(
-    400,
-    "InvalidParameter",
-    `Invalid ${v.getDotPath(result.issues[0])}: ${result.issues[0].message}`,
-  );
+  throw invalidParameter(`Invalid ${v.getDotPath(result.issues[0])}: ${result.issues[0].message}`);
 }
 
 /** A body is ignored, so that any tool's webhook can trigger. But `curl -d wait=2m` must not look like success. */
@@ -38,5 +33,5 @@ export async function refuseParametersInBody(schema: QuerySchema, { body }: Requ
   const isGiven = (key: string) => new RegExp(`(^|&)${key}=|"${key}"\\s*:|; name="${key}"`).test(text);
   const name = Object.keys(schema.entries).find(isGiven);
   if (name === undefined) return;
-  throw new HttpError(400, "InvalidParameter", `${name} is not read from the body; put it in the URL, as ?${name}=…`);
+  throw invalidParameter(`${name} is not read from the body; put it in the URL, as ?${name}=…`);
 }

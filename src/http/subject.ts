@@ -12,7 +12,7 @@ export interface Subject {
   ref: Ref;
 }
 
-/** Stands in a path for the namespace of a cluster-scoped object. */
+/** In a path, the namespace of a cluster-scoped object. */
 const NO_NAMESPACE = "-";
 
 const segment = v.pipe(v.string(), v.trim(), v.toLowerCase());
@@ -32,7 +32,7 @@ const SubjectPathSchema = v.object({
   ),
 });
 
-/** Reads `{kind}/{namespace}/{name}`. It does not look the object up: that must wait for authorisation. */
+/** Parses `{kind}/{namespace}/{name}`. The object is looked up only after authorisation. */
 export function parseSubject(params: Record<string, string>, backend: Backend): Subject {
   const path = v.safeParse(SubjectPathSchema, params);
   if (!path.success) throw new HttpError(400, "InvalidName", path.issues[0].message);

@@ -5,7 +5,7 @@ export const MOST_WAITERS = 64;
 
 const waiting = gauge("waiting_triggers", "Triggers that are waiting for a value to land.");
 
-/** The requests that are being kept open. */
+/** The trigger requests that are held open by `?wait=`. */
 export class Waiters {
   readonly #open = new Set<AbortController>();
 

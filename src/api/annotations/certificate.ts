@@ -5,7 +5,7 @@ import { STAGE_FIELDS } from "./restart.ts";
 
 export const FROM_CERTIFICATE = `${PREFIX}from-certificate`;
 
-/** What a Certificate can hand on to its Secret. */
+/** The annotations that keywake copies from a cert-manager Certificate to its Secret. */
 export const CERTIFICATE_FIELDS = { ...SOURCE_FIELDS, ...STAGE_FIELDS };
 
 /** On a Secret: which of its annotations keywake wrote, and for which Certificate. */

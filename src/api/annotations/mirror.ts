@@ -14,7 +14,7 @@ import { quote } from "../text.ts";
 import { oneOf, typed } from "../values.ts";
 import { PREFIX, stored } from "./field.ts";
 
-/** Marks what keywake fills, so that it can be listed: `copy` if keywake owns it, `pull` if the user does. */
+/** Labels the objects that keywake syncs, for listing: `copy` if keywake owns one, `pull` if the user does. */
 export const MIRROR_LABEL = `${PREFIX}mirror`;
 export const MIRRORED_ANNOTATION = `${PREFIX}mirrored`;
 
@@ -22,20 +22,20 @@ const MirroredSchema = v.object({
   v: v.literal(1),
   role: v.picklist(["copy", "pull"]),
   source: typed((text) => namespacedName(parseNamespacedName(text))),
-  /** Tells a source that stopped mirroring from a new object of that name that has no annotations yet. */
+  /** Distinguishes a source that stopped mirroring from a re-created one that has no annotations yet. */
   sourceUid: v.optional(v.string()),
-  /** The place of the object that carries the record, so that a user's clone of a copy is not taken for one. */
+  /** The annotated object's own `namespace/name`, so that a user's clone of a copy is not taken for a copy. */
   at: v.string(),
   dialect: v.string(),
   onDelete: v.picklist(["delete", "keep"]),
   /** The data keys that keywake owns, where it shares the object with someone else. */
   keys: v.optional(v.array(v.string())),
-  /** The label and annotation keys that keywake carried over. */
+  /** The label and annotation keys that keywake copied from the source. */
   labels: v.optional(v.array(v.string())),
   annotations: v.optional(v.array(v.string())),
 });
 
-/** What keywake records on an object that it fills. */
+/** What keywake records on an object that it syncs. */
 export type Mirrored = v.InferOutput<typeof MirroredSchema>;
 
 function parseTargetSelector(text: string): Selector {

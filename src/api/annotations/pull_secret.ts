@@ -24,7 +24,7 @@ export const ATTACH_FIELDS = {
   "attach-to": typed(parseAccountFilter),
 };
 
-/** On a Registry's pull Secret. `at` is the Secret's own place, so that a user's clone is not taken for it. */
+/** On a Registry's pull Secret. `at` is its own `namespace/name`, so that a user's clone is not taken for it. */
 export const REGISTRY_FIELDS = {
   "registry": stored(v.object({ v: v.literal(1), name: v.string(), at: v.string() })),
 };

@@ -9,8 +9,8 @@ import { MIRROR_FIELDS, NAMESPACE_FIELDS } from "./mirror.ts";
 import { ACCOUNT_FIELDS, ATTACH_FIELDS, REGISTRY_FIELDS } from "./pull_secret.ts";
 import { STAGE_FIELDS, WORKLOAD_FIELDS } from "./restart.ts";
 
-/** Every `keywake.dev/` annotation, by where it belongs. */
-const PLACES = {
+/** Every `keywake.dev/` annotation, by the kind of object that carries it. */
+export const CARRIERS = {
   "Secret or ConfigMap": { ...MIRROR_FIELDS, ...STAGE_FIELDS, ...ISSUED_FIELDS, ...ATTACH_FIELDS, ...REGISTRY_FIELDS },
   "workload": WORKLOAD_FIELDS,
   "Certificate": CERTIFICATE_FIELDS,
@@ -19,12 +19,10 @@ const PLACES = {
   "webhook configuration": WEBHOOK_FIELDS,
 } satisfies Record<string, Fields>;
 
-export type NamespacedName = keyof typeof PLACES;
-
-export const PLACE_NAMES = Object.keys(PLACES);
+export type Carrier = keyof typeof CARRIERS;
 
 /** The annotations that keywake itself writes. */
-export const RECORD_KEYS = Object.values(PLACES).flatMap((fields: Fields) =>
+export const RECORD_KEYS = Object.values(CARRIERS).flatMap((fields: Fields) =>
   Object.entries(fields).filter(([, schema]) => isStored(schema)).map(([name]) => PREFIX + name)
 );
 
@@ -35,11 +33,11 @@ export interface Annotated<F extends Fields> {
 }
 
 /**
- * Reads the annotations that `fields` describes. A key that is unknown in this place is a problem for every reader,
- * since it may be a misspelling of any key: acting on the rest could share or delete what the user meant to keep.
+ * Reads the annotations that `fields` describes. An unknown key is a problem whichever fields are asked for: it may
+ * be a misspelling of any of them, and acting on the rest could share or delete what the user meant to keep.
  */
 export function readAnnotations<F extends Fields>(
-  place: NamespacedName,
+  carrier: Carrier,
   fields: F,
   annotations: StringMap,
 ): Annotated<F> {
@@ -50,8 +48,8 @@ export function readAnnotations<F extends Fields>(
     if (!key.toLowerCase().startsWith(PREFIX)) continue;
     const name = key.slice(PREFIX.length).toLowerCase();
     const schema = Object.hasOwn(fields, name) ? fields[name] : undefined;
-    if (!Object.hasOwn(PLACES[place], name)) {
-      if (unknown++ < MOST_UNKNOWN_KEYS) problems.push(unknownKey(place, key, name));
+    if (!Object.hasOwn(CARRIERS[carrier], name)) {
+      if (unknown++ < MOST_UNKNOWN_KEYS) problems.push(unknownKey(carrier, key, name));
     } else if (Object.hasOwn(values, name)) {
       problems.push(`${key} is given twice, in different letter case; remove one`);
     } else if (schema !== undefined) {
@@ -63,20 +61,20 @@ export function readAnnotations<F extends Fields>(
   return { values: values as Annotated<F>["values"], problems };
 }
 
-/** Every problem that any reader in this place would report. */
+/** The problems in all of an object's `keywake.dev/` annotations. */
 export function checkAnnotations(
-  place: NamespacedName,
+  carrier: Carrier,
   annotations: StringMap,
 ): { malformed: string[]; unknown: string[] } {
-  const unknown = readAnnotations(place, {}, annotations).problems;
-  const { problems } = readAnnotations(place, PLACES[place], annotations);
+  const unknown = readAnnotations(carrier, {}, annotations).problems;
+  const { problems } = readAnnotations(carrier, CARRIERS[carrier], annotations);
   return { malformed: problems.filter((problem) => !unknown.includes(problem)), unknown };
 }
 
-function unknownKey(place: NamespacedName, key: string, name: string): string {
-  const [home] = Object.entries(PLACES).find(([, fields]) => Object.hasOwn(fields, name)) ?? [];
+function unknownKey(carrier: Carrier, key: string, name: string): string {
+  const [home] = Object.entries(CARRIERS).find(([, fields]) => Object.hasOwn(fields, name)) ?? [];
   if (home !== undefined) return `${key} belongs on a ${home}; move it there`;
-  const known = Object.keys(PLACES[place]).filter((each) => !RECORD_KEYS.includes(PREFIX + each));
+  const known = Object.keys(CARRIERS[carrier]).filter((each) => !RECORD_KEYS.includes(PREFIX + each));
   if (known.length === 0) return `${key} is not a keywake annotation; remove it`;
   const meant = nearest(name, known);
   return `${key} is not a keywake annotation; ` +

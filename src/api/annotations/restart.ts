@@ -15,26 +15,26 @@ export const BASELINE_ANNOTATION = `${PREFIX}baseline`;
 export const LARGEST_BATCH = 1_000_000;
 
 const EntrySchema = v.object({
-  /** A keyed digest of the values; `null` while the object, or a key that pods wait for, has yet to appear. */
+  /** An HMAC of the values; `null` while the object, or a key that pods wait for, has yet to appear. */
   digest: v.nullable(v.string()),
-  /** The keys that it covers; absent for all. */
+  /** The data keys that the digest covers; absent for all. */
   keys: v.optional(v.array(v.string())),
-  /** How many of them existed. */
+  /** How many of those keys existed. */
   count: v.optional(v.number()),
 });
 
 const RestartSchema = v.object({
   at: v.string(),
-  /** Whether it holds a slot until it has been healthy for the soak time. */
+  /** Whether the workload holds a rollout slot, which it keeps until it has been healthy for the soak time. */
   holding: v.optional(v.boolean()),
   wasUnhealthy: v.optional(v.boolean()),
-  /** For each staged source that it moved for, a seal and a keyed digest of that source at the time. */
+  /** For each staged source that caused the restart: a seal, and an HMAC of the source's values at that time. */
   sources: v.optional(v.record(v.string(), v.string())),
 });
 
 const BaselineSchema = v.object({
   v: v.literal(1),
-  /** The id of the key behind the digests. */
+  /** The id of the HMAC key. */
   key: v.string(),
   /** Hashes of the pod template, of what it reads and of the lists in the annotations, when this was written. */
   template: v.string(),
@@ -43,7 +43,7 @@ const BaselineSchema = v.object({
   /** By `Kind/name`. */
   objects: v.record(v.string(), EntrySchema),
   restart: v.optional(RestartSchema),
-  /** It was unhealthy before the first restart of a rotation, and has been ever since. */
+  /** The workload was unhealthy before the first restart of a rotation, and has been ever since. */
   excused: v.optional(v.boolean()),
 });
 

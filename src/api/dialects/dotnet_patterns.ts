@@ -4,12 +4,12 @@ import { UserError } from "../../errors.ts";
 import { quote } from "../text.ts";
 import { splitPatterns } from "./patterns.ts";
 
-/** In milliseconds. The longer tries keep a busy machine from condemning a harmless pattern. */
+/** In milliseconds. A match is retried with longer limits, since on a busy machine a harmless one can time out. */
 const TIME_LIMITS = [20, 150, 600, 2400];
-/** A try that has computed for this many microseconds was slow by its own fault. */
+/** In microseconds. A match that timed out after using this much CPU is slow itself, and is not retried. */
 const ENOUGH_CPU = 75_000;
 const ANCHORS: Record<string, string> = { "\\A": "^", "\\z": "$", "\\Z": "$" };
-const MOST_REMEMBERED = { lists: 200, names: 20_000 };
+const MOST_CACHED = { lists: 200, names: 20_000 };
 
 let sandbox: { context: vm.Context; script: vm.Script } | undefined;
 
@@ -51,7 +51,7 @@ function hardNames(pattern: string): string[] {
   return [...units].flatMap((unit) => ["q", "7"].map((last) => unit.repeat(62).slice(0, 62) + last));
 }
 
-/** A pattern list as Reflector reads it. It needs lookahead, so it backtracks, and is run under a time limit. */
+/** A pattern list as Reflector reads it. Lookahead needs a backtracking engine, so matches have a time limit. */
 export class DotNetPatterns {
   readonly entries: readonly string[];
   readonly mistakes: readonly string[];
@@ -78,7 +78,7 @@ export class DotNetPatterns {
     if (this.problem !== undefined) return false;
     if (this.#names.has(name) || this.#harmless.some((pattern) => pattern.test(name))) return true;
     if (this.#risky.size === 0) return false;
-    if (this.#answers.size > MOST_REMEMBERED.names) this.#answers.clear();
+    if (this.#answers.size > MOST_CACHED.names) this.#answers.clear();
     const answer = this.#answers.get(name) ?? this.#tryRisky((pattern) => pattern.test(name));
     this.#answers.set(name, answer);
     return answer;
@@ -96,9 +96,9 @@ export class DotNetPatterns {
 
 const lists = new Map<string, DotNetPatterns>();
 
-/** Remembers lists by their text, so that a rotation does not pay for the time limit again. */
+/** Caches lists by their text, so that a slow pattern does not run into the time limit at every reconcile. */
 export function parseDotNetPatterns(text: string): DotNetPatterns {
-  if (lists.size > MOST_REMEMBERED.lists) lists.clear();
+  if (lists.size > MOST_CACHED.lists) lists.clear();
   const list = lists.get(text) ?? new DotNetPatterns(text);
   lists.set(text, list);
   return list;

@@ -19,7 +19,7 @@ export function parseGoPatterns(text: string): GoPatterns {
   const skipped: string[] = [];
   for (const entry of patterns) {
     try {
-      // Those tools glue "^" in front, and "^*" is legal in RE2: a leading star then matches any beginning.
+      // Those tools prepend "^", and "^*" is legal in RE2: a leading star then matches any beginning.
       compiled.push(RE2JS.compile(entry.replace(/^\^?\*/, ".*")));
     } catch {
       skipped.push(`${quote(entry)} is not a valid RE2 pattern and is skipped; correct or remove it`);

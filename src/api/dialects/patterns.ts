@@ -2,7 +2,7 @@ import { UserError } from "../../errors.ts";
 import { MOST_GLOBS, MOST_LIST_ENTRIES } from "../names.ts";
 import { quote } from "../text.ts";
 
-/** Of all the patterns in one list. The time to compile and to match grows with it. */
+/** The limit for all of a list's patterns together, since the time to compile and match grows with their length. */
 export const MOST_PATTERN_CHARACTERS = 10_000;
 export const MOST_PATTERNS = MOST_GLOBS;
 
@@ -14,7 +14,7 @@ export interface PatternList {
   entries: readonly string[];
   /** The entries that match only themselves. */
   names: ReadonlySet<string>;
-  /** All the others. */
+  /** The other entries. */
   patterns: readonly string[];
   /** A sentence for each entry that was most likely meant otherwise. */
   mistakes: readonly string[];

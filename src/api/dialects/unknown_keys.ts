@@ -2,10 +2,10 @@ import type { StringMap } from "../object.ts";
 import { nearest } from "../suggest.ts";
 import type { ValidationIssue } from "../issue.ts";
 
-/** How many are reported for one object. */
+/** The most unknown keys that are reported for one object. */
 export const MOST_UNKNOWN_KEYS = 20;
 
-/** Remarks for the keys under another tool's prefix that keywake does not read. That tool passed them by in silence. */
+/** Reports the keys under another tool's prefix that keywake does not read. That tool ignored them silently. */
 export function unknownKeys(annotations: StringMap, prefix: string, known: readonly string[]): ValidationIssue[] {
   return Object.keys(annotations)
     .filter((key) => key.toLowerCase().startsWith(prefix) && !known.some((name) => key === prefix + name))

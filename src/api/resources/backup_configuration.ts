@@ -4,18 +4,9 @@ import { kindSpelled } from "../kind.ts";
 import { CLAIM } from "../kinds/claim.ts";
 import { DAEMON_SET, DEPLOYMENT, DEPLOYMENT_CONFIG, STATEFUL_SET } from "../kinds/workloads.ts";
 import { quote } from "../text.ts";
-import {
-  count,
-  DEFAULT_TIMEOUT,
-  lines,
-  objectName,
-  optional,
-  parsedBy,
-  POD_FIELDS,
-  time,
-  timeout,
-} from "./backup_fields.ts";
-import { described, type ObjectOf, resourceKind } from "./resource.ts";
+import { count, DEFAULT_TIMEOUT, lines, objectName, parsedBy, POD_FIELDS, timeout } from "./backup_fields.ts";
+import { described, flag, optional, time } from "./fields.ts";
+import { type ObjectOf, resourceKind } from "./resource.ts";
 
 export const BACKED_UP_WORKLOADS = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, DEPLOYMENT_CONFIG];
 const TARGETS = [...BACKED_UP_WORKLOADS, CLAIM];
@@ -41,7 +32,7 @@ export const KEEP_RULES = Object.keys(KEEP) as (keyof typeof KEEP)[];
 const Retention = v.pipe(
   v.object({
     ...KEEP,
-    prune: v.optional(described("Also free the space of the snapshots that go.", v.boolean()), true),
+    prune: optional("Also free the space of the snapshots that go.", v.boolean(), true),
   }),
   v.check(
     (retention) => KEEP_RULES.some((rule) => retention[rule]),
@@ -64,18 +55,19 @@ export const BACKUP_CONFIGURATION = resourceKind({
       }),
     ),
     schedule: optional('A cron schedule, such as "0 3 * * *". Without one, backups run only on request.', v.string()),
-    timeZone: v.optional(described('The schedule\'s time zone, such as "Europe/Berlin".', v.string()), "UTC"),
-    paused: v.optional(described("Stops the schedule. Backups on request still run.", v.boolean()), false),
+    timeZone: optional('The schedule\'s time zone, such as "Europe/Berlin".', v.string(), "UTC"),
+    paused: flag("Stops the schedule. Backups on request still run."),
     exclude: optional(
       'restic patterns for what to leave out. A leading "/" is the root of the volume.',
       lines,
     ),
     retention: optional("Which snapshots of each volume to keep. Without it, all are kept.", Retention),
-    historyLimit: v.optional(
-      described("How many finished BackupSessions of keywake's making to keep.", v.pipe(count, v.minValue(1))),
+    historyLimit: optional(
+      "How many finished BackupSessions of keywake's making to keep.",
+      v.pipe(count, v.minValue(1)),
       5,
     ),
-    timeout: v.optional(described("How long one run may take, for all its volumes.", timeout), DEFAULT_TIMEOUT),
+    timeout: optional("How long one run may take, for all its volumes.", timeout, DEFAULT_TIMEOUT),
     ...POD_FIELDS,
   }),
   phases: ["Ready", "Paused", "Pending", "Failing", "Blocked", "Invalid"],

@@ -4,21 +4,11 @@ import { parseDuration } from "../duration.ts";
 import { isObjectName } from "../names.ts";
 import { unquote } from "../text.ts";
 import { parsing } from "../values.ts";
-import { described, openApi } from "./resource.ts";
+import { openApi, optional, whole } from "./fields.ts";
 
 /** Fields that several of the backup resources have. */
 
-export const whole = v.pipe(v.number(), v.integer());
-export const count = v.pipe(v.number(), v.integer(), v.minValue(0));
-
-export function optional<S extends v.GenericSchema>(
-  text: string,
-  schema: S,
-): v.OptionalSchema<v.GenericSchema<v.InferInput<S>, v.InferOutput<S>>, undefined> {
-  return v.optional(described(text, schema));
-}
-
-export const time = v.pipe(v.string(), openApi({ format: "date-time" }));
+export const count = v.pipe(whole, v.minValue(0));
 
 export const objectName = v.pipe(
   v.string(),
@@ -27,7 +17,7 @@ export const objectName = v.pipe(
   v.check(isObjectName, "give the name of an object in this namespace, without the namespace"),
 );
 
-/** Text that one of keywake's own parsers reads. Its `UserError` becomes the problem of the spec. */
+/** A string that `parse` reads. A `UserError` from `parse` makes the spec invalid, with that message. */
 export function parsedBy<T>(parse: (text: string) => T): v.GenericSchema<string, T> {
   return v.pipe(v.string(), v.maxLength(2048), parsing((text) => parse(unquote(text))));
 }

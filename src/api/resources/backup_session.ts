@@ -1,22 +1,20 @@
 import * as v from "valibot";
-import { objectName, optional, RUN_FIELDS, SESSION_PHASES, time, whole } from "./backup_fields.ts";
-import { cel, described, type ObjectOf, resourceKind } from "./resource.ts";
+import { objectName, RUN_FIELDS, SESSION_PHASES } from "./backup_fields.ts";
+import { cel, described, message, optional, reason, time, whole } from "./fields.ts";
+import { type ObjectOf, resourceKind } from "./resource.ts";
 
-const OUTCOME = {
-  reason: optional("The cause, in one word.", v.string()),
-  message: optional("The cause, and what to do about it.", v.string()),
-};
+const CAUSE = { reason: v.optional(reason), message: v.optional(message) };
 
 const Volume = v.object({
   claim: described("The PersistentVolumeClaim.", v.string()),
   phase: described("Where its backup stands.", v.picklist(SESSION_PHASES)),
-  ...OUTCOME,
+  ...CAUSE,
   ...RUN_FIELDS,
 });
 
 const RetentionResult = v.object({
   phase: described("Where it stands.", v.picklist(["Pending", "Succeeded", "Failed", "Skipped"])),
-  ...OUTCOME,
+  ...CAUSE,
   removed: optional("How many snapshots went.", whole),
 });
 

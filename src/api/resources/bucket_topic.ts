@@ -1,22 +1,21 @@
 import * as v from "valibot";
-import { cel, described, type ObjectOf, referredName, resourceKind } from "./resource.ts";
+import { cel, described, flag, nonEmpty, optional, referredName } from "./fields.ts";
+import { type ObjectOf, resourceKind } from "./resource.ts";
 import { SecretVersionSchema } from "./secret_version.ts";
 
 export const ONE_ENDPOINT = "set exactly one of http, amqp and kafka";
 
-const text = (most: number) => v.pipe(v.string(), v.minLength(1), v.maxLength(most));
-const flag = (description: string) => v.optional(described(description, v.boolean()), false);
-const uri = (example: string) => described(`Where the gateway sends events, such as ${example}.`, text(2048));
+const uri = (example: string) => described(`Where the gateway sends events, such as ${example}.`, nonEmpty(2048));
 
 const SecretKeySchema = v.object({
   name: described("A Secret in the BucketTopic's namespace.", referredName),
-  key: described("The key that holds the value.", v.pipe(text(253), v.trim())),
+  key: described("The key that holds the value.", v.pipe(nonEmpty(253), v.trim())),
 });
 
 const disableVerifySSL = flag("Let the gateway accept any certificate from the endpoint.");
 const login = {
-  userSecretRef: v.optional(described("The user name. It replaces any login in the URI.", SecretKeySchema)),
-  passwordSecretRef: v.optional(described("The password. It replaces any login in the URI.", SecretKeySchema)),
+  userSecretRef: optional("The user name. It replaces any login in the URI.", SecretKeySchema),
+  passwordSecretRef: optional("The password. It replaces any login in the URI.", SecretKeySchema),
 };
 
 const HttpSchema = v.object({
@@ -27,13 +26,11 @@ const HttpSchema = v.object({
 
 const AmqpSchema = v.object({
   uri: uri("amqps://rabbit.example.com:5671/vhost"),
-  exchange: described("The exchange, which must exist. The topic's name is the routing key.", text(255)),
+  exchange: described("The exchange, which must exist. The topic's name is the routing key.", nonEmpty(255)),
   disableVerifySSL,
-  ackLevel: v.optional(
-    described(
-      "When an event counts as delivered. The misspelling routeable is sent as routable.",
-      v.picklist(["none", "broker", "routable", "routeable"]),
-    ),
+  ackLevel: optional(
+    "When an event counts as delivered. The misspelling routeable is sent as routable.",
+    v.picklist(["none", "broker", "routable", "routeable"]),
     "broker",
   ),
   ...login,
@@ -43,9 +40,10 @@ const KafkaSchema = v.object({
   uri: uri("kafka://kafka.example.com:9093"),
   useSSL: flag("Connect to the broker with TLS. A login needs it."),
   disableVerifySSL,
-  ackLevel: v.optional(described("When an event counts as delivered.", v.picklist(["none", "broker"])), "broker"),
-  mechanism: v.optional(
-    described("The SASL mechanism.", v.picklist(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI", "OAUTHBEARER"])),
+  ackLevel: optional("When an event counts as delivered.", v.picklist(["none", "broker"]), "broker"),
+  mechanism: optional(
+    "The SASL mechanism.",
+    v.picklist(["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "GSSAPI", "OAUTHBEARER"]),
     "PLAIN",
   ),
   ...login,
@@ -60,14 +58,14 @@ const SpecSchema = v.object({
       message: "objectStoreName is immutable; delete this BucketTopic and create another",
     }),
   ),
-  topicName: v.optional(described("The topic's name on the gateway. By default it is the resource's.", text(256))),
-  opaqueData: v.optional(described("Text that is sent with every event.", v.pipe(v.string(), v.maxLength(16_384)))),
+  topicName: optional("The topic's name on the gateway. By default it is the resource's.", nonEmpty(256)),
+  opaqueData: optional("Text that is sent with every event.", v.pipe(v.string(), v.maxLength(16_384))),
   persistent: flag("Queue events on the gateway and retry them, rather than send each once during the upload."),
   endpoint: v.pipe(
     v.object({
-      http: v.optional(described("Post events to a web address.", HttpSchema)),
-      amqp: v.optional(described("Publish events to an AMQP 0.9.1 broker.", AmqpSchema)),
-      kafka: v.optional(described("Publish events to the Kafka topic of the same name.", KafkaSchema)),
+      http: optional("Post events to a web address.", HttpSchema),
+      amqp: optional("Publish events to an AMQP 0.9.1 broker.", AmqpSchema),
+      kafka: optional("Publish events to the Kafka topic of the same name.", KafkaSchema),
     }),
     v.description("Where events go: exactly one of http, amqp and kafka."),
     cel({ rule: "[has(self.http), has(self.amqp), has(self.kafka)].exists_one(x, x)", message: ONE_ENDPOINT }),

@@ -4,7 +4,7 @@ import { GROUP, type ResourceKind, VERSION } from "./resource.ts";
 
 const ExtensionSchema = v.object({ metadata: v.object({ openApi: v.record(v.string(), v.unknown()) }) });
 
-/** Steps that only keywake can run. The CRD then admits more, and the controller reports the rest. */
+/** Valibot actions that a CRD cannot express. The API server admits such a spec, and the controller reports it. */
 const RUNTIME_ONLY = ["check", "partial_check", "raw_check", "transform", "raw_transform", "trim", "to_lower_case"];
 
 function openApiOf(schema: v.GenericSchema): unknown {

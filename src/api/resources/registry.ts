@@ -6,11 +6,12 @@ import { type StringMap, StringMapSchema } from "../object.ts";
 import { parseServer } from "../registry_server.ts";
 import { parseSelector } from "../selector.ts";
 import { parsing } from "../values.ts";
-import { cel, described, type ObjectOf, openApi, resourceKind } from "./resource.ts";
+import { cel, described, message, openApi, optional } from "./fields.ts";
+import { type ObjectOf, resourceKind } from "./resource.ts";
 
 const MOST_ENTRIES = 1000;
 
-/** Text whose form the API server and keywake both check, with one message. */
+/** A string that both the API server and keywake check against `pattern`, with the same message. */
 function text(longest: number, pattern: RegExp, message: string): v.GenericSchema<string, string> {
   return v.pipe(
     v.string(),
@@ -24,7 +25,7 @@ function list<T>(item: v.GenericSchema<unknown, T>, most = MOST_ENTRIES): v.Gene
   return v.pipe(v.array(item), v.maxLength(most, `it may have ${most} entries`)) as v.GenericSchema<unknown, T[]>;
 }
 
-/** Passes what the parser takes, and else reports the parser's message. */
+/** Validates with `parse`, and keeps the input as it is. */
 function parsable<T>(parse: (input: T) => unknown): v.RawTransformAction<T, T> {
   return parsing((input) => {
     parse(input);
@@ -60,15 +61,15 @@ const RequirementSchema = v.pipe(
   v.object({
     key: described("The label.", LabelKey),
     operator: described("How the label relates to the values.", v.picklist(["In", "NotIn", "Exists", "DoesNotExist"])),
-    values: v.optional(described("For In and NotIn.", list(LabelValue, 100))),
+    values: optional("For In and NotIn.", list(LabelValue, 100)),
   }),
   v.check(({ operator, values = [] }) => operator.endsWith("In") === values.length > 0, NEEDS_VALUES),
   cel({ rule: "self.operator.endsWith('In') == (has(self.values) && size(self.values) > 0)", message: NEEDS_VALUES }),
 );
 
 const LabelSelectorSchema = v.object({
-  matchLabels: v.optional(described("Labels that must all be there.", LabelsSchema)),
-  matchExpressions: v.optional(described("Requirements that must all hold.", list(RequirementSchema, 32))),
+  matchLabels: optional("Labels that must all be there.", LabelsSchema),
+  matchExpressions: optional("Requirements that must all hold.", list(RequirementSchema, 32)),
 });
 
 /** A selector as kubectl and `mirror-to-selector` take it; empty if it matches everything. */
@@ -106,16 +107,16 @@ const SpecSchema = v.pipe(
         parsable(parseServer),
       ),
     ),
-    credentialsSecretRef: v.optional(described(
+    credentialsSecretRef: optional(
       "The Secret, in this namespace, that holds the login. Without it the registry is public and no Secret is made.",
       v.object({
         name: described("Its name.", SecretName),
-        usernameKey: v.optional(described("The key of the user name.", SecretKey), "username"),
-        passwordKey: v.optional(described("The key of the password.", SecretKey), "password"),
+        usernameKey: optional("The key of the user name.", SecretKey, "username"),
+        passwordKey: optional("The key of the password.", SecretKey, "password"),
       }),
-    )),
-    secretName: v.optional(described("The name of the pull Secret; by default the Registry's.", SecretName)),
-    namespaces: v.optional(described(
+    ),
+    secretName: optional("The name of the pull Secret; by default the Registry's.", SecretName),
+    namespaces: optional(
       "The namespaces that get a copy, as names and globs. !glob excludes.",
       v.pipe(
         list(
@@ -123,12 +124,12 @@ const SpecSchema = v.pipe(
         ),
         parsable((entries: string[]) => parseNameEntries(entries.join())),
       ),
-    )),
-    namespaceSelector: v.optional(described(
+    ),
+    namespaceSelector: optional(
       "Also the namespaces with these labels. An empty selector matches all.",
       v.pipe(LabelSelectorSchema, parsable((selector) => parseSelector(selectorText(selector)))),
-    )),
-    serviceAccounts: v.optional(described(
+    ),
+    serviceAccounts: optional(
       "The ServiceAccounts that get the pull Secret, here and beside each copy, as names and globs.",
       v.pipe(
         list(
@@ -142,17 +143,15 @@ const SpecSchema = v.pipe(
         cel({ rule: "size(self) == 0 || self.exists(entry, !entry.startsWith('!'))", message: NOTHING_INCLUDED }),
         parsable((entries: string[]) => parseAccountFilter(entries.join())),
       ),
-    )),
-    verify: v.optional(
-      described("Log in to the registry first, and publish only credentials that it accepts.", v.boolean()),
     ),
-    caSecretRef: v.optional(described(
+    verify: optional("Log in to the registry first, and publish only credentials that it accepts.", v.boolean()),
+    caSecretRef: optional(
       "The Secret, in this namespace, with the CA that verify trusts in place of the public ones.",
       v.object({
         name: described("Its name.", SecretName),
-        key: v.optional(described("The key of the PEM certificates.", SecretKey), CA_KEY),
+        key: optional("The key of the PEM certificates.", SecretKey, CA_KEY),
       }),
-    )),
+    ),
   }),
   v.description("A registry, its login, and who may pull from it."),
   cel(
@@ -182,7 +181,7 @@ const SpecSchema = v.pipe(
 const LoginSchema = v.object({
   inputs: described("Stands for the server and the versions of the Secrets that were used.", v.string()),
   result: described("How it went.", v.picklist(["Accepted", "Refused", "Unreachable", "NotAllowed"])),
-  message: described("The cause, and what to do about it.", v.string()),
+  message,
 });
 
 /** The result of one attempt to log in. */

@@ -1,14 +1,15 @@
 import * as v from "valibot";
 import { UserError } from "../../errors.ts";
 import { LONGEST_PERIOD, parseDuration } from "../duration.ts";
-import { lines, objectName, optional, parsedBy, POD_FIELDS, time, whole } from "./backup_fields.ts";
-import { cel, described, type ObjectOf, resourceKind } from "./resource.ts";
+import { lines, objectName, parsedBy, POD_FIELDS } from "./backup_fields.ts";
+import { cel, described, message, optional, reason, time, whole } from "./fields.ts";
+import { type ObjectOf, resourceKind } from "./resource.ts";
 
 const BACKENDS = ["s3", "rest", "sftp", "b2", "azure", "gs", "swift", "rclone"];
 
 /** No message quotes the URL, which may hold a password. */
 function parseUrl(text: string): string {
-  const [, backend = "", rest = ""] = /^(\w+):(\S.*)$/.exec(text.trim()) ?? [];
+  const [, backend = "", rest = ""] = /^(\w+):(\S.*)$/.exec(text) ?? [];
   if (!BACKENDS.includes(backend.toLowerCase())) {
     throw new UserError(
       `start it with one of ${BACKENDS.map((each) => `${each}:`).join(" ")} as in "s3:https://host/bucket"; ` +
@@ -25,7 +26,7 @@ function parseUrl(text: string): string {
 }
 
 function parseFolder(text: string): string {
-  const parts = text.trim().split("/").filter((part) => part !== "" && part !== ".");
+  const parts = text.split("/").filter((part) => part !== "" && part !== ".");
   if (parts.includes("..")) throw new UserError('give a folder inside the volume, without ".."');
   return parts.join("/");
 }
@@ -40,7 +41,7 @@ const Spec = v.pipe(
       "A PersistentVolumeClaim to keep the repository on, in place of url.",
       v.object({
         name: described("The claim's name.", objectName),
-        path: v.optional(described("The repository's folder in the volume.", parsedBy(parseFolder)), "restic"),
+        path: optional("The repository's folder in the volume.", parsedBy(parseFolder), "restic"),
       }),
     ),
     secretRef: described(
@@ -48,8 +49,9 @@ const Spec = v.pipe(
       v.object({ name: described("The Secret's name.", objectName) }),
     ),
     options: optional('Values for restic\'s --option, such as "s3.region=eu-west-1".', lines),
-    checkInterval: v.optional(
-      described("How often restic check runs; 0s for never.", parsedBy((text) => parseDuration(text, LONGEST_PERIOD))),
+    checkInterval: optional(
+      "How often restic check runs; 0s for never.",
+      parsedBy((text) => parseDuration(text, LONGEST_PERIOD)),
       "168h",
     ),
     ...POD_FIELDS,
@@ -82,8 +84,8 @@ const Task = v.object({
 
 const Failure = v.object({
   task,
-  reason: described("The cause, in one word.", v.string()),
-  message: described("The cause, and what to do about it.", v.string()),
+  reason,
+  message,
   time: described("When it last failed.", time),
   times: described("How often in a row.", whole),
   input: described("The versions of the spec and the Secret that it failed on.", v.string()),

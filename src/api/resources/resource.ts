@@ -1,40 +1,23 @@
 import * as v from "valibot";
 import type { Kind } from "../kind.ts";
 import { type KubeObject, MetadataSchema } from "../object.ts";
+import { described, message, openApi, optional, reason, time, whole } from "./fields.ts";
 
 export const GROUP = "keywake.dev";
 export const VERSION = "v1alpha1";
 
-/** Gives a field its text for `kubectl explain`. */
-export function described<S extends v.GenericSchema>(
-  text: string,
-  schema: S,
-): v.GenericSchema<v.InferInput<S>, v.InferOutput<S>> {
-  return v.pipe(schema, v.description(text));
-}
-
-/** Puts what valibot has no word for into the CRD's schema as it is, such as `x-kubernetes-list-type`. */
-export function openApi<T>(fields: Record<string, unknown>): v.MetadataAction<T, { openApi: Record<string, unknown> }> {
-  return v.metadata({ openApi: fields });
-}
-
-/** Rules in CEL, which the API server checks. `v.check` is the other way round: only keywake runs it. */
-export function cel<T>(...rules: { rule: string; message: string }[]): ReturnType<typeof openApi<T>> {
-  return openApi({ "x-kubernetes-validations": rules });
-}
-
 const ConditionSchema = v.object({
   type: described("What the condition is about.", v.string()),
   status: described("Whether it holds.", v.picklist(["True", "False", "Unknown"])),
-  reason: described("The cause, in one word.", v.string()),
-  message: described("The cause, and what to do about it.", v.string()),
-  observedGeneration: v.optional(described("The generation that it describes.", v.pipe(v.number(), v.integer()))),
-  lastTransitionTime: described("When the status last changed.", v.pipe(v.string(), openApi({ format: "date-time" }))),
+  reason,
+  message,
+  observedGeneration: optional("The generation that it describes.", whole),
+  lastTransitionTime: described("When the status last changed.", time),
 });
 
 export type StatusCondition = v.InferOutput<typeof ConditionSchema>;
 
-/** What every kind's status has. */
+/** The status fields that every kind has. */
 export interface CommonStatus {
   phase?: string | undefined;
   observedGeneration?: number | undefined;
@@ -42,7 +25,7 @@ export interface CommonStatus {
 }
 
 export interface Resource<Spec = unknown, Status = unknown> extends KubeObject {
-  /** Absent if it does not pass the schema; `problem` then says why. */
+  /** Absent if the spec is invalid; `problem` then says why. */
   spec?: Spec | undefined;
   problem?: string | undefined;
   status: Partial<Status> & CommonStatus;
@@ -52,7 +35,7 @@ export interface Column {
   name: string;
   type: "string" | "integer" | "boolean" | "date";
   jsonPath: string;
-  /** 1 shows it only with `-o wide`. */
+  /** 1 shows the column only with `-o wide`. */
   priority?: number;
 }
 
@@ -87,7 +70,7 @@ export function resourceKind<Spec, Status extends v.ObjectEntries>(
   type Parsed = Resource<Spec, v.InferOutput<v.ObjectSchema<Status, undefined>>>;
   const statusSchema = v.partial(v.object({
     phase: described(`One of ${phases.join(", ")}.`, v.string()),
-    observedGeneration: described("The generation that this status describes.", v.pipe(v.number(), v.integer())),
+    observedGeneration: described("The generation that this status describes.", whole),
     conditions: v.pipe(
       v.array(ConditionSchema),
       v.description("Ready says whether all is as the spec asks."),
@@ -116,6 +99,3 @@ function explain(issue: v.BaseIssue<unknown>): string {
   const fault = issue.message.startsWith("Invalid ") ? `expected ${issue.expected ?? "another value"}` : issue.message;
   return `${path}: ${fault}`;
 }
-
-/** The name of another object. It is read without the line end of YAML's block text, and in lower case. */
-export const referredName = v.pipe(v.string(), v.minLength(1), v.maxLength(253), v.trim(), v.toLowerCase());

@@ -4,36 +4,33 @@ import { quote } from "../text.ts";
 import {
   DEFAULT_TIMEOUT,
   objectName,
-  optional,
   parsedBy,
   POD_FIELDS,
   quantity,
   RUN_FIELDS,
   SESSION_PHASES,
-  time,
   timeout,
 } from "./backup_fields.ts";
-import { cel, described, type ObjectOf, resourceKind } from "./resource.ts";
+import { cel, described, flag, optional, time } from "./fields.ts";
+import { type ObjectOf, resourceKind } from "./resource.ts";
 
 const LATEST = "latest";
 
 function parseSnapshot(text: string): string {
-  const snapshot = text.trim().toLowerCase();
+  const snapshot = text.toLowerCase();
   if (snapshot === LATEST || /^[0-9a-f]{8,64}$/.test(snapshot)) return snapshot;
   throw new UserError(`${quote(text)} names no snapshot; give "latest", or at least 8 digits of an ID`);
 }
 
 /** A time without a zone is refused: a guess could be off by several backups. */
 function parseTime(text: string): string {
-  const iso = text.trim().toUpperCase().replace(/^(\S{10}) +/, "$1T").replaceAll(" ", "").replace(/UTC$/, "Z");
+  const iso = text.toUpperCase().replace(/^(\S{10}) +/, "$1T").replaceAll(" ", "").replace(/UTC$/, "Z");
   const [, day] = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)$/.exec(iso) ?? [];
   if (day !== undefined && !Number.isNaN(Date.parse(iso)) && new Date(day).toISOString().startsWith(day)) {
     return new Date(iso).toISOString();
   }
   throw new UserError(`${quote(text)} is not a time with a zone; write it as "2026-03-01T04:00:00Z" or "…+01:00"`);
 }
-
-const flag = (text: string) => v.optional(described(text, v.boolean()), false);
 
 const NewClaim = v.object({
   size: described('Its size, such as "10Gi".', quantity),
@@ -64,12 +61,12 @@ export const RESTORE_SESSION = resourceKind({
           namespace: optional("The namespace that it was backed up in.", objectName),
         }),
       ),
-      snapshot: v.optional(described('A snapshot\'s ID, or "latest".', parsedBy(parseSnapshot)), LATEST),
+      snapshot: optional('A snapshot\'s ID, or "latest".', parsedBy(parseSnapshot), LATEST),
       before: optional('Takes the latest snapshot before this time: "2026-03-01T04:00:00Z".', parsedBy(parseTime)),
       allowInUse: flag("Restores even while a pod uses the claim."),
       deleteExtraFiles: flag("Removes the files that the snapshot does not hold."),
       allowNoSnapshot: flag("Succeeds, and restores nothing, if the source has no snapshot at all."),
-      timeout: v.optional(described("How long it may take.", timeout), DEFAULT_TIMEOUT),
+      timeout: optional("How long it may take.", timeout, DEFAULT_TIMEOUT),
       ...POD_FIELDS,
     }),
     v.check(({ snapshot, before }) => snapshot === LATEST || !before, "give a snapshot's ID or before, not both"),

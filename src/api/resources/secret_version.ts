@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { KubeObject } from "../object.ts";
-import { described } from "./resource.ts";
+import { described } from "./fields.ts";
 
 export const SecretVersionSchema = v.object({
   name: described("The Secret's name.", v.string()),

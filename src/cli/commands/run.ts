@@ -10,7 +10,7 @@ import { getLogger } from "../../log.ts";
 import { Replica } from "../../runtime/replica.ts";
 import { Tracer } from "../../query/tracer.ts";
 import { VERSION } from "../../version.ts";
-import { addFlags, type Environment, readFlags } from "../flag.ts";
+import { addFlags, type Environment, type Given, readFlags } from "../flag.ts";
 import { ALL_FLAGS, CONNECTION_FLAGS, ELECTION_FLAGS } from "../flags.ts";
 import { readHttpSetup, triggerHint } from "../http_setup.ts";
 import { logIn } from "../log_in.ts";
@@ -20,7 +20,7 @@ import { stopSignal } from "../stop_signal.ts";
 
 const log = getLogger("run");
 
-const AFTERWORD = `
+const EPILOGUE = `
 Each flag has a variable: --log-level is KEYWAKE_LOG_LEVEL. The flag wins.
 
 Examples:
@@ -37,12 +37,12 @@ Examples:
 export function addRunCommand(program: Command, env: Environment): void {
   const command = program.command("run")
     .description("Run the operator until it is stopped")
-    .addHelpText("after", AFTERWORD)
-    .action((given: Record<string, unknown>) => run(given, env));
+    .addHelpText("after", EPILOGUE)
+    .action((given: Given) => run(given, env));
   addFlags(command, ALL_FLAGS);
 }
 
-async function run(given: Record<string, unknown>, env: Environment): Promise<void> {
+async function run(given: Given, env: Environment): Promise<void> {
   const settingsFor = readSettings(given, env);
   const search = readFlags(CONNECTION_FLAGS, given, env);
   const { leaderElect } = readFlags(ELECTION_FLAGS, given, env);
@@ -60,7 +60,7 @@ async function run(given: Record<string, unknown>, env: Environment): Promise<vo
   const reviewer = settings.namespaces ? undefined : new Reviewer(client);
   const waiters = new Waiters();
   const app = createApp(replica, { staticTokens: http.staticTokens, reviewer }, new Tracer(replica.manager), waiters);
-  // The port is taken first, so that a clash ends the command before it holds the Lease.
+  // Listen first, so that a port in use ends the command before it acquires the Lease.
   const server = await serve(app, http.address, http.keyFiles);
   let admission: Listener | undefined;
   try {
@@ -73,7 +73,7 @@ async function run(given: Record<string, unknown>, env: Environment): Promise<vo
       const { systemNamespace } = settings;
       log.info("Started", { version: VERSION, cluster, systemNamespace, controllers: settings.controllers });
       log.info("Listening", { url: server.url, ...admission && { admissionPort: admission.address.port } });
-      // Not through the log, which may be collected.
+      // The token bypasses the log, which may be shipped elsewhere.
       if (http.oneOffToken) console.error("%s", triggerHint(server.url, http.oneOffToken));
     }
     log.info("Stopping", { signal: await stopped });

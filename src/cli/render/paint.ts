@@ -11,7 +11,7 @@ export function painter(colour = false): Paint {
   return (style, text) => colour ? `\x1b[${CODES[style]}m${text}\x1b[0m` : text;
 }
 
-/** Messages quote what users wrote, which must not steer the terminal. */
+/** Removes control characters: messages quote user input, which could hold terminal escapes. */
 export function plain(text: string): string {
   return text.replace(/[\p{Cc}\p{Bidi_Control}]+/gu, " ");
 }

@@ -16,7 +16,7 @@ const ACTIONS: Record<Change["action"], [title: string, sign: string, style: Sty
   record: ["Record", "·", "dim"],
 };
 
-/** The sections that notes go into, most urgent first. A note goes into the first that takes it. */
+/** The sections that notes go into, most urgent first. A note goes into the first that matches. */
 const SECTIONS: [title: string, takes: (note: PlanNote) => boolean][] = [
   ["Invalid annotations", ({ reason }) => reason === "InvalidAnnotation"],
   ["Clashes", ({ reason }) => reason === "NameClash" || reason === "AnnotationClash"],
@@ -39,7 +39,7 @@ function lines<T extends Ref>(items: T[], textOf: (item: T) => string): string[]
   }).map(plain);
 }
 
-/** What follows the object's name, without naming the object or its source twice. */
+/** The text after a note's object, which names neither the object nor its source twice. */
 function noteText({ message = "", source, ...object }: PlanNote): string {
   const from = source === undefined || message.includes(describe(source)) ? "" : ` (source: ${describe(source)})`;
   const subject = describe(object);

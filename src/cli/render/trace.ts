@@ -18,10 +18,10 @@ function subjectOf(item: Folded): string {
 
 function line(node: Folded, paint: Paint): string {
   const { state, reason, message, advisory } = node;
-  const goesWithoutSaying = state === "Current" && reason === "Healthy";
-  const said = message === undefined || goesWithoutSaying ? "" : paint("dim", `  ${reason}: ${plain(message)}`);
+  const isHealthy = state === "Current" && reason === "Healthy";
+  const detail = message === undefined || isHealthy ? "" : paint("dim", `  ${reason}: ${plain(message)}`);
   const label = advisory === "unmanaged" ? paint("cyan", "Left behind") : paint(STATE_STYLES[state], state);
-  return `${subjectOf(node)}  ${label}${advisory === "unhealthy" ? " (unhealthy before)" : ""}${said}`;
+  return `${subjectOf(node)}  ${label}${advisory === "unhealthy" ? " (unhealthy before)" : ""}${detail}`;
 }
 
 function branches({ dependents }: TraceNode, paint: Paint): string[] {
@@ -41,7 +41,7 @@ export function renderTrace({ sources, object, counts }: Trace, paint: Paint): s
   return [...origin, line(root, paint), ...branches(root, paint), "", renderCounts(counts)].join("\n");
 }
 
-/** One line for each item, with like ones folded. */
+/** One line for each item, or for each group of like items. */
 export function renderItems(items: Item[], paint: Paint): string[] {
   return foldItems(items).map((item) => line(item, paint));
 }

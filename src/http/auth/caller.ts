@@ -6,13 +6,13 @@ import type { KubernetesUser, ResourceAttributes, Reviewer } from "./reviewer.ts
 /** The API server serves no Secrets in this group, so a rule for it grants nothing but calls to keywake. */
 const RBAC_GROUP = "keywake.dev";
 
-/** The resource that stands for everything, so that a role needs no wildcard. A rule for `*` covers it too. */
+/** The RBAC resource for calls about all objects, so that a role needs no wildcard. `*` covers it too. */
 export const EVERYTHING = "all";
 
 export interface Action {
   /** The RBAC verb in keywake's group. */
   verb: string;
-  /** Verbs on the real object that allow as much, and so allow this too. */
+  /** Whoever has one of these verbs on the object itself may do this action too. */
   impliedBy: readonly string[];
 }
 
@@ -28,7 +28,7 @@ export function kubernetesCaller(user: KubernetesUser, reviewer: Reviewer): Call
   return {
     name: user.username,
     async authorize(action, subject) {
-      for (const attributes of sufficientRights(action, subject)) {
+      for (const attributes of sufficientAccess(action, subject)) {
         if (await reviewer.allows(user, attributes)) return;
       }
       const role = subject?.ref.namespace ? `a Role in the namespace "${subject.ref.namespace}"` : "a ClusterRole";
@@ -43,11 +43,11 @@ export function kubernetesCaller(user: KubernetesUser, reviewer: Reviewer): Call
   };
 }
 
-function sufficientRights({ verb, impliedBy }: Action, subject?: Subject): ResourceAttributes[] {
-  const place = subject && { namespace: subject.ref.namespace, name: subject.ref.name };
-  const real = { group: subject?.kind.group ?? "", resource: subject?.kind.plural ?? "secrets", ...place };
+function sufficientAccess({ verb, impliedBy }: Action, subject?: Subject): ResourceAttributes[] {
+  const object = subject && { namespace: subject.ref.namespace, name: subject.ref.name };
+  const real = { group: subject?.kind.group ?? "", resource: subject?.kind.plural ?? "secrets", ...object };
   return [
-    { verb, group: RBAC_GROUP, resource: subject?.kind.plural ?? EVERYTHING, ...place },
+    { verb, group: RBAC_GROUP, resource: subject?.kind.plural ?? EVERYTHING, ...object },
     ...impliedBy.map((verb) => ({ verb, ...real })),
   ];
 }

@@ -11,10 +11,10 @@ export const REVIEW_RBAC: readonly PolicyRule[] = [
   { kind: SUBJECT_ACCESS_REVIEW, verbs: ["create"] },
 ];
 
-/** A token made for this audience opens keywake alone, and is worthless at the API server. */
+/** A token for this audience works at keywake only: the API server refuses it. */
 const AUDIENCE = "keywake";
 
-/** Anyone can make keywake ask about a token, so they must not be able to flood the API server through it. */
+/** Limits concurrent TokenReviews: any unauthenticated caller causes one, and could flood the API server. */
 export const MOST_TOKEN_REVIEWS = 64;
 
 const UserSchema = v.object({
@@ -37,14 +37,11 @@ export interface ResourceAttributes {
   name?: string;
 }
 
-/** Asks the API server whose a token is, and what they may do. Nothing is cached, so a revocation holds at once. */
+/** Sends TokenReviews and SubjectAccessReviews. Nothing is cached, so a revocation holds at once. */
 export class Reviewer {
-  readonly #client: Pick<Client, "request">;
   #tokenReviews = 0;
 
-  constructor(client: Pick<Client, "request">) {
-    this.#client = client;
-  }
+  constructor(private readonly client: Pick<Client, "request">) {}
 
   async identify(token: string): Promise<KubernetesUser | undefined> {
     if (this.#tokenReviews >= MOST_TOKEN_REVIEWS) {
@@ -59,7 +56,6 @@ export class Reviewer {
         const review = v.safeParse(AuthenticatedSchema, reply);
         if (review.success) return review.output.status.user;
       }
-      return undefined;
     } finally {
       this.#tokenReviews--;
     }
@@ -73,9 +69,9 @@ export class Reviewer {
   async #create({ group, kind, plural: resource }: Kind, spec: unknown): Promise<unknown> {
     try {
       const body = { apiVersion: `${group}/v1`, kind, spec };
-      return await this.#client.request({ method: "POST", path: `/apis/${group}/v1/${resource}`, body });
+      return await this.client.request({ method: "POST", path: `/apis/${group}/v1/${resource}`, body });
     } catch (error) {
-      // The server's own words are left out: they could quote the token.
+      // The API server's message is left out, since it could quote the token.
       if (hasCode(error, 403)) {
         throw unauthorized(
           "This is not one of keywake's static tokens, and keywake may not check Kubernetes tokens; " +

@@ -6,50 +6,40 @@ import { readTextFile } from "../../text_file.ts";
 
 const log = getLogger("http");
 
-export interface TokenSources {
-  token?: string;
-  tokenFile?: string;
-}
-
 /** Tokens that allow everything. */
 export class StaticTokens {
-  readonly #fixed: string[];
-  readonly #file?: string;
-  #lastFault?: string;
+  #lastError?: string;
 
-  private constructor(fixed: string[], file?: string) {
-    this.#fixed = fixed;
-    this.#file = file;
-  }
+  private constructor(private readonly fixed: string[], private readonly file?: string) {}
 
   /** Throws a `UserError` unless every source that is given holds a usable token. */
-  static async load({ token, tokenFile }: TokenSources): Promise<StaticTokens> {
+  static async load({ token, tokenFile }: { token?: string; tokenFile?: string }): Promise<StaticTokens> {
     if (tokenFile !== undefined) await readTokens(tokenFile);
     return new StaticTokens(token === undefined ? [] : [parseToken(token, "KEYWAKE_TOKEN")], tokenFile);
   }
 
   get configured(): boolean {
-    return this.#fixed.length > 0 || this.#file !== undefined;
+    return this.fixed.length > 0 || this.file !== undefined;
   }
 
   async includes(candidate: string): Promise<boolean> {
     // Digests have one length, so the comparison gives away neither a token's content nor its length.
     const wanted = digest(candidate);
-    const tokens = [...this.#fixed, ...await this.#fromFile()];
+    const tokens = [...this.fixed, ...await this.#fromFile()];
     return tokens.filter((token) => timingSafeEqual(digest(token), wanted)).length > 0;
   }
 
-  /** Read for each request, so that a rotation or a revocation holds at once. */
+  /** The file is read for each request, so that a rotation or a revocation holds at once. */
   async #fromFile(): Promise<string[]> {
-    if (this.#file === undefined) return [];
+    if (this.file === undefined) return [];
     try {
-      const tokens = await readTokens(this.#file);
-      this.#lastFault = undefined;
+      const tokens = await readTokens(this.file);
+      this.#lastError = undefined;
       return tokens;
     } catch (error) {
       const reason = messageOf(error);
-      if (reason !== this.#lastFault) log.warn("Accepting no token from the token file until it is fixed", { reason });
-      this.#lastFault = reason;
+      if (reason !== this.#lastError) log.warn("Accepting no token from the token file until it is fixed", { reason });
+      this.#lastError = reason;
       return [];
     }
   }

@@ -12,7 +12,7 @@ import { notFound, parseSubject } from "../subject.ts";
 /** A trace shows names and no value, so whoever may read the object may see it. */
 const TRACE: Action = { verb: "trace", impliedBy: ["get"] };
 const MOST_RESULTS = 50;
-const PATIENCE = 20_000;
+const SYNC_TIMEOUT = 20_000;
 
 export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticated> {
   const { trace, status, search } = OPERATIONS;
@@ -21,27 +21,27 @@ export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticate
       const subject = parseSubject(context.req.param(), backend);
       const query = parseQuery(trace.query, context.req.url);
       await context.var.caller.authorize(TRACE, subject);
-      const found = await inTime((signal) => tracer.trace(subject.ref, signal));
+      const found = await withTimeout((signal) => tracer.trace(subject.ref, signal));
       if (found === undefined) throw notFound(subject);
       return context.json(query.fold ? { ...found, object: fold(found.object) } : found);
     })
     .get(status.path, async (context) => {
       const query = parseQuery(status.query, context.req.url);
       await context.var.caller.authorize(TRACE);
-      const found = await inTime((signal) => tracer.status(signal));
+      const found = await withTimeout((signal) => tracer.status(signal));
       return context.json(query.fold ? { ...found, items: foldItems(found.items) } : found);
     })
     .get(search.path, async (context) => {
       const { q } = parseQuery(search.query, context.req.url);
       await context.var.caller.authorize(TRACE);
-      return context.json({ objects: await inTime((signal) => tracer.search(q, MOST_RESULTS, signal)) });
+      return context.json({ objects: await withTimeout((signal) => tracer.search(q, MOST_RESULTS, signal)) });
     });
 }
 
-/** While the API server is away, a cache that has to fill never does. */
-async function inTime<T>(ask: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const late = new AbortController();
-  const giveUp = () => late.abort(new HttpError(503, "NotReady", "keywake is still reading the cluster; try again"));
-  const timer = setTimeout(giveUp, PATIENCE);
-  return await ask(late.signal).finally(() => clearTimeout(timer));
+/** A query may wait for an informer to sync, which never happens while the API server is down. */
+async function withTimeout<T>(ask: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const timeout = new AbortController();
+  const giveUp = () => timeout.abort(new HttpError(503, "NotReady", "keywake is still reading the cluster; try again"));
+  const timer = setTimeout(giveUp, SYNC_TIMEOUT);
+  return await ask(timeout.signal).finally(() => clearTimeout(timer));
 }

@@ -6,7 +6,7 @@ import type { Tracer } from "../../query/tracer.ts";
 import type { Authenticated } from "../auth/authenticate.ts";
 import type { Action } from "../auth/caller.ts";
 import type { Backend } from "../backend.ts";
-import { HttpError } from "../http_error.ts";
+import { invalidParameter } from "../http_error.ts";
 import { OPERATIONS } from "../operations.ts";
 import { parseQuery, refuseParametersInBody } from "../query.ts";
 import { notFound, parseSubject } from "../subject.ts";
@@ -35,12 +35,12 @@ export function triggerRoutes(backend: Backend, tracer: Tracer, waiters: Waiters
       const { wait: timeout, ...expectation } = parseQuery(trigger.query, context.req.url);
       const [needsWait] = Object.keys(expectation);
       if (timeout === undefined && needsWait !== undefined) {
-        throw new HttpError(400, "InvalidParameter", `${needsWait} applies only to a wait; add wait=2m`);
+        throw invalidParameter(`${needsWait} applies only to a wait; add wait=2m`);
       }
       await caller.authorize(TRIGGER, subject);
       await refuseParametersInBody(trigger.query, context.req.raw);
       const begin = async (wait?: AbortSignal) => {
-        // With `after`, the object may be yet to be delivered.
+        // With `after`, the object may not exist yet.
         if (!await backend.trigger(subject.ref, wait) && expectation.after === undefined) throw notFound(subject);
         log.info("Triggered", { object: describe(subject.ref), by: caller.name });
         return await backend.requestRun(subject.ref);

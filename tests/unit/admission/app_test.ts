@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createAdmissionApp } from "../../../src/admission/app.ts";
 import { SUBJECTS } from "../../../src/admission/subjects.ts";
 import { validate } from "../../../src/admission/validate.ts";
-import { PLACE_NAMES } from "../../../src/api/annotations/read.ts";
+import { CARRIERS } from "../../../src/api/annotations/read.ts";
 import { readSettings } from "../../../src/cli/settings.ts";
 
 const settings = readSettings({ excludeNamespaces: "unseen" }, {})();
@@ -69,6 +69,6 @@ Deno.test("a body that is no review, or too large, is refused without being repe
 });
 
 Deno.test("every place of an annotation is reviewed, but for the one that the API server exempts", () => {
-  const unreviewed = PLACE_NAMES.filter((name) => !SUBJECTS.some(({ place }) => place === name));
+  const unreviewed = Object.keys(CARRIERS).filter((name) => !SUBJECTS.some(({ place }) => place === name));
   assert.deepEqual(unreviewed, ["webhook configuration"]);
 });

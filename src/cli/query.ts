@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import { addFlags, type Environment, type FlagGroup, type Given, readFlags } from "./flag.ts";
+import { CONNECTION_FLAGS, OUTPUT_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
+import type { Output } from "./output.ts";
+import { type Paint, painter } from "./render/paint.ts";
+
+export interface Invocation extends Pick<Output, "showProgress"> {
+  args: string[];
+  given: Given;
+  env: Environment;
+  paint: Paint;
+}
+
+/** A command that reads the cluster, and prints its answer as text or JSON. */
+export interface Query {
+  name: string;
+  description: string;
+  /** Ends the command's help. */
+  epilogue: string;
+  takesObject?: boolean;
+  /** The flags beside those that every query has. */
+  flags?: FlagGroup[];
+  run(invocation: Invocation): Promise<{ json: unknown; lines: string[]; exitCode?: number }>;
+}
+
+export function addQuery(program: Command, query: Query, env: Environment, output: Output): void {
+  const command = program.command(query.name).description(query.description).addHelpText("after", query.epilogue);
+  if (query.takesObject) command.argument("<object...>", "the object, as KIND/NAME");
+  const settings = { ...SETTINGS_FLAGS, title: "Behaviour (default: as the installed keywake's)" };
+  addFlags(command, [...query.flags ?? [], OUTPUT_FLAGS, CONNECTION_FLAGS, settings]).action(async () => {
+    const [given, { showProgress, colour }] = [command.opts(), output];
+    const { output: format } = readFlags(OUTPUT_FLAGS, given, env);
+    const answer = await query.run({ args: command.args, given, env, paint: painter(colour), showProgress })
+      .finally(() => showProgress?.(""));
+    output.writeOut(format === "json" ? JSON.stringify(answer.json, undefined, 2) : answer.lines.join("\n"));
+    output.exitCode = answer.exitCode;
+  });
+}
