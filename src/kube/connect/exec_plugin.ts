@@ -87,7 +87,7 @@ async function finish(child: Deno.ChildProcess, interactive: boolean, signal: Ab
   const read = async (stream: ReadableStream<Uint8Array>) => {
     const bytes = await readUpTo(stream.pipeThrough(new TransformStream(), { signal: either }), LARGEST_OUTPUT);
     if (bytes === undefined) over.abort(new UserError(`printed more than ${LARGEST_OUTPUT >> 20} MiB`));
-    return bytes === undefined ? "" : await decodeText(bytes);
+    return bytes === undefined ? "" : decodeText(bytes);
   };
   const kill = () => child.kill("SIGKILL");
   either.addEventListener("abort", kill);

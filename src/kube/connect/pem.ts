@@ -8,7 +8,7 @@ export async function readPem(field: string, data?: string, path?: string): Prom
   if (!data && !path) return undefined;
   const kind = field === "client-key" ? "private key" : "certificate";
   const texts = data
-    ? [data, await decodeText(Buffer.from(data, "base64"))]
+    ? [data, decodeText(Buffer.from(data, "base64"))]
     : [await readTextFile(path ?? "", `the ${field} file`)];
   const pem = texts.flatMap((text) => pemBlocks(text, kind)).join("");
   if (pem) return pem;
