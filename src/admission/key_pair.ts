@@ -1,5 +1,5 @@
 import { SECRET } from "../api/kinds/core.ts";
-import { type Pair, readStored, SERVING_SECRET } from "../controllers/serving_certificate/stored.ts";
+import { type Pair, readStored, SERVING_SECRET } from "../model/webhook_tls.ts";
 import { messageOf } from "../errors.ts";
 import { getLogger } from "../log.ts";
 import { gauge } from "../metrics.ts";

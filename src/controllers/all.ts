@@ -1,12 +1,12 @@
 import type { ControllerDefinition } from "../runtime/reconciler.ts";
 import { backup } from "./backup/controller.ts";
-import { caBundle } from "./ca_bundle/controller.ts";
+import { caInjection } from "./ca_injection/controller.ts";
 import { certificate } from "./certificate/controller.ts";
 import { mirror } from "./mirror/controller.ts";
 import { pullSecret } from "./pull_secret/controller.ts";
 import { registry } from "./registry/controller.ts";
-import { servingCertificate } from "./serving_certificate/controller.ts";
 import { topic } from "./topic/controller.ts";
+import { webhookTls } from "./webhook_tls/controller.ts";
 import { workload } from "./workload/controller.ts";
 
 export const CONTROLLERS: readonly ControllerDefinition[] = [
@@ -17,6 +17,6 @@ export const CONTROLLERS: readonly ControllerDefinition[] = [
   registry,
   pullSecret,
   backup,
-  caBundle,
-  servingCertificate,
+  caInjection,
+  webhookTls,
 ];

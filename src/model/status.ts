@@ -18,7 +18,7 @@ export interface WantedStatus<Fields> {
   others?: WantedCondition[];
 }
 
-/** The change that brings a resource's status up to date, unless it is so already. */
+/** The change that brings a resource's status up to date, if it is outdated. */
 export function statusChange<T extends Resource>(
   kind: Kind<T>,
   object: T,
@@ -26,11 +26,11 @@ export function statusChange<T extends Resource>(
   now: Date,
 ): Change | undefined {
   const { phase, condition: { state, reason = phase, message = "" }, fields, others = [] } = wanted;
-  const { metadata, status: present } = object;
+  const { metadata, status: stored } = object;
   const observedGeneration = metadata.generation;
   const ready = { type: "Ready", status: state === "Current" ? "True" : "False", reason, message } as const;
   const stamped = [ready, ...others].map((condition): StatusCondition => {
-    const before = present.conditions?.find(({ type, status }) =>
+    const before = stored.conditions?.find(({ type, status }) =>
       type === condition.type && status === condition.status
     );
     const lastTransitionTime = before?.lastTransitionTime ?? now.toISOString().replace(/\.\d+/, "");
@@ -41,13 +41,13 @@ export function statusChange<T extends Resource>(
       lastTransitionTime,
     };
   });
-  const status = diff(present, { ...fields, phase, observedGeneration, conditions: stamped });
+  const status = diff(stored, { ...fields, phase, observedGeneration, conditions: stamped });
   if (isDeepStrictEqual(status, {})) return undefined;
   return {
     action: "record",
     object: refTo(kind.kind, object),
     detail: `its status, ${phase}`,
-    // By version: only keywake writes a status, so going back and forth is no fight with anyone.
+    // Only keywake writes a status, so returning to an earlier one must not count as a revert.
     desiredHash: `status ${metadata.resourceVersion}`,
     writes: [{ verb: "patch", kind, preconditions: metadata, subresource: "status", patch: { status } }],
   };
@@ -62,7 +62,7 @@ export function invalidSpec({ problem = "spec is not valid" }: Resource): Condit
   return blocked("InvalidSpec", problem);
 }
 
-/** A status may say that all is well. In a condition, those words would be listed as something worth knowing. */
+/** Drops the message of a `Current` condition: a status may say that all is well, but a trace would list that as news. */
 export function asReported(condition: Condition): Condition {
   return condition.state === "Current" ? CURRENT : condition;
 }

@@ -7,7 +7,17 @@ import { webhookDefinitions } from "../../src/admission/configuration.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { useCrds } from "../support/crds.ts";
 import { Hopeless } from "../support/eventually.ts";
-import { configMap, eventually, native, ref, secret, startOperator, test, useCluster } from "../support/mod.ts";
+import {
+  configMap,
+  eventually,
+  KEYWAKE,
+  native,
+  ref,
+  secret,
+  startOperator,
+  test,
+  useCluster,
+} from "../support/mod.ts";
 import { account, entriesOf, pullExpectations, pullSecret, registry } from "../support/pull_secrets.ts";
 
 const cluster = useCluster();
@@ -248,4 +258,27 @@ test("a certificate that keywake did not issue is served and left alone", async 
   await register(system, operator);
   assert.equal(await served(operator), fingerprint(cert));
   await expect.untouched(theirs);
+});
+
+test("a plan lists a first certificate and the caBundle that follows from it, and leaves no note", async () => {
+  const system = await admin.namespace(admin.prefix());
+  const { path: _, ...webhook } = webhookDefinitions().validating[0];
+  const configuration = await admin.create({
+    kind: "ValidatingWebhookConfiguration",
+    metadata: { name: system, annotations: native({ "ca-from": `${system}/keywake-admission-tls` }) },
+    webhooks: [{ ...webhook, clientConfig: { url: "https://127.0.0.1:1/" } }],
+  });
+  const flags = ["--controllers=serving-certificate,ca-bundle", "--admission-names=127.0.0.1", "--output=json"];
+  const args = ["plan", ...flags, `--system-namespace=${system}`, `--kubeconfig=${cluster.kubeconfig}`];
+  const { stdout } = await new Deno.Command(KEYWAKE, { args }).output();
+  const { changes, notes } = JSON.parse(new TextDecoder().decode(stdout));
+  const isOurs = ({ namespace, name }) => [namespace, name].includes(system);
+  assert.deepEqual(changes.filter(isOurs).map(({ action, kind }) => `${action} ${kind}`), [
+    "create Secret",
+    "update ValidatingWebhookConfiguration",
+  ]);
+  assert.deepEqual(notes.filter(isOurs), []);
+  assert.deepEqual(await admin.list("Secret", { namespace: system }), []);
+  await expect.untouched(configuration);
+  await admin.delete(configuration);
 });

@@ -2,7 +2,7 @@ import { SECRET } from "../../api/kinds/core.ts";
 import { WEBHOOK_KINDS } from "../../api/kinds/webhooks.ts";
 import { type ControllerDefinition, type PolicyRule, READ } from "../../runtime/reconciler.ts";
 
-export const caBundle: ControllerDefinition = {
+export const caInjection: ControllerDefinition = {
   name: "ca-bundle",
   // Webhook configurations are cluster-wide, and so out of reach under --namespaces.
   rbac: ({ namespaces }) =>
@@ -10,5 +10,5 @@ export const caBundle: ControllerDefinition = {
       ...WEBHOOK_KINDS.map((kind): PolicyRule => ({ kind, verbs: [...READ, "patch"] })),
       { kind: SECRET, verbs: READ },
     ],
-  load: async (context) => new (await import("./reconciler.ts")).CaBundleReconciler(context),
+  load: async (context) => (await import("./observe.ts")).reconciler(context),
 };

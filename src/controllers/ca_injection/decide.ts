@@ -1,29 +1,36 @@
 import { CA_KEY } from "../../api/certificates.ts";
+import { invalid } from "../../api/issue.ts";
 import type { Kind } from "../../api/kind.ts";
-import type { WebhookConfiguration } from "../../api/kinds/webhooks.ts";
+import { SECRET } from "../../api/kinds/core.ts";
+import { readCaFrom, type WebhookConfiguration } from "../../api/kinds/webhooks.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { describe, type Ref, refTo } from "../../api/ref.ts";
+import { describe, refTo } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import { blocked, type Change, type Condition, pending, type Result } from "../../runtime/result.ts";
+import { blocked, type Change, type Condition, issueConditions, pending, type Result } from "../../runtime/result.ts";
 
-interface Observed {
+export interface Observed {
   kind: Kind;
   configuration: WebhookConfiguration;
-  source: Ref;
   /** Whether keywake watches the source's namespace. */
-  covered: boolean;
-  /** The source, with the certificates of its `ca.crt`; empty if there are none. */
-  secret?: { object: KubeObject; caBundle: string } | undefined;
+  inScope: boolean;
+  secret: KubeObject | undefined;
+  /** The certificates in the Secret's `ca.crt`; empty if there are none. */
+  caBundle: string;
 }
 
-/** Without a certificate to put there, the bundle that a webhook has stays: blanking it would cut the webhook off. */
-export function decide({ kind, configuration, source, covered, secret }: Observed): Result {
+/** While the source has no certificate, a webhook keeps its caBundle: an empty one would cut the webhook off. */
+export function decide({ kind, configuration, inScope, secret, caBundle }: Observed): Result {
   const object = refTo(kind.kind, configuration);
+  const { values: { "ca-from": name }, problems } = readCaFrom(configuration);
+  if (name === undefined || problems.length > 0) {
+    return { changes: [], conditions: issueConditions(object, invalid(problems)) };
+  }
+  const source = { kind: SECRET.kind, ...name };
   const stopped = (condition: Condition): Result => ({
     changes: [],
     conditions: [{ object, source, ...condition, warn: object }],
   });
-  if (!covered) {
+  if (!inScope) {
     return stopped(blocked(
       "SourceOutOfScope",
       `keywake does not watch ${describe(source)}; check --exclude-namespaces and its RBAC rules`,
@@ -32,7 +39,6 @@ export function decide({ kind, configuration, source, covered, secret }: Observe
   if (secret === undefined) {
     return stopped(pending("SourceMissing", `${describe(source)} does not exist; create it, or correct the name`));
   }
-  const { caBundle } = secret;
   if (caBundle === "") {
     return stopped(
       blocked("NoCertificate", `${describe(source)} has no PEM certificate under ${CA_KEY}; put the CA there`),
@@ -48,7 +54,7 @@ export function decide({ kind, configuration, source, covered, secret }: Observe
     object,
     source,
     detail: `from ${describe(source)}; sets the caBundle of ${listSome(outdated.map(({ name }) => name))}`,
-    desiredHash: `${preconditions.uid} ${secret.object.metadata.resourceVersion}`,
+    desiredHash: `${preconditions.uid} ${secret.metadata.resourceVersion}`,
     writes: [{ verb: "patch", kind, preconditions, patch }],
   };
   return {

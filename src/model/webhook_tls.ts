@@ -1,11 +1,11 @@
 import { Buffer } from "node:buffer";
 import { createPrivateKey, type X509Certificate } from "node:crypto";
-import { CA_KEY, certificatesIn } from "../../api/certificates.ts";
-import type { StringMap } from "../../api/object.ts";
+import { CA_KEY, certificatesIn } from "../api/certificates.ts";
+import type { StringMap } from "../api/object.ts";
 
 export const SERVING_SECRET = "keywake-admission-tls";
 
-/** A certificate with its own key. */
+/** A certificate with its private key. */
 export interface Pair {
   certificate: X509Certificate;
   /** In PEM form, with any intermediates. */
@@ -14,16 +14,17 @@ export interface Pair {
   expires: number;
 }
 
-/** What the Secret holds. A pair that is damaged counts as absent. */
+/** What the Secret holds. A damaged pair counts as absent. */
 export interface Stored {
   current?: Pair | undefined;
   /** Issued, but not served until the API server trusts it. */
   next?: Pair | undefined;
-  authorities: X509Certificate[];
+  /** The CAs in `ca.crt`. */
+  bundle: X509Certificate[];
 }
 
 export function readStored(data: StringMap): Stored {
-  return { current: readPair(data, "tls"), next: readPair(data, "next"), authorities: certificatesIn(data[CA_KEY]) };
+  return { current: readPair(data, "tls"), next: readPair(data, "next"), bundle: certificatesIn(data[CA_KEY]) };
 }
 
 function readPair(data: StringMap, stem: string): Pair | undefined {
@@ -38,6 +39,6 @@ function readPair(data: StringMap, stem: string): Pair | undefined {
   }
 }
 
-export function isTrusted({ certificate }: Pair, authorities: readonly X509Certificate[]): boolean {
-  return authorities.some(({ subject }) => subject === certificate.issuer);
+export function isTrusted({ certificate }: Pair, bundle: readonly X509Certificate[]): boolean {
+  return bundle.some(({ subject }) => subject === certificate.issuer);
 }

@@ -8,24 +8,24 @@ const BACKDATING = 3600_000;
 
 /** In PEM form. */
 interface Issued {
-  authority: string;
+  ca: string;
   cert: string;
   key: string;
 }
 
-/** A new CA and the one certificate that it will ever sign: its key is not kept, so it cannot be stolen. */
+/** A new CA and the one certificate that it will ever sign: the CA's key is not kept, so it cannot be stolen. */
 export async function issue(names: readonly string[], lifetime: number, now: number): Promise<Issued> {
   const generate = () => crypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
-  const [authorityKeys, keys] = [await generate(), await generate()];
+  const [caKeys, keys] = [await generate(), await generate()];
   const common = {
     notBefore: new Date(now - BACKDATING),
     notAfter: new Date(now + lifetime),
     signingAlgorithm: ALGORITHM,
   };
-  const authority = await x509.X509CertificateGenerator.createSelfSigned({
+  const ca = await x509.X509CertificateGenerator.createSelfSigned({
     ...common,
     name: `CN=keywake admission CA ${crypto.randomUUID().slice(0, 8)}`,
-    keys: authorityKeys,
+    keys: caKeys,
     extensions: [
       new x509.BasicConstraintsExtension(true, 0, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
@@ -34,9 +34,9 @@ export async function issue(names: readonly string[], lifetime: number, now: num
   const certificate = await x509.X509CertificateGenerator.create({
     ...common,
     subject: "CN=keywake admission",
-    issuer: authority.subject,
+    issuer: ca.subject,
     publicKey: keys.publicKey,
-    signingKey: authorityKeys.privateKey,
+    signingKey: caKeys.privateKey,
     extensions: [
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
       new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
@@ -46,5 +46,5 @@ export async function issue(names: readonly string[], lifetime: number, now: num
     ],
   });
   const key = x509.PemConverter.encode(await crypto.subtle.exportKey("pkcs8", keys.privateKey), "PRIVATE KEY");
-  return { authority: `${authority.toString("pem")}\n`, cert: `${certificate.toString("pem")}\n`, key: `${key}\n` };
+  return { ca: `${ca.toString("pem")}\n`, cert: `${certificate.toString("pem")}\n`, key: `${key}\n` };
 }
