@@ -58,12 +58,40 @@ export interface Context extends Caches {
   requeue(key: string): void;
 }
 
+/** What came of a probe or an effect. Durations are in milliseconds. */
+export interface LastCall<Output> {
+  output: Output;
+  /** The time since it ended. */
+  age: number;
+  /** The age at which a failed call is due again. It grows with each failure in a row. */
+  retryAfter: number;
+  /** Sequence numbers, which tell whether one call began after another ended. */
+  began: number;
+  ended: number;
+}
+
+export interface ProbeState<Output> {
+  last?: LastCall<Output> | undefined;
+  /** The key was triggered, and no call that began after that has ended yet. */
+  triggered: boolean;
+}
+
+/** The impure half of a controller that works outside the cluster. */
+export interface Prober<Input = unknown> {
+  /** In milliseconds: where the backoff of failed calls stops growing. */
+  longestRetry: number;
+  /** The other side's failure is an output. An exception fails the reconcile, and is not remembered. */
+  call(input: Input, signal: AbortSignal): Promise<{ output: unknown; failed: boolean }>;
+}
+
 /** What the runtime remembers for a controller. Only the leader's workers change it; elsewhere it is empty. */
 export interface View {
   /** Milliseconds since a result first listed this timer; 0 if none lists it. */
   elapsed(timer: string): number;
   /** When the key was last triggered, in epoch milliseconds, or 0. A reconcile that does not ask forgets it. */
   triggeredAt(): number;
+  /** The last call of this name, if its input had this version. It is forgotten once no key's reconcile asks. */
+  lastCall<Output>(name: string, inputVersion: string): ProbeState<Output>;
   /** The API server's message, if it has just forbidden one of the reads that the result asked to `confirm`. */
   forbidden?: string;
 }
@@ -81,6 +109,7 @@ export interface Reconciler<Observed = unknown> {
   observe(key: string, view: View): Observed | undefined | Promise<Observed | undefined>;
   /** A pure function. `now` is in epoch milliseconds. */
   decide(observed: Observed, now: number): Result;
+  prober?: Prober;
   /** Keys to reconcile even while no watched object maps to them. */
   staticKeys?: string[];
   /** Told that a trigger asks for a key, so that it can look again at what it checks only on a timer. */

@@ -51,6 +51,18 @@ export interface Applier {
   read(kind: Kind, name: NamespacedName): Promise<unknown>;
 }
 
+/**
+ * A call outside the cluster, which the leader hands to the reconciler's `prober`, and `plan` never does. It holds up
+ * its own key and no other. `View.lastCall` then shows what came of it.
+ */
+export interface Call<Input = unknown> {
+  name: string;
+  /** A call says nothing about another version of its input. */
+  inputVersion: string;
+  /** Names the Secrets to use, and holds no value of theirs. */
+  input: Input;
+}
+
 /** A change as `plan` and the log describe it. */
 export interface ChangeSummary {
   action: "create" | "update" | "adopt" | "replace" | "release" | "delete" | "restart" | "record";
@@ -67,11 +79,8 @@ export interface Change extends ChangeSummary {
    * only the leader calls, so that deciding and tracing neither fetch nor generate one.
    */
   writes: PlannedWrite[] | ((applier: Applier) => Promise<PlannedWrite[]>);
-  /**
-   * Work outside the cluster, done after the writes and never by `plan`. It holds up its own key and no other, and
-   * stops when the signal aborts.
-   */
-  perform?(signal: AbortSignal): Promise<void>;
+  /** A write outside the cluster, made after `writes`. Its own backoff paces it, not the revert limiter. */
+  effect?: Call;
   /** Identifies the desired state. When the same one has to be applied again and again, someone is reverting it. */
   desiredHash: string;
   /** The field manager that last changed the object, if it is not keywake. */
@@ -110,11 +119,8 @@ export interface Result {
   stalledSince?: number | undefined;
   /** The changes are all there is to do, so the reconcile that checks them can wait for other keys' writes. */
   final?: boolean;
-  /**
-   * A read outside the cluster, after which the key is evaluated again. It runs as `perform` does, once no change is
-   * left to make, but it is no change itself: neither `plan` nor the log shows it.
-   */
-  look?: ((signal: AbortSignal) => Promise<void>) | undefined;
+  /** A read outside the cluster, made once no change is left to apply. Neither `plan` nor the log shows it. */
+  probe?: Call | undefined;
 }
 
 export const NOTHING: Result = { changes: [], conditions: [] };

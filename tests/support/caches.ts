@@ -48,7 +48,7 @@ export async function loadReconciler(definition, { objects = [], settings = {}, 
   });
   for (const { informer } of reconciler.watches) informer.hold();
   await clock.advance(0);
-  const evaluator = new Evaluator(reconciler, informers, clock);
+  const evaluator = new Evaluator(reconciler, informers, clock, () => {});
   return {
     reconciler,
     informers,

@@ -3,6 +3,7 @@ import { describe, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import { type Login, REGISTRY, type Registry, type RegistrySpec } from "../../api/resources/registry.ts";
 import {
   blocked,
+  type Call,
   type Change,
   type Condition,
   noted,
@@ -10,10 +11,24 @@ import {
   pending,
   type Result,
 } from "../../runtime/result.ts";
+import { isOwnedBy } from "../../model/ownership.ts";
+import type { ProbeState } from "../../runtime/reconciler.ts";
 import { asReported, invalidSpec, statusChange } from "../../model/status.ts";
 import { type Present, publication, pullSecretOf, removal } from "./pull_secret.ts";
 
-interface Observed {
+interface LoginState {
+  /** The result for the present inputs, under `verify`. */
+  login?: Login | undefined;
+  /** Milliseconds until the next login, if there is to be one. */
+  dueIn?: number;
+}
+
+export type Observed =
+  | { is: "gone"; ref: Ref; made: KubeObject[] }
+  | { is: "invalid"; registry: Registry }
+  | { is: "valid" } & ValidRegistry;
+
+interface ValidRegistry extends LoginState {
   registry: Registry;
   spec: RegistrySpec;
   /** The Secrets that it reads. */
@@ -23,8 +38,8 @@ interface Observed {
   warnings: Condition[];
   /** What the credentials make of `.dockerconfigjson`; it may be left out if the pull Secret holds that. */
   config?: string | undefined;
-  /** The attempt with the present inputs, under `verify`. */
-  login?: Login | undefined;
+  /** The call that logs in. */
+  probe: Call;
   /** Another object has the pull Secret's name. */
   clash: boolean;
   present?: Present | undefined;
@@ -34,8 +49,10 @@ interface Observed {
 
 const PHASES = { Current: "Ready", Pending: "Pending", Blocked: "Blocked" };
 
-export function decide(observed: Observed, now: Date): Result {
-  const { registry, spec, present, login } = observed;
+export function decide(observed: Observed, now: number): Result {
+  if (observed.is === "gone") return decideGone(observed.ref, observed.made);
+  if (observed.is === "invalid") return decideInvalid(observed.registry, now);
+  const { registry, spec, present, login, probe, dueIn = Infinity } = observed;
   const [ref, secret] = [refTo(REGISTRY.kind, registry), pullSecretOf(registry)];
   const isPublic = spec.credentialsSecretRef === undefined;
   const hindrance = hindranceOf(observed);
@@ -65,22 +82,54 @@ export function decide(observed: Observed, now: Date): Result {
   ];
   const secretName = (present?.object ?? observed.former[0])?.metadata.name;
   const status = statusOf(registry, condition, { secretName, login }, now);
-  return { changes: [...changes, ...status], conditions };
+  // Taking back a Secret that was orphaned a moment ago would hand it to the garbage collector.
+  const confirm = present && !isOwnedBy(present.object, registry) ? [{ kind: REGISTRY, object: ref }] : [];
+  return { changes: [...changes, ...status], conditions, confirm, ...dueIn > 0 ? { requeueAfter: dueIn } : { probe } };
+}
+
+/** Goes by this leader's last login with these inputs, or else by the one in the status. */
+export function loginState(
+  { last, triggered }: ProbeState<Login>,
+  recorded: Login | undefined,
+  inputs: string,
+): LoginState {
+  const login = last?.output ?? (recorded?.inputs === inputs ? recorded : undefined);
+  if (login?.result === "Accepted") return { login };
+  // An outage stays on show while it is retried; a refusal does not, or a waiting trigger would fail on it.
+  if (!login || triggered) return { login: login?.result === "Unreachable" ? login : undefined, dueIn: 0 };
+  // Repeating a wrong password could lock the account.
+  if (login.result === "Refused") return { login };
+  // The status may come from a process with other flags, so even NotAllowed is checked once.
+  if (last === undefined) return { login, dueIn: 0 };
+  return login.result === "Unreachable" ? { login, dueIn: last.retryAfter - last.age } : { login };
+}
+
+/** The garbage collector does this too, so no finalizer is needed. A Secret that was orphaned on purpose stays. */
+function decideGone(ref: Ref, made: KubeObject[]): Result {
+  const changes = made
+    .filter(({ metadata }) =>
+      metadata.ownerReferences?.some(({ kind, name }) => kind === ref.kind && name === ref.name)
+    )
+    .map((secret) => removal(secret, ref, `${describe(ref)} was deleted`));
+  return { changes, conditions: [], confirm: changes.length > 0 ? [{ kind: REGISTRY, object: ref }] : [] };
 }
 
 /** Nothing is published or removed while the spec is not valid. */
-export function decideInvalid(registry: Registry, now: Date): Result {
+function decideInvalid(registry: Registry, now: number): Result {
   const ref = refTo(REGISTRY.kind, registry);
   const condition = invalidSpec(registry);
   const changes = statusOf(registry, condition, { secretName: registry.status.secretName }, now);
   return { changes, conditions: [{ object: ref, ...condition, warn: ref }] };
 }
 
-function statusOf(registry: Registry, condition: Condition, fields: Registry["status"], now: Date): Change[] {
-  return [statusChange(REGISTRY, registry, { phase: PHASES[condition.state], condition, fields }, now) ?? []].flat();
+function statusOf(registry: Registry, condition: Condition, fields: Registry["status"], now: number): Change[] {
+  return [statusChange(REGISTRY, registry, { phase: PHASES[condition.state], condition, fields }, new Date(now)) ?? []]
+    .flat();
 }
 
-function hindranceOf({ registry, spec, sources, obstacle, clash, present, login }: Observed): Condition | undefined {
+function hindranceOf(
+  { registry, spec, sources, obstacle, clash, present, login }: ValidRegistry,
+): Condition | undefined {
   const secret = describe(pullSecretOf(registry));
   if (clash && sources.some((source) => sameRef(source, pullSecretOf(registry)))) {
     return blocked("NameClash", `${secret} is one that this Registry reads; set secretName to name the pull Secret`);

@@ -11,7 +11,7 @@ import type { Condition } from "../../runtime/result.ts";
 import { type Credentials, dockerConfig, readCredentials } from "./credentials.ts";
 
 /** A Secret that a Registry names, and that may not exist. */
-interface Source {
+export interface Source {
   ref: Ref;
   object: KubeObject | undefined;
 }
@@ -23,7 +23,7 @@ export interface Inputs {
   config?: string;
   ca?: string;
   warnings: Condition[];
-  obstacle?: Condition;
+  obstacle?: Condition | undefined;
 }
 
 export function sourcesOf({ metadata: { namespace }, spec }: Registry): Ref[] {

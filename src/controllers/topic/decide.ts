@@ -1,163 +1,128 @@
+import { PREFIX } from "../../api/annotations/field.ts";
 import { describe } from "../../api/ref.ts";
-import type { BucketTopic, TopicClaim } from "../../api/resources/bucket_topic.ts";
-import { listSome, quote } from "../../api/text.ts";
-import { blocked, type Condition } from "../../runtime/result.ts";
-import { type Attachment, type Listing, nameIn, type StoredTopic } from "./gateway/topic.ts";
-import { storeNameOf, topicNameOf, topicRef } from "./resources.ts";
-import type { StoreSpec } from "./store_spec.ts";
+import { BUCKET_TOPIC, type BucketTopic } from "../../api/resources/bucket_topic.ts";
+import { OBJECT_STORE } from "../../api/resources/object_store.ts";
+import type { SecretVersion } from "../../api/resources/secret_version.ts";
+import { quote } from "../../api/text.ts";
+import { finalizerChange } from "../../model/ownership.ts";
+import { conditionOf } from "../../model/status.ts";
+import type { ProbeState } from "../../runtime/reconciler.ts";
+import { blocked, type Call, type Condition, NOTHING, pending, type Result } from "../../runtime/result.ts";
+import type { ObservedStore } from "./decide_store.ts";
+import type { GatewayRequest } from "./prober.ts";
+import { storeNameOf, storeRef, topicNameOf } from "./resources.ts";
+import { recordedCondition, TopicStatus } from "./status.ts";
+import { conflict, type Listed, provision, removal, winnerAmong } from "./steps.ts";
+import { specOf } from "./store_spec.ts";
 
-const MOST_NAMED = 20;
+const FINALIZER = `${PREFIX}topic`;
+/** No write rests on an older listing, and attachments that wait for a person are listed again this often. */
+const RECENT = 10_000;
+const CHECKING = pending("Checking", "keywake is comparing the topic with the gateway's");
 
-export interface Observed {
-  topic: BucketTopic;
-  store: Pick<StoreSpec, "endpoint" | "adoptable">;
-  listing: Listing;
-  /** The BucketTopic with this UID, and whether it is the older of the two. */
-  resourceOf(uid: string | undefined): { topic: BucketTopic; older: boolean } | undefined;
+export interface ObservedTopic extends Pick<Listed, "topic" | "owners"> {
+  secrets: SecretVersion[];
+  version: string;
+  /** What the spec and Secrets ask for, without the password. Absent during deletion, which needs neither. */
+  desired: { digest: string; holdsLogin: boolean } | Condition | undefined;
+  /** Absent if the ObjectStore does not exist. */
+  gateway: ObservedStore | undefined;
+  /** The resources that want or hold this one's topic name on its store, oldest first. */
+  contenders: BucketTopic[];
+  /** The call that writes the topic, and its last failure. */
+  effect: Omit<Call, "input">;
+  write: ProbeState<Condition | undefined>;
 }
 
-type Removal =
-  | { do: "delete"; name: string; arn: string }
-  | { do: "wait"; condition: Condition }
-  /** Nothing on the gateway is this resource's any more. */
-  | { do: "release" };
-
-export type Step =
-  | Removal
-  | { do: "refuse"; condition: Condition }
-  | { do: "claim"; claim: TopicClaim; arn: string | undefined }
-  | { do: "put"; found: boolean }
-  /** `stale` is absent if the gateway does not show attachments. */
-  | { do: "ready"; arn: string; stale: Attachment[] | undefined };
-
-/**
- * Who gets a name, among the resources that want or hold it, given oldest first. Whoever holds it keeps it, so that
- * editing an old resource cannot take a topic that is in use.
- */
-export function winnerAmong(
-  rivals: BucketTopic[],
-  name: string,
-  store: Pick<StoreSpec, "allowed">,
-): BucketTopic | undefined {
-  const holders = rivals.filter(({ status }) => status.claim?.topicName === name);
-  return holders.find(({ status }) => status.arn !== undefined) ?? holders[0] ??
-    rivals.find(({ metadata }) => !metadata.deletionTimestamp && store.allowed.matches(metadata.namespace));
-}
-
-export function conflict(name: string, winner: BucketTopic): Condition {
-  return blocked(
-    "TopicConflict",
-    `${describe(topicRef(winner))} claimed the topic ${quote(name)} first; set spec.topicName to another name, ` +
-      "or delete one of the two",
-  );
-}
-
-/** The next step towards a topic with this digest. */
-export function provision(observed: Observed, digest: string): Step {
-  const { topic, store: { endpoint }, listing } = observed;
-  const name = topicNameOf(topic);
-  const stored = listing.topics.get(name);
-  if (stored && mayBeOwn(observed, name, stored)) return { do: "wait", condition: ownerUnknown(name) };
-  const condition = stored && objection(observed, name, stored);
-  if (condition) return { do: "refuse", condition };
-
-  const { claim } = topic.status;
-  if (claim && claim.topicName !== name) return removal(observed);
-  if (claim?.endpoint !== endpoint) {
-    // With the new claim, an ARN from another gateway would make anyone's topic of that name count as this one's.
-    const arn = stored?.owner === topic.metadata.uid ? stored.arn : undefined;
-    return { do: "claim", claim: { topicName: name, objectStoreName: storeNameOf(topic), endpoint }, arn };
+/** First what the cluster alone can tell, then what the gateway has. */
+export function decideTopic(observed: ObservedTopic, now: number): Result {
+  const { topic, desired, gateway } = observed;
+  const status = new TopicStatus(topic, observed.secrets, now);
+  const [name, store, { namespace, uid }] = [topicNameOf(topic), storeRef(storeNameOf(topic)), topic.metadata];
+  const finalizer = finalizerChange(BUCKET_TOPIC, topic, FINALIZER, desired !== undefined);
+  if (desired === undefined) {
+    if (finalizer === undefined) return NOTHING;
+    if (topic.status.claim === undefined) return status.making(finalizer);
+    if (gateway) return againstGateway(observed, gateway, status);
+    // A cache can lag, and a finalizer cannot be put back.
+    return { ...status.making(finalizer), confirm: [{ kind: OBJECT_STORE, object: store }] };
   }
-  if (!stored?.arn || stored.digest !== digest || stored.owner !== topic.metadata.uid) {
-    return { do: "put", found: stored !== undefined };
+  if (finalizer) return status.making(finalizer);
+  if ("state" in desired) return status.failed(desired);
+  if (!gateway) return status.pending(pending("StoreMissing", `It waits for ${describe(store)}, which does not exist`));
+  const spec = specOf(gateway.store);
+  if ("state" in spec) return status.awaitingStore(spec);
+  if (!spec.allowed.matches(namespace)) {
+    const fix = `add "${namespace}" to its allowedNamespaces`;
+    return status.failed(blocked("NamespaceNotAllowed", `${describe(store)} does not allow this namespace; ${fix}`));
   }
-  const attached = listing.attachments && (listing.attachments.get(name) ?? []);
-  return { do: "ready", arn: stored.arn, stale: attached?.filter((each) => each.digest !== digest) };
-}
-
-/** The next step towards giving up the claimed topic, when the resource is deleted or names another. */
-export function removal(observed: Observed): Removal {
-  const { topic: { status }, listing } = observed;
-  const name = status.claim?.topicName ?? "";
-  const stored = listing.topics.get(name);
-  if (stored && mayBeOwn(observed, name, stored)) return { do: "wait", condition: ownerUnknown(name) };
-  const arn = stored?.arn ?? status.arn;
-  if (!stored || !arn || rivalFor(observed, name, stored) || !isOwn(observed, name, stored)) return { do: "release" };
-  const attached = listing.attachments && (listing.attachments.get(name) ?? []);
-  // An attachment that was made while the topic was persistent uses its queue still.
-  const queued = stored.persistent || attached?.some(({ persistent }) => persistent);
-  if (!queued || attached?.length === 0) return { do: "delete", name, arn };
-  const cause = `Deleting the persistent topic ${quote(name)} would make uploads to attached buckets fail`;
-  return {
-    do: "wait",
-    condition: attached
-      ? blocked("TopicInUse", `${cause}; remove these notifications from their buckets first: ${idsOf(attached)}`)
-      : blocked(
-        "AttachmentsUnknown",
-        `${cause}, and the gateway shows those only over HTTPS; give the ObjectStore an https endpoint`,
-      ),
-  };
-}
-
-export function staleAttachments(stale: Attachment[]): Condition {
-  return blocked(
-    "StaleAttachments",
-    `The topic is up to date, but these bucket notifications still use its old values: ${idsOf(stale)}; put each ` +
-      "bucket's notification configuration again, unchanged, and keep the old login valid until then",
-  );
-}
-
-function ownerUnknown(name: string): Condition {
-  return blocked(
-    "OwnerUnknown",
-    `The topic ${quote(name)} holds a login, so the gateway shows whose it is only over HTTPS; give the ObjectStore ` +
-      "an https endpoint",
-  );
-}
-
-function idsOf(attachments: Attachment[]): string {
-  return listSome(attachments.map(({ id }) => quote(id)).sort(), MOST_NAMED);
-}
-
-/** Why the resource may not write over what the gateway has under this name. */
-function objection(observed: Observed, name: string, stored: StoredTopic): Condition | undefined {
-  if (stored.arn && nameIn(stored.arn) !== name) {
-    return blocked(
-      "ForeignTopic",
-      `The gateway keeps a bucket's notification under the name ${quote(name)}; set spec.topicName to another`,
-    );
+  const winner = winnerAmong(observed.contenders, name, spec);
+  if (winner && winner.metadata.uid !== uid) return status.refused(conflict(name, winner));
+  if (desired.holdsLogin && !spec.endpoint.startsWith("https:")) {
+    return status.failed(blocked(
+      "HttpsRequired",
+      `The endpoint holds a login, which the gateway takes only if keywake's own connection to it is HTTPS; ` +
+        `give ${describe(store)} an https endpoint`,
+    ));
   }
-  const rival = rivalFor(observed, name, stored);
-  if (rival) return conflict(name, rival);
-  if (isOwn(observed, name, stored) || observed.resourceOf(stored.owner) || observed.store.adoptable.matches(name)) {
-    return undefined;
+  return againstGateway(observed, gateway, status, desired.digest);
+}
+
+/** Without a `digest` to provision, the topic is to be deleted. */
+function againstGateway(observed: ObservedTopic, gateway: ObservedStore, status: TopicStatus, digest?: string): Result {
+  const { topic, owners, write } = observed;
+  const { store, probe, snapshot: { last, triggered } } = gateway;
+  const [name, spec, { phase, claim }] = [topicNameOf(topic), specOf(store), topic.status];
+  if ("state" in spec) return status.awaitingStore(spec);
+  // Unless a trigger asks, only the store probes a gateway that is down, however many topics wait for it.
+  if (store.status.phase !== "Ready") return { ...status.awaitingStore(conditionOf(store)), ...triggered && { probe } };
+
+  const checking = (condition = CHECKING): Result => ({ changes: [], conditions: status.conditions(condition), probe });
+  // A write that got no answer may have been made all the same.
+  const outdated = triggered || (write.last?.output !== undefined && write.last.ended > (last?.began ?? 0));
+  if (outdated || !last?.output.topicVersions.has(observed.version)) {
+    // Being Ready on the store's former gateway says nothing of this one.
+    const moved = phase === "Ready" && claim?.endpoint !== spec.endpoint;
+    const recorded = moved ? undefined : recordedCondition(topic, observed.secrets);
+    if (recorded) return checking(outdated ? CHECKING : recorded);
+    const aim = digest ? `provisions the topic ${quote(name)}` : `deletes the topic ${quote(claim?.topicName ?? "")}`;
+    const detail = `${aim} on ${describe(storeRef(store.metadata.name))}`;
+    return status.reconciling(`keywake ${detail}`, undefined, { action: "update", detail });
   }
-  return blocked(
-    "ForeignTopic",
-    `The topic ${quote(name)} exists on the gateway and was not created for this resource; set spec.topicName to ` +
-      `another name, or add it to adoptableTopics of ObjectStore ${storeNameOf(observed.topic)}`,
-  );
-}
+  const { output: { listing }, age } = last;
+  if ("state" in listing) return status.awaitingStore(listing);
 
-/** Another resource that wrote this topic and holds it, through a second ObjectStore for the same gateway. */
-function rivalFor(observed: Observed, name: string, stored: StoredTopic): BucketTopic | undefined {
-  const writer = observed.resourceOf(stored.owner);
-  if (!writer || stored.owner === observed.topic.metadata.uid) return undefined;
-  const holds = writer.topic.status.claim?.topicName === name;
-  return holds && (writer.older || !isOwn(observed, name, stored)) ? writer.topic : undefined;
-}
+  const listed = { topic, store: spec, listing, owners };
+  const step = digest ? provision(listed, digest) : removal(listed);
+  const again = age < RECENT ? { requeueAfter: RECENT - age } : { probe };
+  switch (step.do) {
+    case "ready":
+      return { ...status.ready(step.arn, step.stale), ...step.stale?.length ? again : {} };
+    case "refuse":
+      return status.refused(step.condition);
+    case "wait":
+      return { ...status.pending(step.condition), ...again };
+    case "claim":
+      return status.reconciling(`keywake claims the topic ${quote(name)}`, step);
+    case "release": {
+      const release = !digest && finalizerChange(BUCKET_TOPIC, topic, FINALIZER, false);
+      return release ? status.making(release) : status.reconciling("keywake has given up the former topic", {});
+    }
+  }
 
-/**
- * It bears this resource's mark, or the resource made it on this very gateway and someone has changed it since.
- * A claim alone is not enough: another party may have created the topic after it.
- */
-function isOwn({ topic: { metadata, status }, store }: Observed, name: string, stored: StoredTopic): boolean {
-  return stored.owner === metadata.uid ||
-    (status.claim?.topicName === name && status.claim.endpoint === store.endpoint && status.arn !== undefined &&
-      status.arn === (stored.arn ?? status.arn));
-}
-
-/** It is claimed, but the gateway hides the mark. Giving up the claim could orphan it, password and all. */
-function mayBeOwn(observed: Observed, name: string, stored: StoredTopic): boolean {
-  return stored.arn === undefined && observed.topic.status.claim?.topicName === name && !isOwn(observed, name, stored);
+  const failure = write.triggered ? undefined : write.last?.output;
+  if (failure && write.last) {
+    const requeueAfter = (failure.state === "Pending" ? write.last.retryAfter : gateway.interval) - write.last.age;
+    if (requeueAfter > 0) return { ...status.failed(failure), requeueAfter };
+  }
+  if (age >= RECENT) return checking(failure);
+  if (step.do === "put" && phase === "Ready") {
+    const message = `The topic was ${step.found ? "changed" : "removed"} on the gateway, and keywake puts it back`;
+    return status.reconciling(message, undefined, { event: { type: "Warning", reason: "TopicDrifted", message } });
+  }
+  const detail = step.do === "put"
+    ? `sends the topic ${quote(name)} to the gateway`
+    : `asks the gateway to delete the topic ${quote(step.name)}`;
+  const effect: Call<GatewayRequest> = { ...observed.effect, input: { ...probe.input, write: { topic, ...step } } };
+  return status.making({ action: "update", object: status.object, detail, writes: [], effect, desiredHash: step.do });
 }

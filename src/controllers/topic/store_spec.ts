@@ -4,7 +4,7 @@ import type { ObjectStore } from "../../api/resources/object_store.ts";
 import { quote } from "../../api/text.ts";
 import { UserError } from "../../errors.ts";
 import { perObject } from "../../per_object.ts";
-import { ConditionError } from "./condition_error.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 
 /** An ObjectStore's spec, checked. */
 export interface StoreSpec {
@@ -19,12 +19,8 @@ export interface StoreSpec {
 
 export const specOf = perObject(check);
 
-export function secretOf({ spec }: ObjectStore): Ref | undefined {
-  return spec && { kind: "Secret", ...spec.credentialsSecretRef };
-}
-
-function check({ spec, problem = "" }: ObjectStore): StoreSpec | ConditionError {
-  if (spec === undefined) return new ConditionError("InvalidSpec", problem);
+function check({ spec, problem = "" }: ObjectStore): StoreSpec | Condition {
+  if (spec === undefined) return blocked("InvalidSpec", problem);
   let field = "";
   const read = <T>(name: string, parse: () => T): T => {
     field = name;
@@ -41,7 +37,7 @@ function check({ spec, problem = "" }: ObjectStore): StoreSpec | ConditionError 
     };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    return new ConditionError("InvalidSpec", `spec.${field}: ${error.message}`);
+    return blocked("InvalidSpec", `spec.${field}: ${error.message}`);
   }
 }
 

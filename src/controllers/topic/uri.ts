@@ -12,7 +12,7 @@ interface Uri {
   scheme: string;
   login?: Login | undefined;
   /** The host, the port and the path. */
-  place: string;
+  address: string;
 }
 
 const SCHEMES: Record<Protocol, string[]> = { http: ["http", "https"], amqp: ["amqp", "amqps"], kafka: ["kafka"] };
@@ -33,15 +33,15 @@ export function parseUri(protocol: Protocol, text: string): Uri {
   const fault = hostFault(host);
   if (fault) throw refuse(fault + (path.includes("@") ? `; in a login, percent-encode "/", "?" and "#"` : ""));
   if (/[^!-~]/.test(path)) throw refuse("has a path with characters outside ASCII; percent-encode them");
-  const place = host + (path === "" || path.startsWith("/") ? path : `/${path}`);
-  if (at === -1) return { scheme, place };
+  const address = host + (path === "" || path.startsWith("/") ? path : `/${path}`);
+  if (at === -1) return { scheme, address };
 
   const [, user, password] = /^([^:]+):(.+)$/.exec(rest.slice(0, at)) ?? [];
   if (!user || !password) throw refuse("holds half a login; write user:password@ before the host, or neither");
   if (protocol !== "kafka" && (/@/.test(user + password) || (protocol === "amqp" && password.includes(":")))) {
     throw refuse(`has a login that holds "@" or a second ":"; write them as %40 and %3A`);
   }
-  return { scheme, login: { user, password }, place };
+  return { scheme, login: { user, password }, address };
 }
 
 function hostFault(host: string): string | undefined {
@@ -54,8 +54,8 @@ function hostFault(host: string): string | undefined {
   return "has a port that is not a number from 1 to 65535";
 }
 
-export function formatUri({ scheme, login, place }: Uri): string {
-  return `${scheme}://${login ? `${login.user}:${login.password}@` : ""}${place}`;
+export function formatUri({ scheme, login, address }: Uri): string {
+  return `${scheme}://${login ? `${login.user}:${login.password}@` : ""}${address}`;
 }
 
 /** By the gateway's own reading, which also takes `http://host:80/a@b` for a login. */

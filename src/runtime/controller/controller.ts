@@ -44,7 +44,7 @@ export class Controller {
     const { informers, clock } = options;
     ({ name: this.name, reconciler: this.reconciler, reports: this.reports } = options);
     this.queue = new WorkQueue(clock, () => this.#schedule());
-    this.evaluator = new Evaluator(this.reconciler, informers, clock);
+    this.evaluator = new Evaluator(this.reconciler, informers, clock, (key) => this.add(key));
     this.worker = new Worker(options, this, () => this.#schedule());
     this.#throttled = new ThrottledLog(getLogger(this.name));
     this.#slice = new TimeSlice(clock, TIME_SLICE);
@@ -95,11 +95,13 @@ export class Controller {
     if (epochs === this.#epochs && permit === this.#permit) return;
     if (permit !== this.#permit) this.evaluator.clear();
     [this.#epochs, this.#permit] = [epochs, permit];
-    // A key's object may have gone meanwhile, and only a reconcile drops the key's failures and timers.
-    if (working) this.#retry([...this.allKeys(), ...this.worker.failing, ...this.evaluator.timers.keys()]);
+    // A key's object may have gone meanwhile, and only a reconcile drops the key's failures, timers and calls.
+    const { timers, probes } = this.evaluator;
+    if (working) this.#retry([...this.allKeys(), ...this.worker.failing, ...timers.keys(), ...probes.keys()]);
     else {
       this.queue.cancelDelays();
       this.worker.pause();
+      probes.clear();
       this.reconciler.onStoppedLeading?.();
     }
     if (!working && (permit === undefined || this.#synced)) this.reports.clear();

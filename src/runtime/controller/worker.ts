@@ -52,7 +52,6 @@ export class Worker {
   readonly #stalls = new Map<string, { stalled: number; failing: number }>();
   readonly #limiter = new RevertLimiter();
   readonly #throttled: ThrottledLog;
-  #paused = new AbortController();
 
   constructor(
     private readonly options: WorkerOptions,
@@ -78,10 +77,7 @@ export class Worker {
     for (const { object } of this.options.reports.get(key)) this.#limiter.forget(keyOf(object));
   }
 
-  /** Aborts the reads outside the cluster: unlike writes, they are not worth waiting for. */
   pause(): void {
-    this.#paused.abort();
-    this.#paused = new AbortController();
     this.#stalls.clear();
   }
 
@@ -118,7 +114,7 @@ export class Worker {
     for (const change of result.changes) {
       const object = keyOf(change.object);
       if (stuck.has(object)) continue;
-      const delay = this.#limiter.delay(object, change.desiredHash, clock.monotonic());
+      const delay = change.effect ? 0 : this.#limiter.delay(object, change.desiredHash, clock.monotonic());
       if (delay > 0) {
         [conditions, requeueAfter] = [afterReverts(conditions, change), Math.min(requeueAfter, delay)];
         stuck.add(object);
@@ -126,7 +122,7 @@ export class Worker {
       }
       const writes = typeof change.writes === "function" ? await change.writes(writer) : change.writes;
       try {
-        await this.#apply(change, writes, permit);
+        await this.#apply(key, change, writes, permit);
         made ||= writes.length > 0 || !writer.dryRun;
       } catch (error) {
         if (object !== key && isInDoubt(error)) this.#inDoubt.set(key, [...this.#inDoubt.get(key) ?? [], ...writes]);
@@ -138,37 +134,34 @@ export class Worker {
     if (!failed) this.#failures.delete(key);
     this.#noteStall(key, stuck.size > 0, result.stalledSince);
     this.#report(key, conditions);
-    if (result.look && !made && !failed && !writer.dryRun && this.controller.working) {
-      await this.#look(result.look, permit);
+    const { probe } = result;
+    if (probe && !made && !failed && !writer.dryRun && this.controller.working) {
+      await this.#goOutside(() => this.controller.evaluator.probes.probe(key, probe, permit.signal), permit);
       made = true;
     }
     if (made) this.controller.queue.add(key, key);
     else if (requeueAfter < Infinity) this.controller.queue.addAfter(key, requeueAfter);
   }
 
-  async #apply(change: Change, writes: PlannedWrite[], permit: Permit): Promise<void> {
+  async #apply(key: string, change: Change, writes: PlannedWrite[], permit: Permit): Promise<void> {
     const { clock, writer, reconciler } = this.options;
     for (const write of writes) await writer.write(write, permit);
-    if (change.perform && !writer.dryRun) await this.#goOutside(change.perform, permit);
+    const { effect } = change;
+    if (effect && !writer.dryRun) {
+      await this.#goOutside(() => this.controller.evaluator.probes.effect(key, effect, permit.signal), permit);
+    }
     this.#limiter.note(keyOf(change.object), change.desiredHash, clock.monotonic());
     this.#throttled.write(change.action, "info", `${change.action} ${describe(change.object)}: ${change.detail}`);
     reconciler.applied?.(change);
     this.options.applied(change);
   }
 
-  async #look(look: (signal: AbortSignal) => Promise<void>, permit: Permit): Promise<void> {
-    const { signal: paused } = this.#paused;
-    await this.#goOutside((signal) => look(AbortSignal.any([signal, paused])), permit).catch((error) => {
-      if (!paused.aborted) throw error;
-    });
-  }
-
-  async #goOutside(work: (signal: AbortSignal) => Promise<void>, permit: Permit): Promise<void> {
+  async #goOutside(call: () => Promise<void>, permit: Permit): Promise<void> {
     permit.assert();
     this.outside++;
     this.wentOutside();
     try {
-      await work(permit.signal);
+      await call();
     } finally {
       this.outside--;
     }

@@ -3,15 +3,15 @@ import { openPool } from "../../../kube/connect/open_pool.ts";
 import type { Pool } from "../../../kube/connect/pool.ts";
 import { counter } from "../../../metrics.ts";
 import { OUTSIDE_DEADLINE, readAtMost } from "../../../runtime/outside.ts";
-import { backoff, SYSTEM_CLOCK, until } from "../../../time.ts";
+import { backoff, type Clock, until } from "../../../time.ts";
 import { NOT_IN_A_URI } from "../attributes.ts";
-import { ConditionError } from "../condition_error.ts";
+import { ConditionError, toCondition } from "../condition_error.ts";
 import type { StoreKeys } from "../store_keys.ts";
 import type { StoreSpec } from "../store_spec.ts";
 import { isBusy, refusal, unreachable } from "./errors.ts";
-import { Lane } from "./lane.ts";
+import { WriteQueue } from "./write_queue.ts";
 import { type Entry, listingOf, parseCreated, parseErrorCode, parsePage, parseTopic } from "./replies.ts";
-import type { Attributes, Listing, StoredTopic } from "./topic.ts";
+import { type Attributes, digestOf, type Listing, OWNER, type StoredTopic } from "./topic.ts";
 
 const ATTEMPTS = 4;
 const MOST_PAGES = 1000;
@@ -29,7 +29,7 @@ const requests = counter(
 );
 
 /** By endpoint, since several stores may name one gateway. */
-const lanes = new Map<string, Lane>();
+const queues = new Map<string, WriteQueue>();
 
 type Parameters = Record<string, string>;
 type Target = Pick<StoreSpec, "endpoint" | "region" | "skipVerify">;
@@ -41,12 +41,15 @@ interface Reply {
 
 /** The topic API of one RADOS Gateway. Every failure is a `ConditionError`. */
 export class GatewayClient {
-  readonly #lane: Lane;
+  readonly #queue: WriteQueue;
+  /** This client's writes since the last listing began, which that listing may have missed. */
+  readonly #written = new Map<string, StoredTopic | undefined>();
+  #listing?: Listing;
 
-  static open(target: Target, keys: StoreKeys): GatewayClient {
+  static open(target: Target, keys: StoreKeys, clock: Clock): GatewayClient {
     const { endpoint: server, skipVerify } = target;
     try {
-      return new GatewayClient(target, keys, openPool({ server, skipVerify, ca: keys.authority }));
+      return new GatewayClient(target, keys, openPool({ server, skipVerify, ca: keys.authority }), clock);
     } catch {
       throw new ConditionError(
         "InvalidSecret",
@@ -55,17 +58,38 @@ export class GatewayClient {
     }
   }
 
-  private constructor(private readonly target: Target, private readonly keys: StoreKeys, private readonly pool: Pool) {
-    this.#lane = lanes.get(target.endpoint) ?? new Lane();
-    lanes.set(target.endpoint, this.#lane);
+  private constructor(
+    private readonly target: Target,
+    private readonly keys: StoreKeys,
+    private readonly pool: Pool,
+    private readonly clock: Clock,
+  ) {
+    this.#queue = queues.get(target.endpoint) ?? new WriteQueue();
+    queues.set(target.endpoint, this.#queue);
   }
 
   close(): void {
     this.pool.close();
   }
 
-  /** Where the gateway will not list its topics, the listing holds only those of `arns`, a map by name. */
+  /**
+   * The listing takes in this client's writes until the next one replaces it. Where the gateway will not list its
+   * topics, it holds only those of `arns`, a map by name.
+   */
   async list(arns: ReadonlyMap<string, string | undefined>, signal: AbortSignal): Promise<Listing> {
+    this.#written.clear();
+    this.#listing = await this.#listPages(arns, signal);
+    for (const [name, stored] of this.#written) this.#assume(name, stored);
+    return this.#listing;
+  }
+
+  #assume(name: string, stored: StoredTopic | undefined): void {
+    this.#written.set(name, stored);
+    if (stored) this.#listing?.topics.set(name, stored);
+    else this.#listing?.topics.delete(name);
+  }
+
+  async #listPages(arns: ReadonlyMap<string, string | undefined>, signal: AbortSignal): Promise<Listing> {
     const entries: Entry[] = [];
     let NextToken: string | undefined;
     for (let page = 0; page < MOST_PAGES; page++) {
@@ -79,21 +103,23 @@ export class GatewayClient {
     throw new ConditionError("GatewayRefused", `The gateway's list of topics does not end within ${MOST_PAGES} pages`);
   }
 
-  /** Creates the topic or replaces all of it, and resolves to its ARN. */
-  async put(name: string, attributes: Attributes, signal: AbortSignal): Promise<string> {
+  /** Creates the topic or replaces all of it. */
+  async put(name: string, attributes: Attributes, signal: AbortSignal): Promise<void> {
     if ("password" in attributes) await this.#requireLoginAttributes(signal);
     const entries = Object.entries(attributes).flatMap(([key, value], at) => [
       [`Attributes.entry.${at + 1}.key`, key],
       [`Attributes.entry.${at + 1}.value`, value],
     ]);
     const parameters: Parameters = { Name: name, ...Object.fromEntries(entries) };
-    const reply = await this.#lane.run(() => this.#send("CreateTopic", parameters, signal));
-    return parseCreated(this.#bodyOf("CreateTopic", reply));
+    const reply = await this.#queue.run(() => this.#send("CreateTopic", parameters, signal));
+    const [arn, persistent] = [parseCreated(this.#bodyOf("CreateTopic", reply)), attributes.persistent === "true"];
+    this.#assume(name, { arn, persistent, owner: attributes[OWNER], digest: digestOf(attributes) });
   }
 
-  async delete(TopicArn: string, signal: AbortSignal): Promise<void> {
-    const reply = await this.#lane.run(() => this.#send("DeleteTopic", { TopicArn }, signal));
+  async delete(name: string, TopicArn: string, signal: AbortSignal): Promise<void> {
+    const reply = await this.#queue.run(() => this.#send("DeleteTopic", { TopicArn }, signal));
     if (!isMissing(reply)) this.#bodyOf("DeleteTopic", reply);
+    this.#assume(name, undefined);
   }
 
   /** Over plain HTTP the gateway shows no topic that holds a login, and no list while there is one. */
@@ -135,7 +161,7 @@ export class GatewayClient {
       signal.throwIfAborted();
       const deadline = new AbortController();
       const giveUp = () => deadline.abort(new Error(`no answer within ${OUTSIDE_DEADLINE / 1000}s`));
-      const timer = setTimeout(giveUp, OUTSIDE_DEADLINE);
+      const cancel = this.clock.after(OUTSIDE_DEADLINE, giveUp);
       const either = AbortSignal.any([signal, deadline.signal]);
       try {
         const reply = await until(this.#sendOnce({ Action: action, ...parameters }, either), either);
@@ -144,12 +170,12 @@ export class GatewayClient {
       } catch (error) {
         signal.throwIfAborted();
         requests.inc({ action, code: "none" });
-        const problem = error instanceof ConditionError ? error : unreachable(this.target.endpoint, error);
-        if (deadline.signal.aborted || !problem.passing || attempt > 1) throw problem;
+        const failed = error instanceof ConditionError ? error : unreachable(this.target.endpoint, error);
+        if (deadline.signal.aborted || toCondition(failed).state !== "Pending" || attempt > 1) throw failed;
       } finally {
-        clearTimeout(timer);
+        cancel();
       }
-      await SYSTEM_CLOCK.sleep(backoff(attempt, 100, 1000), signal);
+      await this.clock.sleep(backoff(attempt, 100, 1000), signal);
     }
   }
 

@@ -37,7 +37,7 @@ export interface Attachment {
   digest: string;
 }
 
-/** What one look at a gateway showed, by topic name. */
+/** A gateway's topics, by name. */
 export interface Listing {
   /** Each attachment takes up a name here too. */
   topics: Map<string, StoredTopic>;

@@ -1,108 +1,66 @@
 import assert from "node:assert/strict";
-import { parseKeyFilter, parseNameFilter } from "../../../../src/api/names.ts";
-import { provision, removal, winnerAmong } from "../../../../src/controllers/topic/decide.ts";
+import { decideTopic } from "../../../../src/controllers/topic/decide.ts";
 
-const [ARN, ENDPOINT] = ["arn:aws:sns:default::t", "https://gateway"];
-const CLAIMED = { claim: { topicName: "t", objectStoreName: "ceph", endpoint: ENDPOINT } };
-const MADE = { ...CLAIMED, arn: ARN };
-const MINE = { arn: ARN, owner: "me", digest: "wanted", persistent: false };
-const THEIRS = { ...MINE, owner: undefined, digest: "other" };
-const WITHHELD = { digest: "", persistent: true };
-/** The store now reaches the gateway by plain HTTP, which shows no topic that holds a login. */
-const OVER_HTTP = { endpoint: "http://gateway", attached: null };
+const ENDPOINT = "https://gateway";
+const OUTAGE = { state: "Pending", reason: "GatewayError", message: "busy" };
+const REFUSAL = { state: "Blocked", reason: "GatewayRefused", message: "no" };
 
-const resource = (uid, status = {}, metadata = {}) => ({
-  metadata: { uid, namespace: "a", name: "t", ...metadata },
-  spec: { objectStoreName: "ceph" },
-  status,
-});
-
-function observed(status, stored, { adoptable = "", attached = [], rival = undefined, endpoint = ENDPOINT } = {}) {
+/** A topic that is claimed and yet to be written, and a listing that began at 5 and does not have it. */
+function observed({ listed = {}, failed = undefined, triggered = false, storePhase = "Ready", version = "1" }) {
+  const topic = {
+    metadata: { uid: "me", namespace: "a", name: "t", generation: 1, finalizers: ["keywake.dev/topic"] },
+    spec: { objectStoreName: "ceph", endpoint: {} },
+    status: {
+      phase: "Reconciling",
+      observedGeneration: 1,
+      conditions: [{ type: "Ready", reason: "Reconciling", message: "" }],
+      claim: { topicName: "t", objectStoreName: "ceph", endpoint: ENDPOINT },
+    },
+  };
+  const spec = { endpoint: ENDPOINT, region: "a", allowedNamespaces: ["a"] };
+  const store = { metadata: { name: "ceph" }, spec, status: { phase: storePhase } };
+  const output = { listing: { topics: new Map() }, topicVersions: new Set(["1"]) };
+  const snapshot = { last: { output, age: 0, began: 5, ...listed }, triggered };
   return {
-    topic: resource("me", status),
-    store: { endpoint, adoptable: parseKeyFilter(adoptable) },
-    listing: { topics: new Map(stored && [["t", stored]]), attachments: attached && new Map([["t", attached]]) },
-    resourceOf: (uid) => uid === "rival" ? rival : undefined,
+    topic,
+    secrets: [],
+    version,
+    desired: { digest: "wanted", holdsLogin: false },
+    gateway: { store, interval: 60_000, probe: { input: {} }, snapshot },
+    contenders: [topic],
+    owners: new Map(),
+    write: { last: failed && { age: 400, retryAfter: 1000, ended: 4, ...failed.last }, triggered: failed?.triggered },
   };
 }
 
-const outcomeOf = (step) => step.condition?.reason ?? step.do;
-const rival = (older) => ({ rival: { topic: resource("rival", MADE), older } });
-
-Deno.test("a topic is claimed before it is written, and written only if it is this resource's to write", () => {
+Deno.test("a write rests only on a recent listing that began after the topic's last change, trigger or failed write", () => {
   for (
     const [situation, expected] of [
-      [observed({}, undefined), "claim"],
-      [observed(CLAIMED, undefined), "put"],
-      [observed(CLAIMED, MINE), "ready"],
-      [observed({}, MINE), "claim"],
-      [observed(MADE, THEIRS), "put"],
-      [observed(MADE, { ...THEIRS, digest: "wanted" }), "put"],
-      [observed({}, THEIRS), "ForeignTopic"],
-      [observed(CLAIMED, THEIRS), "ForeignTopic"],
-      [observed({}, { ...THEIRS, owner: "of another cluster" }), "ForeignTopic"],
-      [observed({}, THEIRS, { adoptable: "t*" }), "claim"],
-      [observed({}, THEIRS, { adoptable: "*, !t" }), "ForeignTopic"],
-      // The store now leads to another gateway, or to another tenant.
-      [observed(MADE, THEIRS, { endpoint: "https://another" }), "ForeignTopic"],
-      [observed(MADE, { ...THEIRS, arn: "arn:aws:sns:default:tenant:t" }), "ForeignTopic"],
-      [observed({}, WITHHELD, OVER_HTTP), "ForeignTopic"],
-      [observed(MADE, WITHHELD, OVER_HTTP), "OwnerUnknown"],
-      // The name is that of a bucket's notification.
-      [observed({}, { ...THEIRS, arn: "arn:aws:sns:default::other" }, { adoptable: "*" }), "ForeignTopic"],
-      [observed(MADE, { ...THEIRS, owner: "rival" }, rival(true)), "TopicConflict"],
-      [observed(MADE, { ...THEIRS, owner: "rival" }, rival(false)), "put"],
-      [observed({}, { ...THEIRS, owner: "rival" }, { ...rival(false), adoptable: "*" }), "TopicConflict"],
+      [{}, "write"],
+      [{ listed: { age: 9999 } }, "write"],
+      [{ listed: { age: 10_000 } }, "list"],
+      [{ version: "2" }, "list"],
+      [{ triggered: true }, "list"],
+      [{ failed: { last: { output: OUTAGE, ended: 6 } } }, "list"],
+      [{ failed: { last: { output: OUTAGE } } }, 600],
+      [{ failed: { last: { output: OUTAGE, age: 1000 } } }, "write"],
+      [{ failed: { last: { output: REFUSAL } } }, 59_600],
+      [{ failed: { last: { output: REFUSAL }, triggered: true } }, "write"],
+      // Only the store probes a gateway that is down, unless a trigger asks.
+      [{ storePhase: "Failed", version: "2" }, undefined],
+      [{ storePhase: "Failed", triggered: true }, "list"],
     ]
   ) {
-    assert.equal(
-      outcomeOf(provision(situation, "wanted")),
-      expected,
-      JSON.stringify([situation.topic.status, ...situation.listing.topics]),
-    );
+    const { changes, probe, requeueAfter } = decideTopic(observed(situation), 0);
+    const next = changes.some(({ effect }) => effect) ? "write" : probe ? "list" : requeueAfter;
+    assert.equal(next, expected, JSON.stringify(situation));
   }
 });
 
-Deno.test("an ARN is carried to a store's new address only if the resource's topic is there", () => {
-  const moved = (stored) =>
-    provision(observed(MADE, stored, { endpoint: "https://another", adoptable: "*" }), "wanted");
-  assert.deepEqual([MINE, THEIRS, undefined].map((stored) => moved(stored).arn), [ARN, undefined, undefined]);
-});
-
-Deno.test("only a resource's own topic is deleted, and not while a bucket uses its queue", () => {
-  const persistent = { ...MINE, persistent: true };
-  for (
-    const [situation, expected] of [
-      [observed(MADE, MINE), "delete"],
-      [observed(CLAIMED, MINE), "delete"],
-      [observed(MADE, THEIRS), "delete"],
-      [observed(MADE, undefined), "release"],
-      [observed(CLAIMED, THEIRS, { adoptable: "*" }), "release"],
-      [observed(MADE, { ...THEIRS, owner: "rival" }, rival(true)), "release"],
-      [observed(MADE, persistent), "delete"],
-      [observed(MADE, persistent, { attached: [{ id: "n" }] }), "TopicInUse"],
-      [observed(MADE, MINE, { attached: [{ id: "n", persistent: true }] }), "TopicInUse"],
-      [observed(MADE, MINE, { attached: [{ id: "n", persistent: false }] }), "delete"],
-      [observed(MADE, persistent, { attached: null }), "AttachmentsUnknown"],
-      [observed(MADE, MINE, { attached: null }), "delete"],
-      [observed(MADE, WITHHELD, OVER_HTTP), "OwnerUnknown"],
-      [observed(CLAIMED, WITHHELD, OVER_HTTP), "OwnerUnknown"],
-    ]
-  ) {
-    assert.equal(
-      outcomeOf(removal(situation)),
-      expected,
-      JSON.stringify([situation.topic.status, ...situation.listing.topics]),
-    );
-  }
-});
-
-Deno.test("the holder of a name keeps it, and otherwise the oldest that may have it wins", () => {
-  const winner = (...rivals) => winnerAmong(rivals, "t", { allowed: parseNameFilter("a") })?.metadata.uid;
-  assert.equal(winner(resource("old"), resource("new")), "old");
-  assert.equal(winner(resource("old"), resource("new", CLAIMED)), "new");
-  assert.equal(winner(resource("old", CLAIMED), resource("new", MADE)), "new");
-  assert.equal(winner(resource("old", {}, { namespace: "barred" }), resource("new")), "new");
-  assert.equal(winner(resource("old", {}, { deletionTimestamp: "now" }), resource("new")), "new");
-  assert.equal(winner(resource("old", MADE, { deletionTimestamp: "now" }), resource("new")), "old");
+Deno.test("the finalizer of a topic whose store is gone is released only after a live read of the store", () => {
+  const { topic, ...rest } = observed({});
+  const deleted = { ...topic, metadata: { ...topic.metadata, deletionTimestamp: "now" } };
+  const { changes, confirm } = decideTopic({ ...rest, topic: deleted, desired: undefined, gateway: undefined }, 0);
+  assert.match(changes[0].detail, /^removes the finalizer/);
+  assert.deepEqual(confirm.map(({ kind, object }) => [kind.kind, object.name]), [["ObjectStore", "ceph"]]);
 });

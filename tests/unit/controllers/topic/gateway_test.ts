@@ -1,17 +1,18 @@
 import assert from "node:assert/strict";
 import { GatewayClient } from "../../../../src/controllers/topic/gateway/client.ts";
-import { Lane } from "../../../../src/controllers/topic/gateway/lane.ts";
+import { WriteQueue } from "../../../../src/controllers/topic/gateway/write_queue.ts";
 import { parseErrorCode, parsePage } from "../../../../src/controllers/topic/gateway/replies.ts";
 import { ConditionError } from "../../../../src/controllers/topic/condition_error.ts";
+import { SYSTEM_CLOCK } from "../../../../src/time.ts";
 import { makeSelfSigned } from "../../../support/certificates.ts";
 
 Deno.test("writes that queued behind an unanswered one fail with it, and later ones are tried", async () => {
-  const lane = new Lane();
+  const queue = new WriteQueue();
   const tried = [];
-  const write = (name, problem?) =>
-    lane.run(() => {
+  const write = (name, reason?) =>
+    queue.run(() => {
       tried.push(name);
-      return problem ? Promise.reject(new ConditionError(problem, name)) : Promise.resolve();
+      return reason ? Promise.reject(new ConditionError(reason, name)) : Promise.resolve();
     });
   const results = await Promise.allSettled([
     write("refused", "GatewayRefused"),
@@ -56,6 +57,7 @@ async function readPages(pages, pair?) {
   const client = GatewayClient.open(
     { endpoint: `${pair ? "https" : "http"}://127.0.0.1:${server.addr.port}`, region: "a", skipVerify: false },
     { accessKey: "a", secretKey: "s", authority: pair?.cert },
+    SYSTEM_CLOCK,
   );
   await client.list(new Map(), new AbortController().signal).finally(() => client.close());
   return read;
@@ -67,4 +69,26 @@ Deno.test("a gateway may be its own authority", async () => {
 
 Deno.test("a list that never ends is given up", async () => {
   await assert.rejects(readPages(Infinity), /within 1000 pages/);
+});
+
+Deno.test("a listing takes in the writes made since it began, and the next one starts afresh", async () => {
+  const [asked, answer] = [Promise.withResolvers(), Promise.withResolvers()];
+  await using server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, async (request) => {
+    const action = new URLSearchParams(await request.text()).get("Action");
+    if (action === "ListTopics") await (asked.resolve(), answer.promise);
+    const result = `<${action}Result><Topics/><TopicArn>arn</TopicArn></${action}Result>`;
+    return new Response(`<${action}Response>${result}</${action}Response>`);
+  });
+  const target = { endpoint: `http://127.0.0.1:${server.addr.port}`, region: "a", skipVerify: false };
+  const client = GatewayClient.open(target, { accessKey: "a", secretKey: "s" }, SYSTEM_CLOCK);
+  const { signal } = new AbortController();
+  const listing = client.list(new Map(), signal);
+  await asked.promise;
+  for (const name of ["during", "deleted"]) await client.put(name, {}, signal);
+  answer.resolve();
+  const { topics } = await listing;
+  await client.put("after", {}, signal);
+  await client.delete("deleted", "arn", signal);
+  assert.deepEqual([...topics.keys()], ["during", "after"]);
+  assert.equal((await client.list(new Map(), signal).finally(() => client.close())).topics.size, 0);
 });

@@ -1,14 +1,14 @@
 import { ConditionError } from "../condition_error.ts";
 
 /** Runs one gateway's writes one at a time: it answers 500 to writes that overlap, even of different topics. */
-export class Lane {
+export class WriteQueue {
   #tail: Promise<unknown> = Promise.resolve();
   #outage?: ConditionError;
 
   run<T>(write: () => Promise<T>): Promise<T> {
     const known = this.#outage;
     const result = this.#tail.then(async () => {
-      // Those that queued behind a write which got no answer would each wait out a deadline of their own.
+      // Writes queued behind an unanswered one fail with it, rather than each wait out a deadline.
       if (this.#outage !== known) throw this.#outage;
       try {
         return await write();

@@ -1,0 +1,83 @@
+import { SECRET } from "../../api/kinds/core.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { keyOf, refOf } from "../../api/ref.ts";
+import { type Login, REGISTRY, type Registry } from "../../api/resources/registry.ts";
+import { isOwnedBy } from "../../model/ownership.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import { keyFor, keysNaming } from "../../runtime/keys.ts";
+import { type Context, type Reconciler, type View, watch } from "../../runtime/reconciler.ts";
+import { decide, loginState, type Observed } from "./decide.ts";
+import { type Inputs, readInputs, sourcesOf, versionOf } from "./inputs.ts";
+import { loginProber } from "./prober.ts";
+import { contentOf, holds, isPullSecretOf, markedFor, pullSecretOf } from "./pull_secret.ts";
+
+/** All that is kept of a Registry's inputs, so that the values are read again only to publish them or to log in. */
+type Summary = Pick<Inputs, "warnings" | "obstacle"> & { version: string; wanted: Fingerprint | undefined };
+
+/** A queue key is one Registry, which may be gone. */
+export function registryReconciler(context: Context): Reconciler<Observed> {
+  const { informers, contents } = context;
+  const [registries, secrets] = [informers.of(REGISTRY), informers.of(SECRET)];
+  const madeFor = secrets.store.index(makerKeys);
+  const naming = keysNaming(registries, (each) => [pullSecretOf(each), ...sourcesOf(each)]);
+  const summaries = new WeakMap<Registry, Summary>();
+
+  async function observe(key: string, view: View): Promise<Observed | undefined> {
+    const ref = refOf(key);
+    if (!registries.inScope(ref.namespace) || !secrets.inScope(ref.namespace)) return undefined;
+    const registry = registries.get(ref.namespace, ref.name);
+    const made = madeFor(key).filter(({ metadata }) => !metadata.deletionTimestamp);
+    if (registry === undefined) return { is: "gone", ref, made };
+    // The garbage collector is at work, and may have been told to leave the Secret.
+    if (registry.metadata.deletionTimestamp !== undefined) return undefined;
+    const { spec, metadata: { uid } } = registry;
+    const sources = sourcesOf(registry).map((ref) => ({ ref, object: informers.find(ref) }));
+    const version = spec ? versionOf(spec, sources) : "";
+    // Asked whatever the spec says, so that a refusal is not forgotten.
+    const lastLogin = view.lastCall<Login>(uid, version);
+    if (spec === undefined) return { is: "invalid", registry };
+
+    let summary = summaries.get(registry);
+    if (summary?.version !== version) {
+      const { warnings, obstacle, config } = await readInputs(spec, sources, contents);
+      summary = { version, warnings, obstacle, wanted: config === undefined ? undefined : contentOf(config) };
+      summaries.set(registry, summary);
+    }
+    const { warnings, obstacle, wanted } = summary;
+    const verification = spec.verify && !obstacle ? loginState(lastLogin, registry.status.login, version) : undefined;
+    const existing = spec.credentialsSecretRef && informers.find(pullSecretOf(registry));
+    const own = existing && isPullSecretOf(existing, registry) ? existing : undefined;
+    const present = own && { object: own, content: await contents.fingerprint(SECRET, own) };
+    const accepted = !obstacle && (!spec.verify || verification?.login?.result === "Accepted");
+    const publishes = accepted && existing === own && wanted && !(present && holds(present.content, wanted));
+    return {
+      is: "valid",
+      registry,
+      spec,
+      sources: sources.map(({ ref }) => ref),
+      obstacle,
+      warnings,
+      config: publishes ? (await readInputs(spec, sources, contents)).config : undefined,
+      ...verification,
+      probe: { name: uid, inputVersion: version, input: { spec, sources } },
+      clash: existing !== own,
+      present,
+      former: made.filter((each) => each !== own && isOwnedBy(each, registry)),
+    };
+  }
+
+  return {
+    watches: [
+      watch({ informer: registries, required: true, keys: (registry) => [keyFor(REGISTRY, registry)] }),
+      watch({ informer: secrets, required: true, keys: (secret) => [...naming(secret), ...makerKeys(secret)] }),
+    ],
+    observe,
+    decide,
+    prober: loginProber(context),
+  };
+}
+
+function makerKeys(secret: KubeObject): string[] {
+  const name = markedFor(secret);
+  return name === undefined ? [] : [keyOf({ kind: REGISTRY.kind, namespace: secret.metadata.namespace, name })];
+}

@@ -1,0 +1,121 @@
+import { isDeepStrictEqual } from "node:util";
+import { describe, type Ref, refTo } from "../../api/ref.ts";
+import { BUCKET_TOPIC, type BucketTopic } from "../../api/resources/bucket_topic.ts";
+import type { ObjectStore } from "../../api/resources/object_store.ts";
+import type { SecretVersion } from "../../api/resources/secret_version.ts";
+import { conditionOf, statusChange, type WantedCondition } from "../../model/status.ts";
+import { blocked, type Change, type Condition, CURRENT, noted, pending, type Result } from "../../runtime/result.ts";
+import { failure } from "./condition_error.ts";
+import type { Attachment } from "./gateway/topic.ts";
+import { secretsOf, storeNameOf, storeRef, topicNameOf } from "./resources.ts";
+import { staleAttachments } from "./steps.ts";
+
+const ATTACHMENTS = "AttachmentsCurrent";
+const WAITING = ["Reconciling", "StoreMissing", "StoreNotReady"];
+const MISSPELT = noted("MisspeltAckLevel", 'spec.endpoint.amqp.ackLevel "routeable" is sent as "routable"; correct it');
+
+/** The status fields that tie a resource to a topic on the gateway. */
+type Held = Pick<BucketTopic["status"], "claim" | "arn">;
+
+/**
+ * The condition in a resource's status, if that describes the present spec and Secrets. A standby and the command line
+ * never ask a gateway, and go by this.
+ */
+export function recordedCondition(
+  resource: BucketTopic | ObjectStore,
+  secrets: SecretVersion[],
+): Condition | undefined {
+  const { metadata, status } = resource;
+  const ready = conditionOf(resource);
+  if (!ready || status.observedGeneration !== metadata.generation) return undefined;
+  if (!isDeepStrictEqual(status.secrets ?? [], secrets)) return undefined;
+  if (status.phase !== "Ready") {
+    return (WAITING.includes(ready.reason) ? pending : failure)(ready.reason, ready.message);
+  }
+  const attachments = conditionOf(resource, ATTACHMENTS);
+  return attachments?.status === "False" ? blocked(attachments.reason, attachments.message) : CURRENT;
+}
+
+/** Builds a BucketTopic's `Result`: the change to its status, and its conditions. */
+export class TopicStatus {
+  readonly object: Ref;
+
+  constructor(
+    private readonly topic: BucketTopic,
+    private readonly secrets: SecretVersion[],
+    private readonly now: number,
+  ) {
+    this.object = refTo(BUCKET_TOPIC.kind, topic);
+  }
+
+  /** A change other than to the status. */
+  making(change: Change): Result {
+    return { changes: [change], conditions: this.conditions(pending("Reconciling", `keywake ${change.detail}`)) };
+  }
+
+  pending(condition: Condition): Result {
+    return this.#result("Pending", condition);
+  }
+
+  awaitingStore({ message = "It has not been probed yet" }: Pick<Condition, "message"> = {}): Result {
+    const subject = this.topic.metadata.deletionTimestamp ? "The topic's deletion" : "It";
+    const store = describe(storeRef(storeNameOf(this.topic)));
+    return this.pending(pending("StoreNotReady", `${subject} waits for ${store}. ${message}`));
+  }
+
+  reconciling(message: string, held?: Held, change?: Partial<Change>): Result {
+    return this.#result("Reconciling", pending("Reconciling", message), held, change);
+  }
+
+  failed(condition: Condition, held?: Held): Result {
+    return { ...this.#result("Failed", condition, held), conditions: this.conditions(condition, true) };
+  }
+
+  /** The resource gives up its claim to the topic name that it cannot have, and keeps a claim to a former name. */
+  refused(condition: Condition): Result {
+    return this.failed(condition, this.topic.status.claim?.topicName === topicNameOf(this.topic) ? {} : undefined);
+  }
+
+  ready(arn: string, stale: Attachment[] | undefined): Result {
+    const [{ phase, claim }, message] = [this.topic.status, `The gateway has the topic as ${arn}`];
+    const event = phase === "Ready" ? undefined : { type: "Normal", reason: "Provisioned", message } as const;
+    const { changes } = this.#result("Ready", noted("Ready", message), { claim, arn }, { event }, [attachments(stale)]);
+    const recording = changes.length > 0 &&
+      pending("Reconciling", "keywake is about to record that the topic is ready");
+    return { changes, conditions: this.conditions(recording || (stale?.length ? staleAttachments(stale) : CURRENT)) };
+  }
+
+  /** One for the store as a source, and one for each Secret. */
+  conditions(condition: Condition, warns = condition.state === "Blocked"): Result["conditions"] {
+    const { topic, object } = this;
+    const sources = [storeRef(storeNameOf(topic)), ...secretsOf(topic)];
+    const edges = sources.map((source) => ({ object, source, ...condition, warn: warns ? object : undefined }));
+    const misspelt = topic.spec?.endpoint.amqp?.ackLevel === "routeable";
+    return misspelt ? [...edges, { object, ...MISSPELT, warn: object }] : edges;
+  }
+
+  #result(
+    phase: string,
+    condition: Condition,
+    { claim, arn }: Held = this.topic.status,
+    overrides?: Partial<Change>,
+    others?: WantedCondition[],
+  ): Result {
+    const fields = { claim, arn, secrets: this.secrets.length > 0 ? this.secrets : undefined };
+    const change = statusChange(BUCKET_TOPIC, this.topic, { phase, condition, fields, others }, new Date(this.now));
+    return { changes: change ? [{ ...change, ...overrides }] : [], conditions: this.conditions(condition) };
+  }
+}
+
+function attachments(stale: Attachment[] | undefined): WantedCondition {
+  const type = ATTACHMENTS;
+  if (stale === undefined) {
+    const message = "The gateway shows attached buckets only over HTTPS; give the ObjectStore an https endpoint";
+    return { type, status: "Unknown", reason: "AttachmentsUnknown", message };
+  }
+  if (stale.length === 0) {
+    return { type, status: "True", reason: "Current", message: "The gateway lists no notification with old values" };
+  }
+  const { reason = "", message = "" } = staleAttachments(stale);
+  return { type, status: "False", reason, message };
+}
