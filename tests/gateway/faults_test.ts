@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { topic as topicController } from "../../src/controllers/topic/controller.ts";
-import { accessOf, RUNTIME_ACCESS } from "../../src/runtime/rbac.ts";
+import { rbacOf, RUNTIME_RBAC } from "../../src/runtime/rbac.ts";
 import { useCrds } from "../support/crds.ts";
 import { useGateway } from "../support/gateway.ts";
 import {
@@ -29,7 +29,7 @@ const error = (status, code, message = "") =>
 
 /** Flags for an operator that runs this controller alone, with no right but those that it declares. */
 async function declaredRightsOnly() {
-  const clusterRules = [...RUNTIME_ACCESS, ...accessOf(topicController, {})].map(({ kind, subresource, verbs }) =>
+  const clusterRules = [...RUNTIME_RBAC, ...rbacOf(topicController, {})].map(({ kind, subresource, verbs }) =>
     rule(verbs.join(" "), [kind.plural, subresource ?? []].flat().join("/"), kind.group)
   );
   return { controllers: "topic", kubeconfig: (await serviceAccount(cluster, { clusterRules })).kubeconfig };

@@ -6,10 +6,10 @@ export class WriteQueue {
   #outage?: ConditionError;
 
   run<T>(write: () => Promise<T>): Promise<T> {
-    const known = this.#outage;
+    const outage = this.#outage;
     const result = this.#tail.then(async () => {
       // Writes queued behind an unanswered one fail with it, rather than each wait out a deadline.
-      if (this.#outage !== known) throw this.#outage;
+      if (this.#outage !== outage) throw this.#outage;
       try {
         return await write();
       } catch (error) {
