@@ -73,9 +73,9 @@ export interface Api {
   apiVersionOf(kind: Kind): string;
   /** Resolves to `undefined` on the API server's own 404. */
   get(kind: Kind, namespace: string, name: string, options?: ReadOptions): Promise<unknown>;
-  /** The whole object as of an earlier version; `undefined` if it did not exist, or the server no longer knows. */
+  /** The whole object as of an earlier version; `undefined` if it did not exist, or that version is compacted. */
   getAt(kind: Kind, namespace: string, name: string, version: string): Promise<unknown>;
-  /** Hands over each object as it arrives, and resolves to the version of the list. */
+  /** Passes each object to `each` as it arrives, and resolves to the version of the list. */
   list(kind: Kind, options: ListOptions, each: (raw: unknown) => void): Promise<string>;
   /** Resolves once the server has accepted the watch. */
   watch(kind: Kind, options: WatchOptions): Promise<AsyncIterable<WatchEvent>>;

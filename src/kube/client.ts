@@ -12,10 +12,10 @@ const requests = counter("api_requests_total", "Requests sent to the API server.
 const DEFAULT_DEADLINE = 30_000;
 const THROTTLED_TRIES = 5;
 
-/** The right to write. It can lapse between two tries of one request, or while a request is under way. */
+/** The leader's permission to write. It can lapse between two tries of one request, or during a request. */
 export interface Permit {
   readonly signal: AbortSignal;
-  /** Throws unless the right still holds at this instant. */
+  /** Throws unless the permission still holds at this instant. */
   assert(): void;
 }
 
@@ -35,7 +35,7 @@ export interface ApiRequest {
 
 /** Sends requests to the API server, each with a deadline, and waits as asked when throttled. */
 export class Client {
-  /** The requests without an answer yet, among those sent since a watch last went silent. */
+  /** The pending requests that were sent since a watch last went silent. */
   #unanswered = new Set<Deadline>();
 
   constructor(readonly connection: Connection, private readonly deadline = DEFAULT_DEADLINE) {}
@@ -51,7 +51,7 @@ export class Client {
     }
   }
 
-  /** Resolves once the server has accepted the request; the caller must then iterate, and keep no chunk. */
+  /** Resolves once the server has accepted the request; the caller must then iterate. A chunk's buffer is reused. */
   async stream(request: ApiRequest): Promise<AsyncGenerator<Uint8Array>> {
     return this.#chunks(...await this.#open(request));
   }
@@ -108,12 +108,12 @@ export class Client {
     }
   }
 
-  /** Any other request may just be slow. A silent watch shows a dead network path, which its peers share. */
+  /** A silent watch means a dead network path, so pending requests are aborted too. Other requests may just be slow. */
   #wentSilent({ verb }: ApiRequest, peers: Set<Deadline>): void {
     this.connection.reconnect();
     if (verb !== "watch") return;
     if (peers === this.#unanswered) this.#unanswered = new Set();
-    for (const peer of peers) peer.cutShort("the connection to the API server went silent");
+    for (const peer of peers) peer.abort("the connection to the API server went silent");
   }
 
   #explain(error: unknown, deadline: Deadline): unknown {

@@ -5,7 +5,7 @@ export interface Outgoing {
   signal: AbortSignal;
 }
 
-/** An authenticated line to one API server. */
+/** An authenticated connection to one API server. */
 export interface Connection {
   readonly server: string;
   readonly proxied?: boolean;

@@ -1,11 +1,11 @@
 import { NetworkError } from "./errors.ts";
 
-/** An alarm that rings this late shows that the process stood still, and answers get as long to be read. */
+/** A timer that fires this late means that the process was stalled. Replies then get this long to be read. */
 const STALL = 250;
 
 /** Aborts a request when the server stays silent for too long, or when the caller gives up. */
 export class Deadline {
-  /** One timer serves all, set for the earliest: a timer for each request showed in profiles. */
+  /** All deadlines share one timer, set for the earliest, because a timer per request cost measurable CPU. */
   static readonly #open = new Set<Deadline>();
   static #alarm?: { at: number; timer: ReturnType<typeof setTimeout> };
 
@@ -28,7 +28,7 @@ export class Deadline {
     return this.#controller.signal;
   }
 
-  /** The caller has given up. */
+  /** Listens for the abort of the caller's signal. */
   handleEvent(): void {
     this.#controller.abort(this.caller?.reason);
   }
@@ -38,7 +38,7 @@ export class Deadline {
     this.#due = performance.now() + this.silence;
   }
 
-  cutShort(why: string): void {
+  abort(why: string): void {
     this.#controller.abort(new NetworkError(why));
   }
 
@@ -70,7 +70,7 @@ export class Deadline {
 
   #expire(): void {
     Deadline.#open.delete(this);
-    this.cutShort(`the API server was silent for ${this.silence / 1000}s`);
+    this.abort(`the API server was silent for ${this.silence / 1000}s`);
     this.onExpiry();
   }
 }

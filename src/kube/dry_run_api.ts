@@ -15,19 +15,19 @@ import {
 import { ApiError } from "./errors.ts";
 import { merged } from "./merge_patch.ts";
 
-/** Far above any real version, so that caches take what is rehearsed for the newest. */
+/** Far above any real version, so that caches treat a simulated write as the newest. */
 const FIRST_VERSION = 10n ** 18n;
 
 const StoredSchema = v.object({ metadata: v.object({ generation: v.optional(v.number(), 0) }) });
 
 /**
- * Reads the real cluster and only pretends to write, keeping the results in memory. Controllers that run against it
- * meet each other's changes as they would in the cluster, so it shows the consequences of consequences too.
+ * Reads the real cluster, and simulates writes in memory. Controllers see each other's simulated writes, so a plan
+ * includes knock-on changes.
  */
 export class DryRunApi implements Api {
-  /** `undefined` for what was deleted. */
+  /** `undefined` for a deleted object. */
   readonly #written = new Map<string, Json | undefined>();
-  /** Why objects could not be read, unless a later try succeeded. The operator may have rights that the user lacks. */
+  /** The error for each object whose last read failed. The operator may have RBAC rights that the user lacks. */
   readonly unread = new Map<string, unknown>();
   #version = FIRST_VERSION;
 
@@ -62,7 +62,7 @@ export class DryRunApi implements Api {
     return this.real.list(kind, options, each);
   }
 
-  /** Delivers nothing: the rehearsal works on the cluster as it was listed. */
+  /** Delivers nothing: a dry run works on the cluster as it was listed. */
   watch(_kind: Kind, { signal }: WatchOptions): Promise<AsyncIterable<WatchEvent>> {
     const silence = new ReadableStream<WatchEvent>({
       start: (stream) => signal?.addEventListener("abort", () => stream.close()),

@@ -10,7 +10,7 @@ export class ApiError extends Error {
     message: string,
     /** The reasons of the reply's `details.causes`. */
     readonly causes: readonly string[] = [],
-    /** How long the server asked to be left alone, in milliseconds. */
+    /** The server's Retry-After, in milliseconds. */
     readonly retryAfter = 0,
   ) {
     super(message);

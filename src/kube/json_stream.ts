@@ -16,7 +16,7 @@ export function parseJson(text: string): unknown {
 
 /**
  * Cuts the objects at one depth out of a stream of JSON: the events of a watch (depth 0) or the items of a list
- * (depth 2). A page of large objects can then be trimmed one object at a time, and is never in memory whole.
+ * (depth 2). A page of large objects can then be transformed one object at a time, and is never in memory whole.
  */
 export class JsonSplitter {
   #depth = 0;
@@ -47,7 +47,7 @@ export class JsonSplitter {
     else this.#keepEnvelope(chunk.subarray(start));
   }
 
-  /** What surrounded the items, with `0` in place of each. Throws if the stream was cut short. */
+  /** The JSON around the items, with `0` in place of each. Throws if the stream was cut short. */
   finish(): unknown {
     if (this.#depth !== 0) throw new NetworkError("the API server's reply was cut short");
     return this.itemDepth === 0 ? undefined : parseJson(this.#envelope);

@@ -2,13 +2,13 @@ import { LAST_APPLIED } from "../api/object.ts";
 
 const OPENING = new TextEncoder().encode(`"${LAST_APPLIED}":"`);
 const [QUOTE, BACKSLASH] = new TextEncoder().encode('"\\');
-/** Below this, the search costs more than the garbage that it saves. */
+/** Below this size, the search costs more than the garbage that it saves. */
 const WORTH_A_SEARCH = 8 << 10;
 const decoder = new TextDecoder();
 
 /**
- * Decodes an object's JSON with kubectl's copy of the whole object left empty. Trimming would drop that anyway, but
- * only after two large strings had been made of it.
+ * Decodes an object's JSON with kubectl's last-applied annotation left empty. The cache's transform would drop the
+ * annotation anyway, but only after two large strings had been allocated for it.
  */
 export function decodeWithoutLastApplied(json: Uint8Array): string {
   const start = json.length < WORTH_A_SEARCH ? -1 : endOfOpening(json);

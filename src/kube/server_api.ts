@@ -18,7 +18,7 @@ import { watchEvents, watchTimes } from "./watch.ts";
 const METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
-/** The server builds a page whole, so pages start small and are then sized by the objects seen. */
+/** The server holds a whole page in memory, so pages start small and are then sized by the objects seen. */
 const PAGE = { first: 50, most: 500, bytes: 8 << 20 };
 
 const PageSchema = v.object({ metadata: v.object({ resourceVersion: v.string(), continue: v.optional(v.string()) }) });
@@ -62,7 +62,7 @@ export class ServerApi implements Api {
       resource: kind.plural,
       signal,
     }).catch((error) => {
-      // A gateway that has lost its route answers 404 too. The API server gives no reason only for an unserved kind.
+      // A proxy without a route also answers 404. The API server omits the reason only for a kind it does not serve.
       if (!hasCode(error, 404) || (error.reason !== "NotFound" && kind.version !== undefined)) throw error;
     });
   }
@@ -149,7 +149,7 @@ export class ServerApi implements Api {
   }
 }
 
-/** Not for other kinds, where the first such annotation may be a pod template's, whose hash must not change. */
+/** Only for metadata: in a whole object the first last-applied annotation may be a pod template's, which is hashed. */
 function decoderFor({ metadataOnly }: Kind): Decode | undefined {
   return metadataOnly ? decodeWithoutLastApplied : undefined;
 }

@@ -10,8 +10,8 @@ const EventSchema = v.object({
 const ErrorEventSchema = v.object({ type: v.literal("ERROR"), object: v.unknown() });
 
 /**
- * Splits the time within which a silent connection must be replaced. The server is asked to end the watch first, so
- * a healthy one never reaches the client's limit, and that limit leaves time to connect again and catch up.
+ * Divides --watch-timeout. The server is asked to end the watch first, so a healthy watch never reaches the client's
+ * `silence` limit, and that limit leaves time to reconnect within the timeout.
  */
 export function watchTimes(timeout: number): { serverSeconds: number; silence: number } {
   const serverSeconds = Math.max(1, Math.floor(timeout * 0.6 / 1000));

@@ -9,18 +9,18 @@ export interface Credential {
   /** The value of the Authorization header. */
   authorization?: string;
   certificate?: ClientCertificate;
-  /** When to ask for it again, in milliseconds since the epoch. */
+  /** When to renew the credential, in milliseconds since the epoch. */
   staleAt: number;
 }
 
 export type CredentialSource = () => Promise<Credential>;
 
-/** `origin` says where the token came from. The check is ours, because fetch would quote a header that it refuses. */
+/** `origin` names the token in errors. The token is validated here, because fetch's own error would quote it. */
 export function bearer(token: string, origin: string): string {
   return `Bearer ${parseToken(token, origin)}`;
 }
 
-/** Bounds how often a login that keeps being refused, or that arrives expired, is asked for again. */
+/** Limits the renewals of a credential that keeps being refused, or that arrives expired. */
 const MIN_RENEWAL_GAP = 1000;
 
 /** Keeps a credential until it is stale or refused. Callers that need a new one share a single renewal. */

@@ -55,9 +55,9 @@ export async function runExecPlugin(
     throw new UserError(`${plugin} ${fault}; run it by hand to see why`);
   });
   if (!status.success) {
-    const complaint = lastErrorLine(stderr, exec);
+    const cause = lastErrorLine(stderr, exec);
     throw new UserError(
-      `${plugin} failed with exit code ${status.code}${complaint && ` (${complaint})`}; run it by hand to log in again`,
+      `${plugin} failed with exit code ${status.code}${cause && ` (${cause})`}; run it by hand to log in again`,
     );
   }
   return parseCredential(stdout, plugin);
@@ -83,7 +83,7 @@ function spawn(exec: ExecEntry, plugin: string, interactive: boolean, request: u
 async function finish(child: Deno.ChildProcess, interactive: boolean, signal: AbortSignal) {
   const over = new AbortController();
   const either = AbortSignal.any([signal, over.signal]);
-  // The pipes are cut as well as the process: a child of the plugin may hold them open.
+  // The pipes are closed as well as the process killed: a child of the plugin may hold them open.
   const read = async (stream: ReadableStream<Uint8Array>) => {
     const bytes = await readUpTo(stream.pipeThrough(new TransformStream(), { signal: either }), LARGEST_OUTPUT);
     if (bytes === undefined) over.abort(new UserError(`printed more than ${LARGEST_OUTPUT >> 20} MiB`));
@@ -92,15 +92,15 @@ async function finish(child: Deno.ChildProcess, interactive: boolean, signal: Ab
   const kill = () => child.kill("SIGKILL");
   either.addEventListener("abort", kill);
   const exit = child.status.finally(() => either.removeEventListener("abort", kill));
-  const complaints = interactive ? "" : read(child.stderr).catch(() => "");
+  const errorOutput = interactive ? "" : read(child.stderr).catch(() => "");
   try {
     const [stdout, status] = await Promise.all([read(child.stdout), exit]);
     either.throwIfAborted();
     // After a success stderr is not waited for: an agent or a browser that the plugin started may keep it.
-    return { stdout, status, stderr: status.success ? "" : await complaints };
+    return { stdout, status, stderr: status.success ? "" : await errorOutput };
   } finally {
     over.abort();
-    await Promise.all([complaints, exit]);
+    await Promise.all([errorOutput, exit]);
   }
 }
 

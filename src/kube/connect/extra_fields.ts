@@ -60,7 +60,7 @@ export const ExecSchema = map({
 export const UserExtras = map({
   tokenFile: optional,
   exec: v.nullish(ExecSchema),
-  "auth-provider": v.nullish(map({ name: text, config: record(optional) })),
+  "auth-provider": v.nullish(map({ name: text, config: v.fallback(record(optional), {}) })),
   "as-uid": optional,
   "as-groups": list(text),
   "as-user-extra": record(list(text)),

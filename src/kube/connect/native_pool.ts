@@ -16,7 +16,7 @@ export function openNativePool(endpoint: Endpoint): Pool {
 }
 
 function createClient({ server, ca, proxy, certificate }: Endpoint): Deno.HttpClient {
-  // A new client reads the proxy variables by Deno's rules, and only NO_PROXY can make it keep to our choice.
+  // A new client reads the proxy variables by Deno's rules, and only NO_PROXY can make it follow `proxy` instead.
   const { NO_PROXY, ...env } = Deno.env.toObject();
   const overrule = NO_PROXY !== undefined || Object.keys(env).some((name) => /_proxy$/i.test(name));
   if (overrule) Deno.env.set("NO_PROXY", proxy ? "none.invalid" : bareHost(new URL(server)));
