@@ -23,6 +23,7 @@ const HEADERS = {
 
 /** Version 0.1 served the script as these modules. Each URL still answers, and loads the bundle. */
 const MODULES = /^\/page\/(api|chain|dom|main|overview|parts|search)\.js$/;
+const NOT_BUILT = 'document.body.textContent = "This page is not built; run scripts/bundle-page, and restart keywake";';
 
 /** The page's files hold no data, so they need no token: the page asks for one, and sends it to /v1. */
 export async function pageFile(path: string): Promise<Response> {
@@ -37,6 +38,5 @@ export async function pageFile(path: string): Promise<Response> {
   }
   // @ts-ignore: a fresh clone has no dist/.
   const built = await import("../../../dist/page.js", { with: { type: "text" } }).catch(() => undefined);
-  if (built) return file("text/javascript", built.default);
-  throw new HttpError(503, "Unavailable", "The page's script is not built; run scripts/bundle-page, then restart");
+  return file("text/javascript", built?.default ?? NOT_BUILT);
 }
