@@ -5,7 +5,7 @@ import type { Handler } from "../listener.ts";
 import { getLogger } from "../log.ts";
 import { counter } from "../metrics.ts";
 import { ThrottledLog } from "../throttled_log.ts";
-import { type AdmissionRequest, replyTo, ReviewSchema, type Ruling } from "./review.ts";
+import { type AdmissionRequest, type AdmissionResult, replyTo, ReviewSchema } from "./review.ts";
 
 /** An object and its old version, each at most the 3 MiB that the API server takes. */
 const LARGEST_REVIEW = 7 << 20;
@@ -16,20 +16,20 @@ const reviews = counter("admission_reviews_total", "Objects that the webhooks we
   "result",
 ]);
 
-export type Webhook = (request: AdmissionRequest) => Ruling | Promise<Ruling>;
+export type Webhook = (request: AdmissionRequest) => AdmissionResult | Promise<AdmissionResult>;
 
 /** Serves each webhook at the path of its name. A review can hold a Secret's values, so nothing of it is logged. */
 export function createAdmissionApp(webhooks: Record<string, Webhook>): Handler {
   const app = new Hono().use(bodyLimit({ maxSize: LARGEST_REVIEW }));
-  for (const [webhook, rule] of Object.entries(webhooks)) {
+  for (const [webhook, handle] of Object.entries(webhooks)) {
     app.post(`/${webhook}`, async (context) => {
       const review = v.safeParse(ReviewSchema, await context.req.json().catch(() => undefined));
       if (!review.success) return context.text("The body is not an AdmissionReview of admission.k8s.io/v1\n", 400);
       const { request } = review.output;
       try {
-        const ruling = await rule(request);
-        reviews.inc({ webhook, result: ruling.refusal ? "refused" : ruling.patch ? "patched" : "allowed" });
-        return context.json(replyTo(request, ruling));
+        const result = await handle(request);
+        reviews.inc({ webhook, result: result.refusal ? "refused" : result.patch ? "patched" : "allowed" });
+        return context.json(replyTo(request, result));
       } catch (error) {
         reviews.inc({ webhook, result: "error" });
         log.write(webhook, "error", `The webhook ${webhook} failed, and lets the object pass`, { error });

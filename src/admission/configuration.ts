@@ -19,7 +19,7 @@ function rules(kinds: readonly Kind[], operations: string[]): unknown[] {
   }));
 }
 
-/** The webhooks as the chart registers them, but for where the API server reaches them: `path` is the URL's. */
+/** The webhooks that the chart registers. The chart turns each `path` into a `clientConfig`. */
 export function webhookDefinitions(): Record<"validating" | "mutating", Record<string, unknown>[]> {
   const annotated = "has(object.metadata.annotations) && object.metadata.annotations.exists(key, " +
     `key.lowerAscii().startsWith('${PREFIX}') && !(key in ${JSON.stringify(RECORD_KEYS).replaceAll('"', "'")}))`;

@@ -4,13 +4,14 @@ import { NAMESPACE, SECRET } from "../api/kinds/core.ts";
 import type { Metadata } from "../api/object.ts";
 import { sameRef } from "../api/ref.ts";
 import { serves } from "../api/settings.ts";
+import { declaredPolicy, effectivePolicy, policiesIn } from "../model/attach/cache.ts";
+import { type AttachPolicy, wantedBy } from "../model/attach/policy.ts";
+import { lineageOf } from "../model/lineage.ts";
 import { assign } from "../model/mirror/assign.ts";
-import { type CachedWorld, mirrorCacheOf } from "../model/mirror/cache.ts";
-import { wantedBy } from "../controllers/pull_secret/decide.ts";
-import type { Wish } from "../model/attach/policy.ts";
-import { Wishes } from "../model/attach/cache.ts";
+import { mirrorCacheOf } from "../model/mirror/cache.ts";
+import { copyIn } from "../model/mirror/policy.ts";
 import type { Caches } from "../runtime/reconciler.ts";
-import type { AdmissionRequest, Ruling } from "./review.ts";
+import type { AdmissionRequest, AdmissionResult } from "./review.ts";
 
 const MIRROR_POD = "kubernetes.io/config.mirror";
 
@@ -23,56 +24,46 @@ const PodSchema = v.object({
 });
 
 /** Gives a new Pod the pull Secrets that its ServiceAccount has, or is about to get, from keywake. */
-export class Injector {
-  readonly #wishes: Wishes;
-  readonly #world: CachedWorld;
+export async function inject(request: AdmissionRequest, caches: Caches): Promise<AdmissionResult> {
+  const pod = v.safeParse(PodSchema, request.object);
+  // The API server refuses a static Pod's mirror that names a Secret.
+  if (!pod.success || MIRROR_POD in pod.output.metadata.annotations) return {};
+  const namespace = await optedIn(caches, request.namespace);
+  if (namespace === undefined) return {};
 
-  constructor(private readonly caches: Caches) {
-    this.#wishes = new Wishes(caches);
-    this.#world = mirrorCacheOf(caches);
+  const { serviceAccountName, imagePullSecrets } = pod.output.spec;
+  // In this order, so that a copy which arrives in between is found by one or the other.
+  const policies = new Map([...await expectedCopies(caches, namespace), ...await policiesIn(caches, namespace)]);
+  const added = wantedBy(serviceAccountName, policies)
+    .filter((secret) => !imagePullSecrets.some(({ name }) => name === secret));
+  if (added.length === 0) return {};
+  const value = [...imagePullSecrets, ...added.map((name) => ({ name }))];
+  return { patch: [{ op: "add", path: "/spec/imagePullSecrets", value }] };
+}
+
+async function optedIn(caches: Caches, name: string): Promise<Metadata | undefined> {
+  const namespaces = caches.informers.of(NAMESPACE);
+  if (!serves(caches.settings, name) || !namespaces.inScope(name)) return undefined;
+  const cached = () => {
+    const namespace = lineageOf(caches).namespace(name);
+    return namespace?.labels[INJECT_LABEL] === "true" ? namespace : undefined;
+  };
+  // The Pod can arrive before the watch event of its Namespace.
+  if (cached() === undefined) await namespaces.refresh("", name);
+  return cached();
+}
+
+/** The copies that the mirror controller has yet to make. The kubelet reads a pull Secret again at each try. */
+async function expectedCopies(caches: Caches, namespace: Metadata): Promise<Map<string, AttachPolicy>> {
+  const policies = new Map<string, AttachPolicy>();
+  if (!caches.settings.controllers.includes("mirror")) return policies;
+  const cache = mirrorCacheOf(caches);
+  for (const source of cache.pushers(SECRET.kind)) {
+    const copy = copyIn(namespace.name, source);
+    if (cache.find(copy) || declaredPolicy(caches, source.ref, namespace).do !== "attach") continue;
+    const { task } = assign(cache.target(copy));
+    if (task.do !== "sync" || !sameRef(task.source.ref, source.ref)) continue;
+    policies.set(copy.name, await effectivePolicy(caches, source.object, namespace));
   }
-
-  async review({ namespace: name, object }: AdmissionRequest): Promise<Ruling> {
-    const pod = v.safeParse(PodSchema, object);
-    // A static Pod's mirror may name no Secret.
-    if (!pod.success || MIRROR_POD in pod.output.metadata.annotations) return {};
-    const namespace = await this.#optedIn(name);
-    if (namespace === undefined) return {};
-
-    const { serviceAccountName, imagePullSecrets } = pod.output.spec;
-    // In this order, so that a copy which arrives in between is found by one or the other.
-    const wishes = new Map([...await this.#expected(namespace), ...await this.#wishes.within(namespace)]);
-    const added = wantedBy(serviceAccountName, wishes)
-      .filter((secret) => !imagePullSecrets.some(({ name }) => name === secret));
-    if (added.length === 0) return {};
-    const value = [...imagePullSecrets, ...added.map((name) => ({ name }))];
-    return { patch: [{ op: "add", path: "/spec/imagePullSecrets", value }] };
-  }
-
-  async #optedIn(name: string): Promise<Metadata | undefined> {
-    const { settings, informers } = this.caches;
-    const namespaces = informers.of(NAMESPACE);
-    if (!serves(settings, name) || !namespaces.inScope(name)) return undefined;
-    const cached = () => {
-      const metadata = namespaces.get("", name)?.metadata;
-      return metadata?.labels[INJECT_LABEL] === "true" ? metadata : undefined;
-    };
-    // The Pod can arrive before the news of its namespace.
-    if (cached() === undefined) await namespaces.refresh("", name);
-    return cached();
-  }
-
-  /** The copies that the mirror controller has yet to make. The kubelet looks for a pull Secret again at each try. */
-  async #expected(namespace: Metadata): Promise<Map<string, Wish>> {
-    const wishes = new Map<string, Wish>();
-    if (!this.caches.settings.controllers.includes("mirror")) return wishes;
-    for (const { ref, object, policy } of this.#world.pushers(SECRET.kind)) {
-      const target = { kind: SECRET.kind, namespace: namespace.name, name: policy.shape.name ?? ref.name };
-      if (this.#world.find(target) || this.#wishes.asked(ref, namespace).do !== "attach") continue;
-      const { task } = assign(this.#world, target);
-      if (task.do !== "fill" || !sameRef(task.source.ref, ref)) continue;
-      wishes.set(target.name, await this.#wishes.of(object, namespace));
-    }
-    return wishes;
-  }
+  return policies;
 }

@@ -24,7 +24,7 @@ export function followKeyPair(
   signal: AbortSignal,
 ): void {
   const secrets = informers.reachingOwn(SECRET);
-  const place = `Secret ${settings.systemNamespace}/${SERVING_SECRET}`;
+  const subject = `Secret ${settings.systemNamespace}/${SERVING_SECRET}`;
   const latest = () => secrets.get(settings.systemNamespace, SERVING_SECRET);
   let served: string | undefined;
 
@@ -34,14 +34,14 @@ export function followKeyPair(
     try {
       const { current } = readStored((await contents.values(SECRET, secret)).data);
       if (latest() !== secret || (current && current.cert === served)) return;
-      if (current === undefined) return log.warn(`${place} holds no certificate with its key in tls.crt and tls.key`);
+      if (current === undefined) return log.warn(`${subject} holds no certificate with its key in tls.crt and tls.key`);
       use(current);
       served = current.cert;
       expiry.set(current.expires / 1000);
       log.info("Serving a new certificate", { expires: new Date(current.expires).toISOString() });
     } catch (error) {
       if (!(error instanceof Stale)) {
-        failureLog.write("load", "warn", `Cannot load ${place}, trying again: ${messageOf(error)}`);
+        failureLog.write("load", "warn", `Cannot load ${subject}, trying again: ${messageOf(error)}`);
       }
       await SYSTEM_CLOCK.sleep(RETRY, signal);
       if (latest() === secret) void load();

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import * as v from "valibot";
 
-/** An object on its way in. It lacks what the API server has yet to give it. */
+/** An object under review. On a create, the API server has not yet set all of its metadata. */
 const SubmittedSchema = v.looseObject({
   metadata: v.looseObject({
     name: v.optional(v.string(), ""),
@@ -25,14 +25,17 @@ export type Submitted = v.InferOutput<typeof SubmittedSchema>;
 export type AdmissionRequest = v.InferOutput<typeof RequestSchema>;
 
 /** A webhook's answer. With nothing in it, the object is admitted as it is. */
-export interface Ruling {
+export interface AdmissionResult {
   refusal?: string | undefined;
   warnings?: string[] | undefined;
   /** A JSON Patch. */
   patch?: { op: "add"; path: string; value: unknown }[] | undefined;
 }
 
-export function replyTo({ uid }: AdmissionRequest, { refusal, warnings, patch }: Ruling): Record<string, unknown> {
+export function replyTo(
+  { uid }: AdmissionRequest,
+  { refusal, warnings, patch }: AdmissionResult,
+): Record<string, unknown> {
   return {
     apiVersion: "admission.k8s.io/v1",
     kind: "AdmissionReview",

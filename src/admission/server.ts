@@ -2,15 +2,14 @@ import { listenHttps } from "../https_listener.ts";
 import type { Address, Listener } from "../listener.ts";
 import { createAdmissionApp } from "./app.ts";
 import type { Caches } from "../runtime/reconciler.ts";
-import { Injector } from "./inject.ts";
+import { inject } from "./inject.ts";
 import { followKeyPair } from "./key_pair.ts";
 import { validate } from "./validate.ts";
 
 export async function serveAdmission(caches: Caches, address: Address): Promise<Listener> {
-  const injector = new Injector(caches);
   const app = createAdmissionApp({
     validate: (request) => validate(request, caches.settings),
-    inject: (request) => injector.review(request),
+    inject: (request) => inject(request, caches),
   });
   const listener = await listenHttps(app, address, "--admission-listen");
   const closing = new AbortController();

@@ -8,7 +8,7 @@ import { SERVICE_ACCOUNT } from "../api/kinds/service_account.ts";
 import { WORKLOAD_KINDS } from "../api/kinds/workloads.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { Settings } from "../api/settings.ts";
-import { wishesOf } from "../model/certificate/desired.ts";
+import { desiredAnnotations } from "../model/certificate/desired.ts";
 import { parsePolicy } from "../model/mirror/policy.ts";
 import { hasAttachTo, typeIssues } from "../model/attach/policy.ts";
 import { readRules, type Templated } from "../model/workload/rules.ts";
@@ -17,19 +17,19 @@ import type { Submitted } from "./review.ts";
 /** A kind that can carry `keywake.dev/` annotations. */
 export interface Subject {
   kind: Kind;
-  place: Carrier;
-  /** What its controller says of it besides the mistakes in single values. */
+  carrier: Carrier;
+  /** The issues that the kind's controller reports, beyond the mistakes in single values. */
   issues(raw: Submitted, settings: Settings): ValidationIssue[];
 }
 
 function subjects<T extends KubeObject>(
-  place: Carrier,
+  carrier: Carrier,
   kinds: readonly Kind<T>[],
   issues: (object: T, settings: Settings, kind: string, raw: Submitted) => ValidationIssue[] = () => [],
 ): Subject[] {
   return kinds.map((kind) => ({
     kind,
-    place,
+    carrier,
     issues: (raw, settings) => issues(transform(kind, raw), settings, kind.kind, raw),
   }));
 }
@@ -45,7 +45,7 @@ export const SUBJECTS: readonly Subject[] = [
     [...WORKLOAD_KINDS, CRON_JOB, JOB],
     (object, settings, kind) => readRules(kind, object, settings).issues,
   ),
-  ...subjects("Certificate", [CERTIFICATE], (object, { compat }) => wishesOf(object, compat).issues),
+  ...subjects("Certificate", [CERTIFICATE], (object, { compat }) => desiredAnnotations(object, compat).issues),
   ...subjects("Namespace", [NAMESPACE]),
   ...subjects("ServiceAccount", [SERVICE_ACCOUNT]),
 ];

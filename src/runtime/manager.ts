@@ -66,7 +66,6 @@ export class Manager {
         clock,
         isIdle: (key) => controller.isIdle(key),
         stalledFor: (key) => controller.worker.stalledFor(key),
-        upcoming: (ref) => this.#upcoming(ref, name),
         requeue: (key) => controller.add(key),
       });
       const controller: Controller = new Controller({
@@ -180,15 +179,6 @@ export class Manager {
   stop(): void {
     this.lead(undefined);
     this.informers.stop();
-  }
-
-  async #upcoming(ref: Ref, asker: string): Promise<Change[]> {
-    const [key, object] = [keyOf(ref), this.informers.find(ref)];
-    const others = this.controllers.filter((controller) =>
-      controller.name !== asker && controller.awake && object && controller.keysFor(ref.kind, object).has(key)
-    );
-    const results = await Promise.all(others.map(({ evaluator }) => evaluator.evaluate(key)));
-    return results.flatMap(({ changes }) => changes).filter((change) => keyOf(change.object) === key);
   }
 
   /**

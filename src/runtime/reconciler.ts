@@ -52,8 +52,6 @@ export interface Context extends Caches {
   isIdle(key: string): boolean;
   /** For how many milliseconds the key's result has been stalled, or its changes have failed. 0 on a standby. */
   stalledFor(key: string): number;
-  /** The changes that other controllers mean to make to an object, however long they may take to make them. */
-  upcoming(ref: Ref): Promise<Change[]>;
   /** For a change of result that no watch shows. */
   requeue(key: string): void;
 }

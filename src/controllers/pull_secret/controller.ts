@@ -9,5 +9,5 @@ export const pullSecret: ControllerDefinition = {
     ...DATA_KINDS.map((kind) => ({ kind, verbs: READ })),
     { kind: NAMESPACE, verbs: namespaces === undefined ? READ : ["get"] },
   ],
-  load: async (context) => new (await import("./reconciler.ts")).PullSecretReconciler(context),
+  load: async (context) => (await import("./observe.ts")).pullSecretReconciler(context),
 };

@@ -5,6 +5,9 @@ import { SECRET } from "../../api/kinds/core.ts";
 import { SERVICE_ACCOUNT, type ServiceAccount } from "../../api/kinds/service_account.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
+import { type AttachPolicy, readAttachment, typeIssues, wantedBy } from "../../model/attach/policy.ts";
+import type { Link } from "../../model/lineage.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import {
   blocked,
   type Change,
@@ -14,20 +17,47 @@ import {
   pending,
   type Result,
 } from "../../runtime/result.ts";
-import type { Wish } from "../../model/attach/policy.ts";
 
-/** The Secrets that ask for an account of this name, in a stable order. */
-export function wantedBy(account: string, wishes: ReadonlyMap<string, Wish>): string[] {
-  return [...wishes].flatMap(([name, wish]) => wish.do === "attach" && wish.accounts.matches(account) ? name : [])
-    .sort();
+interface ObservedAccount {
+  account: ServiceAccount;
+  /** For the Secrets in its namespace, by name. */
+  policies: ReadonlyMap<string, AttachPolicy>;
+}
+
+interface ObservedSecret extends Link {
+  /** Set if the object has `attach-to` itself. */
+  content: Fingerprint | undefined;
+  policy: AttachPolicy | undefined;
+  /** The cache of the ServiceAccounts in its namespace. */
+  accounts: "synced" | "syncing" | "forbidden";
+}
+
+export type Observed = ObservedAccount | ObservedSecret;
+
+export function decide(observed: Observed): Result {
+  return "account" in observed ? decideAccount(observed) : { changes: [], conditions: secretConditions(observed) };
+}
+
+function secretConditions({ ref, object, content, policy, accounts }: ObservedSecret): ObjectCondition[] {
+  const issues = content ? [...invalid(readAttachment(object).problems), ...typeIssues(content.type)] : [];
+  const conditions = issueConditions(ref, issues);
+  if (policy?.do === "freeze" && policy.refusal) {
+    conditions.push({ object: ref, ...policy.refusal.condition, warn: policy.refusal.carrier });
+  } else if (policy?.do === "attach" && accounts === "syncing") {
+    conditions.push({ object: ref, ...pending("Syncing", "keywake is reading ServiceAccounts") });
+  } else if (policy?.do === "attach" && accounts === "forbidden") {
+    const message = "keywake may not read ServiceAccounts; grant it get, list, watch and patch on serviceaccounts";
+    conditions.push({ object: ref, ...blocked("Forbidden", message), warn: policy.carrier });
+  }
+  return conditions;
 }
 
 /** Adds the entries that are wanted, and removes those that keywake added and are wanted no more. */
-export function decide(account: ServiceAccount, wishes: ReadonlyMap<string, Wish>): Result {
+function decideAccount({ account, policies }: ObservedAccount): Result {
   const { metadata, imagePullSecrets: entries } = account;
   const ref = refTo(SERVICE_ACCOUNT.kind, account);
   const secret = (name: string): Ref => ({ kind: SECRET.kind, namespace: ref.namespace, name });
-  const wanted = wantedBy(metadata.name, wishes);
+  const wanted = wantedBy(metadata.name, policies);
   const { values, problems } = readAnnotations("ServiceAccount", ACCOUNT_FIELDS, metadata.annotations);
   if (problems.length > 0) {
     const condition = blocked("InvalidAnnotation", "It has an annotation that is not valid; its Events give the fix");
@@ -39,7 +69,7 @@ export function decide(account: ServiceAccount, wishes: ReadonlyMap<string, Wish
   const recorded = values.attached?.secrets ?? [];
   const added = wanted.filter((name) => !listed.has(name));
   const kept = recorded.filter((name) =>
-    listed.has(name) && (wanted.includes(name) || wishes.get(name)?.do === "freeze")
+    listed.has(name) && (wanted.includes(name) || policies.get(name)?.do === "freeze")
   );
   const removed = recorded.filter((name) => listed.has(name) && !kept.includes(name));
   const conditions = [...new Set([...wanted, ...kept, ...removed])].map((name): ObjectCondition => ({

@@ -7,11 +7,11 @@ import { describe, type Ref } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { type Link, upstreamOf } from "../lineage.ts";
 import { perObject } from "../../per_object.ts";
-import { namespaceProblem, namespaceRefusal, pushDenial } from "../permission.ts";
+import { invalidNamespace, namespaceRefusal, pushDenial } from "../permission.ts";
 import { type Condition, noted } from "../../runtime/result.ts";
 
-/** What is to happen to the ServiceAccounts beside one Secret. */
-export type Wish =
+/** What is to happen to the ServiceAccounts beside one Secret. `carrier` has the `attach-to` that counts. */
+export type AttachPolicy =
   | { do: "attach"; accounts: NameFilter; carrier: Ref }
   /** In any doubt, entries are neither added nor removed. */
   | { do: "freeze"; refusal?: { condition: Condition; carrier: Ref } }
@@ -41,23 +41,27 @@ export function typeIssues(type: string | undefined): ValidationIssue[] {
   }];
 }
 
+export function attachesTo(policy: AttachPolicy | undefined, account: string): boolean {
+  return policy?.do === "attach" && policy.accounts.matches(account);
+}
+
+/** The names of the Secrets that ask for a ServiceAccount of this name, sorted. */
+export function wantedBy(account: string, policies: ReadonlyMap<string, AttachPolicy>): string[] {
+  return [...policies.keys()].filter((name) => attachesTo(policies.get(name), account)).sort();
+}
+
 /**
- * The wish for a Secret in `namespace`, given the chain from it up to its first source. The nearest `attach-to` counts,
- * so the owner of a copy can override the source's.
+ * The policy for a Secret in `namespace`, given the chain from it up to its first source. The nearest `attach-to`
+ * counts, so the owner of a copy can override the source's.
  */
-export function wishOf(
-  chain: readonly Link[],
-  namespace: Metadata,
-  settings: Pick<Settings, "systemNamespace" | "sourceNamespaces">,
-): Wish {
+export function attachPolicy(chain: readonly Link[], namespace: Metadata, settings: Settings): AttachPolicy {
   let refusal: Condition | undefined;
   let broken = false;
-  for (const [at, link] of chain.entries()) {
-    const { ref, object } = link;
-    // Changing a ServiceAccount is a write, so everyone on the way needs the right to create a Secret beside it.
+  for (const [at, { ref, object }] of chain.entries()) {
+    // Changing a ServiceAccount is a write, so each source on the way needs the right to create a Secret there.
     if (ref.namespace !== namespace.name) {
-      refusal ??= pushDenial({ settings }, link) ?? namespaceProblem(namespace) ??
-        namespaceRefusal({ settings }, namespace, ref.namespace, true);
+      refusal ??= pushDenial(settings, ref.namespace) ?? invalidNamespace(namespace) ??
+        namespaceRefusal(settings, namespace, ref.namespace, true);
     }
     const { values: { "attach-to": accounts }, problems } = readAttachment(object);
     if (problems.length > 0) return { do: "freeze" };
@@ -67,7 +71,7 @@ export function wishOf(
       return { do: "freeze", refusal: { condition: noted("AttachNotAllowed", message), carrier: ref } };
     }
     const [upstream, next] = [upstreamOf(object), chain[at + 1]?.object.metadata];
-    // The source is gone, out of sight, or a new object that may not have its annotations yet.
+    // The source is gone, not watched, or a new object that may not have its annotations yet.
     broken ||= upstream !== undefined && (next === undefined || (upstream.uid ?? next.uid) !== next.uid);
   }
   return { do: broken ? "freeze" : "detach" };

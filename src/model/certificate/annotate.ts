@@ -1,142 +1,69 @@
 import { FROM_CERTIFICATE, ISSUED_FIELDS } from "../../api/annotations/certificate.ts";
 import { PREFIX } from "../../api/annotations/field.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
-import { formatDuration } from "../../api/duration.ts";
-import { CERTIFICATE, type Certificate, CERTIFICATE_NAME } from "../../api/kinds/certificate.ts";
-import { SECRET } from "../../api/kinds/core.ts";
+import { type Certificate, CERTIFICATE_NAME } from "../../api/kinds/certificate.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
-import { describe, type Ref, refTo } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
-import { listSome } from "../../api/text.ts";
+import type { Json } from "../../kube/api.ts";
 import { diff } from "../../kube/merge_patch.ts";
-import {
-  blocked,
-  type Change,
-  type Condition,
-  CURRENT,
-  type ObjectCondition,
-  pending,
-  type Result,
-} from "../../runtime/result.ts";
-import { isSharing, wishesOf } from "./desired.ts";
+import { desiredAnnotations, isSharing } from "./desired.ts";
 
-interface Observed {
-  place: Ref;
-  secret: KubeObject | undefined;
-  /** The Certificates that name the Secret. */
-  certificates: Certificate[];
-  /** For how many milliseconds the Secret has been known to have lost its Certificate. */
-  orphanedFor(): number;
+export interface AnnotationPlan {
+  /** The Certificate that keywake last annotated the Secret for. */
+  recorded?: string | undefined;
+  /** The Secret's own annotations that differ from its Certificate's. With any, it gets nothing. */
+  clashes?: string[];
+  /** A merge patch of the annotations, if any must change. */
+  patch?: Json | undefined;
 }
 
-export function recordOn({ metadata }: KubeObject): { name: string; annotations: string[] } | undefined {
-  return readAnnotations("Secret or ConfigMap", ISSUED_FIELDS, metadata.annotations).values["from-certificate"];
+/** The Certificate that cert-manager issued the Secret for. */
+export function issuerOf(secret: KubeObject | undefined, certificates: Certificate[]): Certificate | undefined {
+  return certificates.find(({ metadata }) => metadata.name === secret?.metadata.annotations[CERTIFICATE_NAME]);
 }
 
-/** Decides which annotations a Secret gets from its Certificate. */
-export function decide(observed: Observed, { compat, deleteGrace }: Pick<Settings, "compat" | "deleteGrace">): Result {
-  const { place, secret, certificates } = observed;
-  const annotations = secret?.metadata.annotations ?? {};
-  const issuer = certificates.find(({ metadata }) => metadata.name === annotations[CERTIFICATE_NAME]);
-  const conditions = certificates.filter((each) => each !== issuer).map((each) =>
-    notIssued(place, secret, each, compat)
-  );
-  const record = secret && recordOn(secret);
-  // A record that cannot be read is reported as an invalid annotation by those who mirror the Secret.
-  if (secret === undefined || (record === undefined && FROM_CERTIFICATE in annotations)) {
-    return { changes: [], conditions };
-  }
+/** Compares a Secret's annotations with its Certificate's. It is `undefined` if keywake's record cannot be read. */
+export function planAnnotations(
+  { metadata: { annotations } }: KubeObject,
+  issuer: Certificate | undefined,
+  compat: Settings["compat"],
+): AnnotationPlan | undefined {
+  const record = readAnnotations("Secret or ConfigMap", ISSUED_FIELDS, annotations).values["from-certificate"];
+  if (record === undefined && FROM_CERTIFICATE in annotations) return undefined;
   const ours = record?.annotations ?? [];
-
+  const writing = (wanted: StringMap, name: string): AnnotationPlan => {
+    const written = Object.entries(annotations).filter(([key]) => ours.includes(key) || key === FROM_CERTIFICATE);
+    const keys = Object.keys(wanted).sort();
+    const newRecord = keys.length === 0 ? undefined : JSON.stringify({ v: 1, name, annotations: keys });
+    const patch = diff(Object.fromEntries(written), { ...wanted, [FROM_CERTIFICATE]: newRecord });
+    return { recorded: record?.name, patch: Object.keys(patch).length > 0 ? patch : undefined };
+  };
   if (issuer === undefined) {
-    if (record === undefined || annotations[`${PREFIX}on-delete`]?.trim().toLowerCase() === "keep") {
-      return { changes: [], conditions };
-    }
-    const release = rewriting(secret, ours, lasting(annotations, ours), record.name);
-    if (release === undefined) return { changes: [], conditions };
-    const requeueAfter = deleteGrace - observed.orphanedFor();
-    const gone = `Certificate ${record.name} no longer issues ${describe(place)}`;
-    if (requeueAfter <= 0) return { changes: [release], conditions };
-    const condition = pending(
-      "CertificateDeleted",
-      `${gone}; its annotations go unless it is back within ${formatDuration(deleteGrace)}`,
-    );
-    return { changes: [], conditions: [...conditions, { object: place, ...condition }], requeueAfter };
+    const keeps = annotations[`${PREFIX}on-delete`]?.trim().toLowerCase() === "keep";
+    return record === undefined || keeps ? {} : writing(outlasting(annotations, ours), record.name);
   }
+  const { annotations: desired, unclear } = desiredAnnotations(issuer, compat);
+  if (unclear) return {};
+  const theirs = Object.keys(desired).filter((key) => key in annotations && !ours.includes(key));
+  const clashes = theirs.filter((key) => annotations[key] !== desired[key]);
+  if (clashes.length > 0) return { clashes };
+  return writing(
+    Object.fromEntries(Object.entries(desired).filter(([key]) => !theirs.includes(key))),
+    issuer.metadata.name,
+  );
+}
 
-  const source = refTo(CERTIFICATE.kind, issuer);
-  const saying = (
-    condition: Condition,
-    warn?: Ref,
-  ): ObjectCondition[] => [...conditions, { object: place, source, ...condition, warn }];
-  const wishes = wishesOf(issuer, compat);
-  if (wishes.unclear) return { changes: [], conditions: saying(CURRENT) };
-  const theirs = Object.keys(wishes.annotations).filter((key) => key in annotations && !ours.includes(key));
-  const clashes = theirs.filter((key) => annotations[key] !== wishes.annotations[key]);
-  if (clashes.length > 0) {
-    const message = `${describe(place)} has its own ${listSome(clashes)}, so it gets nothing from the Certificate; ` +
-      "keep that in one place only";
-    return { changes: [], conditions: saying(blocked("AnnotationClash", message), source) };
-  }
-  const wanted = Object.fromEntries(Object.entries(wishes.annotations).filter(([key]) => !theirs.includes(key)));
-  const change = rewriting(secret, ours, wanted, issuer.metadata.name, issuer);
-  const condition = change ? pending("Changing", `keywake is about to annotate ${describe(place)}`) : CURRENT;
-  return { changes: change ? [change] : [], conditions: saying(condition) };
+/** Whether the certificate controller is about to change the Secret's annotations, with no delete grace to wait for. */
+export function willAnnotate(secret: KubeObject, certificates: Certificate[], settings: Settings): boolean {
+  const issuer = issuerOf(secret, certificates);
+  if (issuer === undefined && settings.deleteGrace > 0) return false;
+  return planAnnotations(secret, issuer, settings.compat)?.patch !== undefined;
 }
 
 /** A Secret that shares by annotations of its own must not begin to share more keys because its Certificate went. */
-function lasting(annotations: StringMap, ours: string[]): StringMap {
+function outlasting(annotations: StringMap, ours: string[]): StringMap {
   const key = `${PREFIX}mirror-keys`;
   const keys = ours.includes(key) ? annotations[key] : undefined;
   const shares = Object.keys(annotations).some((each) => isSharing(each) && !ours.includes(each));
   return shares && keys !== undefined ? { [key]: keys } : {};
-}
-
-function notIssued(
-  place: Ref,
-  secret: KubeObject | undefined,
-  certificate: Certificate,
-  compat: Settings["compat"],
-): ObjectCondition {
-  const source = refTo(CERTIFICATE.kind, certificate);
-  const wanted = Object.keys(wishesOf(certificate, compat).annotations).length > 0;
-  const message = secret === undefined
-    ? `cert-manager has not issued ${describe(place)} yet; see the Certificate's status`
-    : `cert-manager has not marked ${describe(place)} as this Certificate's, so it gets none of its annotations`;
-  const condition: ObjectCondition = {
-    object: place,
-    source,
-    ...pending("NotIssued", message),
-    disconnected: secret !== undefined,
-  };
-  return wanted ? condition : { ...condition, advisory: "unmanaged" };
-}
-
-/** The change from the annotations that keywake wrote to those wanted, if there is any. */
-function rewriting(
-  secret: KubeObject,
-  ours: string[],
-  wanted: StringMap,
-  name: string,
-  issuer?: Certificate,
-): Change | undefined {
-  const { metadata } = secret;
-  const present = Object.entries(metadata.annotations).filter(([key]) =>
-    ours.includes(key) || key === FROM_CERTIFICATE
-  );
-  const keys = Object.keys(wanted).sort();
-  const record = keys.length === 0 ? undefined : JSON.stringify({ v: 1, name, annotations: keys });
-  const annotations = diff(Object.fromEntries(present), { ...wanted, [FROM_CERTIFICATE]: record });
-  if (Object.keys(annotations).length === 0) return undefined;
-  const source = issuer && refTo(CERTIFICATE.kind, issuer);
-  const releases = keys.length === 0 || issuer === undefined;
-  return {
-    action: releases ? "release" : "update",
-    object: refTo(SECRET.kind, secret),
-    source,
-    detail: releases ? "removes the annotations that came from a Certificate" : `annotations from Certificate ${name}`,
-    desiredHash: `${metadata.uid} ${issuer?.metadata.resourceVersion}`,
-    writes: [{ verb: "patch", kind: SECRET, preconditions: metadata, patch: { metadata: { annotations } } }],
-    warn: source,
-  };
 }

@@ -26,7 +26,7 @@ export function isSharing(key: string): boolean {
 }
 
 /** What a Certificate wants on its Secret. */
-export interface Wishes {
+export interface DesiredAnnotations {
   annotations: StringMap;
   issues: ValidationIssue[];
   /** Something is not valid or is switched off, so what the Secret has now must stay. */
@@ -45,7 +45,7 @@ function issuedKeys({ spec: { keystores, additionalOutputFormats } }: Certificat
   ];
 }
 
-export function wishesOf(certificate: Certificate, compat: Settings["compat"]): Wishes {
+export function desiredAnnotations(certificate: Certificate, compat: Settings["compat"]): DesiredAnnotations {
   const given = certificate.metadata.annotations;
   const { values, problems } = readAnnotations("Certificate", CERTIFICATE_FIELDS, given);
   const issues = invalid(problems);

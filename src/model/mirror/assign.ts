@@ -3,189 +3,201 @@ import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import { formatDuration } from "../../api/duration.ts";
 import type { Metadata } from "../../api/object.ts";
 import { describe, type Ref, sameRef } from "../../api/ref.ts";
+import type { Settings } from "../../api/settings.ts";
 import { blocked, type Condition, noted, type ObjectCondition, pending } from "../../runtime/result.ts";
-import { namespaceProblem, namespaceRefusal, pushDenial } from "../permission.ts";
-import { chainProblem } from "./chain.ts";
-import { type Claim, claimsOn, lostRecord } from "./claims.ts";
-import { hasIssue, isInForce, type Policy } from "./policy.ts";
-import { pullDenial } from "./pull_permission.ts";
+import { willAnnotate } from "../certificate/annotate.ts";
+import { invalidNamespace, namespaceRefusal, pushDenial } from "../permission.ts";
 import type { Dialect } from "./dialect.ts";
-import type { Known, World } from "./view.ts";
+import { canPush, hasIssue, isInForce, lostRecord, type MirrorObject, type Policy } from "./policy.ts";
+import { chainRefusal, invalidAnnotations, outOfScope, pullDenial } from "./refusals.ts";
+import type { NamedSource, Pusher, Source, Target } from "./target.ts";
 
-export interface Fill {
-  do: "fill";
+export interface Sync {
+  do: "sync";
   role: "copy" | "pull";
-  source: Known;
+  source: Source;
   dialect: Dialect;
   allLabels?: boolean | undefined;
   namespace: Metadata;
 }
 
-/** What is to become of one place, as far as metadata can tell. */
+/** What is to become of a target, as far as metadata can tell. */
 export type Task =
-  | Fill
-  | { do: "remove"; source: Ref; why: string }
-  /** The source went before the copy had recorded its `on-delete: keep`. */
-  | { do: "keep"; source: Ref }
-  /** The user no longer pulls into it: only keywake's marks go. */
+  | Sync
+  | { do: "remove"; from: Ref; source: Source | undefined; why: string }
+  /** The source was deleted before the copy had recorded its `on-delete: keep`. */
+  | { do: "keep"; from: Ref }
+  /** The user no longer pulls into the object, so keywake's managed metadata goes and the data stays. */
   | { do: "release" }
-  | { do: "nothing"; requeueAfter?: number };
+  | { do: "nothing" };
 
 export interface Assignment {
   task: Task;
   conditions: ObjectCondition[];
+  grace?: { timer: string; remaining: number } | undefined;
 }
 
-/** What happens to the place, and the one source that it answers to. */
-interface Decision {
-  task: Task;
-  source?: Ref;
-  condition?: Condition;
+/** The task, and the target's condition with respect to the one source that holds it. */
+interface Choice extends Omit<Assignment, "conditions"> {
+  holder?: Ref | undefined;
+  condition?: Condition | undefined;
   warn?: boolean;
 }
 
 const LEAVE: Task = { do: "nothing" };
 
-/** Decides who fills one place (a kind, a namespace and a name), if anyone. */
-export function assign(world: World, target: Ref): Assignment {
-  const namespace = world.namespace(target.namespace);
+/** Decides which source a target syncs from, if any. */
+export function assign(target: Target): Assignment {
+  const { ref: object, namespace } = target;
   if (namespace === undefined || namespace.deletionTimestamp !== undefined) return { task: LEAVE, conditions: [] };
-  const existing = world.find(target);
-  const { claims, refused } = claimsOn(world, target, namespace);
-  const { task, source, condition, warn } = decide(world, existing, namespace, claims);
+  const { allowed, refused } = screen(target, namespace);
+  const { task, holder, condition, warn, grace } = choose(target, namespace, allowed);
 
-  const conditions = refused.filter((each) => condition === undefined || !sameRef(each.source, source));
-  if (condition !== undefined) {
-    conditions.push({ object: target, source, ...condition, warn: warn ? target : undefined });
+  const conditions = refused.filter((each) => condition === undefined || !sameRef(each.source, holder));
+  if (condition) conditions.push({ object, source: holder, ...condition, warn: warn ? object : undefined });
+  for (const { source: { ref: source } } of allowed) {
+    if (sameRef(source, holder)) continue;
+    const warn = task.do === "remove" ? undefined : source;
+    conditions.push({ object, source, ...clash(object, holder, task), disconnected: true, warn });
   }
-  for (const { source: { ref } } of claims.filter((claim) => !sameRef(claim.source.ref, source))) {
-    conditions.push({
-      object: target,
-      source: ref,
-      ...clash(target, source, task),
-      disconnected: true,
-      warn: task.do === "remove" ? undefined : ref,
-    });
-  }
-  return { task, conditions };
+  return { task, conditions, grace };
 }
 
-function decide(world: World, existing: Known | undefined, namespace: Metadata, claims: Claim[]): Decision {
-  if (existing === undefined) return claims[0] ? copyFrom(claims[0], namespace) : { task: LEAVE };
-  const { ref, policy, object } = existing;
-  const upstream = (policy.pull ?? policy.origin)?.source;
-  const source = upstream && { kind: ref.kind, ...upstream };
-  if (hasIssue(policy, "invalid")) {
-    return { task: LEAVE, source, condition: source && invalidAnnotations(ref) };
-  }
-  if (object.metadata.deletionTimestamp !== undefined && source !== undefined) {
-    return { task: LEAVE, source, condition: pending("Terminating", `${describe(ref)} waits for its finalizers`) };
-  }
-  if (source !== undefined && policy.pull) return pullFrom(world, ref, source, policy.pull.dialect, namespace);
-  if (source !== undefined) {
-    const incumbent = claims.find((claim) => sameRef(claim.source.ref, source));
-    return incumbent ? copyFrom(incumbent, namespace) : { source, ...fateOfCopy(world, policy, source, namespace) };
-  }
-  if (policy.unnamedCopy) return adoptUnnamed(existing, namespace, claims);
-  const [claim, rival] = claims;
-  if (claim !== undefined && rival === undefined && lostRecord(existing)) return copyFrom(claim, namespace);
-  return {
-    task: policy.record !== undefined && isInForce(policy.record.dialect, world.settings.compat)
-      ? { do: "release" }
-      : LEAVE,
-  };
+/** Until a Certificate's annotations are on its Secret, those that are there may share too much, or nothing. */
+export function awaitsCertificate(source: Source | undefined, settings: Settings): boolean {
+  return source?.certificates !== undefined && willAnnotate(source.object, source.certificates, settings);
 }
 
-function copyFrom({ source, push: { dialect, allLabels } }: Claim, namespace: Metadata): Decision {
+/** The pushers that may have a copy here, oldest first, and conditions for those that are refused. */
+function screen(target: Target, namespace: Metadata): { allowed: Pusher[]; refused: ObjectCondition[] } {
+  const { ref: object, settings } = target;
+  const allowed: Pusher[] = [];
+  const refused: ObjectCondition[] = [];
+  for (const pusher of target.pushers) {
+    const { source: { ref: source, ancestry }, pushes } = pusher;
+    // A source that cannot push at all is told so once, on itself.
+    if (!canPush(pusher.source, settings)) continue;
+    const refusal = namespaceRefusal(settings, namespace, source.namespace, !mayBeCopyOf(target, source));
+    if (refusal && !pushes.some(({ listed }) => listed.includes(namespace.name))) continue;
+    const condition = invalidNamespace(namespace) ?? refusal ?? chainRefusal(object, ancestry);
+    if (condition === undefined) allowed.push(pusher);
+    else refused.push({ object, source, ...condition, warn: source, disconnected: true });
+  }
+  const age = ({ source: { object, ref } }: Pusher) =>
+    `${object.metadata.creationTimestamp} ${ref.namespace} ${ref.name}`;
+  return { allowed: allowed.sort((a, b) => age(a) < age(b) ? -1 : 1), refused };
+}
+
+function mayBeCopyOf({ existing, named }: Target, source: Ref): boolean {
+  if (existing === undefined) return false;
+  return existing.policy.origin ? sameRef(named?.ref, source) : existing.policy.unnamedCopy || lostRecord(existing);
+}
+
+function choose(target: Target, namespace: Metadata, allowed: Pusher[]): Choice {
+  const { ref, existing, named, settings } = target;
+  const [oldest] = allowed;
+  if (existing === undefined) return oldest ? copyFrom(oldest, namespace) : { task: LEAVE };
+  const { policy, object } = existing;
+  const holder = named?.ref;
+  if (hasIssue(policy, "invalid")) return { task: LEAVE, holder, condition: holder && invalidAnnotations(ref) };
+  if (named !== undefined) {
+    if (object.metadata.deletionTimestamp !== undefined) {
+      return { task: LEAVE, holder, condition: pending("Terminating", `${describe(ref)} waits for its finalizers`) };
+    }
+    if (policy.pull) return { holder, ...pullFrom(named, policy.pull.dialect, target, namespace) };
+    const pusher = allowed.find(({ source }) => sameRef(source.ref, holder));
+    return pusher ? copyFrom(pusher, namespace) : { holder, ...unwantedCopy(named, policy, settings, namespace) };
+  }
+  if (policy.unnamedCopy) return adoptUnnamed(existing, namespace, allowed);
+  if (oldest && allowed.length === 1 && lostRecord(existing)) return copyFrom(oldest, namespace);
+  return { task: policy.record && isInForce(policy.record.dialect, settings.compat) ? { do: "release" } : LEAVE };
+}
+
+function leave(condition: Condition, warn = false): Choice {
+  return { task: LEAVE, condition, warn };
+}
+
+function copyFrom({ source, pushes: [{ dialect, allLabels }] }: Pusher, namespace: Metadata): Choice {
   const condition = awaitingData(source);
-  const task: Task = condition ? LEAVE : { do: "fill", role: "copy", source, dialect, allLabels, namespace };
-  return { task, source: source.ref, condition };
+  const task: Task = condition ? LEAVE : { do: "sync", role: "copy", source, dialect, allLabels, namespace };
+  return { task, holder: source.ref, condition };
 }
 
-function pullFrom(world: World, target: Ref, ref: Ref, dialect: Dialect, namespace: Metadata): Decision {
-  const leave = (condition: Condition, warn = true): Decision => ({ task: LEAVE, source: ref, condition, warn });
-  if (!world.inScope(ref)) return leave(outOfScope(ref));
-  const source = world.find(ref);
+function pullFrom(
+  { ref, inScope, source }: NamedSource,
+  dialect: Dialect,
+  target: Target,
+  namespace: Metadata,
+): Choice {
+  if (!inScope) return leave(outOfScope(ref), true);
   if (source === undefined) {
-    return leave(pending("SourceMissing", `${describe(ref)} does not exist; create it, or correct the name`));
+    return leave(pending("SourceMissing", `${describe(ref)} does not exist; create it, or correct the name`), true);
   }
-  // Before the issues: a pattern shows that it is too slow only by being matched.
+  // Matched before the issues are read, since a pattern shows that it is too slow only by being matched.
   const denial = pullDenial(source, namespace, dialect);
-  if (hasIssue(source.policy, "invalid")) return leave(invalidAnnotations(ref));
-  const obstacle = chainProblem(world, target, ref) ?? denial ?? namespaceProblem(namespace) ??
-    namespaceRefusal(world, namespace, ref.namespace, false);
-  if (obstacle !== undefined) return leave(obstacle);
+  if (hasIssue(source.policy, "invalid")) return leave(invalidAnnotations(ref), true);
+  const refusal = chainRefusal(target.ref, source.ancestry) ?? denial ?? invalidNamespace(namespace) ??
+    namespaceRefusal(target.settings, namespace, ref.namespace, false);
+  if (refusal) return leave(refusal, true);
   const waiting = awaitingData(source);
-  return waiting
-    ? leave(waiting, false)
-    : { task: { do: "fill", role: "pull", source, dialect, namespace }, source: ref };
+  return waiting ? leave(waiting) : { task: { do: "sync", role: "pull", source, dialect, namespace } };
 }
 
-/** A pull target that was never filled holds placeholders, which must not travel on. */
-function awaitingData({ ref, policy, object: { metadata: { annotations } } }: Known): Condition | undefined {
-  const filled = policy.record ??
-    (annotations[`${REFLECTOR}reflected-version`] || annotations[`${REPLICATOR}replicated-at`]);
-  if (policy.pull === undefined || filled) return undefined;
+/** A pull target that was never synced holds placeholders, which must not be copied on. */
+function awaitingData({ ref, policy, object: { metadata: { annotations } } }: Source): Condition | undefined {
+  if (policy.pull === undefined || policy.record) return undefined;
+  if (annotations[`${REFLECTOR}reflected-version`] || annotations[`${REPLICATOR}replicated-at`]) return undefined;
   return pending("SourceNotFilled", `${describe(ref)} has not been filled from its own source yet`);
 }
 
-/** For a copy that its source does not claim. In any doubt it stays. */
-function fateOfCopy(world: World, policy: Policy, ref: Ref, namespace: Metadata): Decision {
-  const keep = (condition: Condition, warn = false): Decision => ({ task: LEAVE, condition, warn });
-  const dialect = policy.origin?.dialect ?? "";
-  if (!isInForce(dialect, world.settings.compat)) {
+/** Decides about a copy that its source does not push to. In any doubt the copy stays. */
+function unwantedCopy(named: NamedSource, { origin, record }: Policy, settings: Settings, namespace: Metadata): Choice {
+  const { ref: from, source, absence } = named;
+  const dialect = origin?.dialect ?? "";
+  if (!isInForce(dialect, settings.compat)) {
     const fix = `add ${dialect} to --compat, or write ${PREFIX}mirror-to`;
-    return keep(blocked("DialectOff", `${describe(ref)} is mirrored by ${dialect}'s annotations; ${fix}`), true);
+    return leave(blocked("DialectOff", `${describe(from)} is mirrored by ${dialect}'s annotations; ${fix}`), true);
   }
-  if (!world.inScope(ref)) return keep(outOfScope(ref), true);
-  const unreadable = namespaceProblem(namespace);
-  if (unreadable !== undefined) return keep(unreadable);
-
-  const source = world.find(ref);
-  if (source !== undefined) {
-    if (hasIssue(source.policy, "invalid") || hasIssue(source.policy, "doubtful")) {
-      return keep(invalidAnnotations(ref));
-    }
-    const obstacle = pushDenial(world, source);
-    if (obstacle !== undefined) return keep(obstacle);
-    const recreated = (policy.record?.sourceUid ?? source.object.metadata.uid) !== source.object.metadata.uid;
-    if (source.policy.pushes.length > 0 || !recreated) {
-      return { task: { do: "remove", source: ref, why: `${describe(ref)} no longer mirrors here` } };
-    }
+  if (!named.inScope) return leave(outOfScope(from), true);
+  const unclear = source && (hasIssue(source.policy, "invalid") || hasIssue(source.policy, "doubtful"));
+  const doubt = invalidNamespace(namespace) ??
+    (unclear ? invalidAnnotations(from) : source && pushDenial(settings, from.namespace));
+  if (doubt) return leave(doubt);
+  // A new object of the source's name may not have its annotations yet, so the old one still counts as deleted.
+  const uid = source?.object.metadata.uid;
+  if (absence === undefined || (source && (record?.sourceUid ?? uid) === uid)) {
+    return { task: { do: "remove", from, source, why: `${describe(from)} no longer mirrors here` } };
   }
 
-  const gone = `${describe(ref)} was deleted`;
-  if (policy.record?.onDelete === "keep") {
-    return keep(noted("Kept", `${gone}; the copy stays, as ${PREFIX}on-delete asked`));
+  const why = `${describe(from)} was deleted`;
+  if (record?.onDelete === "keep") return leave(noted("Kept", `${why}; the copy stays, as ${PREFIX}on-delete asked`));
+  if (absence.keptUid && absence.keptUid === record?.sourceUid) return { task: { do: "keep", from } };
+  // If the Secret is back without its annotations, only a Certificate that has some to give is worth waiting for.
+  const shares = (key: string) => key.toLowerCase().startsWith(PREFIX) || key.startsWith(REFLECTOR);
+  const issuer = absence.certificates.find(({ metadata }) => !source || Object.keys(metadata.annotations).some(shares));
+  if (issuer || absence.certificatesUnknown) {
+    const until = issuer
+      ? `while Certificate ${issuer.metadata.name} can issue it again`
+      : "until keywake can list Certificates again";
+    return leave(pending("AwaitingCertificate", `${why}; the copy stays ${until}`));
   }
-  if (world.askedToKeep(ref, policy.record?.sourceUid)) return { task: { do: "keep", source: ref } };
-  const certificate = world.certificateFor(ref, source !== undefined);
-  if (certificate !== undefined) {
-    return keep(
-      pending("AwaitingCertificate", `${gone}; the copy stays while Certificate ${certificate} can issue it again`),
-    );
-  }
-  if (world.certificatesInDoubt(ref)) {
-    return keep(pending("AwaitingCertificate", `${gone}; the copy stays until keywake can list Certificates again`));
-  }
-  const grace = world.settings.deleteGrace;
-  const requeueAfter = grace - world.goneFor(ref);
-  if (requeueAfter <= 0) return { task: { do: "remove", source: ref, why: gone } };
-  const message = `${gone}; the copy goes unless the source is back within ${formatDuration(grace)}`;
-  return { task: { do: "nothing", requeueAfter }, condition: pending("SourceDeleted", message) };
+  const grace = { timer: absence.timer, remaining: settings.deleteGrace - absence.elapsed };
+  if (grace.remaining <= 0) return { task: { do: "remove", from, source, why }, grace };
+  const message = `${why}; the copy goes unless the source is back within ${formatDuration(settings.deleteGrace)}`;
+  return { task: LEAVE, condition: pending("SourceDeleted", message), grace };
 }
 
-/** replicator's copies name no source, only the version of the one that they came from. */
-function adoptUnnamed({ ref, object }: Known, namespace: Metadata, claims: Claim[]): Decision {
+/** replicator's copies name no source, only the resourceVersion of the one that they came from. */
+function adoptUnnamed({ ref, object }: MirrorObject, namespace: Metadata, allowed: Pusher[]): Choice {
   const version = object.metadata.annotations[`${REPLICATOR}replicated-from-version`];
-  const [claim, other] = claims.length === 1
-    ? claims
-    : claims.filter(({ source }) => source.object.metadata.resourceVersion === version);
-  if (claim !== undefined && other === undefined) return copyFrom(claim, namespace);
+  const [pusher, other] = allowed.length === 1
+    ? allowed
+    : allowed.filter(({ source }) => source.object.metadata.resourceVersion === version);
+  if (pusher && !other) return copyFrom(pusher, namespace);
   const message =
-    `${describe(ref)} is a copy made by replicator, and ${claims.length === 0 ? "no" : "more than one"} ` +
+    `${describe(ref)} is a copy made by replicator, and ${allowed.length === 0 ? "no" : "more than one"} ` +
     "source in the namespaces that keywake serves mirrors to it; it is left alone, so delete it if it is not needed";
-  return { task: LEAVE, condition: (claims.length === 0 ? noted : blocked)("UnknownSource", message), warn: true };
+  return leave((allowed.length === 0 ? noted : blocked)("UnknownSource", message), true);
 }
 
 function clash(target: Ref, holder: Ref | undefined, task: Task): Condition {
@@ -197,15 +209,4 @@ function clash(target: Ref, holder: Ref | undefined, task: Task): Condition {
       ? `${describe(target)} exists and is not a copy, so it is left alone; delete it, ${fix}`
       : `${describe(target)} is already filled from ${describe(holder)}; ${fix}`,
   );
-}
-
-function outOfScope(source: Ref): Condition {
-  return blocked(
-    "SourceOutOfScope",
-    `keywake does not watch ${describe(source)}; check --namespaces, --exclude-namespaces and its RBAC rules`,
-  );
-}
-
-function invalidAnnotations(ref: Ref): Condition {
-  return blocked("InvalidAnnotation", `${describe(ref)} has an annotation that is not valid; its Events give the fix`);
 }

@@ -1,180 +1,142 @@
-import { DATA_KINDS, NAMESPACE } from "../../api/kinds/core.ts";
-import type { KubeObject, Metadata, StringMap } from "../../api/object.ts";
-import { keyOf, namespacedName, type Ref, refTo } from "../../api/ref.ts";
-import type { Settings } from "../../api/settings.ts";
-import type { Informer } from "../../runtime/cache/informer.ts";
-import type { Informers } from "../../runtime/cache/informers.ts";
-import { keyFor } from "../../runtime/keys.ts";
-import { readNamespace } from "../permission.ts";
-import type { Caches } from "../../runtime/reconciler.ts";
+import { CERTIFICATE_NAME } from "../../api/kinds/certificate.ts";
+import { DATA_KINDS, SECRET } from "../../api/kinds/core.ts";
+import type { KubeObject, StringMap } from "../../api/object.ts";
+import { keyOf, namespacedName, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import type { Index } from "../../runtime/cache/store.ts";
-import { Certificates } from "./certificates.ts";
-import { NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
-import type { Known, World } from "./view.ts";
+import type { Caches, View } from "../../runtime/reconciler.ts";
+import { type Certificates, certificatesOf } from "../certificate/cache.ts";
+import { ancestry, type Lineage, lineageOf } from "../lineage.ts";
+import { perCaches } from "../per_caches.ts";
+import { declaredSource, type MirrorObject, NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
+import { type Absence, LONGEST_CHAIN, type NamedSource, type Pusher, type Source, type Target } from "./target.ts";
 
-/** The index values that a Secret or ConfigMap is filed under. */
-const FILED = {
-  pusher: "pusher",
-  pushing: (name: string) => `pushing ${name}`,
-  copyOf: (source: string) => `copy of ${source}`,
-  pulling: (source: string) => `pulling ${source}`,
-  filledIn: (namespace: string) => `filled in ${namespace}`,
-};
-
-/** The world as the caches have it, and which places each object bears on. */
-export class CachedWorld implements World {
-  readonly namespaces: Informer;
-  readonly certificates: Certificates;
-  readonly #data = new Map<string, { informer: Informer; filed: Index<KubeObject> }>();
+/** The cached Secrets and ConfigMaps, indexed by what their annotations ask for. `Lineage` has what was done. */
+export class MirrorCache {
+  readonly lineage: Lineage;
+  /** Certificates are watched only if their controller is enabled. */
+  readonly certificates: Certificates | undefined;
+  readonly #indexes = new Map<string, Index<KubeObject>>();
   /** By annotations, which an object keeps through a change of its data. */
   readonly #policies = new WeakMap<StringMap, Policy>();
-  /** A restart forgets these, which only makes copies stay longer. */
-  readonly #goneSince = new Map<string, number>();
-  /** The UIDs of deleted sources that had `on-delete: keep`, which their copies may not have recorded yet. */
-  readonly #keepers = new Map<string, string>();
+  /** The deleted sources that still have copies. Only a watch event shows their last UID and `on-delete`. */
+  readonly #deleted = new Map<string, { uid: string; keep: boolean }>();
 
-  constructor(readonly settings: Settings, informers: Informers) {
-    this.namespaces = informers.of(NAMESPACE);
-    this.certificates = new Certificates({ settings, informers });
+  constructor(private readonly caches: Caches) {
+    this.lineage = lineageOf(caches);
+    this.certificates = caches.settings.controllers.includes("certificate") ? certificatesOf(caches) : undefined;
     for (const kind of DATA_KINDS) {
-      const informer = informers.of(kind);
-      this.#data.set(kind.kind, { informer, filed: informer.store.index((object) => this.#indexValues(object)) });
-      informer.store.subscribe((before, after) => this.#reviewGone(kind.kind, before, after));
+      const { store } = caches.informers.of(kind);
+      this.#indexes.set(kind.kind, store.index((object) => this.#indexValues(object)));
+      store.subscribe((before, after) => this.#trackDeleted(kind.kind, before, after));
     }
   }
 
-  find(ref: Ref): Known | undefined {
-    const object = this.#data.get(ref.kind)?.informer.get(ref.namespace, ref.name);
-    return object && this.#known(ref.kind, object);
-  }
-
-  inScope({ kind, namespace }: Ref): boolean {
-    const informer = kind === NAMESPACE.kind ? this.namespaces : this.#data.get(kind)?.informer;
-    return informer?.inScope(namespace) === true;
-  }
-
-  namespace(name: string): Metadata | undefined {
-    return this.namespaces.inScope(name) ? this.namespaces.get("", name)?.metadata : undefined;
-  }
-
-  pushers(kind: string): Known[] {
-    return this.#filed(kind, FILED.pusher).filter(({ ref }) => this.inScope(ref));
-  }
-
-  pushersOf({ kind, name }: Ref): Known[] {
-    return this.#filed(kind, FILED.pushing(name)).filter(({ ref }) => this.inScope(ref));
-  }
-
-  certificateFor(source: Ref, annotated: boolean): string | undefined {
-    return this.certificates.issuing(source, annotated);
-  }
-
-  certificatesInDoubt(source: Ref): boolean {
-    return this.certificates.inDoubt(source);
-  }
-
-  keysOfCopies(source: Ref): string[] {
-    return this.#filed(source.kind, FILED.copyOf(namespacedName(source))).map(({ ref }) => keyOf(ref));
-  }
-
-  askedToKeep(source: Ref, uid: string | undefined): boolean {
-    return uid !== undefined && this.#keepers.get(keyOf(source)) === uid;
-  }
-
-  goneFor(source: Ref): number {
-    const since = this.#goneSince.get(keyOf(source)) ?? performance.now();
-    this.#goneSince.set(keyOf(source), since);
-    return performance.now() - since;
-  }
-
-  /** The places whose result depends on a Secret or ConfigMap: its own, and those that it fills or wants to. */
-  keysForData(kind: string, object: KubeObject): Set<string> {
-    const known = this.#known(kind, object);
-    const { ref, policy } = known;
-    const keys = new Set(this.keysOfCopies(ref));
-    if (policy !== NO_POLICY || this.pushersOf(ref).length > 0) keys.add(keyOf(ref));
-    if (policy.pushes.length > 0) {
-      for (const { metadata } of this.namespaces.store.all()) addTarget(keys, known, metadata);
-    }
-    // Down the whole chain of pulls, since this object may have closed or opened a cycle.
-    const pulled = new Set([namespacedName(ref)]);
-    for (const place of pulled) {
-      for (const puller of this.#filed(kind, FILED.pulling(place))) {
-        keys.add(keyOf(puller.ref));
-        pulled.add(namespacedName(puller.ref));
-      }
-    }
-    return keys;
-  }
-
-  keysForNamespace(namespace: KubeObject): Set<string> {
-    const { metadata } = namespace;
-    const keys = new Set<string>();
-    if (readNamespace(metadata).problems.length > 0) keys.add(keyFor(NAMESPACE, namespace));
-    for (const kind of this.#data.keys()) {
-      for (const { ref } of this.#filed(kind, FILED.filledIn(metadata.name))) keys.add(keyOf(ref));
-      for (const source of this.#filed(kind, FILED.pusher)) {
-        addTarget(keys, source, metadata);
-        // Its own conditions may change: it waits for this name, or one of its patterns runs out of time on it.
-        const named = source.policy.pushes.some(({ listed }) => listed.includes(metadata.name));
-        if (named || source.policy.issues().length > 0) keys.add(keyOf(source.ref));
-      }
-    }
-    return keys;
-  }
-
-  #known(kind: string, object: KubeObject): Known {
+  read(kind: string, object: KubeObject): MirrorObject {
     return { ref: refTo(kind, object), object, policy: this.#policyOf(object) };
   }
 
-  #filed(kind: string, value: string): Known[] {
-    return this.#data.get(kind)?.filed(value).map((object) => this.#known(kind, object)) ?? [];
+  find(ref: Ref): MirrorObject | undefined {
+    const object = this.lineage.find(ref);
+    return object && { ref, object, policy: this.#policyOf(object) };
+  }
+
+  /** The sources that push copies of this name, or of any name. */
+  pushers(kind: string, name = ""): MirrorObject[] {
+    return this.#lookUp(kind, `pushes ${name}`).map((object) => this.read(kind, object));
+  }
+
+  /** The objects that are copies of a source, or that pull from it. */
+  dependents(role: "copy" | "pull", source: Ref): Ref[] {
+    return this.#lookUp(source.kind, `${role} ${namespacedName(source)}`).map((object) => refTo(source.kind, object));
+  }
+
+  /** Without a `view`, no delete grace has begun. */
+  target(ref: Ref, view?: View): Target {
+    const namespace = this.lineage.namespace(ref.namespace);
+    const existing = this.find(ref);
+    const pushers: Pusher[] = [];
+    for (const each of this.pushers(ref.kind, ref.name)) {
+      const [push, ...more] = each.policy.pushes.filter(({ reaches }) => namespace && reaches(namespace));
+      if (push && !sameRef(each.ref, ref) && this.lineage.inScope(each.ref)) {
+        pushers.push({ source: this.#source(each), pushes: [push, ...more] });
+      }
+    }
+    const named = existing && this.#namedBy(existing, pushers, view);
+    return { ref, settings: this.caches.settings, namespace, existing, pushers, named };
+  }
+
+  #namedBy(existing: MirrorObject, pushers: Pusher[], view?: View): NamedSource | undefined {
+    const ref = declaredSource(existing);
+    if (ref === undefined) return undefined;
+    const pusher = pushers.find(({ source }) => sameRef(source.ref, ref));
+    if (pusher) return { ref, inScope: true, source: pusher.source, absence: undefined };
+    const found = this.find(ref);
+    const absence = existing.policy.origin && !found?.policy.pushes.length ? this.#absence(ref, view) : undefined;
+    return { ref, inScope: this.lineage.inScope(ref), source: found && this.#source(found), absence };
+  }
+
+  #source({ ref, object, policy }: MirrorObject): Source {
+    const issued = CERTIFICATE_NAME in object.metadata.annotations ? this.#certificatesFor(ref) : undefined;
+    return {
+      ref,
+      object,
+      policy,
+      ancestry: ancestry(ref, (link) => declaredSource(this.find(link)), LONGEST_CHAIN + 1),
+      certificates: issued?.informer.inScope(ref.namespace) ? issued.naming(ref) : undefined,
+    };
+  }
+
+  #absence(ref: Ref, view?: View): Absence {
+    const certificates = this.#certificatesFor(ref);
+    const deleted = this.#deleted.get(keyOf(ref));
+    // With the UID in its name, the timer restarts at each deletion, even if no reconcile saw the source in between.
+    const timer = `deleted ${keyOf(ref)} ${deleted?.uid}`;
+    return {
+      certificates: certificates?.naming(ref) ?? [],
+      certificatesUnknown: certificates?.isFailing(ref.namespace) ?? false,
+      keptUid: deleted?.keep ? deleted.uid : undefined,
+      timer,
+      elapsed: view?.elapsed(timer) ?? 0,
+    };
+  }
+
+  #certificatesFor({ kind }: Ref): Certificates | undefined {
+    return kind === SECRET.kind ? this.certificates : undefined;
+  }
+
+  #lookUp(kind: string, value: string): KubeObject[] {
+    return this.#indexes.get(kind)?.(value) ?? [];
   }
 
   #policyOf({ metadata }: KubeObject): Policy {
-    const policy = this.#policies.get(metadata.annotations) ?? parsePolicy(metadata, this.settings.compat);
+    const policy = this.#policies.get(metadata.annotations) ?? parsePolicy(metadata, this.caches.settings.compat);
     if (policy !== NO_POLICY) this.#policies.set(metadata.annotations, policy);
     return policy;
   }
 
   #indexValues(object: KubeObject): string[] {
-    const { pushes, shape, pull, origin } = this.#policyOf(object);
-    const values = pushes.length > 0 ? [FILED.pusher, FILED.pushing(shape.name ?? object.metadata.name)] : [];
-    if (pull) values.push(FILED.pulling(namespacedName(pull.source)));
-    if (origin) values.push(FILED.copyOf(namespacedName(origin.source)));
-    if (pull || origin) values.push(FILED.filledIn(object.metadata.namespace));
+    const { pushes, copies, pull, origin } = this.#policyOf(object);
+    const values = pushes.length > 0 ? ["pushes ", `pushes ${copies.name ?? object.metadata.name}`] : [];
+    if (pull) values.push(`pull ${namespacedName(pull.source)}`);
+    if (origin) values.push(`copy ${namespacedName(origin.source)}`);
     return values;
   }
 
-  /** A source stops counting as gone when it mirrors again, or when its last copy has left. */
-  #reviewGone(kind: string, before: KubeObject | undefined, after: KubeObject | undefined): void {
-    if (before && before.metadata.uid !== after?.metadata.uid && this.#policyOf(before).shape.onDelete === "keep") {
-      const ref = refTo(kind, before);
-      if (this.keysOfCopies(ref).length > 0) this.#keepers.set(keyOf(ref), before.metadata.uid);
+  /** A source counts as deleted until it pushes again, or its last copy is gone. */
+  #trackDeleted(kind: string, before: KubeObject | undefined, after: KubeObject | undefined): void {
+    const hasCopies = (source: Ref) => this.#lookUp(kind, `copy ${namespacedName(source)}`).length > 0;
+    if (before && before.metadata.uid !== after?.metadata.uid) {
+      const { ref, policy: { pushes, copies } } = this.read(kind, before);
+      const keep = copies.onDelete === "keep";
+      if ((keep || pushes.length > 0) && hasCopies(ref)) {
+        this.#deleted.set(keyOf(ref), { uid: before.metadata.uid, keep });
+      }
     }
-    if (this.#goneSince.size + this.#keepers.size === 0) return;
-    if (after && this.#policyOf(after).pushes.length > 0) this.#forgetGone(refTo(kind, after));
-    const source = before && this.#policyOf(before).origin?.source;
-    if (source && this.#data.get(kind)?.filed(FILED.copyOf(namespacedName(source))).length === 0) {
-      this.#forgetGone({ kind, ...source });
-    }
-  }
-
-  #forgetGone(source: Ref): void {
-    this.#goneSince.delete(keyOf(source));
-    this.#keepers.delete(keyOf(source));
+    if (this.#deleted.size === 0) return;
+    if (after && this.#policyOf(after).pushes.length > 0) this.#deleted.delete(keyOf(refTo(kind, after)));
+    const source = before && declaredSource(this.read(kind, before));
+    if (source && this.#deleted.has(keyOf(source)) && !hasCopies(source)) this.#deleted.delete(keyOf(source));
   }
 }
 
-function addTarget(keys: Set<string>, { ref, policy }: Known, namespace: Metadata): void {
-  if (!policy.pushes.some(({ reaches }) => reaches(namespace))) return;
-  keys.add(keyOf({ kind: ref.kind, namespace: namespace.name, name: policy.shape.name ?? ref.name }));
-}
-
-const shared = new WeakMap<Informers, CachedWorld>();
-
-export function mirrorCacheOf({ settings, informers }: Caches): CachedWorld {
-  const cache = shared.get(informers) ?? new CachedWorld(settings, informers);
-  shared.set(informers, cache);
-  return cache;
-}
+export const mirrorCacheOf = perCaches((caches) => new MirrorCache(caches));

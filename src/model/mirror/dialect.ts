@@ -6,25 +6,25 @@ export type Dialect = "keywake" | "reflector" | "replicator";
 
 export type NamespaceTest = (namespace: Metadata) => boolean;
 
-/** A source's wish for copies. */
+/** A source's request for copies. */
 export interface Push {
   dialect: Dialect;
   reaches: NamespaceTest;
-  /** The entries that it lists; a namespace among them is named, and not just reached by a wildcard. */
+  /** The entries of the annotation. A namespace among them is named, and not just matched by a wildcard. */
   listed: readonly string[];
-  /** The source's labels travel without being asked for. */
+  /** The source's labels are copied without being asked for. */
   allLabels?: boolean;
 }
 
 /** What one dialect's annotations say about an object. */
-export interface Reading {
+export interface DialectPolicy {
   dialect: Dialect;
   push?: Push;
-  /** The namespaces that may pull from it. */
+  /** The namespaces that may pull from the object. */
   grant?: NamespaceTest;
-  /** The user wants it filled from there. */
+  /** The source that the user wants the object synced from. */
   pull?: NamespacedName;
-  /** It is a copy that the other tool made, of that source or of one that it does not name. */
+  /** The object is a copy that the other tool made, of that source or of one that it does not name. */
   copyOf?: NamespacedName | "unnamed";
   /** A function, since a pattern can turn out to be too slow at any match. */
   issues(): ValidationIssue[];

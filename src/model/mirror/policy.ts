@@ -1,18 +1,20 @@
 import { PREFIX } from "../../api/annotations/field.ts";
-import { MIRROR_FIELDS, type Mirrored } from "../../api/annotations/mirror.ts";
+import { MIRROR_FIELDS, MIRROR_LABEL, type Mirrored, MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import { attempt, invalid, type ValidationIssue } from "../../api/issue.ts";
 import { type NameFilter, parseNamespacedName, requireIncludes } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
-import { type NamespacedName, namespacedName } from "../../api/ref.ts";
-import type { ForeignDialect } from "../../api/settings.ts";
-import type { Dialect, NamespaceTest, Push, Reading } from "./dialect.ts";
+import { type NamespacedName, namespacedName, type Ref } from "../../api/ref.ts";
+import type { ForeignDialect, Settings } from "../../api/settings.ts";
+import type { Link } from "../lineage.ts";
+import { pushDenial } from "../permission.ts";
+import type { Dialect, DialectPolicy, NamespaceTest, Push } from "./dialect.ts";
 import { readReflector } from "./reflector.ts";
 import { readReplicator } from "./replicator.ts";
 
 /** What a source's copies look like. It is set by keywake's annotations, and holds in every dialect. */
-export interface Shape {
+export interface CopySpec {
   name?: string;
   keys?: NameFilter;
   labels?: NameFilter;
@@ -24,21 +26,26 @@ export interface Shape {
 export interface Policy {
   pushes: Push[];
   grants: NamespaceTest[];
-  shape: Shape;
-  /** It is the user's own object, to be filled from there. */
+  copies: CopySpec;
+  /** The object is the user's own, and is synced from this source. */
   pull?: { source: NamespacedName; dialect: Dialect };
-  /** It is a copy, which keywake may change and delete. */
+  /** The object is a copy, which keywake may change and delete. */
   origin?: { source: NamespacedName; dialect: string };
-  /** It is a copy that replicator pushed, which does not name its source. */
+  /** The object is a copy that replicator pushed, which does not name its source. */
   unnamedCopy: boolean;
   record?: Mirrored;
   issues(): ValidationIssue[];
 }
 
+/** A Secret or ConfigMap with what its annotations say. */
+export interface MirrorObject extends Link {
+  policy: Policy;
+}
+
 export const NO_POLICY: Policy = {
   pushes: [],
   grants: [],
-  shape: { onDelete: "delete" },
+  copies: { onDelete: "delete" },
   unnamedCopy: false,
   issues: () => [],
 };
@@ -50,30 +57,30 @@ const FOREIGN = [
 
 export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDialect>): Policy {
   const keys = Object.keys(metadata.annotations);
-  const speaks = (prefix: string) => keys.some((key) => key.toLowerCase().startsWith(prefix));
-  const foreign = FOREIGN.filter(({ dialect, prefix }) => isInForce(dialect, compat) && speaks(prefix));
-  if (foreign.length === 0 && !speaks(PREFIX)) return NO_POLICY;
+  const uses = (prefix: string) => keys.some((key) => key.toLowerCase().startsWith(prefix));
+  const foreign = FOREIGN.filter(({ dialect, prefix }) => isInForce(dialect, compat) && uses(prefix));
+  if (foreign.length === 0 && !uses(PREFIX)) return NO_POLICY;
 
   const native = readAnnotations("Secret or ConfigMap", MIRROR_FIELDS, metadata.annotations);
   const { values } = native;
-  const readings = [readNative(native), ...foreign.map(({ read }) => read(metadata))];
-  const pulls = readings.flatMap(({ pull, dialect }) => pull === undefined ? [] : [{ source: pull, dialect }]);
+  const dialects = [readNative(native), ...foreign.map(({ read }) => read(metadata))];
+  const pulls = dialects.flatMap(({ pull, dialect }) => pull === undefined ? [] : [{ source: pull, dialect }]);
   const sources = [...new Set(pulls.map(({ source }) => namespacedName(source)))];
   const conflict: ValidationIssue[] = sources.length < 2
     ? []
     : [{ level: "invalid", message: `it pulls from both ${sources.join(" and ")}; keep one annotation` }];
   const record = values.mirrored?.at === namespacedName(metadata) ? values.mirrored : undefined;
-  // A clone of a copy has its original's marks, yet is the user's own.
-  const unmarked = values.mirrored === undefined && pulls.length === 0;
+  // A clone of a copy has its original's record, yet is the user's own.
+  const unrecorded = values.mirrored === undefined && pulls.length === 0;
   const excluded = values["mirror-to"];
 
   return {
-    pushes: readings.flatMap(({ push }) => push ?? []).map((push) => ({
+    pushes: dialects.flatMap(({ push }) => push ?? []).map((push) => ({
       ...push,
       reaches: (namespace) => !excluded?.excludes(namespace.name) && push.reaches(namespace),
     })),
-    grants: readings.flatMap(({ grant }) => grant ?? []),
-    shape: {
+    grants: dialects.flatMap(({ grant }) => grant ?? []),
+    copies: {
       name: values["mirror-as"],
       keys: values["mirror-keys"],
       labels: values["mirror-labels"],
@@ -83,15 +90,14 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
     pull: pulls[0],
     origin: record?.role === "copy" && pulls.length === 0
       ? { source: parseNamespacedName(record.source), dialect: record.dialect }
-      : foreignOrigin(unmarked ? readings : []),
-    unnamedCopy: unmarked && readings.some(({ copyOf }) => copyOf === "unnamed"),
+      : foreignOrigin(unrecorded ? dialects : []),
+    unnamedCopy: unrecorded && dialects.some(({ copyOf }) => copyOf === "unnamed"),
     record,
-    issues:
-      () => [...conflict, ...readings.flatMap((reading) => reading.issues()), ...exclusionsAlone(readings, excluded)],
+    issues: () => [...conflict, ...dialects.flatMap((each) => each.issues()), ...exclusionsAlone(dialects, excluded)],
   };
 }
 
-function readNative({ values, problems }: Annotated<typeof MIRROR_FIELDS>): Reading {
+function readNative({ values, problems }: Annotated<typeof MIRROR_FIELDS>): DialectPolicy {
   const { "mirror-to": to, "mirror-to-selector": selector, "allow-pull": allowed } = values;
   const issues = invalid(problems);
   const reaches: NamespaceTest = ({ name, labels }) => to?.matches(name) === true || selector?.(labels) === true;
@@ -105,24 +111,43 @@ function readNative({ values, problems }: Annotated<typeof MIRROR_FIELDS>): Read
   };
 }
 
-function foreignOrigin(readings: Reading[]): Policy["origin"] {
-  for (const { copyOf, dialect } of readings) if (typeof copyOf === "object") return { source: copyOf, dialect };
+function foreignOrigin(dialects: DialectPolicy[]): Policy["origin"] {
+  for (const { copyOf, dialect } of dialects) if (typeof copyOf === "object") return { source: copyOf, dialect };
 }
 
-function exclusionsAlone(readings: Reading[], to: NameFilter | undefined): ValidationIssue[] {
+function exclusionsAlone(dialects: DialectPolicy[], to: NameFilter | undefined): ValidationIssue[] {
   const issues: ValidationIssue[] = [];
-  if (to && !readings.some(({ push }) => push)) {
+  if (to && !dialects.some(({ push }) => push)) {
     attempt(issues, "invalid", `${PREFIX}mirror-to`, () => requireIncludes(to));
   }
   return issues;
 }
 
 export function isInForce(dialect: string, compat: ReadonlySet<string>): boolean {
-  // The old keys on a Certificate work by becoming Reflector's present ones on its Secret.
+  // Reflector's old annotations on a Certificate work by becoming its present ones on the Secret.
   return dialect === "keywake" || compat.has(dialect) ||
     (dialect === "reflector" && compat.has("reflector-certificates"));
 }
 
 export function hasIssue(policy: Policy, level: ValidationIssue["level"]): boolean {
   return policy.issues().some((issue) => issue.level === level);
+}
+
+export function canPush({ ref, policy }: MirrorObject, settings: Settings): boolean {
+  return policy.pushes.length > 0 && !hasIssue(policy, "invalid") && !pushDenial(settings, ref.namespace);
+}
+
+/** The source that the object pulls from, or is a copy of. */
+export function declaredSource(object: MirrorObject | undefined): Ref | undefined {
+  const source = (object?.policy.pull ?? object?.policy.origin)?.source;
+  return object && source && { kind: object.ref.kind, namespace: source.namespace, name: source.name };
+}
+
+export function copyIn(namespace: string, { ref, policy }: MirrorObject): Ref {
+  return { kind: ref.kind, namespace, name: policy.copies.name ?? ref.name };
+}
+
+/** Whether only its label still shows that the object is a copy. A clone of a copy has its original's record. */
+export function lostRecord({ object: { metadata: { labels, annotations } } }: MirrorObject): boolean {
+  return labels[MIRROR_LABEL] === "copy" && !(MIRRORED_ANNOTATION in annotations);
 }

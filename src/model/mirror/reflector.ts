@@ -7,7 +7,7 @@ import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
-import type { NamespaceTest, Reading } from "./dialect.ts";
+import type { DialectPolicy, NamespaceTest } from "./dialect.ts";
 
 const KEYS = [
   ...["reflection-allowed", "reflection-allowed-namespaces", "reflection-allowed-namespaces-selector"],
@@ -15,7 +15,7 @@ const KEYS = [
   ...["reflects", "auto-reflects", "reflected-version", "reflected-at"],
 ];
 
-export function readReflector({ name, annotations }: Metadata): Reading {
+export function readReflector({ name, annotations }: Metadata): DialectPolicy {
   const issues: ValidationIssue[] = [];
   const lists = new Map<string, DotNetPatterns>();
   const text = (key: string) => annotations[REFLECTOR + key]?.trim() ?? "";
@@ -36,34 +36,34 @@ export function readReflector({ name, annotations }: Metadata): Reading {
     const patterns = parsed(key, parseDotNetPatterns);
     const selector = parsed(`${key}-selector`, parseSelector);
     if (patterns !== undefined) lists.set(key, patterns);
-    for (const said of patterns?.mistakes ?? []) {
-      issues.push({ level: "doubtful", message: `${REFLECTOR}${key}: ${said}` });
+    for (const detail of patterns?.mistakes ?? []) {
+      issues.push({ level: "doubtful", message: `${REFLECTOR}${key}: ${detail}` });
     }
     if (text(key) === "" && text(`${key}-selector`) === "") return () => true;
     return (namespace) => patterns?.matches(namespace.name) === true || selector?.(namespace.labels) === true;
   };
 
-  const reading: Reading = { dialect: "reflector", issues: () => [...issues, ...listRemarks(lists)] };
+  const policy: DialectPolicy = { dialect: "reflector", issues: () => [...issues, ...listIssues(lists)] };
   const source = parsed("reflects", parseNamespacedName);
   const madeByReflector = /^true$|\//i.test(text("auto-reflects")) && source?.name === name;
-  if (madeByReflector) reading.copyOf = source;
-  else reading.pull = source;
+  if (madeByReflector) policy.copyOf = source;
+  else policy.pull = source;
 
   const [allowed, auto] = [flag("reflection-allowed"), flag("reflection-auto-enabled")];
   if (allowed) {
-    const grant = reading.grant = pair("reflection-allowed-namespaces");
+    const grant = policy.grant = pair("reflection-allowed-namespaces");
     if (auto && source === undefined) {
       const wanted = pair("reflection-auto-namespaces");
       const listed = (lists.get("reflection-auto-namespaces") ?? lists.get("reflection-allowed-namespaces"))?.entries;
-      reading.push = { dialect: "reflector", reaches: (each) => grant(each) && wanted(each), listed: listed ?? [] };
+      policy.push = { dialect: "reflector", reaches: (each) => grant(each) && wanted(each), listed: listed ?? [] };
     }
   }
 
   issues.push(...unknownKeys(annotations, REFLECTOR, KEYS));
-  return reading;
+  return policy;
 }
 
-function listRemarks(lists: Map<string, DotNetPatterns>): ValidationIssue[] {
+function listIssues(lists: Map<string, DotNetPatterns>): ValidationIssue[] {
   return [...lists].flatMap(([key, { problem, entries }]): ValidationIssue[] => {
     if (problem !== undefined) return [{ level: "invalid", message: `${REFLECTOR}${key}: ${problem}` }];
     return entries.filter(hasShadowedBranch).map((entry) => ({

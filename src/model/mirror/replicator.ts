@@ -7,7 +7,7 @@ import type { Metadata } from "../../api/object.ts";
 import { namespacedName } from "../../api/ref.ts";
 import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
-import type { Reading } from "./dialect.ts";
+import type { DialectPolicy } from "./dialect.ts";
 
 const KEYS = [
   ...["replicate-to", "replicate-to-matching", "replicate-from", "strip-labels", "keep-owner-references"],
@@ -15,27 +15,27 @@ const KEYS = [
   ...["replicated-from-version", "replicated-keys", "replicated-at"],
 ];
 
-export function readReplicator({ annotations }: Metadata): Reading {
+export function readReplicator({ annotations }: Metadata): DialectPolicy {
   const issues = unknownKeys(annotations, REPLICATOR, KEYS);
   const text = (key: string) => annotations[REPLICATOR + key];
-  const issue = (level: ValidationIssue["level"], key: string, said: string) =>
-    issues.push({ level, message: `${REPLICATOR}${key}: ${said}` });
+  const issue = (level: ValidationIssue["level"], key: string, detail: string) =>
+    issues.push({ level, message: `${REPLICATOR}${key}: ${detail}` });
   const parsed = <T>(level: ValidationIssue["level"], key: string, parse: (value: string) => T) => {
     const value = text(key);
     return value === undefined ? undefined : attempt(issues, level, REPLICATOR + key, () => parse(value));
   };
   const patterns = (key: string) => {
     const list = parsed("invalid", key, parseGoPatterns);
-    for (const said of list?.mistakes ?? []) issue("doubtful", key, said);
-    for (const said of list?.differences ?? []) issue("different", key, said);
+    for (const detail of list?.mistakes ?? []) issue("doubtful", key, detail);
+    for (const detail of list?.differences ?? []) issue("different", key, detail);
     return list;
   };
 
-  const reading: Reading = { dialect: "replicator", issues: () => issues };
+  const policy: DialectPolicy = { dialect: "replicator", issues: () => issues };
   const permission = text("replication-allowed") ?? "";
   if (isGoTrue(permission.trim())) {
     const allowed = patterns("replication-allowed-namespaces");
-    reading.grant = ({ name }) => allowed?.matches(name) === true;
+    policy.grant = ({ name }) => allowed?.matches(name) === true;
     if (!isGoTrue(permission)) issue("different", "replication-allowed", `${quote(permission)} now counts as true`);
   } else if (!/^(|0|f|false)$/i.test(permission.trim())) {
     issue("ignored", "replication-allowed", `${quote(permission)} counts as false; write "true" or "false"`);
@@ -44,16 +44,16 @@ export function readReplicator({ annotations }: Metadata): Reading {
   const from = text("replicate-from") ?? "";
   const pushKey = ["replicate-to", "replicate-to-matching"].find((key) => text(key) !== undefined);
   if (from.trim() !== "") {
-    reading.pull = parsed("invalid", "replicate-from", parseNamespacedName);
-    if (reading.pull && namespacedName(reading.pull) !== from) {
-      issue("different", "replicate-from", `${quote(from)} now finds ${namespacedName(reading.pull)}`);
+    policy.pull = parsed("invalid", "replicate-from", parseNamespacedName);
+    if (policy.pull && namespacedName(policy.pull) !== from) {
+      issue("different", "replicate-from", `${quote(from)} now finds ${namespacedName(policy.pull)}`);
     }
     if (pushKey) issue("ignored", pushKey, "an object with replicate-from does not push; remove one of the two");
   } else if (pushKey) {
     const list = patterns("replicate-to");
     const selector = parsed("doubtful", "replicate-to-matching", parseSelector);
     const strip = text("strip-labels")?.trim().toLowerCase();
-    reading.push = {
+    policy.push = {
       dialect: "replicator",
       reaches: ({ name, labels }) => list?.matches(name) === true || selector?.(labels) === true,
       listed: list?.entries ?? [],
@@ -70,8 +70,8 @@ export function readReplicator({ annotations }: Metadata): Reading {
           "deletes a copy whose owner is in another namespace; remove the annotation",
       );
     }
-  } else if (text("replicated-from-version") !== undefined) reading.copyOf = "unnamed";
-  return reading;
+  } else if (text("replicated-from-version") !== undefined) policy.copyOf = "unnamed";
+  return policy;
 }
 
 /** The keys that replicator wrote, on an object that may hold others. */

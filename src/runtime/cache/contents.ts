@@ -1,4 +1,3 @@
-import { MIRROR_LABEL } from "../../api/annotations/mirror.ts";
 import { type Kind, transform } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Api } from "../../kube/api.ts";
@@ -10,7 +9,7 @@ import { Stale } from "../result.ts";
 import { RecentValues } from "./recent_values.ts";
 import type { Index } from "./store.ts";
 
-/** With this many unread copies, and a tenth of all, listing them is cheaper than reading each. */
+/** With this many unread objects, and a tenth of all that have the label, listing them is cheaper than reading each. */
 const WORTH_A_LIST = 20;
 
 /**
@@ -22,18 +21,25 @@ export class Contents {
   readonly #recent: RecentValues;
   readonly #reads = new Map<KubeObject, Promise<Content>>();
   readonly #writes = new Map<string, Promise<unknown>>();
-  readonly #copies = new Map<Kind, Index<KubeObject>>();
+  readonly #labelled = new Map<Kind, Index<KubeObject>>();
   readonly #listings = new Map<Kind, Promise<void>>();
   readonly #listedOnce = new Set<Kind>();
+  #label?: string;
 
   constructor(private readonly api: Api, private readonly informers: Informers, clock: Clock) {
     this.#recent = new RecentValues(clock);
   }
 
+  /** Objects with this label are many and alike. When many are unread, as after a start, they are listed in pages. */
+  listInPages(label: string): void {
+    this.#label = label;
+  }
+
   /** Throws `Stale` if the object has moved on, so that content never meets another version's annotations. */
   async fingerprint(kind: Kind, object: KubeObject): Promise<Fingerprint> {
     if (this.known(object) === undefined) await this.#writes.get(keyFor(kind, object))?.catch(() => {});
-    if (this.known(object) === undefined && MIRROR_LABEL in object.metadata.labels) await this.#listCopies(kind);
+    const label = this.#label;
+    if (!this.known(object) && label && label in object.metadata.labels) await this.#listing(kind, label);
     return this.known(object) ?? (await this.#read(kind, object)).fingerprint;
   }
 
@@ -85,26 +91,25 @@ export class Contents {
     return content;
   }
 
-  /** Reads copies in pages, by label, after a start and whenever another replica has rewritten many. */
-  #listCopies(kind: Kind): Promise<void> | undefined {
-    if (!this.#listings.has(kind) && this.#worthListing(kind)) {
-      this.#listings.set(kind, this.#list(kind).finally(() => this.#listings.delete(kind)));
+  #listing(kind: Kind, label: string): Promise<void> | undefined {
+    if (!this.#listings.has(kind) && this.#worthListing(kind, label)) {
+      this.#listings.set(kind, this.#list(kind, label).finally(() => this.#listings.delete(kind)));
     }
     return this.#listings.get(kind);
   }
 
-  #worthListing(kind: Kind): boolean {
-    const lookup = this.#copies.get(kind) ??
-      this.informers.of(kind).store.index(({ metadata }) => MIRROR_LABEL in metadata.labels ? [MIRROR_LABEL] : []);
-    this.#copies.set(kind, lookup);
-    const copies = lookup(MIRROR_LABEL);
-    const unread = copies.filter((copy) => !this.#fingerprints.has(copy)).length;
-    return this.#listedOnce.has(kind) ? unread >= Math.max(WORTH_A_LIST, copies.length / 10) : unread > 1;
+  #worthListing(kind: Kind, label: string): boolean {
+    const lookup = this.#labelled.get(kind) ??
+      this.informers.of(kind).store.index(({ metadata }) => label in metadata.labels ? [label] : []);
+    this.#labelled.set(kind, lookup);
+    const labelled = lookup(label);
+    const unread = labelled.filter((each) => !this.#fingerprints.has(each)).length;
+    return this.#listedOnce.has(kind) ? unread >= Math.max(WORTH_A_LIST, labelled.length / 10) : unread > 1;
   }
 
-  async #list(kind: Kind): Promise<void> {
+  async #list(kind: Kind, label: string): Promise<void> {
     const informer = this.informers.of(kind);
-    // Copies of one source are alike, and thousands of them then share one fingerprint.
+    // Thousands of objects with the same content then share one fingerprint.
     const distinct = new Map<string, Fingerprint>();
     const note = (raw: unknown) => {
       const object = informer.assume(raw);
@@ -116,7 +121,7 @@ export class Contents {
       this.#fingerprints.set(object, shared);
     };
     for (const { source: { namespace }, status } of informer.watchers) {
-      if (status === "synced") await this.api.list(kind, { namespace, labelSelector: MIRROR_LABEL, whole: true }, note);
+      if (status === "synced") await this.api.list(kind, { namespace, labelSelector: label, whole: true }, note);
     }
     this.#listedOnce.add(kind);
   }

@@ -68,7 +68,7 @@ Deno.test("a body that is no review, or too large, is refused without being repe
   }
 });
 
-Deno.test("every place of an annotation is reviewed, but for the one that the API server exempts", () => {
-  const unreviewed = Object.keys(CARRIERS).filter((name) => !SUBJECTS.some(({ place }) => place === name));
+Deno.test("every carrier of an annotation is reviewed, but for the one that the API server exempts", () => {
+  const unreviewed = Object.keys(CARRIERS).filter((name) => !SUBJECTS.some(({ carrier }) => carrier === name));
   assert.deepEqual(unreviewed, ["webhook configuration"]);
 });

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { transform } from "../../../../src/api/kind.ts";
 import { CERTIFICATE } from "../../../../src/api/kinds/certificate.ts";
-import { decide } from "../../../../src/model/certificate/annotate.ts";
-import { wishesOf } from "../../../../src/model/certificate/desired.ts";
+import { decide } from "../../../../src/controllers/certificate/decide.ts";
+import { desiredAnnotations } from "../../../../src/model/certificate/desired.ts";
 import { native, reflector } from "../../../support/objects.ts";
 
 const KEYS = "tls.crt, tls.key, ca.crt";
@@ -34,8 +34,8 @@ for (
   ]
 ) {
   Deno.test(`the keys that are shared for ${what}`, () => {
-    const wishes = wishesOf(certificate(annotations, spec), OLD);
-    assert.deepEqual([wishes.annotations["keywake.dev/mirror-keys"], wishes.issues], [keys, []]);
+    const desired = desiredAnnotations(certificate(annotations, spec), OLD);
+    assert.deepEqual([desired.annotations["keywake.dev/mirror-keys"], desired.issues], [keys, []]);
   });
 }
 
@@ -51,7 +51,7 @@ for (
   ]
 ) {
   Deno.test(`${JSON.stringify(annotations)} on a Certificate is ${level}`, () => {
-    const [issue, ...others] = wishesOf(certificate(annotations), compat).issues;
+    const [issue, ...others] = desiredAnnotations(certificate(annotations), compat).issues;
     assert.deepEqual([issue.level, others], [level, []]);
     assert.match(issue.message, message);
   });
@@ -111,11 +111,12 @@ for (
 ) {
   Deno.test(`what is handed on for ${what}`, () => {
     const { changes, conditions } = decide({
-      place: { kind: "Secret", namespace: "a", name: "tls" },
+      ref: { kind: "Secret", namespace: "a", name: "tls" },
       secret: onSecret && { metadata: metadata("tls", onSecret) },
       certificates: onCertificate ? [certificate(onCertificate)] : [],
-      orphanedFor: () => orphanedFor,
-    }, { compat: new Set(), deleteGrace: 1000 });
+      orphanedFor,
+      settings: { compat: new Set(), deleteGrace: 1000 },
+    });
     assert.deepEqual([changes[0]?.writes[0].patch.metadata.annotations, conditions[0]?.reason], [patch, reason]);
   });
 }

@@ -6,25 +6,25 @@ import { merged } from "../../../../src/kube/merge_patch.ts";
 import { holds } from "../../../support/property.ts";
 
 const NAMES = ["a", "b", "c", "d"];
-const WISHES = [
+const POLICIES = [
   { do: "attach", accounts: parseAccountFilter("def*") },
   { do: "attach", accounts: parseAccountFilter("other") },
   { do: "freeze" },
   { do: "detach" },
 ];
 
-function settle(account, wishes) {
-  const [change] = decide(account, wishes).changes;
+function settle(account, policies) {
+  const [change] = decide({ account, policies }).changes;
   const after = change ? merged(account, change.writes[0].patch) : account;
-  assert.deepEqual(decide(after, wishes).changes, []);
+  assert.deepEqual(decide({ account: after, policies }).changes, []);
   return after;
 }
 
-Deno.test("after any history of wishes, the wanted entries are there once and the user's own are all that is left", async () => {
-  const wishes = fc.array(fc.tuple(fc.constantFrom(...NAMES), fc.constantFrom(...WISHES))).map((pairs) =>
+Deno.test("after any history of policies, the wanted entries are there once and the user's own are all that is left", async () => {
+  const policies = fc.array(fc.tuple(fc.constantFrom(...NAMES), fc.constantFrom(...POLICIES))).map((pairs) =>
     new Map(pairs)
   );
-  await holds(fc.shuffledSubarray([...NAMES, undefined]), fc.array(wishes), (own, history) => {
+  await holds(fc.shuffledSubarray([...NAMES, undefined]), fc.array(policies), (own, history) => {
     const original = {
       metadata: { namespace: "x", name: "default", annotations: {} },
       imagePullSecrets: own.map((name) => ({ name })),
@@ -35,8 +35,10 @@ Deno.test("after any history of wishes, the wanted entries are there once and th
       const before = account;
       account = settle(account, each);
       for (const name of NAMES) {
-        const wish = each.get(name);
-        const wanted = wish?.do === "freeze" ? count(before, name) : Number(wish === WISHES[0] || own.includes(name));
+        const policy = each.get(name);
+        const wanted = policy?.do === "freeze"
+          ? count(before, name)
+          : Number(policy === POLICIES[0] || own.includes(name));
         assert.equal(count(account, name), wanted);
       }
     }

@@ -1,0 +1,47 @@
+import { PREFIX } from "../../api/annotations/field.ts";
+import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
+import type { Metadata } from "../../api/object.ts";
+import { describe, namespacedName, type Ref, sameRef } from "../../api/ref.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
+import type { Dialect } from "./dialect.ts";
+import type { MirrorObject } from "./policy.ts";
+import { LONGEST_CHAIN } from "./target.ts";
+
+export function pullDenial(source: MirrorObject, namespace: Metadata, dialect: Dialect): Condition | undefined {
+  if (source.policy.grants.some((grant) => grant(namespace))) return undefined;
+  const { name } = namespace;
+  const annotations = {
+    keywake: `${PREFIX}allow-pull: "${name}"`,
+    reflector: `${REFLECTOR}reflection-allowed: "true" and ${REFLECTOR}reflection-allowed-namespaces: "${name}"`,
+    replicator: `${REPLICATOR}replication-allowed: "true" and ${REPLICATOR}replication-allowed-namespaces: "${name}"`,
+  };
+  return blocked(
+    "PullNotAllowed",
+    `${describe(source.ref)} does not let namespace ${name} pull; annotate it with ${annotations[dialect]}`,
+  );
+}
+
+/** Why `target` cannot sync from a source with this ancestry. A cycle further up is reported by its own members. */
+export function chainRefusal(target: Ref, ancestry: Ref[]): Condition | undefined {
+  const at = ancestry.findIndex((link) => sameRef(link, target));
+  if (at >= 0 && at < LONGEST_CHAIN) {
+    const cycle = [target, ...ancestry.slice(0, at + 1)].map(namespacedName).join(" <- ");
+    return blocked("Cycle", `${describe(target)} would be filled from itself (${cycle}); remove one link`);
+  }
+  if (ancestry.length <= LONGEST_CHAIN) return undefined;
+  return blocked(
+    "ChainTooLong",
+    `${describe(target)} is more than ${LONGEST_CHAIN} copies from its source; mirror it from nearer the top`,
+  );
+}
+
+export function outOfScope(source: Ref): Condition {
+  return blocked(
+    "SourceOutOfScope",
+    `keywake does not watch ${describe(source)}; check --namespaces, --exclude-namespaces and its RBAC rules`,
+  );
+}
+
+export function invalidAnnotations(ref: Ref): Condition {
+  return blocked("InvalidAnnotation", `${describe(ref)} has an annotation that is not valid; its Events give the fix`);
+}

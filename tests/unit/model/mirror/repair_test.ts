@@ -1,0 +1,36 @@
+import assert from "node:assert/strict";
+import { SECRET } from "../../../../src/api/kinds/core.ts";
+import { refOf } from "../../../../src/api/ref.ts";
+import { awaitsRepair } from "../../../../src/model/mirror/repair.ts";
+import { certificate, copy, loadMirror, ONE, own, source, TARGET, TO_B } from "../../../support/mirrors.ts";
+
+const PLACEHOLDER = { password: "changeme" };
+const by = (manager) => ({ metadata: { managedFields: [{ manager, time: "2025-01-01T00:00:00Z" }] } });
+const edited = (data, more) => copy({ data, ...by("argocd"), ...more });
+const issued = source({ ...TO_B, "cert-manager.io/certificate-name": "web" });
+
+for (
+  const [what, objects, expected, controllers = ["mirror"]] of [
+    ["an edited value", [source(), edited(PLACEHOLDER)], true],
+    ["an added key", [source(), edited({ ...ONE, extra: "x" })], true],
+    ["a removed key", [source(), edited({})], true],
+    ["a shared copy that is to be released", [
+      source({}),
+      edited({ ...ONE, mine: "m" }, { record: { keys: ["password"] } }),
+    ], true],
+    ["an edit of metadata alone", [source(), edited(ONE, { record: { onDelete: "keep" } })], false],
+    ["an older value that keywake wrote", [source(), copy({ data: PLACEHOLDER, ...by("keywake") })], false],
+    ["an edited copy of a deleted source", [edited(PLACEHOLDER)], false],
+    ["an edited copy that is to be deleted", [source({}), edited(PLACEHOLDER)], false],
+    ["a Secret that is no copy", [source(), own({}, PLACEHOLDER, by("argocd"))], false],
+    ["an edited copy whose source awaits its Certificate", [certificate(TO_B), issued, edited(PLACEHOLDER)], false],
+    ["an edited copy while mirroring is off", [source(), edited(PLACEHOLDER)], false, ["workload"]],
+  ]
+) {
+  Deno.test(`${what} ${expected ? "awaits" : "does not await"} repair`, async () => {
+    const { informers, contents } = await loadMirror(objects);
+    const ref = refOf(TARGET);
+    const content = await contents.fingerprint(SECRET, informers.find(ref));
+    assert.equal(await awaitsRepair({ informers, contents, settings: { controllers } }, ref, content), expected);
+  });
+}
