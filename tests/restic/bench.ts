@@ -83,7 +83,7 @@ export function bench({ keys = ["one"] } = {}) {
         assert.ok(Buffer.byteLength(message) < 4096, "The report would be cut");
         const report = parseReport(message);
         assert.equal(code === 0, report.reason === "Done", message);
-        return { ...report, message: explain(report, (text) => text, Date.now()).message };
+        return { ...report, message: explain(report, [...new Set(report.errors)].join("; "), Date.now()).message };
       });
       const waitsForLock = () => eventually(() => /waiting up to/.test(Deno.readTextFileSync(`${temporary}/out`)));
       return { process, ended, waitsForLock };

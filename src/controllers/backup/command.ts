@@ -2,7 +2,7 @@ import SCRIPT from "./restic.sh" with { type: "text" };
 import { KEEP_RULES, type Retention } from "../../api/resources/backup_configuration.ts";
 
 /** A policy, and the snapshots that it applies to. */
-export interface Forgetting {
+export interface ForgetOptions {
   policy: Retention;
   tag: string;
   hosts: string[];
@@ -13,7 +13,7 @@ export type Work =
   | { task: "open"; mayCreate: boolean; others: string[] }
   | { task: "retire"; others: string[] }
   | { task: "unlock" | "check" }
-  | { task: "tidy"; retention?: Forgetting | undefined }
+  | { task: "tidy"; retention?: ForgetOptions | undefined }
   | { task: "backup"; host: string; tag: string; claimUid: string; accepted: boolean; run: string; exclude: string[] }
   | {
     task: "restore";
@@ -24,7 +24,7 @@ export type Work =
     allowNoSnapshot: boolean;
   };
 
-interface Setting {
+interface CommandOptions {
   password: string;
   options: string[];
   /** The Jobs whose snapshots may be partial. */
@@ -34,8 +34,8 @@ interface Setting {
   paths: { report: string; passwords: string; data: string };
 }
 
-export function commandFor(work: Work, setting: Setting): string[] {
-  const { password, options, distrusted, lockWait, paths } = setting;
+export function commandFor(work: Work, common: CommandOptions): string[] {
+  const { password, options, distrusted, lockWait, paths } = common;
   return [
     ...["sh", "-c", SCRIPT, "keywake", work.task, paths.report],
     options.map((option) => `--option=${option}`).join("\n"),
@@ -44,7 +44,7 @@ export function commandFor(work: Work, setting: Setting): string[] {
   ];
 }
 
-function argumentsOf(work: Work, { passwords, data }: Setting["paths"]): string[] {
+function argumentsOf(work: Work, { passwords, data }: CommandOptions["paths"]): string[] {
   const yes = (flag: boolean) => flag ? "yes" : "no";
   const files = (slots: string[]) => slots.map((slot) => `${passwords}/${slot}`);
   switch (work.task) {
@@ -69,7 +69,7 @@ function argumentsOf(work: Work, { passwords, data }: Setting["paths"]): string[
   }
 }
 
-function retentionArguments({ policy, tag, hosts }: Forgetting): string[] {
+function retentionArguments({ policy, tag, hosts }: ForgetOptions): string[] {
   // With no host, restic would take every volume, those whose backups are blocked too.
   if (hosts.length === 0) return [];
   return [

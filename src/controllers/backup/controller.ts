@@ -1,6 +1,6 @@
+import { CLAIM } from "../../api/kinds/claim.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
-import { CLAIM } from "../../api/kinds/claim.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import { BACKED_UP_WORKLOADS, BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
@@ -19,5 +19,5 @@ export const backup: ControllerDefinition = {
     { kind: JOB, verbs: [...READ, "create", "delete"] },
     ...[SECRET, CLAIM].map((kind): PolicyRule => ({ kind, verbs: [...READ, "create", "patch"] })),
   ],
-  load: async (context) => new (await import("./reconciler.ts")).BackupReconciler(context),
+  load: async (context) => (await import("./observe.ts")).reconciler(context),
 };

@@ -1,50 +1,68 @@
-import { planBackup, upcomingBackups } from "./backup.ts";
-import { planConfiguration } from "./configuration.ts";
-import { settle } from "./ledger.ts";
-import { Plan } from "./plan.ts";
+import { SECRET } from "../../api/kinds/core.ts";
+import { refTo } from "../../api/ref.ts";
+import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
+import { REPOSITORY } from "../../api/resources/repository.ts";
+import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
+import { blocked, type Condition, pending, type Result } from "../../runtime/result.ts";
+import { readsBeforeGone, recordEndedJobs } from "./active_jobs.ts";
+import { decideBackup } from "./backup.ts";
+import { decideConfiguration } from "./configuration.ts";
+import { JobLocks } from "./job_locks.ts";
+import { type Observed, type ObservedRepository, usersOfRepository } from "./observed.ts";
 import { reportInvalid, reportRepository } from "./repository.ts";
-import { planRestore, upcomingRestore } from "./restore.ts";
-import { Store } from "./store.ts";
-import { Tasks } from "./tasks.ts";
-import { Traffic } from "./traffic.ts";
-import { inTurn, repositoryOf, type Site, type World } from "./world.ts";
+import { RepositoryState } from "./repository_state.ts";
+import { decideRestore } from "./restore.ts";
+import { ResultBuilder } from "./result_builder.ts";
+import { advanceTasks } from "./tasks.ts";
 
-/** All that should happen at one group of locations. Restores get in first, then upkeep, then backups. */
-export function decide(world: World): Plan {
-  const plan = new Plan(world.now);
-  const traffic = new Traffic(world);
-  const scenes = world.sites.map((site) => {
-    const { repository, passwords } = site;
-    const store = repository?.spec && passwords &&
-      new Store(site, repository, repository.spec, passwords, world.image, traffic);
-    return { site, plan, store, tasks: store && new Tasks(store, plan), ...belongingTo(site) };
+/** All that should happen at one location group. Restores get the locks first, then tasks, then backups. */
+export function decide(observed: Observed, now: number): Result {
+  const { synced, unreadable, repositories, image } = observed;
+  if (!synced) return stopped(repositories, pending("Syncing", "keywake is reading the cluster"));
+  if (unreadable) {
+    return stopped(repositories, blocked("Forbidden", `keywake cannot read ${unreadable}; its log names the rule`));
+  }
+  const result = new ResultBuilder(now);
+  const locks = new JobLocks(observed);
+  const contexts = repositories.map((each) => {
+    const { repository, passwords } = each;
+    const context = { ...each, result };
+    const repo = repository?.spec && passwords &&
+      new RepositoryState(context, repository, repository.spec, passwords, image, locks);
+    return { ...context, repo, users: usersOfRepository(each) };
   });
-  const stores = scenes.flatMap(({ store }) => store ?? []);
-  for (const store of stores) {
-    store.siblings = stores.filter((other) => other !== store && other.location.id === store.location.id);
+  const repos = contexts.flatMap(({ repo }) => repo ?? []);
+  for (const repo of repos) {
+    repo.siblings = repos.filter((other) => other !== repo && other.location.id === repo.location.id);
   }
-  for (const { site, store, sessions, restores } of scenes) {
-    const status = store?.status ?? { ...site.repository?.status };
-    settle(status, site, new Set([...sessions.flatMap(upcomingBackups), ...restores.flatMap(upcomingRestore)]), plan);
-    if (site.repository && !store) reportInvalid(site.repository, status, plan);
+  for (const context of contexts) {
+    const { repository, repo } = context;
+    const status = repo?.status ?? { ...repository?.status };
+    recordEndedJobs(status, context, context.users);
+    if (repository && !repo) reportInvalid(repository, status, result);
   }
 
-  for (const scene of scenes) for (const restore of scene.restores) planRestore(restore, scene);
-  for (const { tasks } of scenes) tasks?.advance();
-  for (const scene of scenes) {
-    const { site, store, tasks } = scene;
-    for (const session of scene.sessions) planBackup(session, scene);
-    for (const configuration of scene.configurations) planConfiguration(configuration, site, store, plan);
-    if (store && tasks) reportRepository(store, tasks, plan);
+  for (const context of contexts) for (const restore of context.users.restores) decideRestore(restore, context);
+  for (const repo of repos) advanceTasks(repo);
+  for (const context of contexts) {
+    for (const session of context.users.sessions) decideBackup(session, context);
+    for (const configuration of context.users.configurations) decideConfiguration(configuration, context);
+    if (context.repo) reportRepository(context.repo);
   }
-  return plan;
+  const { changes, conditions, requeueAfter } = result;
+  return { changes, conditions, requeueAfter, confirm: repositories.flatMap(readsBeforeGone) };
 }
 
-function belongingTo(site: Site): Pick<Site, "configurations" | "sessions" | "restores"> {
-  const { name, configurations, sessions, restores } = site;
-  return {
-    configurations: configurations.filter(({ spec }) => (spec?.repository ?? "") === name),
-    sessions: inTurn(sessions.filter((session) => repositoryOf(session, configurations) === name)),
-    restores: inTurn(restores.filter(({ spec }) => (spec?.repository ?? "") === name)),
-  };
+/** Changes nothing, and gives the condition to every object that a trace could reach. */
+function stopped(repositories: ObservedRepository[], condition: Condition): Result {
+  const conditions = repositories.flatMap(({ namespace, name, repository, sessions, restores }) => {
+    const secret = repository?.spec?.secretRef.name;
+    const object = { kind: REPOSITORY.kind, namespace, name };
+    return [
+      ...secret ? [{ object, source: { kind: SECRET.kind, namespace, name: secret } }] : [],
+      ...sessions.map((each) => ({ object: refTo(BACKUP_SESSION.kind, each) })),
+      ...restores.map((each) => ({ object: refTo(RESTORE_SESSION.kind, each) })),
+    ].map((link) => ({ ...link, ...condition, warn: condition.state === "Blocked" && secret ? object : undefined }));
+  });
+  return { changes: [], conditions };
 }

@@ -5,13 +5,12 @@ import { describe, refTo } from "../../api/ref.ts";
 import type { PodSettings } from "../../api/resources/backup_fields.ts";
 import type { ResourceKind } from "../../api/resources/resource.ts";
 import type { Json } from "../../kube/api.ts";
-import type { Change } from "../../runtime/result.ts";
 import { ownedBy } from "../../model/ownership.ts";
 import { commandFor, type Work } from "./command.ts";
-import { CLAIM_LABEL } from "./names.ts";
+import type { LockMode } from "./job_locks.ts";
+import { GROUP_LABEL, LOCATION_LABEL, MODE_LABEL, PVC_LABEL } from "./names.ts";
 import type { Placement } from "./placement.ts";
-import type { Store } from "./store.ts";
-import { labelsFor, type Mode } from "./traffic.ts";
+import type { RepositoryState } from "./repository_state.ts";
 
 /** `data` is the path of every snapshot, so it can never change. */
 const PATHS = { report: "/dev/termination-log", passwords: "/keywake/passwords", data: "/data" };
@@ -22,58 +21,54 @@ const REPOSITORY_PATH = "/keywake/repository";
 const READING = ["DAC_OVERRIDE"];
 const RESTORING = [...READING, "CHOWN", "FOWNER", "FSETID", "MKNOD", "SETFCAP"];
 
-export interface Order {
+export interface JobRequest {
   name: string;
   owner: { kind: ResourceKind; object: KubeObject };
   work: Work;
-  mode: Mode;
+  mode: LockMode;
   password: string;
   /** In milliseconds from now. */
   deadline: number;
   placement: Placement;
   claim?: string;
   settings?: PodSettings;
-  /** restic's locks carry it. The default is the Job's name. */
+  /** The name in restic's locks. The default is the Job's name. */
   hostname?: string | undefined;
 }
 
-export function jobChange(store: Store, order: Order): Change {
-  const { name, owner: { kind, object }, work } = order;
+export function createJob(repo: RepositoryState, request: JobRequest): void {
+  const { name, owner: { kind, object }, work } = request;
   const { namespace } = object.metadata;
   const owner = refTo(kind.kind, object);
   const labels = {
     [RESTIC_JOB_LABEL]: name,
-    ...labelsFor(store.location, order.mode),
-    ...work.task === "backup" && { [CLAIM_LABEL]: work.claimUid },
+    [GROUP_LABEL]: repo.location.group,
+    [LOCATION_LABEL]: repo.location.id,
+    [MODE_LABEL]: request.mode,
+    ...work.task === "backup" && { [PVC_LABEL]: work.claimUid },
   };
   const body = {
     metadata: { labels, ownerReferences: ownedBy(kind, object) },
     spec: {
       backoffLimit: 0,
-      activeDeadlineSeconds: Math.max(1, Math.ceil(order.deadline / 1000)),
+      activeDeadlineSeconds: Math.max(1, Math.ceil(request.deadline / 1000)),
       template: {
         // A service mesh's sidecar would keep the pod from ever ending.
         metadata: {
           labels: { ...labels, "sidecar.istio.io/inject": "false" },
           annotations: { "linkerd.io/inject": "disabled" },
         },
-        spec: podSpec(store, order),
+        spec: podSpec(repo, request),
       },
     },
   };
-  return {
-    action: "create",
-    object: { kind: JOB.kind, namespace, name },
-    detail: `runs restic (${work.task}) for ${describe(owner)}`,
-    desiredHash: name,
-    warn: owner,
-    writes: [{ verb: "create", kind: JOB, namespace, name, body }],
-  };
+  const detail = `runs restic (${work.task}) for ${describe(owner)}`;
+  repo.context.result.create({ verb: "create", kind: JOB, namespace, name, body }, detail, owner);
 }
 
-function podSpec(store: Store, order: Order): Json {
-  const { spec, passwords, image } = store;
-  const { work, password, claim, placement, settings } = order;
+function podSpec(repo: RepositoryState, request: JobRequest): Json {
+  const { spec, passwords, image } = repo;
+  const { work, password, claim, placement, settings } = request;
   const security = settings?.podSecurityContext ?? spec.podSecurityContext ?? {};
   const isRoot = !security.runAsUser && !security.runAsNonRoot;
   const readOnly = work.task === "backup";
@@ -97,7 +92,7 @@ function podSpec(store: Store, order: Order): Json {
       ? [{ path: REPOSITORY_PATH, volume: { name: "repository", persistentVolumeClaim: { claimName: spec.pvc.name } } }]
       : [],
   ];
-  // Some drivers refuse a read-only claim that is in use, so that is asked only to keep fsGroup off the user's files.
+  // Some drivers refuse a read-only PVC that is in use, so that is asked only to keep fsGroup off the user's files.
   const data = { claimName: claim, readOnly: readOnly && security.fsGroup !== undefined };
   const variables = {
     RESTIC_REPOSITORY: spec.url ?? `${REPOSITORY_PATH}/${spec.pvc?.path}`,
@@ -107,13 +102,13 @@ function podSpec(store: Store, order: Order): Json {
     TMPDIR: "/tmp",
     HOME: "/tmp",
   };
-  const distrusted = store.distrustedBy(work.task);
+  const distrusted = repo.distrustedBy(work.task);
   const command = commandFor(work, { password, options: spec.options ?? [], distrusted, lockWait, paths: PATHS });
   return {
     restartPolicy: "Never",
     automountServiceAccountToken: false,
     enableServiceLinks: false,
-    hostname: order.hostname ?? order.name,
+    hostname: request.hostname ?? request.name,
     securityContext: { seccompProfile: { type: "RuntimeDefault" }, ...security },
     ...placement.node && { affinity: onNode(placement.node), tolerations: placement.tolerations },
     containers: [{

@@ -2,12 +2,16 @@ import { createHash } from "node:crypto";
 import { PREFIX } from "../../api/annotations/field.ts";
 import type { KubeObject } from "../../api/object.ts";
 
-/** On a claim, holding its own UID: its backups may follow those of an earlier claim of that name. */
+/** On a PVC, holding its own UID: its backups may follow those of an earlier PVC of that name. */
 export const ACCEPT_ANNOTATION = `${PREFIX}accept-backups`;
-/** On a claim that a RestoreSession created, holding that session's UID. */
+/** On a PVC that a RestoreSession created, holding that session's UID. */
 export const CREATED_BY_ANNOTATION = `${PREFIX}created-by-restore`;
-/** On a backup Job, holding the UID of the claim that it was made for. */
-export const CLAIM_LABEL = `${PREFIX}claim-uid`;
+/** On a backup Job, holding the UID of the PVC that it was made for. */
+export const PVC_LABEL = `${PREFIX}claim-uid`;
+/** On every restic Job and its pod: the `Location` and the `LockMode`. */
+export const GROUP_LABEL = `${PREFIX}restic-group`;
+export const LOCATION_LABEL = `${PREFIX}restic-location`;
+export const MODE_LABEL = `${PREFIX}restic-mode`;
 /** On the Secret in which keywake keeps a Repository's passwords. */
 export const PASSWORDS_LABEL = `${PREFIX}restic-passwords`;
 
@@ -16,8 +20,8 @@ export function hashOf(...parts: unknown[]): string {
 }
 
 /** A name that also serves as a host name and a label's value. */
-export function nameFor(stem: string, purpose: string, ...occasion: unknown[]): string {
-  const tail = `-${purpose}-${hashOf(...occasion)}`;
+export function nameFor(stem: string, purpose: string, ...identity: unknown[]): string {
+  const tail = `-${purpose}-${hashOf(...identity)}`;
   return stem.replaceAll(".", "-").slice(0, 63 - tail.length).replace(/-+$/, "") + tail;
 }
 

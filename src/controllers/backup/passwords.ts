@@ -1,13 +1,16 @@
 import { Buffer } from "node:buffer";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
-import { blocked, type Change, type Condition, type PlannedWrite } from "../../runtime/result.ts";
+import { refTo } from "../../api/ref.ts";
+import { REPOSITORY, type Repository, type RepositorySpec } from "../../api/resources/repository.ts";
 import { decodeValue } from "../../model/secret_text.ts";
-import { hashOf, PASSWORDS_LABEL } from "./names.ts";
+import { type Applier, blocked, type Change, type Condition, type PlannedWrite } from "../../runtime/result.ts";
+import { locationOf } from "./location.ts";
+import { hashOf, nameFor, PASSWORDS_LABEL } from "./names.ts";
 
 /**
- * keywake keeps each password that may open a repository in a Secret of its own, under a key (a slot) whose value
- * never changes, so a Job reads the password that was meant or none. `RESTIC_PASSWORD` there repeats the working one.
+ * keywake keeps each password that may open a repository in a Secret of its own, under a data key (a slot) whose
+ * value never changes, so a Job reads the password that was meant or none. `RESTIC_PASSWORD` there repeats the working one.
  */
 
 const PASSWORD_KEY = "RESTIC_PASSWORD";
@@ -19,7 +22,7 @@ export interface Passwords {
   kept?: KubeObject | undefined;
   keptName: string;
   /** Why the user's Secret gives no password. */
-  problem?: Condition | undefined;
+  error?: Condition | undefined;
   /** The digest of each slot's password. They are not keyed, so they must never leave the process. */
   slots: ReadonlyMap<string, string>;
   /** The slot that holds the user's present password. */
@@ -30,6 +33,16 @@ export interface Passwords {
 
 export type PasswordEdit = { add: string } | { use: string } | { drop: string[] };
 
+/** The name depends on the location, so that a Repository recreated for another one never tries or removes these. */
+export function keptNameOf({ metadata: { namespace, name } }: Repository, spec: RepositorySpec): string {
+  return nameFor(name, "passwords", name, locationOf(namespace, spec).id);
+}
+
+export async function valuesOf({ secret, kept }: Passwords, reader: Pick<Applier, "values">) {
+  const dataOf = async (object?: KubeObject) => object ? (await reader.values(SECRET, object)).data : {};
+  return { secret: await dataOf(secret), kept: await dataOf(kept) };
+}
+
 /** Base64 of the password as restic reads it from a file, so a stray line break is no rotation. */
 function normalPassword(base64 = ""): string | undefined {
   // Without the lookbehind, a value that is full of spaces takes quadratic time.
@@ -37,7 +50,7 @@ function normalPassword(base64 = ""): string | undefined {
   return !text || text.includes("\0") ? undefined : Buffer.from(text).toString("base64");
 }
 
-/** Digests by key, of the passwords among a Secret's values. */
+/** The digests of the passwords in a Secret, by data key. */
 export function digestsOf(data: StringMap): Map<string, string> {
   const digests = new Map<string, string>();
   for (const [key, value] of Object.entries(data)) {
@@ -47,7 +60,7 @@ export function digestsOf(data: StringMap): Map<string, string> {
   return digests;
 }
 
-export interface Digested {
+interface Digested {
   name: string;
   object?: KubeObject | undefined;
   digests?: ReadonlyMap<string, string> | undefined;
@@ -58,16 +71,16 @@ export function passwordsOf(secret: Digested, kept: Digested): Passwords {
   if (kept.object && !(PASSWORDS_LABEL in kept.object.metadata.labels)) {
     const message = `keywake did not make Secret ${kept.name}, and needs that name for the last working password; ` +
       "rename that Secret or this Repository";
-    return { ...base, slots: new Map(), problem: blocked("NameTaken", message) };
+    return { ...base, slots: new Map(), error: blocked("NameTaken", message) };
   }
   const slots = new Map([...kept.digests ?? []].filter(([key]) => key !== PASSWORD_KEY));
   const slotOf = ({ digests }: Digested) => [...slots].find(([, digest]) => digest === digests?.get(PASSWORD_KEY))?.[0];
-  const problem = secret.object === undefined
+  const error = secret.object === undefined
     ? blocked("SecretMissing", `Secret ${secret.name} does not exist; create it, with the key ${PASSWORD_KEY}`)
     : secret.digests?.has(PASSWORD_KEY)
     ? undefined
     : blocked("NoPassword", `Secret ${secret.name} has no text under the key ${PASSWORD_KEY}; put the password there`);
-  return { ...base, problem, slots, wanted: slotOf(secret), working: slotOf(kept) };
+  return { ...base, error, slots, wanted: slotOf(secret), working: slotOf(kept) };
 }
 
 /** Named after the Secret's version, so that no name comes back with another value. */
@@ -77,22 +90,31 @@ export function newSlot({ secret, slots }: Passwords): string {
   return slot;
 }
 
+interface PasswordChange extends Change {
+  /** The pure part of `writes`. */
+  writesFrom(values: { secret: StringMap; kept: StringMap }): PlannedWrite[];
+}
+
 /** The Secret has no owner: were it to go with its Repository in mid-rotation, the only working password would too. */
-export function passwordChange(
-  namespace: string,
-  { kept, keptName: name }: Passwords,
-  edit: PasswordEdit,
-  values: { secret: StringMap; kept: StringMap },
-): Change {
-  const [data, detail] = "add" in edit
-    ? [{ [edit.add]: normalPassword(values.secret[PASSWORD_KEY]) }, `keeps a new password as ${edit.add}`]
+export function passwordChange(repository: Repository, passwords: Passwords, edit: PasswordEdit): PasswordChange {
+  const { kept, keptName: name } = passwords;
+  const object = { kind: SECRET.kind, namespace: repository.metadata.namespace, name };
+  const detail = "add" in edit
+    ? `keeps a new password as ${edit.add}`
     : "use" in edit
-    ? [{ [PASSWORD_KEY]: values.kept[edit.use] }, `switches to ${edit.use}`]
-    : [Object.fromEntries(edit.drop.map((slot) => [slot, null])), `forgets ${edit.drop.join(", ")}`];
-  const body = { metadata: { labels: { [PASSWORDS_LABEL]: "v1" } }, data };
-  const write: PlannedWrite = kept
-    ? { verb: "patch", kind: SECRET, preconditions: kept.metadata, patch: { data } }
-    : { verb: "create", kind: SECRET, namespace, name, body };
-  const object = { kind: SECRET.kind, namespace, name };
-  return { action: kept ? "update" : "create", object, detail, desiredHash: detail, writes: [write] };
+    ? `switches to ${edit.use}`
+    : `forgets ${edit.drop.join(", ")}`;
+  const writesFrom: PasswordChange["writesFrom"] = (values) => {
+    const data = "add" in edit
+      ? { [edit.add]: normalPassword(values.secret[PASSWORD_KEY]) }
+      : "use" in edit
+      ? { [PASSWORD_KEY]: values.kept[edit.use] }
+      : Object.fromEntries(edit.drop.map((slot) => [slot, null]));
+    if (kept) return [{ verb: "patch", kind: SECRET, preconditions: kept.metadata, patch: { data } }];
+    const body = { metadata: { labels: { [PASSWORDS_LABEL]: "v1" } }, data };
+    return [{ verb: "create", ...object, kind: SECRET, body }];
+  };
+  const writes = async (applier: Applier) => writesFrom(await valuesOf(passwords, applier));
+  const warn = refTo(REPOSITORY.kind, repository);
+  return { action: kept ? "update" : "create", object, detail, desiredHash: detail, writes, writesFrom, warn };
 }

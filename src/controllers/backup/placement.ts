@@ -1,7 +1,7 @@
 import { type Pod, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
+import { named, type NamespaceObjects } from "./observed.ts";
 import { isAlive } from "./run.ts";
-import { named, type Surroundings } from "./world.ts";
 
 /** Where a Job has to run. With no node, the scheduler follows the volumes' own affinity. */
 export interface Placement {
@@ -9,29 +9,29 @@ export interface Placement {
   tolerations?: unknown[];
 }
 
-/** The pods, other than keywake's, that use a claim or are about to. */
-export function usersOf({ pods }: Surroundings, claim: string): Pod[] {
+/** The pods, other than keywake's, that use a PVC or are about to. */
+export function usersOf({ pods }: NamespaceObjects, claim: string): Pod[] {
   return pods.filter((pod) => pod.claims.includes(claim) && isAlive(pod) && !(RESTIC_JOB_LABEL in pod.metadata.labels));
 }
 
-export function isShared(around: Surroundings, claim: string): boolean {
-  return named(around.claims, claim)?.spec.accessModes.some((mode) => mode.endsWith("Many")) ?? false;
+export function isShared(objects: NamespaceObjects, claim: string): boolean {
+  return named(objects.pvcs, claim)?.spec.accessModes.some((mode) => mode.endsWith("Many")) ?? false;
 }
 
-/** Puts a Job beside the present users of its claims, or says why it cannot mount them. */
-export function place(around: Surroundings, claims: (string | undefined)[]): Placement | Condition {
+/** Puts a Job beside the current users of its PVCs, or says why it cannot mount them. */
+export function placementFor(objects: NamespaceObjects, claims: (string | undefined)[]): Placement | Condition {
   let placement: Placement = {};
   for (const name of claims.filter((claim) => claim !== undefined)) {
-    const claim = named(around.claims, name);
-    if (claim === undefined || claim.metadata.deletionTimestamp !== undefined) {
-      return blocked("ClaimNotFound", `Claim ${name} ${claim ? "is being deleted" : "does not exist"}; create it`);
+    const pvc = named(objects.pvcs, name);
+    if (pvc === undefined || pvc.metadata.deletionTimestamp !== undefined) {
+      return blocked("ClaimNotFound", `Claim ${name} ${pvc ? "is being deleted" : "does not exist"}; create it`);
     }
-    if (claim.spec.volumeMode === "Block") {
+    if (pvc.spec.volumeMode === "Block") {
       return blocked("BlockVolume", `Claim ${name} is a raw block device, and keywake copies files; use CSI snapshots`);
     }
-    const user = usersOf(around, name).find(({ use }) => use?.node);
-    if (user?.use === undefined || isShared(around, name)) continue;
-    if (claim.spec.accessModes.includes("ReadWriteOncePod")) {
+    const user = usersOf(objects, name).find(({ use }) => use?.node);
+    if (user?.use === undefined || isShared(objects, name)) continue;
+    if (pvc.spec.accessModes.includes("ReadWriteOncePod")) {
       const message = `Claim ${name} is ReadWriteOncePod, and pod ${user.metadata.name} uses it; stop that pod, ` +
         "or use a ReadWriteOnce claim";
       return blocked("VolumeInUse", message);

@@ -1,7 +1,13 @@
+import { Buffer } from "node:buffer";
 import * as v from "valibot";
 import { formatDuration } from "../../api/duration.ts";
+import type { Pod } from "../../api/kinds/pods.ts";
+import type { StringMap } from "../../api/object.ts";
 import type { VolumeResult } from "../../api/resources/backup_session.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
+
+/** Shorter values turn up in any sentence. */
+const SHORTEST_REDACTED = 4;
 
 const text = v.optional(v.string());
 const number = v.optional(v.pipe(v.string(), v.transform((digits) => Number(digits) || 0)));
@@ -9,7 +15,7 @@ const yes = v.pipe(text, v.transform((word) => word === "yes"));
 
 const ReportSchema = v.object({
   reason: text,
-  /** It may have left a snapshot, or files in the volume. */
+  /** The Job may have left a snapshot, or files in the volume. */
   wrote: v.optional(yes, "no"),
   created: v.optional(yes, "no"),
   id: text,
@@ -48,16 +54,28 @@ function plain(line: string): string {
   return said.includes(item) ? said : `${item}: ${said}`;
 }
 
+/** The errors in each pod's report, by pod name, without the values of these Secrets. */
+export function redactedErrors(pods: Pod[], secrets: StringMap[]): Map<string, string> {
+  const values = secrets.flatMap(Object.values).map((value) => Buffer.from(value, "base64").toString().trim())
+    .filter(({ length }) => length >= SHORTEST_REDACTED).sort((a, b) => b.length - a.length);
+  return new Map(
+    pods.filter(({ use }) => use?.ending).map(({ metadata, use }) => {
+      const errors = [...new Set(parseReport(use?.ending?.message ?? "").errors)].join("; ");
+      return [metadata.name, values.reduce((redacted, value) => redacted.replaceAll(value, "[redacted]"), errors)];
+    }),
+  );
+}
+
 export function resultOf(
   { snapshot, files, bytes, seconds }: Report,
 ): Pick<VolumeResult, "snapshot" | "files" | "bytes" | "duration"> {
   return { snapshot, files, bytes, duration: seconds === undefined ? undefined : formatDuration(seconds * 1000) };
 }
 
-/** The cause of a failure that the script has named, and what to do about it. */
-export function explain(report: Report, redact: (text: string) => string, now: number): Condition {
+/** The cause of a failure that the script has named, and what to do about it. It quotes only the `redacted` errors. */
+export function explain(report: Report, redacted: string | undefined, now: number): Condition {
   const { reason = "", snapshot = "", user } = report;
-  const said = redact([...new Set(report.errors)].join("; "));
+  const said = redacted ?? "(withheld, as the Secret's values could not be taken out)";
   const short = snapshot.slice(0, 8);
   const messages: Record<string, string> = {
     NoRepository: "restic finds no repository at this location, where there was one; bring it back, or to start " +

@@ -3,39 +3,35 @@ import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { refTo } from "../../api/ref.ts";
 import type { SessionPhase } from "../../api/resources/backup_fields.ts";
 import { RESTORE_SESSION, type RestoreSession, type RestoreSpec } from "../../api/resources/restore_session.ts";
-import { blocked, type Change, type Condition, noted, pending } from "../../runtime/result.ts";
 import { invalidSpec } from "../../model/status.ts";
+import { blocked, type Change, type Condition, noted, pending } from "../../runtime/result.ts";
 import { ACCEPT_ANNOTATION, CREATED_BY_ANNOTATION, hostOf, restoreJobName } from "./names.ts";
-import { place, usersOf } from "./placement.ts";
-import { waitingFor } from "./plan.ts";
+import { inTurn, isFinished, named, type ObservedRepository } from "./observed.ts";
+import { placementFor, usersOf } from "./placement.ts";
 import { type Report, resultOf } from "./report.ts";
+import { accessFor, type SessionContext, withGrace } from "./repository_state.ts";
+import { type ResultBuilder, waitingFor } from "./result_builder.ts";
 import { isAlive, jobDeleted, progressOf, runIn } from "./run.ts";
-import { acceptCommand, Countdown, launch, recordedEnd, recordSession, removeJob, type Scene } from "./sessions.ts";
-import { accessFor, withGrace } from "./store.ts";
-import { inTurn, isFinished, named, type Site } from "./world.ts";
+import { acceptCommand, countdown, launch, recordedEnd, recordSession, removeJob } from "./sessions.ts";
 
-/** Apart from the session's timeout, which may have run out while keywake was down and the Job succeeded. */
+/** Separate from the session's timeout, which may have run out while keywake was down and the Job succeeded. */
 const MARKING_DEADLINE = 10 * 60_000;
 
-export function upcomingRestore(restore: RestoreSession): string[] {
-  return restore.status.phase === "Pending" ? [restoreJobName(restore)] : [];
-}
-
-export function planRestore(restore: RestoreSession, scene: Scene): void {
-  const { site, plan } = scene;
+export function decideRestore(restore: RestoreSession, context: SessionContext): void {
+  const { result } = context;
   const { spec, status } = restore;
   const name = restoreJobName(restore);
   if (isFinished(restore)) {
-    removeJob(scene, name);
-    return recordSession(RESTORE_SESSION, restore, { ...recordedEnd(restore), fields: status }, plan);
+    removeJob(context, name);
+    return recordSession(RESTORE_SESSION, restore, { ...recordedEnd(restore), fields: status }, result);
   }
-  const fields = { ...status, startTime: status.startTime ?? plan.time };
+  const fields = { ...status, startTime: status.startTime ?? result.time };
   const record = (phase: SessionPhase, condition: Condition, more: RestoreSession["status"] = {}) =>
-    recordSession(RESTORE_SESSION, restore, { phase, condition, fields: { ...fields, ...more } }, plan);
+    recordSession(RESTORE_SESSION, restore, { phase, condition, fields: { ...fields, ...more } }, result);
   if (spec === undefined) return record("Failed", invalidSpec(restore));
 
-  const claim = named(site.claims, spec.target.name);
-  const progress = progressOf(runIn(site, name), site, plan);
+  const pvc = named(context.pvcs, spec.target.name);
+  const progress = progressOf(runIn(context, name), context);
   switch (progress.state) {
     case "active":
       return record("Running", progress.condition);
@@ -43,21 +39,21 @@ export function planRestore(restore: RestoreSession, scene: Scene): void {
       return record("Failed", progress.condition, { incomplete: (progress.report?.wrote ?? true) || undefined });
     case "succeeded": {
       const { report } = progress;
-      const accepting = claim && claim.metadata.uid === status.claimUid ? acceptance(claim, report) : undefined;
-      const result = { ...resultOf(report), snapshotTime: report.time };
-      if (accepting === undefined) return record("Succeeded", success(spec, report), result);
-      const { restoredTime = plan.time } = status;
-      if (plan.reached(Date.parse(restoredTime) + MARKING_DEADLINE)) {
-        return record("Failed", notMarked(site, spec.target.name), result);
+      const accepting = pvc && pvc.metadata.uid === status.claimUid ? acceptance(pvc, report) : undefined;
+      const restored = { ...resultOf(report), snapshotTime: report.time };
+      if (accepting === undefined) return record("Succeeded", success(spec, report), restored);
+      const { restoredTime = result.time } = status;
+      if (result.reached(Date.parse(restoredTime) + MARKING_DEADLINE)) {
+        return record("Failed", notMarked(context, spec.target.name), restored);
       }
-      plan.changes.push({ ...accepting, warn: refTo(RESTORE_SESSION.kind, restore) });
+      result.changes.push({ ...accepting, warn: refTo(RESTORE_SESSION.kind, restore) });
       const marking = pending("Recording", `Claim ${spec.target.name} is yet to be marked as restored`);
       return record("Running", marking, { restoredTime });
     }
     case "absent": {
       if (status.phase === "Running") return record("Failed", jobDeleted(name), { incomplete: true });
-      const condition = start(restore, spec, scene, fields.startTime);
-      return record(condition.state === "Blocked" ? "Failed" : "Pending", condition, { claimUid: claim?.metadata.uid });
+      const condition = start(restore, spec, context, fields.startTime);
+      return record(condition.state === "Blocked" ? "Failed" : "Pending", condition, { claimUid: pvc?.metadata.uid });
     }
   }
 }
@@ -69,101 +65,96 @@ function success({ target }: RestoreSpec, { snapshot, reason }: Report): Conditi
     : noted("Succeeded", "Its Job completed, but the pod that held the details is gone");
 }
 
-function notMarked(site: Site, claim: string): Condition {
+function notMarked(context: ObservedRepository, claim: string): Condition {
   const message = `The files are restored, but keywake could not annotate claim ${claim}, and the Events say why; ` +
-    `so that its backups go on, run: ${acceptCommand(site, claim)}`;
+    `so that its backups go on, run: ${acceptCommand(context, claim)}`;
   return blocked("NotMarked", message);
 }
 
-/** A claim that has got its own volume's data back may carry on that volume's backups. */
-function acceptance(claim: Claim, { host }: Report): Change | undefined {
-  const { metadata, metadata: { namespace, name, uid } } = claim;
+/** A PVC that has got its own volume's data back may carry on that volume's backups. */
+function acceptance(pvc: Claim, { host }: Report): Change | undefined {
+  const { metadata, metadata: { namespace, name, uid } } = pvc;
   if (host !== hostOf(namespace, name) || metadata.annotations[ACCEPT_ANNOTATION] === uid) return undefined;
   const patch = { metadata: { annotations: { [ACCEPT_ANNOTATION]: uid } } };
   const writes = [{ verb: "patch", kind: CLAIM, preconditions: metadata, patch } as const];
-  return { action: "record", object: refTo(CLAIM.kind, claim), detail: "it is restored", desiredHash: uid, writes };
+  return { action: "record", object: refTo(CLAIM.kind, pvc), detail: "it is restored", desiredHash: uid, writes };
 }
 
-function start(restore: RestoreSession, spec: RestoreSpec, scene: Scene, since: string): Condition {
-  const { site, store, plan } = scene;
-  const countdown = new Countdown(since, spec.timeout, plan);
+function start(restore: RestoreSession, spec: RestoreSpec, context: SessionContext, since: string): Condition {
+  const { repo, result } = context;
+  const { left, bound } = countdown(since, spec.timeout, result);
   const { name: target, create } = spec.target;
 
-  const obstacle = obstacleTo(restore, spec, scene);
-  if (obstacle) return countdown.bound(obstacle);
-  const password = accessFor(site, store, since, plan);
-  if (typeof password !== "string") return countdown.bound(password);
-  if (countdown.left === 0 || store === undefined) return countdown.bound(waitingFor("its turn"));
-  const claim = named(site.claims, target);
-  if (claim === undefined && create) {
-    plan.changes.push(claimCreation(restore, target, create));
+  const obstacle = obstacleTo(restore, spec, context);
+  if (obstacle) return bound(obstacle);
+  const password = accessFor(context, since);
+  if (typeof password !== "string") return bound(password);
+  if (left === 0 || repo === undefined) return bound(waitingFor("its turn"));
+  const pvc = named(context.pvcs, target);
+  if (pvc === undefined && create) {
+    createPvc(restore, target, create, result);
     return pending("Starting", `Claim ${target} is yet to be created; if that lasts, the Events say why`);
   }
-  if (claim === undefined) {
+  if (pvc === undefined) {
     const message = `Claim ${target} does not exist; create it, or give spec.target.create`;
-    return withGrace(blocked("ClaimNotFound", message), since, plan);
+    return withGrace(blocked("ClaimNotFound", message), since, result);
   }
-  const placement = place(site, [target, store.spec.pvc?.name]);
-  if ("state" in placement) return withGrace(placement, since, plan);
+  const placement = placementFor(context, [target, repo.spec.pvc?.name]);
+  if ("state" in placement) return withGrace(placement, since, result);
 
   const { source, snapshot, before, deleteExtraFiles, allowNoSnapshot } = spec;
-  const host = hostOf(source?.namespace ?? site.namespace, source?.name ?? target);
-  return launch(store, plan, {
+  const host = hostOf(source?.namespace ?? context.namespace, source?.name ?? target);
+  return launch(repo, {
     name: restoreJobName(restore),
     owner: { kind: RESTORE_SESSION, object: restore },
     work: { task: "restore", host, snapshot, before, deleteExtraFiles, allowNoSnapshot },
     password,
-    deadline: countdown.left,
+    deadline: left,
     placement,
     claim: target,
     settings: spec,
-    // The session records which claim it writes to first.
-    held: restore.status.claimUid !== claim.metadata.uid,
+    // The session must first record which PVC it writes to.
+    held: restore.status.claimUid !== pvc.metadata.uid,
   });
 }
 
-/** What stands against writing to the claim. */
-function obstacleTo(restore: RestoreSession, spec: RestoreSpec, { site, store }: Scene): Condition | undefined {
+/** Why the restore may not write to the PVC now, if it may not. */
+function obstacleTo(restore: RestoreSession, spec: RestoreSpec, context: SessionContext): Condition | undefined {
   const { name, create } = spec.target;
-  if (name === store?.spec.pvc?.name) {
+  if (name === context.repo?.spec.pvc?.name) {
     return blocked("TargetIsRepository", `Claim ${name} holds the repository itself; restore into another`);
   }
-  const claim = named(site.claims, name);
-  if (claim && create && claim.metadata.annotations[CREATED_BY_ANNOTATION] !== restore.metadata.uid) {
+  const pvc = named(context.pvcs, name);
+  if (pvc && create && pvc.metadata.annotations[CREATED_BY_ANNOTATION] !== restore.metadata.uid) {
     return blocked("ClaimExists", `Claim ${name} exists; to restore over its files, leave out spec.target.create`);
   }
-  const users = spec.allowInUse ? [] : usersOf(site, name);
+  const users = spec.allowInUse ? [] : usersOf(context, name);
   const staying = users.find(({ use }) => !use?.deleting);
-  // Were it to wait, it would overwrite the volume on the day that the pod happens to stop.
+  // A restore that waited would overwrite the volume on the day that the pod happens to stop.
   if (staying) {
     const message = `Pod ${staying.metadata.name} uses claim ${name}; scale its workload to 0 and create the session ` +
       "again, or set allowInUse";
     return blocked("VolumeInUse", message);
   }
-  const first = inTurn(site.restores).find((each) => !isFinished(each) && each.spec?.target.name === name);
+  const first = inTurn(context.restores).find((each) => !isFinished(each) && each.spec?.target.name === name);
   if (first !== restore) return waitingFor(`RestoreSession ${first?.metadata.name}`);
   const leaving = users[0] ??
-    site.pods.find((pod) => RESTIC_JOB_LABEL in pod.metadata.labels && pod.claims.includes(name) && isAlive(pod));
+    context.pods.find((pod) => RESTIC_JOB_LABEL in pod.metadata.labels && pod.claims.includes(name) && isAlive(pod));
   return leaving && waitingFor(`pod ${leaving.metadata.name} to end`);
 }
 
-/** It has no owner, so that deleting the session never deletes the data. */
-function claimCreation(
+/** The PVC has no owner, so that deleting the session never deletes the data. */
+function createPvc(
   restore: RestoreSession,
   name: string,
   { size, accessModes = ["ReadWriteOnce"], ...rest }: NonNullable<RestoreSpec["target"]["create"]>,
-): Change {
+  result: ResultBuilder,
+): void {
   const { namespace, uid } = restore.metadata;
   const body = {
     metadata: { annotations: { [CREATED_BY_ANNOTATION]: uid } },
     spec: { ...rest, accessModes, resources: { requests: { storage: size } } },
   };
-  return {
-    action: "create",
-    object: { kind: CLAIM.kind, namespace, name },
-    detail: "to restore into",
-    desiredHash: uid,
-    warn: refTo(RESTORE_SESSION.kind, restore),
-    writes: [{ verb: "create", kind: CLAIM, namespace, name, body }],
-  };
+  const session = refTo(RESTORE_SESSION.kind, restore);
+  result.create({ verb: "create", kind: CLAIM, namespace, name, body }, "to restore into", session, uid);
 }

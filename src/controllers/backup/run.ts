@@ -1,17 +1,17 @@
 import { formatDuration } from "../../api/duration.ts";
-import type { Job } from "../../api/kinds/jobs.ts";
 import type { Claim } from "../../api/kinds/claim.ts";
+import type { Job } from "../../api/kinds/jobs.ts";
 import { type Pod, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
-import { CLAIM_LABEL } from "./names.ts";
-import type { Plan } from "./plan.ts";
+import { PVC_LABEL } from "./names.ts";
+import { named, type NamespaceObjects } from "./observed.ts";
 import { explain, parseReport, type Report } from "./report.ts";
-import { named, type Site, type Surroundings } from "./world.ts";
+import type { RepositoryContext } from "./result_builder.ts";
 
 export const START_DEADLINE = 10 * 60_000;
 const JOB_UID_LABEL = "batch.kubernetes.io/controller-uid";
 
-/** A Job by its name. Either it or its pods may be gone. */
+/** A Job and its pods, either of which may be gone. */
 interface Run {
   name: string;
   job?: Job | undefined;
@@ -22,10 +22,10 @@ type Progress =
   | { state: "absent" }
   | { state: "active"; condition: Condition }
   | { state: "succeeded"; report: Report }
-  /** There is no report if it was killed. */
+  /** There is no report if the Job was killed. */
   | { state: "failed"; condition: Condition; report?: Report };
 
-export function runIn({ jobs, pods }: Pick<Surroundings, "jobs" | "pods">, name: string, namespace?: string): Run {
+export function runIn({ jobs, pods }: Pick<NamespaceObjects, "jobs" | "pods">, name: string, namespace?: string): Run {
   const isIts = ({ metadata }: Job | Pod) =>
     metadata.labels[RESTIC_JOB_LABEL] === name && (namespace ?? metadata.namespace) === metadata.namespace;
   return { name, job: jobs.find(isIts), pods: pods.filter(isIts) };
@@ -46,19 +46,17 @@ export function isLive(run: Run): boolean {
   return pods.some(isAlive) || (job !== undefined && !job.complete && job.failure === undefined && !podOf(run));
 }
 
-export function progressOf(run: Run, { redact, claims }: Pick<Site, "redact" | "claims">, plan: Plan): Progress {
+export function progressOf(run: Run, { errors, pvcs, result }: RepositoryContext): Progress {
   const { name, job } = run;
   if (job === undefined) return { state: "absent" };
   const pod = podOf(run);
   const ending = pod?.use?.ending;
   const report = parseReport(ending?.message ?? "");
-  const impostor = report.reason === "Done" && impostorReadBy(job, ending?.startedAt, claims);
-  if (impostor) {
-    return { state: "failed", condition: claimDeleted(impostor), report: { ...report, wrote: true } };
-  }
+  const replaced = report.reason === "Done" && replacementReadBy(job, ending?.startedAt, pvcs);
+  if (replaced) return { state: "failed", condition: claimDeleted(replaced), report: { ...report, wrote: true } };
   if (ending ? ending.exitCode === 0 && report.reason === "Done" : job.complete) return { state: "succeeded", report };
   if (report.reason !== undefined && report.reason !== "Done") {
-    return { state: "failed", condition: explain(report, redact, plan.now), report };
+    return { state: "failed", condition: explain(report, pod && errors?.get(pod.metadata.name), result.now), report };
   }
 
   const failed = (reason: string, what: string): Progress => (
@@ -71,8 +69,8 @@ export function progressOf(run: Run, { redact, claims }: Pick<Site, "redact" | "
     (pod
       ? "its pod has not started, and its Events have the details"
       : "it has no pod, and its Events have the details");
-  const late = job.failure === "DeadlineExceeded" || plan.reached(created + deadline);
-  if (waiting && job.failure === undefined && (late || plan.reached(created + START_DEADLINE))) {
+  const late = job.failure === "DeadlineExceeded" || result.reached(created + deadline);
+  if (waiting && job.failure === undefined && (late || result.reached(created + START_DEADLINE))) {
     return failed("CannotStart", `could not start in time: ${cause}`);
   }
   if (late) return failed("TimedOut", `did not end within ${formatDuration(deadline)}; raise the timeout`);
@@ -90,14 +88,14 @@ export function progressOf(run: Run, { redact, claims }: Pick<Site, "redact" | "
   return { state: "active", condition };
 }
 
-/** The claim that a backup has read, if it took the place of the one that the Job was made for while its pod waited. */
-function impostorReadBy(job: Job, startedAt: string | null | undefined, claims: Claim[]): string | undefined {
-  const expected = job.metadata.labels[CLAIM_LABEL];
-  const mounted = job.template.claims.map((name) => named(claims, name)?.metadata);
-  // A Repository's own claim comes first.
-  const claim = mounted.at(-1);
-  if (!claim || !expected || !startedAt || mounted.some((each) => each?.uid === expected)) return undefined;
-  return Date.parse(claim.creationTimestamp) <= Date.parse(startedAt) ? claim.name : undefined;
+/** The PVC that a backup has read, if it replaced the Job's original PVC while the pod waited. */
+function replacementReadBy(job: Job, startedAt: string | null | undefined, pvcs: Claim[]): string | undefined {
+  const expected = job.metadata.labels[PVC_LABEL];
+  const mounted = job.template.claims.map((name) => named(pvcs, name)?.metadata);
+  // A Repository's own PVC comes first.
+  const pvc = mounted.at(-1);
+  if (!pvc || !expected || !startedAt || mounted.some((each) => each?.uid === expected)) return undefined;
+  return Date.parse(pvc.creationTimestamp) <= Date.parse(startedAt) ? pvc.name : undefined;
 }
 
 export function claimDeleted(name: string): Condition {

@@ -28,7 +28,7 @@ function parse(text: string, timezone: string): Schedule | Condition {
   }
   try {
     const pattern = text.toLowerCase().replaceAll("?", "*").replace("@midnight", "@daily");
-    // As a CronJob does, it takes "5/15" for "5-59/15".
+    // As a CronJob does, read "5/15" as "5-59/15".
     const cron = new Cron(pattern, { timezone, sloppyRanges: true });
     const schedule: Schedule = (after) => cron.nextRun(new Date(after))?.getTime() ?? Infinity;
     return schedule(0) === Infinity ? invalid("names a day that does not exist") : schedule;
@@ -38,7 +38,7 @@ function parse(text: string, timezone: string): Schedule | Condition {
   }
 }
 
-/** When it is overdue unless a run succeeds: its timeout after the first run that was due since the last success. */
+/** When a configuration becomes overdue: its timeout after the first run that was due since the last success. */
 export function overdueAt({ spec, status, metadata }: BackupConfiguration): number {
   const schedule = spec && !spec.paused ? scheduleOf(spec) : undefined;
   if (spec === undefined || typeof schedule !== "function") return Infinity;

@@ -5,48 +5,36 @@ import type { SessionPhase } from "../../api/resources/backup_fields.ts";
 import type { BackupSession } from "../../api/resources/backup_session.ts";
 import type { ResourceKind } from "../../api/resources/resource.ts";
 import type { RestoreSession } from "../../api/resources/restore_session.ts";
-import { blocked, type Change, type Condition, pending } from "../../runtime/result.ts";
 import { asReported, conditionOf } from "../../model/status.ts";
-import { jobChange, type Order } from "./job.ts";
-import { isRegistered } from "./ledger.ts";
+import { blocked, type Change, type Condition, pending } from "../../runtime/result.ts";
+import { including, isRegistered } from "./active_jobs.ts";
+import { createJob, type JobRequest } from "./job.ts";
 import { ACCEPT_ANNOTATION } from "./names.ts";
-import type { Plan } from "./plan.ts";
+import { isFinished, named, type ObservedRepository } from "./observed.ts";
+import type { RepositoryState } from "./repository_state.ts";
+import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
 import { isLive, runIn } from "./run.ts";
-import type { Store } from "./store.ts";
-import type { Tasks } from "./tasks.ts";
-import { isFinished, named, type Site } from "./world.ts";
 
 /** What backup and restore sessions have in common. */
 
 type Session = BackupSession | RestoreSession;
 
-export interface Scene {
-  site: Site;
-  store: Store | undefined;
-  tasks: Tasks | undefined;
-  plan: Plan;
-}
-
 export function recordSession<T extends Session>(
   kind: ResourceKind<T>,
   session: T,
   { phase, condition, fields }: { phase: SessionPhase; condition: Condition; fields: T["status"] },
-  plan: Plan,
+  result: ResultBuilder,
 ): void {
   const ends = !isFinished(session) && condition.state !== "Pending";
   const { reason = phase, message = "" } = condition;
   const event: Change["event"] = ends
     ? { type: phase === "Failed" ? "Warning" : "Normal", reason, message }
     : undefined;
-  plan.status(
-    kind,
-    session,
-    { phase, condition, fields: ends ? { ...fields, completionTime: plan.time } : fields },
-    event,
-  );
-  plan.conditions.push({
+  if (ends) fields = { ...fields, completionTime: result.time };
+  result.status(kind, session, { phase, condition, fields }, event);
+  result.conditions.push({
     object: refTo(kind.kind, session),
-    // Those who wait for it read its status next.
+    // Whoever waits for the session reads its status next, so that has to be stored first.
     ...ends ? pending("Recording", "Its result is yet to be written") : asReported(condition),
     past: isFinished(session),
   });
@@ -60,40 +48,40 @@ export function recordedEnd(session: Session): { phase: SessionPhase; condition:
     : { phase: "Failed", condition: { state: "Blocked", reason, message } };
 }
 
-/** Even a pod that has ended keeps its claims from being deleted, so a Job goes once its result is stored. */
-export function removeJob({ site, plan }: Scene, name: string): void {
-  const run = runIn(site, name);
-  if (run.job && (isLive(run) || !isRegistered(site, name))) plan.delete(JOB, run.job, "its result is recorded");
+/** Even a pod that has ended keeps its PVCs from being deleted, so a Job goes once its result is stored. */
+export function removeJob(context: RepositoryContext, name: string): void {
+  const run = runIn(context, name);
+  const removable = isLive(run) || !isRegistered(context, name);
+  if (run.job && removable) context.result.delete(JOB, run.job, "its result is recorded");
 }
 
-/** How a user lets a claim's backups follow those of an earlier claim of its name. */
-export function acceptCommand({ namespace, claims }: Site, claim: string): string {
-  const annotation = `${ACCEPT_ANNOTATION}=${named(claims, claim)?.metadata.uid}`;
+/** How a user lets a PVC's backups follow those of an earlier PVC of its name. */
+export function acceptCommand({ namespace, pvcs }: ObservedRepository, claim: string): string {
+  const annotation = `${ACCEPT_ANNOTATION}=${named(pvcs, claim)?.metadata.uid}`;
   return `kubectl -n ${namespace} annotate --overwrite pvc ${claim} ${annotation}`;
 }
 
-/** A session's timeout, while its Job is yet to start. */
-export class Countdown {
-  readonly left: number;
-
-  constructor(since: string, private readonly timeout: number, plan: Plan) {
-    const end = Date.parse(since) + timeout;
-    this.left = plan.reached(end) ? 0 : end - plan.now;
-  }
-
-  /** Turns a wait into a failure once the time is up. */
-  bound(condition: Condition): Condition {
-    if (this.left > 0 || condition.state !== "Pending") return condition;
-    const timeout = formatDuration(this.timeout);
-    return blocked("TimedOut", `It could not start within its timeout of ${timeout}: ${condition.message}`);
-  }
+/** The time `left` for a session's Job to start, and `bound`, which turns a wait into a failure once there is none. */
+export function countdown(since: string, timeout: number, result: ResultBuilder) {
+  const end = Date.parse(since) + timeout;
+  const left = result.reached(end) ? 0 : end - result.now;
+  const bound = (condition: Condition) =>
+    left > 0 || condition.state !== "Pending" ? condition : blocked(
+      "TimedOut",
+      `It could not start within its timeout of ${formatDuration(timeout)}: ${condition.message}`,
+    );
+  return { left, bound };
 }
 
-/** Creates a session's Job once it is let in, and the Repository's status lists it, unless it is `held`. */
-export function launch(store: Store, plan: Plan, order: Omit<Order, "mode"> & { held?: boolean }): Condition {
-  const { name, claim, held } = order;
-  const obstacle = store.enter(name, "shared", claim);
+/**
+ * Creates a session's Job once it has the lock, unless it is `held`. The Repository's stored status must list the Job
+ * first, so that nothing trusts what the Job leaves, whoever deletes it and whenever.
+ */
+export function launch(repo: RepositoryState, request: Omit<JobRequest, "mode"> & { held?: boolean }): Condition {
+  const { name, claim, held } = request;
+  const obstacle = repo.lock(name, "shared", claim);
   if (obstacle) return obstacle;
-  if (store.register(name) && !held) plan.changes.push(jobChange(store, { ...order, mode: "shared" }));
+  repo.status.running = including(repo.status.running, name);
+  if (isRegistered(repo.context, name) && !held) createJob(repo, { ...request, mode: "shared" });
   return pending("Starting", `Job ${name} is yet to be created; if that lasts, the Events say why`);
 }

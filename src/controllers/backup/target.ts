@@ -1,15 +1,18 @@
 import { CLAIM } from "../../api/kinds/claim.ts";
 import type { ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-import { named, type Site } from "./world.ts";
+import { named, type ObservedRepository } from "./observed.ts";
 
 /** A session's status has to fit in one object. */
 const MOST_VOLUMES = 500;
 
-/** The claims that a target stands for now, or why there are none. */
-export function claimsOf(site: Site, { kind, name }: ConfigurationSpec["target"]): string[] | Condition {
-  const workload = kind === CLAIM.kind ? undefined : site.workload(kind, name);
-  if (kind === CLAIM.kind ? !named(site.claims, name) : !workload) {
+/** The PVCs that a target stands for now, or why there are none. */
+export function claimsOf(
+  observed: ObservedRepository,
+  { kind, name }: ConfigurationSpec["target"],
+): string[] | Condition {
+  const workload = kind === CLAIM.kind ? undefined : observed.workloads.get(`${kind}/${name}`);
+  if (kind === CLAIM.kind ? !named(observed.pvcs, name) : !workload) {
     return blocked("TargetNotFound", `${kind} ${name} does not exist; create it, or correct spec.target`);
   }
   const claims = new Set(workload ? workload.template.claims : [name]);
@@ -18,12 +21,12 @@ export function claimsOf(site: Site, { kind, name }: ConfigurationSpec["target"]
     const replicas = Math.min(workload?.pods.desired ?? 0, MOST_VOLUMES + 1);
     for (let ordinal = first; ordinal < first + replicas; ordinal++) claims.add(stem + ordinal);
     // A replica that was scaled away leaves its data, and finds it again on its return.
-    for (const { metadata } of site.claims) {
+    for (const { metadata } of observed.pvcs) {
       const isReplicas = metadata.name.startsWith(stem) && /^\d+$/.test(metadata.name.slice(stem.length));
       if (isReplicas && metadata.deletionTimestamp === undefined) claims.add(metadata.name);
     }
   }
-  claims.delete(site.repository?.spec?.pvc?.name ?? "");
+  claims.delete(observed.repository?.spec?.pvc?.name ?? "");
   if (claims.size === 0) {
     return blocked("NoVolumes", `${kind} ${name} has no claim to back up; the Repository's own does not count`);
   }

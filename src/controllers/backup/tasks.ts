@@ -3,143 +3,148 @@ import type { RetentionResult } from "../../api/resources/backup_session.ts";
 import { REPOSITORY, type Task } from "../../api/resources/repository.ts";
 import { isOwnedBy } from "../../model/ownership.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-import { type Choice, dueTasks, mayRetry, modeOf, workOf } from "./due.ts";
-import { jobChange } from "./job.ts";
-import { including } from "./ledger.ts";
+import { including, without } from "./active_jobs.ts";
+import { type DueTask, dueTasks, mayRetry, modeOf, workOf } from "./due.ts";
+import { createJob } from "./job.ts";
 import { nameFor } from "./names.ts";
-import { newSlot, type PasswordEdit } from "./passwords.ts";
-import { place } from "./placement.ts";
-import type { Plan } from "./plan.ts";
+import { named } from "./observed.ts";
+import { newSlot } from "./passwords.ts";
 import type { Report } from "./report.ts";
+import type { RepositoryState } from "./repository_state.ts";
 import { isLive, progressOf, runIn, START_DEADLINE } from "./run.ts";
-import type { Store } from "./store.ts";
-import { taskFailed, taskSucceeded } from "./task_ends.ts";
-import { named } from "./world.ts";
 
 /** For the tasks that read all of a repository. The others have only as long as a Job has to start. */
 const LONG_DEADLINE = 24 * 3600_000;
 
 /**
  * Runs the Jobs that work on a repository itself, one at a time. Each is written into the status before it is created,
- * and stays there until all that follows from it is stored. All of them can be repeated, so a kill loses nothing.
+ * and stays there until all its consequences are stored. Every task can be repeated, so a kill loses nothing.
  */
-export class Tasks {
-  /** What holds up the task that is next, or how it is doing. */
-  progress?: Condition | undefined;
-  /** The result of a session's retention, for that session to record. */
-  retention?: { session: string; result: RetentionResult };
-  #edited = false;
-
-  constructor(private readonly store: Store, private readonly plan: Plan) {}
-
-  advance(): void {
-    const { status, site, repository, passwords } = this.store;
-    for (const job of site.jobs) {
-      if (isOwnedBy(job, repository) && job.metadata.name !== status.task?.job) {
-        this.plan.delete(JOB, job, "it is done");
-      }
-    }
-    if (status.task) this.#follow(status.task);
-    if (passwords.problem === undefined && passwords.wanted === undefined) this.#edit({ add: newSlot(passwords) });
-    // A decision that edits the passwords is followed at once by one that sees them.
-    if (status.task === undefined && !this.#edited) this.#start();
+export function advanceTasks(repo: RepositoryState): void {
+  const { status, repository, passwords, context: { jobs, result } } = repo;
+  for (const job of jobs) {
+    if (isOwnedBy(job, repository) && job.metadata.name !== status.task?.job) result.delete(JOB, job, "it is done");
   }
+  if (status.task) follow(repo, status.task);
+  if (passwords.error === undefined && passwords.wanted === undefined) repo.editPasswords({ add: newSlot(passwords) });
+  // An edit of the passwords is followed at once by a decision that sees it.
+  if (status.task === undefined && !repo.passwordsEdited) start(repo);
+}
 
-  #start(): void {
-    const { store, store: { status, repository: { metadata } } } = this;
-    const number = (status.tasksStarted ?? 0) + 1;
-    let keptOut = false;
-    for (const choice of dueTasks(store, this.plan)) {
-      if (!mayRetry(store, choice, this.plan)) continue;
-      const job = nameFor(metadata.name, choice.task, metadata.uid, number);
-      const obstacle = this.#admit(job, choice);
-      keptOut ||= obstacle?.state === "Pending" && modeOf(store, choice) === "exclusive";
-      if (obstacle) continue;
-      status.task = { ...choice, job, since: this.plan.time, input: store.input };
-      status.tasksStarted = number;
-      // A task that runs beside backups, such as clearing a lock, is no turn of those that cannot.
-      if (modeOf(store, choice) === "exclusive") status.waitingSince = undefined;
-      return;
-    }
-    status.waitingSince = keptOut ? status.waitingSince ?? this.plan.time : undefined;
+function start(repo: RepositoryState): void {
+  const { status, repository: { metadata }, context: { result } } = repo;
+  const number = (status.tasksStarted ?? 0) + 1;
+  let lockedOut = false;
+  for (const due of dueTasks(repo)) {
+    if (!mayRetry(repo, due)) continue;
+    const job = nameFor(metadata.name, due.task, metadata.uid, number);
+    const obstacle = admit(repo, job, due);
+    const exclusive = modeOf(repo, due) === "exclusive";
+    lockedOut ||= obstacle?.state === "Pending" && exclusive;
+    if (obstacle) continue;
+    status.task = { ...due, job, since: result.time, input: repo.input };
+    status.tasksStarted = number;
+    // A task that runs beside backups, such as `unlock`, does not end the wait for an exclusive lock.
+    if (exclusive) status.waitingSince = undefined;
+    return;
   }
+  status.waitingSince = lockedOut ? status.waitingSince ?? result.time : undefined;
+}
 
-  /** Says why the Job cannot start now, if it cannot. */
-  #admit(job: string, choice: Choice): Condition | undefined {
-    const { store } = this;
-    const placement = place(store.site, [store.spec.pvc?.name]);
-    const obstacle = "state" in placement ? placement : store.enter(job, modeOf(store, choice));
-    this.progress ??= obstacle;
-    return obstacle;
-  }
+/** Takes the lock for a task's Job, or says why the Job cannot start now. */
+function admit(repo: RepositoryState, job: string, due: DueTask): Condition | undefined {
+  const placement = repo.placement();
+  const obstacle = "state" in placement ? placement : repo.lock(job, modeOf(repo, due));
+  repo.taskCondition ??= obstacle;
+  return obstacle;
+}
 
-  #follow(task: Task): void {
-    const { store, plan, store: { site, status } } = this;
-    const run = runIn(site, task.job);
-    const progress = progressOf(run, site, plan);
-    if (progress.state === "absent") return this.#create(task);
-    if (progress.state === "active") {
-      this.progress = progress.condition;
-      // One that is stuck on the old Secret or spec must not keep the corrected one waiting.
-      const outdated = task.input !== store.input && progress.condition.reason === "Starting";
-      if (outdated) this.#abandon(task);
-      return;
-    }
-    if (!this.#retentionRecorded(task, progress)) return;
-    if (progress.state === "succeeded") return this.#edit(taskSucceeded(store, task, progress.report, plan.time));
-    taskFailed(store, task, progress.condition, plan.time);
-    if (progress.report || task.task === "unlock") return;
-    // A lock is only known to be dead once its pod has ended.
-    if (isLive(run)) status.running = including(status.running, task.job);
-    else status.dead = including(status.dead, task.job);
+function follow(repo: RepositoryState, task: Task): void {
+  const { context, status } = repo;
+  const run = runIn(context, task.job);
+  const progress = progressOf(run, context);
+  if (progress.state === "absent") return create(repo, task);
+  if (progress.state === "active") {
+    repo.taskCondition = progress.condition;
+    // A Job that is stuck on the old Secret or spec must not keep the corrected one waiting.
+    if (task.input !== repo.input && progress.condition.reason === "Starting") abandon(repo, task);
+    return;
   }
+  const { session } = task;
+  // The task stays until its session has recorded the result of the retention.
+  if (session !== undefined && named(context.sessions, session)?.status.retention?.phase === "Pending") {
+    const retention: RetentionResult = progress.state === "failed"
+      ? { phase: "Failed", reason: progress.condition.reason, message: progress.condition.message }
+      : { phase: "Succeeded", removed: progress.report.removed };
+    repo.retentions.set(session, retention);
+    return;
+  }
+  if (progress.state === "succeeded") return succeed(repo, task, progress.report);
+  fail(repo, task, progress.condition);
+  if (progress.report || task.task === "unlock") return;
+  // A restic lock is known to be dead only once its pod has ended.
+  if (isLive(run)) status.running = including(status.running, task.job);
+  else status.dead = including(status.dead, task.job);
+}
 
-  #create(task: Task): void {
-    const { store, plan, store: { site, repository, spec } } = this;
-    const work = workOf(store, task);
-    const placement = place(site, [spec.pvc?.name]);
-    if (work === undefined || "state" in placement) return this.#abandon(task);
-    const late = plan.reached(Date.parse(task.since) + START_DEADLINE);
-    if (this.#admit(task.job, task) !== undefined) return late ? this.#abandon(task) : undefined;
-    if (late) {
-      const condition = blocked("CannotStart", `Job ${task.job} could not be created; the Events say why`);
-      return taskFailed(store, task, condition, plan.time);
-    }
-    plan.changes.push(jobChange(store, {
-      name: task.job,
-      owner: { kind: REPOSITORY, object: repository },
-      work,
-      mode: modeOf(store, task),
-      password: task.password,
-      deadline: task.task === "tidy" || task.task === "check" ? LONG_DEADLINE : START_DEADLINE,
-      placement,
-      hostname: task.host,
-    }));
-  }
+function create(repo: RepositoryState, task: Task): void {
+  const work = workOf(repo, task);
+  const placement = repo.placement();
+  if (work === undefined || "state" in placement) return abandon(repo, task);
+  const late = repo.context.result.reached(Date.parse(task.since) + START_DEADLINE);
+  if (admit(repo, task.job, task) !== undefined) return late ? abandon(repo, task) : undefined;
+  if (late) return fail(repo, task, blocked("CannotStart", `Job ${task.job} could not be created; the Events say why`));
+  createJob(repo, {
+    name: task.job,
+    owner: { kind: REPOSITORY, object: repo.repository },
+    work,
+    mode: modeOf(repo, task),
+    password: task.password,
+    deadline: task.task === "tidy" || task.task === "check" ? LONG_DEADLINE : START_DEADLINE,
+    placement,
+    hostname: task.host,
+  });
+}
 
-  /** Its pod may have started after all, so its end is watched as that of any Job which could leave a lock. */
-  #abandon({ job }: Task): void {
-    const { status, site } = this.store;
-    if (runIn(site, job).pods.length > 0) status.running = including(status.running, job);
-    status.task = undefined;
-  }
+/** The task's pod may have started after all, so it is followed like any Job that could leave a restic lock. */
+function abandon({ status, context }: RepositoryState, { job }: Task): void {
+  if (runIn(context, job).pods.length > 0) status.running = including(status.running, job);
+  status.task = undefined;
+}
 
-  #retentionRecorded({ session }: Task, end: { condition?: Condition; report?: Report }): boolean {
-    if (session === undefined || named(this.store.site.sessions, session)?.status.retention?.phase !== "Pending") {
-      return true;
-    }
-    const { condition, report } = end;
-    const result: RetentionResult = condition
-      ? { phase: "Failed", reason: condition.reason, message: condition.message }
-      : { phase: "Succeeded", removed: report?.removed };
-    this.retention = { session, result };
-    return false;
+/** The task stays in the status until the kept passwords match what its Job did, so this may only edit those. */
+function succeed(repo: RepositoryState, task: Task, report: Report): void {
+  const { status, passwords: { slots, working } } = repo;
+  if (task.task === "open") {
+    if (report.id === undefined) return void (status.task = undefined);
+    if (slots.has(task.password) && working !== task.password) return repo.editPasswords({ use: task.password });
+    if (status.id === undefined) status.size = report.created ? 0 : undefined;
+    [status.id, status.verified] = [report.id, task.input];
   }
+  const retired = task.task === "retire" ? task.others?.filter((slot) => slots.has(slot)) ?? [] : [];
+  if (retired.length > 0) return repo.editPasswords({ drop: retired });
+  if (task.task === "check") [status.lastCheck, status.intact] = [repo.context.result.time, true];
+  if (report.size !== undefined) status.size = report.size;
+  // A backup that ended meanwhile may not be in the figures.
+  if (task.task === "tidy" && (status.lastBackup ?? "") <= task.since) status.unmeasured = undefined;
+  status.snapshots = report.snapshots ?? status.snapshots;
+  status.discard = without(status.discard, task.discard ?? []);
+  end(repo, task);
+}
 
-  /** One a decision, since each is guarded by the Secret's version. */
-  #edit(edit: PasswordEdit | undefined): void {
-    if (edit === undefined || this.#edited) return;
-    this.plan.passwordEdits.push({ site: this.store.site, edit });
-    this.#edited = true;
-  }
+function fail(repo: RepositoryState, task: Task, { reason = "", message = "" }: Condition): void {
+  const { status, context: { result: { time } } } = repo;
+  const times = (repo.failureOf(task.task)?.times ?? 0) + 1;
+  if (reason === "Damaged") [status.lastCheck, status.intact] = [time, false];
+  end(repo, task);
+  // restic itself treats the lock as stale after half an hour, so one try is enough.
+  if (task.task === "unlock") return;
+  status.failures = [...status.failures ?? [], { task: task.task, reason, message, time, times, input: task.input }];
+}
+
+function end({ status }: RepositoryState, { task, host }: Task): void {
+  const failures = status.failures?.filter((failure) => failure.task !== task);
+  status.failures = failures?.length ? failures : undefined;
+  status.dead = without(status.dead, host === undefined ? [] : [host]);
+  status.task = undefined;
 }

@@ -2,77 +2,76 @@ import type { BackupConfiguration, ConfigurationSpec } from "../../api/resources
 import { BACKUP_SESSION, type BackupSession, type VolumeResult } from "../../api/resources/backup_session.ts";
 import { invalidSpec } from "../../model/status.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-import { isRegistered } from "./ledger.ts";
-import { ACCEPT_ANNOTATION, backupJobName, CLAIM_LABEL, configurationTag, hostOf } from "./names.ts";
-import { place } from "./placement.ts";
-import { waitingFor } from "./plan.ts";
+import { isRegistered } from "./active_jobs.ts";
+import { ACCEPT_ANNOTATION, backupJobName, configurationTag, hostOf, PVC_LABEL } from "./names.ts";
+import { inTurn, isFinished, named, type ObservedRepository } from "./observed.ts";
+import { placementFor } from "./placement.ts";
 import { resultOf } from "./report.ts";
+import { accessFor, type SessionContext, withGrace } from "./repository_state.ts";
+import { waitingFor } from "./result_builder.ts";
 import { claimDeleted, jobDeleted, progressOf, runIn } from "./run.ts";
-import { acceptCommand, Countdown, launch, type Scene } from "./sessions.ts";
-import { accessFor, withGrace } from "./store.ts";
-import { inTurn, isFinished, named, type Site } from "./world.ts";
+import { acceptCommand, countdown, launch } from "./sessions.ts";
 
 /** The next state of one volume of a BackupSession. `takeRoom` says whether another Job may start. */
 export function advanceVolume(
   session: BackupSession,
   volume: VolumeResult,
-  scene: Scene,
+  context: SessionContext,
   takeRoom: () => boolean,
 ): VolumeResult {
-  const { site, plan } = scene;
   const { claim } = volume;
   const name = backupJobName(session, claim);
-  const run = runIn(site, name);
-  const progress = progressOf(run, site, plan);
+  const run = runIn(context, name);
+  const progress = progressOf(run, context);
   const as = (phase: VolumeResult["phase"], { reason, message }: Condition) => ({ claim, phase, reason, message });
   switch (progress.state) {
     case "active": {
-      // Its pod would mount the new claim, and pass that off as the old one.
-      const replaced = run.job?.metadata.labels[CLAIM_LABEL] !== named(site.claims, claim)?.metadata.uid;
+      // The Job's pod would mount the new PVC, and pass that off as the old one.
+      const replaced = run.job?.metadata.labels[PVC_LABEL] !== named(context.pvcs, claim)?.metadata.uid;
       return replaced ? as("Failed", claimDeleted(claim)) : as("Running", progress.condition);
     }
     case "succeeded":
-      // Success is told only once a restore would trust the snapshot.
-      return isRegistered(site, name) ? volume : { claim, phase: "Succeeded", ...resultOf(progress.report) };
+      // Success is reported only once a restore would trust the snapshot.
+      return isRegistered(context, name) ? volume : { claim, phase: "Succeeded", ...resultOf(progress.report) };
     case "failed": {
       const foreign = progress.report?.reason === "ForeignSnapshots";
-      return as("Failed", foreign ? foreignSnapshots(site, claim, progress.report?.snapshot) : progress.condition);
+      return as("Failed", foreign ? foreignSnapshots(context, claim, progress.report?.snapshot) : progress.condition);
     }
     case "absent": {
-      const condition = volume.phase === "Running" ? jobDeleted(name) : start(session, claim, scene, takeRoom);
+      const condition = volume.phase === "Running" ? jobDeleted(name) : start(session, claim, context, takeRoom);
       return as(condition.state === "Blocked" ? "Failed" : "Pending", condition);
     }
   }
 }
 
-function start(session: BackupSession, claimName: string, scene: Scene, takeRoom: () => boolean): Condition {
-  const { site, store, plan } = scene;
-  const since = session.status.startTime ?? plan.time;
-  const [configuration, spec] = [configurationOf(session, site), specOf(session, site)];
+function start(session: BackupSession, claim: string, context: SessionContext, takeRoom: () => boolean): Condition {
+  const { repo, result } = context;
+  const since = session.status.startTime ?? result.time;
+  const [configuration, spec] = [configurationOf(session, context), specOf(session, context)];
   if ("state" in spec) return spec;
-  const countdown = new Countdown(since, spec.timeout, plan);
+  const { left, bound } = countdown(since, spec.timeout, result);
 
-  const password = accessFor(site, store, since, plan);
-  if (typeof password !== "string") return countdown.bound(password);
-  const placement = place(site, [claimName, store?.spec.pvc?.name]);
-  if ("state" in placement) return countdown.bound(withGrace(placement, since, plan));
-  const claim = named(site.claims, claimName);
-  if (!store || !configuration || claim?.status.phase !== "Bound") {
-    const unbound = blocked("VolumeNotFound", `Claim ${claimName} is bound to no volume, so it holds no data yet`);
-    return countdown.bound(withGrace(unbound, since, plan));
+  const password = accessFor(context, since);
+  if (typeof password !== "string") return bound(password);
+  const placement = placementFor(context, [claim, repo?.spec.pvc?.name]);
+  if ("state" in placement) return bound(withGrace(placement, since, result));
+  const pvc = named(context.pvcs, claim);
+  if (!repo || !configuration || pvc?.status.phase !== "Bound") {
+    const unbound = blocked("VolumeNotFound", `Claim ${claim} is bound to no volume, so it holds no data yet`);
+    return bound(withGrace(unbound, since, result));
   }
-  const restoring = restoreInTheWay(site, claimName, claim.metadata.uid);
-  if (restoring) return countdown.bound(restoring);
-  if (countdown.left === 0 || !takeRoom()) return countdown.bound(waitingFor("its turn"));
-  const name = backupJobName(session, claimName);
+  const restoring = restoreInTheWay(context, claim, pvc.metadata.uid);
+  if (restoring) return bound(restoring);
+  if (left === 0 || !takeRoom()) return bound(waitingFor("its turn"));
+  const name = backupJobName(session, claim);
 
-  const { uid, annotations } = claim.metadata;
-  return launch(store, plan, {
+  const { uid, annotations } = pvc.metadata;
+  return launch(repo, {
     name,
     owner: { kind: BACKUP_SESSION, object: session },
     work: {
       task: "backup",
-      host: hostOf(site.namespace, claimName),
+      host: hostOf(context.namespace, claim),
       tag: configurationTag(configuration),
       claimUid: uid,
       accepted: annotations[ACCEPT_ANNOTATION]?.trim().toLowerCase() === uid,
@@ -80,15 +79,15 @@ function start(session: BackupSession, claimName: string, scene: Scene, takeRoom
       exclude: spec.exclude ?? [],
     },
     password,
-    deadline: countdown.left,
+    deadline: left,
     placement,
-    claim: claimName,
+    claim,
     settings: spec,
   });
 }
 
 /** A volume that is half restored must not become the latest, and nor may one that a restore is choosing from. */
-function restoreInTheWay({ restores }: Site, claim: string, uid: string): Condition | undefined {
+function restoreInTheWay({ restores }: ObservedRepository, claim: string, uid: string): Condition | undefined {
   const active = restores.find((restore) =>
     !isFinished(restore) && [restore.spec?.target.name, restore.spec?.source?.name].includes(claim)
   );
@@ -102,22 +101,22 @@ function restoreInTheWay({ restores }: Site, claim: string, uid: string): Condit
   return blocked("IncompleteRestore", message);
 }
 
-function foreignSnapshots(site: Site, claim: string, snapshot = ""): Condition {
+function foreignSnapshots(context: ObservedRepository, claim: string, snapshot = ""): Condition {
   return blocked(
     "ForeignSnapshots",
     `Its latest snapshot, ${snapshot.slice(0, 8)}, came from an earlier claim of this name, and a backup of this one ` +
       `could push it out; restore it with a RestoreSession, or accept the new contents with: ` +
-      acceptCommand(site, claim),
+      acceptCommand(context, claim),
   );
 }
 
-export function configurationOf({ spec }: BackupSession, site: Site): BackupConfiguration | undefined {
-  return named(site.configurations, spec?.configuration);
+export function configurationOf({ spec }: BackupSession, context: ObservedRepository): BackupConfiguration | undefined {
+  return named(context.configurations, spec?.configuration);
 }
 
-export function specOf(session: BackupSession, site: Site): ConfigurationSpec | Condition {
+export function specOf(session: BackupSession, context: ObservedRepository): ConfigurationSpec | Condition {
   if (session.spec === undefined) return invalidSpec(session);
-  const configuration = configurationOf(session, site);
+  const configuration = configurationOf(session, context);
   const subject = `BackupConfiguration ${session.spec.configuration}`;
   return configuration?.spec ??
     (configuration

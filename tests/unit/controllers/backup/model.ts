@@ -7,8 +7,8 @@ import { POD } from "../../../../src/api/kinds/pods.ts";
 import { WORKLOAD_KINDS } from "../../../../src/api/kinds/workloads.ts";
 import { CRDS } from "../../../../src/api/resources/all.ts";
 import { decide } from "../../../../src/controllers/backup/decide.ts";
-import { digestsOf, passwordChange, passwordsOf } from "../../../../src/controllers/backup/passwords.ts";
-import { keptNameOf, redactor } from "../../../../src/controllers/backup/secrets.ts";
+import { digestsOf, keptNameOf, passwordsOf } from "../../../../src/controllers/backup/passwords.ts";
+import { redactedErrors } from "../../../../src/controllers/backup/report.ts";
 import { merged } from "../../../../src/kube/merge_patch.ts";
 import { backupSession, configuration, repository, restoreSession, said } from "../../../support/backups.ts";
 
@@ -17,6 +17,14 @@ const KINDS = Object.fromEntries(
 );
 export const URL = "s3:https://store.example/bucket/a";
 export const MINUTE = 60_000;
+
+/** So that a decision which changes what it was given throws. */
+function frozen(value) {
+  if (typeof value !== "object" || value === null || Object.isFrozen(value)) return value;
+  for (const each of Object.values(Object.freeze(value))) frozen(each);
+  if (value instanceof Map) value.forEach(frozen);
+  return value;
+}
 
 /** Objects in a map, a clock, and the pure decision between them. Names are in the namespace "a" unless "b/name". */
 export class Model {
@@ -63,7 +71,7 @@ export class Model {
         .map((raw) => transform(KINDS[kind], raw));
     const data = (object) =>
       object ? this.get("Secret", `${object.metadata.namespace}/${object.metadata.name}`).data : {};
-    const siteOf = (namespace, name, repository?) => {
+    const observe = (namespace, name, repository?) => {
       const digested = (name) => {
         const object = typed("Secret", namespace).find(({ metadata }) => metadata.name === name);
         return { name, object, digests: digestsOf(data(object)) };
@@ -75,33 +83,34 @@ export class Model {
         name,
         repository,
         passwords,
-        redact: redactor(Object.values(data(passwords?.secret))),
+        errors: redactedErrors(typed("Pod", namespace), [data(passwords?.secret)]),
         triggeredAt: this.triggeredAt,
         configurations: typed("BackupConfiguration", namespace),
         sessions: typed("BackupSession", namespace),
         restores: typed("RestoreSession", namespace),
-        claims: typed(CLAIM.kind, namespace),
+        pvcs: typed(CLAIM.kind, namespace),
         pods: typed("Pod", namespace),
         jobs: typed("Job", namespace),
-        workload: (kind, name) => typed(kind, namespace).find(({ metadata }) => metadata.name === name),
+        workloads: new Map(
+          WORKLOAD_KINDS.flatMap(({ kind }) =>
+            typed(kind, namespace).map((each) => [`${kind}/${each.metadata.name}`, each])
+          ),
+        ),
       };
     };
-    const sites = typed("Repository").map((each) => siteOf(each.metadata.namespace, each.metadata.name, each));
+    const existing = typed("Repository").map((each) => observe(each.metadata.namespace, each.metadata.name, each));
     const pods = typed("Pod").filter(({ metadata }) => "keywake.dev/restic-job" in metadata.labels);
-    const plan = decide({
-      sites: [...sites, siteOf("a", ""), siteOf("a", "missing")],
-      jobs: typed("Job"),
-      pods,
-      image: "restic",
-      now: this.now,
-    });
-    const edits = plan.passwordEdits.map(({ site: { namespace, passwords }, edit }) =>
-      passwordChange(namespace, passwords, edit, { secret: data(passwords.secret), kept: data(passwords.kept) })
-    );
-    const writes = [...edits, ...plan.changes].flatMap(({ writes }) => writes)
+    const repositories = [...existing, observe("a", ""), observe("a", "missing")];
+    const observed = frozen({ synced: true, repositories, jobs: typed("Job"), pods, image: "restic" });
+    const { changes, conditions } = decide(observed, this.now);
+    const valuesFor = ({ namespace, name }) => {
+      const { passwords } = existing.find((each) => each.namespace === namespace && each.name === name);
+      return { secret: data(passwords.secret), kept: data(passwords.kept) };
+    };
+    const writes = changes.flatMap(({ writes, writesFrom, warn }) => writesFrom?.(valuesFor(warn)) ?? writes)
       .filter(({ kind }) => !this.refused.includes(kind.kind));
     for (const write of writes.slice(0, most)) this.#write(write);
-    this.conditions = plan.conditions;
+    this.conditions = conditions;
     return writes.length;
   }
 
@@ -110,13 +119,13 @@ export class Model {
       assert.equal(this.get(kind, `${namespace}/${name}`), undefined, `${kind} ${name} is created twice`);
       return this.put({ kind, ...body, metadata: { ...body.metadata, namespace, name } });
     }
-    const place = `${preconditions.namespace}/${preconditions.name}`;
+    const target = `${preconditions.namespace}/${preconditions.name}`;
     assert.equal(
-      this.get(kind, place).metadata.resourceVersion,
+      this.get(kind, target).metadata.resourceVersion,
       preconditions.resourceVersion,
-      `${place} is written twice`,
+      `${target} is written twice`,
     );
-    return verb === "patch" ? this.patch(kind, place, patch) : this.delete(this.get(kind, place));
+    return verb === "patch" ? this.patch(kind, target, patch) : this.delete(this.get(kind, target));
   }
 
   settle(milliseconds = 0) {

@@ -1,25 +1,26 @@
 import type { Kind } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { refTo } from "../../api/ref.ts";
+import { type Ref, refTo } from "../../api/ref.ts";
 import type { Resource, ResourceKind } from "../../api/resources/resource.ts";
-import { type Change, type Condition, type ObjectCondition, pending } from "../../runtime/result.ts";
 import { statusChange, type WantedStatus } from "../../model/status.ts";
-import type { PasswordEdit } from "./passwords.ts";
-import type { Site } from "./world.ts";
+import { type Change, type Condition, type ObjectCondition, pending, type PlannedWrite } from "../../runtime/result.ts";
+import type { ObservedRepository } from "./observed.ts";
 
-/** Timers overflow within a month, and they do not follow a clock that is set or a machine that sleeps. */
+/** Timeouts overflow within a month, and they do not follow a clock that is set or a machine that sleeps. */
 const LONGEST_WAIT = 10 * 60_000;
 
 export function waitingFor(what: string): Condition {
   return pending("Waiting", `It waits for ${what}`);
 }
 
-/** Collects what one decision comes to. */
-export class Plan {
+export interface RepositoryContext extends ObservedRepository {
+  result: ResultBuilder;
+}
+
+/** Collects the changes and conditions of one decision. */
+export class ResultBuilder {
   readonly changes: Change[] = [];
   readonly conditions: ObjectCondition[] = [];
-  /** Kept apart because they need values, which the decision never sees. */
-  readonly passwordEdits: { site: Site; edit: PasswordEdit }[] = [];
   requeueAfter: number | undefined;
   readonly time: string;
 
@@ -27,7 +28,7 @@ export class Plan {
     this.time = new Date(now).toISOString();
   }
 
-  /** Whether the time has come. If not, the decision is made again when it does. */
+  /** Whether the time has come. If not, the queue key is requeued for then. */
   reached(time: number): boolean {
     if (time > this.now) this.requeueAfter = Math.min(this.requeueAfter ?? LONGEST_WAIT, time - this.now);
     return time <= this.now;
@@ -43,16 +44,23 @@ export class Plan {
     if (change) this.changes.push({ ...change, event });
   }
 
+  create(write: PlannedWrite & { verb: "create" }, detail: string, warn: Ref, desiredHash = write.name): void {
+    const { kind: { kind }, namespace, name } = write;
+    this.changes.push({
+      action: "create",
+      object: { kind, namespace, name },
+      detail,
+      desiredHash,
+      writes: [write],
+      warn,
+    });
+  }
+
   delete(kind: Kind, object: KubeObject, detail: string): void {
     const { metadata } = object;
     if (metadata.deletionTimestamp !== undefined) return;
     const writes = [{ verb: "delete", kind, preconditions: metadata } as const];
-    this.changes.push({
-      action: "delete",
-      object: refTo(kind.kind, object),
-      detail,
-      desiredHash: metadata.uid,
-      writes,
-    });
+    const ref = refTo(kind.kind, object);
+    this.changes.push({ action: "delete", object: ref, detail, desiredHash: metadata.uid, writes });
   }
 }

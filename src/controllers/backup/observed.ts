@@ -1,5 +1,5 @@
-import type { Job } from "../../api/kinds/jobs.ts";
 import type { Claim } from "../../api/kinds/claim.ts";
+import type { Job } from "../../api/kinds/jobs.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import type { BackupConfiguration } from "../../api/resources/backup_configuration.ts";
@@ -9,40 +9,43 @@ import type { RestoreSession } from "../../api/resources/restore_session.ts";
 import type { Passwords } from "./passwords.ts";
 
 /** The objects of one namespace that backups depend on. */
-export interface Surroundings {
-  namespace: string;
+export interface NamespaceObjects {
   configurations: BackupConfiguration[];
   sessions: BackupSession[];
   restores: RestoreSession[];
-  claims: Claim[];
-  /** Those that use a claim or run restic. */
+  pvcs: Claim[];
+  /** The pods that use a PVC or run restic. */
   pods: Pod[];
-  /** Those that run restic. */
+  /** The Jobs that run restic. */
   jobs: Job[];
-  workload(kind: string, name: string): Workload | undefined;
+  /** The configurations' targets, by `kind/name`. */
+  workloads: ReadonlyMap<string, Workload | undefined>;
 }
 
-/** One Repository, which may not exist, and what lies around it. */
-export interface Site extends Surroundings {
+/** One Repository, which may not exist, and the objects of its namespace. */
+export interface ObservedRepository extends NamespaceObjects {
+  namespace: string;
   /** Empty for the sessions whose BackupConfiguration is missing, so that they have no Repository. */
   name: string;
   repository?: Repository | undefined;
   /** Absent unless the Repository is valid. */
   passwords?: Passwords | undefined;
-  /** Takes the Secrets' values out of what restic said. */
-  redact(text: string): string;
+  /** restic's errors by pod name, with the Secrets' values removed. Absent if those values were not read. */
+  errors?: ReadonlyMap<string, string> | undefined;
   /** A task that failed before this time is tried again at once. */
   triggeredAt: number;
 }
 
-/** All that one decision sees: the Repositories that may share a location, and all that is at work there. */
-export interface World {
-  sites: Site[];
+/** The Repositories that may share a location, and all that runs there. */
+export interface Observed {
+  synced: boolean;
+  /** A kind that keywake may not read in some Repository's namespace. */
+  unreadable?: string | undefined;
+  repositories: ObservedRepository[];
   /** From any namespace, and also those of Repositories that have been deleted. */
   jobs: Job[];
   pods: Pod[];
   image: string;
-  now: number;
 }
 
 export function named<T extends { metadata: { name: string } }>(objects: T[], name?: string): T | undefined {
@@ -58,12 +61,21 @@ export function repositoryOf(session: BackupSession, configurations: BackupConfi
   return session.status.repository ?? named(configurations, session.spec?.configuration)?.spec?.repository ?? "";
 }
 
-/** In the order in which they run: those that have started, then the others by age. */
+/** Sorts sessions in the order in which they run: those that have started, then the others by age. */
 export function inTurn<T extends BackupSession | RestoreSession>(sessions: T[]): T[] {
   const rank = ({ status, metadata }: T) => `${status.startTime ?? "9"} ${metadata.creationTimestamp} ${metadata.name}`;
   return sessions.toSorted((a, b) => rank(a) < rank(b) ? -1 : 1);
 }
 
-export function sessionsOf({ sessions }: Pick<Surroundings, "sessions">, configuration?: string): BackupSession[] {
+export function sessionsOf({ sessions }: NamespaceObjects, configuration?: string): BackupSession[] {
   return inTurn(sessions.filter(({ spec }) => spec?.configuration === configuration));
+}
+
+/** The objects of the namespace that use this Repository. */
+export function usersOfRepository({ name, configurations, sessions, restores }: ObservedRepository) {
+  return {
+    configurations: configurations.filter(({ spec }) => (spec?.repository ?? "") === name),
+    sessions: inTurn(sessions.filter((session) => repositoryOf(session, configurations) === name)),
+    restores: inTurn(restores.filter(({ spec }) => (spec?.repository ?? "") === name)),
+  };
 }

@@ -1,0 +1,65 @@
+import { JOB } from "../../api/kinds/jobs.ts";
+import { POD } from "../../api/kinds/pods.ts";
+import type { RepositoryStatus } from "../../api/resources/repository.ts";
+import type { LiveRead } from "../../runtime/result.ts";
+import { backupJobName, isBackupJob, restoreJobName } from "./names.ts";
+import type { NamespaceObjects, ObservedRepository } from "./observed.ts";
+import type { RepositoryContext } from "./result_builder.ts";
+import { isLive, podOf, progressOf, runIn } from "./run.ts";
+
+/** A Repository's status lists a Job as `running`, and once it has ended as `dead` or `discard` for its leftovers. */
+
+export function isRegistered({ repository }: ObservedRepository, job: string): boolean {
+  return repository?.status.running?.includes(job) ?? false;
+}
+
+type Sessions = Pick<NamespaceObjects, "sessions" | "restores">;
+
+/** The names of the Jobs whose volumes or restores are recorded in this phase. */
+function jobsIn(phase: string, { sessions, restores }: Sessions): string[] {
+  return [
+    ...sessions.flatMap((session) =>
+      (session.status.volumes ?? []).flatMap((each) => each.phase === phase ? backupJobName(session, each.claim) : [])
+    ),
+    ...restores.filter(({ status }) => status.phase === phase).map(restoreJobName),
+  ];
+}
+
+/** The caches of different kinds are not in step, so a Job or its pod counts as gone only after a live read. */
+export function readsBeforeGone(observed: ObservedRepository): LiveRead[] {
+  const missing = jobsIn("Running", observed).filter((name) => runIn(observed, name).job === undefined);
+  const unexplained = observed.jobs.filter((job) =>
+    (job.complete || job.failure !== undefined) && podOf(runIn(observed, job.metadata.name))?.use?.ending === undefined
+  );
+  return [
+    ...missing.flatMap((name) => [{ kind: JOB, object: { namespace: observed.namespace, name } }, { kind: POD }]),
+    ...unexplained.map((job) => ({ kind: POD, oncePer: job })),
+  ];
+}
+
+/** Takes the Jobs that have ended off `status.running`. Those that one of its `own` sessions is yet to create stay. */
+export function recordEndedJobs(status: RepositoryStatus, context: RepositoryContext, own: Sessions): void {
+  const upcoming = new Set(jobsIn("Pending", own));
+  for (const name of status.running ?? []) {
+    const run = runIn(context, name);
+    if (isLive(run) || (run.job === undefined && upcoming.has(name))) continue;
+    status.running = without(status.running, [name]);
+    const progress = progressOf(run, context);
+    const report = "report" in progress ? progress.report : undefined;
+    if (report === undefined) status.dead = including(status.dead, name);
+    // The repository has changed behind keywake's back, and opening it again shows how.
+    if (report?.reason === "WrongPassword" || report?.reason === "NoRepository") status.verified = undefined;
+    if (!isBackupJob(name)) continue;
+    if (progress.state === "succeeded") [status.lastBackup, status.unmeasured] = [context.result.time, true];
+    else if (report?.wrote ?? true) status.discard = including(status.discard, name);
+  }
+}
+
+export function including(names: string[] | undefined, name: string): string[] {
+  return [...new Set([...names ?? [], name])];
+}
+
+export function without(names: string[] | undefined, gone: string[]): string[] | undefined {
+  const left = names?.filter((name) => !gone.includes(name));
+  return left?.length ? left : undefined;
+}

@@ -1,0 +1,83 @@
+import { randomUUID } from "node:crypto";
+import { SECRET } from "../../api/kinds/core.ts";
+import { type NamespacedName, refTo } from "../../api/ref.ts";
+import { BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.ts";
+import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
+import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
+import type { Context, Reconciler } from "../../runtime/reconciler.ts";
+import { Caches } from "./caches.ts";
+import { sessionWrite } from "./configuration.ts";
+import { decide } from "./decide.ts";
+import { publish, sessionsEnded } from "./metrics.ts";
+import { nameFor } from "./names.ts";
+import type { Observed } from "./observed.ts";
+import { digestsOf, keptNameOf, passwordsOf, valuesOf } from "./passwords.ts";
+import { redactedErrors } from "./report.ts";
+import { repositoriesAt, watchesOf } from "./watches.ts";
+
+export function reconciler({ informers, contents, settings, clock }: Context): Reconciler<Observed> {
+  const caches = new Caches(informers);
+  const digestsIn = contents.deriving(SECRET, ({ data }) => digestsOf(data));
+  publish(caches, clock);
+
+  async function digested(namespace: string, name: string) {
+    const object = caches.secrets.get(namespace, name);
+    return { name, object, digests: object && await digestsIn(object) };
+  }
+
+  /** The Secrets' values are fetched only if a pod has failed, to be removed from restic's errors. */
+  async function readRepository({ namespace, name }: NamespacedName, withSecrets: boolean) {
+    const repository = caches.repositories.informer.get(namespace, name);
+    if (!withSecrets || !repository?.spec) return { namespace, name, repository };
+    const passwords = passwordsOf(
+      await digested(namespace, repository.spec.secretRef.name),
+      await digested(namespace, keptNameOf(repository, repository.spec)),
+    );
+    const hasFailure = caches.pods.in(namespace).some(({ use }) => use?.ending?.exitCode);
+    const values = hasFailure ? await valuesOf(passwords, contents) : undefined;
+    return { namespace, name, repository, passwords, values };
+  }
+
+  return {
+    watches: watchesOf(caches),
+
+    async observe(key, view) {
+      const names = repositoriesAt(caches, key);
+      if (names.length === 0) return undefined;
+      const triggeredAt = view.triggeredAt();
+      const synced = caches.hasSynced;
+      const [unreadable] = names.flatMap(({ namespace }) => caches.unreadableIn(namespace));
+      const read: Awaited<ReturnType<typeof readRepository>>[] = [];
+      for (const name of names) read.push(await readRepository(name, synced && unreadable === undefined));
+      // Nothing is awaited from here on, so that Jobs, pods and sessions are seen at one moment.
+      const repositories = read.map(({ values, ...repository }) => {
+        const objects = caches.objectsIn(repository.namespace);
+        const errors = values && redactedErrors(objects.pods, [values.secret, values.kept]);
+        return { ...repository, ...objects, errors, triggeredAt };
+      });
+      const [jobs, pods] = [caches.jobs.at(key), caches.pods.at(key)];
+      return { synced, unreadable, repositories, jobs, pods, image: settings.resticImage };
+    },
+
+    decide,
+
+    /** Triggers share a session that has not started yet, since it has still to read every file. */
+    async requested({ kind, namespace, name }) {
+      const configuration = caches.configurations.informer.get(namespace, name);
+      if (kind !== BACKUP_CONFIGURATION.kind || configuration === undefined) return undefined;
+      await caches.sessions.informer.relist();
+      const waiting = caches.sessions.in(namespace).find(({ spec, status }) =>
+        spec?.configuration === name && status.startTime === undefined
+      );
+      if (waiting) return { object: refTo(BACKUP_SESSION.kind, waiting) };
+      const object = { kind: BACKUP_SESSION.kind, namespace, name: nameFor(name, "triggered", randomUUID()) };
+      return { object, write: sessionWrite(configuration, object.name) };
+    },
+
+    applied({ object: { kind }, event }) {
+      if (event && (kind === BACKUP_SESSION.kind || kind === RESTORE_SESSION.kind)) {
+        sessionsEnded.inc({ kind, result: event.type === "Normal" ? "succeeded" : "failed" });
+      }
+    },
+  };
+}

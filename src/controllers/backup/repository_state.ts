@@ -1,0 +1,123 @@
+import type { RetentionResult } from "../../api/resources/backup_session.ts";
+import type { Failure, Repository, RepositorySpec, RepositoryStatus, Task } from "../../api/resources/repository.ts";
+import { blocked, type Condition, pending } from "../../runtime/result.ts";
+import type { Work } from "./command.ts";
+import type { JobLocks, LockMode } from "./job_locks.ts";
+import { type Location, locationOf } from "./location.ts";
+import { isBackupJob } from "./names.ts";
+import { passwordChange, type PasswordEdit, type Passwords } from "./passwords.ts";
+import { isShared, type Placement, placementFor } from "./placement.ts";
+import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
+
+/** How long a session waits for a missing object, which may come later in the same `kubectl apply`. */
+const APPLY_GRACE = 60_000;
+
+/** As long as a run may take by default, so that one long run holds up no other. */
+const LONGEST_UPKEEP_WAIT = 6 * 3600_000;
+
+export interface SessionContext extends RepositoryContext {
+  /** Absent unless the Repository exists and is valid. */
+  repo: RepositoryState | undefined;
+}
+
+/** A valid Repository during one decision. */
+export class RepositoryState {
+  readonly location: Location;
+  /** The desired status: a copy, which the decision edits. */
+  readonly status: RepositoryStatus;
+  /** The versions of the spec and the Secret. */
+  readonly input: string;
+  /** The other Repositories at its location. */
+  siblings: RepositoryState[] = [];
+  /** What holds up the next task, or how the current one is doing. */
+  taskCondition?: Condition | undefined;
+  /** The result of a retention that has just ended, by the name of the session that is to record it. */
+  readonly retentions = new Map<string, RetentionResult>();
+  passwordsEdited = false;
+
+  constructor(
+    readonly context: RepositoryContext,
+    readonly repository: Repository,
+    readonly spec: RepositorySpec,
+    readonly passwords: Passwords,
+    readonly image: string,
+    private readonly locks: JobLocks,
+  ) {
+    this.location = locationOf(context.namespace, spec);
+    this.status = { ...repository.status, passwordSecret: passwords.keptName };
+    this.input = `${repository.metadata.generation}/${passwords.secret?.metadata.resourceVersion}`;
+  }
+
+  /** Whether the repository has opened with the Secret as it is now. */
+  get opened(): boolean {
+    const { wanted, working } = this.passwords;
+    return this.status.verified === this.input && wanted !== undefined && wanted === working;
+  }
+
+  /** The other Repository that would be locked out if the earlier passwords were removed. */
+  get dependent(): RepositoryState | undefined {
+    const { slots, wanted } = this.passwords;
+    const earlier = [...slots].filter(([slot]) => slot !== wanted).map(([, digest]) => digest);
+    return this.siblings.find(({ passwords }) => earlier.includes(passwords.slots.get(passwords.working ?? "") ?? ""));
+  }
+
+  /** The Jobs whose snapshots a task must not trust. `tidy` removes them, so it gets only those that have failed. */
+  distrustedBy(task: Work["task"]): string[] {
+    return [this, ...this.siblings]
+      .flatMap(({ status: { running = [], discard = [] } }) => task === "tidy" ? discard : [...running, ...discard])
+      .filter(isBackupJob);
+  }
+
+  /** Ignores failures on an earlier version of the Secret or the spec. */
+  failureOf(task: Task["task"]): Failure | undefined {
+    return this.status.failures?.find((failure) => failure.task === task && failure.input === this.input);
+  }
+
+  /** Whether new sessions must wait so that overdue upkeep gets its lock. An orphaned pod would keep it out anyway. */
+  needsGap(): boolean {
+    const overdue = ({ status: { waitingSince } }: RepositoryState) =>
+      waitingSince !== undefined && this.context.result.reached(Date.parse(waitingSince) + LONGEST_UPKEEP_WAIT);
+    return [this, ...this.siblings].some(overdue) && !this.locks.hasOrphanAt(this.location.id);
+  }
+
+  /** Where a task's Job has to run. */
+  placement(): Placement | Condition {
+    return placementFor(this.context, [this.spec.pvc?.name]);
+  }
+
+  /** Takes the lock for a Job, or says which Job it has to wait for. */
+  lock(name: string, mode: LockMode, claim?: string): Condition | undefined {
+    const { context, spec: { pvc }, location } = this;
+    // Jobs on different nodes could not mount the Repository's PVC at once.
+    const claims = [claim ?? [], pvc && !isShared(context, pvc.name) ? pvc.name : []].flat();
+    return this.locks.acquire({ namespace: context.namespace, name, location: location.id, mode, claims });
+  }
+
+  /** At most one edit a decision, since each has the Secret's version as its precondition. It is applied first. */
+  editPasswords(edit: PasswordEdit): void {
+    if (this.passwordsEdited) return;
+    this.context.result.changes.unshift(passwordChange(this.repository, this.passwords, edit));
+    this.passwordsEdited = true;
+  }
+}
+
+/** The password slot for a session, or why it has none. `Blocked` fails the session. A rotation holds up no session. */
+export function accessFor({ name, repository, repo, result }: SessionContext, since: string): string | Condition {
+  const subject = `Repository ${name}`;
+  const refused = (reason: string, why: string) => withGrace(blocked(reason, subject + why), since, result);
+  if (repository === undefined) return refused("RepositoryNotFound", " does not exist; create it in this namespace");
+  if (repo === undefined) return refused("InvalidRepository", ` is not valid: ${repository.problem}`);
+  const { secret, working, error } = repo.passwords;
+  if (secret && working !== undefined && repo.status.id !== undefined) return working;
+  const placement = repo.placement();
+  const cause = error ?? repo.failureOf("open") ?? ("state" in placement ? placement : undefined);
+  if (cause) return refused(cause.reason ?? "", `: ${cause.message}`);
+  return pending("RepositoryNotReady", `${subject} is being opened`);
+}
+
+/** Keeps a missing object from failing a session that is younger than `APPLY_GRACE`. */
+export function withGrace(condition: Condition, since: string, result: ResultBuilder): Condition {
+  const mayYetCome = /(NotFound|Missing)$/.test(condition.reason ?? "") &&
+    !result.reached(Date.parse(since) + APPLY_GRACE);
+  return mayYetCome ? { ...condition, state: "Pending" } : condition;
+}
