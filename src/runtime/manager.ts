@@ -66,7 +66,6 @@ export class Manager {
         clock,
         isIdle: (key) => controller.isIdle(key),
         stalledFor: (key) => controller.worker.stalledFor(key),
-        requeue: (key) => controller.add(key),
       });
       const controller: Controller = new Controller({
         name,

@@ -52,8 +52,6 @@ export interface Context extends Caches {
   isIdle(key: string): boolean;
   /** For how many milliseconds the key's result has been stalled, or its changes have failed. 0 on a standby. */
   stalledFor(key: string): number;
-  /** For a change of result that no watch shows. */
-  requeue(key: string): void;
 }
 
 /** What came of a probe or an effect. Durations are in milliseconds. */
@@ -110,16 +108,12 @@ export interface Reconciler<Observed = unknown> {
   prober?: Prober;
   /** Keys to reconcile even while no watched object maps to them. */
   staticKeys?: string[];
-  /** Told that a trigger asks for a key, so that it can look again at what it checks only on a timer. */
-  triggered?(key: string): void;
   /** A trigger has the leader check something outside the cluster, so a standby's wait must not end before that. */
   readonly checksOnTrigger?: boolean;
   /** The run that a trigger of this very object asks for. A trigger of one of its sources asks for none. */
   requested?(ref: Ref): Promise<Requested | undefined>;
   /** Called for each change that was applied, for metrics. */
   applied?(change: Change): void;
-  /** Told when the controller stops working, as on losing the Lease, after which its results are not kept current. */
-  onStoppedLeading?(): void;
 }
 
 export interface ControllerDefinition {

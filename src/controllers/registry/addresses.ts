@@ -1,6 +1,6 @@
 import * as net from "node:net";
 
-/** Link-local addresses, where clouds hand out a node's credentials, and the two such services that lie elsewhere. */
+/** Link-local addresses, where clouds hand out a node's credentials, and two metadata services outside that range. */
 const FORBIDDEN = new net.BlockList();
 FORBIDDEN.addSubnet("169.254.0.0", 16, "ipv4");
 FORBIDDEN.addSubnet("fe80::", 10, "ipv6");

@@ -16,7 +16,7 @@ export interface Source {
   object: KubeObject | undefined;
 }
 
-/** What those Secrets hold. */
+/** What a Registry's Secrets hold. */
 export interface Inputs {
   credentials?: Credentials;
   /** What the credentials make of `.dockerconfigjson`. */
@@ -31,7 +31,7 @@ export function sourcesOf({ metadata: { namespace }, spec }: Registry): Ref[] {
   return [...new Set(names)].flatMap((name) => name ? { kind: SECRET.kind, namespace, name } : []);
 }
 
-/** By versions, not values: it goes into the status, where a digest would let a reader test guesses. */
+/** Hashes the Secrets' versions, not their values: a reader of the status could test guesses against a value's hash. */
 export function versionOf(spec: RegistrySpec, sources: Source[]): string {
   const versions = sources.map(({ object }) => [object?.metadata.uid, object?.metadata.resourceVersion]);
   const text = JSON.stringify([parseServer(spec.server), spec.credentialsSecretRef, spec.caSecretRef, versions]);

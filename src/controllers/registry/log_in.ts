@@ -4,7 +4,7 @@ import type { Login } from "../../api/resources/registry.ts";
 import { allowsPlainHttp, LINK_LOCAL, urlRefusal } from "./addresses.ts";
 import { parseChallenges } from "./challenge.ts";
 import { basicAuth, type Credentials } from "./credentials.ts";
-import { type Call, ForbiddenAddress, get, type Reply } from "./transport.ts";
+import { ForbiddenAddress, get, type GetRequest, type Reply } from "./transport.ts";
 
 const MOST_REDIRECTS = 3;
 
@@ -54,7 +54,7 @@ class Exchange {
   constructor(
     private readonly target: Target,
     private readonly signal: AbortSignal,
-    private readonly send: (call: Call) => Promise<Reply>,
+    private readonly send: (call: GetRequest) => Promise<Reply>,
   ) {
     this.#registry = target.server.host;
     this.#basic = target.credentials && `Basic ${basicAuth(target.credentials)}`;

@@ -19,7 +19,7 @@ export interface Reply {
   body: string;
 }
 
-export interface Call {
+export interface GetRequest {
   url: URL;
   authorization?: string | undefined;
   /** PEM certificates to trust in place of the public ones. */
@@ -36,8 +36,8 @@ export function checked(addresses: LookupAddress[]): LookupAddress[] {
   return addresses;
 }
 
-/** One GET. It connects to the very addresses that it checked, so a name cannot resolve to others meanwhile. */
-export async function get({ url, authorization, ca, signal }: Call): Promise<Reply> {
+/** One GET. It connects only to the addresses that it checked, so that DNS rebinding cannot get around the check. */
+export async function get({ url, authorization, ca, signal }: GetRequest): Promise<Reply> {
   const secure = url.protocol === "https:";
   const proxy = proxyFor(url);
   const resolved = until(lookup(url.hostname.replace(/^\[|\]$/g, ""), { all: true }), signal);

@@ -33,8 +33,8 @@ export function checkTopicName(name: string): void {
 }
 
 /**
- * All that is sent to create a topic, with the login from its Secrets if it names any. Throws for what the gateway
- * would refuse without a word, or accept and never deliver.
+ * The attributes of a CreateTopic request, with the login from the spec's Secrets if there is one. Throws for what the
+ * gateway would refuse without saying why, or accept and never deliver.
  */
 export function attributesOf({ endpoint, opaqueData = "", persistent }: BucketTopicSpec, login?: Login): Attributes {
   const { http, amqp, kafka } = endpoint;
@@ -56,7 +56,7 @@ export function attributesOf({ endpoint, opaqueData = "", persistent }: BucketTo
   return attributes;
 }
 
-/** The gateway takes such a topic only over HTTPS. */
+/** The gateway takes a topic with a login only over HTTPS. */
 export function holdsLogin(attributes: Attributes): boolean {
   return "password" in attributes || readsAsLogin(attributes["push-endpoint"] ?? "");
 }
@@ -80,7 +80,7 @@ function amqpAttributes({ uri, exchange, ackLevel }: Endpoints["amqp"], login?: 
   };
 }
 
-/** The gateway cuts a Kafka login out of the URI and does not decode it, so it goes in as it is or not at all. */
+/** The gateway does not percent-decode a Kafka login, so one that a URI cannot hold goes in separate attributes. */
 function kafkaAttributes({ uri, useSSL, ackLevel, mechanism }: Endpoints["kafka"], given?: Login): Attributes {
   const parsed = parseUri("kafka", uri);
   const login = given ?? parsed.login;

@@ -9,7 +9,7 @@ import { lineIn } from "./secret_line.ts";
 export interface StoreKeys {
   accessKey: string;
   secretKey: string;
-  authority?: string | undefined;
+  ca?: string | undefined;
 }
 
 /** keywake's names, Rook's and AWS's, whatever their letter case and separators. */
@@ -36,7 +36,7 @@ export function keysIn(secret: Ref, data: StringMap): StoreKeys {
   const caKey = find("ca.crt");
   const text = caKey && Buffer.from(data[caKey] ?? "", "base64").toString().trim();
   if (!caKey || !text) return keys;
-  const authority = pemBlocks(text, "certificate").join("");
-  if (authority === "") throw refuse(caKey, "holds no certificate in PEM form");
-  return { ...keys, authority };
+  const ca = pemBlocks(text, "certificate").join("");
+  if (ca === "") throw refuse(caKey, "holds no certificate in PEM form");
+  return { ...keys, ca };
 }

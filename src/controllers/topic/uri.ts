@@ -58,7 +58,7 @@ export function formatUri({ scheme, login, address }: Uri): string {
   return `${scheme}://${login ? `${login.user}:${login.password}@` : ""}${address}`;
 }
 
-/** By the gateway's own reading, which also takes `http://host:80/a@b` for a login. */
+/** Whether the gateway would find a login in the URI. It also takes `http://host:80/a@b` for one. */
 export function readsAsLogin(uri: string): boolean {
   return /^[a-z]+:\/\/[^:\s]+:[^@\s]+@[a-z0-9.:-]+(\/.*)?$/i.test(uri);
 }

@@ -102,7 +102,6 @@ export class Controller {
       this.queue.cancelDelays();
       this.worker.pause();
       probes.clear();
-      this.reconciler.onStoppedLeading?.();
     }
     if (!working && (permit === undefined || this.#synced)) this.reports.clear();
   }
@@ -122,10 +121,7 @@ export class Controller {
   }
 
   trigger(keys: Set<string>, lane?: string): void {
-    for (const key of this.working ? keys : []) {
-      this.evaluator.trigger(key);
-      this.reconciler.triggered?.(key);
-    }
+    for (const key of this.working ? keys : []) this.evaluator.trigger(key);
     this.#retry(keys, lane);
   }
 

@@ -49,7 +49,7 @@ export class GatewayClient {
   static open(target: Target, keys: StoreKeys, clock: Clock): GatewayClient {
     const { endpoint: server, skipVerify } = target;
     try {
-      return new GatewayClient(target, keys, openPool({ server, skipVerify, ca: keys.authority }), clock);
+      return new GatewayClient(target, keys, openPool({ server, skipVerify, ca: keys.ca }), clock);
     } catch {
       throw new ConditionError(
         "InvalidSecret",

@@ -52,7 +52,7 @@ const PageSchema = v.object({
   NextToken: v.optional(Text),
 });
 
-/** The last mention of a name counts, as it does for the gateway. */
+/** Where a setting is repeated the last value counts, as it does for the gateway. */
 function settingsIn(query: string): Record<string, string> {
   const pairs = query.split("&").map((part) => /^([^=]*)=(.*)$/s.exec(part)?.slice(1) ?? []);
   return Object.fromEntries(pairs.filter(([name = ""]) => Object.hasOwn(SETTINGS, name)));

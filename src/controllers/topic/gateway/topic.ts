@@ -6,7 +6,7 @@ export type Attributes = Readonly<Record<string, string>>;
 /** An attribute that the gateway stores and ignores. It holds the UID of the BucketTopic that wrote the topic. */
 export const OWNER = "keywake-owner-v1";
 
-/** The attributes that the gateway keeps in one query string, and what it takes each for when it is left out. */
+/** The attributes that the gateway keeps in one query string, with their defaults. */
 export const SETTINGS: Attributes = {
   "verify-ssl": "true",
   "ca-location": "",
@@ -21,7 +21,7 @@ export const SETTINGS: Attributes = {
   [OWNER]: "",
 };
 
-/** All that is kept of a topic on the gateway. */
+/** What keywake remembers of a topic on the gateway: no password. */
 export interface StoredTopic {
   /** Absent if the gateway would not show the topic. */
   arn?: string | undefined;
@@ -45,7 +45,7 @@ export interface Listing {
   attachments?: Map<string, Attachment[]> | undefined;
 }
 
-/** Equal for topics that deliver alike. It is not keyed, so it must never leave the process. */
+/** Equal for topics that deliver alike. It covers the password and is no HMAC, so it must never leave the process. */
 export function digestOf(attributes: Attributes): string {
   const defaults = { "push-endpoint": "", OpaqueData: "", persistent: "false", ...SETTINGS };
   const values = Object.entries(defaults).map(([name, fallback]) => name === OWNER ? "" : attributes[name] ?? fallback);

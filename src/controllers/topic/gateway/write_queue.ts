@@ -1,6 +1,6 @@
 import { ConditionError } from "../condition_error.ts";
 
-/** Runs one gateway's writes one at a time: it answers 500 to writes that overlap, even of different topics. */
+/** Runs a gateway's writes one at a time: Ceph answers 500 to writes that overlap, even of different topics. */
 export class WriteQueue {
   #tail: Promise<unknown> = Promise.resolve();
   #outage?: ConditionError;

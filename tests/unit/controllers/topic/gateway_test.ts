@@ -56,14 +56,14 @@ async function readPages(pages, pair?) {
   });
   const client = GatewayClient.open(
     { endpoint: `${pair ? "https" : "http"}://127.0.0.1:${server.addr.port}`, region: "a", skipVerify: false },
-    { accessKey: "a", secretKey: "s", authority: pair?.cert },
+    { accessKey: "a", secretKey: "s", ca: pair?.cert },
     SYSTEM_CLOCK,
   );
   await client.list(new Map(), new AbortController().signal).finally(() => client.close());
   return read;
 }
 
-Deno.test("a gateway may be its own authority", async () => {
+Deno.test("a gateway may be its own CA", async () => {
   assert.equal(await readPages(2, await makeSelfSigned()), 2);
 });
 
