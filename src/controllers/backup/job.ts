@@ -132,7 +132,7 @@ function podSpec(repo: RepositoryState, request: JobRequest): Json {
   };
 }
 
-/** The kubelet would otherwise put the Secret's value in the place of `$(AWS_SECRET_ACCESS_KEY)`. */
+/** The kubelet would otherwise replace `$(AWS_SECRET_ACCESS_KEY)` with the Secret's value. */
 function literal(text: string): string {
   return text.replaceAll("$", () => "$$");
 }

@@ -25,7 +25,7 @@ export interface Passwords {
   error?: Condition | undefined;
   /** The digest of each slot's password. They are not keyed, so they must never leave the process. */
   slots: ReadonlyMap<string, string>;
-  /** The slot that holds the user's present password. */
+  /** The slot that holds the user's current password. */
   wanted?: string | undefined;
   /** The slot whose password last opened the repository. */
   working?: string | undefined;
