@@ -12,7 +12,7 @@ export type Preconditions = Pick<Metadata, "namespace" | "name" | "uid" | "resou
 
 type Body = Json & { metadata?: Json };
 
-/** One request that changes the cluster. Build it with `create` or `patch`, which check the body. */
+/** One request that changes the cluster. Build it with `createWrite` or `patchWrite`, which check the body. */
 export type Write =
   | { verb: "create"; kind: Kind; namespace: string; name: string; body: Body; dryRun?: boolean }
   | { verb: "patch"; kind: Kind; preconditions: Preconditions; patch: Body; subresource?: "status" }
@@ -21,7 +21,7 @@ export type Write =
 /** A body must fit its kind's model. Of a custom resource, which has none, only the metadata is checked. */
 type Checked<B extends Body, Model> = B & Writes<B, Model> & Writes<B["metadata"], V1ObjectMeta>;
 
-export function create<Model, B extends Body>(
+export function createWrite<Model, B extends Body>(
   kind: Kind<KubeObject, Model>,
   { namespace, name }: NamespacedName,
   body: Checked<B, Model>,
@@ -30,7 +30,7 @@ export function create<Model, B extends Body>(
 }
 
 /** A JSON merge patch, in which null removes a field. It fails with 409 if the object has changed meanwhile. */
-export function patch<Model, B extends Body>(
+export function patchWrite<Model, B extends Body>(
   kind: Kind<KubeObject, Model>,
   preconditions: Preconditions,
   body: Checked<B, Model>,

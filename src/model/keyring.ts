@@ -2,6 +2,7 @@ import { createHmac, randomBytes } from "node:crypto";
 import { SECRET } from "../api/kinds/core.ts";
 import type { KubeObject } from "../api/object.ts";
 import { describe, keyOf, type Ref, refTo, sameRef } from "../api/ref.ts";
+import { createWrite } from "../kube/api.ts";
 import type { Informer } from "../runtime/cache/informer.ts";
 import { APP_LABELS } from "../runtime/leader/installation.ts";
 import type { Caches, Watch } from "../runtime/reconciler.ts";
@@ -88,7 +89,7 @@ export function createKey(ref: Ref): Change {
       // A plan's digests never leave its memory, so any constant serves as its key.
       const data = { [KEY_FIELD]: dryRun ? "0".repeat(SHORTEST_KEY) : randomBytes(32).toString("base64") };
       const body = { metadata: { labels: APP_LABELS }, immutable: true, data };
-      return Promise.resolve([{ verb: "create", ...ref, kind: SECRET, body }]);
+      return Promise.resolve([createWrite(SECRET, ref, body)]);
     },
   };
 }

@@ -1,7 +1,8 @@
+import type { V1OwnerReference } from "@kubernetes/client-node";
 import { dataKindNamed } from "../api/kinds/core.ts";
 import { type KubeObject, NO_STRINGS, type StringMap } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
-import type { Json } from "../kube/api.ts";
+import { createWrite, patchWrite } from "../kube/api.ts";
 import { merged } from "../kube/merge_patch.ts";
 import { type DataField, type Fingerprint, sameEntry, type Values } from "../runtime/cache/fingerprint.ts";
 import type { PlannedWrite } from "../runtime/result.ts";
@@ -13,7 +14,7 @@ export type MapPatch = Record<string, string | null>;
 export interface ManagedMetadata {
   labels: MapPatch;
   annotations: MapPatch;
-  ownerReferences?: Json[] | undefined;
+  ownerReferences?: V1OwnerReference[] | undefined;
 }
 
 /** A Secret or ConfigMap that exists, with the fingerprint of its content. */
@@ -73,7 +74,7 @@ export function writesFor(ref: Ref, edit: Edit, values?: Partial<Values>): Plann
     const unlessEmpty = (patch: MapPatch) => patch === NO_STRINGS ? undefined : patch;
     const metadata = { labels: unlessEmpty(labels), annotations: unlessEmpty(annotations), ownerReferences };
     const patch = { metadata, immutable, ...dataPatch(edit, values, existing?.content) };
-    return [{ verb: "patch", kind, preconditions: current, patch, content }];
+    return [{ ...patchWrite(kind, current, patch), content }];
   }
   const metadata = {
     labels: merged(current?.labels, labels),
@@ -81,12 +82,12 @@ export function writesFor(ref: Ref, edit: Edit, values?: Partial<Values>): Plann
     ownerReferences,
   };
   const body = { metadata, type: content.type, immutable, ...dataPatch(edit, values) };
-  const create = { verb: "create", kind, namespace: ref.namespace, name: ref.name, body, content } as const;
+  const create = { ...createWrite(kind, ref, body), content };
   // The dry run makes sure that the new object would be admitted before the old one is deleted.
   return current ? [{ ...create, dryRun: true }, { verb: "delete", kind, preconditions: current }, create] : [create];
 }
 
-function dataPatch({ set, unset, content }: Edit, values?: Partial<Values>, before?: Fingerprint): Json {
+function dataPatch({ set, unset, content }: Edit, values?: Partial<Values>, before?: Fingerprint) {
   const patch: Partial<Record<DataField, MapPatch>> = {};
   for (const key of [...set, ...unset]) {
     const [from, to] = [before?.entries.get(key)?.field, content.entries.get(key)?.field];

@@ -1,12 +1,13 @@
+import type { V1OwnerReference } from "@kubernetes/client-node";
 import type { Kind } from "../api/kind.ts";
 import type { KubeObject } from "../api/object.ts";
 import { refTo } from "../api/ref.ts";
 import { GROUP, type ResourceKind, VERSION } from "../api/resources/resource.ts";
-import type { Json } from "../kube/api.ts";
+import { patchWrite } from "../kube/api.ts";
 import type { Change } from "../runtime/result.ts";
 
 /** The `ownerReferences` of an object that goes when this resource does. */
-export function ownedBy({ kind }: ResourceKind, { metadata: { name, uid } }: KubeObject): Json[] {
+export function ownedBy({ kind }: ResourceKind, { metadata: { name, uid } }: KubeObject): V1OwnerReference[] {
   return [{ apiVersion: `${GROUP}/${VERSION}`, kind, name, uid, controller: true }];
 }
 
@@ -29,6 +30,6 @@ export function finalizerChange(
     object: refTo(kind.kind, object),
     detail: `${wanted ? "adds" : "removes"} the finalizer ${finalizer}`,
     desiredHash: `finalizer ${metadata.uid} ${wanted}`,
-    writes: [{ verb: "patch", kind, preconditions: metadata, patch: { metadata: { finalizers } } }],
+    writes: [patchWrite(kind, metadata, { metadata: { finalizers } })],
   };
 }

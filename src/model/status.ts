@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Kind } from "../api/kind.ts";
 import { refTo } from "../api/ref.ts";
 import type { Resource, StatusCondition } from "../api/resources/resource.ts";
+import { patchWrite } from "../kube/api.ts";
 import { diff } from "../kube/merge_patch.ts";
 import { blocked, type Change, type Condition, CURRENT } from "../runtime/result.ts";
 
@@ -49,7 +50,7 @@ export function statusChange<T extends Resource>(
     detail: `its status, ${phase}`,
     // Only keywake writes a status, so returning to an earlier one must not count as a revert.
     desiredHash: `status ${metadata.resourceVersion}`,
-    writes: [{ verb: "patch", kind, preconditions: metadata, subresource: "status", patch: { status } }],
+    writes: [{ ...patchWrite(kind, metadata, { status }), subresource: "status" }],
   };
 }
 

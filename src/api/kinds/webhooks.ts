@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { WEBHOOK_FIELDS } from "../annotations/ca_bundle.ts";
 import { PREFIX } from "../annotations/field.ts";
 import { type Annotated, readAnnotations } from "../annotations/read.ts";
-import { builtIn } from "../kind.ts";
+import { builtIn, type Kind } from "../kind.ts";
 import { MetadataSchema } from "../object.ts";
 import { list } from "./fields.ts";
 
@@ -23,9 +23,11 @@ const ConfigurationSchema = v.pipe(
 
 export type WebhookConfiguration = v.InferOutput<typeof ConfigurationSchema>;
 
+export type WebhookKind = Kind<WebhookConfiguration, V1MutatingWebhookConfiguration>;
+
 const ADMISSION = { group: "admissionregistration.k8s.io", namespaced: false };
 
-export const WEBHOOK_KINDS = [
+export const WEBHOOK_KINDS: readonly WebhookKind[] = [
   builtIn<V1ValidatingWebhookConfiguration>("ValidatingWebhookConfiguration", ADMISSION)(ConfigurationSchema),
   builtIn<V1MutatingWebhookConfiguration>("MutatingWebhookConfiguration", ADMISSION)(ConfigurationSchema),
 ];

@@ -2,6 +2,7 @@ import { refTo } from "../../api/ref.ts";
 import { BACKUP_CONFIGURATION, type BackupConfiguration } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_session.ts";
 import { REPOSITORY } from "../../api/resources/repository.ts";
+import { createWrite } from "../../kube/api.ts";
 import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
 import { asReported, conditionOf, invalidSpec, type WantedCondition } from "../../model/status.ts";
 import { blocked, type Condition, noted, type PlannedWrite } from "../../runtime/result.ts";
@@ -17,7 +18,7 @@ export function sessionWrite(configuration: BackupConfiguration, name: string): 
     metadata: { ownerReferences: ownedBy(BACKUP_CONFIGURATION, configuration) },
     spec: { configuration: metadata.name },
   };
-  return { verb: "create", kind: BACKUP_SESSION, namespace: metadata.namespace, name, body, mayExist: true };
+  return { ...createWrite(BACKUP_SESSION, { namespace: metadata.namespace, name }, body), mayExist: true };
 }
 
 export function decideConfiguration(configuration: BackupConfiguration, context: SessionContext): void {

@@ -4,7 +4,7 @@ import type { KubeObject } from "../../api/object.ts";
 import { describe, refTo } from "../../api/ref.ts";
 import type { PodSettings } from "../../api/resources/backup_fields.ts";
 import type { ResourceKind } from "../../api/resources/resource.ts";
-import type { Json } from "../../kube/api.ts";
+import { createWrite } from "../../kube/api.ts";
 import { ownedBy } from "../../model/ownership.ts";
 import { commandFor, type Work } from "./command.ts";
 import type { LockMode } from "./job_locks.ts";
@@ -63,10 +63,10 @@ export function createJob(repo: RepositoryState, request: JobRequest): void {
     },
   };
   const detail = `runs restic (${work.task}) for ${describe(owner)}`;
-  repo.context.result.create({ verb: "create", kind: JOB, namespace, name, body }, detail, owner);
+  repo.context.result.create(createWrite(JOB, { namespace, name }, body), detail, owner);
 }
 
-function podSpec(repo: RepositoryState, request: JobRequest): Json {
+function podSpec(repo: RepositoryState, request: JobRequest) {
   const { spec, passwords, image } = repo;
   const { work, password, claim, placement, settings } = request;
   const security = settings?.podSecurityContext ?? spec.podSecurityContext ?? {};
@@ -137,7 +137,7 @@ function literal(text: string): string {
   return text.replaceAll("$", () => "$$");
 }
 
-function onNode(node: string): Json {
+function onNode(node: string) {
   const nodeSelectorTerms = [{ matchFields: [{ key: "metadata.name", operator: "In", values: [node] }] }];
   return { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } };
 }

@@ -3,6 +3,7 @@ import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import { refTo } from "../../api/ref.ts";
 import { REPOSITORY, type Repository, type RepositorySpec } from "../../api/resources/repository.ts";
+import { createWrite, patchWrite } from "../../kube/api.ts";
 import { decodeValue } from "../../model/secret_text.ts";
 import { type Applier, blocked, type Change, type Condition, type PlannedWrite } from "../../runtime/result.ts";
 import { locationOf } from "./location.ts";
@@ -110,9 +111,9 @@ export function passwordChange(repository: Repository, passwords: Passwords, edi
       : "use" in edit
       ? { [PASSWORD_KEY]: values.kept[edit.use] }
       : Object.fromEntries(edit.drop.map((slot) => [slot, null]));
-    if (kept) return [{ verb: "patch", kind: SECRET, preconditions: kept.metadata, patch: { data } }];
+    if (kept) return [patchWrite(SECRET, kept.metadata, { data })];
     const body = { metadata: { labels: { [PASSWORDS_LABEL]: "v1" } }, data };
-    return [{ verb: "create", ...object, kind: SECRET, body }];
+    return [createWrite(SECRET, object, body)];
   };
   const writes = async (applier: Applier) => writesFrom(await valuesOf(passwords, applier));
   const warn = refTo(REPOSITORY.kind, repository);

@@ -3,6 +3,7 @@ import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { refTo } from "../../api/ref.ts";
 import type { SessionPhase } from "../../api/resources/backup_fields.ts";
 import { RESTORE_SESSION, type RestoreSession, type RestoreSpec } from "../../api/resources/restore_session.ts";
+import { createWrite, patchWrite } from "../../kube/api.ts";
 import { invalidSpec } from "../../model/status.ts";
 import { blocked, type Change, type Condition, noted, pending } from "../../runtime/result.ts";
 import { ACCEPT_ANNOTATION, CREATED_BY_ANNOTATION, hostOf, restoreJobName } from "./names.ts";
@@ -76,7 +77,7 @@ function acceptance(pvc: Claim, { host }: Report): Change | undefined {
   const { metadata, metadata: { namespace, name, uid } } = pvc;
   if (host !== hostOf(namespace, name) || metadata.annotations[ACCEPT_ANNOTATION] === uid) return undefined;
   const patch = { metadata: { annotations: { [ACCEPT_ANNOTATION]: uid } } };
-  const writes = [{ verb: "patch", kind: CLAIM, preconditions: metadata, patch } as const];
+  const writes = [patchWrite(CLAIM, metadata, patch)];
   return { action: "record", object: refTo(CLAIM.kind, pvc), detail: "it is restored", desiredHash: uid, writes };
 }
 
@@ -156,5 +157,5 @@ function createPvc(
     spec: { ...rest, accessModes, resources: { requests: { storage: size } } },
   };
   const session = refTo(RESTORE_SESSION.kind, restore);
-  result.create({ verb: "create", kind: CLAIM, namespace, name, body }, "to restore into", session, uid);
+  result.create(createWrite(CLAIM, { namespace, name }, body), "to restore into", session, uid);
 }

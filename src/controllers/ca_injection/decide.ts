@@ -1,15 +1,15 @@
 import { CA_KEY } from "../../api/certificates.ts";
 import { invalid } from "../../api/issue.ts";
-import type { Kind } from "../../api/kind.ts";
 import { SECRET } from "../../api/kinds/core.ts";
-import { readCaFrom, type WebhookConfiguration } from "../../api/kinds/webhooks.ts";
+import { readCaFrom, type WebhookConfiguration, type WebhookKind } from "../../api/kinds/webhooks.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { describe, refTo } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
+import { patchWrite } from "../../kube/api.ts";
 import { blocked, type Change, type Condition, issueConditions, pending, type Result } from "../../runtime/result.ts";
 
 export interface Observed {
-  kind: Kind;
+  kind: WebhookKind;
   configuration: WebhookConfiguration;
   /** Whether keywake watches the source's namespace. */
   inScope: boolean;
@@ -55,7 +55,7 @@ export function decide({ kind, configuration, inScope, secret, caBundle }: Obser
     source,
     detail: `from ${describe(source)}; sets the caBundle of ${listSome(outdated.map(({ name }) => name))}`,
     desiredHash: `${preconditions.uid} ${secret.metadata.resourceVersion}`,
-    writes: [{ verb: "patch", kind, preconditions, patch }],
+    writes: [patchWrite(kind, preconditions, patch)],
   };
   return {
     changes: [change],

@@ -23,14 +23,15 @@ export function reconciler({ informers, contents, settings }: Context): Reconcil
     ],
     async observe(key) {
       const ref = refOf(key);
-      const informer = configurations.find(({ kind }) => kind.kind === ref.kind);
+      const kind = WEBHOOK_KINDS.find(({ kind }) => kind === ref.kind);
+      const informer = configurations.find((each) => each.kind === kind);
       const configuration = informer?.inScope("") ? informer.get("", ref.name) : undefined;
-      if (informer === undefined || configuration === undefined) return undefined;
+      if (kind === undefined || configuration === undefined) return undefined;
       const source = readCaFrom(configuration).values["ca-from"];
       const secrets = source?.namespace === settings.systemNamespace ? own : served;
       const inScope = source !== undefined && secrets.inScope(source.namespace);
       const secret = inScope ? secrets.get(source.namespace, source.name) : undefined;
-      return { kind: informer.kind, configuration, inScope, secret, caBundle: secret ? await bundleIn(secret) : "" };
+      return { kind, configuration, inScope, secret, caBundle: secret ? await bundleIn(secret) : "" };
     },
     decide,
   };

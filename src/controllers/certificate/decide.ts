@@ -6,6 +6,7 @@ import type { KubeObject } from "../../api/object.ts";
 import { describe, type Ref, refTo } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { listSome } from "../../api/text.ts";
+import { patchWrite } from "../../kube/api.ts";
 import { issuerOf, planAnnotations } from "../../model/certificate/annotate.ts";
 import { desiredAnnotations } from "../../model/certificate/desired.ts";
 import {
@@ -76,12 +77,7 @@ export function decide(observed: Observed): Result {
       ? "removes the annotations that came from a Certificate"
       : `annotations from Certificate ${source.name}`,
     desiredHash: `${secret.metadata.uid} ${issuer?.metadata.resourceVersion}`,
-    writes: [{
-      verb: "patch",
-      kind: SECRET,
-      preconditions: secret.metadata,
-      patch: { metadata: { annotations: patch } },
-    }],
+    writes: [patchWrite(SECRET, secret.metadata, { metadata: { annotations: patch } })],
     warn: source,
   };
   // Changing what keywake wrote earlier can delete copies, so that Certificate is read live first.

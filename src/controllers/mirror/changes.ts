@@ -2,12 +2,12 @@ import { MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import { dataKindNamed } from "../../api/kinds/core.ts";
 import { describe, keyOf, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import type { Json } from "../../kube/api.ts";
+import { patchWrite } from "../../kube/api.ts";
 import type { Sync } from "../../model/mirror/assign.ts";
 import { releasedMetadata } from "../../model/mirror/metadata.ts";
 import type { MirrorObject } from "../../model/mirror/policy.ts";
 import { ownedKeys, type SyncContents } from "../../model/mirror/sync.ts";
-import { type Edit, writesFor } from "../../model/owned_data.ts";
+import { type Edit, type ManagedMetadata, writesFor } from "../../model/owned_data.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { Change, PlannedWrite } from "../../runtime/result.ts";
 
@@ -69,12 +69,12 @@ export function keepChange(copy: MirrorObject, source: Ref): Change {
 
 export function releaseChange(target: MirrorObject): Change {
   const [writes, detail] = [
-    patchMetadata(target, { ...releasedMetadata(target, false) }),
+    patchMetadata(target, releasedMetadata(target, false)),
     "it no longer pulls; its data stays",
   ];
   return { action: "release", object: target.ref, detail, desiredHash: "release", writes };
 }
 
-function patchMetadata({ ref, object }: MirrorObject, metadata: Json): PlannedWrite[] {
-  return [{ verb: "patch", kind: dataKindNamed(ref.kind), preconditions: object.metadata, patch: { metadata } }];
+function patchMetadata({ ref, object }: MirrorObject, metadata: Partial<ManagedMetadata>): PlannedWrite[] {
+  return [patchWrite(dataKindNamed(ref.kind), object.metadata, { metadata })];
 }

@@ -5,6 +5,7 @@ import { SECRET } from "../../api/kinds/core.ts";
 import { SERVICE_ACCOUNT, type ServiceAccount } from "../../api/kinds/service_account.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
+import { patchWrite } from "../../kube/api.ts";
 import { type AttachPolicy, readAttachment, typeIssues, wantedBy } from "../../model/attach/policy.ts";
 import type { Link } from "../../model/lineage.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
@@ -97,7 +98,7 @@ function decideAccount({ account, policies }: ObservedAccount): Result {
     detail: parts.map(([verb, names]) => `${verb} the pull Secret ${listSome(names)}`).join("; ") ||
       "forgets an entry that is gone",
     desiredHash: `${metadata.uid} ${secrets}`,
-    writes: [{ verb: "patch", kind: SERVICE_ACCOUNT, preconditions: metadata, patch }],
+    writes: [patchWrite(SERVICE_ACCOUNT, metadata, patch)],
   };
   return { changes: [change], conditions };
 }

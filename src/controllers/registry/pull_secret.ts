@@ -5,6 +5,7 @@ import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { describe, namespacedName, type Ref, refTo } from "../../api/ref.ts";
 import { REGISTRY, type Registry, type RegistrySpec, selectorText } from "../../api/resources/registry.ts";
+import { createWrite, patchWrite } from "../../kube/api.ts";
 import { type Fingerprint, parseContent, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import type { Change, PlannedWrite } from "../../runtime/result.ts";
 import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
@@ -83,7 +84,7 @@ export function publication(
     conflictingManager: present?.content.editor,
     warn: source,
   });
-  const create = (): PlannedWrite & { verb: "create" } => {
+  const create = () => {
     const kept = Object.entries({ ...present?.object.metadata.annotations, ...annotations })
       .filter(([, value]) => value !== null);
     const metadata = {
@@ -91,7 +92,7 @@ export function publication(
       annotations: Object.fromEntries(kept),
       ownerReferences,
     };
-    return { verb: "create", ...object, kind: SECRET, body: { metadata, type: TYPE, data } };
+    return createWrite(SECRET, object, { metadata, type: TYPE, data });
   };
   if (present === undefined) return content && change("create", `sets ${KEY}`, { ...create(), content });
 
@@ -111,13 +112,7 @@ export function publication(
     metadata: { annotations, ownerReferences: owned ? undefined : ownerReferences },
     data: outdated ? { ...Object.fromEntries([...entries.keys()].map((key) => [key, null])), ...data } : undefined,
   };
-  const write = {
-    verb: "patch",
-    kind: SECRET,
-    preconditions,
-    patch,
-    content: outdated ? content : present.content,
-  } as const;
+  const write = { ...patchWrite(SECRET, preconditions, patch), content: outdated ? content : present.content };
   return change("update", outdated ? `sets ${KEY}` : "metadata only", write);
 }
 

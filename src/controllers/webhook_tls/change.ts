@@ -3,6 +3,7 @@ import { CA_KEY, toPem } from "../../api/certificates.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
+import { createWrite, patchWrite } from "../../kube/api.ts";
 import type { Pair, Stored } from "../../model/webhook_tls.ts";
 import { APP_LABELS } from "../../runtime/leader/installation.ts";
 import type { Change } from "../../runtime/result.ts";
@@ -55,16 +56,9 @@ export function changeFor(step: Step, serving: ServingSecret, now: number): Chan
   const writes: Change["writes"] = async ({ dryRun }) => {
     const data = await dataAfter(step, serving, now, dryRun);
     const retired = step.do === "stage" ? {} : { "next.crt": null, "next.key": null };
-    if (secret) {
-      return [{
-        verb: "patch",
-        kind: SECRET,
-        preconditions: secret.metadata,
-        patch: { data: { ...data, ...retired } },
-      }];
-    }
+    if (secret) return [patchWrite(SECRET, secret.metadata, { data: { ...data, ...retired } })];
     const body = { metadata: { labels: { ...APP_LABELS, [MANAGED_BY]: "keywake" } }, type: "kubernetes.io/tls", data };
-    return [{ verb: "create", ...object, kind: SECRET, body }];
+    return [createWrite(SECRET, object, body)];
   };
   return { action: secret ? "update" : "create", object, detail: DETAILS[step.do], desiredHash: step.do, writes };
 }

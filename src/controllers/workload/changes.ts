@@ -1,26 +1,21 @@
 import { type Baseline, BASELINE_ANNOTATION, RESTARTED_AT } from "../../api/annotations/restart.ts";
-import type { Kind } from "../../api/kind.ts";
 import { CRON_JOB } from "../../api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { listSome } from "../../api/text.ts";
-import type { Json } from "../../kube/api.ts";
+import { patchWrite } from "../../kube/api.ts";
 import type { Change, ChangeSummary, PlannedWrite } from "../../runtime/result.ts";
+import type { MapPatch } from "../../model/owned_data.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
 import { isComplete, isInert } from "./health.ts";
 import { PAUSED_AT } from "../../model/workload/reloader.ts";
 import { isSettling, policiesFor, slotsHeld, type WorkloadState } from "./state.ts";
 
-function kindOf({ ref }: Consumer): Kind {
-  return WORKLOAD_KINDS.find(({ kind }) => kind === ref.kind) ?? CRON_JOB;
-}
+type SpecPatch = { paused?: boolean; restartAt?: string; template?: { metadata: { annotations: MapPatch } } };
 
-function patchOf(consumer: Consumer, annotations: Json, rest: Json = {}): PlannedWrite {
-  return {
-    verb: "patch",
-    kind: kindOf(consumer),
-    preconditions: consumer.object.metadata,
-    patch: { metadata: { annotations }, ...rest },
-  };
+function patchOf({ ref, object }: Consumer, annotations: MapPatch, spec?: SpecPatch): PlannedWrite {
+  const kind = WORKLOAD_KINDS.find(({ kind }) => kind === ref.kind);
+  if (kind === undefined) return patchWrite(CRON_JOB, object.metadata, { metadata: { annotations } });
+  return patchWrite(kind, object.metadata, { metadata: { annotations }, spec });
 }
 
 export function named(ids: Id[]): string {
@@ -84,13 +79,13 @@ export function restartChange(
   return {
     ...summary,
     desiredHash: `restart ${JSON.stringify(current.objects)}`,
-    writes: [patchOf(consumer, { [BASELINE_ANNOTATION]: baseline }, { spec: restartingSpec(consumer, stamp) })],
+    writes: [patchOf(consumer, { [BASELINE_ANNOTATION]: baseline }, restartingSpec(consumer, stamp))],
     // The time makes each Event unique. Creating one takes one request, where counting a repeat takes three.
     event: { type: "Normal", reason: "Restarted", message: `Restarted at ${stamp} because ${summary.detail}` },
   };
 }
 
-function restartingSpec({ workload, rules }: Consumer, stamp: string): Json | undefined {
+function restartingSpec({ workload, rules }: Consumer, stamp: string): SpecPatch | undefined {
   if (workload === undefined) return undefined;
   if (rules.reloader.inPlace || workload.templateFrom) return { restartAt: stamp.replace(/\.\d+/, "") };
   return { template: { metadata: { annotations: { [RESTARTED_AT]: stamp } } } };
@@ -104,7 +99,7 @@ export function resumeChange(consumer: Consumer): Change {
     object: consumer.ref,
     detail,
     desiredHash: "resume",
-    writes: [patchOf(consumer, { [PAUSED_AT]: null }, { spec: { paused: false } })],
+    writes: [patchOf(consumer, { [PAUSED_AT]: null }, { paused: false })],
     event: { type: "Normal", reason: "Resumed", message: `Resumed because ${detail}` },
   };
 }

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import * as v from "valibot";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { StringMapSchema } from "../../api/object.ts";
+import { createWrite } from "../../kube/api.ts";
 import type { Applier, Change, PlannedWrite } from "../../runtime/result.ts";
 import type { WorkloadState } from "./state.ts";
 
@@ -28,7 +29,7 @@ export function startingJob(restart: Change & { writes: PlannedWrite[] }, { cons
       ownerReferences: [{ apiVersion: "batch/v1", kind: "CronJob", name: owner, uid, controller: true }],
     };
     const body = { metadata, spec: jobTemplate.spec };
-    return [{ verb: "create", kind: JOB, namespace, name, body, mayExist: true }, ...restart.writes];
+    return [{ ...createWrite(JOB, { namespace, name }, body), mayExist: true }, ...restart.writes];
   };
   const message = `Started Job ${name} because ${restart.detail}`;
   return { ...restart, writes, event: { type: "Normal", reason: "JobStarted", message } };

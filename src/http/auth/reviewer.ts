@@ -1,6 +1,8 @@
 import * as v from "valibot";
 import type { Kind } from "../../api/kind.ts";
 import { SUBJECT_ACCESS_REVIEW, TOKEN_REVIEW } from "../../api/kinds/reviews.ts";
+import type { Writes } from "../../api/models.ts";
+import type { KubeObject } from "../../api/object.ts";
 import type { Client } from "../../kube/client.ts";
 import { ApiError, hasCode } from "../../kube/errors.ts";
 import type { PolicyRule } from "../../runtime/reconciler.ts";
@@ -66,7 +68,10 @@ export class Reviewer {
     return v.is(AllowedSchema, await this.#create(SUBJECT_ACCESS_REVIEW, spec));
   }
 
-  async #create({ group, kind, plural: resource }: Kind, spec: unknown): Promise<unknown> {
+  async #create<Model, Spec>(
+    { group, kind, plural: resource }: Kind<KubeObject, Model>,
+    spec: Spec & Writes<{ spec: Spec }, Model>,
+  ): Promise<unknown> {
     try {
       const body = { apiVersion: `${group}/v1`, kind, spec };
       return await this.client.request({ method: "POST", path: `/apis/${group}/v1/${resource}`, body });

@@ -1,7 +1,7 @@
 import { LEASE, type Lease } from "../../api/kinds/lease.ts";
 import type { Settings } from "../../api/settings.ts";
 import { messageOf } from "../../errors.ts";
-import type { Api, Json } from "../../kube/api.ts";
+import { type Api, createWrite, patchWrite } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
@@ -111,12 +111,12 @@ export class LeaderElector {
     }
   }
 
-  async #write(lease: Lease | undefined, spec: Json): Promise<void> {
+  async #write(lease: Lease | undefined, spec: Partial<Lease["spec"]> & { acquireTime?: string }): Promise<void> {
     const { api, leases, settings } = this.options;
     const body = { metadata: leaseMetadata(settings), spec };
     const write = lease === undefined
-      ? { verb: "create", kind: LEASE, namespace: settings.systemNamespace, name: LEASE_NAME, body } as const
-      : { verb: "patch", kind: LEASE, preconditions: lease.metadata, patch: body } as const;
+      ? createWrite(LEASE, { namespace: settings.systemNamespace, name: LEASE_NAME }, body)
+      : patchWrite(LEASE, lease.metadata, body);
     // The request's own deadline replaces silent sockets in time for the next try; `until` bounds waits on a 429.
     leases.assume(await until(api.write(write, undefined, RENEW_DEADLINE), AbortSignal.timeout(RENEW_DEADLINE)));
   }

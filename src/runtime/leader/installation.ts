@@ -5,7 +5,7 @@ import { NAMESPACE } from "../../api/kinds/core.ts";
 import { LEASE, type Lease } from "../../api/kinds/lease.ts";
 import { filterOf } from "../../api/names.ts";
 import type { Settings } from "../../api/settings.ts";
-import type { Api, Json, Write } from "../../kube/api.ts";
+import { type Api, createWrite, type Write } from "../../kube/api.ts";
 import type { Client, Permit } from "../../kube/client.ts";
 import { hasCode, ignoring } from "../../kube/errors.ts";
 import { ServerApi } from "../../kube/server_api.ts";
@@ -31,7 +31,7 @@ function scopeOf({ controllers, namespaces, excludeNamespaces, variables }: Sett
   return { v: 1, controllers: [...controllers], namespaces: namespaces && [...namespaces], excluded, variables };
 }
 
-export function leaseMetadata(settings: Settings): Json {
+export function leaseMetadata(settings: Settings) {
   return { labels: APP_LABELS, annotations: { [SCOPE_ANNOTATION]: JSON.stringify(scopeOf(settings)) } };
 }
 
@@ -85,7 +85,7 @@ export async function findOverlap(api: Api, settings: Settings, leaderElect: boo
 
 /** Without the right to get or create the namespace, it is assumed to exist. */
 export async function ensureNamespace(api: Api, name: string): Promise<void> {
-  const create = () => api.write({ verb: "create", kind: NAMESPACE, namespace: "", name, body: {} });
+  const create = () => api.write(createWrite(NAMESPACE, { namespace: "", name }, {}));
   await api.get(NAMESPACE, "", name).then((found) => found ?? create()).catch(ignoring(403, 409));
 }
 

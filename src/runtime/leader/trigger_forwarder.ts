@@ -4,7 +4,7 @@ import { transform } from "../../api/kind.ts";
 import { LEASE, type Lease } from "../../api/kinds/lease.ts";
 import { keyOf, type Ref, refOf } from "../../api/ref.ts";
 import { messageOf } from "../../errors.ts";
-import type { Api } from "../../kube/api.ts";
+import { type Api, createWrite } from "../../kube/api.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
 import type { Manager } from "../manager.ts";
@@ -87,7 +87,7 @@ export class TriggerForwarder {
 
   #create(name: string, subject: string): Promise<unknown> {
     const body = { metadata: { annotations: { [TRIGGER_ANNOTATION]: subject } } };
-    return this.api.write({ verb: "create", kind: LEASE, namespace: this.namespace, name, body });
+    return this.api.write(createWrite(LEASE, { namespace: this.namespace, name }, body));
   }
 
   async #delete({ metadata }: Lease): Promise<void> {

@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
+import type { V1ObjectReference } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { EVENT } from "../../api/kinds/core.ts";
 import { MetadataSchema } from "../../api/object.ts";
 import { describe, type Ref } from "../../api/ref.ts";
 import { messageOf } from "../../errors.ts";
-import type { Api, Json } from "../../kube/api.ts";
+import { type Api, createWrite, patchWrite } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode, ignoring } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
@@ -38,7 +39,7 @@ export interface EventSink {
 }
 
 interface Unsent extends KubeEvent {
-  involvedObject: Json;
+  involvedObject: V1ObjectReference;
   count: number;
   tries: number;
 }
@@ -142,9 +143,9 @@ export class EventRecorder implements EventSink {
       source: { component: "keywake" },
       reportingComponent: "keywake",
     };
-    if (await api.write({ verb: "create", kind: EVENT, namespace, name, body }, permit).catch(ignoring(409))) return;
+    if (await api.write(createWrite(EVENT, { namespace, name }, body), permit).catch(ignoring(409))) return;
     const stored = v.parse(StoredSchema, await read());
     const patch = { count: stored.count + count, lastTimestamp: now };
-    await api.write({ verb: "patch", kind: EVENT, preconditions: stored.metadata, patch }, permit);
+    await api.write(patchWrite(EVENT, stored.metadata, patch), permit);
   }
 }

@@ -12,7 +12,7 @@ import { CONFIG_MAP, SECRET } from "${inRepository("src/api/kinds/core.ts")}";
 import { JOB } from "${inRepository("src/api/kinds/jobs.ts")}";
 import { LEASE } from "${inRepository("src/api/kinds/lease.ts")}";
 import { MetadataSchema } from "${inRepository("src/api/object.ts")}";
-import { create, patch } from "${inRepository("src/kube/api.ts")}";
+import { createWrite, patchWrite } from "${inRepository("src/kube/api.ts")}";
 const at = { namespace: "a", name: "b", uid: "c", resourceVersion: "1" };
 const misspelt = { metadata: { annotation: { a: "b" } } };
 `;
@@ -27,15 +27,15 @@ const STATEMENTS = [
   [pod("v.object({ volumes: v.object({ name: v.string() }) })"), ".spec.volumes"],
   [pod("v.object({ volumes: v.array(v.looseObject({ secrets: v.unknown() })) })"), ".spec.volumes[].secrets"],
   [pod('v.object({ restartPolicy: v.literal("Never") })'), ".spec.restartPolicy"],
-  ['patch(SECRET, at, { metadata: { annotations: { a: null, b: "c" }, finalizers: null }, data: { a: null } })'],
-  ['create(LEASE, at, { spec: { renewTime: "2040-01-01T00:00:00Z", leaseTransitions: 1 } })'],
-  ["patch(CERTIFICATE, at, { spec: { anything: 1 } })"],
-  ["patch(CERTIFICATE, at, misspelt)", ".annotation"],
-  ['create(CONFIG_MAP, at, { type: "Opaque" })', ".type"],
-  ["patch(SECRET, at, { data: { a: 1 } })", ".data.a"],
-  ["patch(SECRET, at, { data: {} as Record<string, number> })", ".data."],
-  ['patch(LEASE, at, { spec: { leaseTransitions: "1" } })', ".spec.leaseTransitions"],
-  ['create(JOB, at, { spec: { template: { spec: { containers: [{ args: "a" }] } } } })', ".containers[].args"],
+  ['patchWrite(SECRET, at, { metadata: { annotations: { a: null, b: "c" }, finalizers: null }, data: { a: null } })'],
+  ['createWrite(LEASE, at, { spec: { renewTime: "2040-01-01T00:00:00Z", leaseTransitions: 1 } })'],
+  ["patchWrite(CERTIFICATE, at, { spec: { anything: 1 } })"],
+  ["patchWrite(CERTIFICATE, at, misspelt)", ".annotation"],
+  ['createWrite(CONFIG_MAP, at, { type: "Opaque" })', ".type"],
+  ["patchWrite(SECRET, at, { data: { a: 1 } })", ".data.a"],
+  ["patchWrite(SECRET, at, { data: {} as Record<string, number> })", ".data."],
+  ['patchWrite(LEASE, at, { spec: { leaseTransitions: "1" } })', ".spec.leaseTransitions"],
+  ['createWrite(JOB, at, { spec: { template: { spec: { containers: [{ args: "a" }] } } } })', ".containers[].args"],
 ];
 
 Deno.test("a misspelt or mistyped field in a schema or a request body fails to compile, and is named", async () => {
