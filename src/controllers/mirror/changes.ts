@@ -63,15 +63,14 @@ export function removalChange(copy: MirrorObject, source: Ref, why: string, cont
 
 export function keepChange(copy: MirrorObject, source: Ref): Change {
   const annotations = { [MIRRORED_ANNOTATION]: JSON.stringify({ ...copy.policy.record, onDelete: "keep" }) };
-  const [writes, detail] = [patchMetadata(copy, { annotations }), `records that it outlives ${describe(source)}`];
+  const writes = patchMetadata(copy, { annotations });
+  const detail = `records that it outlives ${describe(source)}`;
   return { action: "update", object: copy.ref, source, detail, desiredHash: "keep", writes };
 }
 
 export function releaseChange(target: MirrorObject): Change {
-  const [writes, detail] = [
-    patchMetadata(target, releasedMetadata(target, false)),
-    "it no longer pulls; its data stays",
-  ];
+  const writes = patchMetadata(target, releasedMetadata(target, false));
+  const detail = "it no longer pulls; its data stays";
   return { action: "release", object: target.ref, detail, desiredHash: "release", writes };
 }
 

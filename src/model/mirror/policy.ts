@@ -124,7 +124,7 @@ function exclusionsAlone(dialects: DialectPolicy[], to: NameFilter | undefined):
 }
 
 export function isInForce(dialect: string, compat: ReadonlySet<string>): boolean {
-  // Reflector's old annotations on a Certificate work by becoming its present ones on the Secret.
+  // Reflector's old annotations on a Certificate work by becoming its current ones on the Secret.
   return dialect === "keywake" || compat.has(dialect) ||
     (dialect === "reflector" && compat.has("reflector-certificates"));
 }

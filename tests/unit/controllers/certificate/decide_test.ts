@@ -6,7 +6,7 @@ import { desiredAnnotations } from "../../../../src/model/certificate/desired.ts
 import { native, reflector } from "../../../support/objects.ts";
 
 const KEYS = "tls.crt, tls.key, ca.crt";
-const MARK = { "cert-manager.io/certificate-name": "web" };
+const ISSUED = { "cert-manager.io/certificate-name": "web" };
 const TO_B = native({ "mirror-to": "b" });
 const OLD = new Set(["reflector-certificates"]);
 
@@ -68,12 +68,12 @@ const KEPT = native({ "on-delete": "keep" });
 for (
   const [what, onSecret, onCertificate, orphanedFor, patch, reason] of [
     ["a Secret that is not issued yet", undefined, TO_B, 0, undefined, "NotIssued"],
-    ["a Secret without the mark", {}, TO_B, 0, undefined, "NotIssued"],
-    ["a fresh Secret", MARK, TO_B, 0, WRITTEN, "Changing"],
-    ["a Secret that has it all", { ...MARK, ...WRITTEN }, TO_B, 0, undefined, undefined],
+    ["a Secret without cert-manager's annotation", {}, TO_B, 0, undefined, "NotIssued"],
+    ["a fresh Secret", ISSUED, TO_B, 0, WRITTEN, "Changing"],
+    ["a Secret that has it all", { ...ISSUED, ...WRITTEN }, TO_B, 0, undefined, undefined],
     [
       "a Secret with a value of its own",
-      { ...MARK, ...native({ "mirror-to": "c" }) },
+      { ...ISSUED, ...native({ "mirror-to": "c" }) },
       TO_B,
       0,
       undefined,
@@ -81,32 +81,32 @@ for (
     ],
     [
       "a Secret with the same value of its own",
-      { ...MARK, ...TO_B },
+      { ...ISSUED, ...TO_B },
       TO_B,
       0,
       native({ "mirror-keys": KEYS, "from-certificate": record("mirror-keys") }),
       "Changing",
     ],
-    ["annotations that were removed", { ...MARK, ...WRITTEN }, {}, 0, REMOVED, "Changing"],
+    ["annotations that were removed", { ...ISSUED, ...WRITTEN }, {}, 0, REMOVED, "Changing"],
     [
       "a newer keywake's record",
-      { ...MARK, ...native({ "from-certificate": '{"v":2}' }) },
+      { ...ISSUED, ...native({ "from-certificate": '{"v":2}' }) },
       TO_B,
       0,
       undefined,
       undefined,
     ],
-    ["a Certificate that has just gone", { ...MARK, ...WRITTEN }, undefined, 999, undefined, "CertificateDeleted"],
-    ["a Certificate that is long gone", { ...MARK, ...WRITTEN }, undefined, 1000, REMOVED, undefined],
+    ["a Certificate that has just gone", { ...ISSUED, ...WRITTEN }, undefined, 999, undefined, "CertificateDeleted"],
+    ["a Certificate that is long gone", { ...ISSUED, ...WRITTEN }, undefined, 1000, REMOVED, undefined],
     [
       "a Certificate that is long gone, of a Secret that shares by itself too",
-      { ...MARK, ...WRITTEN, "replicator.v1.mittwald.de/replicate-to": "c" },
+      { ...ISSUED, ...WRITTEN, "replicator.v1.mittwald.de/replicate-to": "c" },
       undefined,
       1000,
       native({ "mirror-to": null, "from-certificate": record("mirror-keys") }),
       undefined,
     ],
-    ["a Certificate that asked to keep", { ...MARK, ...WRITTEN, ...KEPT }, undefined, 1000, undefined, undefined],
+    ["a Certificate that asked to keep", { ...ISSUED, ...WRITTEN, ...KEPT }, undefined, 1000, undefined, undefined],
   ]
 ) {
   Deno.test(`what is handed on for ${what}`, () => {

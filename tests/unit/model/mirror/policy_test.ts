@@ -88,7 +88,7 @@ const text = fc.oneof(
 );
 const anyAnnotations = fc.dictionary(fc.constantFrom(...KEYS), text);
 
-Deno.test("no annotation text makes the parsers throw, or a remark span lines", async () => {
+Deno.test("no annotation text makes the parsers throw, or an issue span lines", async () => {
   await holds(anyAnnotations, (annotations) => {
     const policy = policyOf(annotations);
     targets(policy);
