@@ -1,26 +1,23 @@
 import type { KubeObject } from "../../api/object.ts";
 import { describe, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import { type Login, REGISTRY, type Registry, type RegistrySpec } from "../../api/resources/registry.ts";
-import {
-  blocked,
-  type Call,
-  type Change,
-  type Condition,
-  noted,
-  type ObjectCondition,
-  pending,
-  type Result,
-} from "../../runtime/result.ts";
+import type { Existing } from "../../model/owned_data.ts";
 import { isOwnedBy } from "../../model/ownership.ts";
-import type { ProbeState } from "../../runtime/reconciler.ts";
 import { asReported, invalidSpec, statusChange } from "../../model/status.ts";
-import { type Present, publication, pullSecretOf, removal } from "./pull_secret.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import type { ProbeState } from "../../runtime/reconciler.ts";
+import { blocked, type Change, type Condition, noted, pending, type Result } from "../../runtime/result.ts";
+import type { Source } from "./inputs.ts";
+import { publication, pullSecretOf, removal } from "./pull_secret.ts";
 
-interface LoginState {
-  /** The result for the present inputs, under `verify`. */
-  login?: Login | undefined;
-  /** Milliseconds until the next login, if there is to be one. */
-  dueIn?: number;
+/** All that is kept of a Registry's Secrets. Their values are read again only to publish them or to log in. */
+export interface Summary {
+  version: string;
+  /** Why the Secrets give no usable login or CA. */
+  obstacle: Condition | undefined;
+  warnings: Condition[];
+  /** The content that the credentials give the pull Secret. */
+  wanted: Fingerprint | undefined;
 }
 
 export type Observed =
@@ -28,22 +25,15 @@ export type Observed =
   | { is: "invalid"; registry: Registry }
   | { is: "valid" } & ValidRegistry;
 
-interface ValidRegistry extends LoginState {
+interface ValidRegistry extends Summary {
   registry: Registry;
   spec: RegistrySpec;
-  /** The Secrets that it reads. */
-  sources: Ref[];
-  /** Why those give no usable login or CA. */
-  obstacle?: Condition | undefined;
-  warnings: Condition[];
-  /** What the credentials make of `.dockerconfigjson`; it may be left out if the pull Secret holds that. */
-  config?: string | undefined;
-  /** The call that logs in. */
-  probe: Call;
+  sources: Source[];
+  lastLogin: ProbeState<Login>;
   /** Another object has the pull Secret's name. */
   clash: boolean;
-  present?: Present | undefined;
-  /** Its pull Secrets that are not wanted: under an earlier name, or from when it had credentials. */
+  existing?: Existing | undefined;
+  /** The Registry's unwanted pull Secrets: under an earlier name, or from when it had credentials. */
   former: KubeObject[];
 }
 
@@ -52,47 +42,50 @@ const PHASES = { Current: "Ready", Pending: "Pending", Blocked: "Blocked" };
 export function decide(observed: Observed, now: number): Result {
   if (observed.is === "gone") return decideGone(observed.ref, observed.made);
   if (observed.is === "invalid") return decideInvalid(observed.registry, now);
-  const { registry, spec, present, login, probe, dueIn = Infinity } = observed;
+  const { registry, spec, existing, sources, version } = observed;
+  const verifies = spec.verify && !observed.obstacle;
+  const { login, dueIn = Infinity } = verifies ? loginState(observed.lastLogin, registry.status.login, version) : {};
+  const probe = { name: registry.metadata.uid, inputVersion: version, input: { spec, sources } };
   const [ref, secret] = [refTo(REGISTRY.kind, registry), pullSecretOf(registry)];
   const isPublic = spec.credentialsSecretRef === undefined;
-  const hindrance = hindranceOf(observed);
-  const publish = isPublic || observed.clash || present?.object.metadata.deletionTimestamp
+  const notReady = whyNotReady(observed, login);
+  const publish = isPublic || observed.clash || existing?.object.metadata.deletionTimestamp
     ? undefined
-    : publication(registry, spec, present, hindrance ? undefined : observed.config);
+    : publication(registry, spec, existing, notReady ? undefined : observed.wanted, sources);
   const why = `${describe(ref)} ${isPublic ? "has no credentials" : `now keeps ${describe(secret)}`}`;
-  // Pods may be using a former Secret, so it stays until what follows it is known to be good.
-  const changes = publish ? [publish] : hindrance ? [] : observed.former.map((each) => removal(each, ref, why));
+  // Pods may be using a former Secret, so it stays until its successor is verified.
+  const changes = publish ? [publish] : notReady ? [] : observed.former.map((each) => removal(each, ref, why));
 
   const [change] = changes;
-  const kept = present !== undefined || observed.former.length > 0;
-  const condition: Condition = hindrance
-    ? { ...hindrance, message: `${hindrance.message}${kept ? ". The last good pull Secret stays" : ""}` }
+  const kept = existing !== undefined || observed.former.length > 0;
+  const condition: Condition = notReady
+    ? { ...notReady, message: `${notReady.message}${kept ? ". The last good pull Secret stays" : ""}` }
     : change
     ? pending("Changing", `keywake is about to ${change.action} ${describe(change.object)}`)
     : isPublic
     ? noted("Public", "It has no credentials, so it needs no pull Secret")
     : noted(login ? "Verified" : "Published", `${describe(secret)} holds its credentials`);
-  const warns = hindrance !== undefined && !["Verifying", "Terminating"].includes(hindrance.reason ?? "");
+  const warns = notReady !== undefined && !["Verifying", "Terminating"].includes(notReady.reason ?? "");
   const linked = asReported(condition);
-  const conditions: ObjectCondition[] = [
+  const conditions = [
     { object: ref, ...linked, warn: warns ? ref : undefined },
     ...observed.warnings.map((warning) => ({ object: ref, ...warning, warn: ref })),
-    ...observed.sources.map((source) => ({ object: ref, source, ...linked })),
+    ...sources.map(({ ref: source }) => ({ object: ref, source, ...linked })),
     ...isPublic ? [] : [{ object: secret, source: ref, ...linked, disconnected: observed.clash }],
   ];
-  const secretName = (present?.object ?? observed.former[0])?.metadata.name;
+  const secretName = (existing?.object ?? observed.former[0])?.metadata.name;
   const status = statusOf(registry, condition, { secretName, login }, now);
   // Taking back a Secret that was orphaned a moment ago would hand it to the garbage collector.
-  const confirm = present && !isOwnedBy(present.object, registry) ? [{ kind: REGISTRY, object: ref }] : [];
+  const confirm = existing && !isOwnedBy(existing.object, registry) ? [{ kind: REGISTRY, object: ref }] : [];
   return { changes: [...changes, ...status], conditions, confirm, ...dueIn > 0 ? { requeueAfter: dueIn } : { probe } };
 }
 
-/** Goes by this leader's last login with these inputs, or else by the one in the status. */
+/** This leader's last login with these inputs, or else the status's, and the milliseconds until the next, if any. */
 export function loginState(
   { last, triggered }: ProbeState<Login>,
   recorded: Login | undefined,
   inputs: string,
-): LoginState {
+): { login?: Login | undefined; dueIn?: number } {
   const login = last?.output ?? (recorded?.inputs === inputs ? recorded : undefined);
   if (login?.result === "Accepted") return { login };
   // An outage stays on show while it is retried; a refusal does not, or a waiting trigger would fail on it.
@@ -127,11 +120,12 @@ function statusOf(registry: Registry, condition: Condition, fields: Registry["st
     .flat();
 }
 
-function hindranceOf(
-  { registry, spec, sources, obstacle, clash, present, login }: ValidRegistry,
+function whyNotReady(
+  { registry, spec, sources, obstacle, clash, existing }: ValidRegistry,
+  login: Login | undefined,
 ): Condition | undefined {
   const secret = describe(pullSecretOf(registry));
-  if (clash && sources.some((source) => sameRef(source, pullSecretOf(registry)))) {
+  if (clash && sources.some(({ ref }) => sameRef(ref, pullSecretOf(registry)))) {
     return blocked("NameClash", `${secret} is one that this Registry reads; set secretName to name the pull Secret`);
   }
   if (clash) {
@@ -141,7 +135,7 @@ function hindranceOf(
     );
   }
   if (obstacle !== undefined) return obstacle;
-  if (present?.object.metadata.deletionTimestamp) return pending("Terminating", `${secret} waits for its finalizers`);
+  if (existing?.object.metadata.deletionTimestamp) return pending("Terminating", `${secret} waits for its finalizers`);
   if (!spec.verify || login?.result === "Accepted") return undefined;
   if (login === undefined) return pending("Verifying", "keywake is yet to log in with these credentials");
   return login.result === "Unreachable"

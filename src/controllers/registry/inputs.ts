@@ -5,9 +5,8 @@ import type { KubeObject } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
 import { parseServer } from "../../api/registry_server.ts";
 import type { Registry, RegistrySpec } from "../../api/resources/registry.ts";
-import type { Contents } from "../../runtime/cache/contents.ts";
 import { missingKey, missingSecret, unusableKey } from "../../model/secret_text.ts";
-import type { Condition } from "../../runtime/result.ts";
+import type { Applier, Condition } from "../../runtime/result.ts";
 import { type Credentials, dockerConfig, readCredentials } from "./credentials.ts";
 
 /** A Secret that a Registry names, and that may not exist. */
@@ -38,11 +37,15 @@ export function versionOf(spec: RegistrySpec, sources: Source[]): string {
   return createHash("sha256").update(text).digest("hex").slice(0, 16);
 }
 
-export async function readInputs(spec: RegistrySpec, sources: Source[], contents: Contents): Promise<Inputs> {
+export async function readInputs(
+  spec: RegistrySpec,
+  sources: Source[],
+  reader: Pick<Applier, "values">,
+): Promise<Inputs> {
   const inputs: Inputs = { warnings: [] };
   for (const { ref, object } of sources) {
     if (object === undefined) return { warnings: [], obstacle: missingSecret(ref) };
-    const { data } = await contents.values(SECRET, object);
+    const { data } = await reader.values(SECRET, object);
     if (ref.name === spec.credentialsSecretRef?.name) {
       const read = readCredentials(ref, data, spec.credentialsSecretRef);
       if ("state" in read) return { warnings: [], obstacle: read };

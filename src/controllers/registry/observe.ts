@@ -3,16 +3,12 @@ import type { KubeObject } from "../../api/object.ts";
 import { keyOf, refOf } from "../../api/ref.ts";
 import { type Login, REGISTRY, type Registry } from "../../api/resources/registry.ts";
 import { isOwnedBy } from "../../model/ownership.ts";
-import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import { keyFor, keysNaming } from "../../runtime/keys.ts";
 import { type Context, type Reconciler, type View, watch } from "../../runtime/reconciler.ts";
-import { decide, loginState, type Observed } from "./decide.ts";
-import { type Inputs, readInputs, sourcesOf, versionOf } from "./inputs.ts";
+import { decide, type Observed, type Summary } from "./decide.ts";
+import { readInputs, sourcesOf, versionOf } from "./inputs.ts";
 import { loginProber } from "./prober.ts";
-import { contentOf, holds, isPullSecretOf, markedFor, pullSecretOf } from "./pull_secret.ts";
-
-/** All that is kept of a Registry's inputs, so that the values are read again only to publish them or to log in. */
-type Summary = Pick<Inputs, "warnings" | "obstacle"> & { version: string; wanted: Fingerprint | undefined };
+import { contentOf, isPullSecretOf, markedFor, pullSecretOf } from "./pull_secret.ts";
 
 /** A queue key is one Registry, which may be gone. */
 export function registryReconciler(context: Context): Reconciler<Observed> {
@@ -43,25 +39,17 @@ export function registryReconciler(context: Context): Reconciler<Observed> {
       summary = { version, warnings, obstacle, wanted: config === undefined ? undefined : contentOf(config) };
       summaries.set(registry, summary);
     }
-    const { warnings, obstacle, wanted } = summary;
-    const verification = spec.verify && !obstacle ? loginState(lastLogin, registry.status.login, version) : undefined;
-    const existing = spec.credentialsSecretRef && informers.find(pullSecretOf(registry));
-    const own = existing && isPullSecretOf(existing, registry) ? existing : undefined;
-    const present = own && { object: own, content: await contents.fingerprint(SECRET, own) };
-    const accepted = !obstacle && (!spec.verify || verification?.login?.result === "Accepted");
-    const publishes = accepted && existing === own && wanted && !(present && holds(present.content, wanted));
+    const named = spec.credentialsSecretRef && informers.find(pullSecretOf(registry));
+    const own = named && isPullSecretOf(named, registry) ? named : undefined;
     return {
       is: "valid",
       registry,
       spec,
-      sources: sources.map(({ ref }) => ref),
-      obstacle,
-      warnings,
-      config: publishes ? (await readInputs(spec, sources, contents)).config : undefined,
-      ...verification,
-      probe: { name: uid, inputVersion: version, input: { spec, sources } },
-      clash: existing !== own,
-      present,
+      sources,
+      ...summary,
+      lastLogin,
+      existing: own && { object: own, content: await contents.fingerprint(SECRET, own) },
+      clash: named !== own,
       former: made.filter((each) => each !== own && isOwnedBy(each, registry)),
     };
   }

@@ -9,12 +9,10 @@ import { type Fingerprint, parseContent, sameEntry } from "../../runtime/cache/f
 import type { Change } from "../../runtime/result.ts";
 import { type Existing, type MapPatch, planEdit, writesFor } from "../../model/owned_data.ts";
 import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
-import { sourcesOf } from "./inputs.ts";
+import { readInputs, type Source, sourcesOf } from "./inputs.ts";
 
 const TYPE = "kubernetes.io/dockerconfigjson";
 const KEY = ".dockerconfigjson";
-
-export type { Existing as Present };
 
 export function pullSecretOf({ metadata, spec }: Registry): Ref {
   return { kind: SECRET.kind, namespace: metadata.namespace, name: spec?.secretName ?? metadata.name };
@@ -37,7 +35,7 @@ export function contentOf(config: string): Fingerprint {
   return parseContent({ metadata: {}, type: TYPE, data: { [KEY]: config } }).fingerprint;
 }
 
-export function holds({ type, entries }: Fingerprint, wanted: Fingerprint): boolean {
+function holds({ type, entries }: Fingerprint, wanted: Fingerprint): boolean {
   return type === TYPE && entries.size === 1 && sameEntry(entries.get(KEY), wanted.entries.get(KEY));
 }
 
@@ -57,14 +55,14 @@ function wantedAnnotations(registry: Registry, spec: RegistrySpec): MapPatch {
   };
 }
 
-/** Brings the pull Secret in line with the spec. Without a `config` to publish, the data that it has stays. */
+/** Brings the pull Secret in line with the spec. Without `published` content, the data that it has stays. */
 export function publication(
   registry: Registry,
   spec: RegistrySpec,
   existing: Existing | undefined,
-  config: string | undefined,
+  published: Fingerprint | undefined,
+  sources: Source[],
 ): Change | undefined {
-  const published = config === undefined ? undefined : contentOf(config);
   const content = existing && (!published || holds(existing.content, published)) ? existing.content : published;
   const annotations = wantedAnnotations(registry, spec);
   const edit = content &&
@@ -76,7 +74,10 @@ export function publication(
     object,
     source,
     detail: `from ${describe(source)}; ${edit.set.length + edit.unset.length > 0 ? `sets ${KEY}` : "metadata only"}`,
-    writes: writesFor(object, edit, config === undefined ? undefined : { data: { [KEY]: config } }),
+    writes: async (applier) => {
+      const config = edit.set.length > 0 && (await readInputs(spec, sources, applier)).config;
+      return writesFor(object, edit, config ? { data: { [KEY]: config } } : undefined);
+    },
     desiredHash: `${registry.metadata.uid} ${registry.metadata.generation} ${published?.entries.get(KEY)?.digest}`,
     conflictingManager: existing?.content.editor,
     warn: source,
