@@ -1,8 +1,12 @@
 /** Computes once for each object. Cached objects never change in place, so that is once for each version. */
-export function perObject<T extends object, R>(compute: (object: T) => R): (object: T) => R {
-  const results = new WeakMap<T, R>();
+export function perObject<T extends object, R>(
+  compute: (object: T) => R,
+  identify: (object: T) => object = (object) => object,
+): (object: T) => R {
+  const results = new WeakMap<object, R>();
   return (object) => {
-    if (!results.has(object)) results.set(object, compute(object));
-    return results.get(object) as R;
+    const identity = identify(object);
+    if (!results.has(identity)) results.set(identity, compute(object));
+    return results.get(identity) as R;
   };
 }

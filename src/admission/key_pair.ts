@@ -1,12 +1,12 @@
 import { SECRET } from "../api/kinds/core.ts";
-import { type Pair, readStored, SERVING_SECRET } from "../model/webhook_tls.ts";
 import { messageOf } from "../errors.ts";
 import { getLogger } from "../log.ts";
 import { gauge } from "../metrics.ts";
+import { type Pair, readStored, SERVING_SECRET } from "../model/webhook_tls.ts";
+import type { Caches } from "../runtime/reconciler.ts";
 import { Stale } from "../runtime/result.ts";
 import { ThrottledLog } from "../throttled_log.ts";
 import { SYSTEM_CLOCK } from "../time.ts";
-import type { Caches } from "../runtime/reconciler.ts";
 
 const RETRY = 1000;
 

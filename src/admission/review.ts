@@ -26,8 +26,8 @@ export type AdmissionRequest = v.InferOutput<typeof RequestSchema>;
 
 /** A webhook's answer. With nothing in it, the object is admitted as it is. */
 export interface AdmissionResult {
-  refusal?: string | undefined;
-  warnings?: string[] | undefined;
+  refusal?: string;
+  warnings?: string[];
   /** A JSON Patch. */
   patch?: { op: "add"; path: string; value: unknown }[] | undefined;
 }

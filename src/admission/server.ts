@@ -1,7 +1,7 @@
 import { listenHttps } from "../https_listener.ts";
 import type { Address, Listener } from "../listener.ts";
-import { createAdmissionApp } from "./app.ts";
 import type { Caches } from "../runtime/reconciler.ts";
+import { createAdmissionApp } from "./app.ts";
 import { inject } from "./inject.ts";
 import { followKeyPair } from "./key_pair.ts";
 import { validate } from "./validate.ts";

@@ -2,15 +2,14 @@ import type { Carrier } from "../api/annotations/read.ts";
 import type { ValidationIssue } from "../api/issue.ts";
 import { type Kind, transform } from "../api/kind.ts";
 import { CERTIFICATE } from "../api/kinds/certificate.ts";
-import { DATA_KINDS, NAMESPACE } from "../api/kinds/core.ts";
+import { DATA_KINDS, NAMESPACE, SERVICE_ACCOUNT } from "../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../api/kinds/jobs.ts";
-import { SERVICE_ACCOUNT } from "../api/kinds/service_account.ts";
 import { WORKLOAD_KINDS } from "../api/kinds/workloads.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { Settings } from "../api/settings.ts";
+import { hasAttachTo, typeIssues } from "../model/attach/policy.ts";
 import { desiredAnnotations } from "../model/certificate/desired.ts";
 import { parsePolicy } from "../model/mirror/policy.ts";
-import { hasAttachTo, typeIssues } from "../model/attach/policy.ts";
 import { readRules, type Templated } from "../model/workload/rules.ts";
 import type { Submitted } from "./review.ts";
 

@@ -5,9 +5,9 @@ import type { Api } from "../kube/api.ts";
 import { connect } from "../kube/connect.ts";
 import { ApiError, NetworkError } from "../kube/errors.ts";
 import { ServerApi } from "../kube/server_api.ts";
-import { Manager } from "../runtime/manager.ts";
-import { findInstallations, type Installation } from "../runtime/leader/installation.ts";
 import { startReading } from "../query/start.ts";
+import { findInstallations, type Installation } from "../runtime/leader/installation.ts";
+import { Manager } from "../runtime/manager.ts";
 import { type Environment, type Given, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import { logIn } from "./log_in.ts";
@@ -18,7 +18,7 @@ interface Cluster {
   settings: Settings;
   /** The namespace of the kubeconfig's context. */
   defaultNamespace: string;
-  installation?: Installation | undefined;
+  installation?: Installation;
 }
 
 /** Connects. Unset flags default to the installed keywake's settings, so that both give the same answer. */

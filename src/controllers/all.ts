@@ -1,7 +1,7 @@
 import type { ControllerDefinition } from "../runtime/reconciler.ts";
 import { backup } from "./backup/controller.ts";
 import { caInjection } from "./ca_injection/controller.ts";
-import { certificate } from "./certificate/controller.ts";
+import { certificate } from "./cert_manager/controller.ts";
 import { mirror } from "./mirror/controller.ts";
 import { pullSecret } from "./pull_secret/controller.ts";
 import { registry } from "./registry/controller.ts";

@@ -50,8 +50,8 @@ export interface ReadOptions {
 
 export interface ListOptions extends ReadOptions {
   /** Absent for the whole cluster. */
-  namespace?: string | undefined;
-  labelSelector?: string | undefined;
+  namespace?: string;
+  labelSelector?: string;
 }
 
 export interface WatchOptions extends ListOptions {

@@ -28,7 +28,7 @@ export interface ApiRequest {
   verb?: string;
   resource?: string;
   signal?: AbortSignal;
-  permit?: Permit | undefined;
+  permit?: Permit;
   /** How long the server may stay silent, in milliseconds. */
   silence?: number;
 }

@@ -7,7 +7,7 @@ import { keyOf, type NamespacedName, namespacedName, type Ref, refTo, sameRef } 
 import type { Informer } from "../runtime/cache/informer.ts";
 import type { Informers } from "../runtime/cache/informers.ts";
 import type { Index } from "../runtime/cache/store.ts";
-import { perCaches } from "./per_caches.ts";
+import { perCaches } from "../runtime/reconciler.ts";
 
 /** A Secret or ConfigMap that exists. */
 export interface Link {

@@ -14,7 +14,7 @@ export type MapPatch = Record<string, string | null>;
 export interface ManagedMetadata {
   labels: MapPatch;
   annotations: MapPatch;
-  ownerReferences?: V1OwnerReference[] | undefined;
+  ownerReferences?: V1OwnerReference[];
 }
 
 /** A Secret or ConfigMap that exists, with the fingerprint of its content. */

@@ -16,9 +16,9 @@ export interface Pair {
 
 /** What the Secret holds. A damaged pair counts as absent. */
 export interface Stored {
-  current?: Pair | undefined;
+  current?: Pair;
   /** Issued, but not served until the API server trusts it. */
-  next?: Pair | undefined;
+  next?: Pair;
   /** The CAs in `ca.crt`. */
   bundle: X509Certificate[];
 }

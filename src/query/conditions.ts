@@ -1,7 +1,7 @@
 import { type KubeObject, NO_STRINGS } from "../api/object.ts";
 import { type Ref, sameRef } from "../api/ref.ts";
-import type { Manager } from "../runtime/manager.ts";
 import type { Controller } from "../runtime/controller/controller.ts";
+import type { Manager } from "../runtime/manager.ts";
 import { changing, type ObjectCondition, type Result, Stale } from "../runtime/result.ts";
 import { TimeSlice } from "../time.ts";
 

@@ -1,13 +1,13 @@
 import { isNewer } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
-import type { Manager } from "../runtime/manager.ts";
 import { type Fingerprint, parseContent, sameEntry } from "../runtime/cache/fingerprint.ts";
+import type { Manager } from "../runtime/manager.ts";
 import { holdsData } from "./items.ts";
 
 /** Tells whether an object's content has changed since a version. An edit of metadata alone does not count. */
 export class NewContent {
   /** The object's content at that version. */
-  #old?: Fingerprint | undefined;
+  #old?: Fingerprint;
   #refreshed = false;
   #askedServer = false;
 

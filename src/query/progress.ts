@@ -5,9 +5,9 @@ import type { Item, Progress } from "./schema.ts";
 
 export interface Expectation {
   /** Advisory items count too. */
-  strict?: boolean | undefined;
+  strict?: boolean;
   /** Only these namespaces are waited for. */
-  namespaces?: NameFilter | undefined;
+  namespaces?: NameFilter;
 }
 
 /**

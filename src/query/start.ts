@@ -2,8 +2,8 @@ import { CUSTOM_RESOURCE_DEFINITION, SECRET } from "../api/kinds/core.ts";
 import type { Settings } from "../api/settings.ts";
 import { UserError } from "../errors.ts";
 import { ignoring } from "../kube/errors.ts";
-import type { Manager } from "../runtime/manager.ts";
 import { KEY_SECRET } from "../model/keyring.ts";
+import type { Manager } from "../runtime/manager.ts";
 
 const MOST_FAILURES = 5;
 

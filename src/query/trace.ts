@@ -2,9 +2,9 @@ import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { countsInStatus, type ObjectCondition, pending, worst } from "../runtime/result.ts";
 import { unreadKinds } from "./blind_spots.ts";
+import { ConditionReader } from "./conditions.ts";
 import { countOf, distinct, flatten, gravest, holdsData, inOrder, itemOf } from "./items.ts";
 import type { Item, Status, Trace, TraceNode } from "./schema.ts";
-import { ConditionReader } from "./conditions.ts";
 
 const MISSING = pending("Missing", "It does not exist, or is outside the namespaces that keywake serves");
 

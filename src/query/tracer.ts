@@ -1,6 +1,6 @@
 import { keyOf, type Ref } from "../api/ref.ts";
-import { SingleFlight } from "../single_flight.ts";
 import type { Manager } from "../runtime/manager.ts";
+import { SingleFlight } from "../single_flight.ts";
 import { until } from "../time.ts";
 import type { Progress, Status, Trace } from "./schema.ts";
 import { search } from "./search.ts";

@@ -20,9 +20,9 @@ const BLOCK_PATIENCE = 1000;
 export interface WaitOptions extends Expectation {
   timeout: number;
   /** First wait for content that is newer than at this resourceVersion. */
-  after?: string | undefined;
+  after?: string;
   /** Ends the wait early, with the signal's reason. */
-  signal?: AbortSignal | undefined;
+  signal?: AbortSignal;
   /** Runs first, and within the time limit. If it starts a run, such as a backup, the wait is for that run. */
   begin?(signal: AbortSignal): Promise<Ref | undefined>;
   onProgress?(progress: Progress): void;

@@ -7,13 +7,13 @@ import type { Api } from "../kube/api.ts";
 import type { Permit } from "../kube/client.ts";
 import { type Clock, SYSTEM_CLOCK, until } from "../time.ts";
 import { Contents } from "./cache/contents.ts";
-import type { ControllerDefinition, Watch } from "./reconciler.ts";
-import { EventRecorder } from "./report/events.ts";
 import { Informers } from "./cache/informers.ts";
 import { Controller } from "./controller/controller.ts";
-import type { Change, Result } from "./result.ts";
-import { Reports } from "./report/reports.ts";
 import { Writer } from "./controller/writer.ts";
+import type { ControllerDefinition, Watch } from "./reconciler.ts";
+import { EventRecorder } from "./report/events.ts";
+import { Reports } from "./report/reports.ts";
+import type { Change, Result } from "./result.ts";
 
 /** The other controllers stop waiting for those that go first once these have recorded nothing for this long. */
 const LONGEST_HEAD_START = 60_000;

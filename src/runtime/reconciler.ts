@@ -3,6 +3,7 @@ import type { KubeObject } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
 import type { Settings } from "../api/settings.ts";
 import type { Write } from "../kube/api.ts";
+import { perObject } from "../per_object.ts";
 import type { Clock } from "../time.ts";
 import type { Contents } from "./cache/contents.ts";
 import type { Informer } from "./cache/informer.ts";
@@ -46,6 +47,11 @@ export interface Caches {
   contents: Contents;
 }
 
+/** Creates something on first use and shares it among all readers of the same informers, so an index is built once. */
+export function perCaches<T>(create: (caches: Caches) => T): (caches: Caches) => T {
+  return perObject(create, ({ informers }) => informers);
+}
+
 export interface Context extends Caches {
   clock: Clock;
   /** Whether the leader has reconciled the key, and found nothing to do, report or wait for. */
@@ -67,10 +73,13 @@ export interface LastCall<Output> {
 }
 
 export interface ProbeState<Output> {
-  last?: LastCall<Output> | undefined;
+  last?: LastCall<Output>;
   /** The key was triggered, and no call that began after that has ended yet. */
   triggered: boolean;
 }
+
+/** In milliseconds: the longest that one request to a server outside the cluster may take. */
+export const OUTSIDE_DEADLINE = 10_000;
 
 /** The impure half of a controller that works outside the cluster. */
 export interface Prober<Input = unknown> {

@@ -7,13 +7,13 @@ import type { Api } from "../kube/api.ts";
 import type { Client } from "../kube/client.ts";
 import { getLogger } from "../log.ts";
 import { until } from "../time.ts";
-import type { ControllerDefinition } from "./reconciler.ts";
-import { Manager } from "./manager.ts";
-import { publishGauges } from "./report/gauges.ts";
-import { ensureNamespace, findOverlap, InstallationApi } from "./leader/installation.ts";
 import { LeaderElector } from "./leader/elector.ts";
-import { TriggerForwarder } from "./leader/trigger_forwarder.ts";
+import { ensureNamespace, findOverlap, InstallationApi } from "./leader/installation.ts";
 import { LeaderLease } from "./leader/lease.ts";
+import { TriggerForwarder } from "./leader/trigger_forwarder.ts";
+import { Manager } from "./manager.ts";
+import type { ControllerDefinition } from "./reconciler.ts";
+import { publishGauges } from "./report/gauges.ts";
 
 const log = getLogger("operator");
 

@@ -21,13 +21,13 @@ export interface ObjectCondition extends Condition {
   object: Ref;
   source?: Ref;
   /** The object that gets a Warning Event when this condition appears. */
-  warn?: Ref | undefined;
+  warn?: Ref;
   /** When the state or reason changes, the object gets an Event even without `warn`. */
   announce?: boolean;
   /** The copy was refused (a name clash, say), so its consumers are not in this source's chain. */
   disconnected?: boolean;
   /** Traces list it, but no wait is held up: the object has not opted in, or was unhealthy for reasons of its own. */
-  advisory?: "unmanaged" | "unhealthy" | undefined;
+  advisory?: "unmanaged" | "unhealthy";
   /** It says only that a change is to come. If that change is `postponed`, `plan` lists the change instead. */
   awaitsChange?: boolean;
   /** The end of a finished run, such as a backup. A trace of that run shows it; the status and metrics do not. */
@@ -84,7 +84,7 @@ export interface Change extends ChangeSummary {
   /** Identifies the desired state. When the same one has to be applied again and again, someone is reverting it. */
   desiredHash: string;
   /** The field manager that last changed the object, if it is not keywake. */
-  conflictingManager?: string | undefined;
+  conflictingManager?: string;
   /** The object that gets the Warning if the change is refused; by default the one changed. */
   warn?: Ref;
   /** The Event that the object gets once the change is applied. */
@@ -106,21 +106,21 @@ export interface Result {
   changes: Change[];
   conditions: ObjectCondition[];
   /** A cache can lag, and a deletion cannot be undone. The runtime makes these reads first, and decides again. */
-  confirm?: LiveRead[] | undefined;
+  confirm?: LiveRead[];
   /** Names for what is true now. A timer runs for as long as the last result of any key lists it; see `View`. */
-  timers?: string[] | undefined;
+  timers?: string[];
   /** Milliseconds until the result may differ with no event at all. */
-  requeueAfter?: number | undefined;
+  requeueAfter?: number;
   /** Other keys of this controller that have work to do. */
-  enqueue?: string[] | undefined;
+  enqueue?: string[];
   /** Changes that only wait for a time or for their turn. `plan` lists them. */
-  postponed?: ChangeSummary[] | undefined;
+  postponed?: ChangeSummary[];
   /** Since when the key has been waiting for something that makes no progress, in epoch milliseconds. */
-  stalledSince?: number | undefined;
+  stalledSince?: number;
   /** The changes are all there is to do, so the reconcile that checks them can wait for other keys' writes. */
   final?: boolean;
   /** A read outside the cluster, made once no change is left to apply. Neither `plan` nor the log shows it. */
-  probe?: Call | undefined;
+  probe?: Call;
 }
 
 export const NOTHING: Result = { changes: [], conditions: [] };

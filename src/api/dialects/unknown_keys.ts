@@ -1,6 +1,6 @@
+import type { ValidationIssue } from "../issue.ts";
 import type { StringMap } from "../object.ts";
 import { nearest } from "../suggest.ts";
-import type { ValidationIssue } from "../issue.ts";
 
 /** The most unknown keys that are reported for one object. */
 export const MOST_UNKNOWN_KEYS = 20;

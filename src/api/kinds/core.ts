@@ -1,6 +1,16 @@
-import type { CoreV1Event, V1ConfigMap, V1Namespace, V1Secret } from "@kubernetes/client-node";
+import type {
+  CoreV1Event,
+  V1ConfigMap,
+  V1Namespace,
+  V1PersistentVolumeClaim,
+  V1Secret,
+  V1Service,
+  V1ServiceAccount,
+} from "@kubernetes/client-node";
+import * as v from "valibot";
 import { builtIn, type Kind } from "../kind.ts";
-import { type KubeObject, ObjectSchema } from "../object.ts";
+import { type KubeObject, MetadataSchema, ObjectSchema, StringMapSchema } from "../object.ts";
+import { list, text } from "./fields.ts";
 
 const metadataOnly = true;
 
@@ -24,3 +34,31 @@ export const DATA_KINDS: readonly DataKind[] = [SECRET, CONFIG_MAP];
 export function dataKindNamed(kind: string): DataKind {
   return kind === SECRET.kind ? SECRET : CONFIG_MAP;
 }
+
+const ClaimSchema = v.object({
+  metadata: MetadataSchema,
+  spec: v.nullish(v.object({ accessModes: list(v.string()), volumeMode: text }), {}),
+  status: v.nullish(v.object({ phase: text }), {}),
+});
+
+export type Claim = v.InferOutput<typeof ClaimSchema>;
+
+export const CLAIM = builtIn<V1PersistentVolumeClaim>("PersistentVolumeClaim", { shortNames: ["pvc"] })(ClaimSchema);
+
+const ServiceSchema = v.object({
+  metadata: MetadataSchema,
+  spec: v.nullish(v.object({ selector: StringMapSchema }), {}),
+});
+
+export type Service = v.InferOutput<typeof ServiceSchema>;
+
+export const SERVICE = builtIn<V1Service>("Service", { shortNames: ["svc"] })(ServiceSchema);
+
+const AccountSchema = v.object({
+  metadata: MetadataSchema,
+  imagePullSecrets: list(v.object({ name: v.optional(v.string()) })),
+});
+
+export type ServiceAccount = v.InferOutput<typeof AccountSchema>;
+
+export const SERVICE_ACCOUNT = builtIn<V1ServiceAccount>("ServiceAccount", { shortNames: ["sa"] })(AccountSchema);

@@ -10,10 +10,10 @@ export interface Reference {
   kind: "Secret" | "ConfigMap";
   name: string;
   /** Absent if the pod reads every key. */
-  keys?: string[] | undefined;
+  keys?: string[];
   optional: boolean;
   /** A volume that no container mounts, though an injected container might. */
-  unmounted?: boolean | undefined;
+  unmounted?: boolean;
 }
 
 /** Whether a pod cannot start without the object. The kubelet skips a volume that nothing mounts. */

@@ -23,20 +23,20 @@ export interface VolumeUse {
   phase: string;
   deleting: boolean;
   /** How restic's container ended. No other container's message is kept. */
-  ending?: { exitCode: number; reason: string; message: string; startedAt?: string | null | undefined } | undefined;
+  ending?: { exitCode: number; reason: string; message: string; startedAt?: string | null } | undefined;
 }
 
 export interface Pod extends KubeObject {
   /** The kind and name of the workload that the pod belongs to, as `Deployment/web`. */
-  owner?: string | undefined;
+  owner?: string;
   /** The restart stamp of the template that the pod was made from. */
-  stamp?: string | undefined;
+  stamp?: string;
   ready: boolean;
   /** The pod has ended, or is being deleted. */
   leaving: boolean;
   claims: readonly string[];
-  use?: VolumeUse | undefined;
-  trouble?: Trouble | undefined;
+  use?: VolumeUse;
+  trouble?: Trouble;
 }
 
 const Ending = v.nullish(

@@ -10,14 +10,14 @@ import { type PodTemplate, PodTemplateSchema } from "./pod_template.ts";
 export interface Workload extends KubeObject {
   template: PodTemplate;
   /** An Argo Rollout can take its template from the Deployment of this name. */
-  templateFrom?: string | undefined;
+  templateFrom?: string;
   /** An Argo Rollout replaces its pods, and keeps its template, when this changes. */
-  restartAt?: string | undefined;
+  restartAt?: string;
   /** A StatefulSet gives each replica a claim from each of these, numbered from `first`. */
   claimTemplates?: { names: string[]; first: number } | undefined;
   paused: boolean;
   /** The setting under which a new template replaces no pod by itself. */
-  manual?: string | undefined;
+  manual?: string;
   observedGeneration: number;
   /** `updated` and `available` are among `total`. */
   pods: { desired: number; total: number; updated: number; available: number };

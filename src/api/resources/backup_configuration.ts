@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { UserError } from "../../errors.ts";
 import { kindSpelled } from "../kind.ts";
-import { CLAIM } from "../kinds/claim.ts";
+import { CLAIM } from "../kinds/core.ts";
 import { DAEMON_SET, DEPLOYMENT, DEPLOYMENT_CONFIG, STATEFUL_SET } from "../kinds/workloads.ts";
 import { quote } from "../text.ts";
 import { count, DEFAULT_TIMEOUT, lines, objectName, parsedBy, POD_FIELDS, timeout } from "./backup_fields.ts";

@@ -19,15 +19,15 @@ export type StatusCondition = v.InferOutput<typeof ConditionSchema>;
 
 /** The status fields that every kind has. */
 export interface CommonStatus {
-  phase?: string | undefined;
-  observedGeneration?: number | undefined;
-  conditions?: StatusCondition[] | undefined;
+  phase?: string;
+  observedGeneration?: number;
+  conditions?: StatusCondition[];
 }
 
 export interface Resource<Spec = unknown, Status = unknown> extends KubeObject {
   /** Absent if the spec is invalid; `problem` then says why. */
-  spec?: Spec | undefined;
-  problem?: string | undefined;
+  spec?: Spec;
+  problem?: string;
   status: Partial<Status> & CommonStatus;
 }
 

@@ -1,5 +1,4 @@
-import { CLAIM } from "../../api/kinds/claim.ts";
-import { SECRET } from "../../api/kinds/core.ts";
+import { CLAIM, SECRET } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import { POD, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import type { KubeObject } from "../../api/object.ts";

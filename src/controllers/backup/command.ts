@@ -1,5 +1,5 @@
-import SCRIPT from "./restic.sh" with { type: "text" };
 import { KEEP_RULES, type Retention } from "../../api/resources/backup_configuration.ts";
+import SCRIPT from "./restic.sh" with { type: "text" };
 
 /** A policy, and the snapshots that it applies to. */
 export interface ForgetOptions {
@@ -13,13 +13,13 @@ export type Work =
   | { task: "open"; mayCreate: boolean; others: string[] }
   | { task: "retire"; others: string[] }
   | { task: "unlock" | "check" }
-  | { task: "tidy"; retention?: ForgetOptions | undefined }
+  | { task: "tidy"; retention?: ForgetOptions }
   | { task: "backup"; host: string; tag: string; claimUid: string; accepted: boolean; run: string; exclude: string[] }
   | {
     task: "restore";
     host: string;
     snapshot: string;
-    before?: string | undefined;
+    before?: string;
     deleteExtraFiles: boolean;
     allowNoSnapshot: boolean;
   };

@@ -1,5 +1,4 @@
-import { CLAIM } from "../../api/kinds/claim.ts";
-import { SECRET } from "../../api/kinds/core.ts";
+import { CLAIM, SECRET } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import { BACKED_UP_WORKLOADS, BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.ts";

@@ -33,7 +33,7 @@ export interface JobRequest {
   claim?: string;
   settings?: PodSettings;
   /** The name in restic's locks. The default is the Job's name. */
-  hostname?: string | undefined;
+  hostname?: string;
 }
 
 export function createJob(repo: RepositoryState, request: JobRequest): void {

@@ -1,4 +1,4 @@
-import type { Claim } from "../../api/kinds/claim.ts";
+import type { Claim } from "../../api/kinds/core.ts";
 import type { Job } from "../../api/kinds/jobs.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
@@ -27,9 +27,9 @@ export interface ObservedRepository extends NamespaceObjects {
   namespace: string;
   /** Empty for the sessions whose BackupConfiguration is missing, so that they have no Repository. */
   name: string;
-  repository?: Repository | undefined;
+  repository?: Repository;
   /** Absent unless the Repository is valid. */
-  passwords?: Passwords | undefined;
+  passwords?: Passwords;
   /** restic's errors by pod name, with the Secrets' values removed. Absent if those values were not read. */
   errors?: ReadonlyMap<string, string> | undefined;
   /** A task that failed before this time is tried again at once. */
@@ -40,7 +40,7 @@ export interface ObservedRepository extends NamespaceObjects {
 export interface Observed {
   synced: boolean;
   /** A kind that keywake may not read in some Repository's namespace. */
-  unreadable?: string | undefined;
+  unreadable?: string;
   repositories: ObservedRepository[];
   /** From any namespace, and also those of Repositories that have been deleted. */
   jobs: Job[];

@@ -19,17 +19,17 @@ const SLOT_PREFIX = "password-";
 
 export interface Passwords {
   /** The user's Secret, and keywake's. */
-  secret?: KubeObject | undefined;
-  kept?: KubeObject | undefined;
+  secret?: KubeObject;
+  kept?: KubeObject;
   keptName: string;
   /** Why the user's Secret gives no password. */
-  error?: Condition | undefined;
+  error?: Condition;
   /** The digest of each slot's password. They are not keyed, so they must never leave the process. */
   slots: ReadonlyMap<string, string>;
   /** The slot that holds the user's current password. */
-  wanted?: string | undefined;
+  wanted?: string;
   /** The slot whose password last opened the repository. */
-  working?: string | undefined;
+  working?: string;
 }
 
 export type PasswordEdit = { add: string } | { use: string } | { drop: string[] };
@@ -63,7 +63,7 @@ export function digestsOf(data: StringMap): Map<string, string> {
 
 interface Digested {
   name: string;
-  object?: KubeObject | undefined;
+  object?: KubeObject;
   digests?: ReadonlyMap<string, string> | undefined;
 }
 

@@ -30,7 +30,7 @@ export class RepositoryState {
   /** The other Repositories at its location. */
   siblings: RepositoryState[] = [];
   /** What holds up the next task, or how the current one is doing. */
-  taskCondition?: Condition | undefined;
+  taskCondition?: Condition;
   /** The result of a retention that has just ended, by the name of the session that is to record it. */
   readonly retentions = new Map<string, RetentionResult>();
   passwordsEdited = false;

@@ -1,4 +1,4 @@
-import { CLAIM, type Claim } from "../../api/kinds/claim.ts";
+import { CLAIM, type Claim } from "../../api/kinds/core.ts";
 import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { refTo } from "../../api/ref.ts";
 import type { SessionPhase } from "../../api/resources/backup_fields.ts";

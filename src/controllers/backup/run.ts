@@ -1,5 +1,5 @@
 import { formatDuration } from "../../api/duration.ts";
-import type { Claim } from "../../api/kinds/claim.ts";
+import type { Claim } from "../../api/kinds/core.ts";
 import type { Job } from "../../api/kinds/jobs.ts";
 import { type Pod, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
@@ -14,7 +14,7 @@ const JOB_UID_LABEL = "batch.kubernetes.io/controller-uid";
 /** A Job and its pods, either of which may be gone. */
 interface Run {
   name: string;
-  job?: Job | undefined;
+  job?: Job;
   pods: Pod[];
 }
 

@@ -1,4 +1,4 @@
-import { CLAIM } from "../../api/kinds/claim.ts";
+import { CLAIM } from "../../api/kinds/core.ts";
 import type { ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
 import { named, type ObservedRepository } from "./observed.ts";

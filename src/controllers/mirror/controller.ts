@@ -7,5 +7,5 @@ export const mirror: ControllerDefinition = {
     ...DATA_KINDS.map((kind): PolicyRule => ({ kind, verbs: [...READ, "create", "patch", "delete"] })),
     { kind: NAMESPACE, verbs: namespaces === undefined ? READ : ["get"] },
   ],
-  load: async (context) => (await import("./observe.ts")).mirrorReconciler(context),
+  load: async (context) => (await import("./observe.ts")).reconciler(context),
 };

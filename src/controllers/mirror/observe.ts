@@ -12,7 +12,7 @@ import type { ListedNamespaces } from "./source.ts";
 import { mirrorWatches } from "./watches.ts";
 
 /** A queue key is one target, so each copy fails, retries and waits on its own; or a Namespace, for its mistakes. */
-export function mirrorReconciler(context: Context): Reconciler<Observed> {
+export function reconciler(context: Context): Reconciler<Observed> {
   const { settings, informers, contents } = context;
   const cache = mirrorCacheOf(context);
   const { lineage } = cache;

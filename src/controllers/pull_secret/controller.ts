@@ -1,5 +1,4 @@
-import { DATA_KINDS, NAMESPACE } from "../../api/kinds/core.ts";
-import { SERVICE_ACCOUNT } from "../../api/kinds/service_account.ts";
+import { DATA_KINDS, NAMESPACE, SERVICE_ACCOUNT } from "../../api/kinds/core.ts";
 import { type ControllerDefinition, READ } from "../../runtime/reconciler.ts";
 
 export const pullSecret: ControllerDefinition = {
@@ -9,5 +8,5 @@ export const pullSecret: ControllerDefinition = {
     ...DATA_KINDS.map((kind) => ({ kind, verbs: READ })),
     { kind: NAMESPACE, verbs: namespaces === undefined ? READ : ["get"] },
   ],
-  load: async (context) => (await import("./observe.ts")).pullSecretReconciler(context),
+  load: async (context) => (await import("./observe.ts")).reconciler(context),
 };

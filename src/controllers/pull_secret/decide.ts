@@ -1,8 +1,7 @@
 import { ACCOUNT_FIELDS, ATTACHED_ANNOTATION } from "../../api/annotations/pull_secret.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
 import { invalid } from "../../api/issue.ts";
-import { SECRET } from "../../api/kinds/core.ts";
-import { SERVICE_ACCOUNT, type ServiceAccount } from "../../api/kinds/service_account.ts";
+import { SECRET, SERVICE_ACCOUNT, type ServiceAccount } from "../../api/kinds/core.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import { patchWrite } from "../../kube/api.ts";

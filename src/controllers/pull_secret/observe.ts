@@ -1,6 +1,5 @@
 import { ATTACHED_ANNOTATION } from "../../api/annotations/pull_secret.ts";
-import { CONFIG_MAP, dataKindNamed, NAMESPACE, SECRET } from "../../api/kinds/core.ts";
-import { SERVICE_ACCOUNT } from "../../api/kinds/service_account.ts";
+import { CONFIG_MAP, dataKindNamed, NAMESPACE, SECRET, SERVICE_ACCOUNT } from "../../api/kinds/core.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
 import { keyOf, refOf, refTo } from "../../api/ref.ts";
 import { attachableOf, declaredPolicy, mayAttach, policiesIn } from "../../model/attach/cache.ts";
@@ -11,7 +10,7 @@ import { type Context, type Reconciler, watch } from "../../runtime/reconciler.t
 import { decide, type Observed } from "./decide.ts";
 
 /** A queue key is one ServiceAccount, or a Secret or ConfigMap for the conditions of its `attach-to`. */
-export function pullSecretReconciler(context: Context): Reconciler<Observed> {
+export function reconciler(context: Context): Reconciler<Observed> {
   const { informers, contents } = context;
   const [secrets, accounts, lineage] = [informers.of(SECRET), informers.of(SERVICE_ACCOUNT), lineageOf(context)];
 

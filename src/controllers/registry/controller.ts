@@ -9,5 +9,5 @@ export const registry: ControllerDefinition = {
     { kind: REGISTRY, subresource: "status", verbs: ["patch"] },
     { kind: SECRET, verbs: [...READ, "create", "patch", "delete"] },
   ],
-  load: async (context) => (await import("./observe.ts")).registryReconciler(context),
+  load: async (context) => (await import("./observe.ts")).reconciler(context),
 };

@@ -32,7 +32,7 @@ interface ValidRegistry extends Summary {
   lastLogin: ProbeState<Login>;
   /** Another object has the pull Secret's name. */
   clash: boolean;
-  existing?: Existing | undefined;
+  existing?: Existing;
   /** The Registry's unwanted pull Secrets: under an earlier name, or from when it had credentials. */
   former: KubeObject[];
 }
@@ -85,7 +85,7 @@ export function loginState(
   { last, triggered }: ProbeState<Login>,
   recorded: Login | undefined,
   inputs: string,
-): { login?: Login | undefined; dueIn?: number } {
+): { login?: Login; dueIn?: number } {
   const login = last?.output ?? (recorded?.inputs === inputs ? recorded : undefined);
   if (login?.result === "Accepted") return { login };
   // An outage stays on show while it is retried; a refusal does not, or a waiting trigger would fail on it.

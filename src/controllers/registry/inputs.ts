@@ -22,7 +22,7 @@ export interface Inputs {
   config?: string;
   ca?: string;
   warnings: Condition[];
-  obstacle?: Condition | undefined;
+  obstacle?: Condition;
 }
 
 export function sourcesOf({ metadata: { namespace }, spec }: Registry): Ref[] {

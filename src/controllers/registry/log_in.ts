@@ -14,8 +14,8 @@ const TokenSchema = v.pipe(v.string(), v.parseJson(), v.object({ token: Token, a
 export interface Target {
   server: RegistryServer;
   /** Absent for a public registry. */
-  credentials?: Credentials | undefined;
-  ca?: string | undefined;
+  credentials?: Credentials;
+  ca?: string;
   plainHttp: readonly string[];
 }
 

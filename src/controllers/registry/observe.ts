@@ -11,7 +11,7 @@ import { loginProber } from "./prober.ts";
 import { contentOf, isPullSecretOf, markedFor, pullSecretOf } from "./pull_secret.ts";
 
 /** A queue key is one Registry, which may be gone. */
-export function registryReconciler(context: Context): Reconciler<Observed> {
+export function reconciler(context: Context): Reconciler<Observed> {
   const { informers, contents } = context;
   const [registries, secrets] = [informers.of(REGISTRY), informers.of(SECRET)];
   const madeFor = secrets.store.index(makerKeys);

@@ -1,8 +1,7 @@
 import { parseServer } from "../../api/registry_server.ts";
 import type { Login, RegistrySpec } from "../../api/resources/registry.ts";
 import { counter } from "../../metrics.ts";
-import { OUTSIDE_DEADLINE } from "../../runtime/outside.ts";
-import type { Caches, Prober } from "../../runtime/reconciler.ts";
+import { type Caches, OUTSIDE_DEADLINE, type Prober } from "../../runtime/reconciler.ts";
 import { readInputs, type Source, versionOf } from "./inputs.ts";
 
 const attempts = counter("registry_logins_total", "Attempts to log in to a registry.", ["result"]);

@@ -5,10 +5,10 @@ import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { describe, namespacedName, type Ref, refTo } from "../../api/ref.ts";
 import { REGISTRY, type Registry, type RegistrySpec, selectorText } from "../../api/resources/registry.ts";
-import { type Fingerprint, parseContent, sameEntry } from "../../runtime/cache/fingerprint.ts";
-import type { Change } from "../../runtime/result.ts";
 import { type Existing, type MapPatch, planEdit, writesFor } from "../../model/owned_data.ts";
 import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
+import { type Fingerprint, parseContent, sameEntry } from "../../runtime/cache/fingerprint.ts";
+import type { Change } from "../../runtime/result.ts";
 import { readInputs, type Source, sourcesOf } from "./inputs.ts";
 
 const TYPE = "kubernetes.io/dockerconfigjson";

@@ -4,7 +4,7 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { HttpProxyAgent, HttpsProxyAgent } from "hpagent";
 import { proxyFor } from "../../kube/connect/proxy.ts";
-import { readAtMost } from "../../runtime/outside.ts";
+import { readUpTo } from "../../streams.ts";
 import { until } from "../../time.ts";
 import { VERSION } from "../../version.ts";
 import { isForbiddenAddress } from "./addresses.ts";
@@ -14,16 +14,16 @@ const LONGEST_BODY = 64 << 10;
 
 export interface Reply {
   status: number;
-  challenge?: string | undefined;
-  location?: string | undefined;
+  challenge?: string;
+  location?: string;
   body: string;
 }
 
 export interface GetRequest {
   url: URL;
-  authorization?: string | undefined;
+  authorization?: string;
   /** PEM certificates to trust in place of the public ones. */
-  ca?: string | undefined;
+  ca?: string;
   signal: AbortSignal;
 }
 
@@ -56,5 +56,5 @@ export async function get({ url, authorization, ca, signal }: GetRequest): Promi
 
 async function read(reply: http.IncomingMessage): Promise<Reply> {
   const { statusCode: status = 0, headers: { location, "www-authenticate": challenge } } = reply;
-  return { status, challenge, location, body: await readAtMost(LONGEST_BODY, reply) ?? "" };
+  return { status, challenge, location, body: String(await readUpTo(reply, LONGEST_BODY) ?? "") };
 }

@@ -1,7 +1,7 @@
 import { type BucketTopicSpec, ONE_ENDPOINT } from "../../api/resources/bucket_topic.ts";
 import { quote } from "../../api/text.ts";
-import { type Attributes, SETTINGS } from "./gateway/topic.ts";
 import { ConditionError } from "./condition_error.ts";
+import { type Attributes, SETTINGS } from "./gateway/topic.ts";
 import { formatUri, type Login, parseUri, readsAsLogin } from "./uri.ts";
 
 type Endpoints = Required<BucketTopicSpec["endpoint"]>;

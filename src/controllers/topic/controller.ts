@@ -17,7 +17,7 @@ export const topic: ControllerDefinition = {
     ],
   async load(context) {
     if (context.settings.namespaces === undefined) {
-      return (await import("./observe.ts")).topicReconciler(context);
+      return (await import("./observe.ts")).reconciler(context);
     }
     getLogger("topic").info("BucketTopics are left alone: an ObjectStore is cluster-scoped, and --namespaces is set");
     return { watches: [], observe: () => undefined, decide: () => NOTHING };

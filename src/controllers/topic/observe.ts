@@ -18,7 +18,7 @@ import { inputsOf, namesOf, secretsOf, storeNameOf, storeRef, topicNameOf } from
 const topicKey = (topic: BucketTopic) => keyFor(BUCKET_TOPIC, topic);
 
 /** A queue key is one ObjectStore or one BucketTopic. */
-export function topicReconciler(context: Context): Reconciler<ObservedStore | ObservedTopic> {
+export function reconciler(context: Context): Reconciler<ObservedStore | ObservedTopic> {
   const { informers, settings: { topicCheckInterval: interval } } = context;
   const [stores, topics] = [informers.of(OBJECT_STORE), informers.of(BUCKET_TOPIC)];
   const topicsOn = topics.store.index((topic) => [storeNameOf(topic)]);

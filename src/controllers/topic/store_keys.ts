@@ -9,7 +9,7 @@ import { lineIn } from "./secret_line.ts";
 export interface StoreKeys {
   accessKey: string;
   secretKey: string;
-  ca?: string | undefined;
+  ca?: string;
 }
 
 /** keywake's names, Rook's and AWS's, whatever their letter case and separators. */

@@ -10,7 +10,7 @@ export interface Login {
 /** An endpoint's URI, in the narrow form that the gateway reads. Nothing in it is decoded. */
 interface Uri {
   scheme: string;
-  login?: Login | undefined;
+  login?: Login;
   /** The host, the port and the path. */
   address: string;
 }

@@ -37,7 +37,7 @@ const DETAILS: Record<Step["do"], string> = {
 
 export interface ServingSecret extends Stored {
   object: Ref;
-  secret?: KubeObject | undefined;
+  secret?: KubeObject;
   names: readonly string[];
   lifetime: number;
 }

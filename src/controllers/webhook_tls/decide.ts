@@ -14,7 +14,7 @@ export interface Observed extends ServingSecret {
   /** The webhook configurations that take their CA from the Secret. */
   consumers: { ref: Ref; webhooks: WebhookConfiguration["webhooks"] }[];
   /** How long the `trustTimer` of the next certificate has run. */
-  trustedFor?: number | undefined;
+  trustedFor?: number;
 }
 
 /** Runs while every consumer trusts this certificate. A new leader restarts it, which only lengthens the overlap. */

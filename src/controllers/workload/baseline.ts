@@ -1,10 +1,10 @@
 import type { Baseline, BaselineEntry } from "../../api/annotations/restart.ts";
 import { shortHash } from "../../api/kinds/pod_template.ts";
 import { isNewer } from "../../api/object.ts";
-import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 
 export const MOST_FOLLOWED = 500;
 
@@ -20,12 +20,12 @@ export interface Existing {
   version: string;
   createdAt: string;
   justCreated: boolean;
-  transientEdit?: TransientEdit | undefined;
+  transientEdit?: TransientEdit;
 }
 
 /** A followed object as it is now. */
 export interface Input extends Followed {
-  existing?: Existing | undefined;
+  existing?: Existing;
 }
 
 /** What is known of when a consumer's pods started. */
@@ -38,9 +38,9 @@ export interface Evidence {
   /** The last rollout began at one of these versions, or between them. */
   rolledAt?: { earliest: string; latest: string } | undefined;
   /** The creation time of the oldest pod, by the server's clock. */
-  oldestPod?: string | undefined;
+  oldestPod?: string;
   /** The workload is known to have no pod. */
-  podless?: boolean | undefined;
+  podless?: boolean;
 }
 
 /** How the values now compare with those that the pods were started with. */

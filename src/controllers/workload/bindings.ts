@@ -1,10 +1,10 @@
 import type { Baseline } from "../../api/annotations/restart.ts";
 import { type Ref, refOf } from "../../api/ref.ts";
 import type { DigestKey } from "../../model/keyring.ts";
-import { entryFor } from "./baseline.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
+import { entryFor } from "./baseline.ts";
 import type { Sources } from "./sources.ts";
 import type { PolicyBinding } from "./state.ts";
 import type { Waits } from "./waits.ts";

@@ -3,11 +3,11 @@ import { CRON_JOB } from "../../api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { listSome } from "../../api/text.ts";
 import { patchWrite } from "../../kube/api.ts";
-import type { Change, ChangeSummary, PlannedWrite } from "../../runtime/result.ts";
 import type { MapPatch } from "../../model/owned_data.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
-import { isComplete, isInert } from "./health.ts";
 import { PAUSED_AT } from "../../model/workload/reloader.ts";
+import type { Change, ChangeSummary, PlannedWrite } from "../../runtime/result.ts";
+import { isComplete, isInert } from "./health.ts";
 import { isSettling, policiesFor, slotsHeld, type WorkloadState } from "./state.ts";
 
 type SpecPatch = { paused?: boolean; restartAt?: string; template?: { metadata: { annotations: MapPatch } } };

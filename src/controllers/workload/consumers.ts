@@ -1,14 +1,14 @@
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { DEPLOYMENT, ROLLOUT, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
-import type { Informer } from "../../runtime/cache/informer.ts";
-import type { Context } from "../../runtime/reconciler.ts";
-import { keyFor } from "../../runtime/keys.ts";
-import type { Index } from "../../runtime/cache/store.ts";
 import { type Consumer, idOf } from "../../model/workload/consumer.ts";
 import { listed } from "../../model/workload/follow.ts";
-import { History } from "./history.ts";
 import { readRules, type Rules, type Templated } from "../../model/workload/rules.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Index } from "../../runtime/cache/store.ts";
+import { keyFor } from "../../runtime/keys.ts";
+import type { Context } from "../../runtime/reconciler.ts";
+import { History } from "./history.ts";
 
 /** The index values that a consumer is found by. */
 const INDEX = {

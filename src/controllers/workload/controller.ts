@@ -1,8 +1,6 @@
-import { DATA_KINDS, SECRET } from "../../api/kinds/core.ts";
+import { CLAIM, DATA_KINDS, SECRET, SERVICE } from "../../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
-import { CLAIM } from "../../api/kinds/claim.ts";
 import { POD } from "../../api/kinds/pods.ts";
-import { SERVICE } from "../../api/kinds/service.ts";
 import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type ControllerDefinition, type PolicyRule, READ } from "../../runtime/reconciler.ts";
 

@@ -1,7 +1,7 @@
 import type { Baseline } from "../../api/annotations/restart.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
-import type { Evidence } from "./baseline.ts";
 import type { Consumer } from "../../model/workload/consumer.ts";
+import type { Evidence } from "./baseline.ts";
 import { isHealthy } from "./health.ts";
 
 /**
@@ -13,13 +13,13 @@ export class History {
   templateChange?: Evidence["templateChange"];
   rolledAt?: Evidence["rolledAt"];
   /** Stands in when `kubectl replace` strips the annotation while a restart is owed. */
-  lastBaseline?: Baseline | undefined;
+  lastBaseline?: Baseline;
   /** On the monotonic clock: since when the workload has been healthy without a break, after its last restart. */
-  healthySince?: number | undefined;
+  healthySince?: number;
   /** When the workload was last seen to stop being healthy. */
   healthLostAt?: number;
   /** The last restart after which the workload was seen healthy. Later failures are not blamed on that restart. */
-  healthyAfter?: string | undefined;
+  healthyAfter?: string;
 
   /** `exact`: `after` is the very version that followed `before`, and not one found later by a list or a read. */
   saw(before: Consumer | undefined, after: Consumer, exact: boolean, now: number): void {

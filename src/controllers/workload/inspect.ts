@@ -1,13 +1,13 @@
 import { RESTARTED_AT } from "../../api/annotations/restart.ts";
+import type { Service } from "../../api/kinds/core.ts";
 import { isRequired, type PodTemplate } from "../../api/kinds/pod_template.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
-import type { Service } from "../../api/kinds/service.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import type { StringMap } from "../../api/object.ts";
 import { listSome } from "../../api/text.ts";
+import { type Id, idOf } from "../../model/workload/consumer.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
-import { type Id, idOf } from "../../model/workload/consumer.ts";
 import { isComplete, isObserved } from "./health.ts";
 
 /** The objects that can explain a workload's health. They are looked up lazily, since a healthy one needs few. */

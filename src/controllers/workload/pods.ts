@@ -1,11 +1,10 @@
-import { CLAIM, type Claim } from "../../api/kinds/claim.ts";
+import { CLAIM, type Claim, SERVICE, type Service } from "../../api/kinds/core.ts";
 import { POD, type Pod } from "../../api/kinds/pods.ts";
-import { SERVICE, type Service } from "../../api/kinds/service.ts";
 import type { Ref } from "../../api/ref.ts";
+import { idOf, refIn } from "../../model/workload/consumer.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Informers } from "../../runtime/cache/informers.ts";
 import type { Index } from "../../runtime/cache/store.ts";
-import { idOf, refIn } from "../../model/workload/consumer.ts";
 import { type Environment, selects } from "./inspect.ts";
 
 /** The caches of Pods, PersistentVolumeClaims and Services, which tell why a workload is not healthy. */

@@ -2,6 +2,7 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
+import { refIn } from "../../model/workload/consumer.ts";
 import {
   blocked,
   type Change,
@@ -12,7 +13,6 @@ import {
   type Result,
 } from "../../runtime/result.ts";
 import { recordChange, restartChange, restartSummary } from "./changes.ts";
-import { refIn } from "../../model/workload/consumer.ts";
 import { isComplete, isInert } from "./health.ts";
 import { batchesAhead, isSettling, type PolicyBinding, policyOnHold, slotsHeld, type WorkloadState } from "./state.ts";
 

@@ -1,9 +1,9 @@
 import type { Baseline } from "../../api/annotations/restart.ts";
-import type { Condition } from "../../runtime/result.ts";
-import type { Drift } from "./baseline.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
+import type { Condition } from "../../runtime/result.ts";
+import type { Drift } from "./baseline.ts";
 import { isInert } from "./health.ts";
 
 /** A rollout policy as it applies to one consumer. */
@@ -29,9 +29,9 @@ export interface WorkloadState {
   /** The timers behind `wait` and `copyLag`. */
   timers: string[];
   /** For how many milliseconds it has been healthy; absent while it is not. */
-  healthyFor?: number | undefined;
+  healthyFor?: number;
   /** How many milliseconds ago it last stopped being healthy, if it was seen to. */
-  sinceHealthLost?: number | undefined;
+  sinceHealthLost?: number;
   /** Its last restart, unless it has been seen healthy since. */
   recoveringFrom?: Baseline["restart"];
 }

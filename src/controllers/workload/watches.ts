@@ -1,4 +1,4 @@
-import { CLAIM } from "../../api/kinds/claim.ts";
+import { CLAIM } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refTo } from "../../api/ref.ts";

@@ -2,9 +2,8 @@ import { MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
-import type { Caches } from "../../runtime/reconciler.ts";
+import { type Caches, perCaches } from "../../runtime/reconciler.ts";
 import { lineageOf } from "../lineage.ts";
-import { perCaches } from "../per_caches.ts";
 import { type AttachPolicy, attachPolicy, hasAttachTo, isPullType } from "./policy.ts";
 
 /** Whether a Secret has `attach-to`, or could inherit it. */

@@ -5,10 +5,10 @@ import type { NameFilter } from "../../api/names.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
 import { describe, type Ref } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
-import { type Link, upstreamOf } from "../lineage.ts";
 import { perObject } from "../../per_object.ts";
-import { invalidNamespace, namespaceRefusal, pushDenial } from "../permission.ts";
 import { type Condition, noted } from "../../runtime/result.ts";
+import { type Link, upstreamOf } from "../lineage.ts";
+import { invalidNamespace, namespaceRefusal, pushDenial } from "../permission.ts";
 
 /** What is to happen to the ServiceAccounts beside one Secret. `carrier` has the `attach-to` that counts. */
 export type AttachPolicy =

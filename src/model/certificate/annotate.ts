@@ -10,11 +10,11 @@ import { desiredAnnotations, isSharing } from "./desired.ts";
 
 export interface AnnotationPlan {
   /** The Certificate that keywake last annotated the Secret for. */
-  recorded?: string | undefined;
+  recorded?: string;
   /** The Secret's own annotations that differ from its Certificate's. With any, it gets nothing. */
   clashes?: string[];
   /** A merge patch of the annotations, if any must change. */
-  patch?: Json | undefined;
+  patch?: Json;
 }
 
 /** The Certificate that cert-manager issued the Secret for. */

@@ -1,7 +1,7 @@
 import { CERTIFICATE, type Certificate } from "../../api/kinds/certificate.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import { type NamespacedName, namespacedName, type Ref } from "../../api/ref.ts";
-import { perCaches } from "../per_caches.ts";
+import { perCaches } from "../../runtime/reconciler.ts";
 
 export function secretOf({ metadata, spec }: Certificate): Ref {
   return { kind: SECRET.kind, namespace: metadata.namespace, name: spec.secretName };

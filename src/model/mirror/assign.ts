@@ -17,7 +17,7 @@ export interface Sync {
   role: "copy" | "pull";
   source: Source;
   dialect: Dialect;
-  allLabels?: boolean | undefined;
+  allLabels?: boolean;
   namespace: Metadata;
 }
 
@@ -39,8 +39,8 @@ export interface Assignment {
 
 /** The task, and the target's condition with respect to the one source that holds it. */
 interface Choice extends Omit<Assignment, "conditions"> {
-  holder?: Ref | undefined;
-  condition?: Condition | undefined;
+  holder?: Ref;
+  condition?: Condition;
   warn?: boolean;
 }
 

@@ -3,10 +3,9 @@ import { DATA_KINDS, SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import { keyOf, namespacedName, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import type { Index } from "../../runtime/cache/store.ts";
-import type { Caches, View } from "../../runtime/reconciler.ts";
+import { type Caches, perCaches, type View } from "../../runtime/reconciler.ts";
 import { type Certificates, certificatesOf } from "../certificate/cache.ts";
 import { ancestry, type Lineage, lineageOf } from "../lineage.ts";
-import { perCaches } from "../per_caches.ts";
 import { declaredSource, type MirrorObject, NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
 import { type Absence, LONGEST_CHAIN, type NamedSource, type Pusher, type Source, type Target } from "./target.ts";
 

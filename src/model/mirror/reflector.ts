@@ -1,8 +1,8 @@
 import { type DotNetPatterns, parseDotNetPatterns } from "../../api/dialects/dotnet_patterns.ts";
 import { REFLECTOR } from "../../api/dialects/keys.ts";
 import { hasBareAlternation } from "../../api/dialects/patterns.ts";
-import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
+import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { parseSelector } from "../../api/selector.ts";

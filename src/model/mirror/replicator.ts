@@ -1,7 +1,7 @@
 import { isGoTrue, parseGoPatterns } from "../../api/dialects/go_patterns.ts";
 import { REPLICATOR } from "../../api/dialects/keys.ts";
-import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
+import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { namespacedName } from "../../api/ref.ts";

@@ -10,7 +10,7 @@ export interface Consumer {
   /** The object's own, or the Deployment's that a Rollout names in `workloadRef`. */
   template: PodTemplate;
   /** Absent for a CronJob or a Job. */
-  workload?: Workload | undefined;
+  workload?: Workload;
   rules: Rules;
 }
 

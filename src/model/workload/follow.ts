@@ -8,7 +8,7 @@ import type { Rules } from "./rules.ts";
 export interface Followed {
   id: Id;
   /** The data keys that are followed, sorted; absent for the whole object. */
-  keys?: string[] | undefined;
+  keys?: string[];
   /** The keys without which no pod can start. */
   required: string[];
   /** The pods read the object, as opposed to an annotation only naming it. */

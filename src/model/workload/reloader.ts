@@ -1,8 +1,8 @@
 import { type GoPatterns, isGoTrue, parseGoPatterns } from "../../api/dialects/go_patterns.ts";
 import { RELOADER } from "../../api/dialects/keys.ts";
 import { isPlainName } from "../../api/dialects/patterns.ts";
-import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { parseDuration } from "../../api/duration.ts";
+import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import type { StringMap } from "../../api/object.ts";
 
 export const PAUSED_AT = `deployment.${RELOADER}paused-at`;
@@ -11,9 +11,9 @@ const PAUSE_PERIOD = `deployment.${RELOADER}pause-period`;
 /** Reloader's decision for one kind of object. */
 export interface KindRule {
   /** Absent if no `auto` key says either way. */
-  auto?: boolean | undefined;
+  auto?: boolean;
   search: boolean;
-  list?: GoPatterns | undefined;
+  list?: GoPatterns;
   excluded: readonly string[];
 }
 

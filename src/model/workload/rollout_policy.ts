@@ -3,27 +3,27 @@ import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
 import { STAGE_FIELDS } from "../../api/annotations/restart.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref } from "../../api/ref.ts";
-import { type Link, upstreamOf } from "../lineage.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
+import { type Link, upstreamOf } from "../lineage.ts";
 
 const DEFAULT_SOAK = 30_000;
 
 export interface ChainLink extends Link {
   /** The copy's source, if that has been deleted. Its `hold` and `rollout-batch` are then unknown. */
-  lostSource?: Ref | undefined;
+  lostSource?: Ref;
 }
 
 /** A source that limits or holds the restarts of its consumers, through all its copies. */
 export interface RolloutPolicy extends ChainLink {
   /** The source, as `keyOf` gives it. */
   key: string;
-  batch?: number | undefined;
+  batch?: number;
   soak: number;
   hold: boolean;
   /** Invalid annotations. They put restarts on hold, since the mistake may be in `hold` or `rollout-batch`. */
   problems: string[];
   /** The copy that a consumer reads, if keywake has given up waiting for it to get the source's value. */
-  staleCopy?: Ref | undefined;
+  staleCopy?: Ref;
 }
 
 export function readStaging({ metadata }: KubeObject): Annotated<typeof STAGE_FIELDS> {

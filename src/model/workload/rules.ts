@@ -19,12 +19,12 @@ export interface Rules {
   optedIn: boolean;
   /** For each kind, whether everything that the pods read is followed, and by which dialect's rules. */
   auto: Record<string, "keywake" | "reloader" | undefined>;
-  on?: NameFilter | undefined;
-  except?: NameFilter | undefined;
+  on?: NameFilter;
+  except?: NameFilter;
   reloader: ReloaderRules;
   order: number;
   skip: boolean;
-  baseline?: Baseline | undefined;
+  baseline?: Baseline;
   hasBaseline: boolean;
   issues: ValidationIssue[];
   /** An annotation is not valid, so nothing is done. */

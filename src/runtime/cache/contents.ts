@@ -2,10 +2,10 @@ import { type Kind, transform } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Api } from "../../kube/api.ts";
 import type { Clock } from "../../time.ts";
-import { type Content, type Fingerprint, parseContent, type Values } from "./fingerprint.ts";
-import type { Informers } from "./informers.ts";
 import { keyFor } from "../keys.ts";
 import { Stale } from "../result.ts";
+import { type Content, type Fingerprint, parseContent, type Values } from "./fingerprint.ts";
+import type { Informers } from "./informers.ts";
 import { RecentValues } from "./recent_values.ts";
 import type { Index } from "./store.ts";
 

@@ -1,10 +1,10 @@
 import { messageOf } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
 import { getLogger } from "../../log.ts";
-import type { Clock } from "../../time.ts";
 import { SingleFlight } from "../../single_flight.ts";
-import type { Informer } from "./informer.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
+import type { Clock } from "../../time.ts";
+import type { Informer } from "./informer.ts";
 
 const log = getLogger("discovery");
 const failureLog = new ThrottledLog(log, 1);

@@ -17,15 +17,15 @@ export interface Entry {
 /** All that is kept of a Secret's or ConfigMap's content. */
 export interface Fingerprint {
   /** Absent for a ConfigMap. */
-  type?: string | undefined;
+  type?: string;
   immutable: boolean;
   entries: ReadonlyMap<string, Entry>;
   /** The field manager, other than keywake, that changed the object last. */
-  editor?: string | undefined;
+  editor?: string;
   /** Whether `editor` wrote after keywake's own last write, or in the same second. */
-  edited?: boolean | undefined;
+  edited?: boolean;
   /** When a field was last set, by the server's clock and in whole seconds. Removing a field does not move it. */
-  writtenAt?: string | undefined;
+  writtenAt?: string;
 }
 
 const WholeSchema = v.object({

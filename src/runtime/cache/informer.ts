@@ -5,16 +5,16 @@ import { isNewer, type KubeObject, type Metadata, sameStrings } from "../../api/
 import { namespacedName } from "../../api/ref.ts";
 import type { Api, Preconditions } from "../../kube/api.ts";
 import { SingleFlight } from "../../single_flight.ts";
-import { ListWatch, NamespacePoller, type Watcher, type WatchHandler } from "./watcher.ts";
 import type { Clock } from "../../time.ts";
 import { Store } from "./store.ts";
+import { ListWatch, NamespacePoller, type Watcher, type WatchHandler } from "./watcher.ts";
 
 export interface InformerOptions {
   api: Api;
   clock: Clock;
   /** Absent for the whole cluster. */
-  namespaces?: readonly string[] | undefined;
-  excluded?: NameFilter | undefined;
+  namespaces?: readonly string[];
+  excluded?: NameFilter;
   timeout: number;
   statusChanged(): void;
   vanished(): void;

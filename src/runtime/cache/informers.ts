@@ -6,8 +6,8 @@ import { serves, type Settings } from "../../api/settings.ts";
 import type { Api } from "../../kube/api.ts";
 import type { Clock } from "../../time.ts";
 import { Discovery } from "./discovery.ts";
-import type { Watcher } from "./watcher.ts";
 import { Informer, type InformerOptions } from "./informer.ts";
+import type { Watcher } from "./watcher.ts";
 
 /** While CRDs are watched, discovery is polled only for kinds that have no CRD, such as OpenShift's. */
 const WITHOUT_CRD_INTERVAL = 5 * 60_000;

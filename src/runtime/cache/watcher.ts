@@ -4,9 +4,9 @@ import { messageOf } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
 import { ApiError, hasCode } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
-import { backoff, type Clock } from "../../time.ts";
 import { SingleFlight } from "../../single_flight.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
+import { backoff, type Clock } from "../../time.ts";
 
 const log = getLogger("watch");
 const failureLog = new ThrottledLog(log, 3);

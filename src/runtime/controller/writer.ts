@@ -4,11 +4,11 @@ import { keyOf, type NamespacedName } from "../../api/ref.ts";
 import { type Api, targetOf, type Write } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
-import { Semaphore } from "./semaphore.ts";
 import type { Contents } from "../cache/contents.ts";
 import { sizeOfValues, type Values } from "../cache/fingerprint.ts";
 import type { Informers } from "../cache/informers.ts";
 import { type Applier, type PlannedWrite, Stale } from "../result.ts";
+import { Semaphore } from "./semaphore.ts";
 
 /** A deletion makes room in a quota that is exactly used up, but not in one that is overdrawn. */
 const JUST_FULL = /exceeded quota: .*, used: (\S+), limited: \1$/;

@@ -5,11 +5,11 @@ import { type Api, createWrite, patchWrite } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
+import { ThrottledLog } from "../../throttled_log.ts";
 import { type Clock, until } from "../../time.ts";
 import type { Informer } from "../cache/informer.ts";
 import { LEASE_NAME, leaseMetadata } from "./installation.ts";
 import { type Instant, instant, LeaderLease } from "./lease.ts";
-import { ThrottledLog } from "../../throttled_log.ts";
 
 const log = getLogger("leader");
 const failureLog = new ThrottledLog(log, 1);

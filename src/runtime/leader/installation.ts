@@ -46,9 +46,9 @@ export function overlap(a: Scope, b: Scope): boolean {
 export interface Installation {
   namespace: string;
   /** Absent unless its Lease is held now. */
-  holder?: string | undefined;
+  holder?: string;
   /** Absent if a newer keywake wrote the Lease, in a format that this one cannot read. */
-  scope?: Scope | undefined;
+  scope?: Scope;
 }
 
 /** Finds installations by their Leases, as far as RBAC lets them be seen. */

@@ -7,9 +7,9 @@ import { messageOf } from "../../errors.ts";
 import { type Api, createWrite } from "../../kube/api.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
-import type { Manager } from "../manager.ts";
-import type { Informer } from "../cache/informer.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
+import type { Informer } from "../cache/informer.ts";
+import type { Manager } from "../manager.ts";
 
 const log = new ThrottledLog(getLogger("relay"));
 

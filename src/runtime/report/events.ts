@@ -9,9 +9,9 @@ import { type Api, createWrite, patchWrite } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode, ignoring } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
+import { ThrottledLog } from "../../throttled_log.ts";
 import type { Clock } from "../../time.ts";
 import type { Informers } from "../cache/informers.ts";
-import { ThrottledLog } from "../../throttled_log.ts";
 
 const log = new ThrottledLog(getLogger("events"));
 

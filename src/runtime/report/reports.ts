@@ -1,6 +1,6 @@
 import { keyOf, sameRef } from "../../api/ref.ts";
-import type { EventSink } from "./events.ts";
 import { countsInStatus, type ObjectCondition, type State, worst } from "../result.ts";
+import type { EventSink } from "./events.ts";
 
 /** The last conditions of one controller, by key. A condition becomes an Event when it appears, not while it lasts. */
 export class Reports {

@@ -1,5 +1,4 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { basename } from "node:path";
 
 const isWord = (value) => typeof value === "string" && /^[A-Z][a-z][A-Za-z]*$/.test(value);
 
@@ -14,8 +13,7 @@ export function scanSource(checkout) {
   const found = { words: [], keys: new Set(), lowerCase: new Set() };
   for (const file of readdirSync(`${checkout}/src`, { recursive: true })) {
     const read = () => readFileSync(`${checkout}/src/${file}`, "utf8");
-    // A list of all reasons would still name one that nothing gives any more.
-    if (/\.tsx?$/.test(file) && basename(file) !== "reasons.ts") scanModule(file, read(), found);
+    if (/\.tsx?$/.test(file)) scanModule(file, read(), found);
     if (file.endsWith(".sh")) {
       const endings = read().replace(/^\s*#.*/gm, "").matchAll(/\b(?:end|fail) (?:"\$\{1:-)?([A-Z]\w+)/g);
       for (const [, word] of endings) found.words.push({ word, inScript: true });

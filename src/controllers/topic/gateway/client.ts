@@ -2,16 +2,17 @@ import { AwsV4Signer } from "aws4fetch";
 import { openPool } from "../../../kube/connect/open_pool.ts";
 import type { Pool } from "../../../kube/connect/pool.ts";
 import { counter } from "../../../metrics.ts";
-import { OUTSIDE_DEADLINE, readAtMost } from "../../../runtime/outside.ts";
+import { OUTSIDE_DEADLINE } from "../../../runtime/reconciler.ts";
+import { readUpTo } from "../../../streams.ts";
 import { backoff, type Clock, until } from "../../../time.ts";
 import { NOT_IN_A_URI } from "../attributes.ts";
 import { ConditionError, toCondition } from "../condition_error.ts";
 import type { StoreKeys } from "../store_keys.ts";
 import type { StoreSpec } from "../store_spec.ts";
 import { isBusy, refusal, unreachable } from "./errors.ts";
-import { WriteQueue } from "./write_queue.ts";
 import { type Entry, listingOf, parseCreated, parseErrorCode, parsePage, parseTopic } from "./replies.ts";
 import { type Attributes, digestOf, type Listing, OWNER, type StoredTopic } from "./topic.ts";
+import { WriteQueue } from "./write_queue.ts";
 
 const ATTEMPTS = 4;
 const MOST_PAGES = 1000;
@@ -193,8 +194,8 @@ export class GatewayClient {
       secretAccessKey: this.keys.secretKey,
     }).sign();
     const response = await this.pool.fetch("/", { method: "POST", body, signal }, [...headers]);
-    const text = await readAtMost(LONGEST_REPLY, response.body);
-    if (text !== undefined) return { status: response.status, body: text };
+    const bytes = await readUpTo(response.body ?? [], LONGEST_REPLY);
+    if (bytes) return { status: response.status, body: String(bytes) };
     const fix = "check the ObjectStore's endpoint, or use an S3 user whose tenant has fewer topics";
     throw new ConditionError(
       "ReplyTooLong",

@@ -24,8 +24,8 @@ export const SETTINGS: Attributes = {
 /** What keywake remembers of a topic on the gateway: no password. */
 export interface StoredTopic {
   /** Absent if the gateway would not show the topic. */
-  arn?: string | undefined;
-  owner?: string | undefined;
+  arn?: string;
+  owner?: string;
   persistent: boolean;
   digest: string;
 }

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { transform } from "../../../../src/api/kind.ts";
-import { SECRET } from "../../../../src/api/kinds/core.ts";
+import { CLAIM, SECRET } from "../../../../src/api/kinds/core.ts";
 import { JOB } from "../../../../src/api/kinds/jobs.ts";
-import { CLAIM } from "../../../../src/api/kinds/claim.ts";
 import { POD } from "../../../../src/api/kinds/pods.ts";
 import { WORKLOAD_KINDS } from "../../../../src/api/kinds/workloads.ts";
 import { CRDS } from "../../../../src/api/resources/all.ts";

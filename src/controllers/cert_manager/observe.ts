@@ -9,7 +9,7 @@ import { type Context, type Reconciler, watch } from "../../runtime/reconciler.t
 import { decide, type Observed } from "./decide.ts";
 
 /** A queue key is a Secret that a Certificate names, or the Certificate itself for the mistakes in its annotations. */
-export function certificateReconciler(context: Context): Reconciler<Observed> {
+export function reconciler(context: Context): Reconciler<Observed> {
   const { settings, informers } = context;
   const { informer, naming } = certificatesOf(context);
   const secrets = informers.of(SECRET);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { CERTIFICATE } from "../../../../src/api/kinds/certificate.ts";
-import { certificate } from "../../../../src/controllers/certificate/controller.ts";
+import { certificate } from "../../../../src/controllers/cert_manager/controller.ts";
 import { loadReconciler } from "../../../support/caches.ts";
 import { native, secret } from "../../../support/objects.ts";
 
