@@ -32,7 +32,7 @@ export async function withCluster<T>(
   const connection = await connect({ ...readFlags(CONNECTION_FLAGS, given, env), env });
   try {
     const api = new ServerApi(await logIn(connection));
-    const installation = choose(await findInstallations(api, settingsFor()), asked);
+    const installation = choose(await findInstallations(api, settingsFor(), Date.now()), asked);
     const settings = readSettings(given, { ...installation?.scope?.variables, ...env })(installation?.namespace);
     const systemNamespace = installation?.namespace ?? settings.systemNamespace;
     return await use({

@@ -8,7 +8,7 @@ import type { Client } from "../kube/client.ts";
 import { getLogger } from "../log.ts";
 import { until } from "../time.ts";
 import { LeaderElector } from "./leader/elector.ts";
-import { ensureNamespace, findOverlap, InstallationApi } from "./leader/installation.ts";
+import { ensureNamespace, findInstallations, InstallationApi, overlapAmong } from "./leader/installation.ts";
 import { LeaderLease } from "./leader/lease.ts";
 import { TriggerForwarder } from "./leader/trigger_forwarder.ts";
 import { Manager } from "./manager.ts";
@@ -46,7 +46,11 @@ export class Replica {
   /** Resolves without waiting for the caches. */
   async start(): Promise<void> {
     const { client, settings, leaderElect } = this.options;
-    const overlap = await findOverlap(this.#api, settings, leaderElect);
+    const overlap = overlapAmong(
+      await findInstallations(this.#api, settings, this.manager.clock.now()),
+      settings,
+      leaderElect,
+    );
     // Anyone who may write a Lease can forge one, which must not keep an installed keywake from starting.
     if (overlap && client.connection.podNamespace === undefined) throw new UserError(overlap);
     if (overlap) log.warn(overlap);

@@ -11,6 +11,8 @@ import { type PlannedChange, PlannedChanges } from "./changes.ts";
 import { notesOf, type PlanNote } from "./notes.ts";
 import { unsupportedKinds } from "./unsupported.ts";
 
+const PROGRESS_INTERVAL = 250;
+
 export interface Plan {
   changes: PlannedChange[];
   /** Clashes, annotations that are invalid, unsupported or different, and whatever else would be left waiting. */
@@ -37,7 +39,8 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
     decided: (controller, key, { postponed }) => planned.postpone(controller, key, postponed),
     applied: (controller, change) => planned.apply(controller, change),
   });
-  const ticker = setInterval(() => {
+  let cancelProgress = manager.clock.after(PROGRESS_INTERVAL, function showProgress() {
+    cancelProgress = manager.clock.after(PROGRESS_INTERVAL, showProgress);
     const waiting = manager.controllers.reduce((sum, { queue }) => sum + queue.depth, 0);
     const { syncing } = manager;
     onProgress?.(
@@ -45,7 +48,7 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
         ? `Reading ${syncing.join(", ")}`
         : `${planned.count} changes so far, ${waiting} objects to go`,
     );
-  }, 250);
+  });
   try {
     await startReading(manager, settings);
     manager.lead(new LeaderLease(manager.clock));
@@ -59,7 +62,7 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
     const notes = [...notesOf(conditions), ...await unsupportedKinds(api, settings)];
     return { changes: changes.sort(byObject), notes: notes.sort(byObject) };
   } finally {
-    clearInterval(ticker);
+    cancelProgress();
     manager.stop();
   }
 }

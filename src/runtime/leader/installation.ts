@@ -52,7 +52,7 @@ export interface Installation {
 }
 
 /** Finds installations by their Leases, as far as RBAC lets them be seen. */
-export async function findInstallations(api: Api, settings: Settings): Promise<Installation[]> {
+export async function findInstallations(api: Api, settings: Settings, now: number): Promise<Installation[]> {
   const leases: Lease[] = [];
   const labelSelector = Object.entries(APP_LABELS).map((pair) => pair.join("=")).join();
   const list = (namespace?: string) =>
@@ -61,7 +61,7 @@ export async function findInstallations(api: Api, settings: Settings): Promise<I
     for (const namespace of new Set([settings.systemNamespace, ...settings.namespaces ?? []])) await list(namespace);
   }
   return leases.map(({ metadata, spec }) => {
-    const live = Date.now() < Date.parse(spec.renewTime) + spec.leaseDurationSeconds * 1000;
+    const live = now < Date.parse(spec.renewTime) + spec.leaseDurationSeconds * 1000;
     const scope = v.safeParse(StoredScopeSchema, metadata.annotations[SCOPE_ANNOTATION]);
     return {
       namespace: metadata.namespace,
@@ -72,8 +72,8 @@ export async function findInstallations(api: Api, settings: Settings): Promise<I
 }
 
 /** Describes a running installation whose scope overlaps this one's. Replicas that share its Lease do not count. */
-export async function findOverlap(api: Api, settings: Settings, leaderElect: boolean): Promise<string | undefined> {
-  const other = (await findInstallations(api, settings)).find(({ namespace, holder, scope }) =>
+export function overlapAmong(found: Installation[], settings: Settings, leaderElect: boolean): string | undefined {
+  const other = found.find(({ namespace, holder, scope }) =>
     holder !== undefined && !(leaderElect && namespace === settings.systemNamespace) &&
     (!scope || overlap(scope, scopeOf(settings)))
   );
