@@ -67,13 +67,14 @@ export interface LastCall<Output> {
   age: number;
   /** The age at which a failed call is due again. It grows with each failure in a row. */
   retryAfter: number;
-  /** Sequence numbers, which tell whether one call began after another ended. */
+  /** A sequence number, to compare with another call's `failedAt`. */
   began: number;
-  ended: number;
 }
 
 export interface ProbeState<Output> {
   last?: LastCall<Output>;
+  /** The sequence number at which the last call failed, whatever its input was; 0 if it did not. */
+  failedAt: number;
   /** The key was triggered, and no call that began after that has ended yet. */
   triggered: boolean;
 }

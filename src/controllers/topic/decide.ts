@@ -78,8 +78,8 @@ function againstGateway(observed: ObservedTopic, gateway: ObservedStore, status:
   if (store.status.phase !== "Ready") return { ...status.awaitingStore(conditionOf(store)), ...triggered && { probe } };
 
   const checking = (condition = CHECKING): Result => ({ changes: [], conditions: status.conditions(condition), probe });
-  // A write that got no answer may have been made all the same.
-  const outdated = triggered || (write.last?.output !== undefined && write.last.ended > (last?.began ?? 0));
+  // A write that got no answer may have been made all the same, even if the resource has changed since.
+  const outdated = triggered || write.failedAt > (last?.began ?? 0);
   if (outdated || !last?.output.topicVersions.has(observed.version)) {
     // Being Ready on the store's former gateway says nothing of this one.
     const moved = phase === "Ready" && claim?.endpoint !== spec.endpoint;

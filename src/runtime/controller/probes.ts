@@ -8,7 +8,7 @@ const FIRST_RETRY = 1000;
 interface Entry {
   /** The queue keys whose last reconcile read this name. */
   readers: Set<string>;
-  last?: Omit<LastCall<unknown>, "age"> & { inputVersion: string; failures: number; endedAt: number };
+  last?: Omit<LastCall<unknown>, "age"> & { inputVersion: string; failures: number; endedAt: number; ended: number };
 }
 
 /**
@@ -38,6 +38,7 @@ export class Probes {
     const last = this.#entries.get(name)?.last;
     return {
       last: last?.inputVersion === inputVersion ? { ...last, age: this.clock.monotonic() - last.endedAt } : undefined,
+      failedAt: last?.failures ? last.ended : 0,
       triggered: (this.#triggers.get(key) ?? 0) > (last?.began ?? 0),
     };
   }

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { decideTopic } from "../../../../src/controllers/topic/decide.ts";
+import { Probes } from "../../../../src/runtime/controller/probes.ts";
+import { FakeClock } from "../../../support/clock.ts";
 
 const ENDPOINT = "https://gateway";
 const OUTAGE = { state: "Pending", reason: "GatewayError", message: "busy" };
@@ -29,7 +31,7 @@ function observed({ listed = {}, failed = undefined, triggered = false, storePha
     gateway: { store, interval: 60_000, probe: { input: {} }, snapshot },
     contenders: [topic],
     owners: new Map(),
-    write: { last: failed && { age: 400, retryAfter: 1000, ended: 4, ...failed.last }, triggered: failed?.triggered },
+    write: failed ? { failedAt: 4, ...failed, last: { age: 400, retryAfter: 1000, ...failed.last } } : { failedAt: 0 },
   };
 }
 
@@ -41,7 +43,7 @@ Deno.test("a write rests only on a recent listing that began after the topic's l
       [{ listed: { age: 10_000 } }, "list"],
       [{ version: "2" }, "list"],
       [{ triggered: true }, "list"],
-      [{ failed: { last: { output: OUTAGE, ended: 6 } } }, "list"],
+      [{ failed: { last: { output: OUTAGE }, failedAt: 6 } }, "list"],
       [{ failed: { last: { output: OUTAGE } } }, 600],
       [{ failed: { last: { output: OUTAGE, age: 1000 } } }, "write"],
       [{ failed: { last: { output: REFUSAL } } }, 59_600],
@@ -63,4 +65,28 @@ Deno.test("the finalizer of a topic whose store is gone is released only after a
   const { changes, confirm } = decideTopic({ ...rest, topic: deleted, desired: undefined, gateway: undefined }, 0);
   assert.match(changes[0].detail, /^removes the finalizer/);
   assert.deepEqual(confirm.map(({ kind, object }) => [kind.kind, object.name]), [["ObjectStore", "ceph"]]);
+});
+
+Deno.test("a topic that is deleted during an unanswered write keeps its finalizer until the next listing", async () => {
+  const { topic, gateway, ...rest } = observed({});
+  const prober = { call: (answer) => answer, longestRetry: 1000 };
+  const [probes, { signal }] = [new Probes(prober, new FakeClock(), () => {}), new AbortController()];
+  const listing = { name: "list", inputVersion: "1", input: { output: gateway.snapshot.last.output } };
+  const decided = () =>
+    decideTopic({
+      ...rest,
+      topic: { ...topic, metadata: { ...topic.metadata, deletionTimestamp: "now" } },
+      desired: undefined,
+      gateway: { ...gateway, snapshot: probes.get("t", "list", "1") },
+      write: probes.get("t", "write", "deleted"),
+    }, 0);
+
+  const { promise: input, resolve: giveUp } = Promise.withResolvers();
+  const writing = probes.effect("t", { name: "write", inputVersion: "created", input }, signal);
+  await probes.probe("ceph", listing, signal);
+  giveUp({ output: OUTAGE, failed: true });
+  await writing;
+  assert.deepEqual([decided().changes, decided().probe], [[], gateway.probe]);
+  await probes.probe("t", listing, signal);
+  assert.match(decided().changes[0].detail, /^removes the finalizer/);
 });
