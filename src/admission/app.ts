@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import * as v from "valibot";
@@ -5,7 +6,7 @@ import type { Handler } from "../listener.ts";
 import { getLogger } from "../log.ts";
 import { counter } from "../metrics.ts";
 import { ThrottledLog } from "../throttled_log.ts";
-import { type AdmissionRequest, type AdmissionResult, replyTo, ReviewSchema } from "./review.ts";
+import { type AdmissionRequest, type AdmissionResult, ReviewSchema } from "./review.ts";
 
 /** An object and its old version, each at most the 3 MiB that the API server takes. */
 const LARGEST_REVIEW = 7 << 20;
@@ -16,7 +17,7 @@ const reviews = counter("admission_reviews_total", "Objects that the webhooks we
   "result",
 ]);
 
-export type Webhook = (request: AdmissionRequest) => AdmissionResult | Promise<AdmissionResult>;
+type Webhook = (request: AdmissionRequest) => AdmissionResult | Promise<AdmissionResult>;
 
 /** Serves each webhook at the path of its name. A review can hold a Secret's values, so nothing of it is logged. */
 export function createAdmissionApp(webhooks: Record<string, Webhook>): Handler {
@@ -38,4 +39,18 @@ export function createAdmissionApp(webhooks: Record<string, Webhook>): Handler {
     });
   }
   return (request) => app.fetch(request);
+}
+
+function replyTo({ uid }: AdmissionRequest, { refusal, warnings, patch }: AdmissionResult) {
+  return {
+    apiVersion: "admission.k8s.io/v1",
+    kind: "AdmissionReview",
+    response: {
+      uid,
+      allowed: refusal === undefined,
+      warnings,
+      ...refusal !== undefined && { status: { code: 400, reason: "BadRequest", message: refusal } },
+      ...patch && { patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") },
+    },
+  };
 }

@@ -5,7 +5,7 @@ import type { Kind } from "../api/kind.ts";
 import { POD } from "../api/kinds/pods.ts";
 import { CRDS } from "../api/resources/all.ts";
 import { GROUP } from "../api/resources/resource.ts";
-import { SUBJECTS } from "./subjects.ts";
+import { SUBJECTS } from "./validate.ts";
 
 /** With keywake down, nothing in the cluster is blocked. */
 const COMMON = { admissionReviewVersions: ["v1"], sideEffects: "None", failurePolicy: "Ignore", timeoutSeconds: 3 };

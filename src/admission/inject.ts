@@ -4,8 +4,7 @@ import { NAMESPACE, SECRET } from "../api/kinds/core.ts";
 import type { Metadata } from "../api/object.ts";
 import { sameRef } from "../api/ref.ts";
 import { serves } from "../api/settings.ts";
-import { declaredPolicy, effectivePolicy, policiesIn } from "../model/attach/cache.ts";
-import { type AttachPolicy, wantedBy } from "../model/attach/policy.ts";
+import { type AttachPolicy, declaredPolicy, effectivePolicy, policiesIn, wantedBy } from "../model/attach.ts";
 import { lineageOf } from "../model/lineage.ts";
 import { assign } from "../model/mirror/assign.ts";
 import { mirrorCacheOf } from "../model/mirror/cache.ts";
@@ -32,7 +31,7 @@ export async function inject(request: AdmissionRequest, caches: Caches): Promise
   if (namespace === undefined) return {};
 
   const { serviceAccountName, imagePullSecrets } = pod.output.spec;
-  // In this order, so that a copy which arrives in between is found by one or the other.
+  // Expected copies are read before existing ones, so that a copy which is created in between is not missed.
   const policies = new Map([...await expectedCopies(caches, namespace), ...await policiesIn(caches, namespace)]);
   const added = wantedBy(serviceAccountName, policies)
     .filter((secret) => !imagePullSecrets.some(({ name }) => name === secret));

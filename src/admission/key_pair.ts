@@ -17,7 +17,7 @@ const expiry = gauge(
   "When the certificate that this replica serves expires; 0 while it has none.",
 );
 
-/** Hands over the serving certificate, and each new one. Every replica does this; the last good one stays in use. */
+/** Calls `use` with the serving certificate and each new one, on every replica. The last good one stays in use. */
 export function followKeyPair(
   { settings, informers, contents }: Caches,
   use: (pair: Pair) => void,

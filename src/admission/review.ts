@@ -1,4 +1,3 @@
-import { Buffer } from "node:buffer";
 import * as v from "valibot";
 
 /** An object under review. On a create, the API server has not yet set all of its metadata. */
@@ -29,22 +28,5 @@ export interface AdmissionResult {
   refusal?: string;
   warnings?: string[];
   /** A JSON Patch. */
-  patch?: { op: "add"; path: string; value: unknown }[] | undefined;
-}
-
-export function replyTo(
-  { uid }: AdmissionRequest,
-  { refusal, warnings, patch }: AdmissionResult,
-): Record<string, unknown> {
-  return {
-    apiVersion: "admission.k8s.io/v1",
-    kind: "AdmissionReview",
-    response: {
-      uid,
-      allowed: refusal === undefined,
-      warnings,
-      ...refusal !== undefined && { status: { code: 400, reason: "BadRequest", message: refusal } },
-      ...patch && { patchType: "JSONPatch", patch: Buffer.from(JSON.stringify(patch)).toString("base64") },
-    },
-  };
+  patch?: { op: "add"; path: string; value: unknown }[];
 }

@@ -1,11 +1,51 @@
 import { PREFIX } from "../api/annotations/field.ts";
-import { checkAnnotations } from "../api/annotations/read.ts";
+import { type Carrier, checkAnnotations } from "../api/annotations/read.ts";
+import type { ValidationIssue } from "../api/issue.ts";
 import { type Kind, transform } from "../api/kind.ts";
-import { NAMESPACE } from "../api/kinds/core.ts";
+import { CERTIFICATE } from "../api/kinds/certificate.ts";
+import { DATA_KINDS, NAMESPACE, SERVICE_ACCOUNT } from "../api/kinds/core.ts";
+import { CRON_JOB, JOB } from "../api/kinds/jobs.ts";
+import { WORKLOAD_KINDS } from "../api/kinds/workloads.ts";
 import { CRDS } from "../api/resources/all.ts";
 import { serves, type Settings } from "../api/settings.ts";
+import { hasAttachTo, typeIssues } from "../model/attach.ts";
+import { desiredAnnotations } from "../model/certificate.ts";
+import { parsePolicy } from "../model/mirror/policy.ts";
+import { readRules, type Templated } from "../model/workload/rules.ts";
 import type { AdmissionRequest, AdmissionResult, Submitted } from "./review.ts";
-import { SUBJECTS } from "./subjects.ts";
+
+/** A kind that can carry `keywake.dev/` annotations. */
+interface Subject {
+  kind: Kind;
+  carrier: Carrier;
+  /** The issues that the kind's controller reports, beyond the mistakes in single values. */
+  issues?(raw: Submitted, settings: Settings): ValidationIssue[];
+}
+
+/** Webhook configurations are not here, because the API server sends those to no webhook. */
+export const SUBJECTS: readonly Subject[] = [
+  ...DATA_KINDS.map((kind): Subject => ({
+    kind,
+    carrier: "Secret or ConfigMap",
+    issues(raw, { compat }) {
+      const object = transform(kind, raw);
+      const type = typeof raw.type === "string" ? raw.type : undefined;
+      return [...parsePolicy(object.metadata, compat).issues(), ...hasAttachTo(object) ? typeIssues(type) : []];
+    },
+  })),
+  ...[...WORKLOAD_KINDS, CRON_JOB, JOB].map((kind: Kind<Templated>): Subject => ({
+    kind,
+    carrier: "workload",
+    issues: (raw, settings) => readRules(kind.kind, transform(kind, raw), settings).issues,
+  })),
+  {
+    kind: CERTIFICATE,
+    carrier: "Certificate",
+    issues: (raw, { compat }) => desiredAnnotations(transform(CERTIFICATE, raw), compat).issues,
+  },
+  { kind: NAMESPACE, carrier: "Namespace" },
+  { kind: SERVICE_ACCOUNT, carrier: "ServiceAccount" },
+];
 
 /**
  * Refuses what the controllers would report, in their words. Only a mistake that the request brings in is refused, so
@@ -26,22 +66,16 @@ export function validate(request: AdmissionRequest, settings: Settings): Admissi
   };
 }
 
-function check(
-  request: AdmissionRequest,
-  object: Submitted,
-  settings: Settings,
-): { mistakes: string[]; warnings: string[] } {
+function check(request: AdmissionRequest, object: Submitted, settings: Settings) {
   const isRequested = ({ group, kind }: Kind) => group === request.kind.group && kind === request.kind.kind;
   const resource = CRDS.find(isRequested);
   if (resource !== undefined) return { mistakes: [transform(resource, object).problem ?? []].flat(), warnings: [] };
   const subject = SUBJECTS.find(({ kind }) => isRequested(kind));
   if (subject === undefined) return { mistakes: [], warnings: [] };
 
-  const { malformed, unknown } = checkAnnotations(
-    subject.carrier,
-    transform(subject.kind, object).metadata.annotations,
-  );
-  const issues = subject.issues(object, settings).filter(({ level }) => level !== "different");
+  const { annotations } = transform(subject.kind, object).metadata;
+  const { malformed, unknown } = checkAnnotations(subject.carrier, annotations);
+  const issues = subject.issues?.(object, settings).filter(({ level }) => level !== "different") ?? [];
   // An unknown key may be a newer keywake's, and other tools' annotations are not keywake's to refuse.
   const refused = issues.filter(({ level, message }) =>
     level === "invalid" && message.toLowerCase().startsWith(PREFIX) && !unknown.includes(message)

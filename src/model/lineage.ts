@@ -2,11 +2,10 @@ import { MIRROR_FIELDS, MIRROR_LABEL, type Mirrored, MIRRORED_ANNOTATION } from 
 import { readAnnotations } from "../api/annotations/read.ts";
 import { dataKindNamed, NAMESPACE } from "../api/kinds/core.ts";
 import { parseNamespacedName } from "../api/names.ts";
-import type { KubeObject, Metadata, StringMap } from "../api/object.ts";
+import type { KubeObject, StringMap } from "../api/object.ts";
 import { keyOf, type NamespacedName, namespacedName, type Ref, refTo, sameRef } from "../api/ref.ts";
+import { perObject } from "../per_object.ts";
 import type { Informer } from "../runtime/cache/informer.ts";
-import type { Informers } from "../runtime/cache/informers.ts";
-import type { Index } from "../runtime/cache/store.ts";
 import { perCaches } from "../runtime/reconciler.ts";
 
 /** A Secret or ConfigMap that exists. */
@@ -18,7 +17,7 @@ export interface Link {
 /** The source that the mirror controller has recorded on an object. */
 export type Upstream = NamespacedName & Pick<Mirrored, "keys"> & { uid: Mirrored["sourceUid"] };
 
-/** By annotations, which an object keeps through a change of its data. */
+/** Keyed by the annotations, which keep their identity when only the data changes. */
 const upstreams = new WeakMap<StringMap, Upstream>();
 
 export function upstreamOf({ metadata }: KubeObject): Upstream | undefined {
@@ -40,60 +39,50 @@ export function ancestry(from: Ref, sourceOf: (ref: Ref) => Ref | undefined, mos
   return refs;
 }
 
-/** Secrets and ConfigMaps from the caches, along the links that the mirror controller has recorded on them. */
-export class Lineage {
-  /** Made on first use: most clusters need none, and each costs memory for every copy. */
-  readonly #bySource = new Map<string, Index<KubeObject>>();
-
-  constructor(private readonly informers: Informers) {}
-
-  inScope({ kind, namespace }: Ref): boolean {
-    return this.#informer(kind).inScope(namespace);
-  }
-
-  find(ref: Ref): KubeObject | undefined {
-    const informer = this.#informer(ref.kind);
-    return informer.inScope(ref.namespace) ? informer.get(ref.namespace, ref.name) : undefined;
-  }
-
-  namespace(name: string): Metadata | undefined {
-    const namespaces = this.informers.of(NAMESPACE);
-    return namespaces.inScope(name) ? namespaces.get("", name)?.metadata : undefined;
-  }
-
-  /** An object, its source, that source's source and so on, as far as they exist. */
-  chain(from: Ref): Link[] {
-    const chain: Link[] = [];
-    ancestry(from, (ref) => {
-      const object = this.find(ref);
-      const upstream = object && upstreamOf(object);
-      if (object) chain.push({ ref, object });
-      return upstream && { kind: ref.kind, namespace: upstream.namespace, name: upstream.name };
-    });
-    return chain;
-  }
-
-  /** An object and all that is synced from it, at any depth. */
-  withCopies(source: Ref): Ref[] {
-    const bySource = this.#bySource.get(source.kind) ??
-      this.#informer(source.kind).store.index((object) => [upstreamOf(object) ?? []].flat().map(namespacedName));
-    this.#bySource.set(source.kind, bySource);
-    const found = new Map([[keyOf(source), source]]);
-    for (const ref of found.values()) {
-      for (const copy of bySource(namespacedName(ref)).map((each) => refTo(source.kind, each))) {
-        found.set(keyOf(copy), copy);
-      }
-    }
-    return [...found.values()];
-  }
-
-  #informer(kind: string): Informer {
-    return this.informers.of(dataKindNamed(kind));
-  }
+/** `from`, what depends on it, what depends on those and so on. Each comes once, even in a cycle. */
+export function descendants(from: Ref, dependentsOf: (ref: Ref) => Ref[]): Ref[] {
+  const found = new Map([[keyOf(from), from]]);
+  for (const ref of found.values()) for (const each of dependentsOf(ref)) found.set(keyOf(each), each);
+  return [...found.values()];
 }
 
-/** The one `Lineage` of these caches. Whoever follows copies also reads their content, so that is listed in pages. */
+/** Secrets and ConfigMaps from the caches, along the links that the mirror controller has recorded on them. */
 export const lineageOf = perCaches(({ informers, contents }) => {
+  // Whoever follows copies also reads their content.
   contents.listInPages(MIRROR_LABEL);
-  return new Lineage(informers);
+  const informerOf = ({ kind }: Ref) => informers.of(dataKindNamed(kind));
+  /** Made on first use: most clusters need none, and each costs memory for every copy. */
+  const bySource = perObject(({ store }: Informer) =>
+    store.index((object) => [upstreamOf(object) ?? []].flat().map(namespacedName))
+  );
+  const find = (ref: Ref) => watched(informerOf(ref), ref.namespace)?.get(ref.namespace, ref.name);
+  return {
+    find,
+    inScope: (ref: Ref) => informerOf(ref).inScope(ref.namespace),
+    namespace: (name: string) => watched(informers.of(NAMESPACE), name)?.get("", name)?.metadata,
+
+    /** An object, its source, that source's source and so on, as far as they exist. */
+    chain(from: Ref): Link[] {
+      const chain: Link[] = [];
+      ancestry(from, (ref) => {
+        const object = find(ref);
+        const upstream = object && upstreamOf(object);
+        if (object) chain.push({ ref, object });
+        return upstream && { kind: ref.kind, namespace: upstream.namespace, name: upstream.name };
+      });
+      return chain;
+    },
+
+    /** An object and all that is synced from it, at any depth. */
+    withCopies(source: Ref): Ref[] {
+      const copiesOf = bySource(informerOf(source));
+      return descendants(source, (ref) => copiesOf(namespacedName(ref)).map((copy) => refTo(ref.kind, copy)));
+    },
+  };
 });
+
+export type Lineage = ReturnType<typeof lineageOf>;
+
+function watched(informer: Informer, namespace: string): Informer | undefined {
+  return informer.inScope(namespace) ? informer : undefined;
+}

@@ -14,10 +14,8 @@ export const readNamespace = perObject((annotations: StringMap) =>
 
 export function pushDenial({ sourceNamespaces }: Settings, from: string): Condition | undefined {
   if (sourceNamespaces?.matches(from) ?? true) return undefined;
-  return blocked(
-    "PushNotAllowed",
-    `Namespace ${from} may not push copies; add it to keywake's --source-namespaces, or let the targets pull`,
-  );
+  const fix = "add it to keywake's --source-namespaces, or let the targets pull";
+  return blocked("PushNotAllowed", `Namespace ${from} may not push copies; ${fix}`);
 }
 
 export function invalidNamespace({ name, annotations }: Metadata): Condition | undefined {

@@ -4,7 +4,7 @@ import { describe, type Ref } from "../api/ref.ts";
 import { listSome, quote } from "../api/text.ts";
 import { blocked, type Condition, pending } from "../runtime/result.ts";
 
-/** Reading a Secret that a resource names. No message quotes a value. */
+// Reading a Secret that a resource names. No message quotes a value.
 
 export function missingSecret(secret: Ref): Condition {
   return pending("SecretMissing", `${describe(secret)} does not exist; create it, or correct the name`);
@@ -36,7 +36,7 @@ export function textIn(
   return text === "" ? unusableKey(secret, key, "is empty; fill it in") : { text, hadLineEnd: text !== whole };
 }
 
-/** A Secret's value, which is in base64, unless it is not UTF-8. */
+/** Decodes a Secret's base64 value as UTF-8; `undefined` if it is not that. */
 export function decodeValue(encoded: string): string | undefined {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.from(encoded, "base64"));

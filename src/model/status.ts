@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Kind } from "../api/kind.ts";
 import { refTo } from "../api/ref.ts";
 import type { Resource, StatusCondition } from "../api/resources/resource.ts";
@@ -35,15 +34,11 @@ export function statusChange<T extends Resource>(
       type === condition.type && status === condition.status
     );
     const lastTransitionTime = before?.lastTransitionTime ?? now.toISOString().replace(/\.\d+/, "");
-    return {
-      ...condition,
-      message: condition.message.slice(0, LONGEST_MESSAGE),
-      observedGeneration,
-      lastTransitionTime,
-    };
+    const message = condition.message.slice(0, LONGEST_MESSAGE);
+    return { ...condition, message, observedGeneration, lastTransitionTime };
   });
   const status = diff(stored, { ...fields, phase, observedGeneration, conditions: stamped });
-  if (isDeepStrictEqual(status, {})) return undefined;
+  if (Object.keys(status).length === 0) return undefined;
   return {
     action: "record",
     object: refTo(kind.kind, object),

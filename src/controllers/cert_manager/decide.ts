@@ -7,8 +7,7 @@ import { describe, type Ref, refTo } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { listSome } from "../../api/text.ts";
 import { patchWrite } from "../../kube/api.ts";
-import { issuerOf, planAnnotations } from "../../model/certificate/annotate.ts";
-import { desiredAnnotations } from "../../model/certificate/desired.ts";
+import { desiredAnnotations, issuerOf, planAnnotations } from "../../model/certificate.ts";
 import {
   blocked,
   type Change,
@@ -25,7 +24,7 @@ interface ObservedSecret {
   secret: KubeObject | undefined;
   /** The Certificates that name the Secret. */
   certificates: Certificate[];
-  /** The timer that runs while the Secret has lost its Certificate, and its reading. */
+  /** The timer that runs while the Secret has lost its Certificate, and for how long it has run. */
   timer: string;
   orphanedFor: number;
 }
@@ -36,10 +35,8 @@ export type Observed = ObservedSecret | { ref: Ref; settings: Settings; certific
 export function decide(observed: Observed): Result {
   const { ref: object, settings: { compat, deleteGrace } } = observed;
   if ("certificate" in observed) {
-    return {
-      changes: [],
-      conditions: issueConditions(object, desiredAnnotations(observed.certificate, compat).issues),
-    };
+    const { issues } = desiredAnnotations(observed.certificate, compat);
+    return { changes: [], conditions: issueConditions(object, issues) };
   }
   const { secret, certificates } = observed;
   const issuer = issuerOf(secret, certificates);

@@ -3,7 +3,7 @@ import { CERTIFICATE } from "../../api/kinds/certificate.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, refOf } from "../../api/ref.ts";
-import { certificatesOf, secretOf } from "../../model/certificate/cache.ts";
+import { certificatesOf, secretOf } from "../../model/certificate.ts";
 import { keyFor } from "../../runtime/keys.ts";
 import { type Context, type Reconciler, watch } from "../../runtime/reconciler.ts";
 import { decide, type Observed } from "./decide.ts";

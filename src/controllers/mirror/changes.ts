@@ -11,11 +11,8 @@ import { type Edit, type ManagedMetadata, writesFor } from "../../model/owned_da
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { Change, PlannedWrite } from "../../runtime/result.ts";
 
-export function syncChange(
-  object: Ref,
-  { source, role, namespace, existing }: Sync & SyncContents,
-  edit: Edit,
-): Change {
+export function syncChange(object: Ref, sync: Sync & SyncContents, edit: Edit): Change {
+  const { source, role, namespace, existing } = sync;
   const { action, set, unset, metadata: { labels } } = edit;
   const { uid, resourceVersion } = source.object.metadata;
   const parts = [`from ${describe(source.ref)}`];

@@ -1,32 +1,39 @@
+import { FROM_CERTIFICATE } from "../../api/annotations/certificate.ts";
+import { PREFIX } from "../../api/annotations/field.ts";
 import { invalid } from "../../api/issue.ts";
 import { dataKindNamed, NAMESPACE } from "../../api/kinds/core.ts";
 import type { Metadata } from "../../api/object.ts";
 import { describe, type Ref } from "../../api/ref.ts";
+import { listSome } from "../../api/text.ts";
 import { type Assignment, awaitsCertificate, type Sync, type Task } from "../../model/mirror/assign.ts";
-import { planSync, type SyncContents } from "../../model/mirror/sync.ts";
+import type { MirrorObject } from "../../model/mirror/policy.ts";
+import { SCOPE_FIX } from "../../model/mirror/refusals.ts";
+import { contentRefusal, planSync, type SyncContents } from "../../model/mirror/sync.ts";
 import type { Source, Target } from "../../model/mirror/target.ts";
-import { readNamespace } from "../../model/permission.ts";
+import { pushDenial, readNamespace } from "../../model/permission.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import {
   blocked,
   type Change,
   changing,
+  type Condition,
   issueConditions,
   type LiveRead,
+  noted,
   NOTHING,
+  type ObjectCondition,
   pending,
   type Result,
 } from "../../runtime/result.ts";
 import { keepChange, releaseChange, removalChange, syncChange } from "./changes.ts";
-import { type ListedNamespaces, sourceConditions } from "./source.ts";
 
 interface ObservedTarget extends Assignment {
   target: Target;
   task: Exclude<Task, Sync> | Sync & SyncContents;
   /** What the existing object holds, if it is a source, or a copy to remove that may hold someone else's keys. */
   content: Fingerprint | undefined;
-  /** Set if the existing object pushes. */
-  listed: ListedNamespaces | undefined;
+  /** If the existing object pushes: the namespaces that it lists by name and that can get no copy. */
+  listed: { unserved: string[]; missing: string[] } | undefined;
   forbidden: string | undefined;
 }
 
@@ -39,15 +46,14 @@ export function decide(observed: Observed): Result {
     const { problems } = readNamespace(observed.namespace.annotations);
     return { changes: [], conditions: issueConditions(observed.ref, invalid(problems)) };
   }
-  const { target: { ref, existing, settings }, grace, content, listed } = observed;
+  const { target: { ref, existing }, grace, listed } = observed;
   const { changes, conditions, confirm, requeueAfter, final } = carryOut(observed);
   const issues = existing ? issueConditions(ref, existing.policy.issues()) : [];
-  const asSource = existing && listed ? sourceConditions(existing, content, listed, settings) : [];
   // A namespace that was applied together with the source may not have reached the cache yet.
   const missing = listed?.missing[0];
   return {
     changes,
-    conditions: [...conditions, ...observed.conditions, ...issues, ...asSource],
+    conditions: [...conditions, ...observed.conditions, ...issues, ...sourceConditions(observed)],
     confirm: missing === undefined ? confirm : [...confirm ?? [], namespaceRead(missing)],
     timers: grace && [grace.timer],
     requeueAfter: grace && grace.remaining > 0 ? grace.remaining : requeueAfter,
@@ -64,11 +70,9 @@ function carryOut({ target, task, content, forbidden }: ObservedTarget): Result 
 
   const { from: source, why } = task;
   if (forbidden !== undefined) {
-    const condition = blocked(
-      "SourceOutOfScope",
-      `The copy stays, since it cannot be confirmed that ${why}: ${forbidden}`,
-    );
-    return { changes: [], conditions: [{ object, source, ...condition, warn: object }], requeueAfter: FORBIDDEN_RETRY };
+    const message = `The copy stays, since it cannot be confirmed that ${why}: ${forbidden}`;
+    const conditions = [{ object, source, ...blocked("SourceOutOfScope", message), warn: object }];
+    return { changes: [], conditions, requeueAfter: FORBIDDEN_RETRY };
   }
   const confirm = [{ kind: dataKindNamed(source.kind), object: source }, namespaceRead(object.namespace)];
   return heldForCertificate(target, task.source) ??
@@ -89,21 +93,43 @@ function sync(target: Target, task: Sync & SyncContents): Result {
 
 function heldForCertificate({ ref: object, settings }: Target, source: Source | undefined): Result | undefined {
   if (!source || !awaitsCertificate(source, settings)) return undefined;
-  const condition = pending(
-    "AwaitingCertificate",
-    `${describe(source.ref)} has yet to get its Certificate's annotations`,
-  );
-  return { changes: [], conditions: [{ object, source: source.ref, ...condition }] };
+  const message = `${describe(source.ref)} has yet to get its Certificate's annotations`;
+  return { changes: [], conditions: [{ object, source: source.ref, ...pending("AwaitingCertificate", message) }] };
 }
 
 function making(change: Change, final?: boolean): Result {
-  return {
-    changes: [change],
-    conditions: [{ object: change.object, source: change.source, ...changing(change) }],
-    final,
-  };
+  const { object, source } = change;
+  return { changes: [change], conditions: [{ object, source, ...changing(change) }], final };
 }
 
 function namespaceRead(name: string): LiveRead {
   return { kind: NAMESPACE, object: { namespace: "", name } };
+}
+
+/** The conditions of a source that pushes. Each is reported once, here, however many copies it concerns. */
+function sourceConditions({ target, content, listed }: ObservedTarget): ObjectCondition[] {
+  const { ref, existing: source, settings } = target;
+  if (!source || !listed) return [];
+  const { unserved, missing } = listed;
+  const first = pushDenial(settings, ref.namespace) ??
+    (content && (contentRefusal(source, content) ?? missingKeys(source, content)));
+  const conditions = first ? [first] : [];
+  if (unserved.length > 0) {
+    conditions.push(noted("TargetOutOfScope", `keywake does not serve ${listSome(unserved)}; ${SCOPE_FIX}`));
+  }
+  if (missing.length > 0) {
+    const fix = missing.includes("all") ? 'for every namespace write "*"' : "check the spelling, or create it";
+    const message = `${PREFIX}mirror-to names ${listSome(missing)}, but there is no such namespace; ${fix}`;
+    conditions.push(noted("TargetMissing", message));
+  }
+  return conditions.map((condition) => ({ object: ref, ...condition, warn: ref }));
+}
+
+function missingKeys({ object, policy }: MirrorObject, { entries }: Fingerprint): Condition | undefined {
+  // For a Certificate keywake lists all that cert-manager may write, and not every issuer gives a ca.crt.
+  if (FROM_CERTIFICATE in object.metadata.annotations) return undefined;
+  const missing = policy.copies.keys?.entries.filter((key) => /^[-\w.]+$/.test(key) && !entries.has(key)) ?? [];
+  if (missing.length === 0) return undefined;
+  const message = `${PREFIX}mirror-keys names ${listSome(missing)}, which the source does not have; check the spelling`;
+  return noted("MissingKey", message);
 }

@@ -1,24 +1,27 @@
-import { dataKindNamed, NAMESPACE } from "../../api/kinds/core.ts";
+import { DATA_KINDS, dataKindNamed, NAMESPACE } from "../../api/kinds/core.ts";
 import { isNamespaceName } from "../../api/names.ts";
-import { refOf } from "../../api/ref.ts";
+import type { KubeObject, Metadata } from "../../api/object.ts";
+import { keyOf, refOf } from "../../api/ref.ts";
 import { getLogger } from "../../log.ts";
+import { secretOf } from "../../model/certificate.ts";
+import { descendants } from "../../model/lineage.ts";
 import { assign } from "../../model/mirror/assign.ts";
 import { mirrorCacheOf } from "../../model/mirror/cache.ts";
-import { canPush, type MirrorObject } from "../../model/mirror/policy.ts";
+import { canPush, copyIn, declaredSource, type MirrorObject, NO_POLICY } from "../../model/mirror/policy.ts";
 import { ownedKeys } from "../../model/mirror/sync.ts";
-import type { Context, Reconciler } from "../../runtime/reconciler.ts";
+import { readNamespace } from "../../model/permission.ts";
+import { keyFor } from "../../runtime/keys.ts";
+import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
 import { decide, type Observed } from "./decide.ts";
-import type { ListedNamespaces } from "./source.ts";
-import { mirrorWatches } from "./watches.ts";
 
-/** A queue key is one target, so each copy fails, retries and waits on its own; or a Namespace, for its mistakes. */
+/** A queue key is one target, so that each copy fails and retries on its own, or a Namespace with a mistake. */
 export function reconciler(context: Context): Reconciler<Observed> {
   const { settings, informers, contents } = context;
   const cache = mirrorCacheOf(context);
   const { lineage } = cache;
   const read = ({ ref, object }: MirrorObject) => contents.fingerprint(dataKindNamed(ref.kind), object);
 
-  function listedBy({ ref, policy: { pushes } }: MirrorObject): ListedNamespaces {
+  function listedBy({ ref, policy: { pushes } }: MirrorObject) {
     const isServed = (namespace: string) => lineage.inScope({ ...ref, namespace });
     const names = (among: typeof pushes) => among.flatMap(({ listed }) => listed).filter(isNamespaceName);
     return {
@@ -35,7 +38,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
     );
   }
   return {
-    watches: mirrorWatches(cache, informers),
+    watches: watchesOf(context),
     async observe(key, view) {
       const ref = refOf(key);
       if (ref.kind === NAMESPACE.kind) {
@@ -45,7 +48,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
       if (!lineage.inScope(ref)) return undefined;
       const target = cache.target(ref, view);
       const { existing } = target;
-      // Content costs a request, so metadata settles first whose is needed.
+      // Reading content costs a request, so the metadata first settles which content is needed.
       const { task, conditions, grace } = assign(target);
       const needsContent = existing && (canPush(existing, settings) || (task.do === "remove" && ownedKeys(existing)));
       return {
@@ -64,4 +67,59 @@ export function reconciler(context: Context): Reconciler<Observed> {
     },
     decide,
   };
+}
+
+function watchesOf(context: Context): Watch[] {
+  const { informers } = context;
+  const cache = mirrorCacheOf(context);
+  const namespaces = informers.of(NAMESPACE);
+
+  /** The object itself, and the targets that sync from it or should. */
+  function keysForData(source: MirrorObject): Set<string> {
+    const { ref, policy } = source;
+    const keys = new Set(cache.dependents("copy", ref).map(keyOf));
+    if (policy !== NO_POLICY || cache.pushers(ref.kind, ref.name).length > 0) keys.add(keyOf(ref));
+    if (policy.pushes.length > 0) {
+      for (const { metadata } of namespaces.store.all()) addCopy(keys, source, metadata);
+    }
+    // Down the whole chain of pulls, since this object may have closed or opened a cycle.
+    for (const puller of descendants(ref, (link) => cache.dependents("pull", link)).slice(1)) keys.add(keyOf(puller));
+    return keys;
+  }
+
+  function keysForNamespace(namespace: KubeObject): Set<string> {
+    const { metadata } = namespace;
+    const keys = new Set(readNamespace(metadata.annotations).problems.length > 0 ? [keyFor(NAMESPACE, namespace)] : []);
+    for (const kind of DATA_KINDS) {
+      for (const object of informers.of(kind).store.within(metadata.name)) {
+        if (declaredSource(cache.read(kind.kind, object))) keys.add(keyFor(kind, object));
+      }
+      for (const source of cache.pushers(kind.kind)) {
+        addCopy(keys, source, metadata);
+        // The source's own conditions change if it waits for this name, or one of its patterns times out on it.
+        const named = source.policy.pushes.some(({ listed }) => listed.includes(metadata.name));
+        if (named || source.policy.issues().length > 0) keys.add(keyOf(source.ref));
+      }
+    }
+    return keys;
+  }
+
+  const certificates = cache.certificates && watch({
+    informer: cache.certificates.informer,
+    keys(certificate) {
+      const secret = cache.find(secretOf(certificate));
+      return secret ? keysForData(secret) : cache.dependents("copy", secretOf(certificate)).map(keyOf);
+    },
+  });
+  return [
+    ...DATA_KINDS.map((kind) =>
+      watch({ informer: informers.of(kind), keys: (each) => keysForData(cache.read(kind.kind, each)) })
+    ),
+    { informer: namespaces, required: true, keys: keysForNamespace },
+    ...certificates ? [certificates] : [],
+  ];
+}
+
+function addCopy(keys: Set<string>, source: MirrorObject, namespace: Metadata): void {
+  if (source.policy.pushes.some(({ reaches }) => reaches(namespace))) keys.add(keyOf(copyIn(namespace.name, source)));
 }

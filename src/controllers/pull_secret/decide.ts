@@ -5,7 +5,7 @@ import { SECRET, SERVICE_ACCOUNT, type ServiceAccount } from "../../api/kinds/co
 import { type Ref, refTo } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import { patchWrite } from "../../kube/api.ts";
-import { type AttachPolicy, readAttachment, typeIssues, wantedBy } from "../../model/attach/policy.ts";
+import { type AttachPolicy, readAttachment, typeIssues, wantedBy } from "../../model/attach.ts";
 import type { Link } from "../../model/lineage.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import {

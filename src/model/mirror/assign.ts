@@ -5,7 +5,7 @@ import type { Metadata } from "../../api/object.ts";
 import { describe, type Ref, sameRef } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { blocked, type Condition, noted, type ObjectCondition, pending } from "../../runtime/result.ts";
-import { willAnnotate } from "../certificate/annotate.ts";
+import { willAnnotate } from "../certificate.ts";
 import { invalidNamespace, namespaceRefusal, pushDenial } from "../permission.ts";
 import type { Dialect } from "./dialect.ts";
 import { canPush, hasIssue, isInForce, lostRecord, type MirrorObject, type Policy } from "./policy.ts";
@@ -39,6 +39,7 @@ export interface Assignment {
 
 /** The task, and the target's condition with respect to the one source that holds it. */
 interface Choice extends Omit<Assignment, "conditions"> {
+  /** By default the source that the existing object names. */
   holder?: Ref;
   condition?: Condition;
   warn?: boolean;
@@ -51,7 +52,7 @@ export function assign(target: Target): Assignment {
   const { ref: object, namespace } = target;
   if (namespace === undefined || namespace.deletionTimestamp !== undefined) return { task: LEAVE, conditions: [] };
   const { allowed, refused } = screen(target, namespace);
-  const { task, holder, condition, warn, grace } = choose(target, namespace, allowed);
+  const { task, holder = target.named?.ref, condition, warn, grace } = choose(target, namespace, allowed);
 
   const conditions = refused.filter((each) => condition === undefined || !sameRef(each.source, holder));
   if (condition) conditions.push({ object, source: holder, ...condition, warn: warn ? object : undefined });
@@ -63,7 +64,7 @@ export function assign(target: Target): Assignment {
   return { task, conditions, grace };
 }
 
-/** Until a Certificate's annotations are on its Secret, those that are there may share too much, or nothing. */
+/** Whether the source has yet to get its Certificate's annotations. Until then it may share too much, or nothing. */
 export function awaitsCertificate(source: Source | undefined, settings: Settings): boolean {
   return source?.certificates !== undefined && willAnnotate(source.object, source.certificates, settings);
 }
@@ -75,7 +76,7 @@ function screen(target: Target, namespace: Metadata): { allowed: Pusher[]; refus
   const refused: ObjectCondition[] = [];
   for (const pusher of target.pushers) {
     const { source: { ref: source, ancestry }, pushes } = pusher;
-    // A source that cannot push at all is told so once, on itself.
+    // If a source cannot push at all, that is reported once, on the source.
     if (!canPush(pusher.source, settings)) continue;
     const refusal = namespaceRefusal(settings, namespace, source.namespace, !mayBeCopyOf(target, source));
     if (refusal && !pushes.some(({ listed }) => listed.includes(namespace.name))) continue;
@@ -96,24 +97,21 @@ function mayBeCopyOf({ existing, named }: Target, source: Ref): boolean {
 function choose(target: Target, namespace: Metadata, allowed: Pusher[]): Choice {
   const { ref, existing, named, settings } = target;
   const [oldest] = allowed;
-  if (existing === undefined) return oldest ? copyFrom(oldest, namespace) : { task: LEAVE };
-  const { policy, object } = existing;
-  const holder = named?.ref;
-  if (hasIssue(policy, "invalid")) return { task: LEAVE, holder, condition: holder && invalidAnnotations(ref) };
+  if (existing === undefined) return oldest ? copyFrom(oldest, namespace) : leave();
+  const { policy, object: { metadata } } = existing;
+  if (hasIssue(policy, "invalid")) return leave(named && invalidAnnotations(ref));
   if (named !== undefined) {
-    if (object.metadata.deletionTimestamp !== undefined) {
-      return { task: LEAVE, holder, condition: pending("Terminating", `${describe(ref)} waits for its finalizers`) };
-    }
-    if (policy.pull) return { holder, ...pullFrom(named, policy.pull.dialect, target, namespace) };
-    const pusher = allowed.find(({ source }) => sameRef(source.ref, holder));
-    return pusher ? copyFrom(pusher, namespace) : { holder, ...unwantedCopy(named, policy, settings, namespace) };
+    if (metadata.deletionTimestamp) return leave(pending("Terminating", `${describe(ref)} waits for its finalizers`));
+    if (policy.pull) return pullFrom(named, policy.pull.dialect, target, namespace);
+    const pusher = allowed.find(({ source }) => sameRef(source.ref, named.ref));
+    return pusher ? copyFrom(pusher, namespace) : unwantedCopy(named, policy, settings, namespace);
   }
   if (policy.unnamedCopy) return adoptUnnamed(existing, namespace, allowed);
   if (oldest && allowed.length === 1 && lostRecord(existing)) return copyFrom(oldest, namespace);
   return { task: policy.record && isInForce(policy.record.dialect, settings.compat) ? { do: "release" } : LEAVE };
 }
 
-function leave(condition: Condition, warn = false): Choice {
+function leave(condition?: Condition, warn = false): Choice {
   return { task: LEAVE, condition, warn };
 }
 
@@ -123,12 +121,8 @@ function copyFrom({ source, pushes: [{ dialect, allLabels }] }: Pusher, namespac
   return { task, holder: source.ref, condition };
 }
 
-function pullFrom(
-  { ref, inScope, source }: NamedSource,
-  dialect: Dialect,
-  target: Target,
-  namespace: Metadata,
-): Choice {
+function pullFrom(named: NamedSource, dialect: Dialect, target: Target, namespace: Metadata): Choice {
+  const { ref, inScope, source } = named;
   if (!inScope) return leave(outOfScope(ref), true);
   if (source === undefined) {
     return leave(pending("SourceMissing", `${describe(ref)} does not exist; create it, or correct the name`), true);

@@ -4,18 +4,18 @@ import type { KubeObject, StringMap } from "../../api/object.ts";
 import { keyOf, namespacedName, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import { type Caches, perCaches, type View } from "../../runtime/reconciler.ts";
-import { type Certificates, certificatesOf } from "../certificate/cache.ts";
+import { certificatesOf } from "../certificate.ts";
 import { ancestry, type Lineage, lineageOf } from "../lineage.ts";
 import { declaredSource, type MirrorObject, NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
 import { type Absence, LONGEST_CHAIN, type NamedSource, type Pusher, type Source, type Target } from "./target.ts";
 
-/** The cached Secrets and ConfigMaps, indexed by what their annotations ask for. `Lineage` has what was done. */
+/** The cached Secrets and ConfigMaps, indexed by the links that their annotations ask for. */
 export class MirrorCache {
   readonly lineage: Lineage;
   /** Certificates are watched only if their controller is enabled. */
-  readonly certificates: Certificates | undefined;
+  readonly certificates: ReturnType<typeof certificatesOf> | undefined;
   readonly #indexes = new Map<string, Index<KubeObject>>();
-  /** By annotations, which an object keeps through a change of its data. */
+  /** Keyed by the annotations, which keep their identity when only the data changes. */
   readonly #policies = new WeakMap<StringMap, Policy>();
   /** The deleted sources that still have copies. Only a watch event shows their last UID and `on-delete`. */
   readonly #deleted = new Map<string, { uid: string; keep: boolean }>();
@@ -99,7 +99,7 @@ export class MirrorCache {
     };
   }
 
-  #certificatesFor({ kind }: Ref): Certificates | undefined {
+  #certificatesFor({ kind }: Ref) {
     return kind === SECRET.kind ? this.certificates : undefined;
   }
 
@@ -125,11 +125,10 @@ export class MirrorCache {
   #trackDeleted(kind: string, before: KubeObject | undefined, after: KubeObject | undefined): void {
     const hasCopies = (source: Ref) => this.#lookUp(kind, `copy ${namespacedName(source)}`).length > 0;
     if (before && before.metadata.uid !== after?.metadata.uid) {
+      const { uid } = before.metadata;
       const { ref, policy: { pushes, copies } } = this.read(kind, before);
       const keep = copies.onDelete === "keep";
-      if ((keep || pushes.length > 0) && hasCopies(ref)) {
-        this.#deleted.set(keyOf(ref), { uid: before.metadata.uid, keep });
-      }
+      if ((keep || pushes.length > 0) && hasCopies(ref)) this.#deleted.set(keyOf(ref), { uid, keep });
     }
     if (this.#deleted.size === 0) return;
     if (after && this.#policyOf(after).pushes.length > 0) this.#deleted.delete(keyOf(refTo(kind, after)));

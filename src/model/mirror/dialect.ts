@@ -10,7 +10,7 @@ export type NamespaceTest = (namespace: Metadata) => boolean;
 export interface Push {
   dialect: Dialect;
   reaches: NamespaceTest;
-  /** The entries of the annotation. A namespace among them is named, and not just matched by a wildcard. */
+  /** The annotation's entries as written, which tell a namespace that is named from one that a wildcard matches. */
   listed: readonly string[];
   /** The source's labels are copied without being asked for. */
   allLabels?: boolean;

@@ -66,18 +66,20 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
   const dialects = [readNative(native), ...foreign.map(({ read }) => read(metadata))];
   const pulls = dialects.flatMap(({ pull, dialect }) => pull === undefined ? [] : [{ source: pull, dialect }]);
   const sources = [...new Set(pulls.map(({ source }) => namespacedName(source)))];
-  const conflict: ValidationIssue[] = sources.length < 2
-    ? []
-    : [{ level: "invalid", message: `it pulls from both ${sources.join(" and ")}; keep one annotation` }];
+  const conflict = invalid(sources.length > 1 ? [`it pulls from both ${sources.join(" and ")}; keep one annotation`] : []);
   const record = values.mirrored?.at === namespacedName(metadata) ? values.mirrored : undefined;
   // A clone of a copy has its original's record, yet is the user's own.
   const unrecorded = values.mirrored === undefined && pulls.length === 0;
-  const excluded = values["mirror-to"];
+  const pushes = dialects.flatMap(({ push }) => push ?? []);
+  // The exclusions in `mirror-to` hold in every dialect. With no push to narrow, they are a mistake.
+  const to = values["mirror-to"];
+  const onlyExclusions: ValidationIssue[] = [];
+  if (to && pushes.length === 0) attempt(onlyExclusions, "invalid", `${PREFIX}mirror-to`, () => requireIncludes(to));
 
   return {
-    pushes: dialects.flatMap(({ push }) => push ?? []).map((push) => ({
+    pushes: pushes.map((push) => ({
       ...push,
-      reaches: (namespace) => !excluded?.excludes(namespace.name) && push.reaches(namespace),
+      reaches: (namespace) => !to?.excludes(namespace.name) && push.reaches(namespace),
     })),
     grants: dialects.flatMap(({ grant }) => grant ?? []),
     copies: {
@@ -93,7 +95,7 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
       : foreignOrigin(unrecorded ? dialects : []),
     unnamedCopy: unrecorded && dialects.some(({ copyOf }) => copyOf === "unnamed"),
     record,
-    issues: () => [...conflict, ...dialects.flatMap((each) => each.issues()), ...exclusionsAlone(dialects, excluded)],
+    issues: () => [...conflict, ...dialects.flatMap((each) => each.issues()), ...onlyExclusions],
   };
 }
 
@@ -113,14 +115,6 @@ function readNative({ values, problems }: Annotated<typeof MIRROR_FIELDS>): Dial
 
 function foreignOrigin(dialects: DialectPolicy[]): Policy["origin"] {
   for (const { copyOf, dialect } of dialects) if (typeof copyOf === "object") return { source: copyOf, dialect };
-}
-
-function exclusionsAlone(dialects: DialectPolicy[], to: NameFilter | undefined): ValidationIssue[] {
-  const issues: ValidationIssue[] = [];
-  if (to && !dialects.some(({ push }) => push)) {
-    attempt(issues, "invalid", `${PREFIX}mirror-to`, () => requireIncludes(to));
-  }
-  return issues;
 }
 
 export function isInForce(dialect: string, compat: ReadonlySet<string>): boolean {
@@ -147,7 +141,7 @@ export function copyIn(namespace: string, { ref, policy }: MirrorObject): Ref {
   return { kind: ref.kind, namespace, name: policy.copies.name ?? ref.name };
 }
 
-/** Whether only its label still shows that the object is a copy. A clone of a copy has its original's record. */
+/** Whether a copy has kept its label but lost its record. A clone of a copy has a record, so it does not count. */
 export function lostRecord({ object: { metadata: { labels, annotations } } }: MirrorObject): boolean {
   return labels[MIRROR_LABEL] === "copy" && !(MIRRORED_ANNOTATION in annotations);
 }

@@ -31,7 +31,7 @@ export function readReflector({ name, annotations }: Metadata): DialectPolicy {
     return value === "true";
   };
 
-  /** A list and a selector: either one suffices, and with neither every namespace does. */
+  /** A namespace passes if it matches the list or the selector. With neither given, every namespace passes. */
   const pair = (key: string): NamespaceTest => {
     const patterns = parsed(key, parseDotNetPatterns);
     const selector = parsed(`${key}-selector`, parseSelector);
@@ -73,7 +73,7 @@ function listIssues(lists: Map<string, DotNetPatterns>): ValidationIssue[] {
   });
 }
 
-/** Reflector took the first branch that matched a beginning, so `dev|dev-2` never matched `dev-2`. */
+/** Reflector took the first branch that matched a prefix, so `dev|dev-2` never matched `dev-2`. */
 function hasShadowedBranch(pattern: string): boolean {
   const branches = hasBareAlternation(pattern) ? pattern.split("|") : [];
   return branches.some((branch, index) => branches.slice(index + 1).some((later) => later.startsWith(branch)));

@@ -7,6 +7,8 @@ import type { Dialect } from "./dialect.ts";
 import type { MirrorObject } from "./policy.ts";
 import { LONGEST_CHAIN } from "./target.ts";
 
+export const SCOPE_FIX = "check --namespaces, --exclude-namespaces and its RBAC rules";
+
 export function pullDenial(source: MirrorObject, namespace: Metadata, dialect: Dialect): Condition | undefined {
   if (source.policy.grants.some((grant) => grant(namespace))) return undefined;
   const { name } = namespace;
@@ -15,10 +17,8 @@ export function pullDenial(source: MirrorObject, namespace: Metadata, dialect: D
     reflector: `${REFLECTOR}reflection-allowed: "true" and ${REFLECTOR}reflection-allowed-namespaces: "${name}"`,
     replicator: `${REPLICATOR}replication-allowed: "true" and ${REPLICATOR}replication-allowed-namespaces: "${name}"`,
   };
-  return blocked(
-    "PullNotAllowed",
-    `${describe(source.ref)} does not let namespace ${name} pull; annotate it with ${annotations[dialect]}`,
-  );
+  const fix = `annotate it with ${annotations[dialect]}`;
+  return blocked("PullNotAllowed", `${describe(source.ref)} does not let namespace ${name} pull; ${fix}`);
 }
 
 /** Why `target` cannot sync from a source with this ancestry. A cycle further up is reported by its own members. */
@@ -29,17 +29,12 @@ export function chainRefusal(target: Ref, ancestry: Ref[]): Condition | undefine
     return blocked("Cycle", `${describe(target)} would be filled from itself (${cycle}); remove one link`);
   }
   if (ancestry.length <= LONGEST_CHAIN) return undefined;
-  return blocked(
-    "ChainTooLong",
-    `${describe(target)} is more than ${LONGEST_CHAIN} copies from its source; mirror it from nearer the top`,
-  );
+  const fix = "mirror it from nearer the top";
+  return blocked("ChainTooLong", `${describe(target)} is more than ${LONGEST_CHAIN} copies from its source; ${fix}`);
 }
 
 export function outOfScope(source: Ref): Condition {
-  return blocked(
-    "SourceOutOfScope",
-    `keywake does not watch ${describe(source)}; check --namespaces, --exclude-namespaces and its RBAC rules`,
-  );
+  return blocked("SourceOutOfScope", `keywake does not watch ${describe(source)}; ${SCOPE_FIX}`);
 }
 
 export function invalidAnnotations(ref: Ref): Condition {

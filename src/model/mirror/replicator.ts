@@ -63,12 +63,8 @@ export function readReplicator({ annotations }: Metadata): DialectPolicy {
       issue("different", "strip-labels", `"false" now keeps the labels; write "true" to strip them`);
     }
     if (text("keep-owner-references") === "true") {
-      issue(
-        "ignored",
-        "keep-owner-references",
-        "owner references are never copied, since the garbage collector " +
-          "deletes a copy whose owner is in another namespace; remove the annotation",
-      );
+      const why = "the garbage collector deletes a copy whose owner is in another namespace";
+      issue("ignored", "keep-owner-references", `owner references are never copied, since ${why}; remove the annotation`);
     }
   } else if (text("replicated-from-version") !== undefined) policy.copyOf = "unnamed";
   return policy;

@@ -7,7 +7,18 @@ import type { Sync } from "./assign.ts";
 import { desiredMetadata } from "./metadata.ts";
 import { lostRecord, type MirrorObject } from "./policy.ts";
 import { replicatedKeys } from "./replicator.ts";
-import { isNeverMirrored, typeFor } from "./secret_types.ts";
+
+/** These Secret types are an identity in the cluster, or another tool's private state. */
+const NEVER_MIRRORED = /^(kubernetes\.io\/service-account-token$|bootstrap\.kubernetes\.io\/token$|helm\.sh\/)/;
+
+/** For each Secret type, the sets of data keys of which the API server requires one. */
+const REQUIRED_KEYS = new Map([
+  ["kubernetes.io/tls", [["tls.crt", "tls.key"]]],
+  ["kubernetes.io/dockerconfigjson", [[".dockerconfigjson"]]],
+  ["kubernetes.io/dockercfg", [[".dockercfg"]]],
+  ["kubernetes.io/ssh-auth", [["ssh-privatekey"]]],
+  ["kubernetes.io/basic-auth", [["username"], ["password"]]],
+]);
 
 /** What the two ends of a sync hold. */
 export interface SyncContents {
@@ -15,16 +26,17 @@ export interface SyncContents {
   existing: (MirrorObject & Existing) | undefined;
 }
 
+function typeRefusal(ref: Ref, { type = "" }: Fingerprint): Condition | undefined {
+  if (!NEVER_MIRRORED.test(type)) return undefined;
+  const message = `${describe(ref)} has the type ${type}, which is never mirrored; remove its mirroring annotations`;
+  return blocked("TypeNotMirrored", message);
+}
+
 /** Why a source's content cannot be mirrored at all. */
 export function contentRefusal({ ref, policy }: MirrorObject, content: Fingerprint): Condition | undefined {
-  if (isNeverMirrored(content)) {
-    return blocked(
-      "TypeNotMirrored",
-      `${describe(ref)} has the type ${content.type}, which is never mirrored; remove its mirroring annotations`,
-    );
-  }
   const { keys } = policy.copies;
-  if (keys === undefined || content.entries.keys().some((key) => keys.matches(key))) return undefined;
+  const refusal = typeRefusal(ref, content);
+  if (refusal || !keys || content.entries.keys().some((key) => keys.matches(key))) return refusal;
   return blocked("NoKeys", `${PREFIX}mirror-keys matches no key of ${describe(ref)}; correct it, or add the key`);
 }
 
@@ -37,21 +49,19 @@ export function ownedKeys({ object, policy }: MirrorObject): Set<string> | undef
 /** Compares what a target holds with what its source offers. A condition says why they will still differ. */
 export function planSync(ref: Ref, sync: Sync & SyncContents): { edit?: Edit; condition?: Condition } {
   const { source, role, dialect, offered, existing } = sync;
-  const refusal = contentRefusal(source, offered) ??
-    (existing && isNeverMirrored(existing.content) ? contentRefusal(existing, existing.content) : undefined);
+  const refusal = contentRefusal(source, offered) ?? (existing && typeRefusal(ref, existing.content));
   if (refusal) return { condition: refusal };
 
   const { keys } = source.policy.copies;
   const entries = keys ? new Map([...offered.entries].filter(([key]) => keys.matches(key))) : offered.entries;
-  const type = typeFor(offered.type, entries);
+  const fitsType = REQUIRED_KEYS.get(offered.type ?? "")?.some((set) => set.every((key) => entries.has(key))) ?? true;
+  const type = fitsType ? offered.type : "Opaque";
   const owned = existing && ownedKeys(existing);
   const merges = role === "pull" ? dialect !== "reflector" : dialect === "replicator" || owned !== undefined;
   const metadata = desiredMetadata(ref, sync, existing, merges ? [...entries.keys()].sort() : undefined);
-  // A copy that only now becomes shared holds no one else's keys. If it has lost its record, that is not known.
-  const foreign =
-    merges && existing && (owned || role === "pull" || existing.policy.unnamedCopy || lostRecord(existing))
-      ? [...existing.content.entries].filter(([key]) => !entries.has(key) && !owned?.has(key))
-      : [];
+  // A copy that was wholly keywake's until now holds no one else's data keys. One that lost its record might.
+  const shared = merges && existing && (owned || role === "pull" || existing.policy.unnamedCopy || lostRecord(existing));
+  const foreign = shared ? [...existing.content.entries].filter(([key]) => !entries.has(key) && !owned?.has(key)) : [];
   if (existing === undefined || (role === "copy" && foreign.length === 0)) {
     const immutable = offered.immutable && role === "copy" && dialect === "keywake";
     return { edit: planEdit(existing, { type, immutable, entries }, metadata) };
@@ -66,8 +76,6 @@ export function planSync(ref: Ref, sync: Sync & SyncContents): { edit?: Edit; co
   }
   if (existing.content.type === type || type === "Opaque") return { edit };
   const types = `its type is ${existing.content.type} and the source's is ${type}`;
-  return {
-    edit,
-    condition: noted("TypeDiffers", `${describe(ref)} gets the data, but ${types}; create it again with that type`),
-  };
+  const message = `${describe(ref)} gets the data, but ${types}; create it again with that type`;
+  return { edit, condition: noted("TypeDiffers", message) };
 }

@@ -47,7 +47,7 @@ export interface Absence {
   certificatesUnknown: boolean;
   /** The source's UID, if this process saw it deleted with `on-delete: keep`. */
   keptUid: string | undefined;
-  /** The timer of the delete grace, and its reading. */
+  /** The timer of the delete grace, and for how long it has run. */
   timer: string;
   elapsed: number;
 }

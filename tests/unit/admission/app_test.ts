@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { createAdmissionApp } from "../../../src/admission/app.ts";
-import { SUBJECTS } from "../../../src/admission/subjects.ts";
-import { validate } from "../../../src/admission/validate.ts";
+import { SUBJECTS, validate } from "../../../src/admission/validate.ts";
 import { CARRIERS } from "../../../src/api/annotations/read.ts";
 import { readSettings } from "../../../src/cli/settings.ts";
 

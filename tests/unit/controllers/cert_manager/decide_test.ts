@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { transform } from "../../../../src/api/kind.ts";
 import { CERTIFICATE } from "../../../../src/api/kinds/certificate.ts";
 import { decide } from "../../../../src/controllers/cert_manager/decide.ts";
-import { desiredAnnotations } from "../../../../src/model/certificate/desired.ts";
+import { desiredAnnotations } from "../../../../src/model/certificate.ts";
 import { native, reflector } from "../../../support/objects.ts";
 
 const KEYS = "tls.crt, tls.key, ca.crt";
