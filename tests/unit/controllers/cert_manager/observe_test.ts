@@ -47,3 +47,17 @@ Deno.test("a Secret keeps its annotations if a live read finds the Certificate t
   server.set("Certificate/a/web", { kind: "Certificate", metadata, spec: { secretName: "tls" } });
   assert.deepEqual((await advance(KEY)).changes.map(({ action }) => action), ["update"]);
 });
+
+Deno.test("the delete grace starts again if the Certificate came back while live reads failed", async () => {
+  const { advance, clock, server, put, remove } = await orphaned();
+  await advance(KEY);
+  await clock.advance(GRACE - 1);
+  const metadata = { namespace: "a", name: "web", annotations: native({ "mirror-to": "c" }) };
+  const returned = { kind: "Certificate", metadata, spec: { secretName: "tls" } };
+  put(returned);
+  server.get = () => Promise.reject(new Error("no answer"));
+  await assert.rejects(advance(KEY), /no answer/);
+  delete server.get;
+  remove(returned);
+  assert.equal((await advance(KEY)).requeueAfter, GRACE);
+});
