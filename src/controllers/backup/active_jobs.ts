@@ -7,7 +7,10 @@ import type { NamespaceObjects, ObservedRepository } from "./observed.ts";
 import type { RepositoryContext } from "./result_builder.ts";
 import { isLive, podOf, progressOf, runIn } from "./run.ts";
 
-/** A Repository's status lists a Job as `running`, and once it has ended as `dead` or `discard` for its leftovers. */
+/**
+ * A Repository's status lists a Job as `running`. Once the Job has ended, it is listed as `dead` if it may have left a
+ * restic lock, and as `discard` if it may have left a partial snapshot.
+ */
 
 export function isRegistered({ repository }: ObservedRepository, job: string): boolean {
   return repository?.status.running?.includes(job) ?? false;

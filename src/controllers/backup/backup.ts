@@ -2,29 +2,30 @@ import { BACKUP_SESSION, type BackupSession, type VolumeResult } from "../../api
 import { listSome } from "../../api/text.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { backupJobName } from "./names.ts";
-import { isFinished, sessionsOf } from "./observed.ts";
+import { configurationOf, isFinished, isOver, sessionsOf } from "./observed.ts";
 import { type SessionContext, withGrace } from "./repository_state.ts";
 import { waitingFor } from "./result_builder.ts";
 import { retentionOf } from "./retention.ts";
 import { isLive, runIn } from "./run.ts";
-import { recordedEnd, recordSession, removeJob } from "./sessions.ts";
+import { recordedEnd, recorder, removeJob } from "./sessions.ts";
 import { claimsOf } from "./target.ts";
-import { advanceVolume, configurationOf, specOf } from "./volume.ts";
+import { advanceVolume, specOf } from "./volume.ts";
 
 /** A StatefulSet's volumes share one storage backend and one network, so they go a few at a time. */
 const VOLUMES_AT_ONCE = 4;
 
-const isOver = ({ phase }: VolumeResult) => phase === "Succeeded" || phase === "Failed";
-
 export function decideBackup(session: BackupSession, context: SessionContext): void {
   const { result } = context;
-  const { status } = session;
+  const { status, metadata } = session;
+  const record = recorder(BACKUP_SESSION, session, result);
   for (const { claim } of status.volumes?.filter(isOver) ?? []) removeJob(context, backupJobName(session, claim));
-  if (isFinished(session)) {
-    const fields = { ...status, retention: retentionOf(session, context) };
-    return recordSession(BACKUP_SESSION, session, { ...recordedEnd(session), fields }, result);
+  if (isFinished(session)) return record(recordedEnd(session), { ...status, retention: retentionOf(session, context) });
+  if (status.volumes === undefined) {
+    const begun = begin(session, context);
+    if (!("state" in begun)) return record(pending("Starting", ""), begun);
+    const condition = withGrace(begun, metadata.creationTimestamp, result);
+    return record(condition, condition.state === "Blocked" ? { startTime: result.time } : {});
   }
-  if (status.volumes === undefined) return begin(session, context);
 
   const live = status.volumes.filter(({ claim }) => isLive(runIn(context, backupJobName(session, claim))));
   let room = VOLUMES_AT_ONCE - live.length;
@@ -35,38 +36,27 @@ export function decideBackup(session: BackupSession, context: SessionContext): v
   if (!volumes.every(isOver)) {
     const { reason = "", message = "" } = volumes.find(({ phase }) => phase === "Running") ??
       volumes.find((volume) => !isOver(volume)) ?? {};
-    const phase = volumes.some(({ phase }) => phase !== "Pending") ? "Running" : "Pending";
-    return recordSession(BACKUP_SESSION, session, { phase, condition: pending(reason, message), fields }, result);
+    return record(pending(reason, message), fields, { running: volumes.some(({ phase }) => phase !== "Pending") });
   }
 
   const failed = volumes.filter(({ phase }) => phase === "Failed");
   const retains = failed.length < volumes.length && configurationOf(session, context)?.spec?.retention;
   if (retains) fields.retention = { phase: "Pending" };
   const claims = (among: VolumeResult[]) => listSome(among.map(({ claim }) => claim));
-  const condition = failed[0]
-    ? blocked(failed[0].reason ?? "", `${claims(failed)}: ${failed[0].message}`)
-    : noted("Succeeded", `Backed up ${claims(volumes)}`);
-  recordSession(BACKUP_SESSION, session, { phase: failed[0] ? "Failed" : "Succeeded", condition, fields }, result);
+  if (failed[0]) record(blocked(failed[0].reason ?? "", `${claims(failed)}: ${failed[0].message}`), fields);
+  else record(noted("Succeeded", `Backed up ${claims(volumes)}`), fields);
 }
 
-/** When its turn comes, a session records its Repository and its volumes. */
-function begin(session: BackupSession, context: SessionContext): void {
-  const { repo, result } = context;
-  const stop = (cause: Condition) => {
-    const condition = withGrace(cause, session.metadata.creationTimestamp, result);
-    const phase = condition.state === "Pending" ? "Pending" : "Failed";
-    const fields = phase === "Failed" ? { startTime: result.time } : {};
-    recordSession(BACKUP_SESSION, session, { phase, condition, fields }, result);
-  };
+/** The Repository and the volumes that a session records when its turn comes, or why it cannot begin. */
+function begin(session: BackupSession, context: SessionContext): BackupSession["status"] | Condition {
   const spec = specOf(session, context);
-  if ("state" in spec) return stop(spec);
+  if ("state" in spec) return spec;
   const first = sessionsOf(context, session.spec?.configuration).find((each) => !isFinished(each));
-  if (first !== session) return stop(waitingFor(`BackupSession ${first?.metadata.name}`));
+  if (first !== session) return waitingFor(`BackupSession ${first?.metadata.name}`);
   // Checked before the start, so that the wait uses up none of the session's timeout.
-  if (repo?.needsGap()) return stop(waitingFor("the repository's upkeep, which overlapping runs have kept out"));
+  if (context.repo?.needsGap()) return waitingFor("the repository's upkeep, which overlapping runs have kept out");
   const claims = claimsOf(context, spec.target);
-  if (!Array.isArray(claims)) return stop(claims);
+  if (!Array.isArray(claims)) return claims;
   const volumes = claims.map((claim): VolumeResult => ({ claim, phase: "Pending" }));
-  const fields = { repository: spec.repository, startTime: result.time, volumes };
-  recordSession(BACKUP_SESSION, session, { phase: "Pending", condition: pending("Starting", ""), fields }, result);
+  return { repository: spec.repository, startTime: context.result.time, volumes };
 }

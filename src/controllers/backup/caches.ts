@@ -28,54 +28,33 @@ export function groupOf({ metadata, spec }: Repository): string | undefined {
   return spec && locationOf(metadata.namespace, spec).group;
 }
 
-export class Caches {
-  readonly repositories;
-  readonly configurations;
-  readonly sessions;
-  readonly restores;
-  readonly pvcs;
-  readonly pods;
-  readonly jobs;
-  readonly secrets;
-  readonly workloads;
-  /** The caches of other kinds than keywake's own. */
-  readonly #others: Pick<Informer, "kind" | "hasSynced" | "inScope">[];
+export type BackupCaches = ReturnType<typeof backupCaches>;
 
-  constructor(informers: Informers) {
-    this.repositories = indexed(informers.of(REPOSITORY), undefined, groupOf);
-    this.configurations = indexed(informers.of(BACKUP_CONFIGURATION));
-    this.sessions = indexed(informers.of(BACKUP_SESSION));
-    this.restores = indexed(informers.of(RESTORE_SESSION));
-    this.pvcs = indexed(informers.of(CLAIM));
-    this.pods = indexed(informers.of(POD), ({ use }) => use !== undefined);
-    this.jobs = indexed(informers.of(JOB), ({ metadata }) => RESTIC_JOB_LABEL in metadata.labels);
-    this.secrets = informers.of(SECRET);
-    this.workloads = BACKED_UP_WORKLOADS.map((kind) => informers.of(kind));
-    this.#others = [this.pvcs.informer, this.pods.informer, this.jobs.informer, this.secrets, ...this.workloads];
-  }
+export function backupCaches(informers: Informers) {
+  const repositories = indexed(informers.of(REPOSITORY), undefined, groupOf);
+  const configurations = indexed(informers.of(BACKUP_CONFIGURATION));
+  const sessions = indexed(informers.of(BACKUP_SESSION));
+  const restores = indexed(informers.of(RESTORE_SESSION));
+  const pvcs = indexed(informers.of(CLAIM));
+  const pods = indexed(informers.of(POD), ({ use }) => use !== undefined);
+  const jobs = indexed(informers.of(JOB), ({ metadata }) => RESTIC_JOB_LABEL in metadata.labels);
+  const secrets = informers.of(SECRET);
+  const workloads = BACKED_UP_WORKLOADS.map((kind) => informers.of(kind));
+  return { repositories, configurations, sessions, restores, pvcs, pods, jobs, secrets, workloads };
+}
 
-  get hasSynced(): boolean {
-    return this.#others.every(({ hasSynced }) => hasSynced);
-  }
-
-  /** The kinds that keywake may not read in the namespace, where an empty cache therefore proves nothing. */
-  unreadableIn(namespace: string): string[] {
-    return this.#others.filter((each) => each.kind.version && !each.inScope(namespace)).map(({ kind }) => kind.plural);
-  }
-
-  objectsIn(namespace: string): NamespaceObjects {
-    const configurations = this.configurations.in(namespace);
-    const workloads = configurations.flatMap(({ spec }) => spec?.target ?? []).map(({ kind, name }) =>
-      [`${kind}/${name}`, this.workloads.find((each) => each.kind.kind === kind)?.get(namespace, name)] as const
-    );
-    return {
-      configurations,
-      sessions: this.sessions.in(namespace),
-      restores: this.restores.in(namespace),
-      pvcs: this.pvcs.in(namespace),
-      pods: this.pods.in(namespace),
-      jobs: this.jobs.in(namespace),
-      workloads: new Map(workloads),
-    };
-  }
+export function objectsIn(caches: BackupCaches, namespace: string): NamespaceObjects {
+  const configurations = caches.configurations.in(namespace);
+  const workloads = configurations.flatMap(({ spec }) => spec?.target ?? []).map(({ kind, name }) =>
+    [`${kind}/${name}`, caches.workloads.find((each) => each.kind.kind === kind)?.get(namespace, name)] as const
+  );
+  return {
+    configurations,
+    sessions: caches.sessions.in(namespace),
+    restores: caches.restores.in(namespace),
+    pvcs: caches.pvcs.in(namespace),
+    pods: caches.pods.in(namespace),
+    jobs: caches.jobs.in(namespace),
+    workloads: new Map(workloads),
+  };
 }

@@ -7,8 +7,8 @@ import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
 import { asReported, conditionOf, invalidSpec, type WantedCondition } from "../../model/status.ts";
 import { blocked, type Condition, noted, type PlannedWrite } from "../../runtime/result.ts";
 import { nameFor } from "./names.ts";
-import { isFinished, sessionsOf } from "./observed.ts";
-import { accessFor, type SessionContext } from "./repository_state.ts";
+import { isFinished, isOver, sessionsOf } from "./observed.ts";
+import { accessFor, type SessionContext, withGrace } from "./repository_state.ts";
 import { overdueAt, scheduleOf } from "./schedule.ts";
 import { claimsOf } from "./target.ts";
 
@@ -23,27 +23,20 @@ export function sessionWrite(configuration: BackupConfiguration, name: string): 
 
 export function decideConfiguration(configuration: BackupConfiguration, context: SessionContext): void {
   const { result } = context;
-  const { metadata, spec } = configuration;
+  const { metadata, spec, status } = configuration;
   const object = refTo(BACKUP_CONFIGURATION.kind, configuration);
   const sessions = sessionsOf(context, metadata.name);
   const finished = sessions.filter(isFinished);
   const succeeded = finished.filter(({ status }) => status.phase === "Succeeded");
-  const lastSuccessTime = [configuration.status.lastSuccessTime, succeeded.at(-1)?.status.completionTime]
+  const lastSuccessTime = [status.lastSuccessTime, succeeded.at(-1)?.status.completionTime]
     .filter((time) => time !== undefined).sort().at(-1);
-  const fields: BackupConfiguration["status"] = {
-    lastSuccessTime,
-    lastScheduleTime: configuration.status.lastScheduleTime,
-  };
+  const fields: BackupConfiguration["status"] = { lastSuccessTime, lastScheduleTime: status.lastScheduleTime };
   const report = (phase: string, condition: Condition, others: WantedCondition[] = []) => {
     result.status(BACKUP_CONFIGURATION, configuration, { phase, condition, fields, others });
     // An unhealthy configuration holds up no rotation of the Repository's password.
     const advisory = condition.state === "Current" ? undefined : "unhealthy";
-    result.conditions.push({
-      object,
-      ...asReported(condition),
-      advisory,
-      warn: condition.state === "Blocked" ? object : undefined,
-    });
+    const warn = condition.state === "Blocked" ? object : undefined;
+    result.conditions.push({ object, ...asReported(condition), advisory, warn });
   };
   if (spec === undefined) return report("Invalid", invalidSpec(configuration));
   const schedule = scheduleOf(spec);
@@ -52,9 +45,10 @@ export function decideConfiguration(configuration: BackupConfiguration, context:
   const source = { kind: REPOSITORY.kind, namespace: context.namespace, name: spec.repository };
   if (context.repository) result.conditions.push({ object, source, state: "Current" });
   const claims = claimsOf(context, spec.target);
-  const access = accessFor(context, metadata.creationTimestamp);
-  const obstacle = !Array.isArray(claims) ? claims : typeof access === "string" ? undefined : access;
-  fields.claims = Array.isArray(claims) ? claims : undefined;
+  const access = accessFor(context);
+  const denied = typeof access === "string" ? undefined : withGrace(access, metadata.creationTimestamp, result);
+  const obstacle = Array.isArray(claims) ? denied : claims;
+  if (Array.isArray(claims)) fields.claims = claims;
 
   const due = spec.paused ? Infinity : schedule(Date.parse(fields.lastScheduleTime ?? metadata.creationTimestamp));
   if (result.reached(due) && obstacle === undefined && metadata.deletionTimestamp === undefined) {
@@ -66,8 +60,7 @@ export function decideConfiguration(configuration: BackupConfiguration, context:
   fields.nextScheduleTime = due < Infinity ? new Date(due).toISOString() : undefined;
 
   // The last success and the last run of the schedule are stored before their sessions are deleted.
-  const stored = lastSuccessTime === configuration.status.lastSuccessTime &&
-    fields.lastScheduleTime === configuration.status.lastScheduleTime;
+  const stored = lastSuccessTime === status.lastSuccessTime && fields.lastScheduleTime === status.lastScheduleTime;
   const history = finished.filter((session) => isOwnedBy(session, configuration));
   for (const session of stored ? history.slice(0, -spec.historyLimit) : []) {
     if (session.status.retention?.phase !== "Pending") {
@@ -90,8 +83,7 @@ function failureOf(session: BackupSession): Condition {
 }
 
 function retentionCondition(finished: BackupSession[]): WantedCondition[] {
-  const last = finished.flatMap(({ status }) => status.retention ?? [])
-    .findLast(({ phase }) => phase === "Succeeded" || phase === "Failed");
+  const last = finished.flatMap(({ status }) => status.retention ?? []).findLast(isOver);
   if (last === undefined) return [];
   const { phase, reason = phase, removed = 0, message = `It removed ${removed} snapshot(s)` } = last;
   return [{ type: "RetentionApplied", status: phase === "Succeeded" ? "True" : "False", reason, message }];

@@ -12,10 +12,15 @@ import { GROUP_LABEL, LOCATION_LABEL, MODE_LABEL, PVC_LABEL } from "./names.ts";
 import type { Placement } from "./placement.ts";
 import type { RepositoryState } from "./repository_state.ts";
 
-/** `data` is the path of every snapshot, so it can never change. */
-const PATHS = { report: "/dev/termination-log", passwords: "/keywake/passwords", data: "/data" };
-const SECRET_PATH = "/keywake/secret";
-const REPOSITORY_PATH = "/keywake/repository";
+/** Where the report goes, and where each volume is mounted. `data` is in every snapshot, so it can never change. */
+const PATHS = {
+  report: "/dev/termination-log",
+  tmp: "/tmp",
+  passwords: "/keywake/passwords",
+  secret: "/keywake/secret",
+  repository: "/keywake/repository",
+  data: "/data",
+};
 
 /** What root needs to read any file, and to put back its owner, mode and attributes. The baseline level allows all. */
 const READING = ["DAC_OVERRIDE"];
@@ -74,28 +79,19 @@ function podSpec(repo: RepositoryState, request: JobRequest) {
   const readOnly = work.task === "backup";
   const lockWait = claim === undefined ? "15s" : "10m";
   const slots = [password, ..."others" in work ? work.others : []];
-  const mounts = [
-    { path: "/tmp", volume: { name: "tmp", emptyDir: {} } },
-    {
-      path: PATHS.passwords,
-      volume: {
-        name: "passwords",
-        secret: { secretName: passwords.keptName, items: slots.map((key) => ({ key, path: key })) },
-      },
-    },
-    // For variables and options that name a file. ssh refuses a key of its own user's that others can read.
-    {
-      path: SECRET_PATH,
-      volume: { name: "secret", secret: { secretName: spec.secretRef.name, defaultMode: isRoot ? 0o400 : 0o444 } },
-    },
-    ...spec.pvc
-      ? [{ path: REPOSITORY_PATH, volume: { name: "repository", persistentVolumeClaim: { claimName: spec.pvc.name } } }]
-      : [],
-  ];
+  const items = slots.map((key) => ({ key, path: key }));
   // Some drivers refuse a read-only PVC that is in use, so that is asked only to keep fsGroup off the user's files.
   const data = { claimName: claim, readOnly: readOnly && security.fsGroup !== undefined };
+  const volumes = [
+    { name: "tmp", emptyDir: {} },
+    { name: "passwords", secret: { secretName: passwords.keptName, items } },
+    // For variables and options that name a file. ssh refuses a key of its own user's that others can read.
+    { name: "secret", secret: { secretName: spec.secretRef.name, defaultMode: isRoot ? 0o400 : 0o444 } },
+    ...spec.pvc ? [{ name: "repository", persistentVolumeClaim: { claimName: spec.pvc.name } } as const] : [],
+    ...claim ? [{ name: "data", persistentVolumeClaim: data } as const] : [],
+  ] as const;
   const variables = {
-    RESTIC_REPOSITORY: spec.url ?? `${REPOSITORY_PATH}/${spec.pvc?.path}`,
+    RESTIC_REPOSITORY: spec.url ?? `${PATHS.repository}/${spec.pvc?.path}`,
     // The script reads files, and a value that is not text would keep the container from starting.
     RESTIC_PASSWORD: "",
     RESTIC_CACHE_DIR: "/tmp/cache",
@@ -123,12 +119,9 @@ function podSpec(repo: RepositoryState, request: JobRequest) {
         readOnlyRootFilesystem: true,
         capabilities: { drop: ["ALL"], ...isRoot && { add: work.task === "restore" ? RESTORING : READING } },
       },
-      volumeMounts: [
-        ...mounts.map(({ path, volume }) => ({ name: volume.name, mountPath: path })),
-        ...claim ? [{ name: "data", mountPath: PATHS.data, readOnly }] : [],
-      ],
+      volumeMounts: volumes.map(({ name }) => ({ name, mountPath: PATHS[name], ...name === "data" && { readOnly } })),
     }],
-    volumes: [...mounts.map(({ volume }) => volume), ...claim ? [{ name: "data", persistentVolumeClaim: data }] : []],
+    volumes: [...volumes],
   };
 }
 

@@ -2,15 +2,15 @@ import type { Resource } from "../../api/resources/resource.ts";
 import { counter, gauge } from "../../metrics.ts";
 import { conditionOf } from "../../model/status.ts";
 import type { Clock } from "../../time.ts";
-import type { Caches } from "./caches.ts";
+import type { BackupCaches } from "./caches.ts";
 import { overdueAt } from "./schedule.ts";
 
 export const sessionsEnded = counter("backup_sessions_total", "Sessions that have ended.", ["kind", "result"]);
 
-let source: { caches: Caches; clock: Clock } | undefined;
+let source: { caches: BackupCaches; clock: Clock } | undefined;
 
 /** The gauges are read off the cached objects, so a standby's are right too, and a stuck leader hides nothing. */
-export function publish(caches: Caches, clock: Clock): void {
+export function publish(caches: BackupCaches, clock: Clock): void {
   source = { caches, clock };
 }
 

@@ -5,7 +5,7 @@ import { BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.t
 import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
 import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
 import type { Context, Reconciler } from "../../runtime/reconciler.ts";
-import { Caches } from "./caches.ts";
+import { backupCaches, objectsIn } from "./caches.ts";
 import { sessionWrite } from "./configuration.ts";
 import { decide } from "./decide.ts";
 import { publish, sessionsEnded } from "./metrics.ts";
@@ -16,12 +16,14 @@ import { redactedErrors } from "./report.ts";
 import { repositoriesAt, watchesOf } from "./watches.ts";
 
 export function reconciler({ informers, contents, settings, clock }: Context): Reconciler<Observed> {
-  const caches = new Caches(informers);
+  const caches = backupCaches(informers);
+  const { pvcs, pods, jobs, secrets, workloads } = caches;
+  const others = [pvcs.informer, pods.informer, jobs.informer, secrets, ...workloads];
   const digestsIn = contents.deriving(SECRET, ({ data }) => digestsOf(data));
   publish(caches, clock);
 
   async function digested(namespace: string, name: string) {
-    const object = caches.secrets.get(namespace, name);
+    const object = secrets.get(namespace, name);
     return { name, object, digests: object && await digestsIn(object) };
   }
 
@@ -33,7 +35,7 @@ export function reconciler({ informers, contents, settings, clock }: Context): R
       await digested(namespace, repository.spec.secretRef.name),
       await digested(namespace, keptNameOf(repository, repository.spec)),
     );
-    const hasFailure = caches.pods.in(namespace).some(({ use }) => use?.ending?.exitCode);
+    const hasFailure = pods.in(namespace).some(({ use }) => use?.ending?.exitCode);
     const values = hasFailure ? await valuesOf(passwords, contents) : undefined;
     return { namespace, name, repository, passwords, values };
   }
@@ -45,18 +47,20 @@ export function reconciler({ informers, contents, settings, clock }: Context): R
       const names = repositoriesAt(caches, key);
       if (names.length === 0) return undefined;
       const triggeredAt = view.triggeredAt();
-      const synced = caches.hasSynced;
-      const [unreadable] = names.flatMap(({ namespace }) => caches.unreadableIn(namespace));
+      const synced = others.every(({ hasSynced }) => hasSynced);
+      // Where keywake may not read a kind, an empty cache proves nothing.
+      const [unreadable] = names.flatMap(({ namespace }) =>
+        others.filter((each) => each.kind.version && !each.inScope(namespace)).map(({ kind }) => kind.plural)
+      );
       const read: Awaited<ReturnType<typeof readRepository>>[] = [];
       for (const name of names) read.push(await readRepository(name, synced && unreadable === undefined));
       // Nothing is awaited from here on, so that Jobs, pods and sessions are seen at one moment.
       const repositories = read.map(({ values, ...repository }) => {
-        const objects = caches.objectsIn(repository.namespace);
+        const objects = objectsIn(caches, repository.namespace);
         const errors = values && redactedErrors(objects.pods, [values.secret, values.kept]);
         return { ...repository, ...objects, errors, triggeredAt };
       });
-      const [jobs, pods] = [caches.jobs.at(key), caches.pods.at(key)];
-      return { synced, unreadable, repositories, jobs, pods, image: settings.resticImage };
+      return { synced, unreadable, repositories, jobs: jobs.at(key), pods: pods.at(key), image: settings.resticImage };
     },
 
     decide,

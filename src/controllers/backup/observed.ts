@@ -52,13 +52,16 @@ export function named<T extends { metadata: { name: string } }>(objects: T[], na
   return objects.find(({ metadata }) => metadata.name === name);
 }
 
-export function isFinished({ status }: BackupSession | RestoreSession): boolean {
-  return status.phase === "Succeeded" || status.phase === "Failed";
+export const isOver = ({ phase }: { phase?: string }) => phase === "Succeeded" || phase === "Failed";
+export const isFinished = ({ status }: BackupSession | RestoreSession) => isOver(status);
+
+export function configurationOf({ spec }: BackupSession, { configurations }: Pick<NamespaceObjects, "configurations">) {
+  return named(configurations, spec?.configuration);
 }
 
 /** A session stays with the Repository that it started on. */
 export function repositoryOf(session: BackupSession, configurations: BackupConfiguration[]): string {
-  return session.status.repository ?? named(configurations, session.spec?.configuration)?.spec?.repository ?? "";
+  return session.status.repository ?? configurationOf(session, { configurations })?.spec?.repository ?? "";
 }
 
 /** Sorts sessions in the order in which they run: those that have started, then the others by age. */

@@ -11,7 +11,7 @@ import { hashOf, nameFor, PASSWORDS_LABEL } from "./names.ts";
 
 /**
  * keywake keeps each password that may open a repository in a Secret of its own, under a data key (a slot) whose
- * value never changes, so a Job reads the password that was meant or none. `RESTIC_PASSWORD` there repeats the working one.
+ * value never changes, so a Job reads the right password or none. `RESTIC_PASSWORD` there repeats the working one.
  */
 
 const PASSWORD_KEY = "RESTIC_PASSWORD";

@@ -101,17 +101,16 @@ export class RepositoryState {
   }
 }
 
-/** The password slot for a session, or why it has none. `Blocked` fails the session. A rotation holds up no session. */
-export function accessFor({ name, repository, repo, result }: SessionContext, since: string): string | Condition {
+/** The password slot for a session, or why it has none. A rotation holds up no session. */
+export function accessFor({ name, repository, repo }: SessionContext): string | Condition {
   const subject = `Repository ${name}`;
-  const refused = (reason: string, why: string) => withGrace(blocked(reason, subject + why), since, result);
-  if (repository === undefined) return refused("RepositoryNotFound", " does not exist; create it in this namespace");
-  if (repo === undefined) return refused("InvalidRepository", ` is not valid: ${repository.problem}`);
+  if (!repository) return blocked("RepositoryNotFound", `${subject} does not exist; create it in this namespace`);
+  if (!repo) return blocked("InvalidRepository", `${subject} is not valid: ${repository.problem}`);
   const { secret, working, error } = repo.passwords;
   if (secret && working !== undefined && repo.status.id !== undefined) return working;
   const placement = repo.placement();
   const cause = error ?? repo.failureOf("open") ?? ("state" in placement ? placement : undefined);
-  if (cause) return refused(cause.reason ?? "", `: ${cause.message}`);
+  if (cause) return blocked(cause.reason ?? "", `${subject}: ${cause.message}`);
   return pending("RepositoryNotReady", `${subject} is being opened`);
 }
 

@@ -1,7 +1,6 @@
 import { CLAIM, type Claim } from "../../api/kinds/core.ts";
 import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { refTo } from "../../api/ref.ts";
-import type { SessionPhase } from "../../api/resources/backup_fields.ts";
 import { RESTORE_SESSION, type RestoreSession, type RestoreSpec } from "../../api/resources/restore_session.ts";
 import { createWrite, patchWrite } from "../../kube/api.ts";
 import { invalidSpec } from "../../model/status.ts";
@@ -10,10 +9,10 @@ import { ACCEPT_ANNOTATION, CREATED_BY_ANNOTATION, hostOf, restoreJobName } from
 import { inTurn, isFinished, named, type ObservedRepository } from "./observed.ts";
 import { placementFor, usersOf } from "./placement.ts";
 import { type Report, resultOf } from "./report.ts";
-import { accessFor, type SessionContext, withGrace } from "./repository_state.ts";
+import { accessFor, type SessionContext } from "./repository_state.ts";
 import { type ResultBuilder, waitingFor } from "./result_builder.ts";
 import { isAlive, jobDeleted, progressOf, runIn } from "./run.ts";
-import { acceptCommand, countdown, launch, recordedEnd, recordSession, removeJob } from "./sessions.ts";
+import { acceptCommand, launch, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
 
 /** Separate from the session's timeout, which may have run out while keywake was down and the Job succeeded. */
 const MARKING_DEADLINE = 10 * 60_000;
@@ -22,39 +21,38 @@ export function decideRestore(restore: RestoreSession, context: SessionContext):
   const { result } = context;
   const { spec, status } = restore;
   const name = restoreJobName(restore);
+  const record = recorder(RESTORE_SESSION, restore, result);
   if (isFinished(restore)) {
     removeJob(context, name);
-    return recordSession(RESTORE_SESSION, restore, { ...recordedEnd(restore), fields: status }, result);
+    return record(recordedEnd(restore), status);
   }
   const fields = { ...status, startTime: status.startTime ?? result.time };
-  const record = (phase: SessionPhase, condition: Condition, more: RestoreSession["status"] = {}) =>
-    recordSession(RESTORE_SESSION, restore, { phase, condition, fields: { ...fields, ...more } }, result);
-  if (spec === undefined) return record("Failed", invalidSpec(restore));
+  if (spec === undefined) return record(invalidSpec(restore), fields);
 
   const pvc = named(context.pvcs, spec.target.name);
   const progress = progressOf(runIn(context, name), context);
   switch (progress.state) {
     case "active":
-      return record("Running", progress.condition);
+      return record(progress.condition, fields, { running: true });
     case "failed":
-      return record("Failed", progress.condition, { incomplete: (progress.report?.wrote ?? true) || undefined });
+      return record(progress.condition, { ...fields, incomplete: (progress.report?.wrote ?? true) || undefined });
     case "succeeded": {
       const { report } = progress;
       const accepting = pvc && pvc.metadata.uid === status.claimUid ? acceptance(pvc, report) : undefined;
-      const restored = { ...resultOf(report), snapshotTime: report.time };
-      if (accepting === undefined) return record("Succeeded", success(spec, report), restored);
+      const restored = { ...fields, ...resultOf(report), snapshotTime: report.time };
+      if (accepting === undefined) return record(success(spec, report), restored);
       const { restoredTime = result.time } = status;
-      if (result.reached(Date.parse(restoredTime) + MARKING_DEADLINE)) {
-        return record("Failed", notMarked(context, spec.target.name), restored);
-      }
+      const late = result.reached(Date.parse(restoredTime) + MARKING_DEADLINE);
+      if (late) return record(notMarked(context, spec.target.name), restored);
       result.changes.push({ ...accepting, warn: refTo(RESTORE_SESSION.kind, restore) });
       const marking = pending("Recording", `Claim ${spec.target.name} is yet to be marked as restored`);
-      return record("Running", marking, { restoredTime });
+      return record(marking, { ...fields, restoredTime }, { running: true });
     }
     case "absent": {
-      if (status.phase === "Running") return record("Failed", jobDeleted(name), { incomplete: true });
-      const condition = start(restore, spec, context, fields.startTime);
-      return record(condition.state === "Blocked" ? "Failed" : "Pending", condition, { claimUid: pvc?.metadata.uid });
+      if (status.phase === "Running") return record(jobDeleted(name), { ...fields, incomplete: true });
+      const attempt = (left: number) => start(restore, spec, context, left);
+      const condition = startInTime(fields.startTime, spec.timeout, result, attempt);
+      return record(condition, { ...fields, claimUid: pvc?.metadata.uid });
     }
   }
 }
@@ -81,42 +79,32 @@ function acceptance(pvc: Claim, { host }: Report): Change | undefined {
   return { action: "record", object: refTo(CLAIM.kind, pvc), detail: "it is restored", desiredHash: uid, writes };
 }
 
-function start(restore: RestoreSession, spec: RestoreSpec, context: SessionContext, since: string): Condition {
+function start(restore: RestoreSession, spec: RestoreSpec, context: SessionContext, deadline: number): Condition {
   const { repo, result } = context;
-  const { left, bound } = countdown(since, spec.timeout, result);
-  const { name: target, create } = spec.target;
-
+  const { name: claim, create } = spec.target;
   const obstacle = obstacleTo(restore, spec, context);
-  if (obstacle) return bound(obstacle);
-  const password = accessFor(context, since);
-  if (typeof password !== "string") return bound(password);
-  if (left === 0 || repo === undefined) return bound(waitingFor("its turn"));
-  const pvc = named(context.pvcs, target);
-  if (pvc === undefined && create) {
-    createPvc(restore, target, create, result);
-    return pending("Starting", `Claim ${target} is yet to be created; if that lasts, the Events say why`);
-  }
+  if (obstacle) return obstacle;
+  const password = accessFor(context);
+  if (typeof password !== "string") return password;
+  if (deadline === 0 || repo === undefined) return waitingFor("its turn");
+  const pvc = named(context.pvcs, claim);
   if (pvc === undefined) {
-    const message = `Claim ${target} does not exist; create it, or give spec.target.create`;
-    return withGrace(blocked("ClaimNotFound", message), since, result);
+    if (!create) {
+      return blocked("ClaimNotFound", `Claim ${claim} does not exist; create it, or give spec.target.create`);
+    }
+    createPvc(restore, claim, create, result);
+    return pending("Starting", `Claim ${claim} is yet to be created; if that lasts, the Events say why`);
   }
-  const placement = placementFor(context, [target, repo.spec.pvc?.name]);
-  if ("state" in placement) return withGrace(placement, since, result);
+  const placement = placementFor(context, [claim, repo.spec.pvc?.name]);
+  if ("state" in placement) return placement;
 
   const { source, snapshot, before, deleteExtraFiles, allowNoSnapshot } = spec;
-  const host = hostOf(source?.namespace ?? context.namespace, source?.name ?? target);
-  return launch(repo, {
-    name: restoreJobName(restore),
-    owner: { kind: RESTORE_SESSION, object: restore },
-    work: { task: "restore", host, snapshot, before, deleteExtraFiles, allowNoSnapshot },
-    password,
-    deadline: left,
-    placement,
-    claim: target,
-    settings: spec,
-    // The session must first record which PVC it writes to.
-    held: restore.status.claimUid !== pvc.metadata.uid,
-  });
+  const [name, owner] = [restoreJobName(restore), { kind: RESTORE_SESSION, object: restore }];
+  const host = hostOf(source?.namespace ?? context.namespace, source?.name ?? claim);
+  const work = { task: "restore", host, snapshot, before, deleteExtraFiles, allowNoSnapshot } as const;
+  // The session must first record which PVC it writes to.
+  const held = restore.status.claimUid !== pvc.metadata.uid;
+  return launch(repo, { name, owner, work, password, deadline, placement, claim, settings: spec }, held);
 }
 
 /** Why the restore may not write to the PVC now, if it may not. */

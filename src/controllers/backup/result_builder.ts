@@ -45,15 +45,8 @@ export class ResultBuilder {
   }
 
   create(write: PlannedWrite & { verb: "create" }, detail: string, warn: Ref, desiredHash = write.name): void {
-    const { kind: { kind }, namespace, name } = write;
-    this.changes.push({
-      action: "create",
-      object: { kind, namespace, name },
-      detail,
-      desiredHash,
-      writes: [write],
-      warn,
-    });
+    const object = { kind: write.kind.kind, namespace: write.namespace, name: write.name };
+    this.changes.push({ action: "create", object, detail, desiredHash, writes: [write], warn });
   }
 
   delete(kind: Kind, object: KubeObject, detail: string): void {

@@ -2,12 +2,12 @@ import type { BackupSession, RetentionResult } from "../../api/resources/backup_
 import { blocked, type Condition, noted } from "../../runtime/result.ts";
 import type { ForgetOptions } from "./command.ts";
 import { configurationTag, hostOf } from "./names.ts";
-import { inTurn, named, type ObservedRepository, sessionsOf } from "./observed.ts";
+import { configurationOf, inTurn, type ObservedRepository, sessionsOf } from "./observed.ts";
 import type { RepositoryState, SessionContext } from "./repository_state.ts";
 
 /** The retention that is due after a session, or why it must not run. It covers only volumes that have succeeded. */
 export function retentionFor({ context, status }: RepositoryState, session: BackupSession): ForgetOptions | Condition {
-  const configuration = named(context.configurations, session.spec?.configuration);
+  const configuration = configurationOf(session, context);
   const policy = configuration?.spec?.retention;
   if (configuration === undefined || policy === undefined) {
     return blocked("NoRetention", "Its BackupConfiguration no longer asks for retention");
@@ -22,11 +22,8 @@ export function retentionFor({ context, status }: RepositoryState, session: Back
     isAwaiting(context, each) && claims.every((claim) => savedBy(each).includes(claim))
   );
   if (later) return noted("Superseded", `The retention after BackupSession ${later.metadata.name} covers it`);
-  return {
-    policy,
-    hosts: claims.map((claim) => hostOf(context.namespace, claim)),
-    tag: configurationTag(configuration),
-  };
+  const hosts = claims.map((claim) => hostOf(context.namespace, claim));
+  return { policy, hosts, tag: configurationTag(configuration) };
 }
 
 function savedBy({ status: { volumes = [] } }: BackupSession): string[] {

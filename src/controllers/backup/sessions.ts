@@ -6,12 +6,12 @@ import type { BackupSession } from "../../api/resources/backup_session.ts";
 import type { ResourceKind } from "../../api/resources/resource.ts";
 import type { RestoreSession } from "../../api/resources/restore_session.ts";
 import { asReported, conditionOf } from "../../model/status.ts";
-import { blocked, type Change, type Condition, pending } from "../../runtime/result.ts";
+import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import { including, isRegistered } from "./active_jobs.ts";
 import { createJob, type JobRequest } from "./job.ts";
 import { ACCEPT_ANNOTATION } from "./names.ts";
 import { isFinished, named, type ObservedRepository } from "./observed.ts";
-import type { RepositoryState } from "./repository_state.ts";
+import { type RepositoryState, withGrace } from "./repository_state.ts";
 import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
 import { isLive, runIn } from "./run.ts";
 
@@ -19,33 +19,30 @@ import { isLive, runIn } from "./run.ts";
 
 type Session = BackupSession | RestoreSession;
 
-export function recordSession<T extends Session>(
-  kind: ResourceKind<T>,
-  session: T,
-  { phase, condition, fields }: { phase: SessionPhase; condition: Condition; fields: T["status"] },
-  result: ResultBuilder,
-): void {
-  const ends = !isFinished(session) && condition.state !== "Pending";
-  const { reason = phase, message = "" } = condition;
-  const event: Change["event"] = ends
-    ? { type: phase === "Failed" ? "Warning" : "Normal", reason, message }
-    : undefined;
-  if (ends) fields = { ...fields, completionTime: result.time };
-  result.status(kind, session, { phase, condition, fields }, event);
-  result.conditions.push({
-    object: refTo(kind.kind, session),
-    // Whoever waits for the session reads its status next, so that has to be stored first.
-    ...ends ? pending("Recording", "Its result is yet to be written") : asReported(condition),
-    past: isFinished(session),
-  });
+/** The phase of a session or of one of its volumes. `running` says that its Job exists. */
+export function phaseOf({ state }: Condition, running = false): SessionPhase {
+  return ({ Current: "Succeeded", Blocked: "Failed", Pending: running ? "Running" : "Pending" } as const)[state];
 }
 
-/** The phase and condition that a finished session has recorded. */
-export function recordedEnd(session: Session): { phase: SessionPhase; condition: Condition } {
+/** Returns the function that records the session's status and reports its condition. */
+export function recorder<T extends Session>(kind: ResourceKind<T>, session: T, result: ResultBuilder) {
+  return (condition: Condition, fields: T["status"], { running = false } = {}): void => {
+    const [phase, past] = [phaseOf(condition, running), isFinished(session)];
+    const ends = !past && condition.state !== "Pending";
+    const { reason = phase, message = "" } = condition;
+    const event = { type: phase === "Failed" ? "Warning" : "Normal", reason, message } as const;
+    if (ends) fields = { ...fields, completionTime: result.time };
+    result.status(kind, session, { phase, condition, fields }, ends ? event : undefined);
+    // Whoever waits for the session reads its status next, so that has to be stored first.
+    const reported = ends ? pending("Recording", "Its result is yet to be written") : asReported(condition);
+    result.conditions.push({ object: refTo(kind.kind, session), ...reported, past });
+  };
+}
+
+/** The condition that a finished session has recorded. */
+export function recordedEnd(session: Session): Condition {
   const { reason, message } = conditionOf(session) ?? {};
-  return session.status.phase === "Succeeded"
-    ? { phase: "Succeeded", condition: { state: "Current", reason, message } }
-    : { phase: "Failed", condition: { state: "Blocked", reason, message } };
+  return { state: session.status.phase === "Succeeded" ? "Current" : "Blocked", reason, message };
 }
 
 /** Even a pod that has ended keeps its PVCs from being deleted, so a Job goes once its result is stored. */
@@ -61,24 +58,27 @@ export function acceptCommand({ namespace, pvcs }: ObservedRepository, claim: st
   return `kubectl -n ${namespace} annotate --overwrite pvc ${claim} ${annotation}`;
 }
 
-/** The time `left` for a session's Job to start, and `bound`, which turns a wait into a failure once there is none. */
-export function countdown(since: string, timeout: number, result: ResultBuilder) {
+/** Calls `start` with the time that is left of a session's timeout. Once none is, a wait becomes a failure. */
+export function startInTime(
+  since: string,
+  timeout: number,
+  result: ResultBuilder,
+  start: (left: number) => Condition,
+): Condition {
   const end = Date.parse(since) + timeout;
   const left = result.reached(end) ? 0 : end - result.now;
-  const bound = (condition: Condition) =>
-    left > 0 || condition.state !== "Pending" ? condition : blocked(
-      "TimedOut",
-      `It could not start within its timeout of ${formatDuration(timeout)}: ${condition.message}`,
-    );
-  return { left, bound };
+  const condition = withGrace(start(left), since, result);
+  if (left > 0 || condition.state !== "Pending") return condition;
+  const message = `It could not start within its timeout of ${formatDuration(timeout)}: ${condition.message}`;
+  return blocked("TimedOut", message);
 }
 
 /**
  * Creates a session's Job once it has the lock, unless it is `held`. The Repository's stored status must list the Job
  * first, so that nothing trusts what the Job leaves, whoever deletes it and whenever.
  */
-export function launch(repo: RepositoryState, request: Omit<JobRequest, "mode"> & { held?: boolean }): Condition {
-  const { name, claim, held } = request;
+export function launch(repo: RepositoryState, request: Omit<JobRequest, "mode">, held = false): Condition {
+  const { name, claim } = request;
   const obstacle = repo.lock(name, "shared", claim);
   if (obstacle) return obstacle;
   repo.status.running = including(repo.status.running, name);

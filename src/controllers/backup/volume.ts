@@ -1,16 +1,17 @@
-import type { BackupConfiguration, ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
+import type { ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION, type BackupSession, type VolumeResult } from "../../api/resources/backup_session.ts";
 import { invalidSpec } from "../../model/status.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
 import { isRegistered } from "./active_jobs.ts";
+import type { Work } from "./command.ts";
 import { ACCEPT_ANNOTATION, backupJobName, configurationTag, hostOf, PVC_LABEL } from "./names.ts";
-import { inTurn, isFinished, named, type ObservedRepository } from "./observed.ts";
+import { configurationOf, inTurn, isFinished, named, type ObservedRepository } from "./observed.ts";
 import { placementFor } from "./placement.ts";
 import { resultOf } from "./report.ts";
-import { accessFor, type SessionContext, withGrace } from "./repository_state.ts";
+import { accessFor, type SessionContext } from "./repository_state.ts";
 import { waitingFor } from "./result_builder.ts";
 import { claimDeleted, jobDeleted, progressOf, runIn } from "./run.ts";
-import { acceptCommand, countdown, launch } from "./sessions.ts";
+import { acceptCommand, launch, phaseOf, startInTime } from "./sessions.ts";
 
 /** The next state of one volume of a BackupSession. `takeRoom` says whether another Job may start. */
 export function advanceVolume(
@@ -23,70 +24,54 @@ export function advanceVolume(
   const name = backupJobName(session, claim);
   const run = runIn(context, name);
   const progress = progressOf(run, context);
-  const as = (phase: VolumeResult["phase"], { reason, message }: Condition) => ({ claim, phase, reason, message });
+  const as = (condition: Condition, running = false) => (
+    { claim, phase: phaseOf(condition, running), reason: condition.reason, message: condition.message }
+  );
   switch (progress.state) {
     case "active": {
       // The Job's pod would mount the new PVC, and pass that off as the old one.
       const replaced = run.job?.metadata.labels[PVC_LABEL] !== named(context.pvcs, claim)?.metadata.uid;
-      return replaced ? as("Failed", claimDeleted(claim)) : as("Running", progress.condition);
+      return replaced ? as(claimDeleted(claim)) : as(progress.condition, true);
     }
     case "succeeded":
       // Success is reported only once a restore would trust the snapshot.
       return isRegistered(context, name) ? volume : { claim, phase: "Succeeded", ...resultOf(progress.report) };
     case "failed": {
-      const foreign = progress.report?.reason === "ForeignSnapshots";
-      return as("Failed", foreign ? foreignSnapshots(context, claim, progress.report?.snapshot) : progress.condition);
+      const { condition, report } = progress;
+      return as(report?.reason === "ForeignSnapshots" ? foreignSnapshots(context, claim, report.snapshot) : condition);
     }
-    case "absent": {
-      const condition = volume.phase === "Running" ? jobDeleted(name) : start(session, claim, context, takeRoom);
-      return as(condition.state === "Blocked" ? "Failed" : "Pending", condition);
-    }
+    case "absent":
+      return as(volume.phase === "Running" ? jobDeleted(name) : start(session, claim, context, takeRoom));
   }
 }
 
 function start(session: BackupSession, claim: string, context: SessionContext, takeRoom: () => boolean): Condition {
   const { repo, result } = context;
-  const since = session.status.startTime ?? result.time;
   const [configuration, spec] = [configurationOf(session, context), specOf(session, context)];
   if ("state" in spec) return spec;
-  const { left, bound } = countdown(since, spec.timeout, result);
+  return startInTime(session.status.startTime ?? result.time, spec.timeout, result, (deadline) => {
+    const password = accessFor(context);
+    if (typeof password !== "string") return password;
+    const placement = placementFor(context, [claim, repo?.spec.pvc?.name]);
+    if ("state" in placement) return placement;
+    const pvc = named(context.pvcs, claim);
+    if (!repo || !configuration || pvc?.status.phase !== "Bound") {
+      return blocked("VolumeNotFound", `Claim ${claim} is bound to no volume, so it holds no data yet`);
+    }
+    const { uid, annotations } = pvc.metadata;
+    const restoring = restoreInTheWay(context, claim, uid);
+    if (restoring) return restoring;
+    if (deadline === 0 || !takeRoom()) return waitingFor("its turn");
 
-  const password = accessFor(context, since);
-  if (typeof password !== "string") return bound(password);
-  const placement = placementFor(context, [claim, repo?.spec.pvc?.name]);
-  if ("state" in placement) return bound(withGrace(placement, since, result));
-  const pvc = named(context.pvcs, claim);
-  if (!repo || !configuration || pvc?.status.phase !== "Bound") {
-    const unbound = blocked("VolumeNotFound", `Claim ${claim} is bound to no volume, so it holds no data yet`);
-    return bound(withGrace(unbound, since, result));
-  }
-  const restoring = restoreInTheWay(context, claim, pvc.metadata.uid);
-  if (restoring) return bound(restoring);
-  if (left === 0 || !takeRoom()) return bound(waitingFor("its turn"));
-  const name = backupJobName(session, claim);
-
-  const { uid, annotations } = pvc.metadata;
-  return launch(repo, {
-    name,
-    owner: { kind: BACKUP_SESSION, object: session },
-    work: {
-      task: "backup",
-      host: hostOf(context.namespace, claim),
-      tag: configurationTag(configuration),
-      claimUid: uid,
-      accepted: annotations[ACCEPT_ANNOTATION]?.trim().toLowerCase() === uid,
-      run: name,
-      exclude: spec.exclude ?? [],
-    },
-    password,
-    deadline: left,
-    placement,
-    claim,
-    settings: spec,
+    const [name, owner] = [backupJobName(session, claim), { kind: BACKUP_SESSION, object: session }];
+    const [host, tag] = [hostOf(context.namespace, claim), configurationTag(configuration)];
+    const accepted = annotations[ACCEPT_ANNOTATION]?.trim().toLowerCase() === uid;
+    const work: Work = { task: "backup", host, tag, claimUid: uid, accepted, run: name, exclude: spec.exclude ?? [] };
+    return launch(repo, { name, owner, work, password, deadline, placement, claim, settings: spec });
   });
 }
 
-/** A volume that is half restored must not become the latest, and nor may one that a restore is choosing from. */
+/** No backup may save a half-restored volume, or add to the snapshots that a restore is choosing from. */
 function restoreInTheWay({ restores }: ObservedRepository, claim: string, uid: string): Condition | undefined {
   const active = restores.find((restore) =>
     !isFinished(restore) && [restore.spec?.target.name, restore.spec?.source?.name].includes(claim)
@@ -108,10 +93,6 @@ function foreignSnapshots(context: ObservedRepository, claim: string, snapshot =
       `could push it out; restore it with a RestoreSession, or accept the new contents with: ` +
       acceptCommand(context, claim),
   );
-}
-
-export function configurationOf({ spec }: BackupSession, context: ObservedRepository): BackupConfiguration | undefined {
-  return named(context.configurations, spec?.configuration);
 }
 
 export function specOf(session: BackupSession, context: ObservedRepository): ConfigurationSpec | Condition {

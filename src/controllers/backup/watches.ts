@@ -1,7 +1,7 @@
 import type { KubeObject } from "../../api/object.ts";
 import type { NamespacedName } from "../../api/ref.ts";
 import { type Watch, watch } from "../../runtime/reconciler.ts";
-import { type Caches, groupOf } from "./caches.ts";
+import { type BackupCaches, groupOf } from "./caches.ts";
 import { GROUP_LABEL } from "./names.ts";
 import { repositoryOf } from "./observed.ts";
 import { keptNameOf } from "./passwords.ts";
@@ -10,19 +10,19 @@ import { keptNameOf } from "./passwords.ts";
  * A queue key is a location group, with every Repository there and all that uses them, so that one decision sees all
  * the Jobs that could conflict. A Repository that is missing or invalid has the queue key `namespace/name`.
  */
-function keyOf({ repositories }: Caches, namespace: string, name = ""): string {
+function keyOf({ repositories }: BackupCaches, namespace: string, name = ""): string {
   const repository = repositories.informer.get(namespace, name);
   return (repository && groupOf(repository)) ?? `${namespace}/${name}`;
 }
 
 /** The Repositories, which may not exist, that a queue key stands for. */
-export function repositoriesAt(caches: Caches, key: string): NamespacedName[] {
+export function repositoriesAt(caches: BackupCaches, key: string): NamespacedName[] {
   const [namespace = "", name] = key.split("/");
   if (name !== undefined) return keyOf(caches, namespace, name) === key ? [{ namespace, name }] : [];
   return caches.repositories.at(key).map(({ metadata }) => metadata).sort((a, b) => a.uid.localeCompare(b.uid));
 }
 
-export function watchesOf(caches: Caches): Watch[] {
+export function watchesOf(caches: BackupCaches): Watch[] {
   const { repositories, configurations, sessions, restores, secrets, pvcs, pods, jobs, workloads } = caches;
   const required = true;
   // The caches of pods, Jobs, PVCs and workloads are large, so they run only while there is a backup resource.
