@@ -23,7 +23,7 @@ export function statusChange<T extends Resource>(
   kind: Kind<T>,
   object: T,
   wanted: WantedStatus<T["status"]>,
-  now: Date,
+  now: number,
 ): Change | undefined {
   const { phase, condition: { state, reason = phase, message = "" }, fields, others = [] } = wanted;
   const { metadata, status: stored } = object;
@@ -33,7 +33,7 @@ export function statusChange<T extends Resource>(
     const before = stored.conditions?.find(({ type, status }) =>
       type === condition.type && status === condition.status
     );
-    const lastTransitionTime = before?.lastTransitionTime ?? now.toISOString().replace(/\.\d+/, "");
+    const lastTransitionTime = before?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, "");
     const message = condition.message.slice(0, LONGEST_MESSAGE);
     return { ...condition, message, observedGeneration, lastTransitionTime };
   });

@@ -40,7 +40,7 @@ export class ResultBuilder {
     wanted: WantedStatus<T["status"]>,
     event?: Change["event"],
   ): void {
-    const change = statusChange(kind, object, wanted, new Date(this.now));
+    const change = statusChange(kind, object, wanted, this.now);
     if (change) this.changes.push({ ...change, event });
   }
 

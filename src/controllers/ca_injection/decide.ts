@@ -31,10 +31,8 @@ export function decide({ kind, configuration, inScope, secret, caBundle }: Obser
     conditions: [{ object, source, ...condition, warn: object }],
   });
   if (!inScope) {
-    return stopped(blocked(
-      "SourceOutOfScope",
-      `keywake does not watch ${describe(source)}; check --exclude-namespaces and its RBAC rules`,
-    ));
+    const fix = "check --exclude-namespaces and its RBAC rules";
+    return stopped(blocked("SourceOutOfScope", `keywake does not watch ${describe(source)}; ${fix}`));
   }
   if (secret === undefined) {
     return stopped(pending("SourceMissing", `${describe(source)} does not exist; create it, or correct the name`));

@@ -88,7 +88,7 @@ export function loginState(
 ): { login?: Login; dueIn?: number } {
   const login = last?.output ?? (recorded?.inputs === inputs ? recorded : undefined);
   if (login?.result === "Accepted") return { login };
-  // An outage stays on show while it is retried; a refusal does not, or a waiting trigger would fail on it.
+  // An outage is still reported during a retry. A refusal is not, or the trigger's wait would fail on the old one.
   if (!login || triggered) return { login: login?.result === "Unreachable" ? login : undefined, dueIn: 0 };
   // Repeating a wrong password could lock the account.
   if (login.result === "Refused") return { login };
@@ -99,11 +99,9 @@ export function loginState(
 
 /** The garbage collector does this too, so no finalizer is needed. A Secret that was orphaned on purpose stays. */
 function decideGone(ref: Ref, made: KubeObject[]): Result {
-  const changes = made
-    .filter(({ metadata }) =>
-      metadata.ownerReferences?.some(({ kind, name }) => kind === ref.kind && name === ref.name)
-    )
-    .map((secret) => removal(secret, ref, `${describe(ref)} was deleted`));
+  const isOwned = ({ metadata }: KubeObject) =>
+    metadata.ownerReferences?.some(({ kind, name }) => kind === ref.kind && name === ref.name);
+  const changes = made.filter(isOwned).map((secret) => removal(secret, ref, `${describe(ref)} was deleted`));
   return { changes, conditions: [], confirm: changes.length > 0 ? [{ kind: REGISTRY, object: ref }] : [] };
 }
 
@@ -116,8 +114,7 @@ function decideInvalid(registry: Registry, now: number): Result {
 }
 
 function statusOf(registry: Registry, condition: Condition, fields: Registry["status"], now: number): Change[] {
-  return [statusChange(REGISTRY, registry, { phase: PHASES[condition.state], condition, fields }, new Date(now)) ?? []]
-    .flat();
+  return [statusChange(REGISTRY, registry, { phase: PHASES[condition.state], condition, fields }, now) ?? []].flat();
 }
 
 function whyNotReady(
@@ -125,14 +122,11 @@ function whyNotReady(
   login: Login | undefined,
 ): Condition | undefined {
   const secret = describe(pullSecretOf(registry));
-  if (clash && sources.some(({ ref }) => sameRef(ref, pullSecretOf(registry)))) {
-    return blocked("NameClash", `${secret} is one that this Registry reads; set secretName to name the pull Secret`);
-  }
   if (clash) {
-    return blocked(
-      "NameClash",
-      `${secret} exists and is not this Registry's, so it is left alone; delete it, or set secretName`,
-    );
+    const why = sources.some(({ ref }) => sameRef(ref, pullSecretOf(registry)))
+      ? "is one that this Registry reads; set secretName to name the pull Secret"
+      : "exists and is not this Registry's, so it is left alone; delete it, or set secretName";
+    return blocked("NameClash", `${secret} ${why}`);
   }
   if (obstacle !== undefined) return obstacle;
   if (existing?.object.metadata.deletionTimestamp) return pending("Terminating", `${secret} waits for its finalizers`);

@@ -47,7 +47,6 @@ export async function logIn(target: Target, signal: AbortSignal, send = get): Pr
 }
 
 class Exchange {
-  readonly #registry: string;
   readonly #basic: string | undefined;
   #answered = false;
 
@@ -56,38 +55,38 @@ class Exchange {
     private readonly signal: AbortSignal,
     private readonly send: (call: GetRequest) => Promise<Reply>,
   ) {
-    this.#registry = target.server.host;
     this.#basic = target.credentials && `Basic ${basicAuth(target.credentials)}`;
   }
 
   async run(url: URL): Promise<void> {
-    const who = this.#registry;
+    const who = this.target.server.host;
     const first = await this.#get(who, url);
     if (first.status !== 200 && first.status !== 401) throw unexpected(who, first);
     const bearer = first.status === 401 ? parseChallenges(first.challenge ?? "").get("bearer") : undefined;
     if (bearer !== undefined) return await this.#tokenFlow(url, bearer);
-    this.#judge(who, this.#basic === undefined ? first : await this.#get(who, url, this.#basic));
+    this.#requireAccepted(who, this.#basic === undefined ? first : await this.#get(who, url, this.#basic));
   }
 
   /** The registry may name any token service, as Docker Hub does: it is trusted with the password anyway. */
   async #tokenFlow(url: URL, challenge: Map<string, string>): Promise<void> {
-    const who = `The token service of ${this.#registry}`;
+    const { server: { host }, credentials } = this.target;
+    const who = `The token service of ${host}`;
     const realm = URL.parse(challenge.get("realm") ?? "");
-    if (realm === null) throw new Ended("Unreachable", `${this.#registry} names no usable token service (HTTP 401)`);
-    const parameters = { service: challenge.get("service"), account: this.target.credentials?.username };
+    if (realm === null) throw new Ended("Unreachable", `${host} names no usable token service (HTTP 401)`);
+    const parameters = { service: challenge.get("service"), account: credentials?.username };
     for (const [name, value] of Object.entries(parameters)) if (value) realm.searchParams.set(name, value);
 
     const reply = await this.#get(who, realm, this.#basic);
-    this.#judge(who, reply);
+    this.#requireAccepted(who, reply);
     const issued = v.safeParse(TokenSchema, reply.body);
     const token = issued.success && (issued.output.token || issued.output.access_token);
     if (!token) throw new Ended("Unreachable", `${who} sent no token (HTTP ${reply.status})`);
     // Handing on a token from another host would let a registry read any service that keywake can reach.
     if (realm.hostname !== url.hostname) return;
-    this.#judge(this.#registry, await this.#get(this.#registry, url, `Bearer ${token}`));
+    this.#requireAccepted(host, await this.#get(host, url, `Bearer ${token}`));
   }
 
-  #judge(who: string, reply: Reply): void {
+  #requireAccepted(who: string, reply: Reply): void {
     if (reply.status === 200) return;
     if (reply.status !== 401 && reply.status !== 403) throw unexpected(who, reply);
     throw new Ended(
@@ -119,10 +118,8 @@ class Exchange {
 }
 
 function unexpected(who: string, { status }: Reply): Ended {
-  return new Ended(
-    "Unreachable",
-    `${who} answered HTTP ${status}${status === 404 ? "; check that it is a registry" : ""}`,
-  );
+  const hint = status === 404 ? "; check that it is a registry" : "";
+  return new Ended("Unreachable", `${who} answered HTTP ${status}${hint}`);
 }
 
 /** In keywake's own words: an error's text can quote the peer, such as the names in its certificate. */

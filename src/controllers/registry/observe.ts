@@ -8,7 +8,7 @@ import { type Context, type Reconciler, type View, watch } from "../../runtime/r
 import { decide, type Observed, type Summary } from "./decide.ts";
 import { readInputs, sourcesOf, versionOf } from "./inputs.ts";
 import { loginProber } from "./prober.ts";
-import { contentOf, isPullSecretOf, markedFor, pullSecretOf } from "./pull_secret.ts";
+import { contentOf, isPullSecretOf, pullSecretOf, registryNameOn } from "./pull_secret.ts";
 
 /** A queue key is one Registry, which may be gone. */
 export function reconciler(context: Context): Reconciler<Observed> {
@@ -66,6 +66,6 @@ export function reconciler(context: Context): Reconciler<Observed> {
 }
 
 function makerKeys(secret: KubeObject): string[] {
-  const name = markedFor(secret);
+  const name = registryNameOn(secret);
   return name === undefined ? [] : [keyOf({ kind: REGISTRY.kind, namespace: secret.metadata.namespace, name })];
 }

@@ -8,17 +8,13 @@ const attempts = counter("registry_logins_total", "Attempts to log in to a regis
 
 /** Logs in to a registry. The output is a `Login`. */
 export function loginProber({ contents, settings }: Caches): Prober<{ spec: RegistrySpec; sources: Source[] }> {
+  const plainHttp = settings.plainHttpRegistries ?? [];
   return {
     longestRetry: 5 * 60_000,
     async call({ spec, sources }, signal) {
       const { credentials, ca } = await readInputs(spec, sources, contents);
       const { logIn } = await import("./log_in.ts");
-      const target = {
-        server: parseServer(spec.server),
-        credentials,
-        ca,
-        plainHttp: settings.plainHttpRegistries ?? [],
-      };
+      const target = { server: parseServer(spec.server), credentials, ca, plainHttp };
       const answer = await logIn(target, AbortSignal.any([signal, AbortSignal.timeout(OUTSIDE_DEADLINE)]));
       signal.throwIfAborted();
       attempts.inc({ result: answer.result });

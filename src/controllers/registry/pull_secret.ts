@@ -19,7 +19,7 @@ export function pullSecretOf({ metadata, spec }: Registry): Ref {
 }
 
 /** The name of the Registry that keywake made this Secret for. The annotation outlasts a restore, which changes UIDs. */
-export function markedFor({ metadata }: KubeObject): string | undefined {
+export function registryNameOn({ metadata }: KubeObject): string | undefined {
   if (!(REGISTRY_ANNOTATION in metadata.annotations)) return undefined;
   const { registry } = readAnnotations("Secret or ConfigMap", REGISTRY_FIELDS, metadata.annotations).values;
   return registry?.at === namespacedName(metadata) ? registry.name : undefined;
@@ -28,7 +28,7 @@ export function markedFor({ metadata }: KubeObject): string | undefined {
 /** A Secret that the Registry reads never counts: a user may have made the Registry its owner, so both go together. */
 export function isPullSecretOf(secret: KubeObject, registry: Registry): boolean {
   if (sourcesOf(registry).some(({ name }) => name === secret.metadata.name)) return false;
-  return isOwnedBy(secret, registry) || markedFor(secret) === registry.metadata.name;
+  return isOwnedBy(secret, registry) || registryNameOn(secret) === registry.metadata.name;
 }
 
 export function contentOf(config: string): Fingerprint {
@@ -43,15 +43,12 @@ function holds({ type, entries }: Fingerprint, wanted: Fingerprint): boolean {
 function wantedAnnotations(registry: Registry, spec: RegistrySpec): MapPatch {
   const selector = spec.namespaceSelector && selectorText(spec.namespaceSelector);
   const namespaces = [...selector === "" ? ["*"] : [], ...spec.namespaces ?? []];
+  const at = namespacedName(pullSecretOf(registry));
   return {
     [`${PREFIX}mirror-to`]: namespaces.join(", ") || null,
     [`${PREFIX}mirror-to-selector`]: selector || null,
     [ATTACH_TO]: spec.serviceAccounts?.join(", ") || null,
-    [REGISTRY_ANNOTATION]: JSON.stringify({
-      v: 1,
-      name: registry.metadata.name,
-      at: namespacedName(pullSecretOf(registry)),
-    }),
+    [REGISTRY_ANNOTATION]: JSON.stringify({ v: 1, name: registry.metadata.name, at }),
   };
 }
 

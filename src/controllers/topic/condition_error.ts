@@ -1,6 +1,6 @@
 import type { Condition } from "../../runtime/result.ts";
 
-/** These may end with nobody's help, so they are retried soon and do not end a wait. */
+/** These failures may pass by themselves, so they are retried soon and do not end a wait. */
 const TRANSIENT = ["GatewayUnreachable", "GatewayError"];
 
 /** Why a store or a topic cannot be served. The message never quotes a URI, a login or a gateway's reply. */

@@ -16,7 +16,7 @@ import { conflict, type Listed, provision, removal, winnerAmong } from "./steps.
 import { specOf } from "./store_spec.ts";
 
 const FINALIZER = `${PREFIX}topic`;
-/** No write rests on an older listing, and attachments that wait for a person are listed again this often. */
+/** The oldest that a listing may be for a write. While attachments block a topic, it is listed again this often. */
 const RECENT = 10_000;
 const CHECKING = pending("Checking", "keywake is comparing the topic with the gateway's");
 

@@ -37,7 +37,7 @@ export function decideStore({ store, secrets, interval, probe, snapshot }: Obser
       (listing.attachments ? "" : ", but shows attached buckets only over HTTPS, as some topic holds a login"),
   );
   const phase = failed ? "Failed" : "Ready";
-  const change = statusChange(OBJECT_STORE, store, { phase, condition, fields: { secrets } }, new Date(now));
+  const change = statusChange(OBJECT_STORE, store, { phase, condition, fields: { secrets } }, now);
   if (change) return reporting(failed ? condition : PROBING, { changes: [change] });
   const requeueAfter = Math.min(retryAfter, interval) - age;
   return reporting(failed ? condition : CURRENT, requeueAfter > 0 ? { requeueAfter } : { probe });

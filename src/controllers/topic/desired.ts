@@ -7,7 +7,7 @@ import { attributesOf, checkTopicName } from "./attributes.ts";
 import { ConditionError } from "./condition_error.ts";
 import type { Attributes } from "./gateway/topic.ts";
 import { topicNameOf } from "./resources.ts";
-import { lineIn } from "./secret_line.ts";
+import { lineIn } from "./secrets.ts";
 
 /** Joins a BucketTopic's spec with its Secrets. The result may hold a password, so nothing keeps it. */
 export async function desiredAttributes({ informers, contents }: Caches, topic: BucketTopic): Promise<Attributes> {

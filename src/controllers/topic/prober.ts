@@ -14,7 +14,7 @@ import { desiredAttributes } from "./desired.ts";
 import type { GatewayClient } from "./gateway/client.ts";
 import { type Listing, nameIn, OWNER } from "./gateway/topic.ts";
 import { inputsOf, namesOf, topicNameOf } from "./resources.ts";
-import { keysIn } from "./store_keys.ts";
+import { keysIn } from "./secrets.ts";
 import { specOf, type StoreSpec } from "./store_spec.ts";
 
 const log = new ThrottledLog(getLogger("topic"));
@@ -86,7 +86,7 @@ export class GatewayProber implements Prober<GatewayRequest> {
     if (connection?.storeVersion !== storeVersion) {
       const { data } = await contents.values(SECRET, secret);
       const client = await import("./gateway/client.ts")
-        .then(({ GatewayClient }) => GatewayClient.open(spec, keysIn(spec.secret, data), clock)).catch(toCondition);
+        .then(({ GatewayClient }) => new GatewayClient(spec, keysIn(spec.secret, data), clock)).catch(toCondition);
       this.#disconnect(name);
       this.#connections.set(name, connection = { storeVersion, client });
     }

@@ -8,7 +8,7 @@ import { blocked, type Change, type Condition, CURRENT, noted, pending, type Res
 import { failure } from "./condition_error.ts";
 import type { Attachment } from "./gateway/topic.ts";
 import { secretsOf, storeNameOf, storeRef, topicNameOf } from "./resources.ts";
-import { staleAttachments } from "./steps.ts";
+import { ONLY_OVER_HTTPS, staleAttachments } from "./steps.ts";
 
 const ATTACHMENTS = "AttachmentsCurrent";
 const WAITING = ["Reconciling", "StoreMissing", "StoreNotReady"];
@@ -102,7 +102,7 @@ export class TopicStatus {
     others?: WantedCondition[],
   ): Result {
     const fields = { claim, arn, secrets: this.secrets.length > 0 ? this.secrets : undefined };
-    const change = statusChange(BUCKET_TOPIC, this.topic, { phase, condition, fields, others }, new Date(this.now));
+    const change = statusChange(BUCKET_TOPIC, this.topic, { phase, condition, fields, others }, this.now);
     return { changes: change ? [{ ...change, ...overrides }] : [], conditions: this.conditions(condition) };
   }
 }
@@ -110,7 +110,7 @@ export class TopicStatus {
 function attachments(stale: Attachment[] | undefined): WantedCondition {
   const type = ATTACHMENTS;
   if (stale === undefined) {
-    const message = "The gateway shows attached buckets only over HTTPS; give the ObjectStore an https endpoint";
+    const message = `The gateway shows attached buckets ${ONLY_OVER_HTTPS}`;
     return { type, status: "Unknown", reason: "AttachmentsUnknown", message };
   }
   if (stale.length === 0) {

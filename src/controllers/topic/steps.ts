@@ -7,6 +7,7 @@ import { storeNameOf, topicNameOf } from "./resources.ts";
 import type { StoreSpec } from "./store_spec.ts";
 
 const MOST_NAMED = 20;
+export const ONLY_OVER_HTTPS = "only over HTTPS; give the ObjectStore an https endpoint";
 
 /** A BucketTopic, and a listing of its gateway that is current for it. */
 export interface Listed {
@@ -46,13 +47,8 @@ export function winnerAmong(
 }
 
 export function conflict(name: string, winner: BucketTopic): Condition {
-  return blocked(
-    "TopicConflict",
-    `${describe(refTo(BUCKET_TOPIC.kind, winner))} claimed the topic ${
-      quote(name)
-    } first; set spec.topicName to another name, ` +
-      "or delete one of the two",
-  );
+  const cause = `${describe(refTo(BUCKET_TOPIC.kind, winner))} claimed the topic ${quote(name)} first`;
+  return blocked("TopicConflict", `${cause}; set spec.topicName to another name, or delete one of the two`);
 }
 
 /** The next step towards a topic with this digest. */
@@ -60,7 +56,7 @@ export function provision(listed: Listed, digest: string): Step {
   const { topic, store: { endpoint }, listing } = listed;
   const name = topicNameOf(topic);
   const stored = listing.topics.get(name);
-  if (stored && mayBeOwn(listed, name, stored)) return { do: "wait", condition: ownerUnknown(name) };
+  if (stored && mayBeOwn(listed, name, stored)) return ownerUnknown(name);
   const condition = stored && refusalToWrite(listed, name, stored);
   if (condition) return { do: "refuse", condition };
 
@@ -83,7 +79,7 @@ export function removal(listed: Listed): Removal {
   const { topic: { status }, listing } = listed;
   const name = status.claim?.topicName ?? "";
   const stored = listing.topics.get(name);
-  if (stored && mayBeOwn(listed, name, stored)) return { do: "wait", condition: ownerUnknown(name) };
+  if (stored && mayBeOwn(listed, name, stored)) return ownerUnknown(name);
   const arn = stored?.arn ?? status.arn;
   if (!stored || !arn || otherHolder(listed, name, stored) || !isOwn(listed, name, stored)) return { do: "release" };
   const attached = listing.attachments && (listing.attachments.get(name) ?? []);
@@ -91,15 +87,10 @@ export function removal(listed: Listed): Removal {
   const queued = stored.persistent || attached?.some(({ persistent }) => persistent);
   if (!queued || attached?.length === 0) return { do: "delete", name, arn };
   const cause = `Deleting the persistent topic ${quote(name)} would make uploads to attached buckets fail`;
-  return {
-    do: "wait",
-    condition: attached
-      ? blocked("TopicInUse", `${cause}; remove these notifications from their buckets first: ${idsOf(attached)}`)
-      : blocked(
-        "AttachmentsUnknown",
-        `${cause}, and the gateway shows those only over HTTPS; give the ObjectStore an https endpoint`,
-      ),
-  };
+  const condition = attached
+    ? blocked("TopicInUse", `${cause}; remove these notifications from their buckets first: ${idsOf(attached)}`)
+    : blocked("AttachmentsUnknown", `${cause}, and the gateway shows those ${ONLY_OVER_HTTPS}`);
+  return { do: "wait", condition };
 }
 
 export function staleAttachments(stale: Attachment[]): Condition {
@@ -110,12 +101,9 @@ export function staleAttachments(stale: Attachment[]): Condition {
   );
 }
 
-function ownerUnknown(name: string): Condition {
-  return blocked(
-    "OwnerUnknown",
-    `The topic ${quote(name)} holds a login, so the gateway shows whose it is only over HTTPS; give the ObjectStore ` +
-      "an https endpoint",
-  );
+function ownerUnknown(name: string): Removal {
+  const message = `The topic ${quote(name)} holds a login, so the gateway shows whose it is ${ONLY_OVER_HTTPS}`;
+  return { do: "wait", condition: blocked("OwnerUnknown", message) };
 }
 
 function idsOf(attachments: Attachment[]): string {

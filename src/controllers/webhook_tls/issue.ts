@@ -6,15 +6,8 @@ const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 /** For an API server whose clock is behind. */
 const BACKDATING = 3600_000;
 
-/** In PEM form. */
-interface Issued {
-  ca: string;
-  cert: string;
-  key: string;
-}
-
-/** A new CA and the one certificate that it will ever sign: the CA's key is not kept, so it cannot be stolen. */
-export async function issue(names: readonly string[], lifetime: number, now: number): Promise<Issued> {
+/** A new CA and the only certificate that it signs, as PEM. The CA's key is not kept, so it cannot be stolen. */
+export async function issue(names: readonly string[], lifetime: number, now: number) {
   const generate = () => crypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
   const [caKeys, keys] = [await generate(), await generate()];
   const common = {

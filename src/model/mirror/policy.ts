@@ -66,7 +66,9 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
   const dialects = [readNative(native), ...foreign.map(({ read }) => read(metadata))];
   const pulls = dialects.flatMap(({ pull, dialect }) => pull === undefined ? [] : [{ source: pull, dialect }]);
   const sources = [...new Set(pulls.map(({ source }) => namespacedName(source)))];
-  const conflict = invalid(sources.length > 1 ? [`it pulls from both ${sources.join(" and ")}; keep one annotation`] : []);
+  const conflict = invalid(
+    sources.length > 1 ? [`it pulls from both ${sources.join(" and ")}; keep one annotation`] : [],
+  );
   const record = values.mirrored?.at === namespacedName(metadata) ? values.mirrored : undefined;
   // A clone of a copy has its original's record, yet is the user's own.
   const unrecorded = values.mirrored === undefined && pulls.length === 0;

@@ -64,7 +64,11 @@ export function readReplicator({ annotations }: Metadata): DialectPolicy {
     }
     if (text("keep-owner-references") === "true") {
       const why = "the garbage collector deletes a copy whose owner is in another namespace";
-      issue("ignored", "keep-owner-references", `owner references are never copied, since ${why}; remove the annotation`);
+      issue(
+        "ignored",
+        "keep-owner-references",
+        `owner references are never copied, since ${why}; remove the annotation`,
+      );
     }
   } else if (text("replicated-from-version") !== undefined) policy.copyOf = "unnamed";
   return policy;

@@ -60,7 +60,8 @@ export function planSync(ref: Ref, sync: Sync & SyncContents): { edit?: Edit; co
   const merges = role === "pull" ? dialect !== "reflector" : dialect === "replicator" || owned !== undefined;
   const metadata = desiredMetadata(ref, sync, existing, merges ? [...entries.keys()].sort() : undefined);
   // A copy that was wholly keywake's until now holds no one else's data keys. One that lost its record might.
-  const shared = merges && existing && (owned || role === "pull" || existing.policy.unnamedCopy || lostRecord(existing));
+  const shared = merges && existing &&
+    (owned || role === "pull" || existing.policy.unnamedCopy || lostRecord(existing));
   const foreign = shared ? [...existing.content.entries].filter(([key]) => !entries.has(key) && !owned?.has(key)) : [];
   if (existing === undefined || (role === "copy" && foreign.length === 0)) {
     const immutable = offered.immutable && role === "copy" && dialect === "keywake";

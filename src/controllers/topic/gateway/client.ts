@@ -7,7 +7,7 @@ import { readUpTo } from "../../../streams.ts";
 import { backoff, type Clock, until } from "../../../time.ts";
 import { NOT_IN_A_URI } from "../attributes.ts";
 import { ConditionError, toCondition } from "../condition_error.ts";
-import type { StoreKeys } from "../store_keys.ts";
+import type { StoreKeys } from "../secrets.ts";
 import type { StoreSpec } from "../store_spec.ts";
 import { isBusy, refusal, unreachable } from "./errors.ts";
 import { type Entry, listingOf, parseCreated, parseErrorCode, parsePage, parseTopic } from "./replies.ts";
@@ -42,40 +42,31 @@ interface Reply {
 
 /** The topic API of one RADOS Gateway. Every failure is a `ConditionError`. */
 export class GatewayClient {
+  readonly #pool: Pool;
   readonly #queue: WriteQueue;
   /** This client's writes since the last listing began, which that listing may have missed. */
   readonly #written = new Map<string, StoredTopic | undefined>();
   #listing?: Listing;
 
-  static open(target: Target, keys: StoreKeys, clock: Clock): GatewayClient {
-    const { endpoint: server, skipVerify } = target;
+  constructor(private readonly target: Target, private readonly keys: StoreKeys, private readonly clock: Clock) {
+    const { endpoint, skipVerify } = target;
     try {
-      return new GatewayClient(target, keys, openPool({ server, skipVerify, ca: keys.ca }), clock);
+      this.#pool = openPool({ server: endpoint, skipVerify, ca: keys.ca });
     } catch {
-      throw new ConditionError(
-        "InvalidSecret",
-        "The certificate in the ObjectStore's Secret cannot be read; check that it is whole",
-      );
+      const message = "The certificate in the ObjectStore's Secret cannot be read; check that it is whole";
+      throw new ConditionError("InvalidSecret", message);
     }
-  }
-
-  private constructor(
-    private readonly target: Target,
-    private readonly keys: StoreKeys,
-    private readonly pool: Pool,
-    private readonly clock: Clock,
-  ) {
-    this.#queue = queues.get(target.endpoint) ?? new WriteQueue();
-    queues.set(target.endpoint, this.#queue);
+    this.#queue = queues.get(endpoint) ?? new WriteQueue();
+    queues.set(endpoint, this.#queue);
   }
 
   close(): void {
-    this.pool.close();
+    this.#pool.close();
   }
 
   /**
-   * The listing takes in this client's writes until the next one replaces it. Where the gateway will not list its
-   * topics, it holds only those of `arns`, a map by name.
+   * This client's later writes update the listing that it returns. If the gateway will not list its topics, the
+   * listing holds only those of `arns`, a map by name.
    */
   async list(arns: ReadonlyMap<string, string | undefined>, signal: AbortSignal): Promise<Listing> {
     this.#written.clear();
@@ -193,14 +184,12 @@ export class GatewayClient {
       accessKeyId: this.keys.accessKey,
       secretAccessKey: this.keys.secretKey,
     }).sign();
-    const response = await this.pool.fetch("/", { method: "POST", body, signal }, [...headers]);
+    const response = await this.#pool.fetch("/", { method: "POST", body, signal }, [...headers]);
     const bytes = await readUpTo(response.body ?? [], LONGEST_REPLY);
     if (bytes) return { status: response.status, body: String(bytes) };
     const fix = "check the ObjectStore's endpoint, or use an S3 user whose tenant has fewer topics";
-    throw new ConditionError(
-      "ReplyTooLong",
-      `The reply to ${parameters.Action} is over ${LONGEST_REPLY >> 20} MiB; ${fix}`,
-    );
+    const limit = `${LONGEST_REPLY >> 20} MiB`;
+    throw new ConditionError("ReplyTooLong", `The reply to ${parameters.Action} is over ${limit}; ${fix}`);
   }
 }
 

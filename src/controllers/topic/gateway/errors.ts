@@ -2,6 +2,7 @@ import { messageOf } from "../../../errors.ts";
 import { ConditionError } from "../condition_error.ts";
 
 const CHECK_KEYS = "check the keys in the ObjectStore's Secret";
+const DENIED = "the S3 user may not do that; check who owns the topic, and its policy";
 
 /** The gateway's own messages are empty. */
 const BY_CODE: Record<string, [reason: string, cause: string]> = {
@@ -12,8 +13,8 @@ const BY_CODE: Record<string, [reason: string, cause: string]> = {
   ],
   UserSuspended: ["CredentialsRefused", "the S3 user is suspended; enable it, or use another"],
   RequestTimeTooSkewed: ["ClockSkew", "its clock and keywake's are too far apart; set them right"],
-  AccessDenied: ["AccessDenied", "the S3 user may not do that; check who owns the topic, and its policy"],
-  AuthorizationError: ["AccessDenied", "the S3 user may not do that; check who owns the topic, and its policy"],
+  AccessDenied: ["AccessDenied", DENIED],
+  AuthorizationError: ["AccessDenied", DENIED],
   InvalidInput: [
     "GatewayRefused",
     "it does not accept the topic's name or endpoint, or it holds a login and the gateway does not see HTTPS; " +

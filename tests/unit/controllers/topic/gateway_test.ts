@@ -54,7 +54,7 @@ async function readPages(pages, pair?) {
       `<ListTopicsResponse><ListTopicsResult><Topics/></ListTopicsResult>${next}</ListTopicsResponse>`,
     );
   });
-  const client = GatewayClient.open(
+  const client = new GatewayClient(
     { endpoint: `${pair ? "https" : "http"}://127.0.0.1:${server.addr.port}`, region: "a", skipVerify: false },
     { accessKey: "a", secretKey: "s", ca: pair?.cert },
     SYSTEM_CLOCK,
@@ -80,7 +80,7 @@ Deno.test("a listing takes in the writes made since it began, and the next one s
     return new Response(`<${action}Response>${result}</${action}Response>`);
   });
   const target = { endpoint: `http://127.0.0.1:${server.addr.port}`, region: "a", skipVerify: false };
-  const client = GatewayClient.open(target, { accessKey: "a", secretKey: "s" }, SYSTEM_CLOCK);
+  const client = new GatewayClient(target, { accessKey: "a", secretKey: "s" }, SYSTEM_CLOCK);
   const { signal } = new AbortController();
   const listing = client.list(new Map(), signal);
   await asked.promise;

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { lineIn } from "../../../../src/controllers/topic/secret_line.ts";
-import { keysIn } from "../../../../src/controllers/topic/store_keys.ts";
+import { keysIn, lineIn } from "../../../../src/controllers/topic/secrets.ts";
 import { specOf } from "../../../../src/controllers/topic/store_spec.ts";
 
 const SECRET = { kind: "Secret", namespace: "a", name: "keys" };

@@ -2,9 +2,10 @@ import { Buffer } from "node:buffer";
 import type { StringMap } from "../../api/object.ts";
 import { pemBlocks } from "../../api/pem.ts";
 import type { Ref } from "../../api/ref.ts";
-import { missingKey, unusableKey } from "../../model/secret_text.ts";
+import { missingKey, textIn, unusableKey } from "../../model/secret_text.ts";
 import { ConditionError } from "./condition_error.ts";
-import { lineIn } from "./secret_line.ts";
+
+const LONGEST_LINE = 4096;
 
 export interface StoreKeys {
   accessKey: string;
@@ -19,6 +20,19 @@ const SPELLINGS = {
   "ca.crt": /^ca(crt|bundle)$/,
 };
 
+/** One line of text from a Secret. */
+export function lineIn(secret: Ref, data: StringMap, key: string): string {
+  const read = textIn(secret, data, key);
+  if ("state" in read) throw ConditionError.from(read);
+  const refuse = (why: string) =>
+    ConditionError.from(unusableKey(secret, key, `${why}; check that it is the right key`));
+  if (read.text.trim() === "") throw refuse("is blank");
+  if (read.text.length > LONGEST_LINE) throw refuse(`is longer than ${LONGEST_LINE} characters`);
+  if (/\p{Cc}/u.test(read.text)) throw refuse("is not one line of text");
+  return read.text;
+}
+
+/** The S3 keys and the CA in an ObjectStore's Secret. */
 export function keysIn(secret: Ref, data: StringMap): StoreKeys {
   const find = (name: keyof typeof SPELLINGS) =>
     Object.hasOwn(data, name)
