@@ -5,7 +5,7 @@ import { BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.t
 import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
 import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
 import type { Context, Reconciler } from "../../runtime/reconciler.ts";
-import { backupCaches, objectsIn } from "./caches.ts";
+import { backupCaches, objectsIn, repositoriesAt, watchesOf } from "./caches.ts";
 import { sessionWrite } from "./configuration.ts";
 import { decide } from "./decide.ts";
 import { publish, sessionsEnded } from "./metrics.ts";
@@ -13,7 +13,6 @@ import { nameFor } from "./names.ts";
 import type { Observed } from "./observed.ts";
 import { digestsOf, keptNameOf, passwordsOf, valuesOf } from "./passwords.ts";
 import { redactedErrors } from "./report.ts";
-import { repositoriesAt, watchesOf } from "./watches.ts";
 
 export function reconciler({ informers, contents, settings, clock }: Context): Reconciler<Observed> {
   const caches = backupCaches(informers);

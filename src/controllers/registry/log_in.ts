@@ -2,11 +2,11 @@ import * as v from "valibot";
 import type { RegistryServer } from "../../api/registry_server.ts";
 import type { Login } from "../../api/resources/registry.ts";
 import { allowsPlainHttp, LINK_LOCAL, urlRefusal } from "./addresses.ts";
-import { parseChallenges } from "./challenge.ts";
 import { basicAuth, type Credentials } from "./credentials.ts";
 import { ForbiddenAddress, get, type GetRequest, type Reply } from "./transport.ts";
 
 const MOST_REDIRECTS = 3;
+const CHALLENGE_PART = /([\w-]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?/g;
 
 const Token = v.nullish(v.pipe(v.string(), v.regex(/^[!-~]*$/)));
 const TokenSchema = v.pipe(v.string(), v.parseJson(), v.object({ token: Token, access_token: Token }));
@@ -135,4 +135,16 @@ function whyUnreachable(error: unknown, signal: AbortSignal): string {
     return "does not speak HTTPS; an administrator can allow its host with keywake's --plain-http-registries";
   }
   return "cannot be reached";
+}
+
+/** Parses `WWW-Authenticate` into the parameters of each scheme. Schemes and names are in lower case. */
+export function parseChallenges(header: string): Map<string, Map<string, string>> {
+  const challenges = new Map<string, Map<string, string>>();
+  let parameters: Map<string, string> | undefined;
+  for (const [, word = "", quoted, bare] of header.matchAll(CHALLENGE_PART)) {
+    const value = quoted?.replace(/\\(.)/g, "$1") ?? bare;
+    if (value === undefined) challenges.set(word.toLowerCase(), parameters = new Map());
+    else parameters?.set(word.toLowerCase(), value);
+  }
+  return challenges;
 }

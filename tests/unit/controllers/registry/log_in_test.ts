@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { parseServer } from "../../../../src/api/registry_server.ts";
 import { isForbiddenAddress, urlRefusal } from "../../../../src/controllers/registry/addresses.ts";
-import { parseChallenges } from "../../../../src/controllers/registry/challenge.ts";
-import { logIn } from "../../../../src/controllers/registry/log_in.ts";
+import { logIn, parseChallenges } from "../../../../src/controllers/registry/log_in.ts";
 import { checked, ForbiddenAddress } from "../../../../src/controllers/registry/transport.ts";
 
 const BASIC = `Basic ${btoa("robot:one")}`;
