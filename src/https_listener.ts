@@ -15,7 +15,7 @@ export interface KeyPair {
   key: string;
 }
 
-export interface HttpsListener extends Listener {
+interface HttpsListener extends Listener {
   /** New connections get this certificate. Until there is one, handshakes fail. */
   use(pair: KeyPair): void;
 }

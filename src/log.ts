@@ -3,15 +3,14 @@ import * as logtape from "@logtape/logtape";
 export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 export const LOG_FORMATS = ["text", "json"] as const;
 export type LogLevel = typeof LOG_LEVELS[number];
-export type LogFormat = typeof LOG_FORMATS[number];
 export type Fields = Record<string, unknown>;
 
 /** The message is plain text. An `Error` in `fields.error` is logged with its stack. */
 export type Logger = Record<LogLevel, (message: string, fields?: Fields) => void>;
 
-export interface LoggingOptions {
+interface LoggingOptions {
   level: LogLevel;
-  format: LogFormat;
+  format: typeof LOG_FORMATS[number];
   /** Takes each record without its final newline. The default writes to stderr. */
   write?: (record: string) => void;
 }
@@ -41,16 +40,9 @@ export function configureLogging({ level, format, write = (line) => console.erro
   });
 }
 
-interface Entry {
-  time: string;
-  level: string;
-  logger: string;
-  message: string;
-  fields: Fields;
-  stack?: string;
-}
+type Entry = ReturnType<typeof toEntry>;
 
-function toEntry({ timestamp, level, category, message, properties }: logtape.LogRecord): Entry {
+function toEntry({ timestamp, level, category, message, properties }: logtape.LogRecord) {
   return {
     time: new Date(timestamp).toISOString(),
     level: level === "warning" ? "warn" : level,

@@ -1,13 +1,13 @@
-import { Counter, Gauge, Histogram, Registry } from "prom-client";
+// Each module declares its own metrics with these factories. No label may name an object.
+import { Counter, Gauge, Histogram } from "prom-client";
 import { VERSION } from "./version.ts";
+
+export { register as registry } from "prom-client";
 
 const PREFIX = "keywake_";
 
-/** Each module declares its own metrics with the factories below. No label may name an object. */
-export const registry = new Registry();
-
 export function counter<Label extends string>(name: string, help: string, labelNames: readonly Label[] = []) {
-  return new Counter({ name: PREFIX + name, help, labelNames, registers: [registry] });
+  return new Counter({ name: PREFIX + name, help, labelNames });
 }
 
 /** `collect` runs before each scrape, for a value that is cheaper to read then than to keep current. */
@@ -17,23 +17,12 @@ export function gauge<Label extends string>(
   labelNames: readonly Label[] = [],
   collect?: (gauge: Gauge<Label>) => void,
 ): Gauge<Label> {
-  const created: Gauge<Label> = new Gauge({
-    name: PREFIX + name,
-    help,
-    labelNames,
-    registers: [registry],
-    collect: () => collect?.(created),
-  });
+  const created: Gauge<Label> = new Gauge({ name: PREFIX + name, help, labelNames, collect: () => collect?.(created) });
   return created;
 }
 
-export function histogram<Label extends string>(
-  name: string,
-  help: string,
-  labelNames: readonly Label[],
-  buckets: readonly number[],
-): Histogram<Label> {
-  return new Histogram({ name: PREFIX + name, help, labelNames, buckets: [...buckets], registers: [registry] });
+export function histogram<Label extends string>(name: string, help: string, labelNames: Label[], buckets: number[]) {
+  return new Histogram({ name: PREFIX + name, help, labelNames, buckets });
 }
 
 gauge("build_info", "Always 1; the labels give the versions of keywake and Deno.", ["version", "deno"])

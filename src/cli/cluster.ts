@@ -34,13 +34,8 @@ export async function withCluster<T>(
     const api = new ServerApi(await logIn(connection));
     const installation = choose(await findInstallations(api, settingsFor(), Date.now()), asked);
     const settings = readSettings(given, { ...installation?.scope?.variables, ...env })(installation?.namespace);
-    const systemNamespace = installation?.namespace ?? settings.systemNamespace;
-    return await use({
-      api,
-      settings: { ...settings, systemNamespace },
-      defaultNamespace: connection.namespace ?? "default",
-      installation,
-    });
+    settings.systemNamespace = installation?.namespace ?? settings.systemNamespace;
+    return await use({ api, settings, defaultNamespace: connection.namespace ?? "default", installation });
   } finally {
     connection.close();
   }

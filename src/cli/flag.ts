@@ -55,21 +55,13 @@ export function addFlags(command: Command, groups: readonly FlagGroup[]): Comman
 }
 
 /** A flag wins over its environment variable, which wins over the default. */
-export function readFlags<Group extends FlagGroup>(
-  group: Group,
-  given: Given,
-  env: Environment,
-): Values<Group> {
+export function readFlags<Group extends FlagGroup>(group: Group, given: Given, env: Environment): Values<Group> {
   const values = Object.entries(group.flags).map(([key, flag]) => [key, readFlag(key, flag, given[key], env)]);
   return Object.fromEntries(values) as Values<Group>;
 }
 
 /** The flags that are set, on the command line or in the environment, as environment variables. */
-export function asVariables(
-  group: FlagGroup,
-  given: Given,
-  env: Environment,
-): Record<string, string> {
+export function asVariables(group: FlagGroup, given: Given, env: Environment): Record<string, string> {
   const pairs = Object.keys(group.flags).map((key) => [variableName(key), given[key] ?? env[variableName(key)]]);
   return Object.fromEntries(pairs.filter(([, text]) => text !== undefined).map(([name, text]) => [name, String(text)]));
 }

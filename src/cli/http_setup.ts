@@ -2,25 +2,12 @@ import { randomBytes } from "node:crypto";
 import { UserError } from "../errors.ts";
 import { StaticTokens } from "../http/auth/static_tokens.ts";
 import { KeyFiles } from "../http/key_files.ts";
-import type { Address } from "../listener.ts";
 import { expandHome } from "../text_file.ts";
 import { type Environment, type Given, readFlags, readVariable } from "./flag.ts";
 import { HTTP_FLAGS, SETTINGS_FLAGS, TOKEN_VARIABLE } from "./flags.ts";
 
-export interface HttpSetup {
-  address: Address;
-  keyFiles?: KeyFiles;
-  admissionAddress?: Address;
-  staticTokens: StaticTokens;
-  /** Generated for this run, if stderr is a terminal and no token is set. */
-  oneOffToken?: string;
-}
-
-export async function readHttpSetup(
-  given: Given,
-  env: Environment,
-  onTerminal: boolean,
-): Promise<HttpSetup> {
+/** `oneOffToken` is generated for this run, if stderr is a terminal and no token is set. */
+export async function readHttpSetup(given: Given, env: Environment, onTerminal: boolean) {
   const { listen, tokenFile, tlsCertFile, tlsKeyFile, admissionListen } = readFlags(HTTP_FLAGS, given, env);
   if (Boolean(admissionListen) !== Boolean(readFlags(SETTINGS_FLAGS, given, env).admissionNames)) {
     const missing = admissionListen ? "--admission-names" : "--admission-listen";

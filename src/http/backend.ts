@@ -1,13 +1,10 @@
 import type { Kind } from "../api/kind.ts";
 import type { Ref } from "../api/ref.ts";
 
-export type ServedKind = Pick<Kind, "kind" | "group" | "plural" | "namespaced">;
-
 /** What the routes need of the operator. */
 export interface Backend {
   readiness(): { ready: boolean; waitingFor: string[] };
-  kinds(): ServedKind[];
-  kindNamed(spelling: string): ServedKind | undefined;
+  kinds(): Kind[];
   triggerAll(): Promise<unknown>;
   /** False if there is no such object, or it is out of scope. `wait` is given if the caller will wait. */
   trigger(ref: Ref, wait?: AbortSignal): Promise<boolean>;

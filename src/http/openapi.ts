@@ -36,7 +36,7 @@ function describeOperation(operationId: string, { path, summary, query, replies 
     required: true,
     schema: { type: "string" },
   }));
-  const inQuery = Object.entries(query.entries).map(([name, entry]) => {
+  const inQuery = Object.entries(query?.entries ?? {}).map(([name, entry]) => {
     const { description, default: fallback, ...schema } = inline(entry);
     // A required parameter may have a default, only so that leaving it out gives a clear error.
     const required = !v.is(entry, undefined);

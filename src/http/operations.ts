@@ -10,7 +10,7 @@ export interface Operation {
   method: "get" | "post";
   path: string;
   summary: string;
-  query: QuerySchema;
+  query?: QuerySchema;
   /** By status code: what it means, and the schema of its JSON. */
   replies: Record<number, [description: string, schema?: v.GenericSchema]>;
 }
@@ -23,7 +23,6 @@ const AcceptedSchema = v.object({
   run: optional("The BackupSession that a BackupConfiguration's trigger asks for.", RefSchema),
 });
 const UnfinishedSchema = v.object({ ...ErrorSchema.entries, ...ProgressSchema.entries });
-const NO_QUERY = v.object({});
 const FOLD_QUERY = v.object({ fold: optional("If true, like objects become one with a count.", boolean) });
 
 /** The API as data: the routes validate with these schemas, and `/openapi.json` is made from them. */
@@ -32,28 +31,25 @@ export const OPERATIONS = {
     method: "get",
     path: "/healthz",
     summary: "Whether the process runs",
-    query: NO_QUERY,
     replies: { 200: ["It runs"] },
   },
   ready: {
     method: "get",
     path: "/readyz",
     summary: "Whether the caches have synced",
-    query: NO_QUERY,
     replies: { 200: ["They have"], 503: ["Not yet"] },
   },
   metrics: {
     method: "get",
     path: "/metrics",
     summary: "Metrics",
-    query: NO_QUERY,
     replies: { 200: ["In Prometheus form"] },
   },
   triggerAll: {
     method: "post",
     path: "/v1/trigger",
     summary: "Read afresh and reconcile everything",
-    query: NO_QUERY,
+    query: v.object({}),
     replies: { 202: ["The work is queued", AcceptedSchema] },
   },
   trigger: {

@@ -4,11 +4,7 @@ import type { KeyFiles } from "./key_files.ts";
 
 const FLAG = "--listen";
 
-export interface Server extends Listener {
-  readonly url: string;
-}
-
-export async function serve(handler: Handler, address: Address, keyFiles?: KeyFiles): Promise<Server> {
+export async function serve(handler: Handler, address: Address, keyFiles?: KeyFiles) {
   const listener = keyFiles ? await serveHttps(handler, address, keyFiles) : serveHttp(handler, address);
   return { ...listener, url: `${keyFiles ? "https" : "http"}://${hostAndPort(listener.address)}` };
 }

@@ -1,14 +1,14 @@
 import * as v from "valibot";
-import { noSuchKind } from "../api/kind.ts";
+import { type Kind, kindSpelled, noSuchKind } from "../api/kind.ts";
 import { isNamespaceName, isObjectName } from "../api/names.ts";
 import { describe, type Ref } from "../api/ref.ts";
 import { quote } from "../api/text.ts";
-import type { Backend, ServedKind } from "./backend.ts";
+import type { Backend } from "./backend.ts";
 import { HttpError } from "./http_error.ts";
 
 /** The object that a request is about. */
 export interface Subject {
-  kind: ServedKind;
+  kind: Kind;
   ref: Ref;
 }
 
@@ -37,7 +37,7 @@ export function parseSubject(params: Record<string, string>, backend: Backend): 
   const path = v.safeParse(SubjectPathSchema, params);
   if (!path.success) throw new HttpError(400, "InvalidName", path.issues[0].message);
   const { namespace, name } = path.output;
-  const kind = backend.kindNamed(path.output.kind) ?? unknownKind(path.output.kind, backend);
+  const kind = kindSpelled(path.output.kind, backend.kinds()) ?? unknownKind(path.output.kind, backend);
   if (kind.namespaced === (namespace === NO_NAMESPACE)) {
     const fix = kind.namespaced
       ? `lives in a namespace; name it in place of "${NO_NAMESPACE}"`

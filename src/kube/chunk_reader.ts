@@ -1,13 +1,10 @@
 const BUFFER_SIZE = 64 << 10;
 
-export interface ChunkReader {
-  /** The next bytes, valid until the next call; `undefined` at the end. */
-  next(): Promise<Uint8Array | undefined>;
-  close(): void;
-}
-
-/** Reads into one buffer where the stream allows it. By default each small watch event would allocate 64 KiB. */
-export function chunkReader(body: ReadableStream<Uint8Array>): ChunkReader {
+/**
+ * Reads into one buffer where the stream allows it, because by default each small watch event would allocate 64 KiB.
+ * The bytes from `next` are valid until its next call; `undefined` is the end.
+ */
+export function chunkReader(body: ReadableStream<Uint8Array>) {
   try {
     const reader = body.getReader({ mode: "byob" });
     let buffer = new ArrayBuffer(BUFFER_SIZE);

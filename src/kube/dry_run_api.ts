@@ -5,7 +5,6 @@ import { keyOf } from "../api/ref.ts";
 import {
   type Api,
   type Json,
-  type ListOptions,
   type ReadOptions,
   targetOf,
   type WatchEvent,
@@ -33,13 +32,10 @@ export class DryRunApi implements Api {
 
   constructor(private readonly real: Omit<Api, "write">) {}
 
-  discover(kind: Kind, signal?: AbortSignal): Promise<string | undefined> {
-    return this.real.discover(kind, signal);
-  }
-
-  apiVersionOf(kind: Kind): string {
-    return this.real.apiVersionOf(kind);
-  }
+  readonly discover: Api["discover"] = (...args) => this.real.discover(...args);
+  readonly apiVersionOf: Api["apiVersionOf"] = (...args) => this.real.apiVersionOf(...args);
+  readonly getAt: Api["getAt"] = (...args) => this.real.getAt(...args);
+  readonly list: Api["list"] = (...args) => this.real.list(...args);
 
   async get(kind: Kind, namespace: string, name: string, options?: ReadOptions): Promise<unknown> {
     const key = keyOf({ kind: kind.kind, namespace, name });
@@ -52,14 +48,6 @@ export class DryRunApi implements Api {
       this.unread.set(key, error);
       throw error;
     }
-  }
-
-  getAt(kind: Kind, namespace: string, name: string, version: string): Promise<unknown> {
-    return this.real.getAt(kind, namespace, name, version);
-  }
-
-  list(kind: Kind, options: ListOptions, each: (raw: unknown) => void): Promise<string> {
-    return this.real.list(kind, options, each);
   }
 
   /** Delivers nothing: a dry run works on the cluster as it was listed. */
@@ -83,13 +71,8 @@ export class DryRunApi implements Api {
   async #resultOf(write: Write & { verb: "create" | "patch" }): Promise<Json> {
     const { namespace, name } = targetOf(write);
     if (write.verb === "create") {
-      const metadata = {
-        namespace,
-        name,
-        uid: crypto.randomUUID(),
-        creationTimestamp: new Date().toISOString(),
-        generation: 1,
-      };
+      const creationTimestamp = new Date().toISOString();
+      const metadata = { namespace, name, uid: crypto.randomUUID(), creationTimestamp, generation: 1 };
       return merged({ metadata, type: write.kind === SECRET ? "Opaque" : undefined }, write.body);
     }
     const stored = await this.get(write.kind, namespace, name, { whole: true });

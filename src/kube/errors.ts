@@ -50,7 +50,7 @@ type Status = v.InferOutput<typeof StatusSchema>;
 
 const LONGEST_MESSAGE = 600;
 
-export interface ErrorContext {
+interface ErrorContext {
   code: number;
   retryAfter?: number;
   /** The request wrote a Secret, so the reply may quote its values. */

@@ -1,4 +1,4 @@
-import { type Kind, kindSpelled } from "../api/kind.ts";
+import type { Kind } from "../api/kind.ts";
 import { LEASE } from "../api/kinds/lease.ts";
 import type { Ref } from "../api/ref.ts";
 import type { Settings } from "../api/settings.ts";
@@ -70,10 +70,6 @@ export class Replica {
   /** The kinds that can be triggered. */
   kinds(): Kind[] {
     return this.manager.kinds;
-  }
-
-  kindNamed(spelling: string): Kind | undefined {
-    return kindSpelled(spelling, this.kinds());
   }
 
   async triggerAll(): Promise<void> {

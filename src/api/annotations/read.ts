@@ -36,11 +36,7 @@ export interface Annotated<F extends Fields> {
  * Reads the annotations that `fields` describes. An unknown key is a problem whichever fields are asked for: it may
  * be a misspelling of any of them, and acting on the rest could share or delete what the user meant to keep.
  */
-export function readAnnotations<F extends Fields>(
-  carrier: Carrier,
-  fields: F,
-  annotations: StringMap,
-): Annotated<F> {
+export function readAnnotations<F extends Fields>(carrier: Carrier, fields: F, annotations: StringMap): Annotated<F> {
   const values: Record<string, unknown> = {};
   const problems: string[] = [];
   let unknown = 0;

@@ -10,7 +10,7 @@ import type {
 import * as v from "valibot";
 import { builtIn, type Kind } from "../kind.ts";
 import { type KubeObject, MetadataSchema, ObjectSchema, StringMapSchema } from "../object.ts";
-import { list, text } from "./fields.ts";
+import { list, struct, text } from "./fields.ts";
 
 const metadataOnly = true;
 
@@ -37,8 +37,8 @@ export function dataKindNamed(kind: string): DataKind {
 
 const ClaimSchema = v.object({
   metadata: MetadataSchema,
-  spec: v.nullish(v.object({ accessModes: list(v.string()), volumeMode: text }), {}),
-  status: v.nullish(v.object({ phase: text }), {}),
+  spec: struct({ accessModes: list(v.string()), volumeMode: text }),
+  status: struct({ phase: text }),
 });
 
 export type Claim = v.InferOutput<typeof ClaimSchema>;
@@ -47,7 +47,7 @@ export const CLAIM = builtIn<V1PersistentVolumeClaim>("PersistentVolumeClaim", {
 
 const ServiceSchema = v.object({
   metadata: MetadataSchema,
-  spec: v.nullish(v.object({ selector: StringMapSchema }), {}),
+  spec: struct({ selector: StringMapSchema }),
 });
 
 export type Service = v.InferOutput<typeof ServiceSchema>;

@@ -2,21 +2,17 @@ import type { V1CronJob, V1Job } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { builtIn } from "../kind.ts";
 import { MetadataSchema } from "../object.ts";
-import { list, text } from "./fields.ts";
+import { list, struct, text } from "./fields.ts";
 import { PodTemplateSchema } from "./pod_template.ts";
 
-const JobSpec = v.nullish(v.object({ template: v.optional(PodTemplateSchema, {}) }), {});
-
+const template = v.optional(PodTemplateSchema, {});
 const Conditions = list(v.object({ type: v.string(), status: v.string(), reason: text }));
 
 const JobSchema = v.pipe(
   v.object({
     metadata: MetadataSchema,
-    spec: v.nullish(
-      v.object({ template: v.optional(PodTemplateSchema, {}), activeDeadlineSeconds: v.nullish(v.number()) }),
-      {},
-    ),
-    status: v.nullish(v.object({ conditions: Conditions }), {}),
+    spec: struct({ template, activeDeadlineSeconds: v.nullish(v.number()) }),
+    status: struct({ conditions: Conditions }),
   }),
   v.transform(({ metadata, spec, status }) => {
     const holding = status.conditions.filter((condition) => condition.status === "True");
@@ -34,7 +30,7 @@ const JobSchema = v.pipe(
 const CronJobSchema = v.pipe(
   v.object({
     metadata: MetadataSchema,
-    spec: v.nullish(v.object({ jobTemplate: v.nullish(v.object({ spec: JobSpec }), {}) }), {}),
+    spec: struct({ jobTemplate: struct({ spec: struct({ template }) }) }),
   }),
   v.transform(({ metadata, spec }) => ({ metadata, template: spec.jobTemplate.spec.template })),
 );

@@ -2,19 +2,11 @@ import type { V1Lease } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { builtIn } from "../kind.ts";
 import { MetadataSchema } from "../object.ts";
-import { count, text } from "./fields.ts";
+import { count, struct, text } from "./fields.ts";
 
 const LeaseSchema = v.object({
   metadata: MetadataSchema,
-  spec: v.optional(
-    v.object({
-      holderIdentity: text,
-      leaseDurationSeconds: count,
-      renewTime: text,
-      leaseTransitions: count,
-    }),
-    {},
-  ),
+  spec: struct({ holderIdentity: text, leaseDurationSeconds: count, renewTime: text, leaseTransitions: count }),
 });
 
 export type Lease = v.InferOutput<typeof LeaseSchema>;

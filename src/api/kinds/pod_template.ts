@@ -3,7 +3,7 @@ import type { V1PodTemplateSpec } from "@kubernetes/client-node";
 import * as v from "valibot";
 import type { Reads } from "../models.ts";
 import { StringMapSchema } from "../object.ts";
-import { flag as optional, list } from "./fields.ts";
+import { flag as optional, list, struct } from "./fields.ts";
 
 /** One way in which a pod reads a Secret or ConfigMap. */
 export interface Reference {
@@ -43,11 +43,8 @@ const Volume = v.object({
 });
 
 const TemplateSchema = v.object({
-  metadata: v.nullish(v.object({ labels: StringMapSchema, annotations: StringMapSchema }), {}),
-  spec: v.nullish(
-    v.object({ containers: list(Container), initContainers: list(Container), volumes: list(Volume) }),
-    {},
-  ),
+  metadata: struct({ labels: StringMapSchema, annotations: StringMapSchema }),
+  spec: struct({ containers: list(Container), initContainers: list(Container), volumes: list(Volume) }),
 });
 
 type Spec = v.InferOutput<typeof TemplateSchema>["spec"];

@@ -4,7 +4,7 @@ import { PREFIX } from "../annotations/field.ts";
 import { RESTARTED_AT } from "../annotations/restart.ts";
 import { builtIn } from "../kind.ts";
 import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, type StringMap } from "../object.ts";
-import { flag, list, text } from "./fields.ts";
+import { flag, list, struct, text } from "./fields.ts";
 
 /** Why a pod is not running. It holds no container's own message, which could repeat a Secret. */
 export interface Trouble {
@@ -47,29 +47,23 @@ const ContainerStatuses = list(v.object({
   name: text,
   image: text,
   ready: flag,
-  state: v.nullish(v.object({ waiting: v.nullish(v.object({ reason: text })), terminated: Ending }), {}),
-  lastState: v.nullish(v.object({ terminated: Ending }), {}),
+  state: struct({ waiting: v.nullish(v.object({ reason: text })), terminated: Ending }),
+  lastState: struct({ terminated: Ending }),
 }));
 
 const RawPodSchema = v.object({
   metadata: MetadataSchema,
-  spec: v.nullish(
-    v.object({
-      volumes: list(v.object({ persistentVolumeClaim: v.nullish(v.object({ claimName: text })) })),
-      nodeName: text,
-      tolerations: list(v.unknown()),
-    }),
-    {},
-  ),
-  status: v.nullish(
-    v.object({
-      phase: text,
-      conditions: list(v.object({ type: text, status: text, reason: text, message: text })),
-      initContainerStatuses: ContainerStatuses,
-      containerStatuses: ContainerStatuses,
-    }),
-    {},
-  ),
+  spec: struct({
+    volumes: list(v.object({ persistentVolumeClaim: v.nullish(v.object({ claimName: text })) })),
+    nodeName: text,
+    tolerations: list(v.unknown()),
+  }),
+  status: struct({
+    phase: text,
+    conditions: list(v.object({ type: text, status: text, reason: text, message: text })),
+    initContainerStatuses: ContainerStatuses,
+    containerStatuses: ContainerStatuses,
+  }),
 });
 
 type RawPod = v.InferOutput<typeof RawPodSchema>;

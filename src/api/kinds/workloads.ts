@@ -3,7 +3,7 @@ import * as v from "valibot";
 import type { Kind } from "../kind.ts";
 import type { Reads } from "../models.ts";
 import { type KubeObject, MetadataSchema } from "../object.ts";
-import { count, flag, list, text } from "./fields.ts";
+import { count, flag, list, struct, text } from "./fields.ts";
 import { type PodTemplate, PodTemplateSchema } from "./pod_template.ts";
 
 /** What the kinds that keep pods running have in common. */
@@ -24,44 +24,35 @@ export interface Workload extends KubeObject {
   pastDeadline: boolean;
 }
 
-const UpdateStrategy = v.nullish(
-  v.object({ type: text, rollingUpdate: v.nullish(v.object({ partition: count }), {}) }),
-  {},
-);
+const UpdateStrategy = struct({ type: text, rollingUpdate: struct({ partition: count }) });
 
 /** The fields of all five kinds; each kind's adapter picks its own. */
 const RawSchema = v.object({
   metadata: MetadataSchema,
-  spec: v.nullish(
-    v.object({
-      template: v.optional(PodTemplateSchema, {}),
-      replicas: v.nullish(v.number(), 1),
-      paused: flag,
-      updateStrategy: UpdateStrategy,
-      triggers: v.nullish(v.array(v.object({ type: text }))),
-      workloadRef: v.nullish(v.object({ kind: text, name: text })),
-      restartAt: text,
-      volumeClaimTemplates: list(v.object({ metadata: v.nullish(v.object({ name: text }), {}) })),
-      ordinals: v.nullish(v.object({ start: count }), {}),
-    }),
-    {},
-  ),
-  status: v.nullish(
-    v.object({
-      // Argo writes it as a string.
-      observedGeneration: v.pipe(v.nullish(v.union([v.number(), v.string()]), 0), v.transform((x) => Number(x) || 0)),
-      replicas: count,
-      updatedReplicas: count,
-      availableReplicas: count,
-      desiredNumberScheduled: count,
-      currentNumberScheduled: count,
-      updatedNumberScheduled: count,
-      numberAvailable: count,
-      conditions: list(v.object({ type: text, reason: text })),
-      restartedAt: text,
-    }),
-    {},
-  ),
+  spec: struct({
+    template: v.optional(PodTemplateSchema, {}),
+    replicas: v.nullish(v.number(), 1),
+    paused: flag,
+    updateStrategy: UpdateStrategy,
+    triggers: v.nullish(v.array(v.object({ type: text }))),
+    workloadRef: v.nullish(v.object({ kind: text, name: text })),
+    restartAt: text,
+    volumeClaimTemplates: list(v.object({ metadata: struct({ name: text }) })),
+    ordinals: struct({ start: count }),
+  }),
+  status: struct({
+    // Argo writes it as a string.
+    observedGeneration: v.pipe(v.nullish(v.union([v.number(), v.string()]), 0), v.transform((x) => Number(x) || 0)),
+    replicas: count,
+    updatedReplicas: count,
+    availableReplicas: count,
+    desiredNumberScheduled: count,
+    currentNumberScheduled: count,
+    updatedNumberScheduled: count,
+    numberAvailable: count,
+    conditions: list(v.object({ type: text, reason: text })),
+    restartedAt: text,
+  }),
 });
 
 type Raw = v.InferOutput<typeof RawSchema>;

@@ -30,10 +30,7 @@ const KEEP = {
 export const KEEP_RULES = Object.keys(KEEP) as (keyof typeof KEEP)[];
 
 const Retention = v.pipe(
-  v.object({
-    ...KEEP,
-    prune: optional("Also free the space of the snapshots that go.", v.boolean(), true),
-  }),
+  v.object({ ...KEEP, prune: optional("Also free the space of the snapshots that go.", v.boolean(), true) }),
   v.check(
     (retention) => KEEP_RULES.some((rule) => retention[rule]),
     "it would keep nothing; set keepLast or another rule to 1 or more, or leave retention out to keep everything",
@@ -57,10 +54,7 @@ export const BACKUP_CONFIGURATION = resourceKind({
     schedule: optional('A cron schedule, such as "0 3 * * *". Without one, backups run only on request.', v.string()),
     timeZone: optional('The schedule\'s time zone, such as "Europe/Berlin".', v.string(), "UTC"),
     paused: flag("Stops the schedule. Backups on request still run."),
-    exclude: optional(
-      'restic patterns for what to leave out. A leading "/" is the root of the volume.',
-      lines,
-    ),
+    exclude: optional('restic patterns for what to leave out. A leading "/" is the root of the volume.', lines),
     retention: optional("Which snapshots of each volume to keep. Without it, all are kept.", Retention),
     historyLimit: optional(
       "How many finished BackupSessions of keywake's making to keep.",

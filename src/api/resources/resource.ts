@@ -39,24 +39,19 @@ export interface Column {
   priority?: number;
 }
 
-interface Definition<Spec, Status extends v.ObjectEntries> {
-  kind: string;
-  plural: string;
-  shortNames?: readonly string[];
-  namespaced: boolean;
-  description: string;
+interface Definition<Spec, Status extends v.ObjectEntries>
+  extends Pick<ResourceKind, "kind" | "plural" | "shortNames" | "namespaced" | "description" | "columns"> {
   spec: v.GenericSchema<unknown, Spec>;
   phases: readonly string[];
   /** The fields beside `phase`, `observedGeneration` and `conditions`. */
   status: Status;
-  /** The columns between Phase and Age. */
-  columns: Column[];
 }
 
 export interface ResourceKind<T extends Resource = Resource> extends Kind<T> {
   description: string;
   specSchema: v.GenericSchema;
   statusSchema: v.GenericSchema;
+  /** The columns between Phase and Age. */
   columns: Column[];
 }
 

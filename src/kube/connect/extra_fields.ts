@@ -38,7 +38,7 @@ export const TextFields = record(v.nullish(v.pipe(
   ),
 )));
 
-export const ContextExtras = map({ cluster: text, user: optional, namespace: optional });
+export const ContextFields = map({ cluster: text, user: optional, namespace: optional });
 
 export const ClusterExtras = map({
   server: required,

@@ -16,7 +16,6 @@ async function setUp({ request, ...overrides } = {}) {
   const backend = {
     readiness: () => ({ ready: true, waitingFor: [] }),
     kinds: () => KINDS,
-    kindNamed: (spelling) => KINDS.find(({ plural }) => [spelling, `${spelling}s`].includes(plural)),
     triggerAll: () => triggered.push("all"),
     requestRun: () => undefined,
     trigger: (ref) => triggered.push(ref) && ref.name !== "absent",
@@ -112,7 +111,7 @@ Deno.test("a body is ignored, unless it holds a parameter; a token may keep the 
 });
 
 Deno.test("before the operator knows its kinds, a trigger is told to try again", async () => {
-  const starting = { readiness: () => ({ ready: false, waitingFor: [] }), kinds: () => [], kindNamed: () => undefined };
+  const starting = { readiness: () => ({ ready: false, waitingFor: [] }), kinds: () => [] };
   assert.equal((await (await setUp(starting)).call("POST", "/v1/trigger/secret/shop/db")).status, 503);
 });
 

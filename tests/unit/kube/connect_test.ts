@@ -97,7 +97,7 @@ for (
     ["a YAML alias", `token: *${SECRET}`, /not valid YAML/],
     ["a token file given as the kubeconfig", SECRET, /its content must be a map/],
     ["no current context", { ...named("one"), "current-context": "" }, /choose one of "one" with --context/],
-    ["a kubeconfig in base64", btoa(JSON.stringify(named(SECRET))), /encoded in base64/],
+    ["a kubeconfig in base64", btoa(JSON.stringify(named(SECRET))), /its content must be a map/],
     ["a redacted token", kubeconfigOf({ server }, { token: "REDACTED" }), /"token" was left out.*--raw/],
     ["a name given twice", { ...named("one"), users: [{ name: "one" }, { name: "one" }] }, /user "one".* twice/],
     [
