@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import { messageOf, UserError } from "../../errors.ts";
 import { getLogger } from "../../log.ts";
 import { readTextFile } from "../../text_file.ts";
+import { until } from "../../time.ts";
 import type { Target } from "./client_node.ts";
 import { bearer, type ClientCertificate, type Credential, type CredentialSource } from "./credential.ts";
 import { runExecPlugin } from "./exec_plugin.ts";
@@ -12,6 +13,8 @@ const log = getLogger("login");
 
 /** As in kubectl. A kubelet renews a pod's token well over a minute before it expires. */
 const REREAD_FILES_AFTER = 60_000;
+/** Every request waits for a renewal, so a silent OIDC issuer must not hold up a certificate for long. */
+const OPTIONAL_REFRESH_WAIT = 3000;
 
 type User = Target["user"];
 
@@ -21,8 +24,11 @@ export function credentialSource({ cluster, user }: Target, signal: AbortSignal)
   const stored = storedCredential(user);
   if (user.token || user.tokenFile || user.username) return stored;
   const oidc = provider?.name === "oidc" ? oidcSource(provider.config, signal) : undefined;
-  // The certificate may be meant for a proxy in front of the API server, or be enough by itself.
-  if (user.certData || user.certFile) return async () => ({ ...await stored(), ...await oidc?.().catch(() => ({})) });
+  if (user.certData || user.certFile) {
+    // The certificate may be meant for a proxy in front of the API server, or be enough by itself.
+    const idToken = () => oidc && until(oidc(), AbortSignal.timeout(OPTIONAL_REFRESH_WAIT)).catch(() => ({}));
+    return async () => ({ ...await stored(), ...await idToken() });
+  }
   if (exec) return () => runExecPlugin(exec, cluster, { signal });
   if (oidc || !provider) return oidc ?? stored;
   throw new UserError(

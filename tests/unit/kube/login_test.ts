@@ -4,6 +4,7 @@ import { CredentialCache } from "../../../src/kube/connect/credential.ts";
 import { runExecPlugin } from "../../../src/kube/connect/exec_plugin.ts";
 import { ExecSchema } from "../../../src/kube/connect/extra_fields.ts";
 import { credentialSource } from "../../../src/kube/connect/login.ts";
+import { until } from "../../../src/time.ts";
 import { scratch } from "../../support/scratch.ts";
 
 const SECRET = "eyJhbGciOiJSUzI1NiJ9.c2VjcmV0";
@@ -81,4 +82,15 @@ Deno.test("a renewal that failed is tried again", async () => {
   const cache = new CredentialCache(() => results.shift()());
   await assert.rejects(cache.renew(), /offline/);
   assert.equal(await cache.renew(), cache.fresh);
+});
+
+Deno.test("a client certificate does not wait for an OIDC issuer that never answers", async () => {
+  using issuer = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  const config = { "idp-issuer-url": `http://127.0.0.1:${issuer.addr.port}`, "client-id": "x", "refresh-token": "x" };
+  const pem = (label) => btoa(`-----BEGIN ${label}-----\nAAAA\n-----END ${label}-----\n`);
+  const user = { certData: pem("CERTIFICATE"), keyData: pem("PRIVATE KEY"), "auth-provider": { name: "oidc", config } };
+  const closing = new AbortController();
+  const login = credentialSource({ cluster, user }, closing.signal)();
+  const { certificate } = await until(login, AbortSignal.timeout(10_000)).finally(() => closing.abort());
+  assert.match(certificate.cert, /BEGIN CERTIFICATE/);
 });
