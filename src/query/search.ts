@@ -11,9 +11,9 @@ export function search(objects: [kind: string, Iterable<KubeObject>][], text: st
   for (const [kind, ofKind] of objects) {
     for (const object of ofKind) {
       const { metadata } = object;
-      const place = namespacedName(metadata);
-      if (!place.includes(text)) continue;
-      const rank = ranks[([metadata.name, place].includes(text) ? 0 : 1) + (MIRROR_LABEL in metadata.labels ? 2 : 0)];
+      const name = namespacedName(metadata);
+      if (!name.includes(text)) continue;
+      const rank = ranks[([metadata.name, name].includes(text) ? 0 : 1) + (MIRROR_LABEL in metadata.labels ? 2 : 0)];
       if (rank && rank.length < most) rank.push(refTo(kind, object));
     }
   }

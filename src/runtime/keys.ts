@@ -12,6 +12,6 @@ export function keysNaming<T extends KubeObject>(
   { kind, store }: Informer<T>,
   namedBy: (object: T) => (NamespacedName | undefined)[],
 ): (named: KubeObject) => string[] {
-  const naming = store.index((object) => namedBy(object).flatMap((place) => place ? namespacedName(place) : []));
+  const naming = store.index((object) => namedBy(object).flatMap((name) => name ? namespacedName(name) : []));
   return ({ metadata }) => naming(namespacedName(metadata)).map((object) => keyFor(kind, object));
 }

@@ -87,7 +87,9 @@ export class KubeconfigFile {
   #parseYaml(schema: typeof CORE_SCHEMA): unknown {
     try {
       // `json` lets a repeated key override the earlier one, as in kubectl.
-      return loadAll(this.text, { schema: schema.withTags(mergeTag), json: true }).find((each) => each !== null);
+      const documents = loadAll(this.text, { schema: schema.withTags(mergeTag), json: true });
+      // Through JSON, as in kubectl, which refuses an alias that contains itself.
+      return JSON.parse(JSON.stringify(documents.find((each) => each !== null) ?? null));
     } catch (error) {
       // The parser's message quotes the lines around the fault, which may hold a token. Only the position is safe.
       const mark = error instanceof YAMLException ? error.mark : undefined;

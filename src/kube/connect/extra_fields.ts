@@ -22,21 +22,19 @@ const flag = v.pipe(
 const name = v.pipe(v.nullish(text, ""), v.transform((value) => value || UNNAMED));
 const anything = v.optional(v.unknown());
 
-export const EntriesSchema = map({
+export const EntriesSchema = v.object({
   "current-context": optional,
   contexts: list(map({ name, context: anything })),
   clusters: list(map({ name, cluster: anything })),
   users: list(map({ name, user: anything })),
-});
+}, "must be a map; check that it is the right file, and not encoded in base64");
 
+const OMITTED = 'was left out by "kubectl config view"; save the kubeconfig again with --raw';
 /** `kubectl config view` prints these two words in place of credentials. */
-export const TextFields = record(v.nullish(v.pipe(
-  text,
-  v.notValues(
-    ["REDACTED", "DATA+OMITTED"],
-    'was left out by "kubectl config view"; save the kubeconfig again with --raw',
-  ),
-)));
+export const TextFields = v.objectWithRest(
+  { username: v.nullish(text) },
+  v.nullish(v.pipe(text, v.notValues(["REDACTED", "DATA+OMITTED"], OMITTED))),
+);
 
 export const ContextFields = map({ cluster: text, user: optional, namespace: optional });
 

@@ -97,7 +97,8 @@ for (
     ["a YAML alias", `token: *${SECRET}`, /not valid YAML/],
     ["a token file given as the kubeconfig", SECRET, /its content must be a map/],
     ["no current context", { ...named("one"), "current-context": "" }, /choose one of "one" with --context/],
-    ["a kubeconfig in base64", btoa(JSON.stringify(named(SECRET))), /its content must be a map/],
+    ["a kubeconfig in base64", btoa(JSON.stringify(named(SECRET))), /encoded in base64/],
+    ["an alias that contains itself", "users: &all [{ name: a, user: *all }]", /not valid YAML/],
     ["a redacted token", kubeconfigOf({ server }, { token: "REDACTED" }), /"token" was left out.*--raw/],
     ["a name given twice", { ...named("one"), users: [{ name: "one" }, { name: "one" }] }, /user "one".* twice/],
     [
@@ -193,4 +194,10 @@ Deno.test("a context may name a missing user only if its server is plain HTTP, a
   const withoutUser = (server) => folder.write("config", { ...kubeconfigOf({ server }, {}), users: [] });
   assert.deepEqual((await findTarget({ env: {}, kubeconfig: withoutUser("http://one.example") })).user, {});
   await assert.rejects(findTarget({ env: {}, kubeconfig: withoutUser(server) }), /has no user "test"/);
+});
+
+Deno.test("kubectl hides no user name, so one that reads REDACTED is taken as it is", async () => {
+  using folder = scratch();
+  const kubeconfig = folder.write("config", kubeconfigOf({ server }, { username: "REDACTED", password: SECRET }));
+  assert.equal((await findTarget({ env: {}, kubeconfig })).user.username, "REDACTED");
 });
