@@ -55,6 +55,11 @@ export class Informer<T extends KubeObject = KubeObject> {
       this.watchers.every(({ status }) => status !== "syncing" && (status !== "failing" || !builtIn)));
   }
 
+  /** Whether the informer is needed, but the cluster is not known to serve its kind. */
+  get unserved(): boolean {
+    return this.held && this.#watchers.size === 0;
+  }
+
   get available(): boolean {
     return this.watchers.some(({ status }) => status === "synced");
   }

@@ -75,9 +75,7 @@ export class Informers {
 
   /** Repeats discovery for the kinds that are not served, in case one has appeared or the last try failed. */
   async rediscover(): Promise<void> {
-    const unserved = [...this.#discoveries.values()].filter(({ informer }) =>
-      informer.held && !informer.watchers.length
-    );
+    const unserved = [...this.#discoveries.values()].filter(({ informer }) => informer.unserved);
     await Promise.all(unserved.map((discovery) => discovery.relist()));
   }
 

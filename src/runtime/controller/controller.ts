@@ -96,12 +96,11 @@ export class Controller {
     if (permit !== this.#permit) this.evaluator.clear();
     [this.#epochs, this.#permit] = [epochs, permit];
     // A key's object may have gone meanwhile, and only a reconcile drops the key's failures, timers and calls.
-    const { timers, probes } = this.evaluator;
-    if (working) this.#retry([...this.allKeys(), ...this.worker.failing, ...timers.keys(), ...probes.keys()]);
+    if (working) this.#retry([...this.allKeys(), ...this.worker.failing, ...this.evaluator.keys()]);
     else {
       this.queue.cancelDelays();
       this.worker.pause();
-      probes.clear();
+      this.evaluator.pause();
     }
     if (!working && (permit === undefined || this.#synced)) this.reports.clear();
   }

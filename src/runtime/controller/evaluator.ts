@@ -1,4 +1,3 @@
-import type { Kind } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf } from "../../api/ref.ts";
 import { hasCode } from "../../kube/errors.ts";
@@ -7,15 +6,17 @@ import type { Informers } from "../cache/informers.ts";
 import type { ProbeState, Reconciler, View } from "../reconciler.ts";
 import { type LiveRead, NOTHING, type Result, Stale } from "../result.ts";
 import { Probes } from "./probes.ts";
-import { Timers } from "./timers.ts";
+import { Retained } from "./retained.ts";
 
 const MOST_CONFIRMATIONS = 10;
 
 /** Turns a key into a result, the same way for a worker and for a query. It holds all that a controller remembers. */
 export class Evaluator {
-  readonly timers: Timers;
   readonly probes: Probes;
-  readonly #triggeredAt = new Map<string, number>();
+  /** When each timer started, on the monotonic clock. A new leader starts afresh, which only delays writes. */
+  readonly #timers = new Retained(() => this.clock.monotonic());
+  /** Each key's last trigger: when it came, in epoch milliseconds and in the sequence of calls. */
+  readonly #triggers = new Map<string, { at: number; sequence: number }>();
   readonly #confirmed = new WeakSet<KubeObject>();
 
   constructor(
@@ -24,60 +25,80 @@ export class Evaluator {
     private readonly clock: Clock,
     requeue: (key: string) => void,
   ) {
-    this.timers = new Timers(clock);
     this.probes = new Probes(reconciler.prober, clock, requeue);
+  }
+
+  /** The keys for which a timer or a call is remembered. */
+  keys(): string[] {
+    return [...this.#timers.keys(), ...this.probes.calls.keys()];
   }
 
   /** For queries: it starts no timer and consumes no trigger. */
   evaluate(key: string): Promise<Result> {
-    return this.#decide(key, () => this.#triggeredAt.get(key) ?? 0);
+    return this.#decide(key, () => {});
   }
 
   /** For the leader's workers. `leading` ends with the Lease, after which nothing is remembered. */
   async advance(key: string, leading: AbortSignal): Promise<Result> {
-    const triggeredAt = this.#triggeredAt.get(key);
-    let asked = false;
-    const names = new Set<string>();
-    const result = await this.#decide(key, () => (asked = true, triggeredAt ?? 0), (name) => {
-      names.add(name);
+    const trigger = this.#triggers.get(key);
+    const calls: string[] = [];
+    let heedsTriggers = false;
+    const result = await this.#decide(key, (call) => {
+      heedsTriggers = true;
+      if (call === undefined || leading.aborted) return;
+      calls.push(call);
       // At once, so that a call which ends before this reconcile does still requeues the key.
-      if (!leading.aborted) this.probes.subscribe(key, name);
+      this.probes.calls.use(key, call);
     });
-    this.probes.retain(key, names);
-    if (this.#triggeredAt.get(key) === triggeredAt) {
-      if (!asked) this.#triggeredAt.delete(key);
-      if (names.size === 0) this.probes.forgetTrigger(key);
-    }
-    if (!leading.aborted) this.timers.set(key, result.timers);
+    if (leading.aborted) return result;
+    if (trigger && !heedsTriggers && this.#triggers.get(key) === trigger) this.#triggers.delete(key);
+    this.probes.calls.set(key, calls);
+    this.#timers.set(key, result.timers);
     return result;
   }
 
   trigger(key: string): void {
-    this.#triggeredAt.set(key, this.clock.now());
-    this.probes.trigger(key);
+    this.#triggers.set(key, { at: this.clock.now(), sequence: this.probes.sequence });
+  }
+
+  /** For when the controller stops working: another replica may then answer the triggers and make newer calls. */
+  pause(): void {
+    this.probes.clear();
+    this.#triggers.clear();
   }
 
   /** Forgets everything, since another replica may lead before this one does again. */
   clear(): void {
-    this.timers.clear();
-    this.probes.clear();
-    this.#triggeredAt.clear();
+    this.pause();
+    this.#timers.clear();
   }
 
-  /** A result stands only if all that it asks to confirm was read just before it was decided. */
-  async #decide(key: string, triggeredAt: () => number, reading?: (name: string) => void): Promise<Result> {
+  /**
+   * A result stands only if all that it asks to confirm was read just before it was decided. `asked` is told whenever
+   * `observe` asks about the key's trigger, with the name of the call if it asks about one.
+   */
+  async #decide(key: string, asked: (call?: string) => void): Promise<Result> {
+    const { clock } = this;
     const view: View = {
-      elapsed: (name) => this.timers.elapsed(name),
-      triggeredAt,
+      elapsed: (name) => Math.max(0, clock.monotonic() - (this.#timers.get(name) ?? Infinity)),
+      triggeredAt: () => {
+        asked();
+        return this.#triggers.get(key)?.at ?? 0;
+      },
       lastCall: <Output>(name: string, inputVersion: string) => {
-        reading?.(name);
-        return this.probes.get(key, name, inputVersion) as ProbeState<Output>;
+        asked(name);
+        const [last, trigger] = [this.probes.calls.get(name)?.last, this.#triggers.get(key)];
+        return {
+          last: last?.inputVersion === inputVersion ? { ...last, age: clock.monotonic() - last.endedAt } : undefined,
+          failedAt: last?.failures ? last.ended : 0,
+          triggered: trigger !== undefined && trigger.sequence >= (last?.began ?? 0),
+        } as ProbeState<Output>;
       },
     };
     let justRead: string[] = [];
     for (let round = 0; round < MOST_CONFIRMATIONS; round++) {
       const observed = await this.reconciler.observe(key, view);
-      const result = observed === undefined ? NOTHING : this.reconciler.decide(observed, this.clock.now());
+      const result = observed === undefined ? NOTHING : this.reconciler.decide(observed, clock.now());
       const reads = result.confirm?.filter(({ oncePer }) => !oncePer || !this.#confirmed.has(oncePer)) ?? [];
       if (reads.every((read) => justRead.includes(idOf(read)))) return result;
       try {
@@ -94,15 +115,12 @@ export class Evaluator {
   async #read(reads: LiveRead[]): Promise<void> {
     const { informers } = this;
     // A kind that is not served has no objects, but it may have been installed unnoticed.
-    const isUnserved = (kind: Kind) => informers.of(kind).held && informers.of(kind).watchers.length === 0;
-    if (reads.some(({ kind }) => isUnserved(kind))) await informers.rediscover();
-    await Promise.all(
-      reads.map(({ kind, object }) =>
-        object && !isUnserved(kind) && informers.of(kind).refresh(object.namespace, object.name)
-      ),
-    );
-    const relisted = new Set(reads.flatMap(({ kind, object }) => object ? [] : kind));
-    await Promise.all([...relisted].map((kind) => informers.of(kind).relist()));
+    if (reads.some(({ kind }) => informers.of(kind).unserved)) await informers.rediscover();
+    const served = reads.map(({ kind, object }) => ({ informer: informers.of(kind), object }))
+      .filter(({ informer }) => !informer.unserved);
+    await Promise.all(served.map(({ informer, object }) => object && informer.refresh(object.namespace, object.name)));
+    const relisted = new Set(served.flatMap(({ informer, object }) => object ? [] : informer));
+    await Promise.all([...relisted].map((informer) => informer.relist()));
     for (const { oncePer } of reads) if (oncePer) this.#confirmed.add(oncePer);
   }
 }

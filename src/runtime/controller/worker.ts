@@ -148,7 +148,7 @@ export class Worker {
     for (const write of writes) await writer.write(write, permit);
     const { effect } = change;
     if (effect && !writer.dryRun) {
-      await this.#goOutside(() => this.controller.evaluator.probes.effect(key, effect, permit.signal), permit);
+      await this.#goOutside(() => this.controller.evaluator.probes.call(key, effect, permit.signal), permit);
     }
     this.#limiter.note(keyOf(change.object), change.desiredHash, clock.monotonic());
     this.#throttled.write(change.action, "info", `${change.action} ${describe(change.object)}: ${change.detail}`);

@@ -38,6 +38,22 @@ Deno.test("a timer runs while any key lists it, and only the leader starts or st
   assert.equal(await elapsedAfter(() => evaluator.clear()), 0);
 });
 
+Deno.test("a trigger is kept while reconciles ask for it, and survives one that began before it", async () => {
+  let observe = (view) => view.triggeredAt();
+  const { evaluate, advance, clock, evaluator } = await observing((_key, view) => ({ at: observe(view) }));
+  const triggeredAfter = async (other) => {
+    const asking = observe;
+    observe = other;
+    await advance("a");
+    observe = asking;
+    return (await evaluate("a")).at;
+  };
+  evaluator.trigger("a");
+  assert.equal(await triggeredAfter(observe), clock.now());
+  assert.equal(await triggeredAfter(() => evaluator.trigger("a")), clock.now());
+  assert.equal(await triggeredAfter(() => {}), 0);
+});
+
 Deno.test("a result that asks for confirmation is decided again after a live read", async () => {
   const { evaluate, server, reads } = await observing(
     (_key, _view, secrets) => secrets.get("a", "db") ? { does: "keep" } : { does: "delete", confirm: CONFIRM_DB },

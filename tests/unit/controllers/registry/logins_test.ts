@@ -1,18 +1,18 @@
 import assert from "node:assert/strict";
 import { loginState } from "../../../../src/controllers/registry/decide.ts";
-import { Probes } from "../../../../src/runtime/controller/probes.ts";
+import { Evaluator } from "../../../../src/runtime/controller/evaluator.ts";
 import { FakeClock } from "../../../support/clock.ts";
 
 const login = (result, inputs = "1") => ({ inputs, result, message: "no" });
 
-Deno.test("a replica that stops leading goes by the recorded login, whatever it was about to try", () => {
-  const probes = new Probes({}, new FakeClock(), () => {});
+Deno.test("a replica that stops leading goes by the recorded login, whatever it was about to try", async () => {
   const refused = login("Refused");
-  const state = () => loginState(probes.get("harbor", "uid", "1"), refused, "1");
-  probes.trigger("harbor");
-  assert.deepEqual(state(), { login: undefined, dueIn: 0 });
-  probes.clear();
-  assert.deepEqual(state(), { login: refused });
+  const observe = (_key, view) => view.lastCall("uid", "1");
+  const evaluator = new Evaluator({ observe, decide: (last) => loginState(last, refused, "1") }, {}, new FakeClock());
+  evaluator.trigger("harbor");
+  assert.deepEqual(await evaluator.evaluate("harbor"), { login: undefined, dueIn: 0 });
+  evaluator.pause();
+  assert.deepEqual(await evaluator.evaluate("harbor"), { login: refused });
 });
 
 Deno.test("only an outage is retried unasked, and an accepted login is not repeated even on a trigger", () => {

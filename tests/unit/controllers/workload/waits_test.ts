@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { Waits } from "../../../../src/controllers/workload/waits.ts";
-import { Timers } from "../../../../src/runtime/controller/timers.ts";
+import { Retained } from "../../../../src/runtime/controller/retained.ts";
 import { holds } from "../../../support/property.ts";
 import { deployment } from "../../../support/workloads.ts";
 import { consumerOf, driftOf } from "./fixtures.ts";
@@ -11,10 +11,10 @@ const WEB = deployment("a", "web");
 /** Returns a function that asks a consumer's waits at some time, and then keeps their timers as the leader does. */
 function leader() {
   let time = 0;
-  const timers = new Timers({ monotonic: () => time });
+  const timers = new Retained(() => time);
   return (now, ask, consumer = consumerOf(WEB)) => {
     time = now;
-    const waits = new Waits(timers, consumer);
+    const waits = new Waits({ elapsed: (name) => time - (timers.get(name) ?? time) }, consumer);
     const answer = ask(waits);
     timers.set("web", waits.timers);
     return answer;
