@@ -18,16 +18,9 @@ export class Clock {
 
   /** Resolves after the delay, or at once when the signal aborts. */
   sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
-    if (signal?.aborted) return Promise.resolve();
-    return new Promise((resolve) => {
-      const done = () => {
-        cancel();
-        signal?.removeEventListener("abort", done);
-        resolve();
-      };
-      const cancel = this.after(milliseconds, done);
-      signal?.addEventListener("abort", done);
-    });
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const cancel = this.after(milliseconds, resolve);
+    return signal ? until(promise, signal).catch(cancel) : promise;
   }
 }
 
@@ -48,7 +41,7 @@ export function until<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = () => reject(signal.reason);
     if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
+    else signal.addEventListener("abort", abort);
     work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
   });
 }

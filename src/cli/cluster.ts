@@ -59,7 +59,7 @@ export function withManager<T>(
   return withCluster(given, env, async ({ api, settings, defaultNamespace }) => {
     const manager = new Manager({ api, settings, controllers: CONTROLLERS });
     try {
-      await startReading(manager, settings, "call a running keywake with curl");
+      await startReading(manager, "call a running keywake with curl");
       return await use(manager, defaultNamespace);
     } catch (error) {
       if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;

@@ -13,13 +13,10 @@ export function unreadKinds({ watches }: Manager): Item[] {
       const all = { kind: kind.kind, namespace, name: "*" };
       if (status === "failing") return [itemOf(all, pending("Unreadable", `keywake cannot read them: ${lastError}`))];
       if (status !== "forbidden") return [];
-      const condition = blocked(
-        "Forbidden",
-        `keywake may not read ${kind.plural}; its log gives the RBAC rule to grant`,
-      );
+      const message = `keywake may not read ${kind.plural}; its log gives the RBAC rule to grant`;
       // A right may be withheld on purpose. One that a controller of built-in kinds requires is taken for a mistake.
       const vital = required && !available && kind.version !== undefined;
-      return [itemOf(all, { ...condition, advisory: vital ? undefined : "unmanaged" })];
+      return [itemOf(all, { ...blocked("Forbidden", message), advisory: vital ? undefined : "unmanaged" })];
     })
   );
 }

@@ -1,4 +1,5 @@
-import { type KubeObject, NO_STRINGS } from "../api/object.ts";
+import { transform } from "../api/kind.ts";
+import type { KubeObject } from "../api/object.ts";
 import { type Ref, sameRef } from "../api/ref.ts";
 import type { Controller } from "../runtime/controller/controller.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -43,19 +44,9 @@ export class ConditionReader {
   }
 
   /** A stand-in for an object that does not exist yet, since others can already depend on it. */
-  #absent({ kind, namespace, name }: Ref): KubeObject | undefined {
-    if (!this.manager.informers.named(kind)?.kind.metadataOnly) return undefined;
-    return {
-      metadata: {
-        namespace,
-        name,
-        uid: "",
-        resourceVersion: "",
-        creationTimestamp: "",
-        labels: NO_STRINGS,
-        annotations: NO_STRINGS,
-      },
-    };
+  #absent(ref: Ref): KubeObject | undefined {
+    const kind = this.manager.informers.named(ref.kind)?.kind;
+    return kind?.metadataOnly ? transform(kind, { metadata: { ...ref, uid: "", resourceVersion: "" } }) : undefined;
   }
 
   async #conditions(keys: Map<Controller, Set<string>>): Promise<ObjectCondition[]> {

@@ -4,7 +4,7 @@ import { parseNameFilter } from "../api/names.ts";
 import { quote } from "../api/text.ts";
 import { boolean, typed } from "../api/values.ts";
 
-export const LONGEST_WAIT = 3600_000;
+const LONGEST_WAIT = 3600_000;
 
 /** What someone who waits can ask for, over HTTP and on the command line. */
 export const WAIT_FIELDS = {

@@ -9,18 +9,12 @@ const MOST_MEMBERS = 20;
 
 /** Folds similar dependents into one node with a count, so that a trace of thousands of copies stays a few lines. */
 export function fold(node: TraceNode): TraceNode {
-  return { ...node, dependents: foldSiblings(node.dependents) };
+  const merged = (nodes: TraceNode[]) => ({ ...standIn(nodes), dependents: nodes.flatMap((each) => each.dependents) });
+  return { ...node, dependents: alike(node.dependents).map(merged).map(fold) };
 }
 
 export function foldItems<T extends Item>(items: T[]): (T & Folded)[] {
   return alike(items).map(standIn);
-}
-
-function foldSiblings(siblings: TraceNode[]): TraceNode[] {
-  return alike(siblings).map((nodes) => ({
-    ...standIn(nodes),
-    dependents: foldSiblings(nodes.flatMap(({ dependents }) => dependents)),
-  }));
 }
 
 /** The items that share each line, the most severe first. */

@@ -1,7 +1,7 @@
 import { DATA_KINDS } from "../api/kinds/core.ts";
-import { keyOf, type Ref } from "../api/ref.ts";
+import type { Ref } from "../api/ref.ts";
 import { type ObjectCondition, STATES } from "../runtime/result.ts";
-import type { Counts, Item, TraceNode } from "./schema.ts";
+import type { Item, TraceNode } from "./schema.ts";
 
 type Graded = Pick<ObjectCondition, "state" | "advisory" | "message">;
 
@@ -29,9 +29,9 @@ export function itemOf({ kind, namespace, name }: Ref, condition?: Omit<Item, ke
   return { kind, namespace, name, state, reason, message, advisory };
 }
 
-/** One item for each object, though several paths may lead to it. */
-export function distinct<T extends Item>(items: Iterable<T>): T[] {
-  return [...Map.groupBy(items, keyOf).values()].flatMap((same) => gravest(same) ?? []);
+/** The most severe of each group. */
+export function gravestBy<T extends Graded>(all: Iterable<T>, groupOf: (each: T) => string): T[] {
+  return [...Map.groupBy(all, groupOf).values()].flatMap((group) => gravest(group) ?? []);
 }
 
 export function* flatten(node: TraceNode): Generator<Item> {
@@ -39,17 +39,11 @@ export function* flatten(node: TraceNode): Generator<Item> {
   for (const dependent of node.dependents) yield* flatten(dependent);
 }
 
-export function countOf(items: Item[]): Counts {
-  const counts = { Current: 0, Pending: 0, Blocked: 0 };
-  for (const { state } of items) counts[state]++;
-  return counts;
-}
-
 export function inOrder(a: Item, b: Item): number {
   return severity(b) - severity(a) || compare(a.kind, b.kind) || compare(a.namespace, b.namespace) ||
     compare(a.name, b.name);
 }
 
-function compare(a: string, b: string): number {
+export function compare(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
 }

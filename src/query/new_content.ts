@@ -22,10 +22,10 @@ export class NewContent {
     if (!object || !kind) return false;
     const moved = isNewer(object.metadata.resourceVersion, version);
     if (!holdsData(ref)) return moved;
-    const present = await contents.fingerprint(kind, object);
+    const current = await contents.fingerprint(kind, object);
     if (!moved) {
       // Remember the content now, since the server keeps history for minutes only, and that version may be months old.
-      this.#old = present;
+      this.#old = current;
       return false;
     }
     if (!this.#askedServer) {
@@ -34,7 +34,7 @@ export class NewContent {
       this.#askedServer = true;
     }
     const before = this.#old?.entries;
-    return before?.size !== present.entries.size ||
-      [...present.entries].some(([key, entry]) => !sameEntry(entry, before.get(key)));
+    return before?.size !== current.entries.size ||
+      [...current.entries].some(([key, entry]) => !sameEntry(entry, before.get(key)));
   }
 }

@@ -1,6 +1,7 @@
 import type { NameFilter } from "../api/names.ts";
-import { describe, type Ref, sameRef } from "../api/ref.ts";
-import { countOf, distinct, holdsData, inOrder } from "./items.ts";
+import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
+import { countOf } from "../runtime/result.ts";
+import { gravestBy, holdsData, inOrder } from "./items.ts";
 import type { Item, Progress } from "./schema.ts";
 
 export interface Expectation {
@@ -24,7 +25,7 @@ export function progressOf(
   const matters = (item: Item) =>
     (namespaces?.matches(item.namespace) ?? true) || sameRef(item, root) ||
     (item.namespace === root.namespace && holdsData(item));
-  const items = distinct([...traced.filter(matters), ...doubts]).sort(inOrder);
+  const items = gravestBy([...traced.filter(matters), ...doubts], keyOf).sort(inOrder);
   const advisories = items.filter(({ advisory }) => advisory !== undefined);
   const counted = items.filter(({ advisory }) => strict || advisory === undefined)
     .map((item): Item => item.advisory === "unmanaged" ? { ...item, state: "Blocked" } : item);

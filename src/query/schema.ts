@@ -1,23 +1,23 @@
 import * as v from "valibot";
 import { STATES } from "../runtime/result.ts";
 
-const text = (description: string) => v.pipe(v.string(), v.description(description));
+const described = <T extends v.GenericSchema>(schema: T, text: string) => v.pipe(schema, v.description(text));
 
 export const RefSchema = v.object({
   kind: v.string(),
-  namespace: text("Empty for a cluster-scoped object."),
+  namespace: described(v.string(), "Empty for a cluster-scoped object."),
   name: v.string(),
 });
 
-/** An object and where it stands. */
+/** An object and its condition. */
 const ItemSchema = v.object({
   ...RefSchema.entries,
   state: v.picklist(STATES),
-  reason: v.optional(text("The cause, in one word.")),
-  message: v.optional(text("The cause, and what to do about it.")),
-  advisory: v.optional(v.pipe(
+  reason: v.optional(described(v.string(), "The cause, in one word.")),
+  message: v.optional(described(v.string(), "The cause, and what to do about it.")),
+  advisory: v.optional(described(
     v.picklist(["unmanaged", "unhealthy"]),
-    v.description("It holds up only a strict wait: it has not opted in, or was unhealthy for reasons of its own."),
+    "It holds up only a strict wait: it has not opted in, or was unhealthy for reasons of its own.",
   )),
 });
 
@@ -25,10 +25,8 @@ export type Item = v.InferOutput<typeof ItemSchema>;
 
 const FoldedSchema = v.object({
   ...ItemSchema.entries,
-  count: v.optional(v.pipe(v.number(), v.description("When folded: how many like objects this one stands for."))),
-  members: v.optional(
-    v.pipe(v.array(v.omit(RefSchema, ["kind"])), v.description("When folded: the first 20 of them.")),
-  ),
+  count: v.optional(described(v.number(), "When folded: how many like objects this one stands for.")),
+  members: v.optional(described(v.array(v.omit(RefSchema, ["kind"])), "When folded: the first 20 of them.")),
 });
 
 export type Folded = v.InferOutput<typeof FoldedSchema>;
@@ -46,14 +44,11 @@ const CountsSchema = v.object({ Current: v.number(), Pending: v.number(), Blocke
 export type Counts = v.InferOutput<typeof CountsSchema>;
 
 export const TraceSchema = v.object({
-  state: v.pipe(
-    v.picklist(STATES),
-    v.description("The worst state of the object and all that keywake manages behind it."),
-  ),
-  counts: v.pipe(CountsSchema, v.description("The object and its dependents by state, without the advisory ones.")),
-  sources: v.pipe(
+  state: described(v.picklist(STATES), "The worst state of the object and all that keywake manages behind it."),
+  counts: described(CountsSchema, "The object and its dependents by state, without the advisory ones."),
+  sources: described(
     v.array(v.object({ ...ItemSchema.entries, feeds: RefSchema })),
-    v.description("What the object comes from, nearest first. The state is that of the step to `feeds`."),
+    "What the object comes from, nearest first. The state is that of the step to `feeds`.",
   ),
   object: TraceNodeSchema,
 });
@@ -64,10 +59,10 @@ export const ProgressSchema = v.object({
   status: v.picklist(["done", "blocked", "timeout", "waiting"]),
   object: RefSchema,
   counts: CountsSchema,
-  outstanding: v.pipe(v.array(ItemSchema), v.description("What is not on the new value, the blocked first.")),
-  advisories: v.pipe(
+  outstanding: described(v.array(ItemSchema), "What is not on the new value, the blocked first."),
+  advisories: described(
     v.array(ItemSchema),
-    v.description("Readers that have not opted in, and workloads that were unhealthy before."),
+    "Readers that have not opted in, and workloads that were unhealthy before.",
   ),
 });
 
@@ -76,9 +71,9 @@ export type Progress = v.InferOutput<typeof ProgressSchema>;
 
 export const StatusSchema = v.object({
   counts: CountsSchema,
-  items: v.pipe(
+  items: described(
     v.array(v.object({ ...FoldedSchema.entries, source: v.optional(RefSchema) })),
-    v.description("All that is not Current, the blocked first. `source` is what it fails to follow."),
+    "All that is not Current, the blocked first. `source` is what it fails to follow.",
   ),
 });
 

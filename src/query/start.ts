@@ -1,5 +1,4 @@
 import { CUSTOM_RESOURCE_DEFINITION, SECRET } from "../api/kinds/core.ts";
-import type { Settings } from "../api/settings.ts";
 import { UserError } from "../errors.ts";
 import { ignoring } from "../kube/errors.ts";
 import { KEY_SECRET } from "../model/keyring.ts";
@@ -11,7 +10,8 @@ const MOST_FAILURES = 5;
  * Starts a manager for a command that answers once. The operator works on without a kind that it cannot read; a
  * command must stop, since its answer would be wrong. `otherwise` is advice for a user who lacks a right.
  */
-export async function startReading(manager: Manager, { systemNamespace }: Settings, otherwise?: string): Promise<void> {
+export async function startReading(manager: Manager, otherwise?: string): Promise<void> {
+  const { systemNamespace } = manager.settings;
   const forbidden = (what: string) =>
     new UserError(
       `This command needs to ${what}, and you may not; get that right, ` +

@@ -1,25 +1,23 @@
 import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
 import type { Manager } from "../runtime/manager.ts";
-import { countsInStatus, type ObjectCondition, pending, worst } from "../runtime/result.ts";
+import { countOf, countsInStatus, type ObjectCondition, pending, worst } from "../runtime/result.ts";
 import { unreadKinds } from "./blind_spots.ts";
 import { ConditionReader } from "./conditions.ts";
-import { countOf, distinct, flatten, gravest, holdsData, inOrder, itemOf } from "./items.ts";
+import { flatten, gravest, gravestBy, holdsData, inOrder, itemOf } from "./items.ts";
 import type { Item, Status, Trace, TraceNode } from "./schema.ts";
 
 const MISSING = pending("Missing", "It does not exist, or is outside the namespaces that keywake serves");
+
+const objectKey = ({ object }: ObjectCondition) => keyOf(object);
 
 /** What an object comes from and all that depends on it, from the edges that the controllers report. */
 export async function trace(manager: Manager, ref: Ref): Promise<Trace> {
   const reader = new ConditionReader(manager);
   const object = await downstream(reader, ref);
   if (manager.informers.find(ref) === undefined) Object.assign(object, itemOf(ref, MISSING));
-  const managed = distinct(flatten(object)).filter(({ advisory }) => advisory === undefined);
-  return {
-    state: worst(managed.map(({ state }) => state)),
-    counts: countOf(managed),
-    sources: await upstream(reader, ref),
-    object,
-  };
+  // Several paths may lead to one object, which counts once.
+  const managed = gravestBy(flatten(object), keyOf).filter(({ advisory }) => advisory === undefined);
+  return { state: worst(managed), counts: countOf(managed), sources: await upstream(reader, ref), object };
 }
 
 /**
@@ -34,14 +32,9 @@ async function downstream(reader: ConditionReader, ref: Ref): Promise<TraceNode>
   for (let level = [root]; level.length > 0;) {
     const conditions = await reader.dependingOn(level);
     const bySource = Map.groupBy(conditions, ({ source }) => source ? keyOf(source) : "");
-    const own = Map.groupBy(bySource.get("") ?? [], ({ object }) => keyOf(object));
     // A resource's trace includes its own sources' problems. A Secret's does not: its present value is what counts.
-    if (level[0] === root && !holdsData(root)) {
-      own.set(
-        keyOf(root),
-        conditions.filter(({ object }) => sameRef(object, root)),
-      );
-    }
+    const includesSources = level[0] === root && !holdsData(root);
+    const own = Map.groupBy(includesSources ? conditions : bySource.get("") ?? [], objectKey);
 
     const next: TraceNode[] = [];
     for (const node of level) {
@@ -49,13 +42,9 @@ async function downstream(reader: ConditionReader, ref: Ref): Promise<TraceNode>
       if (itself && node.state === "Current" && (itself.state !== "Current" || node.message === undefined)) {
         Object.assign(node, itemOf(node, itself));
       }
-      for (const links of Map.groupBy(bySource.get(keyOf(node)) ?? [], ({ object }) => keyOf(object)).values()) {
-        const link = gravest(links) as ObjectCondition;
-        const cause = heldUpBy.get(node);
-        const dependent = {
-          ...itemOf(link.object, cause && !link.disconnected ? behind(cause, link) : link),
-          dependents: [],
-        };
+      const cause = heldUpBy.get(node);
+      for (const link of gravestBy(bySource.get(keyOf(node)) ?? [], objectKey)) {
+        const dependent = { ...itemOf(link.object, cause ? behind(cause, link) : link), dependents: [] };
         node.dependents.push(dependent);
         if (link.disconnected || seen.has(keyOf(dependent))) continue;
         seen.add(keyOf(dependent));
@@ -71,7 +60,7 @@ async function downstream(reader: ConditionReader, ref: Ref): Promise<TraceNode>
 
 /** An object that matches its source is not current while that source is behind. */
 function behind(cause: Item, link: ObjectCondition): Omit<Item, keyof Ref> {
-  if (link.advisory === "unmanaged") return link;
+  if (link.disconnected || link.advisory === "unmanaged") return link;
   return { state: cause.state, reason: "WaitingUpstream", message: `It waits for ${describe(cause)}` };
 }
 
@@ -83,10 +72,7 @@ async function upstream(reader: ConditionReader, ref: Ref): Promise<Trace["sourc
       source && !disconnected && level.some((each) => sameRef(each, object))
     );
     level = [];
-    for (
-      const same of Map.groupBy(links, ({ object, source = object }) => `${keyOf(source)} ${keyOf(object)}`).values()
-    ) {
-      const link = gravest(same) as ObjectCondition;
+    for (const link of gravestBy(links, ({ object, source = object }) => `${keyOf(source)} ${keyOf(object)}`)) {
       const { object: feeds, source = feeds } = link;
       sources.push({ ...itemOf(source, link), feeds });
       if (!seen.has(keyOf(source))) level.push(source);
@@ -101,12 +87,7 @@ export async function status(manager: Manager): Promise<Status> {
   const conditions = (await new ConditionReader(manager).everything()).filter(countsInStatus);
   // Of two equal conditions keep the one with a source, which the page links to.
   conditions.sort((a, b) => Number(b.source !== undefined) - Number(a.source !== undefined));
-  const all = distinct([
-    ...conditions.map(({ object, source, ...condition }) => ({
-      ...itemOf(object, { ...condition, advisory: undefined }),
-      source,
-    })),
-    ...unreadKinds(manager).filter(({ advisory }) => advisory === undefined),
-  ]);
+  const items = conditions.map((each) => ({ ...itemOf(each.object, each), advisory: undefined, source: each.source }));
+  const all = gravestBy([...items, ...unreadKinds(manager).filter(({ advisory }) => advisory === undefined)], keyOf);
   return { counts: countOf(all), items: all.filter(({ state }) => state !== "Current").sort(inOrder) };
 }

@@ -94,7 +94,7 @@ export interface Prober<Input = unknown> {
 export interface View {
   /** Milliseconds since a result first listed this timer; 0 if none lists it. */
   elapsed(timer: string): number;
-  /** The key's last trigger in epoch milliseconds, or 0. A reconcile that asks neither this nor `lastCall` forgets it. */
+  /** When the key was last triggered, in epoch milliseconds, or 0. Kept while reconciles ask this or `lastCall`. */
   triggeredAt(): number;
   /** The last call of this name, if its input had this version. It is forgotten once no key's reconcile asks. */
   lastCall<Output>(name: string, inputVersion: string): ProbeState<Output>;

@@ -3,7 +3,6 @@ import { LEASE } from "../api/kinds/lease.ts";
 import type { Ref } from "../api/ref.ts";
 import type { Settings } from "../api/settings.ts";
 import { UserError } from "../errors.ts";
-import type { Api } from "../kube/api.ts";
 import type { Client } from "../kube/client.ts";
 import { getLogger } from "../log.ts";
 import { until } from "../time.ts";
@@ -32,31 +31,27 @@ export interface ReplicaOptions {
 /** One replica: the manager, and what decides whether it may write. */
 export class Replica {
   readonly manager: Manager;
-  readonly #api: Api;
   #elector?: LeaderElector;
   #forwarder?: TriggerForwarder;
   #ready = false;
 
   constructor(private readonly options: ReplicaOptions) {
-    this.#api = new InstallationApi(options.client, options.settings.systemNamespace);
-    this.manager = new Manager({ api: this.#api, settings: options.settings, controllers: options.controllers });
+    const { client, settings, controllers } = options;
+    this.manager = new Manager({ api: new InstallationApi(client, settings.systemNamespace), settings, controllers });
     publishGauges(this.manager);
   }
 
   /** Resolves without waiting for the caches. */
   async start(): Promise<void> {
     const { client, settings, leaderElect } = this.options;
-    const overlap = overlapAmong(
-      await findInstallations(this.#api, settings, this.manager.clock.now()),
-      settings,
-      leaderElect,
-    );
+    const { api, clock } = this.manager;
+    const overlap = overlapAmong(await findInstallations(api, settings, clock.now()), settings, leaderElect);
     // Anyone who may write a Lease can forge one, which must not keep an installed keywake from starting.
     if (overlap && client.connection.podNamespace === undefined) throw new UserError(overlap);
     if (overlap) log.warn(overlap);
-    await ensureNamespace(this.#api, settings.systemNamespace);
+    await ensureNamespace(api, settings.systemNamespace);
     if (leaderElect) this.#campaign();
-    else this.manager.lead(new LeaderLease(this.manager.clock));
+    else this.manager.lead(new LeaderLease(clock));
     await this.manager.start();
   }
 
@@ -95,7 +90,7 @@ export class Replica {
   async requestRun(ref: Ref): Promise<Ref | undefined> {
     for (const { reconciler } of this.manager.controllers) {
       const run = await reconciler.requested?.(ref);
-      if (run?.write) await this.#api.write(run.write);
+      if (run?.write) await this.manager.api.write(run.write);
       if (run) return run.object;
     }
   }
@@ -109,18 +104,11 @@ export class Replica {
   }
 
   #campaign(): void {
-    const { settings } = this.options;
     const leases = this.manager.informers.own(LEASE);
-    const forwarder = this.#forwarder = new TriggerForwarder(this.#api, this.manager, leases, settings.systemNamespace);
-    this.#elector = new LeaderElector({
-      api: this.#api,
-      clock: this.manager.clock,
-      settings,
-      leases,
-      changed: (permit) => {
-        this.manager.lead(permit);
-        forwarder.receiveWaiting();
-      },
+    const forwarder = this.#forwarder = new TriggerForwarder(this.manager, leases);
+    this.#elector = new LeaderElector(this.manager, leases, (permit) => {
+      this.manager.lead(permit);
+      forwarder.receiveWaiting();
     });
     leases.hold();
     this.#elector.start();

@@ -131,10 +131,14 @@ export class Stale extends Error {
   override message = "it keeps changing";
 }
 
-export function worst(states: Iterable<State>): State {
-  let rank = 0;
-  for (const state of states) rank = Math.max(rank, STATES.indexOf(state));
-  return STATES[rank] ?? "Current";
+export function worst(conditions: readonly Pick<Condition, "state">[]): State {
+  return STATES.findLast((state) => conditions.some((each) => each.state === state)) ?? "Current";
+}
+
+export function countOf(conditions: readonly Pick<Condition, "state">[]): Record<State, number> {
+  const counts = { Current: 0, Pending: 0, Blocked: 0 };
+  for (const { state } of conditions) counts[state]++;
+  return counts;
 }
 
 /** Whether a condition counts towards the state of the whole installation. */

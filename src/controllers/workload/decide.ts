@@ -46,7 +46,7 @@ const JOB_NOT_RESTARTED = noted(
   "JobNotRestarted",
   "A Job is never deleted or run again for a change; remove the annotation, or use a CronJob",
 );
-const CRON_JOB_NOT_TRIGGERED = noted(
+const NOT_TRIGGERED = noted(
   "CronJobNotTriggered",
   "Its next Job reads the new values anyway; to start one on each change, run keywake with --trigger-cronjobs",
 );
@@ -87,16 +87,12 @@ function decideConsumer(observed: ObservedConsumer, now: number): Result {
     return { changes: [], conditions: [...own, ...onEverySource(consumer, followed, why)], enqueue };
   }
   if (rules.invalid) return { changes: [], conditions: onEverySource(consumer, observed.followed, INVALID) };
-  if (rules.optedIn) {
-    return {
-      changes: [],
-      conditions: [{ object: ref, ...CRON_JOB_NOT_TRIGGERED, warn: ref }, ...unfollowed(consumer)],
-    };
-  }
+  const conditions = unfollowed(consumer);
+  if (rules.optedIn) return { changes: [], conditions: [{ object: ref, ...NOT_TRIGGERED, warn: ref }, ...conditions] };
   // A baseline left in place would restart the workload for old changes on the day that it opts in again.
   const mayWrite = rules.hasBaseline && (workload || settings.triggerCronjobs);
   const changes = mayWrite ? [recordChange(consumer, undefined, "it has opted out, so its baseline goes")] : [];
-  return { changes, conditions: unfollowed(consumer) };
+  return { changes, conditions };
 }
 
 /** Nothing is done for the consumer, and the trace of each of its sources says why. */

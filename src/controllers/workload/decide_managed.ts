@@ -79,11 +79,7 @@ function tidied(state: WorkloadState): Baseline["restart"] {
   return { ...restart, holding: slotsHeld(state).length > 0 || undefined, wasUnhealthy: undefined };
 }
 
-function linkCondition(
-  state: WorkloadState,
-  id: Id,
-  mode: Settings["restarts"],
-): Omit<ObjectCondition, "object"> {
+function linkCondition(state: WorkloadState, id: Id, mode: Settings["restarts"]): Omit<ObjectCondition, "object"> {
   const { drift, condition, recoveringFrom } = state;
   if (mode === "observe") {
     return {

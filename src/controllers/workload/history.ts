@@ -2,7 +2,7 @@ import type { Baseline } from "../../api/annotations/restart.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import type { Consumer } from "../../model/workload/consumer.ts";
 import type { Evidence } from "./baseline.ts";
-import { isHealthy } from "./health.ts";
+import { isHealthy, isObserved } from "./health.ts";
 
 /**
  * What the watch has shown of one consumer. These are facts about versions in between, which no later reconcile can
@@ -29,11 +29,7 @@ export class History {
       this.templateChange = { version: after.object.metadata.resourceVersion, survivors: false, created: true };
     } else if (before && before.object.template.hash !== after.object.template.hash) {
       const { resourceVersion: version } = (exact ? after : before).object.metadata;
-      this.templateChange = {
-        version,
-        survivors: before.workload ? hasOldPods(before.workload) : false,
-        created: false,
-      };
+      this.templateChange = { version, survivors: hasOldPods(before.workload), created: false };
     } else if (this.templateChange && (rules.hasBaseline || !rules.optedIn)) this.templateChange.created = false;
 
     const restarted = before?.rules.baseline?.restart?.at !== rules.baseline?.restart?.at;
@@ -57,6 +53,7 @@ function beginsRollout(before: Consumer, after: Consumer): boolean {
 }
 
 /** Whether pods of an earlier template may still be there. A status that lags can hide them. */
-function hasOldPods({ pods, observedGeneration, metadata }: Workload): boolean {
-  return pods.total > 0 && (pods.total > pods.updated || observedGeneration < (metadata.generation ?? 0));
+function hasOldPods(workload: Workload | undefined): boolean {
+  if (!workload?.pods.total) return false;
+  return workload.pods.total > workload.pods.updated || !isObserved(workload);
 }

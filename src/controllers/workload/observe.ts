@@ -5,12 +5,9 @@ import { DigestKey, Keyring, KEYRING_KEY } from "../../model/keyring.ts";
 import { readStaging } from "../../model/workload/rollout_policy.ts";
 import type { Context, Reconciler, View } from "../../runtime/reconciler.ts";
 import { TimeSlice } from "../../time.ts";
-import { Consumers } from "./consumers.ts";
 import { decide, type Observed } from "./decide.ts";
 import { KEY_LOST } from "./decide_managed.ts";
 import { StateObserver } from "./observe_state.ts";
-import { Pods } from "./pods.ts";
-import { Sources } from "./sources.ts";
 import { STAGES_KEY } from "./stages.ts";
 import type { WorkloadState } from "./state.ts";
 import { watchesOf } from "./watches.ts";
@@ -31,11 +28,9 @@ gauge(
 /** A queue key is one consumer, a source with invalid stage annotations, the stages, or the digest key's Secret. */
 export function reconciler(context: Context): Reconciler<Observed> {
   const { settings, clock } = context;
-  const pods = new Pods(context.informers);
-  const consumers = new Consumers(context);
-  const sources = new Sources(context);
+  const observer = new StateObserver(context);
+  const { consumers, sources } = observer;
   const keyring = new Keyring(context);
-  const observer = new StateObserver(context, consumers, sources, pods);
   stalledFor = () => context.stalledFor(STAGES_KEY);
 
   async function observeStages(view: View): Promise<Observed | undefined> {
@@ -79,7 +74,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
   }
 
   return {
-    watches: watchesOf(context, { consumers, sources, pods, keyring, observer }),
+    watches: watchesOf(context, observer, keyring),
     observe,
     decide,
     applied({ action, object, event }) {

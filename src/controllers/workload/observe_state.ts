@@ -6,21 +6,24 @@ import type { Context, View } from "../../runtime/reconciler.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { compare, type Input, MOST_FOLLOWED } from "./baseline.ts";
 import { bindingsOf, withSealedSlots } from "./bindings.ts";
-import type { Consumers } from "./consumers.ts";
+import { Consumers } from "./consumers.ts";
 import { inspect } from "./inspect.ts";
-import type { Pods } from "./pods.ts";
-import type { Sources } from "./sources.ts";
+import { Pods } from "./pods.ts";
+import { Sources } from "./sources.ts";
 import type { WorkloadState } from "./state.ts";
 import { Waits } from "./waits.ts";
 
 /** Reads one consumer's state from the caches. Digests are computed here, where a pass over thousands can yield. */
 export class StateObserver {
-  constructor(
-    private readonly context: Context,
-    private readonly consumers: Consumers,
-    private readonly sources: Sources,
-    private readonly pods: Pods,
-  ) {}
+  readonly pods: Pods;
+  readonly consumers: Consumers;
+  readonly sources: Sources;
+
+  constructor(private readonly context: Context) {
+    this.pods = new Pods(context.informers);
+    this.consumers = new Consumers(context);
+    this.sources = new Sources(context);
+  }
 
   /** Whether the consumer holds a slot, or some source limits or holds its restarts. */
   isStaged(consumer: Consumer): boolean {

@@ -209,10 +209,8 @@ function waitingFor(policy: PolicyBinding, { holders, next }: SlotPool): Omit<Ob
       `It keeps the old value, since the rotation of ${describe(policy.ref)} stopped at ${names(failed)}`,
     );
   }
-  const ahead = holders.length > 0 ? holders : next.slice(0, policy.batch);
-  const message = `${describe(policy.ref)} restarts ${policy.batch} at a time; it waits its turn, behind ${
-    names(ahead)
-  }`;
+  const ahead = names(holders.length > 0 ? holders : next.slice(0, policy.batch));
+  const message = `${describe(policy.ref)} restarts ${policy.batch} at a time; it waits its turn, behind ${ahead}`;
   return { ...pending("WaitingForSlot", message), awaitsChange: true };
 }
 

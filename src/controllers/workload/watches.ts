@@ -7,23 +7,15 @@ import { type Consumer, idOf } from "../../model/workload/consumer.ts";
 import { follow } from "../../model/workload/follow.ts";
 import { readStaging } from "../../model/workload/rollout_policy.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
-import type { Consumers } from "./consumers.ts";
 import { selects } from "./inspect.ts";
 import type { StateObserver } from "./observe_state.ts";
-import { ownerOf, type Pods } from "./pods.ts";
-import type { Sources } from "./sources.ts";
+import { ownerOf } from "./pods.ts";
 import { STAGES_KEY } from "./stages.ts";
 
-interface Readers {
-  consumers: Consumers;
-  sources: Sources;
-  pods: Pods;
-  keyring: Keyring;
-  observer: StateObserver;
-}
-
 /** The stages' key goes through every staged workload, so it is queued only for events that can change its result. */
-export function watchesOf(context: Context, { consumers, sources, pods, keyring, observer }: Readers): Watch[] {
+export function watchesOf(context: Context, observer: StateObserver, keyring: Keyring): Watch[] {
+  const { consumers, sources, pods } = observer;
+
   function keysOf(found: Consumer[], withStages = true): string[] {
     const concerned = found.filter(({ ref, rules }) => ref.kind !== JOB.kind || rules.optedIn);
     const staged = withStages && concerned.some((each) => observer.isStaged(each));

@@ -77,6 +77,6 @@ export function listedNames({ list }: KindRule): { names: string[]; open: boolea
 }
 
 /** Reads `ignore` or `match` on a Secret or ConfigMap. */
-export function isAnnotated(annotations: StringMap | undefined, mark: "ignore" | "match"): boolean {
-  return annotations?.[RELOADER + mark]?.trim() === "true";
+export function isAnnotated(annotations: StringMap | undefined, name: "ignore" | "match"): boolean {
+  return annotations?.[RELOADER + name]?.trim() === "true";
 }

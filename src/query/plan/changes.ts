@@ -7,7 +7,7 @@ export interface PlannedChange extends Ref, Omit<ChangeSummary, "object"> {
 
 /** Collects what the controllers do in a dry run, and what they would do once time has passed and pods are ready. */
 export class PlannedChanges {
-  /** By all that they say, so that an object keeps each of its changes, and a repeated one counts once. */
+  /** Keyed by their whole content, so that an object keeps each of its changes, and a repeated one counts once. */
   readonly #applied = new Map<string, PlannedChange>();
   /** By controller and queue key, from that key's last result. */
   readonly #postponed = new Map<string, PlannedChange[]>();
@@ -26,7 +26,7 @@ export class PlannedChanges {
     else this.#postponed.set(`${controller} ${key}`, changes.map((change) => plannedBy(controller, change)));
   }
 
-  /** The changes, and those of the conditions that no postponed change makes needless to say. */
+  /** All changes, and the conditions except those that only announce a postponed change. */
   finish<T extends { object: Ref; awaitsChange?: boolean }>(all: T[]): { changes: PlannedChange[]; conditions: T[] } {
     const postponed = [...this.#postponed.values()].flat();
     const objects = new Set(postponed.map(keyOf));

@@ -12,14 +12,9 @@ export function notesOf(conditions: readonly (ObjectCondition & { controller: st
     // An object's own problem is repeated for each of its sources, and is noted once.
     const own = same.find(({ source }) => source === undefined);
     return own ?? [...new Map(same.map((each) => [each.source && keyOf(each.source), each])).values()];
-  }).map(({ controller, object, source, state, reason, message }) => ({
-    controller,
-    ...object,
-    source,
-    state,
-    reason,
-    message,
-  }));
+  }).map(({ controller, object, source, state, reason, message }) => (
+    { controller, ...object, source, state, reason, message }
+  ));
 }
 
 function isNews({ source, state, reason, message, advisory, announce }: ObjectCondition): boolean {

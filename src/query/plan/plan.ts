@@ -6,6 +6,7 @@ import { DryRunApi } from "../../kube/dry_run_api.ts";
 import { LeaderLease } from "../../runtime/leader/lease.ts";
 import { Manager } from "../../runtime/manager.ts";
 import type { ControllerDefinition } from "../../runtime/reconciler.ts";
+import { compare } from "../items.ts";
 import { startReading } from "../start.ts";
 import { type PlannedChange, PlannedChanges } from "./changes.ts";
 import { notesOf, type PlanNote } from "./notes.ts";
@@ -42,15 +43,11 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
   let cancelProgress = manager.clock.after(PROGRESS_INTERVAL, function showProgress() {
     cancelProgress = manager.clock.after(PROGRESS_INTERVAL, showProgress);
     const waiting = manager.controllers.reduce((sum, { queue }) => sum + queue.depth, 0);
-    const { syncing } = manager;
-    onProgress?.(
-      syncing.length > 0
-        ? `Reading ${syncing.join(", ")}`
-        : `${planned.count} changes so far, ${waiting} objects to go`,
-    );
+    const reading = manager.syncing.join(", ");
+    onProgress?.(reading ? `Reading ${reading}` : `${planned.count} changes so far, ${waiting} objects to go`);
   });
   try {
-    await startReading(manager, settings);
+    await startReading(manager);
     manager.lead(new LeaderLease(manager.clock));
     await manager.until(() => !manager.busy);
     for (const [key, error] of [...dryRun.unread, ...manager.controllers.flatMap(({ worker }) => [...worker.errors])]) {
@@ -68,5 +65,5 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
 }
 
 function byObject(a: Ref, b: Ref): number {
-  return keyOf(a) < keyOf(b) ? -1 : Number(keyOf(a) > keyOf(b));
+  return compare(keyOf(a), keyOf(b));
 }

@@ -1,11 +1,10 @@
 import { REPLICATOR } from "../../api/dialects/keys.ts";
 import { type Kind, transform } from "../../api/kind.ts";
 import { ObjectSchema } from "../../api/object.ts";
-import { refTo } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import type { Api } from "../../kube/api.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { noted } from "../../runtime/result.ts";
+import { type Condition, noted } from "../../runtime/result.ts";
 import type { PlanNote } from "./notes.ts";
 
 const METADATA = { version: "v1", namespaced: true, metadataOnly: true, schema: ObjectSchema };
@@ -19,30 +18,22 @@ const KINDS: Kind[] = [
 const REQUESTS = ["replicate-to", "replicate-to-matching", "replicate-from"].map((key) => REPLICATOR + key);
 
 /** Notes for the objects that ask replicator for something that no controller will ever look at. */
-export async function unsupportedKinds(
-  api: Api,
-  { compat, namespaces, excludeNamespaces }: Settings,
-): Promise<PlanNote[]> {
+export async function unsupportedKinds(api: Api, settings: Settings): Promise<PlanNote[]> {
   const notes: PlanNote[] = [];
-  for (const kind of compat.has("replicator") ? KINDS : []) {
-    const note = (raw: unknown) => {
-      const object = transform(kind, raw);
-      const { annotations, namespace } = object.metadata;
-      if (!REQUESTS.some((key) => key in annotations) || excludeNamespaces?.matches(namespace)) return;
+  for (const kind of settings.compat.has("replicator") ? KINDS : []) {
+    const note = (namespace: string, name: string, condition: Condition) =>
+      notes.push({ controller: "mirror", kind: kind.kind, namespace, name, ...condition });
+    const check = (raw: unknown) => {
+      const { annotations, namespace, name } = transform(kind, raw).metadata;
+      if (!REQUESTS.some((key) => key in annotations) || settings.excludeNamespaces?.matches(namespace)) return;
       const message = `${kind.kind}s are not mirrored; copies stay as they are, so deploy them with your manifests`;
-      notes.push({ controller: "mirror", ...refTo(kind.kind, object), ...noted("Unsupported", message) });
+      note(namespace, name, noted("Unsupported", message));
     };
-    for (const namespace of namespaces ?? [undefined]) {
-      if (await api.list(kind, { namespace }, note).catch(ignoring(403)) !== undefined) continue;
+    for (const namespace of settings.namespaces ?? [undefined]) {
+      if (await api.list(kind, { namespace }, check).catch(ignoring(403)) !== undefined) continue;
       const message =
         `You may not list ${kind.plural}, so any that replicator copies are not shown; keywake does not mirror them`;
-      notes.push({
-        controller: "mirror",
-        kind: kind.kind,
-        namespace: namespace ?? "",
-        name: "*",
-        ...noted("NotChecked", message),
-      });
+      note(namespace ?? "", "*", noted("NotChecked", message));
     }
   }
   return notes;

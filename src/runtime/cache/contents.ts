@@ -21,9 +21,7 @@ export class Contents {
   readonly #recent: RecentValues;
   readonly #reads = new Map<KubeObject, Promise<Content>>();
   readonly #writes = new Map<string, Promise<unknown>>();
-  readonly #labelled = new Map<Kind, Index<KubeObject>>();
-  readonly #listings = new Map<Kind, Promise<void>>();
-  readonly #listedOnce = new Set<Kind>();
+  readonly #listings = new Map<Kind, { labelled: Index<KubeObject>; running?: Promise<void>; done?: boolean }>();
   #label?: string;
 
   constructor(private readonly api: Api, private readonly informers: Informers, clock: Clock) {
@@ -91,20 +89,17 @@ export class Contents {
     return content;
   }
 
+  /** The list that is under way. One is started if it is worth it. */
   #listing(kind: Kind, label: string): Promise<void> | undefined {
-    if (!this.#listings.has(kind) && this.#worthListing(kind, label)) {
-      this.#listings.set(kind, this.#list(kind, label).finally(() => this.#listings.delete(kind)));
-    }
-    return this.#listings.get(kind);
-  }
-
-  #worthListing(kind: Kind, label: string): boolean {
-    const lookup = this.#labelled.get(kind) ??
-      this.informers.of(kind).store.index(({ metadata }) => label in metadata.labels ? [label] : []);
-    this.#labelled.set(kind, lookup);
-    const labelled = lookup(label);
+    const listing = this.#listings.get(kind) ??
+      { labelled: this.informers.of(kind).store.index(({ metadata }) => label in metadata.labels ? [label] : []) };
+    this.#listings.set(kind, listing);
+    if (listing.running) return listing.running;
+    const labelled = listing.labelled(label);
     const unread = labelled.filter((each) => !this.#fingerprints.has(each)).length;
-    return this.#listedOnce.has(kind) ? unread >= Math.max(WORTH_A_LIST, labelled.length / 10) : unread > 1;
+    if (unread < (listing.done ? Math.max(WORTH_A_LIST, labelled.length / 10) : 2)) return undefined;
+    const list = this.#list(kind, label).then(() => void (listing.done = true));
+    return listing.running = list.finally(() => listing.running = undefined);
   }
 
   async #list(kind: Kind, label: string): Promise<void> {
@@ -123,6 +118,5 @@ export class Contents {
     for (const { source: { namespace }, status } of informer.watchers) {
       if (status === "synced") await this.api.list(kind, { namespace, labelSelector: label, whole: true }, note);
     }
-    this.#listedOnce.add(kind);
   }
 }

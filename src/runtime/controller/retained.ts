@@ -1,4 +1,4 @@
-/** Values by name, each kept for as long as some queue key uses it. Timers and outside calls are remembered so. */
+/** Values by name, each kept for as long as some queue key uses it. It holds timers, and the last outside calls. */
 export class Retained<T> {
   readonly #entries = new Map<string, { value: T; users: Set<string> }>();
   readonly #namesByKey = new Map<string, Set<string>>();

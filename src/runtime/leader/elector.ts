@@ -1,15 +1,15 @@
 import { LEASE, type Lease } from "../../api/kinds/lease.ts";
-import type { Settings } from "../../api/settings.ts";
 import { messageOf } from "../../errors.ts";
-import { type Api, createWrite, patchWrite } from "../../kube/api.ts";
+import { createWrite, patchWrite } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
-import { type Clock, until } from "../../time.ts";
+import { until } from "../../time.ts";
 import type { Informer } from "../cache/informer.ts";
+import type { Manager } from "../manager.ts";
 import { LEASE_NAME, leaseMetadata } from "./installation.ts";
-import { type Instant, instant, LeaderLease } from "./lease.ts";
+import { type Deadline, LeaderLease } from "./lease.ts";
 
 const log = getLogger("leader");
 const failureLog = new ThrottledLog(log, 1);
@@ -22,15 +22,6 @@ const WRITE_WINDOW = 10_000;
 const RENEW_EVERY = 2000;
 const RENEW_DEADLINE = 3000;
 
-export interface ElectorOptions {
-  api: Api;
-  clock: Clock;
-  settings: Settings;
-  leases: Informer<Lease>;
-  /** Called with a permit on becoming leader, and with `undefined` on losing the Lease. */
-  changed(permit: Permit | undefined): void;
-}
-
 /** Competes for the installation's Lease. A leader that loses it becomes a standby. */
 export class LeaderElector {
   readonly #identity = `${Deno.hostname()}_${crypto.randomUUID().slice(0, 8)}`;
@@ -42,11 +33,16 @@ export class LeaderElector {
   #stopped = false;
   #running?: Promise<void>;
 
-  constructor(private readonly options: ElectorOptions) {
-    this.#changedAt = options.clock.monotonic();
-    options.leases.store.subscribe((before, after) => {
+  /** `changed` is called with a permit on becoming leader, and with `undefined` on losing the Lease. */
+  constructor(
+    private readonly manager: Pick<Manager, "api" | "clock" | "settings">,
+    private readonly leases: Informer<Lease>,
+    private readonly changed: (permit: Permit | undefined) => void,
+  ) {
+    this.#changedAt = manager.clock.monotonic();
+    leases.store.subscribe((before, after) => {
       if ((after ?? before)?.metadata.name !== LEASE_NAME) return;
-      this.#changedAt = this.options.clock.monotonic();
+      this.#changedAt = manager.clock.monotonic();
       if (after?.spec.holderIdentity === this.#identity) return;
       this.#held?.end();
       // A holder whose Lease was deleted may go on writing until it notices.
@@ -72,19 +68,19 @@ export class LeaderElector {
   }
 
   get #lease(): Lease | undefined {
-    return this.options.leases.get(this.options.settings.systemNamespace, LEASE_NAME);
+    return this.leases.get(this.manager.settings.systemNamespace, LEASE_NAME);
   }
 
   async #run(): Promise<void> {
     while (!this.#stopped) {
       const { signal } = this.#wake = new AbortController();
-      await this.options.clock.sleep(await this.#step(), signal);
+      await this.manager.clock.sleep(await this.#step(), signal);
     }
   }
 
   /** Acquires or renews the Lease if it is free or ours, and says how long to wait. */
   async #step(): Promise<number> {
-    const { leases, settings } = this.options;
+    const { leases, manager: { clock, settings } } = this;
     if (!leases.available) return 50;
     const lease = this.#lease;
     const { holderIdentity = "", leaseDurationSeconds = 0, leaseTransitions = -1 } = lease?.spec ?? {};
@@ -92,16 +88,16 @@ export class LeaderElector {
     const heldFor = lease === undefined
       ? Number(this.#orphaned) * WRITE_WINDOW
       : leaseDurationSeconds * 1000 - TAKEOVER_TIME;
-    const remaining = this.#changedAt + heldFor - this.options.clock.monotonic();
+    const remaining = this.#changedAt + heldFor - clock.monotonic();
     if (!ours && (holderIdentity !== "" || lease === undefined) && remaining > 0) return remaining;
 
-    const sentAt = instant(this.options.clock);
-    const now = new Date(this.options.clock.now()).toISOString().replace("Z", "000Z");
+    const deadline = { monotonic: clock.monotonic() + WRITE_WINDOW, wall: clock.now() + WRITE_WINDOW };
+    const now = new Date(clock.now()).toISOString().replace("Z", "000Z");
     const taking = ours ? {} : { acquireTime: now, leaseTransitions: leaseTransitions + 1 };
     const spec = { holderIdentity: this.#identity, leaseDurationSeconds: LEASE_SECONDS, renewTime: now, ...taking };
     try {
       await this.#write(lease, spec);
-      if (this.#lease?.spec.holderIdentity === this.#identity) this.#extend(sentAt);
+      if (this.#lease?.spec.holderIdentity === this.#identity) this.#extend(deadline);
       return RENEW_EVERY;
     } catch (error) {
       if (!hasCode(error, 409)) failureLog.write("write", "warn", `Cannot hold the Lease: ${messageOf(error)}`);
@@ -112,7 +108,7 @@ export class LeaderElector {
   }
 
   async #write(lease: Lease | undefined, spec: Partial<Lease["spec"]> & { acquireTime?: string }): Promise<void> {
-    const { api, leases, settings } = this.options;
+    const { leases, manager: { api, settings } } = this;
     const body = { metadata: leaseMetadata(settings), spec };
     const write = lease === undefined
       ? createWrite(LEASE, { namespace: settings.systemNamespace, name: LEASE_NAME }, body)
@@ -121,16 +117,16 @@ export class LeaderElector {
     leases.assume(await until(api.write(write, undefined, RENEW_DEADLINE), AbortSignal.timeout(RENEW_DEADLINE)));
   }
 
-  #extend(sentAt: Instant): void {
-    if (this.#held?.lapsed === false) return this.#held.extend(sentAt, WRITE_WINDOW);
-    const held = this.#held = new LeaderLease(this.options.clock);
-    held.extend(sentAt, WRITE_WINDOW);
+  #extend(deadline: Deadline): void {
+    if (this.#held?.lapsed === false) return this.#held.extend(deadline);
+    const held = this.#held = new LeaderLease(this.manager.clock);
+    held.extend(deadline);
     if (held.lapsed) return;
     held.signal.addEventListener("abort", () => {
       if (!this.#stopped) log.warn("Lost the Lease; standing by");
-      this.options.changed(undefined);
+      this.changed(undefined);
     });
     log.info("Leading", { identity: this.#identity });
-    this.options.changed(held);
+    this.changed(held);
   }
 }

@@ -2,30 +2,25 @@ import type { Permit } from "../../kube/client.ts";
 import type { Clock } from "../../time.ts";
 
 /** A time on both clocks: the monotonic one stands still while a laptop sleeps, and the wall clock can be set back. */
-export interface Instant {
+export interface Deadline {
   monotonic: number;
   wall: number;
-}
-
-export function instant(clock: Clock): Instant {
-  return { monotonic: clock.monotonic(), wall: clock.now() };
 }
 
 /** The right to write, from winning the Lease until losing it. Once it has lapsed it is over for good. */
 export class LeaderLease implements Permit {
   readonly #controller = new AbortController();
   readonly signal = this.#controller.signal;
-  #end: Instant = { monotonic: Infinity, wall: Infinity };
+  #end: Deadline = { monotonic: Infinity, wall: Infinity };
   #cancelTimer?: () => void;
 
   constructor(private readonly clock: Clock) {}
 
-  /** Makes the lease last until `duration` after `from`. */
-  extend(from: Instant, duration: number): void {
+  extend(end: Deadline): void {
     if (this.lapsed) return;
-    this.#end = { monotonic: from.monotonic + duration, wall: from.wall + duration };
+    this.#end = end;
     this.#cancelTimer?.();
-    this.#cancelTimer = this.clock.after(this.#end.monotonic - this.clock.monotonic(), () => this.end());
+    this.#cancelTimer = this.clock.after(end.monotonic - this.clock.monotonic(), () => this.end());
   }
 
   /** Reads the clocks, since in a process that was paused other code can run before the timer does. */

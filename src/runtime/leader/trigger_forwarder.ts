@@ -4,7 +4,7 @@ import { transform } from "../../api/kind.ts";
 import { LEASE, type Lease } from "../../api/kinds/lease.ts";
 import { keyOf, type Ref, refOf } from "../../api/ref.ts";
 import { messageOf } from "../../errors.ts";
-import { type Api, createWrite } from "../../kube/api.ts";
+import { createWrite } from "../../kube/api.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
@@ -27,12 +27,7 @@ export class TriggerForwarder {
   /** One retry timer serves all Leases, since each retry goes through them all. */
   #retry?: () => void;
 
-  constructor(
-    private readonly api: Api,
-    private readonly manager: Manager,
-    private readonly leases: Informer<Lease>,
-    private readonly namespace: string,
-  ) {
+  constructor(private readonly manager: Manager, private readonly leases: Informer<Lease>) {
     leases.store.subscribe((_, after) => after && void this.#receive(after));
   }
 
@@ -44,11 +39,12 @@ export class TriggerForwarder {
 
   /** Resolves once the leader has made the checks outside the cluster that the trigger asks for. */
   async sendAndWait(ref: Ref, signal: AbortSignal): Promise<void> {
-    const name = AWAITED + crypto.randomUUID();
-    const created = await this.#create(name, keyOf(ref));
+    const created = await this.#create(AWAITED + crypto.randomUUID(), keyOf(ref));
+    const lease = transform(LEASE, created);
+    const { namespace, name } = lease.metadata;
     this.leases.assume(created);
-    while (this.leases.get(this.namespace, name) && !signal.aborted) await this.manager.clock.sleep(POLL, signal);
-    if (signal.aborted) await this.#delete(transform(LEASE, created));
+    while (this.leases.get(namespace, name) && !signal.aborted) await this.manager.clock.sleep(POLL, signal);
+    if (signal.aborted) await this.#delete(lease);
     signal.throwIfAborted();
   }
 
@@ -87,10 +83,11 @@ export class TriggerForwarder {
 
   #create(name: string, subject: string): Promise<unknown> {
     const body = { metadata: { annotations: { [TRIGGER_ANNOTATION]: subject } } };
-    return this.api.write(createWrite(LEASE, { namespace: this.namespace, name }, body));
+    const { api, settings } = this.manager;
+    return api.write(createWrite(LEASE, { namespace: settings.systemNamespace, name }, body));
   }
 
   async #delete({ metadata }: Lease): Promise<void> {
-    await this.api.write({ verb: "delete", kind: LEASE, preconditions: metadata }).catch(ignoring(404, 409));
+    await this.manager.api.write({ verb: "delete", kind: LEASE, preconditions: metadata }).catch(ignoring(404, 409));
   }
 }

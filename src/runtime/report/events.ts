@@ -25,7 +25,7 @@ const TRIES = 4;
 
 const StoredSchema = v.object({ metadata: MetadataSchema, count: v.optional(v.number(), 1) });
 
-export interface KubeEvent {
+interface KubeEvent {
   on: Ref;
   type: "Normal" | "Warning";
   reason: string;
@@ -34,17 +34,13 @@ export interface KubeEvent {
   mayExist?: boolean;
 }
 
-export interface EventSink {
-  record(event: KubeEvent): void;
-}
-
 interface Unsent extends KubeEvent {
   involvedObject: V1ObjectReference;
   count: number;
   tries: number;
 }
 
-export interface RecorderOptions {
+interface RecorderOptions {
   api: Api;
   clock: Clock;
   informers: Informers;
@@ -53,7 +49,7 @@ export interface RecorderOptions {
 }
 
 /** Writes Kubernetes Events in the background. An Event's name derives from its text, so a repeat raises its count. */
-export class EventRecorder implements EventSink {
+export class EventRecorder {
   readonly #unsent = new Map<string, Unsent>();
   readonly #counts = new Map<string, number>();
   #windowEnd = 0;
@@ -88,9 +84,10 @@ export class EventRecorder implements EventSink {
   }
 
   #admit(subject: string): boolean {
-    if (this.options.clock.monotonic() > this.#windowEnd) {
+    const now = this.options.clock.monotonic();
+    if (now > this.#windowEnd) {
       this.#counts.clear();
-      this.#windowEnd = this.options.clock.monotonic() + RATE_LIMIT.window;
+      this.#windowEnd = now + RATE_LIMIT.window;
     }
     const count = (this.#counts.get(subject) ?? 0) + 1;
     this.#counts.set(subject, count);
@@ -98,17 +95,16 @@ export class EventRecorder implements EventSink {
   }
 
   async #sendAll(): Promise<void> {
+    const { clock, busy, permit } = this.options;
     while (this.#unsent.size > 0) {
-      const latest = this.options.clock.monotonic() + LONGEST_WAIT;
-      do await this.options.clock.sleep(50); while (this.options.busy() && this.options.clock.monotonic() < latest);
-      const batch = [...this.#unsent];
+      const latest = clock.monotonic() + LONGEST_WAIT;
+      do await clock.sleep(50); while (busy() && clock.monotonic() < latest);
+      const batch = [...this.#unsent].values();
       this.#unsent.clear();
       await Promise.all(Array.from({ length: WRITERS }, async () => {
-        for (let next = batch.shift(); next !== undefined; next = batch.shift()) await this.#deliver(...next);
+        for (const [name, event] of batch) await this.#deliver(name, event);
       }));
-      if ([...this.#unsent.values()].some(({ tries }) => tries > 0)) {
-        await this.options.clock.sleep(1000, this.options.permit()?.signal);
-      }
+      if ([...this.#unsent.values()].some(({ tries }) => tries > 0)) await clock.sleep(1000, permit()?.signal);
     }
     this.#sending = undefined;
   }

@@ -1,12 +1,12 @@
 import { keyOf, sameRef } from "../../api/ref.ts";
-import { countsInStatus, type ObjectCondition, type State, worst } from "../result.ts";
-import type { EventSink } from "./events.ts";
+import { countOf, countsInStatus, type ObjectCondition, type State, worst } from "../result.ts";
+import type { EventRecorder } from "./events.ts";
 
 /** The last conditions of one controller, by key. A condition becomes an Event when it appears, not while it lasts. */
 export class Reports {
   readonly #conditions = new Map<string, readonly ObjectCondition[]>();
 
-  constructor(private readonly events: EventSink) {}
+  constructor(private readonly events: EventRecorder) {}
 
   get(key: string): readonly ObjectCondition[] {
     return this.#conditions.get(key) ?? [];
@@ -45,12 +45,7 @@ export class Reports {
 
   /** How many objects are in each state; an object with several conditions counts once, by its worst. */
   count(): Record<State, number> {
-    const states = new Map<string, State>();
-    for (const { object, state } of this.all().filter(countsInStatus)) {
-      states.set(keyOf(object), worst([state, states.get(keyOf(object)) ?? state]));
-    }
-    const counts = { Current: 0, Pending: 0, Blocked: 0 };
-    for (const state of states.values()) counts[state]++;
-    return counts;
+    const byObject = Map.groupBy(this.all().filter(countsInStatus), ({ object }) => keyOf(object));
+    return countOf([...byObject.values()].map((conditions) => ({ state: worst(conditions) })));
   }
 }
