@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { decideManaged } from "../../../../src/controllers/workload/decide_managed.ts";
 import { decideStages } from "../../../../src/controllers/workload/stages.ts";
+import { needsStages } from "../../../../src/controllers/workload/state.ts";
 import { blocked, noted, pending } from "../../../../src/runtime/result.ts";
 import { PlannedChanges } from "../../../../src/query/plan/changes.ts";
 import { native } from "../../../support/objects.ts";
@@ -103,6 +104,23 @@ Deno.test("whatever the values and the timing, wrong ones reach a batch at most,
     rotation.set("right");
     for (const _ of apps) rotation.soak();
     assert.deepEqual(rotation.restarts.slice(before).sort(), rotation.apps.map(({ name }) => name));
+  });
+});
+
+Deno.test("the stages report or wait for as long as any workload needs them, so they are never idle then", async () => {
+  const app = fc.record({
+    broken: fc.boolean(),
+    wait: fc.constantFrom(0, 0, 500),
+    policy: fc.constantFrom({}, {}, { copyLag: 500 }, { hold: true }),
+  });
+  const step = fc.constantFrom("two", "wrong", "soak");
+  await holdsFor(100, fc.array(app, { maxLength: 4 }), fc.array(step, { maxLength: 6 }), (apps, steps) => {
+    const rotation = new Rotation(apps);
+    for (const step of steps) {
+      const { conditions, requeueAfter } = step === "soak" ? rotation.soak() : rotation.set(step);
+      const needed = rotation.apps.some((app) => needsStages(rotation.state(app)));
+      assert.ok(!needed || conditions.length > 0 || requeueAfter !== undefined);
+    }
   });
 });
 
