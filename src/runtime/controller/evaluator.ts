@@ -87,12 +87,7 @@ export class Evaluator {
       },
       lastCall: <Output>(name: string, inputVersion: string) => {
         asked(name);
-        const [last, trigger] = [this.probes.calls.get(name)?.last, this.#triggers.get(key)];
-        return {
-          last: last?.inputVersion === inputVersion ? { ...last, age: clock.monotonic() - last.endedAt } : undefined,
-          failedAt: last?.failures ? last.ended : 0,
-          triggered: trigger !== undefined && trigger.sequence >= (last?.began ?? 0),
-        } as ProbeState<Output>;
+        return this.probes.get(name, inputVersion, this.#triggers.get(key)?.sequence) as ProbeState<Output>;
       },
     };
     let justRead: string[] = [];

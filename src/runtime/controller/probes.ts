@@ -1,6 +1,6 @@
 import { SingleFlight } from "../../single_flight.ts";
 import { backoff, type Clock } from "../../time.ts";
-import type { LastCall, Prober } from "../reconciler.ts";
+import type { LastCall, Prober, ProbeState } from "../reconciler.ts";
 import type { Call } from "../result.ts";
 import { Retained } from "./retained.ts";
 
@@ -27,6 +27,16 @@ export class Probes {
     private readonly clock: Clock,
     private readonly requeue: (key: string) => void,
   ) {}
+
+  /** `triggeredAt` is what `sequence` was at the asking key's last trigger. */
+  get(name: string, inputVersion: string, triggeredAt = -1): ProbeState<unknown> {
+    const last = this.calls.get(name)?.last;
+    return {
+      last: last?.inputVersion === inputVersion ? { ...last, age: this.clock.monotonic() - last.endedAt } : undefined,
+      failedAt: last?.failures ? last.ended : 0,
+      triggered: triggeredAt >= (last?.began ?? 0),
+    };
+  }
 
   /** Keys that ask for one name share a call that begins after they asked. `clear` aborts it without an error. */
   async probe(key: string, call: Call, leading: AbortSignal): Promise<void> {

@@ -77,12 +77,12 @@ Deno.test("a topic that is deleted during an unanswered write keeps its finalize
       ...rest,
       topic: { ...topic, metadata: { ...topic.metadata, deletionTimestamp: "now" } },
       desired: undefined,
-      gateway: { ...gateway, snapshot: probes.get("t", "list", "1") },
-      write: probes.get("t", "write", "deleted"),
+      gateway: { ...gateway, snapshot: probes.get("list", "1") },
+      write: probes.get("write", "deleted"),
     }, 0);
 
   const { promise: input, resolve: giveUp } = Promise.withResolvers();
-  const writing = probes.effect("t", { name: "write", inputVersion: "created", input }, signal);
+  const writing = probes.call("t", { name: "write", inputVersion: "created", input }, signal);
   await probes.probe("ceph", listing, signal);
   giveUp({ output: OUTAGE, failed: true });
   await writing;
