@@ -74,7 +74,7 @@ export function conditionsOf({ conditions, changes }: Result): ObjectCondition[]
 async function evaluate(controller: Controller, key: string): Promise<ObjectCondition[]> {
   for (let tries = 1;; tries++) {
     try {
-      return conditionsOf(await controller.evaluator.evaluate(key));
+      return conditionsOf(await controller.evaluate(key));
     } catch (error) {
       if (!(error instanceof Stale) || tries === TRIES) throw error;
     }

@@ -90,7 +90,7 @@ export interface Prober<Input = unknown> {
   call(input: Input, signal: AbortSignal): Promise<{ output: unknown; failed: boolean }>;
 }
 
-/** What the runtime remembers for a controller. Only the leader's workers change it; elsewhere it is empty. */
+/** What the runtime remembers for a controller. On the leader only its workers change it. */
 export interface View {
   /** Milliseconds since a result first listed this timer; 0 if none lists it. */
   elapsed(timer: string): number;

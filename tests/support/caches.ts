@@ -57,7 +57,7 @@ export async function loadReconciler(definition, { objects = [], settings = {}, 
     server,
     /** The objects that were read one by one, as `Kind/namespace/name`. */
     reads,
-    /** As a trace does it. */
+    /** As a trace on the leader does it. */
     evaluate: (key) => evaluator.evaluate(key),
     /** As the leader does it, though no change is applied. */
     advance: (key) => evaluator.advance(key, LEADING),

@@ -8,6 +8,7 @@ import type { Informers } from "../cache/informers.ts";
 import { keyFor } from "../keys.ts";
 import type { Reconciler, Watch } from "../reconciler.ts";
 import type { Reports } from "../report/reports.ts";
+import type { Result } from "../result.ts";
 import { Evaluator } from "./evaluator.ts";
 import { WorkQueue } from "./queue.ts";
 import { Worker, type WorkerOptions } from "./worker.ts";
@@ -83,6 +84,11 @@ export class Controller {
     return this.working && !this.queue.has(key) && !this.worker.errors.has(key);
   }
 
+  /** For queries. */
+  evaluate(key: string): Promise<Result> {
+    return this.evaluator.evaluate(key, () => this.#permit === undefined);
+  }
+
   isIdle(key: string): boolean {
     return this.isReported(key) && !this.queue.isDelayed(key) && this.reports.get(key).length === 0;
   }
@@ -149,6 +155,8 @@ export class Controller {
 
   #changed(watch: Watch, before: KubeObject | undefined, after: KubeObject | undefined): void {
     this.#holdInformers();
+    // On a standby no reconcile follows, and no query may ever ask about the deleted object again.
+    if (!this.#permit && before && !after) this.evaluator.stopTimers(keyFor(watch.informer.kind, before));
     if (!this.working) return;
     const sameKeys = watch.informer.kind.metadataOnly && before?.metadata.uid === after?.metadata.uid &&
       before?.metadata.labels === after?.metadata.labels &&

@@ -33,9 +33,12 @@ export class Evaluator {
     return [...this.#timers.keys(), ...this.probes.calls.keys()];
   }
 
-  /** For queries: it starts no timer and consumes no trigger. */
-  evaluate(key: string): Promise<Result> {
-    return this.#decide(key, () => {});
+  /**
+   * For queries, which change nothing in the leader. Elsewhere no worker runs the timers, so queries do: a standby or
+   * `keywake wait` must also give up on a missing copy in the end. `clear` drops those timers before a standby leads.
+   */
+  evaluate(key: string, onStandby = () => false): Promise<Result> {
+    return this.#decide(key, onStandby);
   }
 
   /** For the leader's workers. `leading` ends with the Lease, after which nothing is remembered. */
@@ -43,7 +46,7 @@ export class Evaluator {
     const trigger = this.#triggers.get(key);
     const calls: string[] = [];
     let heedsTriggers = false;
-    const result = await this.#decide(key, (call) => {
+    const result = await this.#decide(key, () => !leading.aborted, (call) => {
       heedsTriggers = true;
       if (call === undefined || leading.aborted) return;
       calls.push(call);
@@ -53,8 +56,11 @@ export class Evaluator {
     if (leading.aborted) return result;
     if (trigger && !heedsTriggers && this.#triggers.get(key) === trigger) this.#triggers.delete(key);
     this.probes.calls.set(key, calls);
-    this.#timers.set(key, result.timers);
     return result;
+  }
+
+  stopTimers(key: string): void {
+    this.#timers.set(key);
   }
 
   trigger(key: string): void {
@@ -77,16 +83,16 @@ export class Evaluator {
    * A result stands only if all that it asks to confirm was read just before it was decided. `asked` is told whenever
    * `observe` asks about the key's trigger, with the name of the call if it asks about one.
    */
-  async #decide(key: string, asked: (call?: string) => void): Promise<Result> {
+  async #decide(key: string, setsTimers: () => boolean, asked?: (call?: string) => void): Promise<Result> {
     const { clock } = this;
     const view: View = {
       elapsed: (name) => Math.max(0, clock.monotonic() - (this.#timers.get(name) ?? Infinity)),
       triggeredAt: () => {
-        asked();
+        asked?.();
         return this.#triggers.get(key)?.at ?? 0;
       },
       lastCall: <Output>(name: string, inputVersion: string) => {
-        asked(name);
+        asked?.(name);
         return this.probes.get(name, inputVersion, this.#triggers.get(key)?.sequence) as ProbeState<Output>;
       },
     };
@@ -94,6 +100,8 @@ export class Evaluator {
     for (let round = 0; round < MOST_CONFIRMATIONS; round++) {
       const observed = await this.reconciler.observe(key, view);
       const result = observed === undefined ? NOTHING : this.reconciler.decide(observed, clock.now());
+      // Before the live reads, whose failure must not keep a timer running that this result has stopped.
+      if (setsTimers()) this.#timers.set(key, result.timers);
       const reads = result.confirm?.filter(({ oncePer }) => !oncePer || !this.#confirmed.has(oncePer)) ?? [];
       if (reads.every((read) => justRead.includes(idOf(read)))) return result;
       try {

@@ -16,7 +16,7 @@ function observing(observe, objects = []) {
   return loadReconciler({ load }, { objects });
 }
 
-Deno.test("a timer runs while any key lists it, and only the leader starts or stops one", async () => {
+Deno.test("a timer runs while any key lists it, and a trace on the leader starts or stops none", async () => {
   const listing = new Set(["a", "b"]);
   const { evaluate, advance, clock, evaluator } = await observing((key, view) => (
     { timers: listing.has(key) ? ["gone"] : [], elapsed: view.elapsed("gone") }
@@ -95,4 +95,19 @@ Deno.test("what is derived from a Secret is fetched once for each version, even 
     await clock.advance(60_000);
   }
   assert.equal(reads.length, 1);
+});
+
+Deno.test("a timer that a result no longer lists stops, even if that result's live read fails", async () => {
+  let result = { timers: ["gone"] };
+  const { advance, evaluate, clock, server } = await observing((_key, view) => ({
+    ...result,
+    elapsed: view.elapsed("gone"),
+  }));
+  await advance("copy");
+  await clock.advance(10);
+  result = { confirm: CONFIRM_DB };
+  server.get = () => Promise.reject(new ApiError(500, "InternalError", "down"));
+  await assert.rejects(advance("copy"), /down/);
+  result = {};
+  assert.equal((await evaluate("copy")).elapsed, 0);
 });

@@ -5,7 +5,7 @@ import { LeaderLease } from "../../../src/runtime/leader/lease.ts";
 import { FakeClock } from "../../support/clock.ts";
 
 function controller(name, observe, keys = ["key"]) {
-  const informer = { store: new Store(), hold() {}, hasSynced: true, epoch: 1 };
+  const informer = { kind: { kind: "Secret" }, store: new Store(), hold() {}, hasSynced: true, epoch: 1 };
   const reconciler = { watches: [{ informer }], staticKeys: keys, observe, decide: (result) => result };
   return { name, goesFirst: name === "first", load: () => reconciler };
 }
@@ -63,5 +63,35 @@ Deno.test("busy controllers share the workers by weight, and one that is left al
     }
   }
   assert.deepEqual([seen[1], seen[3]], [[4, 2], [8, 0]]);
+  manager.stop();
+});
+
+Deno.test("a standby's queries run timers of their own, which end with their object and when it leads", async () => {
+  const clock = new FakeClock();
+  const definition = controller(
+    "timed",
+    (_key, view) => ({ changes: [], conditions: [], timers: ["t"], elapsed: view.elapsed("t") }),
+    [],
+  );
+  const manager = new Manager({
+    clock,
+    settings: { controllers: ["timed"], concurrency: 1 },
+    controllers: [definition],
+  });
+  await manager.start();
+  const [timed] = manager.controllers;
+  const elapsedTwice = async () => {
+    const first = await timed.evaluate("Secret/a/db");
+    await clock.advance(10);
+    return [first.elapsed, (await timed.evaluate("Secret/a/db")).elapsed];
+  };
+  assert.deepEqual(await elapsedTwice(), [0, 10]);
+
+  const [{ informer: { store } }] = timed.reconciler.watches;
+  for (const step of ["put", "remove"]) store[step]({ metadata: { namespace: "a", name: "db" } });
+  assert.deepEqual(await elapsedTwice(), [0, 10]);
+
+  manager.lead(new LeaderLease(clock));
+  assert.deepEqual(await elapsedTwice(), [0, 0]);
   manager.stop();
 });

@@ -42,7 +42,7 @@ Deno.test("whenever its copy arrives, a consumer is seen to owe a restart or to 
   assert.deepEqual([...seen], ["owes", "awaits"]);
 });
 
-Deno.test("a debounce starts when the leader decides, and not when a trace or a standby does", async () => {
+Deno.test("a debounce starts when the leader decides, and not when a trace does", async () => {
   const { evaluate, advance, put, clock } = await rotating({}, 100);
   put(copyWith("2"));
   await evaluate(WEB);
