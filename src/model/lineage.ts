@@ -48,7 +48,7 @@ export function descendants(from: Ref, dependentsOf: (ref: Ref) => Ref[]): Ref[]
 
 /** Secrets and ConfigMaps from the caches, along the links that the mirror controller has recorded on them. */
 export const lineageOf = perCaches(({ informers, contents }) => {
-  // Whoever follows copies also reads their content.
+  // Every user of the lineage reads the copies' content, so that is listed in pages.
   contents.listInPages(MIRROR_LABEL);
   const informerOf = ({ kind }: Ref) => informers.of(dataKindNamed(kind));
   /** Made on first use: most clusters need none, and each costs memory for every copy. */

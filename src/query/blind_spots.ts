@@ -14,7 +14,7 @@ export function unreadKinds({ watches }: Manager): Item[] {
       if (status === "failing") return [itemOf(all, pending("Unreadable", `keywake cannot read them: ${lastError}`))];
       if (status !== "forbidden") return [];
       const message = `keywake may not read ${kind.plural}; its log gives the RBAC rule to grant`;
-      // A right may be withheld on purpose. One that a controller of built-in kinds requires is taken for a mistake.
+      // A right may be withheld on purpose, so only a required built-in kind holds up a wait.
       const vital = required && !available && kind.version !== undefined;
       return [itemOf(all, { ...blocked("Forbidden", message), advisory: vital ? undefined : "unmanaged" })];
     })

@@ -13,7 +13,7 @@ const TIME_SLICE = 5;
 
 /**
  * Reads the controllers' conditions. A key that the leader has reconciled gives its last report. Any other key is
- * observed and decided on the spot, so a standby or the command line gets the same answer.
+ * observed and decided on the spot, as on a standby or the command line.
  */
 export class ConditionReader {
   readonly #slice: TimeSlice;

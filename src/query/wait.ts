@@ -33,7 +33,7 @@ export class Wait {
   readonly #timeUp = new AbortController();
   readonly #signal: AbortSignal;
   #awaited: NewContent | undefined;
-  /** Objects seen Current during this wait. If one fails later, it cannot count as unhealthy before. */
+  /** Objects seen Current during this wait. If one fails later, it does not count as already unhealthy. */
   readonly #wasCurrent = new Set<string>();
   #items: Item[] = [];
   #last: Progress;

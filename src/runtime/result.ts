@@ -57,7 +57,7 @@ export interface Applier {
  */
 export interface Call<Input = unknown> {
   name: string;
-  /** A call says nothing about another version of its input. */
+  /** The call's output is used only while its input has this version. */
   inputVersion: string;
   /** Names the Secrets to use, and holds no value of theirs. */
   input: Input;
@@ -156,7 +156,7 @@ export function pending(reason: string, message: string): Condition {
   return { state: "Pending", reason, message };
 }
 
-/** Nothing is outstanding, but there is something to say. */
+/** A `Current` condition with a reason and a message. */
 export function noted(reason: string, message: string): Condition {
   return { state: "Current", reason, message };
 }

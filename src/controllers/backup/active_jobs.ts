@@ -40,7 +40,7 @@ export function readsBeforeGone(observed: ObservedRepository): LiveRead[] {
   ];
 }
 
-/** Takes the Jobs that have ended off `status.running`. Those that one of its `own` sessions is yet to create stay. */
+/** Removes ended Jobs from `status.running`. A Job that one of the `own` sessions has yet to create stays. */
 export function recordEndedJobs(status: RepositoryStatus, context: RepositoryContext, own: Sessions): void {
   const upcoming = new Set(jobsIn("Pending", own));
   for (const name of status.running ?? []) {

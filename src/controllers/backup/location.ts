@@ -4,7 +4,7 @@ import { hashOf } from "./names.ts";
 export interface Location {
   /** Equal for Repositories that are surely one restic repository, however its URL is spelled. */
   id: string;
-  /** Equal for those that may be one: a server has many names, so this leaves out the host. */
+  /** Equal for Repositories that may be one restic repository. It omits the host, which can have many names. */
   group: string;
 }
 

@@ -96,7 +96,7 @@ interface PasswordChange extends Change {
   writesFrom(values: { secret: StringMap; kept: StringMap }): PlannedWrite[];
 }
 
-/** The Secret has no owner: were it to go with its Repository in mid-rotation, the only working password would too. */
+/** The Secret has no owner: in mid-rotation it holds the only working password, so it must outlive its Repository. */
 export function passwordChange(repository: Repository, passwords: Passwords, edit: PasswordEdit): PasswordChange {
   const { kept, keptName: name } = passwords;
   const object = { kind: SECRET.kind, namespace: repository.metadata.namespace, name };

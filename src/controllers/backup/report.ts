@@ -6,7 +6,7 @@ import type { StringMap } from "../../api/object.ts";
 import type { VolumeResult } from "../../api/resources/backup_session.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
 
-/** Shorter values turn up in any sentence. */
+/** Shorter values are not redacted, since they would match ordinary words. */
 const SHORTEST_REDACTED = 4;
 
 const text = v.optional(v.string());

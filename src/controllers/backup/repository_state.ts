@@ -12,7 +12,7 @@ import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
 /** How long a session waits for a missing object, which may come later in the same `kubectl apply`. */
 const APPLY_GRACE = 60_000;
 
-/** As long as a run may take by default, so that one long run holds up no other. */
+/** How long upkeep waits for its lock before it holds up new sessions: a backup's default timeout. */
 const LONGEST_UPKEEP_WAIT = 6 * 3600_000;
 
 export interface SessionContext extends RepositoryContext {

@@ -6,7 +6,7 @@ import { statusChange, type WantedStatus } from "../../model/status.ts";
 import { type Change, type Condition, type ObjectCondition, pending, type PlannedWrite } from "../../runtime/result.ts";
 import type { ObservedRepository } from "./observed.ts";
 
-/** Timeouts overflow within a month, and they do not follow a clock that is set or a machine that sleeps. */
+/** Caps a requeue: a long timer can overflow, and misses a clock change or a machine's sleep. */
 const LONGEST_WAIT = 10 * 60_000;
 
 export function waitingFor(what: string): Condition {

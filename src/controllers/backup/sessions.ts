@@ -75,7 +75,7 @@ export function startInTime(
 
 /**
  * Creates a session's Job once it has the lock, unless it is `held`. The Repository's stored status must list the Job
- * first, so that nothing trusts what the Job leaves, whoever deletes it and whenever.
+ * first, so that a partial snapshot is accounted for even if someone deletes the Job.
  */
 export function launch(repo: RepositoryState, request: Omit<JobRequest, "mode">, held = false): Condition {
   const { name, claim } = request;

@@ -83,7 +83,7 @@ function sync(target: Target, task: Sync & SyncContents): Result {
   const { ref: object } = target;
   const { edit, condition } = planSync(object, task);
   if (edit) return heldForCertificate(target, task.source) ?? making(syncChange(object, task, edit), true);
-  // What is wrong with the content of a source that pushes is reported once, on the source.
+  // A problem with a pushing source's content is reported once, on the source.
   const warns = condition && (task.role === "pull" || !["TypeNotMirrored", "NoKeys"].includes(condition.reason ?? ""));
   return {
     changes: [],

@@ -88,7 +88,7 @@ export function loginState(
 ): { login?: Login; dueIn?: number } {
   const login = last?.output ?? (recorded?.inputs === inputs ? recorded : undefined);
   if (login?.result === "Accepted") return { login };
-  // An outage is still reported during a retry. A refusal is not, or the trigger's wait would fail on the old one.
+  // A retry still reports an outage, but not an earlier refusal, which would fail the trigger's wait.
   if (!login || triggered) return { login: login?.result === "Unreachable" ? login : undefined, dueIn: 0 };
   // Repeating a wrong password could lock the account.
   if (login.result === "Refused") return { login };

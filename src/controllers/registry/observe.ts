@@ -29,7 +29,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const { spec, metadata: { uid } } = registry;
     const sources = sourcesOf(registry).map((ref) => ({ ref, object: informers.find(ref) }));
     const version = spec ? versionOf(spec, sources) : "";
-    // Asked whatever the spec says, so that a refusal is not forgotten.
+    // Read even for an invalid spec, or the runtime would forget a refused login.
     const lastLogin = view.lastCall<Login>(uid, version);
     if (spec === undefined) return { is: "invalid", registry };
 

@@ -85,7 +85,7 @@ export class TopicStatus {
     return { changes, conditions: this.conditions(recording || (stale?.length ? staleAttachments(stale) : CURRENT)) };
   }
 
-  /** One for the store as a source, and one for each Secret. */
+  /** One condition for each source: the store, and each Secret. */
   conditions(condition: Condition, warns = condition.state === "Blocked"): Result["conditions"] {
     const { topic, object } = this;
     const sources = [storeRef(storeNameOf(topic)), ...secretsOf(topic)];

@@ -63,7 +63,7 @@ export function provision(listed: Listed, digest: string): Step {
   const { claim } = topic.status;
   if (claim && claim.topicName !== name) return removal(listed);
   if (claim?.endpoint !== endpoint) {
-    // With the new claim, an ARN from another gateway would make anyone's topic of that name count as this one's.
+    // Drop an ARN from another gateway, or anyone's topic of that name would count as this resource's.
     const arn = stored?.owner === topic.metadata.uid ? stored.arn : undefined;
     return { do: "claim", claim: { topicName: name, objectStoreName: storeNameOf(topic), endpoint }, arn };
   }

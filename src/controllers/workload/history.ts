@@ -35,7 +35,7 @@ export class History {
     const restarted = before?.rules.baseline?.restart?.at !== rules.baseline?.restart?.at;
     if (before && beginsRollout(before, after)) {
       const latest = after.object.metadata.resourceVersion;
-      // The reply to keywake's own restart is no watch event, but is as exact.
+      // The reply to keywake's own restart is not a watch event, but skips no version either.
       this.rolledAt = { earliest: exact || restarted ? latest : before.object.metadata.resourceVersion, latest };
     }
 

@@ -22,7 +22,7 @@ export interface WorkloadState {
   followed: Followed[];
   drift: Drift;
   policies: PolicyBinding[];
-  /** Its health. */
+  /** The workload's health. */
   condition: Condition;
   /** Milliseconds until the debounce and the pause period let it restart. */
   wait: number;

@@ -11,7 +11,7 @@ const COPY_PATIENCE = 30_000;
 /** How many milliseconds one consumer still has to wait. Asking adds the timer to `timers`, for its result to list. */
 export class Waits {
   readonly timers: string[] = [];
-  /** In the names of the consumer's own timers, so that each restart starts them afresh. */
+  /** Part of the consumer's timer names, so that each restart resets those timers. */
   readonly #occurrence: string;
 
   constructor(private readonly view: Pick<View, "elapsed">, private readonly consumer: Consumer) {

@@ -21,7 +21,7 @@ export interface Target {
 export interface Source extends MirrorObject {
   /** The source itself, its own source and so on, up to one more than `LONGEST_CHAIN`. */
   ancestry: Ref[];
-  /** The Certificates that name it, if cert-manager issued it and the certificate controller can annotate it. */
+  /** The Secret's Certificates, if cert-manager issued it and the certificate controller can annotate it. */
   certificates: Certificate[] | undefined;
 }
 
@@ -33,7 +33,7 @@ export interface Pusher {
 
 export interface NamedSource {
   ref: Ref;
-  /** Whether keywake watches it. If not, its absence proves nothing. */
+  /** Whether keywake watches the source. If not, its absence proves nothing. */
   inScope: boolean;
   source: Source | undefined;
   /** Set for the source of a copy, if it is gone or pushes nowhere. */
@@ -43,7 +43,7 @@ export interface NamedSource {
 export interface Absence {
   /** The Certificates that could issue the source again. */
   certificates: Certificate[];
-  /** There may be more, since Certificates are served but cannot be listed. */
+  /** Certificates are served but cannot be listed, so there may be more. */
   certificatesUnknown: boolean;
   /** The source's UID, if this process saw it deleted with `on-delete: keep`. */
   keptUid: string | undefined;

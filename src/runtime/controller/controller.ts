@@ -60,7 +60,7 @@ export class Controller {
     return this.#synced && this.reconciler.watches.every(({ informer, required }) => !required || informer.available);
   }
 
-  /** Whether it is awake, and this replica leads. */
+  /** Whether the controller is awake, and this replica leads. */
   get working(): boolean {
     return this.#epochs !== "";
   }
@@ -70,7 +70,7 @@ export class Controller {
     return this.load === 0 && (this.working ? this.queue.depth === this.worker.outside : this.#synced);
   }
 
-  /** Its reconciles under way, by weight. */
+  /** The running reconciles, by weight. */
   get load(): number {
     return (this.queue.running - this.worker.outside) * this.options.weight;
   }
@@ -84,7 +84,7 @@ export class Controller {
     return this.working && !this.queue.has(key) && !this.worker.errors.has(key);
   }
 
-  /** For queries. */
+  /** Observes and decides a key for a query, and applies nothing. */
   evaluate(key: string): Promise<Result> {
     return this.evaluator.evaluate(key, () => this.#permit === undefined);
   }
@@ -147,7 +147,7 @@ export class Controller {
     for (const watch of this.reconciler.watches) {
       const wanted = watch.while?.() ?? true;
       if (wanted === this.#held.has(watch)) continue;
-      // Noted first: starting or stopping an informer calls `review`, and so this again.
+      // Update `#held` first: starting or stopping an informer re-enters this method through `review`.
       this.#held[wanted ? "add" : "delete"](watch);
       watch.informer[wanted ? "hold" : "release"]();
     }

@@ -34,8 +34,8 @@ export class Evaluator {
   }
 
   /**
-   * For queries, which change nothing in the leader. Elsewhere no worker runs the timers, so queries do: a standby or
-   * `keywake wait` must also give up on a missing copy in the end. `clear` drops those timers before a standby leads.
+   * For queries. On the leader they start no timer. On a standby or in `keywake wait` they do, since no worker runs
+   * there and a wait must still run out. `clear` drops those timers before a standby leads.
    */
   evaluate(key: string, onStandby = () => false): Promise<Result> {
     return this.#decide(key, onStandby);
@@ -50,7 +50,7 @@ export class Evaluator {
       heedsTriggers = true;
       if (call === undefined || leading.aborted) return;
       calls.push(call);
-      // At once, so that a call which ends before this reconcile does still requeues the key.
+      // Registered now, so that a call which ends during this reconcile still requeues the key.
       this.probes.calls.use(key, call);
     });
     if (leading.aborted) return result;
@@ -80,7 +80,7 @@ export class Evaluator {
   }
 
   /**
-   * A result stands only if all that it asks to confirm was read just before it was decided. `asked` is told whenever
+   * Decides again until the live reads in the result's `confirm` were made just before it. `asked` is told whenever
    * `observe` asks about the key's trigger, with the name of the call if it asks about one.
    */
   async #decide(key: string, setsTimers: () => boolean, asked?: (call?: string) => void): Promise<Result> {

@@ -28,7 +28,7 @@ export class Probes {
     private readonly requeue: (key: string) => void,
   ) {}
 
-  /** `triggeredAt` is what `sequence` was at the asking key's last trigger. */
+  /** `triggeredAt` is the value of `sequence` when the key was last triggered. */
   get(name: string, inputVersion: string, triggeredAt = -1): ProbeState<unknown> {
     const last = this.calls.get(name)?.last;
     return {

@@ -39,7 +39,7 @@ interface Owner {
   readonly working: boolean;
 }
 
-/** Reconciles one key at a call: evaluates it, applies the changes, reports the conditions and requeues the key. */
+/** Reconciles a key: evaluates it, applies the changes, reports the conditions and requeues the key. */
 export class Worker {
   /** What was thrown, for the keys whose last evaluation failed. */
   readonly errors = new Map<string, unknown>();

@@ -19,7 +19,7 @@ const LONGEST_MESSAGE = 1024;
 /** For one object and reason, each minute: a source with thousands of clashes must not flood etcd. */
 const RATE_LIMIT = { events: 25, window: 60_000 };
 const WRITERS = 4;
-/** Events give way to reconciles, but for no longer than this. */
+/** The longest that Events are held back while reconciles run. */
 const LONGEST_WAIT = 3000;
 const TRIES = 4;
 

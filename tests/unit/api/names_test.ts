@@ -79,7 +79,7 @@ Deno.test("keys keep their letter case", () => {
   assert.deepEqual(["PASSWORD", "password"].map(parseKeyFilter("PASSWORD, ca.crt").matches), [true, false]);
 });
 
-Deno.test("a place needs both parts, and may have spaces around them", () => {
+Deno.test("a namespaced name needs both parts, and may have spaces around them", () => {
   assert.deepEqual(parseNamespacedName(" Platform / db.v2 "), { namespace: "platform", name: "db.v2" });
   for (const text of ["db", "/db", "a/", "a/b/c", "a/..", "a/b?x=1"]) {
     assert.throws(() => parseNamespacedName(text), /write namespace\/name/);

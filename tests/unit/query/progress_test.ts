@@ -54,7 +54,7 @@ Deno.test("a doubt about the trace holds up a wait in any namespace", () => {
   );
 });
 
-Deno.test("of two findings the graver counts, or else the one that explains more, in either order", () => {
+Deno.test("of two conditions the more severe counts, or else the one that explains more, in either order", () => {
   for (
     const [winner, loser] of [
       [{ state: "Blocked" }, { state: "Pending", message: "a long story" }],

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { RevertLimiter } from "../../../src/runtime/controller/revert_limiter.ts";
 
-function delaysOf(intents, gap = 0) {
+function delaysOf(desiredHashes, gap = 0) {
   const limiter = new RevertLimiter();
   let now = 0;
-  return intents.map((desiredHash) => {
+  return desiredHashes.map((desiredHash) => {
     const delay = limiter.delay("key", desiredHash, now);
     now += delay;
     limiter.note("key", desiredHash, now);
@@ -25,7 +25,7 @@ Deno.test("repairs that are far apart are no fight", () => {
   assert.deepEqual(delaysOf(Array(30).fill("a"), 21 * 60_000), Array(30).fill(0));
 });
 
-Deno.test("a rival that comes back every three minutes is noticed, and a single change is forgotten within five", () => {
+Deno.test("a conflicting manager that comes back every three minutes is noticed, and a single change is forgotten within five", () => {
   assert.ok(delaysOf(Array(16).fill("a"), 3 * 60_000).at(-1) > 0);
   assert.deepEqual(delaysOf(Array(16).fill("a"), 5 * 60_000), Array(16).fill(0));
 });

@@ -7,7 +7,7 @@ const objectIn = (namespace, annotations) => ({
   metadata: { namespace, name: "db", annotations: native(annotations) },
 });
 
-Deno.test("each link of a chain can be a gate, and the default batch goes to the first source", () => {
+Deno.test("each link of a chain can have a rollout policy, and the default batch goes to the first source", () => {
   for (
     const [copy, source, wanted] of [
       [{}, {}, ["source 5"]],
