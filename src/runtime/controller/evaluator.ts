@@ -83,7 +83,7 @@ export class Evaluator {
    * Decides again until the live reads in the result's `confirm` were made just before it. `asked` is told whenever
    * `observe` asks about the key's trigger, with the name of the call if it asks about one.
    */
-  async #decide(key: string, setsTimers: () => boolean, asked?: (call?: string) => void): Promise<Result> {
+  async #decide(key: string, remembers: () => boolean, asked?: (call?: string) => void): Promise<Result> {
     const { clock } = this;
     const view: View = {
       elapsed: (name) => Math.max(0, clock.monotonic() - (this.#timers.get(name) ?? Infinity)),
@@ -101,12 +101,13 @@ export class Evaluator {
       const observed = await this.reconciler.observe(key, view);
       const result = observed === undefined ? NOTHING : this.reconciler.decide(observed, clock.now());
       // Before the live reads, whose failure must not keep a timer running that this result has stopped.
-      if (setsTimers()) this.#timers.set(key, result.timers);
+      if (remembers()) this.#timers.set(key, result.timers);
       const reads = result.confirm?.filter(({ oncePer }) => !oncePer || !this.#confirmed.has(oncePer)) ?? [];
       if (reads.every((read) => justRead.includes(idOf(read)))) return result;
       try {
         await this.#read(reads);
         justRead = reads.map(idOf);
+        for (const { oncePer } of reads) if (oncePer && remembers()) this.#confirmed.add(oncePer);
       } catch (error) {
         if (!hasCode(error, 403) || view.forbidden !== undefined) throw error;
         [view.forbidden, justRead] = [error.message, []];
@@ -124,7 +125,6 @@ export class Evaluator {
     await Promise.all(served.map(({ informer, object }) => object && informer.refresh(object.namespace, object.name)));
     const relisted = new Set(served.flatMap(({ informer, object }) => object ? [] : informer));
     await Promise.all([...relisted].map((informer) => informer.relist()));
-    for (const { oncePer } of reads) if (oncePer) this.#confirmed.add(oncePer);
   }
 }
 

@@ -77,14 +77,18 @@ Deno.test("a read that is forbidden confirms nothing", async () => {
 });
 
 Deno.test("a read that is needed once for an object is made again only for its next version", async () => {
-  const { evaluate, reads, put } = await observing(
+  const { evaluate, advance, reads, put } = await observing(
     (_key, _view, secrets) => ({ confirm: [{ ...CONFIRM_DB[0], oncePer: secrets.get("a", "db") }] }),
     [DB],
   );
-  const readsAfterEvaluating = () => evaluate("job").then(() => reads.length);
-  assert.deepEqual([await readsAfterEvaluating(), await readsAfterEvaluating()], [1, 1]);
+  const readsAfter = (step) => step("job").then(() => reads.length);
+  assert.deepEqual([await readsAfter(advance), await readsAfter(advance), await readsAfter(evaluate)], [1, 1, 1]);
   put(DB);
-  assert.equal(await readsAfterEvaluating(), 2);
+  assert.deepEqual(
+    [await readsAfter(evaluate), await readsAfter(advance)],
+    [2, 3],
+    "a trace spares the leader no read",
+  );
 });
 
 Deno.test("what is derived from a Secret is fetched once for each version, even if it is undefined", async () => {
