@@ -31,10 +31,21 @@ export class PlannedChanges {
     const postponed = [...this.#postponed.values()].flat();
     const objects = new Set(postponed.map(keyOf));
     return {
-      changes: [...this.#applied.values(), ...postponed],
+      changes: withOneRestartEach([...this.#applied.values(), ...postponed]),
       conditions: all.filter(({ object, awaitsChange }) => !(awaitsChange && objects.has(keyOf(object)))),
     };
   }
+}
+
+/**
+ * A dry run has no debounce, so it may restart a workload between the writes of two copies that it reads. `run`
+ * restarts that workload once, for both.
+ */
+function withOneRestartEach(changes: PlannedChange[]): PlannedChange[] {
+  const groups = Map.groupBy(changes, (change) => change.action === "restart" ? keyOf(change) : change);
+  return [...groups.values()].map((same) =>
+    same.reduce((first, { detail }) => ({ ...first, detail: `${first.detail}; ${detail}` }))
+  );
 }
 
 function plannedBy(controller: string, { action, object, source, detail }: ChangeSummary): PlannedChange {

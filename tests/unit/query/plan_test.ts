@@ -67,6 +67,23 @@ Deno.test("a plan has each of an object's changes once, and only what is still p
   assert.deepEqual(conditions.map(({ reason }) => reason), ["BehavesDifferently"]);
 });
 
+Deno.test("a plan restarts a workload once, and names every cause", () => {
+  const planned = new PlannedChanges();
+  const restart = (name, detail) => ({
+    action: "restart",
+    object: { kind: "Deployment", namespace: "b", name },
+    detail,
+  });
+  planned.apply("workload", restart("web", "Secret api changed"));
+  planned.apply("workload", restart("cron", "Secret api changed"));
+  planned.apply("workload", restart("web", "Secret db changed"));
+  planned.postpone("workload", "stages", [restart("cron", "Secret db changed; in a later stage")]);
+  assert.deepEqual(planned.finish([]).changes.map(({ name, detail }) => [name, detail]), [
+    ["web", "Secret api changed; Secret db changed"],
+    ["cron", "Secret api changed; Secret db changed; in a later stage"],
+  ]);
+});
+
 for (
   const [what, conditions, sources] of [
     ["said of an object and against its source is noted once", [{ source: db("a") }, {}], ["itself"]],
