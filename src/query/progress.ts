@@ -1,6 +1,6 @@
 import type { NameFilter } from "../api/names.ts";
 import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
-import { countOf } from "../runtime/result.ts";
+import { countOf, isLeftAlone } from "../runtime/result.ts";
 import { gravestBy, holdsData, inOrder } from "./items.ts";
 import type { Item, Progress } from "./schema.ts";
 
@@ -28,7 +28,7 @@ export function progressOf(
   const items = gravestBy([...traced.filter(matters), ...doubts], keyOf).sort(inOrder);
   const advisories = items.filter(({ advisory }) => advisory !== undefined);
   const counted = items.filter(({ advisory }) => strict || advisory === undefined)
-    .map((item): Item => item.advisory === "unmanaged" ? { ...item, state: "Blocked" } : item);
+    .map((item): Item => isLeftAlone(item) ? { ...item, state: "Blocked" } : item);
   const outstanding = counted.filter(({ state }) => state !== "Current");
   const stuck = outstanding.some(({ state }) => state === "Blocked") &&
     !outstanding.some((item) => item.state === "Pending" && holdsData(item) && !sameRef(item, root));

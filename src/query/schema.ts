@@ -16,8 +16,9 @@ const ItemSchema = v.object({
   reason: v.optional(described(v.string(), "The cause, in one word.")),
   message: v.optional(described(v.string(), "The cause, and what to do about it.")),
   advisory: v.optional(described(
-    v.picklist(["unmanaged", "unhealthy"]),
-    "It holds up only a strict wait: it has not opted in, or was unhealthy for reasons of its own.",
+    v.picklist(["unmanaged", "unhealthy", "unproven"]),
+    "It holds up only a strict wait: it has not opted in, is unhealthy for reasons of its own, " +
+      "or has old pods whose value nobody can tell.",
   )),
 });
 

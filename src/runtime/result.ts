@@ -16,6 +16,16 @@ export interface Condition {
   message?: string;
 }
 
+/** A pod that has not been shown to run on a source's present content. */
+export interface UnprovenPod {
+  name: string;
+  /** `OtherValue` if it is known to hold another value, and `Unproven` if nobody can tell. */
+  reason: "OtherValue" | "Unproven";
+  terminating: boolean;
+  /** The ISO time from which the pod has not been proven. */
+  since: string;
+}
+
 /** An object's condition with respect to one source that it depends on, or on its own. */
 export interface ObjectCondition extends Condition {
   object: Ref;
@@ -26,8 +36,13 @@ export interface ObjectCondition extends Condition {
   announce?: boolean;
   /** The copy was refused (a name clash, say), so its consumers are not in this source's chain. */
   disconnected?: boolean;
-  /** Traces list it, but no wait is held up: the object has not opted in, or was unhealthy for reasons of its own. */
-  advisory?: "unmanaged" | "unhealthy";
+  /**
+   * Traces list it, but only a strict wait is held up. The object has not opted in (`unmanaged`), is unhealthy for
+   * reasons of its own (`unhealthy`), or has pods from before keywake's records, whose value nobody can tell (`unproven`).
+   */
+  advisory?: "unmanaged" | "unhealthy" | "unproven";
+  /** A workload's pods that are not proven. A trace shows them on request. */
+  pods?: UnprovenPod[];
   /** It says only that a change is to come. If that change is `postponed`, `plan` lists the change instead. */
   awaitsChange?: boolean;
   /** The end of a finished run, such as a backup. A trace of that run shows it; the status and metrics do not. */
@@ -141,9 +156,14 @@ export function countOf(conditions: readonly Pick<Condition, "state">[]): Record
   return counts;
 }
 
+/** Whether keywake only lists the object, and will do nothing that makes it Current. */
+export function isLeftAlone({ advisory }: Pick<ObjectCondition, "advisory">): boolean {
+  return advisory === "unmanaged" || advisory === "unproven";
+}
+
 /** Whether a condition counts towards the state of the whole installation. */
-export function countsInStatus({ advisory, past }: ObjectCondition): boolean {
-  return advisory !== "unmanaged" && !past;
+export function countsInStatus(condition: ObjectCondition): boolean {
+  return !isLeftAlone(condition) && !condition.past;
 }
 
 export const CURRENT: Condition = { state: "Current" };

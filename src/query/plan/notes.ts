@@ -1,5 +1,5 @@
 import { keyOf, type Ref } from "../../api/ref.ts";
-import type { ObjectCondition } from "../../runtime/result.ts";
+import { isLeftAlone, type ObjectCondition } from "../../runtime/result.ts";
 
 export interface PlanNote extends Ref, Pick<ObjectCondition, "state" | "reason" | "message" | "source"> {
   controller: string;
@@ -20,7 +20,8 @@ export function notesOf(conditions: readonly (ObjectCondition & { controller: st
 function isNews({ source, state, reason, message, advisory, announce }: ObjectCondition): boolean {
   // A rollout that is under way, or that the plan itself began, is no news; nor is a CronJob that only reads.
   const routine = reason === "RollingOut" || reason === "NextJob" || (announce && state !== "Blocked");
-  const aside = advisory === "unmanaged" || (advisory === "unhealthy" && (source !== undefined || state !== "Blocked"));
+  const aside = isLeftAlone({ advisory }) ||
+    (advisory === "unhealthy" && (source !== undefined || state !== "Blocked"));
   // A dependent's condition only refers to the invalid annotation, which the plan lists itself.
   const echo = reason === "InvalidAnnotation" && source !== undefined;
   return message !== undefined && !routine && !aside && !echo;
