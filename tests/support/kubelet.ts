@@ -3,51 +3,69 @@ import { afterThisTest } from "./test.ts";
 
 const INTERVAL = 50;
 
-const now = () => new Date().toISOString().replace(/\.\d+/, "");
-const condition = (type, holds, more?) => ({
-  type,
-  status: holds ? "True" : "False",
-  lastTransitionTime: now(),
-  ...more,
-});
+/** A container that has ended once more. One that was not running has started and ended within the second. */
+function ended({ restartCount, state }, now) {
+  const terminated = { exitCode: 1, reason: "Error", startedAt: state.running?.startedAt ?? now, finishedAt: now };
+  return { restartCount: restartCount + 1, lastState: { terminated } };
+}
 
-const scheduled = (phase, state, more = {}) => (pod) => {
-  const ready = phase === "Running" && state === undefined;
+const running = (ready) => ({ state }, now) => ({ ready, state: { running: state.running ?? { startedAt: now } } });
+const waiting = (reason) => () => ({ ready: false, state: { waiting: { reason } } });
+
+/** What each state changes in a container's status, given that status and the time. */
+const STATES = {
+  ready: running(true),
+  unready: running(false),
+  starting: waiting("ContainerCreating"),
+  crashing: (container, now) => ({ ...ended(container, now), ...waiting("CrashLoopBackOff")() }),
+  "cannot-pull": waiting("ImagePullBackOff"),
+  unconfigured: waiting("CreateContainerConfigError"),
+};
+
+const restarted = (container, now) => ({ ...ended(container, now), state: { running: { startedAt: now } } });
+
+/** A condition keeps its `lastTransitionTime` for as long as it keeps its status. */
+function condition(pod, now, type, holds, more?) {
+  const status = holds ? "True" : "False";
+  const same = pod.status.conditions?.find((other) => other.type === type && other.status === status);
+  return { type, status, lastTransitionTime: same?.lastTransitionTime ?? now, ...more };
+}
+
+function scheduledStatus(pod, now, change) {
+  const containerStatuses = pod.spec.containers.map(({ name, image }) => {
+    const before = pod.status.containerStatuses?.find((container) => container.name === name) ??
+      { name, image, imageID: "", ready: false, restartCount: 0, state: {} };
+    return { ...before, ...change(before, now) };
+  });
+  const ready = containerStatuses.every((container) => container.ready);
   return {
-    phase,
-    startTime: now(),
-    conditions: [condition("PodScheduled", true), condition("Ready", ready)],
-    containerStatuses: pod.spec.containers.map(({ name, image }) => (
-      { name, image, imageID: "", ready, restartCount: 0, state: state ?? { running: { startedAt: now() } }, ...more }
-    )),
+    phase: containerStatuses.some(({ state, restartCount }) => state.running || restartCount) ? "Running" : "Pending",
+    startTime: pod.status.startTime ?? now,
+    conditions: [
+      condition(pod, now, "PodScheduled", true),
+      condition(pod, now, "ContainersReady", ready),
+      condition(pod, now, "Ready", ready),
+    ],
+    containerStatuses,
   };
-};
+}
 
-const STATUSES = {
-  ready: scheduled("Running"),
-  starting: scheduled("Pending", { waiting: { reason: "ContainerCreating" } }),
-  crashing: scheduled("Running", { waiting: { reason: "CrashLoopBackOff" } }, {
-    restartCount: 3,
-    lastState: { terminated: { exitCode: 1, reason: "Error" } },
-  }),
-  "cannot-pull": scheduled("Pending", { waiting: { reason: "ImagePullBackOff" } }),
-  unconfigured: scheduled("Pending", { waiting: { reason: "CreateContainerConfigError" } }),
-  unschedulable: () => ({
-    phase: "Pending",
-    containerStatuses: null,
-    conditions: [condition("PodScheduled", false, { reason: "Unschedulable", message: "0/1 nodes are available" })],
-  }),
-};
+function unschedulableStatus(pod, now) {
+  const cause = { reason: "Unschedulable", message: "0/1 nodes are available" };
+  const conditions = [condition(pod, now, "PodScheduled", false, cause)];
+  return { phase: "Pending", startTime: null, containerStatuses: null, conditions };
+}
 
 /**
  * Stands in for the kubelet in some namespaces until the test ends; the real controller manager does the rest.
  *
- * Each new pod gets the state that `decide(values, pod)` names, a key of STATUSES, where `values` are those that its
- * variables hold at that moment. By default it crashes on a value that starts with "wrong", and is ready otherwise.
- * A pod for which `decide` names no state keeps its status.
+ * Each new pod gets the state that `decide(values, pod)` names, a key of STATES or "unschedulable", where `values` are
+ * those that its variables hold at that moment. By default it crashes on a value that starts with "wrong", and is ready
+ * otherwise. A pod for which `decide` names no state keeps its status. `skew` is how many milliseconds the node's clock
+ * is ahead of the API server's.
  */
-export function startKubelet(admin, namespaces, decide = crashOnWrongValue) {
-  const kubelet = new Kubelet(admin, [namespaces].flat(), decide);
+export function startKubelet(admin, namespaces, decide = crashOnWrongValue, { skew = 0 } = {}) {
+  const kubelet = new Kubelet(admin, [namespaces].flat(), decide, skew);
   afterThisTest(() => kubelet.stop());
   return kubelet;
 }
@@ -61,19 +79,25 @@ class Kubelet {
   #admin;
   #namespaces;
   #decide;
+  #skew;
   #started = new Set();
   #stopped = false;
   #running;
 
-  constructor(admin, namespaces, decide) {
-    [this.#admin, this.#namespaces, this.#decide] = [admin, namespaces, decide];
+  constructor(admin, namespaces, decide, skew) {
+    [this.#admin, this.#namespaces, this.#decide, this.#skew] = [admin, namespaces, decide, skew];
     this.#running = this.#run();
   }
 
   /** Moves all present pods of a workload to another state. */
-  async mark({ metadata: { namespace, name } }, state) {
-    for (const pod of await this.#admin.list("Pod", { namespace, labelSelector: `app=${name}` })) {
-      await this.#write(pod, state);
+  async mark(workload, state) {
+    for (const pod of await this.#podsOf(workload)) await this.#enter(pod, state);
+  }
+
+  /** Restarts the containers of a workload's pods, so quickly that no status shows them as down. */
+  async restartContainers(workload) {
+    for (const pod of await this.#podsOf(workload)) {
+      await this.#write(pod, scheduledStatus(pod, this.#now(), restarted));
     }
   }
 
@@ -86,7 +110,7 @@ class Kubelet {
     for (; !this.#stopped; await pause(INTERVAL)) {
       const lists = await Promise.all(this.#namespaces.map((namespace) => this.#admin.list("Pod", { namespace })));
       for (const pod of lists.flat().filter(({ metadata }) => !this.#started.has(metadata.uid))) {
-        await this.#write(pod, this.#decide(await this.#valuesOf(pod), pod));
+        await this.#enter(pod, this.#decide(await this.#valuesOf(pod), pod));
       }
     }
   }
@@ -108,10 +132,22 @@ class Kubelet {
     return values;
   }
 
-  async #write(pod, state) {
+  #podsOf({ metadata: { namespace, name } }) {
+    return this.#admin.list("Pod", { namespace, labelSelector: `app=${name}` });
+  }
+
+  #now() {
+    return new Date(Date.now() + this.#skew).toISOString().replace(/\.\d+/, "");
+  }
+
+  async #enter(pod, state) {
     this.#started.add(pod.metadata.uid);
-    if (state === undefined) return;
-    await this.#admin.patch(pod, { status: STATUSES[state](pod) }, { subresource: "status" }).catch((error) => {
+    if (state === "unschedulable") await this.#write(pod, unschedulableStatus(pod, this.#now()), "kube-scheduler");
+    else if (state !== undefined) await this.#write(pod, scheduledStatus(pod, this.#now(), STATES[state]));
+  }
+
+  async #write(pod, status, fieldManager = "kubelet") {
+    await this.#admin.patch(pod, { status }, { subresource: "status", fieldManager }).catch((error) => {
       if (error.code !== 404) throw error;
     });
   }
