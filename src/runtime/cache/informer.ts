@@ -20,6 +20,9 @@ export interface InformerOptions {
   vanished(): void;
 }
 
+/** Handles the failure of one watcher's list. The relist as a whole fails only if this throws. */
+export type OnListError = (watcher: Watcher<KubeObject>, error: unknown) => void;
+
 /** The cache of one kind, shared by all controllers. It runs while the kind is served and someone holds it. */
 export class Informer<T extends KubeObject = KubeObject> {
   readonly store = new Store<T>();
@@ -99,8 +102,9 @@ export class Informer<T extends KubeObject = KubeObject> {
   }
 
   /** Resolves once the cache holds everything that the server held when this was called. */
-  async relist(): Promise<void> {
-    await Promise.all(this.watchers.filter(({ status }) => status === "synced").map((watcher) => watcher.relist()));
+  async relist(failed?: OnListError): Promise<void> {
+    const synced = this.watchers.filter(({ status }) => status === "synced");
+    await Promise.all(synced.map((each) => each.relist().catch(failed && ((error) => failed(each, error)))));
   }
 
   /** Brings one object up to date by a live read, which also restores one that the cache lacks by mistake. */

@@ -6,7 +6,7 @@ import { serves, type Settings } from "../../api/settings.ts";
 import type { Api } from "../../kube/api.ts";
 import type { Clock } from "../../time.ts";
 import { Discovery } from "./discovery.ts";
-import { Informer, type InformerOptions } from "./informer.ts";
+import { Informer, type InformerOptions, type OnListError } from "./informer.ts";
 import type { Watcher } from "./watcher.ts";
 
 /** While CRDs are watched, discovery is polled only for kinds that have no CRD, such as OpenShift's. */
@@ -68,9 +68,9 @@ export class Informers {
   }
 
   /** Resolves once every cache holds everything that the server held when this was called. */
-  async relist(): Promise<void> {
+  async relist(failed?: OnListError): Promise<void> {
     const informers = this.all().filter(({ kind }) => kind !== CUSTOM_RESOURCE_DEFINITION);
-    await Promise.all(informers.map((informer) => informer.relist()));
+    await Promise.all(informers.map((informer) => informer.relist(failed)));
   }
 
   /** Repeats discovery for the kinds that are not served, in case one has appeared or the last try failed. */

@@ -45,6 +45,10 @@ export abstract class Watcher<T extends KubeObject> {
   /** Consecutive failures. */
   failures = 0;
   lastError = "";
+  /** Whether it has failed since the server last accepted a watch. */
+  interrupted = false;
+  /** Whether it has ever synced, which tells a right that was revoked from one that was never granted. */
+  hadSynced = false;
   protected readonly stopping = new AbortController();
   #refusals = 0;
   readonly #lists = new SingleFlight<void>();
@@ -82,6 +86,7 @@ export abstract class Watcher<T extends KubeObject> {
   protected reached(): void {
     this.lastContact = this.source.clock.monotonic();
     this.#refusals = 0;
+    [this.interrupted, this.hadSynced] = [false, true];
     if (this.status === "forbidden") {
       failureLog.write(`allowed ${this.source.kind.plural}`, "info", `Now allowed to read ${this.#subject}`);
     }
@@ -97,6 +102,7 @@ export abstract class Watcher<T extends KubeObject> {
   #failed(error: unknown): number {
     const { kind } = this.source;
     this.lastError = messageOf(error);
+    this.interrupted = true;
     if (hasCode(error, 403)) {
       const rule = `{apiGroups: ["${kind.group}"], resources: [${kind.plural}], verbs: [${this.verbs.join(", ")}]}`;
       const message = `Forbidden to read ${this.#subject}; grant the RBAC rule ${rule}`;
