@@ -26,6 +26,7 @@ export interface Settings {
   restartAll: boolean;
   restartDebounce: number;
   triggerCronjobs: boolean;
+  evictPods: boolean;
   topicCheckInterval: number;
   defaultRolloutBatch?: number;
   /** Hosts and `host:port` pairs to which a login may go without TLS. */

@@ -82,6 +82,11 @@ export const SETTINGS_FLAGS = {
       help: "let a CronJob that opts in start one Job for each change",
       fallback: "false",
     },
+    evictPods: {
+      ...BOOLEAN,
+      help: "let a workload ask for its pods to be evicted, with restart-strategy: evict",
+      fallback: "false",
+    },
     topicCheckInterval: {
       ...duration(1000),
       help: "how often each ObjectStore is probed and its topics are compared with the gateway's",

@@ -16,7 +16,9 @@ type Body = Json & { metadata?: Json };
 export type Write =
   | { verb: "create"; kind: Kind; namespace: string; name: string; body: Body; dryRun?: boolean }
   | { verb: "patch"; kind: Kind; preconditions: Preconditions; patch: Body; subresource?: "status" }
-  | { verb: "delete"; kind: Kind; preconditions: Preconditions };
+  | { verb: "delete"; kind: Kind; preconditions: Preconditions }
+  /** A pod's deletion by the Eviction API, which keeps to its PodDisruptionBudget. Only the UID has to match. */
+  | { verb: "evict"; kind: Kind; preconditions: Preconditions };
 
 /** A body must fit its kind's model. Of a custom resource, which has none, only the metadata is checked. */
 type Checked<B extends Body, Model> = B & Writes<B, Model> & Writes<B["metadata"], V1ObjectMeta>;

@@ -4,7 +4,7 @@ import { SYSTEM_CLOCK } from "../time.ts";
 import { chunkReader } from "./chunk_reader.ts";
 import type { Connection } from "./connection.ts";
 import { Deadline } from "./deadline.ts";
-import { ApiError, errorFromStatus, hasCode, NetworkError } from "./errors.ts";
+import { ApiError, errorFromStatus, hasCode, NetworkError, violatesBudget } from "./errors.ts";
 import { parseJson } from "./json_stream.ts";
 
 const requests = counter("api_requests_total", "Requests sent to the API server.", ["verb", "resource", "code"]);
@@ -82,7 +82,9 @@ export class Client {
         return [await this.#send(request, deadline.signal).finally(() => peers.delete(deadline)), deadline];
       } catch (error) {
         deadline.end();
-        if (!hasCode(error, 429) || tries === THROTTLED_TRIES) throw this.#explain(error, deadline);
+        if (!hasCode(error, 429) || violatesBudget(error) || tries === THROTTLED_TRIES) {
+          throw this.#explain(error, deadline);
+        }
         await SYSTEM_CLOCK.sleep(error.retryAfter || 1000, signal);
       }
     }

@@ -68,7 +68,7 @@ export class DryRunApi implements Api {
     return this.#written.get(key);
   }
 
-  async #resultOf(write: Write & { verb: "create" | "patch" }): Promise<Json> {
+  async #resultOf(write: Exclude<Write, { verb: "delete" }>): Promise<Json> {
     const { namespace, name } = targetOf(write);
     if (write.verb === "create") {
       const creationTimestamp = new Date().toISOString();
@@ -77,6 +77,7 @@ export class DryRunApi implements Api {
     }
     const stored = await this.get(write.kind, namespace, name, { whole: true });
     if (stored === undefined) throw new ApiError(404, "NotFound", `${write.kind.plural} "${name}" not found`);
+    if (write.verb === "evict") return merged(stored, { metadata: { deletionTimestamp: new Date().toISOString() } });
     const generation = v.parse(StoredSchema, stored).metadata.generation + 1;
     return merged(merged(stored, write.patch), write.patch.spec === undefined ? {} : { metadata: { generation } });
   }

@@ -26,6 +26,13 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
+const BUDGET_CAUSE = "DisruptionBudget";
+
+/** A PodDisruptionBudget forbids an eviction. The code is 429, but the server is not throttling. */
+export function violatesBudget(error: unknown): boolean {
+  return hasCode(error, 429) && error.causes.includes(BUDGET_CAUSE);
+}
+
 /** For `.catch`: turns the errors with these codes into `undefined`. */
 export function ignoring(...codes: number[]): (error: unknown) => undefined {
   return (error) => {
@@ -33,13 +40,19 @@ export function ignoring(...codes: number[]): (error: unknown) => undefined {
   };
 }
 
+const CauseSchema = v.object({
+  reason: v.optional(v.string(), ""),
+  field: v.optional(v.string()),
+  message: v.optional(v.string()),
+});
+
 const StatusSchema = v.object({
   code: v.optional(v.number()),
   reason: v.optional(v.string(), ""),
   message: v.optional(v.string(), ""),
   details: v.optional(
     v.object({
-      causes: v.optional(v.array(v.object({ reason: v.optional(v.string(), ""), field: v.optional(v.string()) })), []),
+      causes: v.optional(v.array(CauseSchema), []),
       retryAfterSeconds: v.optional(v.number(), 0),
     }),
     {},
@@ -60,7 +73,9 @@ interface ErrorContext {
 /** Builds the error for a `Status` body, which may be anything at all if a proxy answered. */
 export function errorFromStatus(body: unknown, { code, retryAfter = 0, sensitive }: ErrorContext): ApiError {
   const status = v.parse(StatusSchema, v.is(StatusSchema, body) ? body : {});
-  const said = sensitive ? withoutValues(status) : status.message.slice(0, LONGEST_MESSAGE);
+  // Only the cause names the budget.
+  const message = status.details.causes.find(({ reason }) => reason === BUDGET_CAUSE)?.message ?? status.message;
+  const said = sensitive ? withoutValues(status) : message.slice(0, LONGEST_MESSAGE);
   return new ApiError(
     status.code ?? code,
     status.reason,

@@ -137,6 +137,10 @@ export class ServerApi implements Api {
     if (verb === "delete") {
       return send("DELETE", path, { preconditions: { uid, resourceVersion }, propagationPolicy: "Background" });
     }
+    if (verb === "evict") {
+      const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name } };
+      return send("POST", `${path}/eviction`, { ...eviction, deleteOptions: { preconditions: { uid } } });
+    }
     const metadata = { ...write.patch.metadata, resourceVersion };
     const part = write.subresource === undefined ? "" : `/${write.subresource}`;
     return send("PATCH", `${path}${part}?fieldManager=keywake`, { ...write.patch, metadata });

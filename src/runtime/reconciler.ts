@@ -16,7 +16,7 @@ export const READ = ["get", "list", "watch"] as const;
 export interface PolicyRule {
   kind: Kind;
   verbs: readonly (typeof READ[number] | "create" | "patch" | "delete")[];
-  subresource?: "status";
+  subresource?: "status" | "eviction";
   /** The rule is needed in keywake's own namespace only. */
   ownNamespace?: boolean;
 }

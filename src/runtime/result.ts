@@ -80,7 +80,7 @@ export interface Call<Input = unknown> {
 
 /** A change as `plan` and the log describe it. */
 export interface ChangeSummary {
-  action: "create" | "update" | "adopt" | "replace" | "release" | "delete" | "restart" | "record";
+  action: "create" | "update" | "adopt" | "replace" | "release" | "delete" | "restart" | "evict" | "record";
   object: Ref;
   source?: Ref;
   /** What changes, by key names and never by values. */
@@ -102,6 +102,11 @@ export interface Change extends ChangeSummary {
   conflictingManager?: string;
   /** The object that gets the Warning if the change is refused; by default the one changed. */
   warn?: Ref;
+  /**
+   * For an error that is an answer to expect, such as a PodDisruptionBudget's: what to report in place of the result's
+   * conditions, and when to try again. It counts as no failure, and so earns no backoff.
+   */
+  whenRefused?(error: unknown): { conditions: ObjectCondition[]; requeueAfter: number } | undefined;
   /** The Event that the object gets once the change is applied. */
   event?: { type: "Normal" | "Warning"; reason: string; message: string } | undefined;
 }

@@ -13,6 +13,7 @@ const ACTIONS: Record<Change["action"], [title: string, sign: string, style: Sty
   release: ["Release", "-", "yellow"],
   delete: ["Delete", "-", "red"],
   restart: ["Restart", "↻", "yellow"],
+  evict: ["Evict", "↻", "yellow"],
   record: ["Record", "·", "dim"],
 };
 

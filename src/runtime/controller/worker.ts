@@ -125,6 +125,11 @@ export class Worker {
         await this.#apply(key, change, writes, permit);
         made ||= writes.length > 0 || !writer.dryRun;
       } catch (error) {
+        const refused = change.whenRefused?.(error);
+        if (refused) {
+          [conditions, requeueAfter] = [refused.conditions, Math.min(requeueAfter, refused.requeueAfter)];
+          continue;
+        }
         if (object !== key && isInDoubt(error)) this.#inDoubt.set(key, [...this.#inDoubt.get(key) ?? [], ...writes]);
         if (!this.#failed(key, error, permit)) return;
         [conditions, failed] = [afterFailure(conditions, change, error), true];

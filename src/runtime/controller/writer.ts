@@ -64,13 +64,15 @@ export class Writer implements Applier {
 
   async #send(write: Write, permit: Permit): Promise<KubeObject | undefined> {
     const reply = await this.#request(write, permit);
+    // The reply to an eviction is a Status, so only a read shows the pod terminating ahead of the watch.
+    if (write.verb === "evict") return void await this.reread([write]);
     const informers = this.informers.holding(write.kind);
     if (write.verb !== "delete") return informers.map((informer) => informer.assume(reply))[0];
     for (const informer of informers) informer.forget(write.preconditions);
   }
 
   #request(write: Write, permit: Permit): Promise<unknown> {
-    const size = write.verb === "delete" ? 0 : sizeOfValues(write.verb === "create" ? write.body : write.patch);
+    const size = sizeOfValues(write.verb === "create" ? write.body : write.verb === "patch" ? write.patch : {});
     const send = () => this.api.write(write, permit);
     return size < LARGE.from ? send() : this.#large.run(size, send);
   }

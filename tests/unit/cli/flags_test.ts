@@ -28,6 +28,7 @@ Deno.test("the defaults", () => {
     restartDebounce: 2000,
     defaultRolloutBatch: undefined,
     triggerCronjobs: false,
+    evictPods: false,
     plainHttpRegistries: undefined,
     admissionNames: undefined,
     admissionCertLifetime: 480 * 3600_000,
