@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { installStandIn } from "../support/crds.ts";
 import { markRolledOut } from "../support/kubelet.ts";
 import { afterThisTest, eventually, native, secret, test, useCluster, useOperator } from "../support/mod.ts";
 import {
@@ -18,19 +19,8 @@ const operator = useOperator(cluster, { "restart-debounce": "0s" });
 
 const set = (source, password) => admin.patch(source, { data: { password } });
 
-/** Installs a schemaless stand-in for the kind that `build` makes. */
 async function install(build) {
-  const { kind, apiVersion } = build("", "");
-  const [group, version] = apiVersion.split("/");
-  const plural = `${kind.toLowerCase()}s`;
-  const schema = { openAPIV3Schema: { "type": "object", "x-kubernetes-preserve-unknown-fields": true } };
-  const versions = [{ name: version, served: true, storage: true, schema, subresources: { status: {} } }];
-  const definition = await admin.create({
-    kind: "CustomResourceDefinition",
-    metadata: { name: `${plural}.${group}` },
-    spec: { group, scope: "Namespaced", names: { kind, plural }, versions },
-  }, { keep: true });
-  await eventually(() => admin.list({ kind, apiVersion }));
+  const definition = await installStandIn(admin, build);
   afterThisTest(() => uninstall(definition));
   return definition;
 }

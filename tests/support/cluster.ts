@@ -19,11 +19,11 @@ export function useCluster({ controllerManager = false, audit = false, watchCach
   return cluster;
 }
 
-/** A control plane for one test, which has to begin with an unused etcd. */
-export async function startCluster() {
+/** A control plane for one test, which has to begin with an unused etcd or needs other `flags` of scripts/cluster. */
+export async function startCluster(...flags) {
   const cluster = new Cluster();
   afterThisTest(() => cluster.down());
-  await cluster.up([]);
+  await cluster.up(flags);
   return cluster;
 }
 

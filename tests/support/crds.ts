@@ -15,3 +15,19 @@ export async function installCrds({ admin }, ...kinds) {
   }
   for (const kind of kinds) await eventually(() => admin.list(kind));
 }
+
+/** Installs a schemaless stand-in for the kind that `build` makes, and returns its definition. */
+export async function installStandIn(admin, build) {
+  const { kind, apiVersion } = build("", "");
+  const [group, version] = apiVersion.split("/");
+  const plural = `${kind.toLowerCase()}s`;
+  const schema = { openAPIV3Schema: { "type": "object", "x-kubernetes-preserve-unknown-fields": true } };
+  const versions = [{ name: version, served: true, storage: true, schema, subresources: { status: {} } }];
+  const definition = await admin.create({
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}` },
+    spec: { group, scope: "Namespaced", names: { kind, plural }, versions },
+  }, { keep: true });
+  await eventually(() => admin.list({ kind, apiVersion }));
+  return definition;
+}
