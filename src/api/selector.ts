@@ -12,12 +12,18 @@ const EXISTS = new RegExp(String.raw`^(!?)\s*${KEY}$`);
 const COMPARISON = new RegExp(String.raw`^${KEY}\s*(==?|!=|<|>)\s*(\S*)$`);
 const MEMBERSHIP = new RegExp(String.raw`^${KEY}\s+(in|notin)\s*\(([^()]*)\)$`, "i");
 
-/** Parses a label selector as kubectl takes it. New lines separate terms as commas do; no term matches all. */
+/**
+ * Parses a label selector as kubectl takes it. New lines separate terms as commas do. Blank text matches all, but
+ * commas alone are a mistake: a template leaves them when its values are missing.
+ */
 export function parseSelector(text: string): Selector {
   if (text.length > LONGEST_SELECTOR) {
     throw new UserError(`a selector may have ${LONGEST_SELECTOR} characters; shorten it`);
   }
   const terms = text.split(/[,\n](?![^()]*\))/).map((term) => term.trim()).filter((term) => term !== "");
+  if (terms.length === 0 && text.includes(",")) {
+    throw new UserError(`it has commas but no term; name a label, as in "env=prod"`);
+  }
   const tests = terms.map(parseTerm);
   return (labels) => tests.every((test) => test(labels));
 }

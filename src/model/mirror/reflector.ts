@@ -36,6 +36,9 @@ export function readReflector({ name, annotations }: Metadata): DialectPolicy {
     const patterns = parsed(key, parseDotNetPatterns);
     const selector = parsed(`${key}-selector`, parseSelector);
     if (patterns !== undefined) lists.set(key, patterns);
+    if (patterns?.entries.length === 0) {
+      issues.push({ level: "ignored", message: `${REFLECTOR}${key}: commas alone match no namespace; list some` });
+    }
     for (const detail of patterns?.mistakes ?? []) {
       issues.push({ level: "doubtful", message: `${REFLECTOR}${key}: ${detail}` });
     }

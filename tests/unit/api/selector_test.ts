@@ -22,7 +22,7 @@ const term = fc.tuple(key, value, value, gap).chain(([k, x, y, _]) =>
 
 Deno.test("a selector holds when each of its terms does, however they are separated", async () => {
   await holds(
-    fc.array(term),
+    fc.array(term, { minLength: 1 }),
     fc.constantFrom(",", ", ", "\n", ",\r\n"),
     fc.dictionary(key, value),
     (terms, between, labels) => {
@@ -30,6 +30,11 @@ Deno.test("a selector holds when each of its terms does, however they are separa
       assert.equal(selector(labels), terms.every(([, test]) => test(labels)));
     },
   );
+});
+
+Deno.test("blank text matches all, and separators alone are refused", () => {
+  for (const text of ["", " ", "\n"]) assert.ok(parseSelector(text)({}));
+  for (const text of [",", " , ", ",,", "\n,\r\n"]) assert.throws(() => parseSelector(text), /commas but no term/);
 });
 
 Deno.test("numbers can be compared", () => {
