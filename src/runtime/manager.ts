@@ -9,6 +9,7 @@ import { type Clock, SYSTEM_CLOCK, until } from "../time.ts";
 import { Contents } from "./cache/contents.ts";
 import { Informers } from "./cache/informers.ts";
 import { Controller } from "./controller/controller.ts";
+import { failedWritesIn } from "./controller/failures.ts";
 import { Writer } from "./controller/writer.ts";
 import type { ControllerDefinition, Watch } from "./reconciler.ts";
 import { EventRecorder } from "./report/events.ts";
@@ -66,6 +67,7 @@ export class Manager {
         clock,
         isIdle: (key) => controller.isIdle(key),
         stalledFor: (key) => controller.worker.stalledFor(key),
+        failedWrites: (key) => failedWritesIn(controller.reports.get(key)),
       });
       const controller: Controller = new Controller({
         name,

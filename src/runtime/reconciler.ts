@@ -58,6 +58,8 @@ export interface Context extends Caches {
   isIdle(key: string): boolean;
   /** For how many milliseconds the key's result has been stalled, or its changes have failed. 0 on a standby. */
   stalledFor(key: string): number;
+  /** Why the key's last reconcile could not write to objects, by `keyOf`. Empty on a standby. */
+  failedWrites(key: string): ReadonlyMap<string, string>;
 }
 
 /** What came of a probe or an effect. Durations are in milliseconds. */

@@ -37,6 +37,13 @@ export interface ObjectCondition extends Condition {
   /** The copy was refused (a name clash, say), so its consumers are not in this source's chain. */
   disconnected?: boolean;
   /**
+   * The object names a source that does not share with its namespace. It was `never` filled from there, has a record
+   * that `claims` so but that anyone could have written, or provably was filled `before`.
+   */
+  unshared?: "never" | "claims" | "before";
+  /** The source pushes at an object that has turned it down, so the object's own trace leaves this out. */
+  unsolicited?: boolean;
+  /**
    * Traces list it, but only a strict wait is held up. The object has not opted in (`unmanaged`), is unhealthy for
    * reasons of its own (`unhealthy`), or has pods from before keywake's records, whose value nobody can tell (`unproven`).
    */

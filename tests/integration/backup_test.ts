@@ -181,3 +181,26 @@ test("the examples are valid", async () => {
   const [restore] = await admin.list("RestoreSession", { namespace: "ledger" });
   assert.match(said(await reaches(admin, restore, "Pending")), /^RepositoryNotReady/);
 });
+
+test("a session whose Job is refused holds the cause itself, while it waits and after its timeout", async () => {
+  await using _ = await startOperator(cluster, FLAGS);
+  const namespace = await prepared({ spec: { timeout: "4s" } });
+  const hard = { "count/jobs.batch": "0" };
+  const quota = await admin.create({ kind: "ResourceQuota", metadata: { namespace, name: "none" }, spec: { hard } });
+  await admin.patch(quota, { status: { hard, used: hard } }, STATUS);
+  await eventually(async () => {
+    const body = { apiVersion: "batch/v1", kind: "Job", metadata: { name: "probe" }, spec: PROBE };
+    const path = `/apis/batch/v1/namespaces/${namespace}/jobs?dryRun=All`;
+    await assert.rejects(admin.request("POST", path, body), /exceeded quota/);
+  });
+  const session = await admin.create(backupSession(namespace, "refused"));
+  for (const phase of ["Pending", "Failed"]) {
+    await eventually(async () => {
+      const { status } = await admin.get(session);
+      assert.equal(status.phase, phase);
+      assert.match(status.conditions[0].message, /exceeded quota: none/);
+    });
+  }
+});
+
+const PROBE = { template: { spec: { restartPolicy: "Never", containers: [{ name: "probe", image: "probe" }] } } };

@@ -44,6 +44,7 @@ export async function loadReconciler(definition, { objects = [], settings = {}, 
     contents,
     clock,
     isIdle: () => false,
+    failedWrites: () => new Map(),
     ...context,
   });
   for (const { informer } of reconciler.watches) informer.hold();

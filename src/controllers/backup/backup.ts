@@ -1,3 +1,4 @@
+import { JOB } from "../../api/kinds/jobs.ts";
 import type { ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION, type BackupSession, type VolumeResult } from "../../api/resources/backup_session.ts";
 import { listSome } from "../../api/text.ts";
@@ -13,7 +14,16 @@ import { accessFor, type SessionContext, withGrace } from "./repository_state.ts
 import { waitingFor } from "./result_builder.ts";
 import { retentionOf } from "./retention.ts";
 import { claimDeleted, isLive, jobDeleted, progressOf, runIn } from "./run.ts";
-import { acceptCommand, launch, phaseOf, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
+import {
+  acceptCommand,
+  launch,
+  notCreated,
+  phaseOf,
+  recordedEnd,
+  recorder,
+  removeJob,
+  startInTime,
+} from "./sessions.ts";
 import { claimsOf } from "./target.ts";
 
 /** A StatefulSet's volumes share one storage backend and one network, so they go a few at a time. */
@@ -119,9 +129,9 @@ function startVolume(
     const { uid, annotations } = pvc.metadata;
     const restoring = restoreInTheWay(context, claim, uid);
     if (restoring) return restoring;
-    if (deadline === 0 || !takeRoom()) return waitingFor("its turn");
-
     const [name, owner] = [backupJobName(session, claim), { kind: BACKUP_SESSION, object: session }];
+    if (deadline === 0 || !takeRoom()) return notCreated(context, JOB, name) ?? waitingFor("its turn");
+
     const [host, tag] = [hostOf(context.namespace, claim), configurationTag(configuration)];
     const accepted = annotations[ACCEPT_ANNOTATION]?.trim().toLowerCase() === uid;
     const work: Work = { task: "backup", host, tag, claimUid: uid, accepted, run: name, exclude: spec.exclude ?? [] };

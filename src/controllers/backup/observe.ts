@@ -14,7 +14,7 @@ import type { Observed } from "./observed.ts";
 import { digestsOf, keptNameOf, passwordsOf, valuesOf } from "./passwords.ts";
 import { redactedErrors } from "./report.ts";
 
-export function reconciler({ informers, contents, settings, clock }: Context): Reconciler<Observed> {
+export function reconciler({ informers, contents, settings, clock, failedWrites }: Context): Reconciler<Observed> {
   const caches = backupCaches(informers);
   const { pvcs, pods, jobs, secrets, workloads } = caches;
   const others = [pvcs.informer, pods.informer, jobs.informer, secrets, ...workloads];
@@ -57,7 +57,7 @@ export function reconciler({ informers, contents, settings, clock }: Context): R
       const repositories = read.map(({ values, ...repository }) => {
         const objects = objectsIn(caches, repository.namespace);
         const errors = values && redactedErrors(objects.pods, [values.secret, values.kept]);
-        return { ...repository, ...objects, errors, triggeredAt };
+        return { ...repository, ...objects, errors, triggeredAt, failedWrites: failedWrites(key) };
       });
       return { synced, unreadable, repositories, jobs: jobs.at(key), pods: pods.at(key), image: settings.resticImage };
     },

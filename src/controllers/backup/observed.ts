@@ -2,6 +2,7 @@ import type { Claim } from "../../api/kinds/core.ts";
 import type { Job } from "../../api/kinds/jobs.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
+import { keyOf } from "../../api/ref.ts";
 import type { BackupConfiguration } from "../../api/resources/backup_configuration.ts";
 import type { BackupSession } from "../../api/resources/backup_session.ts";
 import type { Repository } from "../../api/resources/repository.ts";
@@ -34,6 +35,8 @@ export interface ObservedRepository extends NamespaceObjects {
   errors?: ReadonlyMap<string, string> | undefined;
   /** A task that failed before this time is tried again at once. */
   triggeredAt: number;
+  /** Why the last reconcile could not write to objects, by `keyOf`. */
+  failedWrites?: ReadonlyMap<string, string>;
 }
 
 /** The Repositories that may share a location, and all that runs there. */
@@ -50,6 +53,11 @@ export interface Observed {
 
 export function named<T extends { metadata: { name: string } }>(objects: T[], name?: string): T | undefined {
   return objects.find(({ metadata }) => metadata.name === name);
+}
+
+/** Why keywake's last write to this object in the Repository's namespace failed, if it did. */
+export function failedWrite(context: ObservedRepository, { kind }: { kind: string }, name: string): string | undefined {
+  return context.failedWrites?.get(keyOf({ kind, namespace: context.namespace, name }));
 }
 
 export const isOver = ({ phase }: { phase?: string }) => phase === "Succeeded" || phase === "Failed";

@@ -1,4 +1,5 @@
 import { CLAIM, type Claim } from "../../api/kinds/core.ts";
+import { JOB } from "../../api/kinds/jobs.ts";
 import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { refTo } from "../../api/ref.ts";
 import { RESTORE_SESSION, type RestoreSession, type RestoreSpec } from "../../api/resources/restore_session.ts";
@@ -6,13 +7,13 @@ import { createWrite, patchWrite } from "../../kube/api.ts";
 import { invalidSpec } from "../../model/status.ts";
 import { blocked, type Change, type Condition, noted, pending } from "../../runtime/result.ts";
 import { ACCEPT_ANNOTATION, CREATED_BY_ANNOTATION, hostOf, restoreJobName } from "./names.ts";
-import { inTurn, isFinished, named, type ObservedRepository } from "./observed.ts";
+import { failedWrite, inTurn, isFinished, named, type ObservedRepository } from "./observed.ts";
 import { placementFor, usersOf } from "./placement.ts";
 import { type Report, resultOf } from "./report.ts";
 import { accessFor, type SessionContext } from "./repository_state.ts";
 import { type ResultBuilder, waitingFor } from "./result_builder.ts";
 import { isAlive, jobDeleted, progressOf, runIn } from "./run.ts";
-import { acceptCommand, launch, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
+import { acceptCommand, launch, notCreated, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
 
 /** Separate from the session's timeout, which may have run out while keywake was down and the Job succeeded. */
 const MARKING_DEADLINE = 10 * 60_000;
@@ -65,7 +66,8 @@ function success({ target }: RestoreSpec, { snapshot, reason }: Report): Conditi
 }
 
 function notMarked(context: ObservedRepository, claim: string): Condition {
-  const message = `The files are restored, but keywake could not annotate claim ${claim}, and the Events say why; ` +
+  const cause = failedWrite(context, CLAIM, claim) ?? "it needs the right to patch persistentvolumeclaims";
+  const message = `The files are restored, but keywake could not annotate claim ${claim} (${cause}); ` +
     `so that its backups go on, run: ${acceptCommand(context, claim)}`;
   return blocked("NotMarked", message);
 }
@@ -86,14 +88,15 @@ function start(restore: RestoreSession, spec: RestoreSpec, context: SessionConte
   if (obstacle) return obstacle;
   const password = accessFor(context);
   if (typeof password !== "string") return password;
-  if (deadline === 0 || repo === undefined) return waitingFor("its turn");
+  const refusal = notCreated(context, CLAIM, claim) ?? notCreated(context, JOB, restoreJobName(restore));
+  if (deadline === 0 || repo === undefined) return refusal ?? waitingFor("its turn");
   const pvc = named(context.pvcs, claim);
   if (pvc === undefined) {
     if (!create) {
       return blocked("ClaimNotFound", `Claim ${claim} does not exist; create it, or give spec.target.create`);
     }
     createPvc(restore, claim, create, result);
-    return pending("Starting", `Claim ${claim} is yet to be created; if that lasts, the Events say why`);
+    return refusal ?? pending("Starting", `Claim ${claim} is yet to be created`);
   }
   const placement = placementFor(context, [claim, repo.spec.pvc?.name]);
   if ("state" in placement) return placement;

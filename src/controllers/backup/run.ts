@@ -11,6 +11,10 @@ import type { RepositoryContext } from "./result_builder.ts";
 export const START_DEADLINE = 10 * 60_000;
 const JOB_UID_LABEL = "batch.kubernetes.io/controller-uid";
 
+/** Kubernetes leaves the reason for a refused pod out of the Job's status. */
+const NO_POD = "it has no pod; if that lasts, check that the namespace has the ServiceAccount default, and that its " +
+  "Pod Security level and quotas admit the podSecurityContext and resources";
+
 /** A Job and its pods, either of which may be gone. */
 interface Run {
   name: string;
@@ -65,10 +69,7 @@ export function progressOf(run: Run, { errors, pvcs, result }: RepositoryContext
   const created = Date.parse(job.metadata.creationTimestamp);
   const deadline = (job.deadlineSeconds ?? Infinity) * 1000;
   const waiting = !ending && (pod?.use?.phase ?? "Pending") === "Pending";
-  const cause = pod?.trouble?.detail ??
-    (pod
-      ? "its pod has not started, and its Events have the details"
-      : "it has no pod, and its Events have the details");
+  const cause = pod ? pod.trouble?.detail ?? whyNotStarted(pod, pvcs) : NO_POD;
   const late = job.failure === "DeadlineExceeded" || result.reached(created + deadline);
   if (waiting && job.failure === undefined && (late || result.reached(created + START_DEADLINE))) {
     return failed("CannotStart", `could not start in time: ${cause}`);
@@ -86,6 +87,14 @@ export function progressOf(run: Run, { errors, pvcs, result }: RepositoryContext
     ? pending("Starting", `Job ${name} waits: ${cause}`)
     : pending("Running", `Job ${name} runs`);
   return { state: "active", condition };
+}
+
+function whyNotStarted({ claims, use }: Pod, pvcs: Claim[]): string {
+  const unbound = claims.find((name) => named(pvcs, name)?.status.phase !== "Bound");
+  if (unbound !== undefined) return `claim ${unbound} is not bound; check its storage class`;
+  return use?.node
+    ? `node ${use.node} has yet to mount its pod's volumes or pull its image`
+    : "its pod has yet to be scheduled";
 }
 
 /** The PVC that a backup has read, if it replaced the Job's original PVC while the pod waited. */

@@ -1,4 +1,5 @@
 import { formatDuration } from "../../api/duration.ts";
+import type { Kind } from "../../api/kind.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import { refTo } from "../../api/ref.ts";
 import type { SessionPhase } from "../../api/resources/backup_fields.ts";
@@ -10,7 +11,7 @@ import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import { including, isRegistered } from "./active_jobs.ts";
 import { createJob, type JobRequest } from "./job.ts";
 import { ACCEPT_ANNOTATION } from "./names.ts";
-import { isFinished, named, type ObservedRepository } from "./observed.ts";
+import { failedWrite, isFinished, named, type ObservedRepository } from "./observed.ts";
 import { type RepositoryState, withGrace } from "./repository_state.ts";
 import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
 import { isLive, runIn } from "./run.ts";
@@ -83,5 +84,11 @@ export function launch(repo: RepositoryState, request: Omit<JobRequest, "mode">,
   if (obstacle) return obstacle;
   repo.status.running = including(repo.status.running, name);
   if (isRegistered(repo.context, name) && !held) createJob(repo, { ...request, mode: "shared" });
-  return pending("Starting", `Job ${name} is yet to be created; if that lasts, the Events say why`);
+  return notCreated(repo.context, JOB, name) ?? pending("Starting", `Job ${name} is yet to be created`);
+}
+
+/** A session's condition while the API server does not let keywake create its Job or PVC. */
+export function notCreated(context: ObservedRepository, kind: Kind, name: string): Condition | undefined {
+  const cause = failedWrite(context, kind, name);
+  return cause === undefined ? undefined : pending("Starting", cause);
 }

@@ -12,6 +12,7 @@ import { newSlot } from "./passwords.ts";
 import type { Report } from "./report.ts";
 import type { RepositoryState } from "./repository_state.ts";
 import { isLive, progressOf, runIn, START_DEADLINE } from "./run.ts";
+import { notCreated } from "./sessions.ts";
 
 /** For the tasks that read all of a repository. The others have only as long as a Job has to start. */
 const LONG_DEADLINE = 24 * 3600_000;
@@ -93,7 +94,12 @@ function create(repo: RepositoryState, task: Task): void {
   if (work === undefined || "state" in placement) return abandon(repo, task);
   const late = repo.context.result.reached(Date.parse(task.since) + START_DEADLINE);
   if (admit(repo, task.job, task) !== undefined) return late ? abandon(repo, task) : undefined;
-  if (late) return fail(repo, task, blocked("CannotStart", `Job ${task.job} could not be created; the Events say why`));
+  const refusal = notCreated(repo.context, JOB, task.job);
+  if (late) {
+    const unknown = `Job ${task.job} was not created in time; check the namespace's quotas and admission policies`;
+    return fail(repo, task, blocked("CannotStart", refusal?.message ?? unknown));
+  }
+  repo.taskCondition ??= refusal;
   createJob(repo, {
     name: task.job,
     owner: { kind: REPOSITORY, object: repo.repository },

@@ -60,7 +60,7 @@ function decideAccount({ account, policies }: ObservedAccount): Result {
   const wanted = wantedBy(metadata.name, policies);
   const { values, problems } = readAnnotations("ServiceAccount", ACCOUNT_FIELDS, metadata.annotations);
   if (problems.length > 0) {
-    const condition = blocked("InvalidAnnotation", "It has an annotation that is not valid; its Events give the fix");
+    const condition = blocked("InvalidAnnotation", `It has an annotation that is not valid: ${problems[0]}`);
     const links = wanted.map((name) => ({ object: ref, source: secret(name), ...condition }));
     return { changes: [], conditions: [...issueConditions(ref, invalid(problems)), ...links] };
   }

@@ -1,8 +1,10 @@
-import { describe, sameRef } from "../../api/ref.ts";
+import { describe, keyOf, sameRef } from "../../api/ref.ts";
 import { quote } from "../../api/text.ts";
 import { messageOf } from "../../errors.ts";
 import { ApiError, hasCode, NetworkError } from "../../kube/errors.ts";
 import type { Change, Condition, ObjectCondition } from "../result.ts";
+
+const RETRYING = "; keywake keeps trying";
 
 /** The server understood the write and said no: a quota, a policy or RBAC, which a person has to change. */
 export function isRefusal(error: unknown): boolean {
@@ -15,10 +17,16 @@ export function isInDoubt(error: unknown): boolean {
 }
 
 export function afterFailure(conditions: ObjectCondition[], change: Change, error: unknown): ObjectCondition[] {
-  const message = `Cannot ${change.action} ${describe(change.object)}: ${messageOf(error)}; keywake keeps trying`;
+  const message = `Cannot ${change.action} ${describe(change.object)}: ${messageOf(error)}${RETRYING}`;
   return isRefusal(error)
     ? overriding(conditions, change, { state: "Blocked", reason: "WriteRefused", message })
     : overriding(conditions, change, { state: "Pending", reason: "WriteFailed", message });
+}
+
+/** The causes that `afterFailure` has put among these conditions, by the key of the object. */
+export function failedWritesIn(conditions: readonly ObjectCondition[]): Map<string, string> {
+  const failed = conditions.filter(({ reason }) => reason === "WriteRefused" || reason === "WriteFailed");
+  return new Map(failed.map(({ object, message = "" }) => [keyOf(object), message.replace(RETRYING, "")]));
 }
 
 export function afterReverts(conditions: ObjectCondition[], change: Change): ObjectCondition[] {
@@ -32,7 +40,7 @@ export function afterReverts(conditions: ObjectCondition[], change: Change): Obj
 
 /** The key could not be evaluated, so its last conditions can no longer be trusted. */
 export function afterError(conditions: readonly ObjectCondition[], error: unknown): ObjectCondition[] {
-  const message = `${messageOf(error)}; keywake keeps trying`;
+  const message = `${messageOf(error)}${RETRYING}`;
   return conditions.map(({ object, source }) => ({ object, source, state: "Pending", reason: "Error", message }));
 }
 
@@ -40,9 +48,11 @@ export function afterError(conditions: readonly ObjectCondition[], error: unknow
 function overriding(conditions: ObjectCondition[], change: Change, condition: Condition): ObjectCondition[] {
   const warn = condition.state === "Blocked" ? change.warn ?? change.object : undefined;
   const waiting = conditions.filter((each) => each.state === "Pending" && sameRef(each.object, change.object));
-  const sources = waiting.length > 0 ? waiting.map(({ source }) => source) : [change.source];
+  const links = waiting.length > 0
+    ? waiting.map(({ source, unshared }) => ({ source, ...unshared && { unshared } }))
+    : [{ source: change.source }];
   return [
     ...conditions.filter((each) => !waiting.includes(each)),
-    ...sources.map((source) => ({ object: change.object, source, ...condition, warn })),
+    ...links.map((link) => ({ object: change.object, ...link, ...condition, warn })),
   ];
 }
