@@ -9,7 +9,7 @@ import { describe, type Ref, refTo } from "../api/ref.ts";
 import { perObject } from "../per_object.ts";
 import { type Caches, perCaches } from "../runtime/reconciler.ts";
 import { type Condition, noted } from "../runtime/result.ts";
-import { lineageOf, upstreamOf } from "./lineage.ts";
+import { isLost, lineageOf, upstreamOf } from "./lineage.ts";
 import { invalidNamespace, namespaceRefusal, pushDenial } from "./permission.ts";
 
 /** What is to happen to the ServiceAccounts beside one Secret. `carrier` has the `attach-to` that counts. */
@@ -78,9 +78,8 @@ export function declaredPolicy(caches: Caches, secret: Ref, namespace: Metadata)
       const message = `${ATTACH_TO} on ${describe(ref)} does not apply in ${namespace.name}: ${refusal.message}`;
       return { do: "freeze", refusal: { condition: noted("AttachNotAllowed", message), carrier: ref } };
     }
-    const [upstream, next] = [upstreamOf(object), chain[at + 1]?.object.metadata];
-    // The source is gone, not watched, or a new object that may not have its annotations yet.
-    broken ||= upstream !== undefined && (next === undefined || (upstream.uid ?? next.uid) !== next.uid);
+    const upstream = upstreamOf(object);
+    broken ||= upstream !== undefined && isLost(upstream, chain[at + 1]?.object);
   }
   return { do: broken ? "freeze" : "detach" };
 }

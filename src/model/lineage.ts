@@ -1,5 +1,8 @@
+import { PREFIX } from "../api/annotations/field.ts";
 import { MIRROR_FIELDS, MIRROR_LABEL, type Mirrored, MIRRORED_ANNOTATION } from "../api/annotations/mirror.ts";
 import { readAnnotations } from "../api/annotations/read.ts";
+import { REFLECTOR, REPLICATOR } from "../api/dialects/keys.ts";
+import { CERTIFICATE_NAME } from "../api/kinds/certificate.ts";
 import { dataKindNamed, NAMESPACE } from "../api/kinds/core.ts";
 import { parseNamespacedName } from "../api/names.ts";
 import type { KubeObject, StringMap } from "../api/object.ts";
@@ -27,6 +30,20 @@ export function upstreamOf({ metadata }: KubeObject): Upstream | undefined {
   if (mirrored?.at !== namespacedName(metadata)) return undefined;
   upstreams.set(annotations, { ...parseNamespacedName(mirrored.source), uid: mirrored.sourceUid, keys: mirrored.keys });
   return upstreams.get(annotations);
+}
+
+/**
+ * Whether a source has no annotation left of keywake, Reflector or replicator, as after `kubectl replace`. A Secret that
+ * is still marked as a Certificate's does not count, since keywake itself takes the annotations off those.
+ */
+export function isStripped({ metadata: { annotations } }: KubeObject): boolean {
+  const marks = [PREFIX, REFLECTOR, REPLICATOR, CERTIFICATE_NAME];
+  return !Object.keys(annotations).some((key) => marks.some((mark) => key.toLowerCase().startsWith(mark)));
+}
+
+/** Whether a copy's source is gone, replaced or stripped, so that what its annotations asked for is unknown. */
+export function isLost({ uid }: Upstream, source: KubeObject | undefined): boolean {
+  return source === undefined || (uid ?? source.metadata.uid) !== source.metadata.uid || isStripped(source);
 }
 
 /** `from`, its source, that source's source and so on. It ends before a repeat, or with `most` entries. */

@@ -14,27 +14,34 @@ const objectKey = ({ object }: ObjectCondition) => keyOf(object);
 export async function trace(manager: Manager, ref: Ref): Promise<Trace> {
   const reader = new ConditionReader(manager);
   const object = await downstream(reader, ref);
-  if (manager.informers.find(ref) === undefined) Object.assign(object, itemOf(ref, MISSING));
+  if (object.state === "Current" && !manager.informers.find(ref)) Object.assign(object, itemOf(ref, MISSING));
   // Several paths may lead to one object, which counts once.
   const managed = gravestBy(flatten(object), keyOf).filter(({ advisory }) => advisory === undefined);
   return { state: worst(managed), counts: countOf(managed), sources: await upstream(reader, ref), object };
+}
+
+/** For an object that does not exist: whether a controller has anything to say about it. */
+export function isExpected({ sources, object }: Trace): boolean {
+  return sources.length + object.dependents.length > 0 || object.reason !== MISSING.reason;
 }
 
 /**
  * Walks breadth first from the root. An object is read only after its source, so if a whole path is Current, its last
  * object has the value that the root had when the walk began, or a later one.
  */
-async function downstream(reader: ConditionReader, ref: Ref): Promise<TraceNode> {
+async function downstream(reader: ConditionReader, ref: Ref, isAbove = (_key: string) => false): Promise<TraceNode> {
   const root: TraceNode = { ...itemOf(ref), dependents: [] };
   const seen = new Set([keyOf(ref)]);
+  const isSeen = (key: string) => seen.has(key) || isAbove(key);
+  /** The nodes whose source does not share with them. */
+  const refused: Refused[] = [];
   /** For each node that lacks the root's value: the first object on the way down that lacks it. */
   const heldUpBy = new Map<TraceNode, Item>();
   for (let level = [root]; level.length > 0;) {
     const conditions = await reader.dependingOn(level);
     const bySource = Map.groupBy(conditions, ({ source }) => source ? keyOf(source) : "");
-    // A resource's trace includes its own sources' problems. A Secret's does not: its present value is what counts.
-    const includesSources = level[0] === root && !holdsData(root);
-    const own = Map.groupBy(includesSources ? conditions : bySource.get("") ?? [], objectKey);
+    // The root has its state in the status. Further down, an object's other sources are not part of this chain.
+    const own = Map.groupBy(level[0] === root ? conditions.filter(showsAtRoot) : bySource.get("") ?? [], objectKey);
 
     const next: TraceNode[] = [];
     for (const node of level) {
@@ -44,9 +51,13 @@ async function downstream(reader: ConditionReader, ref: Ref): Promise<TraceNode>
       }
       const cause = heldUpBy.get(node);
       for (const link of gravestBy(bySource.get(keyOf(node)) ?? [], objectKey)) {
+        if (link.unshared) {
+          if (link.unshared !== "never") refused.push({ link, source: node });
+          continue;
+        }
         const dependent = { ...itemOf(link.object, cause ? behind(cause, link) : link), dependents: [] };
         node.dependents.push(dependent);
-        if (link.disconnected || seen.has(keyOf(dependent))) continue;
+        if (link.disconnected || isSeen(keyOf(dependent))) continue;
         seen.add(keyOf(dependent));
         next.push(dependent);
         if (dependent.state !== "Current" && !dependent.advisory) heldUpBy.set(dependent, cause ?? dependent);
@@ -55,8 +66,40 @@ async function downstream(reader: ConditionReader, ref: Ref): Promise<TraceNode>
     }
     level = next;
   }
+  for (const each of refused) {
+    const { object } = each.link;
+    if (!isSeen(keyOf(object))) addRefused(each, (await downstream(reader, object, isSeen)).dependents);
+  }
   return root;
 }
+
+function showsAtRoot(condition: ObjectCondition): boolean {
+  return !holdsData(condition.object) || (countsInStatus(condition) && !condition.unsolicited);
+}
+
+interface Refused {
+  link: ObjectCondition;
+  source: TraceNode;
+}
+
+/**
+ * Lists an object that may still hold a source's old value, though the source does not share with it any more. It holds
+ * up a wait if it provably was filled and has dependents. If only one of the two is so, it is left behind.
+ */
+function addRefused({ link, source }: Refused, dependents: TraceNode[]): void {
+  const [isProven, isUsed] = [link.unshared === "before", dependents.length > 0];
+  if (!isProven && !isUsed) return;
+  const item = itemOf(link.object, isProven && isUsed ? link : { ...link, state: "Pending", advisory: "unmanaged" });
+  const holdUp = (node: TraceNode): TraceNode => ({
+    ...node,
+    ...itemOf(node, { ...behind(item, { ...node, object: node }), advisory: item.advisory ?? leftOut(node) }),
+    dependents: node.dependents.map(holdUp),
+  });
+  source.dependents.push({ ...item, dependents: dependents.map(holdUp) });
+  source.dependents.sort(inOrder);
+}
+
+const leftOut = ({ advisory }: Item) => advisory === "unmanaged" ? advisory : undefined;
 
 /** An object that matches its source is not current while that source is behind. */
 function behind(cause: Item, link: ObjectCondition): Omit<Item, keyof Ref> {
@@ -75,6 +118,8 @@ async function upstream(reader: ConditionReader, ref: Ref): Promise<Trace["sourc
     for (const link of gravestBy(links, ({ object, source = object }) => `${keyOf(source)} ${keyOf(object)}`)) {
       const { object: feeds, source = feeds } = link;
       sources.push({ ...itemOf(source, link), feeds });
+      // What a source comes from is no business of a namespace that it does not share with.
+      if (link.unshared) continue;
       if (!seen.has(keyOf(source))) level.push(source);
       seen.add(keyOf(source));
     }

@@ -4,7 +4,7 @@ import { SingleFlight } from "../single_flight.ts";
 import { until } from "../time.ts";
 import type { Progress, Status, Trace } from "./schema.ts";
 import { search } from "./search.ts";
-import { status, trace } from "./trace.ts";
+import { isExpected, status, trace } from "./trace.ts";
 import { Wait, type WaitOptions } from "./wait.ts";
 
 const NEVER = new AbortController().signal;
@@ -21,7 +21,7 @@ export class Tracer {
     return this.#whileSynced(signal, async () => {
       const exists = (this.manager.informers.find(ref) ?? await this.manager.refresh(ref)) !== undefined;
       const found = await this.#traces.run(keyOf(ref), () => trace(this.manager, ref));
-      return exists || found.sources.length + found.object.dependents.length > 0 ? found : undefined;
+      return exists || isExpected(found) ? found : undefined;
     });
   }
 

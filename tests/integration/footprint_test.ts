@@ -5,7 +5,7 @@ import { configMap, eventually, native, secret, test, useCluster, useOperator, u
 const cluster = useCluster();
 const { admin, expect } = cluster;
 const proxy = useProxy(cluster);
-const operator = useOperator(cluster, () => ({ kubeconfig: proxy.kubeconfig }));
+const operator = useOperator(cluster, () => ({ kubeconfig: proxy.kubeconfig, "delete-grace": "0s" }));
 
 const COPIES = 20;
 const ONE = { password: "one" };

@@ -3,7 +3,7 @@ import { configMap, eventually, native, ref, secret, test, useCluster, useOperat
 
 const cluster = useCluster();
 const { admin, expect } = cluster;
-const operator = useOperator(cluster);
+const operator = useOperator(cluster, { "delete-grace": "1s" });
 
 const ONE = { password: "one" };
 const TWO = { password: "two" };

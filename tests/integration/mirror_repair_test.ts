@@ -3,7 +3,7 @@ import { configMap, eventually, native, secret, test, useCluster, useOperator } 
 
 const cluster = useCluster();
 const { admin, expect } = cluster;
-const operator = useOperator(cluster);
+const operator = useOperator(cluster, { "delete-grace": "1s" });
 
 const ONE = { password: "one" };
 const TWO = { password: "two" };

@@ -24,6 +24,8 @@ const MirroredSchema = v.object({
   source: typed((text) => namespacedName(parseNamespacedName(text))),
   /** Distinguishes a source that stopped mirroring from a re-created one that has no annotations yet. */
   sourceUid: v.optional(v.string()),
+  /** On a pull target, the source's UID. A namespace that was never filled cannot know it, so it proves the pull. */
+  pulledUid: v.optional(v.string()),
   /** The annotated object's own `namespace/name`, so that a user's clone of a copy is not taken for a copy. */
   at: v.string(),
   dialect: v.string(),

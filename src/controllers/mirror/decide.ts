@@ -3,13 +3,14 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import { invalid } from "../../api/issue.ts";
 import { dataKindNamed, NAMESPACE } from "../../api/kinds/core.ts";
 import type { Metadata } from "../../api/object.ts";
-import { describe, type Ref } from "../../api/ref.ts";
+import { describe, type Ref, sameRef } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import { type Assignment, awaitsCertificate, type Sync, type Task } from "../../model/mirror/assign.ts";
 import type { MirrorObject } from "../../model/mirror/policy.ts";
 import { SCOPE_FIX } from "../../model/mirror/refusals.ts";
 import { contentRefusal, planSync, type SyncContents } from "../../model/mirror/sync.ts";
 import type { Source, Target } from "../../model/mirror/target.ts";
+import { unsharedOf } from "../../model/mirror/unshared.ts";
 import { pushDenial, readNamespace } from "../../model/permission.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import {
@@ -46,14 +47,17 @@ export function decide(observed: Observed): Result {
     const { problems } = readNamespace(observed.namespace.annotations);
     return { changes: [], conditions: issueConditions(observed.ref, invalid(problems)) };
   }
-  const { target: { ref, existing }, grace, listed } = observed;
+  const { target, target: { ref, existing, named }, grace, listed } = observed;
   const { changes, conditions, confirm, requeueAfter, final } = carryOut(observed);
   const issues = existing ? issueConditions(ref, existing.policy.issues()) : [];
   // A namespace that was applied together with the source may not have reached the cache yet.
   const missing = listed?.missing[0];
+  const unshared = unsharedOf(target);
+  const links = [...conditions, ...observed.conditions]
+    .map((link) => unshared && sameRef(link.source, named?.ref) ? { ...link, unshared } : link);
   return {
     changes,
-    conditions: [...conditions, ...observed.conditions, ...issues, ...sourceConditions(observed)],
+    conditions: [...links, ...issues, ...sourceConditions(observed)],
     confirm: missing === undefined ? confirm : [...confirm ?? [], namespaceRead(missing)],
     timers: grace && [grace.timer],
     requeueAfter: grace && grace.remaining > 0 ? grace.remaining : requeueAfter,

@@ -9,6 +9,7 @@ import { assign } from "../../model/mirror/assign.ts";
 import { mirrorCacheOf } from "../../model/mirror/cache.ts";
 import { canPush, copyIn, declaredSource, type MirrorObject, NO_POLICY } from "../../model/mirror/policy.ts";
 import { ownedKeys } from "../../model/mirror/sync.ts";
+import { unsharedOf } from "../../model/mirror/unshared.ts";
 import { readNamespace } from "../../model/permission.ts";
 import { keyFor } from "../../runtime/keys.ts";
 import { type Context, type Reconciler, type Watch, watch } from "../../runtime/reconciler.ts";
@@ -50,7 +51,10 @@ export function reconciler(context: Context): Reconciler<Observed> {
       const { existing } = target;
       // Reading content costs a request, so the metadata first settles which content is needed.
       const { task, conditions, grace } = assign(target);
-      const needsContent = existing && (canPush(existing, settings) || (task.do === "remove" && ownedKeys(existing)));
+      // The trace of a source evaluates the keys of all who name it, so a stranger's key must need no read.
+      const isSource = existing !== undefined && existing.policy.pushes.length > 0 && !unsharedOf(target);
+      const needsContent = existing &&
+        ((isSource && canPush(existing, settings)) || (task.do === "remove" && ownedKeys(existing)));
       return {
         target,
         task: task.do !== "sync" ? task : {
@@ -61,7 +65,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
         conditions,
         grace,
         content: needsContent ? await read(existing) : undefined,
-        listed: existing?.policy.pushes.length ? listedBy(existing) : undefined,
+        listed: isSource ? listedBy(existing) : undefined,
         forbidden: view.forbidden,
       };
     },

@@ -6,11 +6,22 @@ import { describe, type Ref, sameRef } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { blocked, type Condition, noted, type ObjectCondition, pending } from "../../runtime/result.ts";
 import { willAnnotate } from "../certificate.ts";
+import { isStripped } from "../lineage.ts";
 import { invalidNamespace, namespaceRefusal, pushDenial } from "../permission.ts";
 import type { Dialect } from "./dialect.ts";
-import { canPush, hasIssue, isInForce, lostRecord, type MirrorObject, type Policy } from "./policy.ts";
-import { chainRefusal, invalidAnnotations, outOfScope, pullDenial } from "./refusals.ts";
-import type { NamedSource, Pusher, Source, Target } from "./target.ts";
+import {
+  canPush,
+  hasIssue,
+  isInForce,
+  looksFilled,
+  lostRecord,
+  type MirrorObject,
+  NO_POLICY,
+  type Policy,
+} from "./policy.ts";
+import { chainRefusal, invalidAnnotations, invalidElsewhere, outOfScope, pullDenial } from "./refusals.ts";
+import type { Absence, NamedSource, Pusher, Source, Target } from "./target.ts";
+import { unsharedOf } from "./unshared.ts";
 
 export interface Sync {
   do: "sync";
@@ -42,7 +53,8 @@ interface Choice extends Omit<Assignment, "conditions"> {
   /** By default the source that the existing object names. */
   holder?: Ref;
   condition?: Condition;
-  warn?: boolean;
+  /** Who gets a Warning about the condition. */
+  warn?: "target" | "holder";
 }
 
 const LEAVE: Task = { do: "nothing" };
@@ -55,11 +67,14 @@ export function assign(target: Target): Assignment {
   const { task, holder = target.named?.ref, condition, warn, grace } = choose(target, namespace, allowed);
 
   const conditions = refused.filter((each) => condition === undefined || !sameRef(each.source, holder));
-  if (condition) conditions.push({ object, source: holder, ...condition, warn: warn ? object : undefined });
+  if (condition) {
+    conditions.push({ object, source: holder, ...condition, warn: warn && { target: object, holder }[warn] });
+  }
   for (const { source: { ref: source } } of allowed) {
     if (sameRef(source, holder)) continue;
     const warn = task.do === "remove" ? undefined : source;
-    conditions.push({ object, source, ...clash(object, holder, task), disconnected: true, warn });
+    const unsolicited = hasOwnRole(target);
+    conditions.push({ object, source, ...clash(object, holder, task), disconnected: true, unsolicited, warn });
   }
   return { task, conditions, grace };
 }
@@ -81,12 +96,19 @@ function screen(target: Target, namespace: Metadata): { allowed: Pusher[]; refus
     const refusal = namespaceRefusal(settings, namespace, source.namespace, !mayBeCopyOf(target, source));
     if (refusal && !pushes.some(({ listed }) => listed.includes(namespace.name))) continue;
     const condition = invalidNamespace(namespace) ?? refusal ?? chainRefusal(object, ancestry);
+    const unsolicited = target.existing !== undefined && !mayBeCopyOf(target, source);
     if (condition === undefined) allowed.push(pusher);
-    else refused.push({ object, source, ...condition, warn: source, disconnected: true });
+    else refused.push({ object, source, ...condition, warn: source, disconnected: true, unsolicited });
   }
   const age = ({ source: { object, ref } }: Pusher) =>
     `${object.metadata.creationTimestamp} ${ref.namespace} ${ref.name}`;
   return { allowed: allowed.sort((a, b) => age(a) < age(b) ? -1 : 1), refused };
+}
+
+/** Whether the target pulls or is a source, so that its owner cannot be waiting for another source's push. */
+function hasOwnRole({ existing }: Target): boolean {
+  const { pull, pushes, grants } = existing?.policy ?? NO_POLICY;
+  return pull !== undefined || pushes.length + grants.length > 0;
 }
 
 function mayBeCopyOf({ existing, named }: Target, source: Ref): boolean {
@@ -99,7 +121,7 @@ function choose(target: Target, namespace: Metadata, allowed: Pusher[]): Choice 
   const [oldest] = allowed;
   if (existing === undefined) return oldest ? copyFrom(oldest, namespace) : leave();
   const { policy, object: { metadata } } = existing;
-  if (hasIssue(policy, "invalid")) return leave(named && invalidAnnotations(ref));
+  if (hasIssue(policy, "invalid")) return leave(named && invalidAnnotations(existing));
   if (named !== undefined) {
     if (metadata.deletionTimestamp) return leave(pending("Terminating", `${describe(ref)} waits for its finalizers`));
     if (policy.pull) return pullFrom(named, policy.pull.dialect, target, namespace);
@@ -112,7 +134,7 @@ function choose(target: Target, namespace: Metadata, allowed: Pusher[]): Choice 
 }
 
 function leave(condition?: Condition, warn = false): Choice {
-  return { task: LEAVE, condition, warn };
+  return { task: LEAVE, condition, warn: warn ? "target" : undefined };
 }
 
 function copyFrom({ source, pushes: [{ dialect, allLabels }] }: Pusher, namespace: Metadata): Choice {
@@ -129,7 +151,12 @@ function pullFrom(named: NamedSource, dialect: Dialect, target: Target, namespac
   }
   // Matched before the issues are read, since a pattern shows that it is too slow only by being matched.
   const denial = pullDenial(source, namespace, dialect);
-  if (hasIssue(source.policy, "invalid")) return leave(invalidAnnotations(ref), true);
+  const isStranger = unsharedOf(target) === "never";
+  if (hasIssue(source.policy, "invalid")) {
+    return leave(isStranger ? invalidElsewhere(ref) : invalidAnnotations(source), true);
+  }
+  // A cycle's message names the chain above the source.
+  if (denial && unsharedOf(target)) return leave(denial, true);
   const refusal = chainRefusal(target.ref, source.ancestry) ?? denial ?? invalidNamespace(namespace) ??
     namespaceRefusal(target.settings, namespace, ref.namespace, false);
   if (refusal) return leave(refusal, true);
@@ -138,10 +165,9 @@ function pullFrom(named: NamedSource, dialect: Dialect, target: Target, namespac
 }
 
 /** A pull target that was never synced holds placeholders, which must not be copied on. */
-function awaitingData({ ref, policy, object: { metadata: { annotations } } }: Source): Condition | undefined {
-  if (policy.pull === undefined || policy.record) return undefined;
-  if (annotations[`${REFLECTOR}reflected-version`] || annotations[`${REPLICATOR}replicated-at`]) return undefined;
-  return pending("SourceNotFilled", `${describe(ref)} has not been filled from its own source yet`);
+function awaitingData(source: Source): Condition | undefined {
+  if (source.policy.pull === undefined || looksFilled(source)) return undefined;
+  return pending("SourceNotFilled", `${describe(source.ref)} has not been filled from its own source yet`);
 }
 
 /** Decides about a copy that its source does not push to. In any doubt the copy stays. */
@@ -155,8 +181,11 @@ function unwantedCopy(named: NamedSource, { origin, record }: Policy, settings: 
   if (!named.inScope) return leave(outOfScope(from), true);
   const unclear = source && (hasIssue(source.policy, "invalid") || hasIssue(source.policy, "doubtful"));
   const doubt = invalidNamespace(namespace) ??
-    (unclear ? invalidAnnotations(from) : source && pushDenial(settings, from.namespace));
+    (unclear ? invalidAnnotations(source) : source && pushDenial(settings, from.namespace));
   if (doubt) return leave(doubt);
+  if (absence && source && record?.sourceUid === source.object.metadata.uid && isStripped(source.object)) {
+    return strippedCopy(source, absence, settings);
+  }
   // A new object of the source's name may not have its annotations yet, so the old one still counts as deleted.
   const uid = source?.object.metadata.uid;
   if (absence === undefined || (source && (record?.sourceUid ?? uid) === uid)) {
@@ -175,10 +204,28 @@ function unwantedCopy(named: NamedSource, { origin, record }: Policy, settings: 
       : "until keywake can list Certificates again";
     return leave(pending("AwaitingCertificate", `${why}; the copy stays ${until}`));
   }
-  const grace = { timer: absence.timer, remaining: settings.deleteGrace - absence.elapsed };
+  const grace = graceOf(absence, settings);
   if (grace.remaining <= 0) return { task: { do: "remove", from, source, why }, grace };
   const message = `${why}; the copy goes unless the source is back within ${formatDuration(settings.deleteGrace)}`;
   return { task: LEAVE, condition: pending("SourceDeleted", message), grace };
+}
+
+/**
+ * A source without any of its annotations may get them back in a moment, so its copies have the delete grace.
+ * `kubectl replace` and the removal of a last annotation can leave the very same object, managedFields included.
+ */
+function strippedCopy(source: Source, absence: Absence, settings: Settings): Choice {
+  const [from, grace] = [source.ref, graceOf(absence, settings)];
+  if (grace.remaining <= 0) {
+    return { task: { do: "remove", from, source, why: `${describe(from)} no longer mirrors here` }, grace };
+  }
+  const message = `${describe(from)} has lost all its mirroring annotations, as after kubectl replace; ` +
+    `its copies go unless it is annotated again within ${formatDuration(settings.deleteGrace)}`;
+  return { task: LEAVE, condition: pending("SourceStripped", message), warn: "holder", grace };
+}
+
+function graceOf({ timer, elapsed }: Absence, { deleteGrace }: Settings): NonNullable<Assignment["grace"]> {
+  return { timer, remaining: deleteGrace - elapsed };
 }
 
 /** replicator's copies name no source, only the resourceVersion of the one that they came from. */

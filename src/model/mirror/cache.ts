@@ -5,7 +5,7 @@ import { keyOf, namespacedName, type Ref, refTo, sameRef } from "../../api/ref.t
 import type { Index } from "../../runtime/cache/store.ts";
 import { type Caches, perCaches, type View } from "../../runtime/reconciler.ts";
 import { certificatesOf } from "../certificate.ts";
-import { ancestry, type Lineage, lineageOf } from "../lineage.ts";
+import { ancestry, isStripped, type Lineage, lineageOf } from "../lineage.ts";
 import { declaredSource, type MirrorObject, NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
 import { type Absence, LONGEST_CHAIN, type NamedSource, type Pusher, type Source, type Target } from "./target.ts";
 
@@ -17,8 +17,8 @@ export class MirrorCache {
   readonly #indexes = new Map<string, Index<KubeObject>>();
   /** Keyed by the annotations, which keep their identity when only the data changes. */
   readonly #policies = new WeakMap<StringMap, Policy>();
-  /** The deleted sources that still have copies. Only a watch event shows their last UID and `on-delete`. */
-  readonly #deleted = new Map<string, { uid: string; keep: boolean }>();
+  /** The deleted or stripped sources that still have copies. Only a watch event shows their last version. */
+  readonly #deleted = new Map<string, { uid: string; resourceVersion: string; keep: boolean }>();
 
   constructor(private readonly caches: Caches) {
     this.lineage = lineageOf(caches);
@@ -88,8 +88,8 @@ export class MirrorCache {
   #absence(ref: Ref, view?: View): Absence {
     const certificates = this.#certificatesFor(ref);
     const deleted = this.#deleted.get(keyOf(ref));
-    // With the UID in its name, the timer restarts at each deletion, even if no reconcile saw the source in between.
-    const timer = `deleted ${keyOf(ref)} ${deleted?.uid}`;
+    // With the version in its name, the timer restarts at each loss, even if no reconcile saw the source in between.
+    const timer = `deleted ${keyOf(ref)} ${deleted?.resourceVersion}`;
     return {
       certificates: certificates?.naming(ref) ?? [],
       certificatesUnknown: certificates?.isFailing(ref.namespace) ?? false,
@@ -124,11 +124,12 @@ export class MirrorCache {
   /** A source counts as deleted until it pushes again, or its last copy is gone. */
   #trackDeleted(kind: string, before: KubeObject | undefined, after: KubeObject | undefined): void {
     const hasCopies = (source: Ref) => this.#lookUp(kind, `copy ${namespacedName(source)}`).length > 0;
-    if (before && before.metadata.uid !== after?.metadata.uid) {
-      const { uid } = before.metadata;
+    const remains = after !== undefined && after.metadata.uid === before?.metadata.uid;
+    if (before && (!remains || (this.#policyOf(before).pushes.length > 0 && isStripped(after)))) {
+      const { uid, resourceVersion } = before.metadata;
       const { ref, policy: { pushes, copies } } = this.read(kind, before);
-      const keep = copies.onDelete === "keep";
-      if ((keep || pushes.length > 0) && hasCopies(ref)) this.#deleted.set(keyOf(ref), { uid, keep });
+      const keep = !remains && copies.onDelete === "keep";
+      if ((keep || pushes.length > 0) && hasCopies(ref)) this.#deleted.set(keyOf(ref), { uid, resourceVersion, keep });
     }
     if (this.#deleted.size === 0) return;
     if (after && this.#policyOf(after).pushes.length > 0) this.#deleted.delete(keyOf(refTo(kind, after)));

@@ -26,6 +26,7 @@ export function desiredMetadata(
   sync: Sync,
   existing: MirrorObject | undefined,
   ownedKeys: string[] | undefined,
+  hasData: boolean,
 ): ManagedMetadata {
   const { source, role, dialect, allLabels } = sync;
   const { copies } = source.policy;
@@ -42,11 +43,14 @@ export function desiredMetadata(
     );
   };
   const [labels, annotations] = [carry("labels", allLabels), carry("annotations")];
+  // An earlier release's record gets `pulledUid` with the next change of data, so that an upgrade writes nothing.
+  const provesPull = role === "pull" && !(hasData && previous && previous.pulledUid === undefined);
   const record: Mirrored = {
     v: 1,
     role,
     source: namespacedName(source.ref),
     sourceUid: role === "copy" ? source.object.metadata.uid : undefined,
+    pulledUid: provesPull ? source.object.metadata.uid : undefined,
     at: namespacedName(target),
     dialect,
     onDelete: role === "pull" ? "keep" : copies.onDelete,

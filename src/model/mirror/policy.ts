@@ -143,6 +143,12 @@ export function copyIn(namespace: string, { ref, policy }: MirrorObject): Ref {
   return { kind: ref.kind, namespace, name: policy.copies.name ?? ref.name };
 }
 
+/** Whether the object's annotations say that keywake or another tool has filled it. */
+export function looksFilled({ policy, object: { metadata: { annotations } } }: MirrorObject): boolean {
+  const marks = [`${REFLECTOR}reflected-version`, `${REPLICATOR}replicated-at`];
+  return policy.record !== undefined || marks.some((key) => annotations[key]);
+}
+
 /** Whether a copy has kept its label but lost its record. A clone of a copy has a record, so it does not count. */
 export function lostRecord({ object: { metadata: { labels, annotations } } }: MirrorObject): boolean {
   return labels[MIRROR_LABEL] === "copy" && !(MIRRORED_ANNOTATION in annotations);

@@ -37,6 +37,15 @@ export function outOfScope(source: Ref): Condition {
   return blocked("SourceOutOfScope", `keywake does not watch ${describe(source)}; ${SCOPE_FIX}`);
 }
 
-export function invalidAnnotations(ref: Ref): Condition {
-  return blocked("InvalidAnnotation", `${describe(ref)} has an annotation that is not valid; its Events give the fix`);
+/** Gives the object's first mistake. */
+export function invalidAnnotations({ ref, policy }: MirrorObject): Condition {
+  const first = (wanted: string) => policy.issues().find(({ level }) => level === wanted)?.message;
+  const mistake = first("invalid") ?? first("doubtful");
+  return blocked("InvalidAnnotation", `${describe(ref)} has an annotation that is not valid: ${mistake}`);
+}
+
+/** For a namespace that the source has never shared with, and that may therefore not read its annotations. */
+export function invalidElsewhere(source: Ref): Condition {
+  const fix = "ask its owner to correct it, and to let this namespace pull";
+  return blocked("InvalidAnnotation", `${describe(source)} has an annotation that is not valid; ${fix}`);
 }

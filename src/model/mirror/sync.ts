@@ -1,6 +1,6 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { describe, type Ref } from "../../api/ref.ts";
-import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import { blocked, type Condition, noted } from "../../runtime/result.ts";
 import { type Edit, type Existing, planEdit } from "../owned_data.ts";
 import type { Sync } from "./assign.ts";
@@ -58,7 +58,8 @@ export function planSync(ref: Ref, sync: Sync & SyncContents): { edit?: Edit; co
   const type = fitsType ? offered.type : "Opaque";
   const owned = existing && ownedKeys(existing);
   const merges = role === "pull" ? dialect !== "reflector" : dialect === "replicator" || owned !== undefined;
-  const metadata = desiredMetadata(ref, sync, existing, merges ? [...entries.keys()].sort() : undefined);
+  const hasData = entries.entries().every(([key, entry]) => sameEntry(entry, existing?.content.entries.get(key)));
+  const metadata = desiredMetadata(ref, sync, existing, merges ? [...entries.keys()].sort() : undefined, hasData);
   // A copy that was wholly keywake's until now holds no one else's data keys. One that lost its record might.
   const shared = merges && existing &&
     (owned || role === "pull" || existing.policy.unnamedCopy || lostRecord(existing));

@@ -273,12 +273,17 @@ table("replicator", [
 ]);
 
 const KEPT = copy({ record: { onDelete: "keep" } });
+const STRIPPED = only("Pending SourceStripped from a/db warns a/db");
 const RECREATED = { metadata: { uid: "new" } };
 
 table("deletion", [
   ["a namespace that is no target any more", [source(native({ "mirror-to": "c" })), copy()], UNTARGETED],
-  ["a source that stops mirroring", [source({}), copy()], UNTARGETED],
-  ["a source that stops mirroring, with on-delete: keep", [source({}), KEPT], UNTARGETED],
+  ["a source that stops mirroring", [source({}), copy()], { ...UNTARGETED, settings: NO_GRACE }],
+  ["a source that stops mirroring, with on-delete: keep", [source({}), KEPT], { ...UNTARGETED, settings: NO_GRACE }],
+  ["a source that keeps another of keywake's annotations", [source(native({ hold: "true" })), copy()], UNTARGETED],
+  ["a source that its Certificate no longer annotates", [source(ISSUED), copy()], UNTARGETED],
+  ["a stripped source, within the grace", [source({}), copy()], STRIPPED],
+  ["a stripped source with annotations of others", [source({ team: "a" }), copy()], STRIPPED],
   ["a namespace that stops accepting", [source(native({ "mirror-to": "*" })), closed("c"), copy()], UNTARGETED],
   ["a deleted source, within the grace", [copy()], only("Pending SourceDeleted from a/db")],
   ["a deleted source, after the grace", [copy()], DELETED],
@@ -289,6 +294,7 @@ table("deletion", [
   ],
   ["on-delete: keep", [KEPT], { settings: NO_GRACE, ...only("Current Kept from a/db") }],
   ["someone else's keys stay", [source({}), copy({ data: { ...ONE, mine: "m" }, record: { keys: ["password"] } })], {
+    settings: NO_GRACE,
     change: "release: Secret a/db no longer mirrors here; keeps mine, which someone else wrote",
     data: { mine: "m" },
   }],

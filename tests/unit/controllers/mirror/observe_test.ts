@@ -35,6 +35,17 @@ for (
   });
 }
 
+Deno.test("with no reconcile in between, the grace starts afresh each time that a source is stripped", async () => {
+  const { advance, clock, put } = await loadMirror([source(), copy()]);
+  put(source({}));
+  await advance(TARGET);
+  await clock.advance(1000);
+  assert.equal(next(await advance(TARGET)), GRACE - 1000);
+  put(source());
+  put(source({}));
+  assert.equal(next(await advance(TARGET)), GRACE);
+});
+
 Deno.test("on-delete: keep counts even if the source is deleted before a copy has recorded it", async () => {
   const { advance, apply, put, remove } = await loadMirror([source(), copy()], { deleteGrace: 0 });
   put(source({ ...TO_B, ...native({ "on-delete": "keep" }) }));

@@ -7,6 +7,7 @@ import { certificate, copy, loadMirror, ONE, own, source, TARGET, TO_B } from ".
 const PLACEHOLDER = { password: "changeme" };
 const by = (manager) => ({ metadata: { managedFields: [{ manager, time: "2025-01-01T00:00:00Z" }] } });
 const edited = (data, more) => copy({ data, ...by("argocd"), ...more });
+const NARROWED = source({ "keywake.dev/mirror-to": "c" });
 const issued = source({ ...TO_B, "cert-manager.io/certificate-name": "web" });
 
 for (
@@ -15,13 +16,13 @@ for (
     ["an added key", [source(), edited({ ...ONE, extra: "x" })], true],
     ["a removed key", [source(), edited({})], true],
     ["a shared copy that is to be released", [
-      source({}),
+      NARROWED,
       edited({ ...ONE, mine: "m" }, { record: { keys: ["password"] } }),
     ], true],
     ["an edit of metadata alone", [source(), edited(ONE, { record: { onDelete: "keep" } })], false],
     ["an older value that keywake wrote", [source(), copy({ data: PLACEHOLDER, ...by("keywake") })], false],
     ["an edited copy of a deleted source", [edited(PLACEHOLDER)], false],
-    ["an edited copy that is to be deleted", [source({}), edited(PLACEHOLDER)], false],
+    ["an edited copy that is to be deleted", [NARROWED, edited(PLACEHOLDER)], false],
     ["a Secret that is no copy", [source(), own({}, PLACEHOLDER, by("argocd"))], false],
     ["an edited copy whose source awaits its Certificate", [certificate(TO_B), issued, edited(PLACEHOLDER)], false],
     ["an edited copy while mirroring is off", [source(), edited(PLACEHOLDER)], false, ["workload"]],
