@@ -62,6 +62,14 @@ export interface WatchOptions extends ListOptions {
   timeout: number;
 }
 
+export interface VersionOptions {
+  /** Absent for the whole cluster. */
+  namespace?: string;
+  /** Ask how far the API server's watch cache is, and not etcd. */
+  cached?: boolean;
+  signal?: AbortSignal;
+}
+
 export interface WatchEvent {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
   version: string;
@@ -79,6 +87,8 @@ export interface Api {
   getAt(kind: Kind, namespace: string, name: string, version: string): Promise<unknown>;
   /** Passes each object to `each` as it arrives, and resolves to the version of the list. */
   list(kind: Kind, options: ListOptions, each: (raw: unknown) => void): Promise<string>;
+  /** The version that a list of the kind would have now, at the cost of reading one object. */
+  latestVersion(kind: Kind, options: VersionOptions): Promise<string>;
   /** Resolves once the server has accepted the watch. */
   watch(kind: Kind, options: WatchOptions): Promise<AsyncIterable<WatchEvent>>;
   /**

@@ -36,6 +36,7 @@ export class DryRunApi implements Api {
   readonly apiVersionOf: Api["apiVersionOf"] = (...args) => this.real.apiVersionOf(...args);
   readonly getAt: Api["getAt"] = (...args) => this.real.getAt(...args);
   readonly list: Api["list"] = (...args) => this.real.list(...args);
+  readonly latestVersion: Api["latestVersion"] = (...args) => this.real.latestVersion(...args);
 
   async get(kind: Kind, namespace: string, name: string, options?: ReadOptions): Promise<unknown> {
     const key = keyOf({ kind: kind.kind, namespace, name });

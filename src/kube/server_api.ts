@@ -5,6 +5,7 @@ import {
   type ListOptions,
   type ReadOptions,
   targetOf,
+  type VersionOptions,
   type WatchEvent,
   type WatchOptions,
   type Write,
@@ -93,12 +94,19 @@ export class ServerApi implements Api {
         bytes += chunk.length;
         for (const raw of splitter.push(chunk)) each(raw);
       }
-      const page = splitter.finish();
-      if (!v.is(PageSchema, page)) throw new NetworkError(`the API server's list of ${kind.plural} is garbled`);
-      if (!page.metadata.continue) return page.metadata.resourceVersion;
-      next = page.metadata.continue;
+      const page = pageOf(kind, splitter.finish());
+      if (!page.continue) return page.resourceVersion;
+      next = page.continue;
       limit = Math.min(PAGE.most, Math.ceil(limit * PAGE.bytes / bytes));
     }
+  }
+
+  async latestVersion(kind: Kind, { namespace = "default", cached, signal }: VersionOptions): Promise<string> {
+    // With a namespace and a name, etcd looks up one key. No object needs to have that name.
+    const parameters = { fieldSelector: "metadata.name=keywake-version", resourceVersion: cached ? 0 : undefined };
+    const path = this.#path(kind, namespace) + query(parameters);
+    const request = { method: "GET", path, accept: METADATA_LIST, verb: "list", resource: kind.plural, signal };
+    return pageOf(kind, await this.client.request(request)).resourceVersion;
   }
 
   async watch(kind: Kind, options: WatchOptions): Promise<AsyncIterable<WatchEvent>> {
@@ -151,6 +159,11 @@ export class ServerApi implements Api {
     const root = kind.group === "" ? "/api" : "/apis";
     return `${root}/${this.apiVersionOf(kind)}${scope}/${kind.plural}${name === undefined ? "" : `/${segment(name)}`}`;
   }
+}
+
+function pageOf(kind: Kind, list: unknown): v.InferOutput<typeof PageSchema>["metadata"] {
+  if (!v.is(PageSchema, list)) throw new NetworkError(`the API server's list of ${kind.plural} is garbled`);
+  return list.metadata;
 }
 
 /** Only for metadata: in a whole object the first last-applied annotation may be a pod template's, which is hashed. */

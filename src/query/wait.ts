@@ -73,7 +73,8 @@ export class Wait {
         if (await this.#awaited?.hasArrived()) this.#awaited = undefined;
         // A watch can lag without showing it, and a list cannot. So a relist comes before either answer.
         const lastCheck = clock.monotonic() - blockedSince >= BLOCK_PATIENCE + settings.restartDebounce;
-        if (this.#awaited === undefined && (relistedIn !== informers.epoch || lastCheck)) {
+        const relists = this.#awaited === undefined && (relistedIn !== informers.epoch || lastCheck);
+        if (relists) {
           const { epoch } = informers;
           await Promise.all([informers.relist(), informers.rediscover()]);
           relistedIn = epoch;
@@ -81,6 +82,8 @@ export class Wait {
         const started = clock.monotonic();
         const { status } = this.#last = await this.#check();
         const final = status === "done" || (status === "blocked" && lastCheck);
+        // etcd may have been restored since the relist.
+        if (final && !relists) await informers.checkVersions();
         // A cache that has started since the relist was not part of it.
         if (final && relistedIn === informers.epoch) return this.#last;
         blockedSince = status === "blocked" ? Math.min(blockedSince, started) : Infinity;

@@ -143,8 +143,9 @@ export class Manager {
     const informer = this.informers.named(kind);
     await this.until(() => informer?.hasSynced ?? true);
     if (!informer?.inScope(namespace)) return undefined;
+    const { epoch } = informer;
     await informer.refresh(namespace, name);
-    return informer.get(namespace, name);
+    return informer.epoch === epoch ? informer.get(namespace, name) : this.refresh({ kind, namespace, name });
   }
 
   /** Reads one object afresh and reconciles what depends on it. Resolves to whether it exists. */

@@ -74,6 +74,13 @@ class Cluster {
     await run(SCRIPT, ["restart-apiserver", this.dir]);
   }
 
+  /** Saves a snapshot of etcd. Returns a function that restores it, and leaves the API server running. */
+  async snapshot() {
+    const file = `${this.dir}/${crypto.randomUUID()}.db`;
+    await run(inRepository(".tools/bin/etcdctl"), ["--endpoints", this.etcdUrl, "snapshot", "save", file]);
+    return () => run(SCRIPT, ["restore-etcd", this.dir, file]);
+  }
+
   /** The operator's finished requests as the API server recorded them. It needs `audit`. */
   async auditLog() {
     const lines = (await Deno.readTextFile(`${this.dir}/audit.log`)).split("\n").slice(0, -1);

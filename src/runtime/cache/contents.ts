@@ -79,8 +79,9 @@ export class Contents {
       for (const informer of informers) informer.forget(object.metadata);
       throw new Stale();
     }
-    const content = parseContent(raw);
-    const unchanged = transform(kind, raw).metadata.resourceVersion === resourceVersion;
+    const [content, live] = [parseContent(raw), transform(kind, raw)];
+    if (informers.some((informer) => informer.noticeRewind(object, live))) throw new Stale();
+    const unchanged = live.metadata.resourceVersion === resourceVersion;
     for (const each of unchanged ? [object] : informers.flatMap((informer) => informer.assume(raw) ?? [])) {
       this.#fingerprints.set(each, content.fingerprint);
       this.#recent.keep(each, content.values);

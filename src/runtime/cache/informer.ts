@@ -18,6 +18,8 @@ export interface InformerOptions {
   timeout: number;
   statusChanged(): void;
   vanished(): void;
+  /** etcd has gone back in time, which concerns every cache. */
+  rewound(): void;
 }
 
 /** Handles the failure of one watcher's list. The relist as a whole fails only if this throws. */
@@ -35,6 +37,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   /** The live reads under way whose reply can be stored as it is, since no deletion or list has arrived meanwhile. */
   readonly #trustedReads = new Set<string>();
   #holders = 0;
+  #afterRewind = false;
   /** The version served; `null` if none is, `undefined` before discovery has answered. */
   #served: string | null | undefined;
 
@@ -102,9 +105,27 @@ export class Informer<T extends KubeObject = KubeObject> {
   }
 
   /** Resolves once the cache holds everything that the server held when this was called. */
-  async relist(failed?: OnListError): Promise<void> {
-    const synced = this.watchers.filter(({ status }) => status === "synced");
-    await Promise.all(synced.map((each) => each.relist().catch(failed && ((error) => failed(each, error)))));
+  async relist(): Promise<void> {
+    await Promise.all(this.watchers.filter(({ status }) => status === "synced").map((watcher) => watcher.relist()));
+  }
+
+  /** Drops all that is cached and lists afresh. Not even an unchanged version vouches for an object after a rewind. */
+  reset(): void {
+    this.#afterRewind = true;
+    this.#trustedReads.clear();
+    const before = new Map(this.#watchers);
+    this.#restart();
+    for (const [namespace, watcher] of this.#watchers) watcher.hadSynced = before.get(namespace)?.hadSynced ?? false;
+    this.#empty();
+  }
+
+  /** Says whether a read shows that etcd has gone back, and if so reports it. `cached` is from before that read. */
+  noticeRewind(cached: T, live: T): boolean {
+    const { namespace, name, resourceVersion } = live.metadata;
+    const rewound = [cached, this.get(namespace, name)]
+      .every((each) => each !== undefined && isNewer(each.metadata.resourceVersion, resourceVersion));
+    if (rewound) this.options.rewound();
+    return rewound;
   }
 
   /** Brings one object up to date by a live read, which also restores one that the cache lacks by mistake. */
@@ -116,7 +137,9 @@ export class Informer<T extends KubeObject = KubeObject> {
       try {
         const raw = await this.options.api.get(this.kind, namespace, name);
         if (raw === undefined) return cached && this.forget(cached.metadata);
-        if (this.#trustedReads.has(key)) this.#apply(this.#parse(raw), false);
+        const live = this.#parse(raw);
+        if (cached && this.noticeRewind(cached, live)) return;
+        if (this.#trustedReads.has(key)) this.#apply(live, false);
         else this.assume(raw);
       } finally {
         this.#trustedReads.delete(key);
@@ -153,12 +176,17 @@ export class Informer<T extends KubeObject = KubeObject> {
     const running = this.held && typeof this.#served === "string";
     for (const namespace of running ? namespaces ?? [undefined] : []) {
       const Chosen = this.kind === NAMESPACE && namespace !== undefined ? NamespacePoller : ListWatch;
-      const watcher = new Chosen<T>({ api, clock, kind: this.kind, namespace, timeout }, this.#handler(namespace));
+      const source = { api, clock, kind: this.kind, namespace, timeout, afterRewind: this.#afterRewind };
+      const watcher = new Chosen<T>(source, this.#handler(namespace));
       this.#watchers.set(namespace, watcher);
       void watcher.run();
     }
     this.#statusChanged();
-    if (!running) [...this.store.all()].forEach((object) => this.store.remove(object));
+    if (!running) this.#empty();
+  }
+
+  #empty(): void {
+    for (const object of [...this.store.all()]) this.store.remove(object);
   }
 
   #statusChanged(): void {
@@ -179,6 +207,8 @@ export class Informer<T extends KubeObject = KubeObject> {
         }
       },
       listed: (objects, version) => this.#replace(namespace, objects, version),
+      contradicts: (objects, version, watched) => objects.some((each) => this.#contradicts(each, version, watched)),
+      rewound: this.options.rewound,
       statusChanged: () => this.#statusChanged(),
       vanished: this.options.vanished,
     };
@@ -204,6 +234,13 @@ export class Informer<T extends KubeObject = KubeObject> {
     if (cached !== undefined && isNewer(cached.metadata.resourceVersion, resourceVersion)) return;
     if (deleted) this.store.remove(object);
     else if (this.#watcherFor(this.#scopeOf(object))) this.store.put(object);
+  }
+
+  /** Whether the list lacks a change that it must include, or has one that the watch must have delivered. */
+  #contradicts({ metadata: { namespace, name, resourceVersion } }: T, version: string, watched: string): boolean {
+    const cached = this.get(namespace, name)?.metadata.resourceVersion;
+    if (cached === undefined || cached === resourceVersion) return false;
+    return isNewer(cached, resourceVersion) ? !isNewer(cached, version) : !isNewer(resourceVersion, watched);
   }
 
   #replace(namespace: string | undefined, objects: T[], version: string | undefined): void {

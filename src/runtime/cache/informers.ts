@@ -4,16 +4,23 @@ import type { KubeObject } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
 import { serves, type Settings } from "../../api/settings.ts";
 import type { Api } from "../../kube/api.ts";
+import { getLogger } from "../../log.ts";
+import { ThrottledLog } from "../../throttled_log.ts";
 import type { Clock } from "../../time.ts";
+import { Stale } from "../result.ts";
 import { Discovery } from "./discovery.ts";
 import { Informer, type InformerOptions, type OnListError } from "./informer.ts";
 import type { Watcher } from "./watcher.ts";
+
+const log = new ThrottledLog(getLogger("cache"));
 
 /** While CRDs are watched, discovery is polled only for kinds that have no CRD, such as OpenShift's. */
 const WITHOUT_CRD_INTERVAL = 5 * 60_000;
 
 /** All caches. Each kind has one, made on first use, however many controllers read it. */
 export class Informers {
+  /** How often etcd was found to have gone back in time. What was read from the caches before that is void. */
+  rewinds = 0;
   readonly #scoped = new Map<Kind, Informer>();
   readonly #system = new Map<Kind, Informer>();
   readonly #discoveries = new Map<Kind, Discovery>();
@@ -67,10 +74,14 @@ export class Informers {
     return this.named(kind)?.get(namespace, name);
   }
 
-  /** Resolves once every cache holds everything that the server held when this was called. */
-  async relist(failed?: OnListError): Promise<void> {
-    const informers = this.all().filter(({ kind }) => kind !== CUSTOM_RESOURCE_DEFINITION);
-    await Promise.all(informers.map((informer) => informer.relist(failed)));
+  /** Resolves once every cache holds everything that the server held when this was called, or `epoch` has changed. */
+  relist(failed?: OnListError): Promise<void> {
+    return this.#askEach((watcher) => watcher.relist(), failed);
+  }
+
+  /** Resolves once no cache has proved to be ahead of the server, or `epoch` has changed. It reads no object. */
+  checkVersions(failed?: OnListError): Promise<void> {
+    return this.#askEach((watcher) => watcher.checkVersion(), failed);
   }
 
   /** Repeats discovery for the kinds that are not served, in case one has appeared or the last try failed. */
@@ -81,6 +92,27 @@ export class Informers {
 
   stop(): void {
     for (const each of [...this.#discoveries.values(), ...this.all()]) each.stop();
+  }
+
+  async #askEach(ask: (watcher: Watcher<KubeObject>) => Promise<void>, failed?: OnListError): Promise<void> {
+    const watchers = this.watchers.filter((each) =>
+      each.status === "synced" && each.source.kind !== CUSTOM_RESOURCE_DEFINITION
+    );
+    await Promise.all(watchers.map((watcher) =>
+      ask(watcher).catch((error) => {
+        if (error instanceof Stale) return;
+        if (failed === undefined) throw error;
+        failed(watcher, error);
+      })
+    ));
+  }
+
+  #rewound(kind: Kind): void {
+    const message = `etcd has gone back in time, as its ${kind.plural} show; listing everything again`;
+    log.write("rewound", "warn", message);
+    this.rewinds++;
+    for (const informer of this.all()) informer.reset();
+    for (const discovery of this.#discoveries.values()) discovery.hint();
   }
 
   #obtain<T extends KubeObject>(
@@ -101,6 +133,7 @@ export class Informers {
         this.statusChanged();
       },
       vanished: () => this.#discoveries.get(kind)?.hint(),
+      rewound: () => this.#rewound(kind),
     });
     among.set(kind, informer);
     if (kind.version === undefined && (kind.namespaced || scope.namespaces === undefined)) this.#discover(informer);

@@ -1,18 +1,24 @@
-import type { Kind } from "../../api/kind.ts";
+import { type Kind, transform } from "../../api/kind.ts";
 import { isNewer, type KubeObject } from "../../api/object.ts";
 import { messageOf } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
-import { ApiError, hasCode } from "../../kube/errors.ts";
+import { ApiError, hasCode, NetworkError } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
 import { SingleFlight } from "../../single_flight.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
 import { backoff, type Clock } from "../../time.ts";
+import { Stale } from "../result.ts";
 
 const log = getLogger("watch");
 const failureLog = new ThrottledLog(log, 3);
 
 /** An API server that has just started refuses everyone for a moment. */
 const FORBIDDEN_RETRY = { first: 500, longest: 5000 };
+/** A watch from a version that etcd has lost gets 200 and no events. So this long a silence is checked. */
+const LONGEST_SILENCE = 30_000;
+/** In place of a watch, lists are this far apart, or ten times as far as one takes. */
+const SHORTEST_POLL = 2000;
+const CACHE_AHEAD = "the API server's watch cache is ahead of etcd, which was restored; restart the API server";
 
 /** `failing` is only for a watcher that has never synced. `synced` lasts through an outage. */
 export type WatcherStatus = "syncing" | "failing" | "forbidden" | "synced";
@@ -24,12 +30,18 @@ export interface WatchSource {
   /** Absent for the whole cluster. */
   namespace: string | undefined;
   timeout: number;
+  /** etcd has gone back in time before. An API server that was not restarted then still caches what was undone. */
+  afterRewind: boolean;
 }
 
 export interface WatchHandler<T> {
   parse(raw: unknown): T;
   /** Everything in scope as of `version`. Without a version, the list replaces even newer cached objects. */
   listed(objects: T[], version: string | undefined): void;
+  /** Whether a list and the cache, which the watch has brought up to `watched`, cannot be from one history. */
+  contradicts(objects: T[], version: string, watched: string): boolean;
+  /** etcd has gone back in time. The handler stops this watcher. */
+  rewound(): void;
   changed(object: T, deleted: boolean): void;
   statusChanged(): void;
   /** The server answered 404: the kind, or its version, is no longer served. */
@@ -78,9 +90,25 @@ export abstract class Watcher<T extends KubeObject> {
     this.stopping.abort();
   }
 
-  /** Resolves once the cache holds everything that the server held when this was called. */
+  /** Resolves once the cache holds everything that the server held when this was called. `Stale` if it stops first. */
   relist(): Promise<void> {
-    return this.#lists.run("list", () => this.list());
+    return this.#unlessStopped(this.#lists.run("list", () => this.list()));
+  }
+
+  /** Throws `Stale`, and tells the handler, if the server is behind the version that was delivered. */
+  async checkVersion(): Promise<void> {
+    const { version, source: { api, kind, namespace }, stopping: { signal } } = this;
+    if (version === undefined) return;
+    if (isNewer(version, await this.#unlessStopped(api.latestVersion(kind, { namespace, signal })))) this.rewind();
+  }
+
+  protected rewind(): never {
+    if (!this.stopping.signal.aborted) this.handler.rewound();
+    throw new Stale();
+  }
+
+  #unlessStopped<R>(work: Promise<R>): Promise<R> {
+    return work.catch((error) => Promise.reject(this.stopping.signal.aborted ? new Stale() : error));
   }
 
   protected reached(): void {
@@ -133,6 +161,11 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
   protected readonly verbs = ["get", "list", "watch"];
   #mustList = true;
   #watching?: AbortController;
+  #distrustsCache = this.source.afterRewind;
+  /** When the server last showed that it has reached `version`. */
+  #confirmedAt = 0;
+  /** Watches in a row that broke off or got no answer. */
+  #broken = 0;
 
   override stop(): void {
     super.stop();
@@ -146,18 +179,59 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
     const objects: T[] = [];
     const version = await api.list(kind, { namespace, signal }, (raw) => objects.push(this.handler.parse(raw)));
     signal.throwIfAborted();
-    this.#mustList = false;
-    // Versions only go back when etcd was restored from a backup.
-    const rewound = before !== undefined && isNewer(before, version);
-    const outdated = this.version !== undefined && !isNewer(version, this.version);
-    if (outdated && !rewound) return;
+    if (this.#distrustsCache) await this.#checkNewest(objects);
+    // Versions only go back when etcd was restored. If they have caught up since, only the objects show it.
+    if (before !== undefined && isNewer(before, version)) this.rewind();
+    if (this.version !== undefined && this.handler.contradicts(objects, version, this.version)) this.rewind();
+    [this.#mustList, this.#confirmedAt] = [false, this.source.clock.monotonic()];
+    if (this.version !== undefined && !isNewer(version, this.version)) {
+      // The watch has passed the list, by real changes or by undone ones that the API server still caches.
+      return this.version === version ? undefined : await this.checkVersion();
+    }
     this.version = version;
     this.#watching?.abort();
-    this.handler.listed(objects, rewound ? undefined : version);
+    this.handler.listed(objects, version);
+  }
+
+  /** An API server may answer even a list from its watch cache. It always reads a single object from etcd. */
+  async #checkNewest(objects: T[]): Promise<void> {
+    if (objects.length === 0) return;
+    const { api, kind } = this.source;
+    const { signal } = this.stopping;
+    const { namespace, name, resourceVersion } = objects.map(({ metadata }) => metadata)
+      .reduce((a, b) => isNewer(b.resourceVersion, a.resourceVersion) ? b : a);
+    const live = await api.get(kind, namespace, name, { signal });
+    signal.throwIfAborted();
+    if (live === undefined || isNewer(resourceVersion, transform(kind, live).metadata.resourceVersion)) {
+      throw new NetworkError(CACHE_AHEAD);
+    }
+  }
+
+  /** Lists in place of watching, until the API server's watch cache has no undone change left to deliver. */
+  async #poll(): Promise<void> {
+    const { api, clock, kind, namespace } = this.source;
+    const { signal } = this.stopping;
+    const started = clock.monotonic();
+    const cached = await api.latestVersion(kind, { namespace, cached: true, signal });
+    await this.relist();
+    this.#distrustsCache = isNewer(cached, this.version ?? "");
+    if (!this.#distrustsCache) return;
+    this.failures = 0;
+    this.reached();
+    failureLog.write("ahead", "warn", `Listing ${kind.plural} in place of watching them: ${CACHE_AHEAD}`);
+    await clock.sleep(Math.max(SHORTEST_POLL, 10 * (clock.monotonic() - started)), signal);
   }
 
   protected async follow(): Promise<void> {
+    if (this.#distrustsCache) return await this.#poll();
     if (this.#mustList) await this.relist();
+    else if (this.source.clock.monotonic() - this.#confirmedAt > LONGEST_SILENCE) {
+      await this.checkVersion().catch((error) => {
+        this.#mustList = true;
+        throw error;
+      });
+      this.#confirmedAt = this.source.clock.monotonic();
+    }
     const { signal } = this.#watching = new AbortController();
     const [started, from] = [this.source.clock.monotonic(), this.version];
     try {
@@ -165,9 +239,12 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
     } catch (error) {
       if (signal.aborted) return;
       const expired = hasCode(error, 410) || (hasCode(error, 504) && error.causes.includes("ResourceVersionTooLarge"));
-      this.#mustList ||= expired || hasCode(error, 403);
+      // During an outage etcd may have been restored, and have passed this watcher's version again.
+      const outage = !hasCode(error, 429) && ++this.#broken > 1;
+      this.#mustList ||= expired || outage || hasCode(error, 403);
       if (!expired) throw error;
     }
+    this.#broken = 0;
     // Resume at once, unless the server hangs up on every watch.
     if (this.version !== from || this.source.clock.monotonic() - started > 500) this.failures = 0;
     else await this.source.clock.sleep(backoff(++this.failures, 10, 5000), this.stopping.signal);
@@ -182,6 +259,7 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
       if (signal.aborted) return;
       const parsed = type === "BOOKMARK" ? undefined : this.handler.parse(object);
       [this.version, this.lastContact, this.failures] = [version, this.source.clock.monotonic(), 0];
+      [this.#confirmedAt, this.#broken] = [this.lastContact, 0];
       if (parsed !== undefined) this.handler.changed(parsed, type === "DELETED");
     }
   }

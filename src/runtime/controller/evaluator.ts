@@ -84,7 +84,7 @@ export class Evaluator {
    * `observe` asks about the key's trigger, with the name of the call if it asks about one.
    */
   async #decide(key: string, remembers: () => boolean, asked?: (call?: string) => void): Promise<Result> {
-    const { clock } = this;
+    const { clock, informers, informers: { rewinds } } = this;
     const view: View = {
       elapsed: (name) => Math.max(0, clock.monotonic() - (this.#timers.get(name) ?? Infinity)),
       triggeredAt: () => {
@@ -99,6 +99,7 @@ export class Evaluator {
     let justRead: string[] = [];
     for (let round = 0; round < MOST_CONFIRMATIONS; round++) {
       const observed = await this.reconciler.observe(key, view);
+      if (informers.rewinds !== rewinds) throw new Stale();
       const result = observed === undefined ? NOTHING : this.reconciler.decide(observed, clock.now());
       // Before the live reads, whose failure must not keep a timer running that this result has stopped.
       if (remembers()) this.#timers.set(key, result.timers);

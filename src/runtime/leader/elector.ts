@@ -30,6 +30,8 @@ export class LeaderElector {
   #changedAt: number;
   #wake = new AbortController();
   #orphaned = false;
+  /** Until when another holder may still write, whoever a Lease that was restored from a backup names. */
+  #othersUntil = 0;
   #stopped = false;
   #running?: Promise<void>;
 
@@ -47,6 +49,9 @@ export class LeaderElector {
       this.#held?.end();
       // A holder whose Lease was deleted may go on writing until it notices.
       this.#orphaned = after === undefined && before?.spec.holderIdentity !== "";
+      if (this.#orphaned && before?.spec.holderIdentity !== this.#identity) {
+        this.#othersUntil = this.#changedAt + WRITE_WINDOW;
+      }
       this.#wake.abort();
     });
   }
@@ -82,6 +87,7 @@ export class LeaderElector {
   async #step(): Promise<number> {
     const { leases, manager: { clock, settings } } = this;
     if (!leases.available) return 50;
+    if (clock.monotonic() < this.#othersUntil) return this.#othersUntil - clock.monotonic();
     const lease = this.#lease;
     const { holderIdentity = "", leaseDurationSeconds = 0, leaseTransitions = -1 } = lease?.spec ?? {};
     const ours = holderIdentity === this.#identity;
@@ -101,7 +107,9 @@ export class LeaderElector {
       return RENEW_EVERY;
     } catch (error) {
       if (!hasCode(error, 409)) failureLog.write("write", "warn", `Cannot hold the Lease: ${messageOf(error)}`);
-      const refreshed = leases.refresh(settings.systemNamespace, LEASE_NAME);
+      // A read cannot tell a deleted Lease from one that a restored etcd never had. A list's version can.
+      const listed = hasCode(error, 404) ? leases.relist() : Promise.resolve();
+      const refreshed = listed.then(() => leases.refresh(settings.systemNamespace, LEASE_NAME));
       await until(refreshed, AbortSignal.timeout(RENEW_DEADLINE)).catch(() => {});
       return 500;
     }
