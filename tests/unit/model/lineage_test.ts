@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { SECRET } from "../../../src/api/kinds/core.ts";
 import { refOf } from "../../../src/api/ref.ts";
 import { workload } from "../../../src/controllers/workload/controller.ts";
-import { lineageOf } from "../../../src/model/lineage.ts";
+import { isLost, lineageOf } from "../../../src/model/lineage.ts";
 import { loadReconciler } from "../../support/caches.ts";
 import { copy, source } from "../../support/mirrors.ts";
 
@@ -36,4 +36,18 @@ Deno.test("with only the workload controller enabled, copies are listed and not 
     assert.deepEqual([...(await contents.fingerprint(SECRET, each)).entries.keys()], ["password"]);
   }
   assert.deepEqual(reads, []);
+});
+
+Deno.test("a copy's source is lost if it is gone, replaced or stripped", () => {
+  const having = (key, uid = "first") => ({ metadata: { uid, annotations: { [key]: "x" } } });
+  for (
+    const [found, lost] of [
+      [undefined, true],
+      [having("keywake.dev/mirror-to", "second"), true],
+      [having("example.com/team"), true],
+      [having("keywake.dev/hold"), false],
+      [having("replicator.v1.mittwald.de/replicate-to"), false],
+      [having("cert-manager.io/certificate-name"), false],
+    ]
+  ) assert.equal(isLost({ uid: "first" }, found), lost, JSON.stringify(found));
 });

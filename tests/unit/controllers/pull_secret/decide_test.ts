@@ -45,3 +45,12 @@ Deno.test("after any history of policies, the wanted entries are there once and 
     assert.deepEqual(settle(account, new Map()), original);
   });
 });
+
+Deno.test("the Secret's trace gives the mistake in a ServiceAccount's annotations", () => {
+  const metadata = { namespace: "x", name: "default", annotations: { "keywake.dev/hold": "true" } };
+  const { conditions } = decide({
+    account: { metadata, imagePullSecrets: [] },
+    policies: new Map([["a", POLICIES[0]]]),
+  });
+  assert.match(conditions.find(({ source }) => source).message, /hold belongs on a Secret/);
+});
