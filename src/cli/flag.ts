@@ -9,8 +9,8 @@ export type Environment = Record<string, string | undefined>;
 export type Given = Record<string, unknown>;
 
 export interface Flag {
-  /** The placeholder in the help: `<file>`, or `[true|false]` for a value that may be left out. */
-  value: string;
+  /** The placeholder in the help: `<file>`, or `[true|false]` for a value that may be left out. A switch has none. */
+  value?: string;
   help: string;
   short?: string;
   schema: TextSchema;
@@ -46,7 +46,10 @@ export function addFlags(command: Command, groups: readonly FlagGroup[]): Comman
   for (const { title, flags } of groups) {
     for (const [key, { value, help, short, fallback, list }] of Object.entries(flags)) {
       const description = fallback === undefined ? help : `${help} (default: ${fallback})`;
-      const option = new Option(`${short ? `-${short}, ` : ""}${flagName(key)} ${value}`, description);
+      const option = new Option(
+        `${short ? `-${short}, ` : ""}${flagName(key)}${value ? ` ${value}` : ""}`,
+        description,
+      );
       if (list) option.argParser((text, earlier?: string) => earlier ? `${earlier},${text}` : text);
       command.addOption(option.helpGroup(`${title}:`));
     }

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { LARGEST_BATCH } from "../api/annotations/restart.ts";
 import { LONGEST_PERIOD } from "../api/duration.ts";
 import { DEFAULT_DIALECTS, FOREIGN_DIALECTS } from "../api/settings.ts";
-import type { TextSchema } from "../api/values.ts";
+import { boolean, type TextSchema } from "../api/values.ts";
 import { CONTROLLERS } from "../controllers/all.ts";
 import { LOG_FORMATS, LOG_LEVELS } from "../log.ts";
 import { WAIT_FIELDS } from "../query/expectation.ts";
@@ -171,13 +171,20 @@ export const SUBJECT_FLAGS = {
   },
 } satisfies FlagGroup;
 
+export const TRACE_FLAGS = {
+  title: "Tracing",
+  flags: {
+    pods: { help: "list each pod that is not proven to have the value, and since when", schema: boolean },
+  },
+} satisfies FlagGroup;
+
 export const WAIT_FLAGS = {
   title: "Waiting",
   flags: {
     timeout: { value: "<duration>", help: "how long to wait", schema: WAIT_FIELDS.timeout, fallback: "2m" },
     strict: {
       value: "[true|false]",
-      help: "fail for readers that have not opted in, or were unhealthy before",
+      help: "fail for readers that have not opted in, were unhealthy before, or are unproven",
       schema: WAIT_FIELDS.strict,
       fallback: "false",
     },

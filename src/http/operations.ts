@@ -58,7 +58,7 @@ export const OPERATIONS = {
     summary: "Read an object afresh, reconcile what depends on it, and optionally wait until its value has landed",
     query: v.object({
       wait: optional("How long to wait, such as 2m. Without it the answer comes at once.", WAIT_FIELDS.timeout),
-      strict: optional("If true, readers that have not opted in or were unhealthy fail the wait.", WAIT_FIELDS.strict),
+      strict: optional("If true, advisories fail the wait too.", WAIT_FIELDS.strict),
       namespaces: optional("Wait for these namespaces only: names or globs.", WAIT_FIELDS.namespaces),
       after: optional("First wait for content that is newer than at this resourceVersion.", WAIT_FIELDS.after),
     }),
@@ -73,7 +73,10 @@ export const OPERATIONS = {
     method: "get",
     path: "/v1/trace/:kind/:namespace/:name",
     summary: "Where an object comes from, and all that depends on it",
-    query: FOLD_QUERY,
+    query: v.object({
+      ...FOLD_QUERY.entries,
+      pods: optional("If true, each workload lists its pods that are not proven, and since when.", boolean),
+    }),
     replies: { 200: ["The trace", TraceSchema] },
   },
   status: {

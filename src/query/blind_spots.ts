@@ -1,24 +1,44 @@
 import { NAMESPACE } from "../api/kinds/core.ts";
 import { isNamespaceName, type NameFilter } from "../api/names.ts";
+import type { KubeObject } from "../api/object.ts";
+import type { Ref } from "../api/ref.ts";
 import { listSome } from "../api/text.ts";
+import type { Watcher } from "../runtime/cache/watcher.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { blocked, pending } from "../runtime/result.ts";
 import { itemOf } from "./items.ts";
 import type { Item } from "./schema.ts";
 
-/** The kinds that cannot be read, and so may hide dependents. An empty cache must not look like work well done. */
-export function unreadKinds({ watches }: Manager): Item[] {
+export type AnyWatcher = Watcher<KubeObject>;
+
+/**
+ * The kinds that cannot be read, and so may hide dependents. An empty cache must not look like work well done. But a
+ * right may be withheld on purpose, so a forbidden kind is only an advisory unless it is required or `missed`.
+ */
+export function unreadKinds({ watches }: Manager, missed = (watcher: AnyWatcher) => watcher.hadSynced): Item[] {
   return watches.flatMap(({ informer: { kind, watchers, available }, required }) =>
-    watchers.flatMap(({ status, lastError, source: { namespace = "" } }): Item[] => {
-      const all = { kind: kind.kind, namespace, name: "*" };
-      if (status === "failing") return [itemOf(all, pending("Unreadable", `keywake cannot read them: ${lastError}`))];
+    watchers.flatMap((watcher): Item[] => {
+      const { status, lastError } = watcher;
+      if (status === "failing") {
+        return [itemOf(allOf(watcher), pending("Unreadable", `keywake cannot read them: ${lastError}`))];
+      }
       if (status !== "forbidden") return [];
-      const message = `keywake may not read ${kind.plural}; its log gives the RBAC rule to grant`;
-      // A right may be withheld on purpose, so only a required built-in kind holds up a wait.
-      const vital = required && !available && kind.version !== undefined;
-      return [itemOf(all, { ...blocked("Forbidden", message), advisory: vital ? undefined : "unmanaged" })];
+      const vital = (required && !available && kind.version !== undefined) || missed(watcher);
+      return [{ ...forbiddenKind(watcher), advisory: vital ? undefined : "unmanaged" }];
     })
   );
+}
+
+export function forbiddenKind(watcher: AnyWatcher): Item {
+  const { source: { kind }, hadSynced } = watcher;
+  const message = `keywake may ${
+    hadSynced ? "no longer" : "not"
+  } read ${kind.plural}; its log gives the RBAC rule to grant`;
+  return itemOf(allOf(watcher), blocked("Forbidden", message));
+}
+
+function allOf({ source: { kind, namespace = "" } }: AnyWatcher): Ref {
+  return { kind: kind.kind, namespace, name: "*" };
 }
 
 /** A wait for a misspelt namespace would have nothing to wait for, and look like success. */

@@ -5,6 +5,7 @@ import type { Controller } from "../runtime/controller/controller.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { changing, type ObjectCondition, type Result, Stale } from "../runtime/result.ts";
 import { TimeSlice } from "../time.ts";
+import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
 
 const AT_ONCE = 16;
 const TRIES = 10;
@@ -16,6 +17,8 @@ const TIME_SLICE = 5;
  * observed and decided on the spot, as on a standby or the command line.
  */
 export class ConditionReader {
+  /** Whether a key was left out, because deciding it takes a read and the API server is out of reach. */
+  incomplete = false;
   readonly #slice: TimeSlice;
 
   constructor(private readonly manager: Manager) {
@@ -53,9 +56,16 @@ export class ConditionReader {
     const jobs = [...keys].flatMap(([controller, found]) => [...found].map((key) => ({ controller, key })));
     const results: (readonly ObjectCondition[])[] = [];
     const next = jobs.entries();
+    const inOutage = stalenessOf(this.manager) !== undefined;
     await Promise.all(Array.from({ length: AT_ONCE }, async () => {
       for (const [index, { controller, key }] of next) {
-        results[index] = controller.isReported(key) ? controller.reports.get(key) : await evaluate(controller, key);
+        const found = controller.isReported(key)
+          ? controller.reports.get(key)
+          : await unlessOutOfReach(this.manager, evaluate(controller, key), inOutage);
+        this.incomplete ||= found === undefined;
+        // Each loop ends at its first such key, so that thousands of reads do not hang in turn.
+        if (found === undefined) return;
+        results[index] = found;
         if (this.#slice.over) await this.#slice.yield();
       }
     }));

@@ -1,5 +1,5 @@
 import { inOrder } from "./items.ts";
-import type { Folded, Item, TraceNode } from "./schema.ts";
+import type { Folded, Item, TraceNode, WithPods } from "./schema.ts";
 
 /** Fewer objects of one name than this are shown one by one. */
 const SMALLEST_FOLD = 4;
@@ -17,9 +17,12 @@ export function foldItems<T extends Item>(items: T[]): (T & Folded)[] {
   return alike(items).map(standIn);
 }
 
-/** The items that share each line, the most severe first. */
-function alike<T extends Item>(items: T[]): T[][] {
-  const groups = Map.groupBy(items, ({ kind, state, reason, advisory }) => [kind, state, reason, advisory].join());
+/** The items that share each line, the most severe first. A workload that lists its pods keeps a line of its own. */
+function alike<T extends WithPods<Item>>(items: T[]): T[][] {
+  const groups = Map.groupBy(
+    items,
+    (item) => item.pods ? item : [item.kind, item.state, item.reason, item.advisory].join(),
+  );
   return [...groups.values()].flatMap((group) => {
     const byName = [...Map.groupBy(group, ({ name }) => name).values()].sort((a, b) => b.length - a.length);
     const lines = byName.flatMap((same) => same.length >= SMALLEST_FOLD ? [same] : same.map((item) => [item]));

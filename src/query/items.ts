@@ -1,7 +1,7 @@
 import { DATA_KINDS } from "../api/kinds/core.ts";
 import type { Ref } from "../api/ref.ts";
-import { type ObjectCondition, STATES } from "../runtime/result.ts";
-import type { Item, TraceNode } from "./schema.ts";
+import { type ObjectCondition, STATES, type UnprovenPod } from "../runtime/result.ts";
+import type { Item, TraceNode, WithPods } from "./schema.ts";
 
 type Graded = Pick<ObjectCondition, "state" | "advisory" | "message">;
 
@@ -34,8 +34,22 @@ export function gravestBy<T extends Graded>(all: Iterable<T>, groupOf: (each: T)
   return [...Map.groupBy(all, groupOf).values()].flatMap((group) => gravest(group) ?? []);
 }
 
-export function* flatten(node: TraceNode): Generator<Item> {
-  yield itemOf(node, node);
+/** Each pod that one of an object's conditions lists, once: with the graver reason, and since the earliest time. */
+export function mergedPods(conditions: readonly Pick<ObjectCondition, "pods">[]): UnprovenPod[] | undefined {
+  const byName = Map.groupBy(conditions.flatMap(({ pods = [] }) => pods), ({ name }) => name);
+  const merged = [...byName.values()].map((same) =>
+    same.reduce((a, b) => ({
+      name: a.name,
+      reason: a.reason === "OtherValue" ? a.reason : b.reason,
+      terminating: a.terminating || b.terminating,
+      since: Date.parse(b.since) < Date.parse(a.since) ? b.since : a.since,
+    }))
+  );
+  return merged.length > 0 ? merged.sort((a, b) => compare(a.name, b.name)) : undefined;
+}
+
+export function* flatten(node: TraceNode): Generator<WithPods<Item>> {
+  yield node;
   for (const dependent of node.dependents) yield* flatten(dependent);
 }
 

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { STATES } from "../runtime/result.ts";
+import { STATES, type UnprovenPod } from "../runtime/result.ts";
 
 const described = <T extends v.GenericSchema>(schema: T, text: string) => v.pipe(schema, v.description(text));
 
@@ -8,6 +8,26 @@ export const RefSchema = v.object({
   namespace: described(v.string(), "Empty for a cluster-scoped object."),
   name: v.string(),
 });
+
+const PodSchema = v.object({
+  name: v.string(),
+  reason: described(
+    v.picklist(["OtherValue", "Unproven"]),
+    "It is known to hold another value, or nobody can tell which it holds.",
+  ),
+  terminating: v.boolean(),
+  since: described(v.string(), "The ISO time from which the pod has not been proven."),
+});
+
+const StalenessSchema = v.object({
+  since: described(v.string(), "The ISO time of the last contact. What changed after it is not known."),
+  seconds: described(v.number(), "How long ago that was."),
+  message: described(v.string(), "The age and the cause, in a sentence."),
+});
+
+export type Staleness = v.InferOutput<typeof StalenessSchema>;
+
+const stale = v.optional(described(StalenessSchema, "Only while the API server is out of reach: the answer's age."));
 
 /** An object and its condition. */
 const ItemSchema = v.object({
@@ -32,12 +52,15 @@ const FoldedSchema = v.object({
 
 export type Folded = v.InferOutput<typeof FoldedSchema>;
 
-export interface TraceNode extends Folded {
+export type WithPods<T> = T & { pods?: UnprovenPod[] };
+
+export interface TraceNode extends WithPods<Folded> {
   dependents: TraceNode[];
 }
 
 export const TraceNodeSchema: v.GenericSchema<TraceNode> = v.object({
   ...FoldedSchema.entries,
+  pods: v.optional(described(v.array(PodSchema), "With pods=true: a workload's pods that are not proven.")),
   dependents: v.array(v.lazy(() => TraceNodeSchema)),
 });
 
@@ -52,6 +75,7 @@ export const TraceSchema = v.object({
     "What the object comes from, nearest first. The state is that of the step to `feeds`.",
   ),
   object: TraceNodeSchema,
+  stale,
 });
 
 export type Trace = v.InferOutput<typeof TraceSchema>;
@@ -63,7 +87,7 @@ export const ProgressSchema = v.object({
   outstanding: described(v.array(ItemSchema), "What is not on the new value, the blocked first."),
   advisories: described(
     v.array(ItemSchema),
-    "Readers that have not opted in, and workloads that were unhealthy before.",
+    "Readers that have not opted in, and workloads that were unhealthy before or have old pods that are unproven.",
   ),
 });
 
@@ -76,6 +100,7 @@ export const StatusSchema = v.object({
     v.array(v.object({ ...FoldedSchema.entries, source: v.optional(RefSchema) })),
     "All that is not Current, the blocked first. `source` is what it fails to follow.",
   ),
+  stale,
 });
 
 export type Status = v.InferOutput<typeof StatusSchema>;

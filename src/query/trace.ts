@@ -3,21 +3,34 @@ import type { Manager } from "../runtime/manager.ts";
 import { countOf, countsInStatus, type ObjectCondition, pending, worst } from "../runtime/result.ts";
 import { unreadKinds } from "./blind_spots.ts";
 import { ConditionReader } from "./conditions.ts";
-import { flatten, gravest, gravestBy, holdsData, inOrder, itemOf } from "./items.ts";
+import { flatten, gravest, gravestBy, holdsData, inOrder, itemOf, mergedPods } from "./items.ts";
 import type { Item, Status, Trace, TraceNode } from "./schema.ts";
+import { stalenessOf } from "./staleness.ts";
 
 const MISSING = pending("Missing", "It does not exist, or is outside the namespaces that keywake serves");
+const UNREACHABLE = pending(
+  "Unreachable",
+  "This answer is not complete, since the rest needs a read from the API server",
+);
+const EVERYTHING = { kind: "*", namespace: "", name: "*" };
+
+export interface TraceOptions {
+  /** Lists each workload's pods that are not proven. */
+  pods?: boolean;
+}
 
 const objectKey = ({ object }: ObjectCondition) => keyOf(object);
 
 /** What an object comes from and all that depends on it, from the edges that the controllers report. */
-export async function trace(manager: Manager, ref: Ref): Promise<Trace> {
+export async function trace(manager: Manager, ref: Ref, options: TraceOptions): Promise<Trace> {
   const reader = new ConditionReader(manager);
-  const object = await downstream(reader, ref);
+  const object = await downstream(reader, ref, options);
+  const sources = await upstream(reader, ref);
   if (object.state === "Current" && !manager.informers.find(ref)) Object.assign(object, itemOf(ref, MISSING));
+  if (object.state === "Current" && reader.incomplete) Object.assign(object, itemOf(ref, UNREACHABLE));
   // Several paths may lead to one object, which counts once.
   const managed = gravestBy(flatten(object), keyOf).filter(({ advisory }) => advisory === undefined);
-  return { state: worst(managed), counts: countOf(managed), sources: await upstream(reader, ref), object };
+  return { state: worst(managed), counts: countOf(managed), sources, object, stale: stalenessOf(manager) };
 }
 
 /** For an object that does not exist: whether a controller has anything to say about it. */
@@ -29,7 +42,12 @@ export function isExpected({ sources, object }: Trace): boolean {
  * Walks breadth first from the root. An object is read only after its source, so if a whole path is Current, its last
  * object has the value that the root had when the walk began, or a later one.
  */
-async function downstream(reader: ConditionReader, ref: Ref, isAbove = (_key: string) => false): Promise<TraceNode> {
+async function downstream(
+  reader: ConditionReader,
+  ref: Ref,
+  { pods }: TraceOptions,
+  isAbove = (_key: string) => false,
+): Promise<TraceNode> {
   const root: TraceNode = { ...itemOf(ref), dependents: [] };
   const seen = new Set([keyOf(ref)]);
   const isSeen = (key: string) => seen.has(key) || isAbove(key);
@@ -45,17 +63,22 @@ async function downstream(reader: ConditionReader, ref: Ref, isAbove = (_key: st
 
     const next: TraceNode[] = [];
     for (const node of level) {
-      const itself = gravest(own.get(keyOf(node)) ?? []);
+      const ownConditions = own.get(keyOf(node)) ?? [];
+      const itself = gravest(ownConditions);
       if (itself && node.state === "Current" && (itself.state !== "Current" || node.message === undefined)) {
         Object.assign(node, itemOf(node, itself));
+        if (pods) node.pods = mergedPods([node, ...ownConditions]);
       }
       const cause = heldUpBy.get(node);
-      for (const link of gravestBy(bySource.get(keyOf(node)) ?? [], objectKey)) {
+      const links = bySource.get(keyOf(node)) ?? [];
+      const withPods = Map.groupBy(links.filter((link) => pods && link.pods), objectKey);
+      for (const link of gravestBy(links, objectKey)) {
         if (link.unshared) {
           if (link.unshared !== "never") refused.push({ link, source: node });
           continue;
         }
-        const dependent = { ...itemOf(link.object, cause ? behind(cause, link) : link), dependents: [] };
+        const dependent: TraceNode = { ...itemOf(link.object, cause ? behind(cause, link) : link), dependents: [] };
+        if (withPods.size > 0) dependent.pods = mergedPods(withPods.get(objectKey(link)) ?? []);
         node.dependents.push(dependent);
         if (link.disconnected || isSeen(keyOf(dependent))) continue;
         seen.add(keyOf(dependent));
@@ -68,7 +91,7 @@ async function downstream(reader: ConditionReader, ref: Ref, isAbove = (_key: st
   }
   for (const each of refused) {
     const { object } = each.link;
-    if (!isSeen(keyOf(object))) addRefused(each, (await downstream(reader, object, isSeen)).dependents);
+    if (!isSeen(keyOf(object))) addRefused(each, (await downstream(reader, object, { pods }, isSeen)).dependents);
   }
   return root;
 }
@@ -129,10 +152,13 @@ async function upstream(reader: ConditionReader, ref: Ref): Promise<Trace["sourc
 
 /** Everything that keywake manages, by state. */
 export async function status(manager: Manager): Promise<Status> {
-  const conditions = (await new ConditionReader(manager).everything()).filter(countsInStatus);
+  const reader = new ConditionReader(manager);
+  const conditions = (await reader.everything()).filter(countsInStatus);
+  if (reader.incomplete) conditions.push({ object: EVERYTHING, ...UNREACHABLE });
   // Of two equal conditions keep the one with a source, which the page links to.
   conditions.sort((a, b) => Number(b.source !== undefined) - Number(a.source !== undefined));
   const items = conditions.map((each) => ({ ...itemOf(each.object, each), advisory: undefined, source: each.source }));
   const all = gravestBy([...items, ...unreadKinds(manager).filter(({ advisory }) => advisory === undefined)], keyOf);
-  return { counts: countOf(all), items: all.filter(({ state }) => state !== "Current").sort(inOrder) };
+  const notCurrent = all.filter(({ state }) => state !== "Current").sort(inOrder);
+  return { counts: countOf(all), items: notCurrent, stale: stalenessOf(manager) };
 }

@@ -1,10 +1,12 @@
 import { keyOf, type Ref } from "../api/ref.ts";
+import { NetworkError } from "../kube/errors.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { SingleFlight } from "../single_flight.ts";
 import { until } from "../time.ts";
 import type { Progress, Status, Trace } from "./schema.ts";
 import { search } from "./search.ts";
-import { isExpected, status, trace } from "./trace.ts";
+import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
+import { isExpected, status, trace, type TraceOptions } from "./trace.ts";
 import { Wait, type WaitOptions } from "./wait.ts";
 
 const NEVER = new AbortController().signal;
@@ -17,11 +19,15 @@ export class Tracer {
   constructor(private readonly manager: Manager) {}
 
   /** Resolves to `undefined` if there is no such object, and nothing that keywake serves expects one. */
-  trace(ref: Ref, signal = NEVER): Promise<Trace | undefined> {
+  trace(ref: Ref, options: TraceOptions = {}, signal = NEVER): Promise<Trace | undefined> {
+    const { manager } = this;
     return this.#whileSynced(signal, async () => {
-      const exists = (this.manager.informers.find(ref) ?? await this.manager.refresh(ref)) !== undefined;
-      const found = await this.#traces.run(keyOf(ref), () => trace(this.manager, ref));
-      return exists || isExpected(found) ? found : undefined;
+      const exists = manager.informers.find(ref) !== undefined ||
+        await unlessOutOfReach(manager, manager.refresh(ref).then(Boolean), stalenessOf(manager) !== undefined);
+      const found = await this.#traces.run(`${keyOf(ref)} ${!!options.pods}`, () => trace(manager, ref, options));
+      if (exists || isExpected(found)) return found;
+      // The object may have been created since.
+      if (exists === undefined && found.stale) throw new NetworkError(found.stale.message);
     });
   }
 
@@ -36,7 +42,7 @@ export class Tracer {
   }
 
   wait(ref: Ref, options: WaitOptions): Promise<Progress> {
-    return new Wait(this.manager, ref, options, (traced, signal) => this.trace(traced, signal)).run();
+    return new Wait(this.manager, ref, options, (traced, signal) => this.trace(traced, { pods: true }, signal)).run();
   }
 
   /** A controller reports nothing while one of its caches restarts, so an answer that overlaps a restart is discarded. */

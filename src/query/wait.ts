@@ -1,13 +1,16 @@
-import { keyOf, type Ref } from "../api/ref.ts";
+import type { Ref } from "../api/ref.ts";
 import { ApiError, hasCode, NetworkError } from "../kube/errors.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { pending, Stale } from "../runtime/result.ts";
 import { until } from "../time.ts";
-import { unknownNamespaces, unreadKinds } from "./blind_spots.ts";
+import type { AnyWatcher } from "./blind_spots.ts";
+import { doubtsAbout } from "./doubts.ts";
 import { flatten, itemOf } from "./items.ts";
 import { NewContent } from "./new_content.ts";
+import { PodCensus } from "./pod_census.ts";
 import { type Expectation, progressOf } from "./progress.ts";
 import type { Item, Progress, Trace } from "./schema.ts";
+import { Seen } from "./seen.ts";
 
 const SHORTEST_POLL = 100;
 const AFTER_ERROR = 500;
@@ -33,8 +36,9 @@ export class Wait {
   readonly #timeUp = new AbortController();
   readonly #signal: AbortSignal;
   #awaited: NewContent | undefined;
-  /** Objects seen Current during this wait. If one fails later, it does not count as already unhealthy. */
-  readonly #wasCurrent = new Set<string>();
+  readonly #pods: PodCensus;
+  readonly #seen: Seen;
+  #refused: AnyWatcher[] = [];
   #items: Item[] = [];
   #last: Progress;
 
@@ -46,7 +50,9 @@ export class Wait {
   ) {
     this.#signal = AbortSignal.any([this.#timeUp.signal, options.signal ?? this.#timeUp.signal]);
     this.#awaited = options.after === undefined ? undefined : new NewContent(manager, ref, options.after);
-    this.#last = this.#heldUp("Syncing", "keywake is reading the cluster afresh");
+    this.#pods = new PodCensus(manager.informers);
+    this.#seen = new Seen(manager, this.#pods);
+    this.#last = this.#syncing();
   }
 
   async run(): Promise<Progress> {
@@ -58,6 +64,7 @@ export class Wait {
       return { ...this.#last, status: this.#last.counts.Blocked > 0 ? "blocked" : "timeout" };
     } finally {
       cancel();
+      this.#pods.close();
     }
   }
 
@@ -66,49 +73,65 @@ export class Wait {
     const { informers, settings, clock } = this.manager;
     let relistedIn: number | undefined;
     let blockedSince = Infinity;
+    let looksDone = false;
     for (;;) {
       await this.manager.synced(this.#signal);
       let rest = AFTER_ERROR;
       try {
         if (await this.#awaited?.hasArrived()) this.#awaited = undefined;
-        // A watch can lag without showing it, and a list cannot. So a relist comes before either answer.
+        // A watch can lag without showing it, and a list cannot. So a relist comes just before either answer.
         const lastCheck = clock.monotonic() - blockedSince >= BLOCK_PATIENCE + settings.restartDebounce;
-        const relists = this.#awaited === undefined && (relistedIn !== informers.epoch || lastCheck);
-        if (relists) {
-          const { epoch } = informers;
-          await Promise.all([informers.relist(), informers.rediscover()]);
-          relistedIn = epoch;
-        }
+        const relists: boolean = this.#awaited === undefined &&
+          (relistedIn !== informers.epoch || lastCheck || looksDone);
+        if (relists) relistedIn = await this.#relist();
         const started = clock.monotonic();
-        const { status } = this.#last = await this.#check();
-        const final = status === "done" || (status === "blocked" && lastCheck);
-        // etcd may have been restored since the relist.
-        if (final && !relists) await informers.checkVersions();
+        const progress = await this.#check();
+        const { status } = progress;
         // A cache that has started since the relist was not part of it.
-        if (final && relistedIn === informers.epoch) return this.#last;
+        const fresh = relists && relistedIn === informers.epoch;
+        if (fresh && (status === "done" || (status === "blocked" && lastCheck))) return progress;
+        looksDone = status === "done";
+        this.#last = looksDone ? this.#syncing() : progress;
         blockedSince = status === "blocked" ? Math.min(blockedSince, started) : Infinity;
-        rest = Math.max(SHORTEST_POLL, 2 * (clock.monotonic() - started));
+        rest = looksDone ? 0 : Math.max(SHORTEST_POLL, 2 * (clock.monotonic() - started));
       } catch (error) {
         if (!isTransient(error)) throw error;
         this.#last = this.#heldUp("Error", `keywake cannot read from the API server: ${error.message}`);
       }
       this.#signal.throwIfAborted();
-      this.options.onProgress?.(this.#last);
+      if (rest > 0) this.options.onProgress?.(this.#last);
       await clock.sleep(rest, this.#signal);
     }
+  }
+
+  /** Resolves to the caches' epoch when it began. */
+  async #relist(): Promise<number> {
+    const { informers } = this.manager;
+    const { epoch } = informers;
+    const refused: AnyWatcher[] = [];
+    const relisted = informers.relist((watcher, error) => {
+      if (!hasCode(error, 403)) throw error;
+      refused.push(watcher);
+    });
+    await Promise.all([relisted, informers.rediscover()]);
+    this.#refused = refused;
+    return epoch;
   }
 
   async #check(): Promise<Progress> {
     const { manager, ref, options } = this;
     const found = await this.trace(ref, this.#signal);
-    this.#items = [...found ? flatten(found.object) : []].map((item) =>
-      item.advisory === "unhealthy" && this.#wasCurrent.has(keyOf(item)) ? { ...item, advisory: undefined } : item
-    );
+    const traced = found ? [...flatten(found.object)] : [];
+    this.#pods.renew();
+    const items = this.#items = this.#awaited ? traced.map((item) => itemOf(item, item)) : this.#seen.review(traced);
     if (this.#awaited) return this.#heldUp("NoNewContent", `It has no content newer than at version ${options.after}`);
     if (found === undefined) return this.#heldUp("Deleted", "It was deleted during the wait");
-    for (const item of this.#items) if (item.state === "Current") this.#wasCurrent.add(keyOf(item));
-    const doubts = [...unreadKinds(manager), ...unknownNamespaces(manager, options.namespaces)];
-    return progressOf(ref, this.#items, options, doubts);
+    const chain = { root: ref, items, namespaces: options.namespaces, refused: this.#refused };
+    return progressOf(ref, items, options, doubtsAbout(manager, this.#pods, chain));
+  }
+
+  #syncing(): Progress {
+    return this.#heldUp("Syncing", "keywake is reading the cluster afresh");
   }
 
   /** Nothing can be said of the dependents yet, but the advisories stay listed. */

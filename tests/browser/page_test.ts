@@ -1,7 +1,18 @@
 import assert from "node:assert/strict";
 import { fold } from "../../src/query/fold.ts";
 import { useBrowser } from "../support/browser.ts";
-import { eventually, native, rule, secret, serviceAccount, test, useCluster, useOperator } from "../support/mod.ts";
+import {
+  eventually,
+  native,
+  rule,
+  secret,
+  serviceAccount,
+  startOperator,
+  startProxy,
+  test,
+  useCluster,
+  useOperator,
+} from "../support/mod.ts";
 import { TOKEN } from "../support/operator.ts";
 import { healthyFleet, pathOf, withCopies } from "../support/rotation.ts";
 import { deployment } from "../support/workloads.ts";
@@ -173,6 +184,29 @@ test("5,000 copies fit on one screen, an open fold stays open, and an outage sho
   await page.getByText(/does not answer/).waitFor({ state: "detached" });
 });
 
+test("while the API server is out of reach, the page says how old its answer is", async () => {
+  const { a } = await admin.namespaces("a");
+  const db = await admin.create(secret(a, "db"));
+  await using proxy = await startProxy(cluster);
+  await using cutOff = await startOperator(cluster, { kubeconfig: proxy.kubeconfig, namespaces: a });
+  const pages = [await open(cutOff), await open(cutOff, { at: pathOf(db) })];
+  const pulse = (page, text) => page.locator("#pulse").getByText(text).waitFor();
+  for (const page of pages) await pulse(page, /^Updated /);
+
+  proxy.refuse();
+  for (const page of pages) {
+    await pulse(page, /^Out of date since /);
+    await page.getByRole("alert").getByText(/last heard from the API server \w+ ago.*out of date/).waitFor();
+    assert.match(await page.title(), /^Out of date · /);
+  }
+  await picture(pages[1], "out-of-reach");
+  proxy.thaw();
+  for (const page of pages) {
+    await pulse(page, /^Updated /);
+    assert.equal(await page.locator("#outage").textContent(), "");
+  }
+});
+
 /** Opens the trace of `platform/db`. `reply(dependents)` sets what every later refresh gets. */
 async function openMadeUpTrace() {
   const page = await open(operator);
@@ -210,6 +244,15 @@ test("cards that come, go and move leave the focus, an open fold, its scroll off
   assert.equal(await page.getByRole("searchbox").inputValue(), "half typed");
   await show("af");
   assert.equal(await focused(page), "view");
+});
+
+test("a workload whose old pods are unproven reads as neither current nor on its way", async () => {
+  const { page, reply } = await openMadeUpTrace();
+  const unproven = { state: "Pending", reason: "Unproven", message: "Its pods are older", advisory: "unproven" };
+  reply([node("Deployment", "x", "web", unproven)]);
+  await page.getByText("1 of 1 current · 1 unproven").waitFor();
+  assert.equal(await card(page, "x/web").locator(".badge").textContent(), "Unproven");
+  await picture(page, "unproven");
 });
 
 test("a reply that cannot be drawn takes the last answer off the screen, until a good one comes", async () => {

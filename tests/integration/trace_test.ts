@@ -6,7 +6,6 @@ import { startKubelet } from "../support/kubelet.ts";
 import {
   afterThisTest,
   eventually,
-  KEYWAKE,
   native,
   rule,
   secret,
@@ -16,7 +15,7 @@ import {
   useCluster,
   useOperator,
 } from "../support/mod.ts";
-import { brief, call, healthyFleet, pathOf, waitFor, withCopies } from "../support/rotation.ts";
+import { brief, call, healthyFleet, keywake, pathOf, waitFor, withCopies } from "../support/rotation.ts";
 import { cronJob, deployment, Fleet, reads, statefulSet } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
@@ -40,14 +39,6 @@ async function documented(method, path, { status, body }) {
   const ajv = new Ajv2020({ strict: false });
   assert.ok(ajv.validate({ ...schema, components }, body), `${path} ${status}: ${ajv.errorsText()}`);
   return { status, body };
-}
-
-async function keywake(kubeconfig, ...args) {
-  const command = new Deno.Command(KEYWAKE, { args: [...args, "--kubeconfig", kubeconfig] });
-  const { code, stdout, stderr } = await command.output();
-  const [out, err] = [stdout, stderr].map((bytes) => new TextDecoder().decode(bytes));
-  assert.doesNotMatch(out + err, /s3cr3t/);
-  return { code, out, err };
 }
 
 test("one Secret is followed through every kind of dependent, to a 200, a 504 and a 409", async () => {

@@ -114,6 +114,12 @@ class ApiProxy {
     afterThisTest(() => this.thaw());
   }
 
+  /** Resets every connection, open or new, until `thaw`. */
+  refuse() {
+    this.#relay.refuse();
+    afterThisTest(() => this.thaw());
+  }
+
   thaw() {
     this.#relay.thaw();
   }

@@ -5,6 +5,7 @@ import { connect, createServer } from "node:net";
 export async function startRelay(targetPort) {
   const pairs = new Set();
   let freezeNew = false;
+  let refusing = false;
 
   const silence = ([client, upstream]) => {
     client.unpipe(upstream);
@@ -15,6 +16,7 @@ export async function startRelay(targetPort) {
   };
 
   const server = createServer({ noDelay: true }, (client) => {
+    if (refusing) return client.resetAndDestroy();
     const upstream = connect({ host: "127.0.0.1", port: targetPort, noDelay: true });
     const pair = [client, upstream];
     pairs.add(pair);
@@ -37,8 +39,13 @@ export async function startRelay(targetPort) {
       freezeNew = all;
       pairs.forEach(silence);
     },
+    /** Resets the open connections, and each new one until `thaw`. */
+    refuse() {
+      refusing = true;
+      reset();
+    },
     thaw() {
-      freezeNew = false;
+      freezeNew = refusing = false;
     },
     reset,
     close() {

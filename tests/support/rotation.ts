@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { startKubelet } from "./kubelet.ts";
 import { native, secret } from "./objects.ts";
+import { KEYWAKE } from "./paths.ts";
 import { Fleet, reads } from "./workloads.ts";
 
 export const pathOf = ({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.namespace}/${metadata.name}`;
@@ -32,6 +33,15 @@ export async function call(operator, method, path, options = {}) {
 
 export function waitFor(operator, object, query = "wait=90s", options?) {
   return call(operator, "POST", `/v1/trigger/${pathOf(object)}?${query}`, options);
+}
+
+/** Runs a command such as `keywake trace` to its end. */
+export async function keywake(kubeconfig, ...args) {
+  const command = new Deno.Command(KEYWAKE, { args: [...args, "--kubeconfig", kubeconfig] });
+  const { code, stdout, stderr } = await command.output();
+  const [out, err] = [stdout, stderr].map((bytes) => new TextDecoder().decode(bytes));
+  assert.doesNotMatch(out + err, /s3cr3t/);
+  return { code, out, err };
 }
 
 /** `["web Blocked Crashing"]`, for comparing lists of items. */

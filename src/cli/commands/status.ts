@@ -1,7 +1,7 @@
 import { Tracer } from "../../query/tracer.ts";
 import { withManager } from "../cluster.ts";
 import type { Query } from "../query.ts";
-import { renderCounts, renderItems } from "../render/trace.ts";
+import { renderStatus } from "../render/trace.ts";
 
 export const STATUS: Query = {
   name: "status",
@@ -9,6 +9,6 @@ export const STATUS: Query = {
   epilogue: "\nExamples:\n  keywake status\n  keywake status -o json",
   async run({ given, env, paint }) {
     const status = await withManager(given, env, (manager) => new Tracer(manager).status());
-    return { json: status, lines: [...renderItems(status.items, paint), renderCounts(status.counts)] };
+    return { json: status, lines: [renderStatus(status, paint)] };
   },
 };

@@ -1,5 +1,6 @@
 import { Tracer } from "../../query/tracer.ts";
-import { SUBJECT_FLAGS } from "../flags.ts";
+import { readFlags } from "../flag.ts";
+import { SUBJECT_FLAGS, TRACE_FLAGS } from "../flags.ts";
 import type { Query } from "../query.ts";
 import { renderTrace } from "../render/trace.ts";
 import { notFound, withSubject } from "../subject.ts";
@@ -7,13 +8,15 @@ import { notFound, withSubject } from "../subject.ts";
 export const TRACE: Query = {
   name: "trace",
   description: "Show where an object comes from, and all that depends on it",
-  epilogue: "\nExamples:\n  keywake trace secret/db -n platform\n  keywake trace deploy/api -n team-a -o json",
+  epilogue: "\nExamples:\n  keywake trace secret/db -n platform --pods\n  keywake trace deploy/api -n team-a -o json",
   takesObject: true,
-  flags: [SUBJECT_FLAGS],
-  run: async (invocation) =>
-    await withSubject(invocation, async (manager, ref) => {
-      const trace = await new Tracer(manager).trace(ref);
+  flags: [SUBJECT_FLAGS, TRACE_FLAGS],
+  async run(invocation) {
+    const options = readFlags(TRACE_FLAGS, invocation.given, invocation.env);
+    return await withSubject(invocation, async (manager, ref) => {
+      const trace = await new Tracer(manager).trace(ref, options);
       if (trace === undefined) throw notFound(ref);
       return { json: trace, lines: [renderTrace(trace, invocation.paint)] };
-    }),
+    });
+  },
 };

@@ -1,10 +1,13 @@
 import { describe, namespacedName } from "../../api/ref.ts";
 import { fold, foldItems } from "../../query/fold.ts";
-import type { Counts, Folded, Item, Progress, Trace, TraceNode } from "../../query/schema.ts";
+import { ADVISORY_LABELS } from "../../query/labels.ts";
+import type { Folded, Item, Progress, Status, Trace, TraceNode } from "../../query/schema.ts";
+import type { UnprovenPod } from "../../runtime/result.ts";
 import { type Paint, plain, STATE_STYLES } from "./paint.ts";
 
 const BAR_WIDTH = 24;
 const MEMBERS_SHOWN = 3;
+const POD_LABELS = { OtherValue: "On another value", Unproven: "Unproven" };
 
 function subjectOf(item: Folded): string {
   const { kind, name, count, members = [] } = item;
@@ -19,26 +22,42 @@ function subjectOf(item: Folded): string {
 function line(node: Folded, paint: Paint): string {
   const { state, reason, message, advisory } = node;
   const isHealthy = state === "Current" && reason === "Healthy";
-  const detail = message === undefined || isHealthy ? "" : paint("dim", `  ${reason}: ${plain(message)}`);
-  const label = advisory === "unmanaged" ? paint("cyan", "Left behind") : paint(STATE_STYLES[state], state);
+  const aside = advisory && ADVISORY_LABELS[advisory];
+  const cause = reason === aside ? "" : `${reason}: `;
+  const detail = message === undefined || isHealthy ? "" : paint("dim", `  ${cause}${plain(message)}`);
+  const label = aside ? paint("cyan", aside) : paint(STATE_STYLES[state], state);
   return `${subjectOf(node)}  ${label}${advisory === "unhealthy" ? " (unhealthy before)" : ""}${detail}`;
 }
 
-function branches({ dependents }: TraceNode, paint: Paint): string[] {
-  return dependents.flatMap((node, index) => {
-    const [twig, trunk] = index === dependents.length - 1 ? ["└─ ", "   "] : ["├─ ", "│  "];
-    return [twig + line(node, paint), ...branches(node, paint).map((below) => trunk + below)];
+function podLine({ name, reason, terminating, since }: UnprovenPod, paint: Paint): string {
+  return `Pod ${name}  ${paint("yellow", POD_LABELS[reason])} since ${since}${terminating ? " (terminating)" : ""}`;
+}
+
+function branches({ pods = [], dependents }: TraceNode, paint: Paint): string[] {
+  const blocks = [
+    ...pods.map((pod) => [podLine(pod, paint)]),
+    ...dependents.map((node) => [line(node, paint), ...branches(node, paint)]),
+  ];
+  return blocks.flatMap((lines, index) => {
+    const [twig, trunk] = index === blocks.length - 1 ? ["└─ ", "   "] : ["├─ ", "│  "];
+    return lines.map((text, at) => (at === 0 ? twig : trunk) + text);
   });
 }
 
-export function renderCounts(counts: Counts): string {
-  return Object.entries(counts).map(([state, count]) => `${count} ${state}`).join(", ");
+/** The counts, and how old they are if they are not fresh. */
+function footer({ counts, stale }: Pick<Status, "counts" | "stale">, paint: Paint): string[] {
+  const tally = Object.entries(counts).map(([state, count]) => `${count} ${state}`).join(", ");
+  return stale ? [`${tally}, as of ${stale.since}`, paint("red", `Out of date: ${plain(stale.message)}`)] : [tally];
 }
 
-export function renderTrace({ sources, object, counts }: Trace, paint: Paint): string {
-  const origin = sources.map((source) => `${paint("dim", "from")} ${line(source, paint)}`).reverse();
-  const root = fold(object);
-  return [...origin, line(root, paint), ...branches(root, paint), "", renderCounts(counts)].join("\n");
+export function renderTrace(trace: Trace, paint: Paint): string {
+  const origin = trace.sources.map((source) => `${paint("dim", "from")} ${line(source, paint)}`).reverse();
+  const root = fold(trace.object);
+  return [...origin, line(root, paint), ...branches(root, paint), "", ...footer(trace, paint)].join("\n");
+}
+
+export function renderStatus(status: Status, paint: Paint): string {
+  return [...renderItems(status.items, paint), ...footer(status, paint)].join("\n");
 }
 
 /** One line for each item, or for each group of like items. */

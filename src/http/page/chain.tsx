@@ -8,12 +8,14 @@ import { Badge, Bar, explanation, keyOf, Name, number, toneOf } from "./parts.ts
 export function Chain({ trace, trigger }: { trace: Trace; trigger: () => Promise<string> }) {
   const { state, counts, sources, object } = trace;
   const [note, setNote] = useState("");
-  const leftBehind = countUnmanaged(object.dependents);
+  const leftBehind = countAdvisories(object.dependents, "unmanaged");
+  const unproven = countAdvisories([object], "unproven");
   const tally = [
     `${number(counts.Current)} of ${number(counts.Current + counts.Pending + counts.Blocked)} current`,
     counts.Pending > 0 && `${number(counts.Pending)} pending`,
     counts.Blocked > 0 && `${number(counts.Blocked)} blocked`,
     leftBehind > 0 && `${number(leftBehind)} left behind`,
+    unproven > 0 && `${number(unproven)} unproven`,
   ].filter(Boolean).join(" · ");
   const hint = "Read it afresh, and reconcile what depends on it";
   return (
@@ -40,10 +42,10 @@ export function Chain({ trace, trigger }: { trace: Trace; trigger: () => Promise
   );
 }
 
-function countUnmanaged(nodes: TraceNode[]): number {
+function countAdvisories(nodes: TraceNode[], wanted: Folded["advisory"]): number {
   return nodes.reduce(
     (sum, { advisory, count = 1, dependents }) =>
-      sum + (advisory === "unmanaged" ? count : 0) + countUnmanaged(dependents),
+      sum + (advisory === wanted ? count : 0) + countAdvisories(dependents, wanted),
     0,
   );
 }

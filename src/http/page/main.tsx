@@ -1,5 +1,6 @@
 import { type Child, ErrorBoundary, render, useLayoutEffect, useRef, useState } from "hono/jsx/dom";
 import { namespacedName } from "../../api/ref.ts";
+import type { Staleness } from "../../query/schema.ts";
 import { type Api, Failure, refAt } from "./api.ts";
 import { Chain } from "./chain.tsx";
 import { keepPlace } from "./keep_place.ts";
@@ -16,13 +17,16 @@ interface View {
   title?: string;
   content?: Child;
   updated?: string;
+  /** Set while keywake answers, but cannot reach the API server. */
+  stale?: Staleness;
   /** Why the last refresh failed. */
   outage?: string;
 }
 
 function Page() {
   const [session, setSession] = useState<Session>({});
-  const [{ title, content, updated, outage }, setView] = useState<View>({});
+  const [{ title, content, updated, stale, outage }, setView] = useState<View>({});
+  const doubt = outage ?? stale?.message;
   const [refreshes, setRefreshes] = useState(0);
   const main = useRef<HTMLElement>(null);
   const { api } = session;
@@ -41,13 +45,14 @@ function Page() {
   }, [session]);
 
   useLayoutEffect(() => {
-    document.title = title ? `${title} · keywake` : "keywake";
-  }, [title]);
+    document.title = [doubt && "Out of date", title, "keywake"].filter(Boolean).join(" · ");
+  }, [title, doubt]);
 
   useLayoutEffect(() =>
     api && poll(() => load(api, refreshNow), (result) => {
-      if (!(result instanceof Failure)) keepPlace(main.current, () => setView({ ...result, updated: timeOfDay() }));
-      else if (result.status === 401) open({ refusal: result.message });
+      if (!(result instanceof Failure)) {
+        keepPlace(main.current, () => setView({ ...result, updated: timeOfDay(result.stale?.seconds) }));
+      } else if (result.status === 401) open({ refusal: result.message });
       else setView((view) => ({ ...view, outage: result.message }));
     }), [session, refreshes]);
 
@@ -58,12 +63,12 @@ function Page() {
           <img src="page/icon.svg" alt="" width="24" height="24" />keywake
         </a>
         {api && <Search key={location.hash} api={api} />}
-        <span id="pulse">{updated && `Updated ${updated}`}</span>
+        <span id="pulse">{updated && (stale ? `Out of date since ${updated}` : `Updated ${updated}`)}</span>
         {api && <button type="button" onClick={() => open({})}>Forget token</button>}
       </header>
-      <p id="outage" role="alert">{outage && `${outage}. What is shown may be out of date; trying again.`}</p>
+      <p id="outage" role="alert">{doubt && `${doubt}. What is shown may be out of date; trying again.`}</p>
       <SignIn session={session} open={open} />
-      <main id="view" ref={main} class={outage && "stale"} tabindex={-1} hidden={!api}>
+      <main id="view" ref={main} class={doubt && "stale"} tabindex={-1} hidden={!api}>
         {/* Without a boundary, hono drops a render that throws, and an outdated answer would stay on the screen. */}
         <ErrorBoundary fallback={<Notice title="Cannot show keywake's reply; reload the page" />}>
           {api && (content ?? <Notice title="Loading…" />)}
@@ -93,13 +98,14 @@ async function load(api: Api, onTriggered: () => void): Promise<View> {
   try {
     if (ref === undefined) {
       const status = await api.status();
-      return { title: headline(status), content: <Overview status={status} /> };
+      return { title: headline(status), content: <Overview status={status} />, stale: status.stale };
     }
     const trace = await api.trace(ref);
     const trigger = () =>
       api.trigger(ref).then(() => `Triggered at ${timeOfDay()}`, (error) => Failure.from(error).message)
         .finally(onTriggered);
-    return { title: `${trace.state}: ${namespacedName(ref)}`, content: <Chain trace={trace} trigger={trigger} /> };
+    const content = <Chain trace={trace} trigger={trigger} />;
+    return { title: `${trace.state}: ${namespacedName(ref)}`, content, stale: trace.stale };
   } catch (error) {
     if (!(error instanceof Failure) || ![400, 403, 404].includes(error.status)) throw error;
     const title = ref ? `Cannot trace ${ref.kind} ${namespacedName(ref)}` : "Open one object";

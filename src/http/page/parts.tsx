@@ -1,5 +1,6 @@
 import type { PropsWithChildren } from "hono/jsx/dom";
 import { namespacedName, type Ref } from "../../api/ref.ts";
+import { ADVISORY_LABELS } from "../../query/labels.ts";
 import type { Counts, Folded, Item } from "../../query/schema.ts";
 import { pathOf } from "./api.ts";
 
@@ -8,18 +9,21 @@ type Stated = Pick<Item, "state" | "advisory">;
 export const STATES = ["Current", "Pending", "Blocked"] as const;
 
 export const number = (count: number) => count.toLocaleString("en");
-export const timeOfDay = () => new Date().toLocaleTimeString();
+export const timeOfDay = (secondsAgo = 0) => new Date(Date.now() - secondsAgo * 1000).toLocaleTimeString();
 /** The CSS class that gives a state its colour and sign. */
-export const toneOf = ({ state, advisory }: Stated) => advisory === "unmanaged" ? "unmanaged" : state.toLowerCase();
+export const toneOf = ({ state, advisory }: Stated) =>
+  advisory && ADVISORY_LABELS[advisory] ? advisory : state.toLowerCase();
 
 /** Identifies an item from one refresh to the next. */
 export function keyOf(item: Folded): string {
-  return item.count === undefined ? pathOf(item) : [item.kind, item.name, item.state, item.reason].join(" ");
+  return item.count === undefined
+    ? pathOf(item)
+    : [item.kind, item.name, item.state, item.reason, item.advisory].join(" ");
 }
 
 /** Shows a state as a word and a sign, so that it does not rest on colour alone. */
 export function Badge({ item }: { item: Stated }) {
-  return <span class={`badge ${toneOf(item)}`}>{item.advisory === "unmanaged" ? "Left behind" : item.state}</span>;
+  return <span class={`badge ${toneOf(item)}`}>{(item.advisory && ADVISORY_LABELS[item.advisory]) ?? item.state}</span>;
 }
 
 /** The name "*" stands for a whole kind, which has no trace to link to. */
@@ -58,6 +62,7 @@ export function explanation({ reason, message, advisory, count }: Folded) {
       <b>{reason}</b> {count !== undefined && "The first of them: "}
       {message}
       {advisory === "unhealthy" && " (it was unhealthy before, so it holds up no rotation)"}
+      {advisory === "unproven" && " (only a strict wait fails for this)"}
     </p>
   );
 }

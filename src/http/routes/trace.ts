@@ -21,7 +21,7 @@ export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticate
       const subject = parseSubject(context.req.param(), backend);
       const query = parseQuery(trace.query, context.req.url);
       await context.var.caller.authorize(TRACE, subject);
-      const found = await withTimeout((signal) => tracer.trace(subject.ref, signal));
+      const found = await withTimeout((signal) => tracer.trace(subject.ref, { pods: query.pods }, signal));
       if (found === undefined) throw notFound(subject);
       return context.json(query.fold ? { ...found, object: fold(found.object) } : found);
     })

@@ -75,13 +75,17 @@ export class Informers {
   }
 
   /** Resolves once every cache holds everything that the server held when this was called, or `epoch` has changed. */
-  relist(failed?: OnListError): Promise<void> {
-    return this.#askEach((watcher) => watcher.relist(), failed);
-  }
-
-  /** Resolves once no cache has proved to be ahead of the server, or `epoch` has changed. It reads no object. */
-  checkVersions(failed?: OnListError): Promise<void> {
-    return this.#askEach((watcher) => watcher.checkVersion(), failed);
+  async relist(failed?: OnListError): Promise<void> {
+    const watchers = this.watchers.filter((each) =>
+      each.status === "synced" && each.source.kind !== CUSTOM_RESOURCE_DEFINITION
+    );
+    await Promise.all(watchers.map((watcher) =>
+      watcher.relist().catch((error) => {
+        if (error instanceof Stale) return;
+        if (failed === undefined) throw error;
+        failed(watcher, error);
+      })
+    ));
   }
 
   /** Repeats discovery for the kinds that are not served, in case one has appeared or the last try failed. */
@@ -92,19 +96,6 @@ export class Informers {
 
   stop(): void {
     for (const each of [...this.#discoveries.values(), ...this.all()]) each.stop();
-  }
-
-  async #askEach(ask: (watcher: Watcher<KubeObject>) => Promise<void>, failed?: OnListError): Promise<void> {
-    const watchers = this.watchers.filter((each) =>
-      each.status === "synced" && each.source.kind !== CUSTOM_RESOURCE_DEFINITION
-    );
-    await Promise.all(watchers.map((watcher) =>
-      ask(watcher).catch((error) => {
-        if (error instanceof Stale) return;
-        if (failed === undefined) throw error;
-        failed(watcher, error);
-      })
-    ));
   }
 
   #rewound(kind: Kind): void {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { painter } from "../../../src/cli/render/paint.ts";
-import { renderBar, renderItems } from "../../../src/cli/render/trace.ts";
+import { renderBar, renderItems, renderStatus, renderTrace } from "../../../src/cli/render/trace.ts";
 import { fold } from "../../../src/query/fold.ts";
 import { holdsFor } from "../../support/property.ts";
 
@@ -60,4 +60,40 @@ Deno.test("the bar is full only when nothing is outstanding, and names what is",
   const outstanding = [{ ...node("a", "db", "Pending"), reason: "Changing" }];
   const bar = renderBar({ counts: { Current: 4999, Pending: 1, Blocked: 0 }, outstanding });
   assert.match(bar, /^█+░ 4999\/5000 {2}Secret a\/db: Changing$/);
+});
+
+Deno.test("the terminal shows every pod under its workload, even among workloads that would fold", () => {
+  const since = "2026-01-02T03:04:05Z";
+  const pods = [
+    { name: "web-1", reason: "OtherValue", terminating: true, since },
+    { name: "web-2", reason: "Unproven", terminating: false, since },
+  ];
+  const unproven = { kind: "Deployment", reason: "Unproven", message: "Too old", advisory: "unproven" };
+  const workloads = times(
+    6,
+    (at) => ({ ...node(`n${at}`, "web", "Pending"), ...unproven, pods: at < 2 ? pods : undefined }),
+  );
+  const trace = { sources: [], counts: { Current: 1 }, object: node("a", "db", "Current", workloads) };
+  assert.deepEqual(renderTrace(trace, painter()).split("\n"), [
+    "Secret a/db  Current",
+    ...["n0", "n1"].flatMap((namespace) => [
+      `├─ Deployment ${namespace}/web  Unproven  Too old`,
+      `│  ├─ Pod web-1  On another value since ${since} (terminating)`,
+      `│  └─ Pod web-2  Unproven since ${since}`,
+    ]),
+    "└─ 4 × Deployment web in n2, n3, n4, …  Unproven  Too old",
+    "",
+    "1 Current",
+  ]);
+});
+
+Deno.test("a trace and the status end with their age if they are out of date", () => {
+  const stale = { since: "2026-01-02T03:04:05Z", seconds: 100, message: "It was 1m40s ago" };
+  const answer = { sources: [], object: node("a", "db"), items: [], counts: { Current: 1 }, stale };
+  for (const render of [renderTrace, renderStatus]) {
+    assert.deepEqual(render(answer, painter()).split("\n").slice(-2), [
+      "1 Current, as of 2026-01-02T03:04:05Z",
+      "Out of date: It was 1m40s ago",
+    ]);
+  }
 });

@@ -35,6 +35,8 @@ for (
     ],
     ["a reader has not opted in", ["Deployment b/x Pending unmanaged"], {}, "done"],
     ["it is strict and a reader has not opted in", ["Deployment b/x Pending unmanaged"], strict, "blocked"],
+    ["old pods are unproven", ["Deployment b/x Pending unproven"], {}, "done"],
+    ["it is strict and old pods are unproven", ["Deployment b/x Pending unproven"], strict, "blocked"],
     ["a workload was unhealthy", ["Deployment b/x Blocked unhealthy"], {}, "done"],
     ["it is strict and a workload may yet recover", ["Deployment b/x Pending unhealthy"], strict, "waiting"],
     ["the trouble is in other namespaces", ["Secret c/db Blocked", "Deployment a/x Pending"], onlyB, "done"],

@@ -24,21 +24,24 @@ async function watching() {
 }
 
 const RESTORED = { revision: 10, listed: 5, live: 5 };
+const relist = (informers) => informers.relist();
+const checkVersion = ({ watchers: [watcher] }) =>
+  watcher.checkVersion().catch((error) => assert.equal(error.name, "Stale"));
 
 for (
   const [what, state, notice, rewinds] of [
-    ["a list from before the cache's version", RESTORED, "relist", 1],
-    ["a later list with an earlier object", { revision: 30, listed: 5, live: 5 }, "relist", 1],
-    ["a later list with a change that the watch has passed", { revision: 30, listed: 18, live: 18 }, "relist", 1],
-    ["a later list with a later object", { revision: 30, listed: 25, live: 25 }, "relist", 0],
-    ["a revision before the cache's", RESTORED, "checkVersions", 1],
-    ["a revision after the cache's", { revision: 30 }, "checkVersions", 0],
+    ["a list from before the cache's version", RESTORED, relist, 1],
+    ["a later list with an earlier object", { revision: 30, listed: 5, live: 5 }, relist, 1],
+    ["a later list with a change that the watch has passed", { revision: 30, listed: 18, live: 18 }, relist, 1],
+    ["a later list with a later object", { revision: 30, listed: 25, live: 25 }, relist, 0],
+    ["a revision before the cache's", RESTORED, checkVersion, 1],
+    ["a revision after the cache's", { revision: 30 }, checkVersion, 0],
   ]
 ) {
   Deno.test(`${what} is ${rewinds ? "a" : "no"} sign of a restore`, async () => {
     const { clock, server, informers, cached } = await watching();
     Object.assign(server, state);
-    await informers[notice]();
+    await notice(informers);
     await clock.advance(0);
     assert.deepEqual([informers.rewinds, cached()], [rewinds, `${server.listed}`]);
   });

@@ -1,0 +1,53 @@
+import { LEASE } from "../api/kinds/lease.ts";
+import { keyOf, type Ref } from "../api/ref.ts";
+import { upstreamOf } from "../model/lineage.ts";
+import type { Manager } from "../runtime/manager.ts";
+import { type AnyWatcher, forbiddenKind, unknownNamespaces, unreadKinds } from "./blind_spots.ts";
+import { holdsData } from "./items.ts";
+import { isWorkload, type PodCensus } from "./pod_census.ts";
+import type { Expectation } from "./progress.ts";
+import type { Item } from "./schema.ts";
+
+export interface Chain extends Pick<Expectation, "namespaces"> {
+  root: Ref;
+  items: Item[];
+  /** The watchers whose last list was forbidden. Their watches outlive the right, but may lag without showing it. */
+  refused: AnyWatcher[];
+}
+
+/** What may keep a wait's trace from being complete. A right that is lost elsewhere does not hold up this chain. */
+export function doubtsAbout(manager: Manager, pods: PodCensus, { root, items, namespaces, refused }: Chain): Item[] {
+  const { informers } = manager;
+  const awaited = (namespace: string) => namespace === root.namespace || (namespaces?.matches(namespace) ?? true);
+  const inChain = new Set(items.map(({ namespace }) => namespace).filter(awaited));
+
+  function concernsChain({ source: { kind, namespace } }: AnyWatcher): boolean {
+    if (namespace === undefined || inChain.has(namespace)) return true;
+    if (!awaited(namespace) || !holdsData(kind)) return false;
+    // The trace lacks the copies in a namespace that cannot be read, but the cache still has them.
+    const keys = new Set(items.map(keyOf));
+    return informers.of(kind).store.within(namespace).flatMap((object) => upstreamOf(object) ?? [])
+      .some((source) => keys.has(keyOf({ ...source, kind: kind.kind })));
+  }
+
+  /**
+   * A replica that started without the right cannot tell who has opted in, but the pods can. A kind was not withheld
+   * on purpose if keywake has restarted one of its workloads, or if no kind of workload is left to it.
+   */
+  function hasManagedPods({ source: { kind, namespace: scope } }: AnyWatcher): boolean {
+    if (!isWorkload(kind)) return false;
+    const builtIn = informers.all().filter((each) => isWorkload(each.kind) && each.kind.version !== undefined);
+    return [...inChain].filter((namespace) => namespace === (scope ?? namespace)).some((namespace) => {
+      const blind = !builtIn.some((informer) => informer.inScope(namespace));
+      return pods.within(namespace).some(({ owner, stamp }) =>
+        owner?.startsWith(`${kind.kind}/`) && (blind || stamp !== undefined)
+      );
+    });
+  }
+
+  return [
+    ...unreadKinds(manager, (watcher) => watcher.hadSynced ? concernsChain(watcher) : hasManagedPods(watcher)),
+    ...refused.filter((watcher) => watcher.source.kind !== LEASE && concernsChain(watcher)).map(forbiddenKind),
+    ...unknownNamespaces(manager, namespaces),
+  ];
+}
