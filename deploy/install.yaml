@@ -2164,6 +2164,9 @@ metadata:
     app.kubernetes.io/part-of: keywake
 rules:
   - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, delete, get, list, patch, watch]
+  - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
   - apiGroups: [""]

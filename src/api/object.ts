@@ -58,6 +58,13 @@ export interface KubeObject {
   metadata: Metadata;
   /** The field that did not fit the kind's schema. The object then holds its metadata and defaults only. */
   malformed?: string;
+  /** For a Secret or ConfigMap: when its data was last set, in epoch seconds. Removing a key does not move it. */
+  writtenAt?: number;
+}
+
+/** A timestamp of the API's in epoch seconds, which is as fine as those get. */
+export function secondOf(timestamp: string | null | undefined): number | undefined {
+  return timestamp ? Math.floor(Date.parse(timestamp) / 1000) : undefined;
 }
 
 /** Versions of one kind are decimal numbers that only grow; they may not fit in a double. */

@@ -65,7 +65,8 @@ export class DryRunApi implements Api {
     const { namespace, name } = targetOf(write);
     const key = keyOf({ kind: kind.kind, namespace, name });
     const result = write.verb === "delete" ? undefined : await this.#resultOf(write);
-    this.#written.set(key, result && merged(result, { metadata: { resourceVersion: String(this.#version++) } }));
+    const metadata = { resourceVersion: String(this.#version++), managedFields: ownership(write) };
+    this.#written.set(key, result && merged(result, { metadata }));
     return this.#written.get(key);
   }
 
@@ -82,4 +83,11 @@ export class DryRunApi implements Api {
     const generation = v.parse(StoredSchema, stored).metadata.generation + 1;
     return merged(merged(stored, write.patch), write.patch.spec === undefined ? {} : { metadata: { generation } });
   }
+}
+
+/** Dates a write of data, as the API server would, since pods are judged by that time. */
+function ownership(write: Write): Json[] | undefined {
+  const body = write.verb === "create" ? write.body : write.verb === "patch" ? write.patch : {};
+  const entry = { manager: "keywake", time: new Date().toISOString(), fieldsV1: { "f:data": {} } };
+  return body.data ?? body.binaryData ? [entry] : undefined;
 }

@@ -76,8 +76,9 @@ export class ConditionReader {
 /** An object that the leader has yet to change is not Current: its condition after that change may differ. */
 export function conditionsOf({ conditions, changes }: Result): ObjectCondition[] {
   return conditions.map((condition) => {
-    const change = condition.state === "Current" && changes.find(({ object }) => sameRef(object, condition.object));
-    return change ? { ...condition, ...changing(change) } : condition;
+    const isFinal = condition.state === "Current" || condition.advisory === "unproven";
+    const change = isFinal && changes.find(({ object }) => sameRef(object, condition.object));
+    return change ? { ...condition, ...changing(change), advisory: undefined } : condition;
   });
 }
 

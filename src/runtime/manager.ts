@@ -65,8 +65,7 @@ export class Manager {
         informers,
         contents,
         clock,
-        isIdle: (key) => controller.isIdle(key),
-        stalledFor: (key) => controller.worker.stalledFor(key),
+        stalledFor: () => controller.worker.stalledFor(),
         failedWrites: (key) => failedWritesIn(controller.reports.get(key)),
       });
       const controller: Controller = new Controller({
@@ -212,7 +211,7 @@ export class Manager {
     if (!this.#loaded) return;
     const permit = this.#draining ? undefined : this.#permit;
     for (const controller of this.#first) controller.review(permit);
-    if ([...this.#first].every(({ idle }) => idle)) this.#endHeadStart();
+    if ([...this.#first].every(({ idle, seesAll }) => idle && seesAll)) this.#endHeadStart();
     for (const controller of this.controllers) {
       if (!this.#first.has(controller)) controller.review(this.#cancelHeadStart ? undefined : permit);
     }

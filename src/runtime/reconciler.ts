@@ -8,7 +8,7 @@ import type { Clock } from "../time.ts";
 import type { Contents } from "./cache/contents.ts";
 import type { Informer } from "./cache/informer.ts";
 import type { Informers } from "./cache/informers.ts";
-import type { Change, Result } from "./result.ts";
+import type { Change, Result, Summary } from "./result.ts";
 
 export const READ = ["get", "list", "watch"] as const;
 
@@ -33,6 +33,8 @@ export interface Watch<T extends KubeObject = KubeObject> {
   while?(): boolean;
   /** The keys whose result depends on this object. On an update it is asked about both versions. */
   keys(object: T): Iterable<string>;
+  /** Further keys that report on this object, but are woken by other keys' summaries and not by its events. */
+  reporters?(object: T): Iterable<string>;
 }
 
 /** Lets watches of different kinds share one list. */
@@ -54,10 +56,8 @@ export function perCaches<T>(create: (caches: Caches) => T): (caches: Caches) =>
 
 export interface Context extends Caches {
   clock: Clock;
-  /** Whether the leader has reconciled the key, and found nothing to do, report or wait for. */
-  isIdle(key: string): boolean;
-  /** For how many milliseconds the key's result has been stalled, or its changes have failed. 0 on a standby. */
-  stalledFor(key: string): number;
+  /** For how many milliseconds some key's result has been stalled, or its changes have failed. 0 on a standby. */
+  stalledFor(): number;
   /** Why the key's last reconcile could not write to objects, by `keyOf`. Empty on a standby. */
   failedWrites(key: string): ReadonlyMap<string, string>;
 }
@@ -100,6 +100,17 @@ export interface View {
   triggeredAt(): number;
   /** The last call of this name, if its input had this version. It is forgotten once no key's reconcile asks. */
   lastCall<Output>(name: string, inputVersion: string): ProbeState<Output>;
+  /**
+   * The leader's worker asks, and not a query. Only then may `observe` use what this process alone has seen, and only
+   * to make a write: every answer comes from the cluster.
+   */
+  leads: boolean;
+  /** Another key's last summary; `null` if it has none. `undefined` for a query, or while that key has work to do. */
+  summaryOf<Data>(key: string): Summary<Data> | null | undefined;
+  /** Observes and decides another key now, and applies nothing. */
+  evaluate(key: string): Promise<Result>;
+  /** Whether a restart that another key decided on may be in flight. */
+  isRestarting(key: string): boolean;
   /** The API server's message, if it has just forbidden one of the reads that the result asked to `confirm`. */
   forbidden?: string;
 }

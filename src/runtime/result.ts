@@ -105,6 +105,8 @@ export interface Change extends ChangeSummary {
   effect?: Call;
   /** Identifies the desired state. When the same one has to be applied again and again, someone is reverting it. */
   desiredHash: string;
+  /** keywake's own note of what happened, which `plan` neither makes nor lists. */
+  unplanned?: boolean;
   /** The field manager that last changed the object, if it is not keywake. */
   conflictingManager?: string;
   /** The object that gets the Warning if the change is refused; by default the one changed. */
@@ -127,6 +129,15 @@ export interface LiveRead {
   oncePer?: KubeObject;
 }
 
+/** What other keys of the same controller read of a result, with `View.summaryOf`. */
+export interface Summary<Data = unknown> {
+  data: Data;
+  /** When `version` changes, these keys are reconciled: at once if it is `urgent`, else when nothing else waits. */
+  readers: string[];
+  version: string;
+  urgent: boolean;
+}
+
 /** What a controller has decided for one key. */
 export interface Result {
   /** A change that fails holds up only the later ones to the same object. */
@@ -140,6 +151,9 @@ export interface Result {
   requeueAfter?: number;
   /** Other keys of this controller that have work to do. */
   enqueue?: string[];
+  summary?: Summary;
+  /** The key cannot be judged yet, so its last conditions stand. It must be sure to be woken again. */
+  undecided?: boolean;
   /** Changes that only wait for a time or for their turn. `plan` lists them. */
   postponed?: ChangeSummary[];
   /** Since when the key has been waiting for something that makes no progress, in epoch milliseconds. */

@@ -43,13 +43,12 @@ export async function loadReconciler(definition, { objects = [], settings = {}, 
     informers,
     contents,
     clock,
-    isIdle: () => false,
     failedWrites: () => new Map(),
     ...context,
   });
   for (const { informer } of reconciler.watches) informer.hold();
   await clock.advance(0);
-  const evaluator = new Evaluator(reconciler, informers, clock, () => {});
+  const evaluator = new Evaluator(reconciler, informers, clock, { isReported: () => false, wake() {} });
   return {
     reconciler,
     informers,

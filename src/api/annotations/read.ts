@@ -8,10 +8,18 @@ import { type Fields, isStored, PREFIX } from "./field.ts";
 import { MIRROR_FIELDS, NAMESPACE_FIELDS } from "./mirror.ts";
 import { ACCOUNT_FIELDS, ATTACH_FIELDS, REGISTRY_FIELDS } from "./pull_secret.ts";
 import { STAGE_FIELDS, WORKLOAD_FIELDS } from "./restart.ts";
+import { ROTATION_FIELDS } from "./rotation.ts";
 
 /** Every `keywake.dev/` annotation, by the kind of object that carries it. */
 export const CARRIERS = {
-  "Secret or ConfigMap": { ...MIRROR_FIELDS, ...STAGE_FIELDS, ...ISSUED_FIELDS, ...ATTACH_FIELDS, ...REGISTRY_FIELDS },
+  "Secret or ConfigMap": {
+    ...MIRROR_FIELDS,
+    ...STAGE_FIELDS,
+    ...ROTATION_FIELDS,
+    ...ISSUED_FIELDS,
+    ...ATTACH_FIELDS,
+    ...REGISTRY_FIELDS,
+  },
   "workload": WORKLOAD_FIELDS,
   "Certificate": CERTIFICATE_FIELDS,
   "Namespace": NAMESPACE_FIELDS,

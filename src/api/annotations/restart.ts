@@ -21,10 +21,28 @@ const EntrySchema = v.object({
   keys: v.optional(v.array(v.string())),
   /** How many of those keys existed. */
   count: v.optional(v.number()),
+  /**
+   * A pod is proven to have these values if it started after this second, or within it and is not among `doubted`.
+   * Times are epoch seconds by the API server's clock, and pods are named by the start of their UIDs.
+   */
+  since: v.optional(v.number()),
+  doubted: v.optional(v.array(v.string())),
+  /** keywake saw these values replace others, so a pod that is not proven holds another value. */
+  changed: v.optional(v.boolean()),
+  /** The digest key was lost in mid-rotation, so a pod that is not proven holds up a wait. */
+  owed: v.optional(v.boolean()),
+  /** The values are known to have stood through every write up to this time, if that is later than `since`. */
+  checked: v.optional(v.number()),
+  /** Pods that may have started on other values which came later. They matter once these values are back. */
+  strays: v.optional(v.array(v.string())),
 });
 
 const RestartSchema = v.object({
   at: v.string(),
+  /** The objects whose new values its health is put down to. Absent for all. */
+  objects: v.optional(v.array(v.string())),
+  /** How often keywake has restarted it for these values; 0 if a rollout of its own brought them. */
+  tries: v.optional(v.number()),
   /** Whether the workload holds a rollout slot, which it keeps until it has been healthy for the soak time. */
   holding: v.optional(v.boolean()),
   wasUnhealthy: v.optional(v.boolean()),
@@ -77,5 +95,6 @@ export const WORKLOAD_FIELDS = {
 export const STAGE_FIELDS = {
   "rollout-batch": integer(1, LARGEST_BATCH),
   "rollout-soak": typed(parseDuration),
+  "rollout-timeout": v.pipe(typed(parseDuration), v.minValue(1, "it must be longer than 0s")),
   "hold": boolean,
 };

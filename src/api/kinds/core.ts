@@ -9,13 +9,22 @@ import type {
 } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { builtIn, type Kind } from "../kind.ts";
-import { type KubeObject, MetadataSchema, ObjectSchema, StringMapSchema } from "../object.ts";
+import { dataWrites, ManagedFieldsSchema } from "../managed_fields.ts";
+import { type KubeObject, MetadataSchema, ObjectSchema, secondOf, StringMapSchema } from "../object.ts";
 import { list, struct, text } from "./fields.ts";
 
 const metadataOnly = true;
 
-export const SECRET = builtIn<V1Secret>("Secret", { metadataOnly })(ObjectSchema);
-export const CONFIG_MAP = builtIn<V1ConfigMap>("ConfigMap", { metadataOnly, shortNames: ["cm"] })(ObjectSchema);
+const DataSchema = v.pipe(
+  v.object({ metadata: v.object({ ...MetadataSchema.entries, managedFields: ManagedFieldsSchema }) }),
+  v.transform(({ metadata: { managedFields, ...metadata } }): KubeObject => {
+    const times = [metadata.creationTimestamp, ...dataWrites(managedFields).map(({ time }) => time)];
+    return { metadata, writtenAt: managedFields.length > 0 ? secondOf(times.sort().at(-1)) : undefined };
+  }),
+);
+
+export const SECRET = builtIn<V1Secret>("Secret", { metadataOnly })(DataSchema);
+export const CONFIG_MAP = builtIn<V1ConfigMap>("ConfigMap", { metadataOnly, shortNames: ["cm"] })(DataSchema);
 export const EVENT = builtIn<CoreV1Event>("Event", { metadataOnly })(ObjectSchema);
 
 const CLUSTER_WIDE = { metadataOnly, namespaced: false };

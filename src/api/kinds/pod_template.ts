@@ -63,6 +63,9 @@ export const PodTemplateSchema = v.pipe(
     hash,
     ...metadata,
     references: referencesOf(spec),
+    /** The objects that it reads through volumes, as `Secret/db`. */
+    mounted: referencesOf({ containers: [], initContainers: [], volumes: spec.volumes })
+      .map(({ kind, name }) => `${kind}/${name}`),
     claims: spec.volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
   })),
 );

@@ -3,13 +3,17 @@ import * as v from "valibot";
 import { PREFIX } from "../annotations/field.ts";
 import { RESTARTED_AT } from "../annotations/restart.ts";
 import { builtIn } from "../kind.ts";
+import { ManagedFieldsSchema } from "../managed_fields.ts";
 import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, type StringMap } from "../object.ts";
-import { flag, list, struct, text } from "./fields.ts";
+import { count, flag, list, struct, text } from "./fields.ts";
+import { type PodTimes, timesOf } from "./pod_times.ts";
 
 /** Why a pod is not running. It holds no container's own message, which could repeat a Secret. */
 export interface Trouble {
   reason: "Crashing" | "CannotPull" | "CannotStart" | "Unschedulable";
   detail: string;
+  /** The pod waits for something that may come by itself: a node, or an image. */
+  mayPass?: boolean;
 }
 
 /** Names the Job on the pods that run restic for keywake. */
@@ -26,7 +30,7 @@ export interface VolumeUse {
   ending?: { exitCode: number; reason: string; message: string; startedAt?: string | null } | undefined;
 }
 
-export interface Pod extends KubeObject {
+export interface Pod extends KubeObject, PodTimes {
   /** The kind and name of the workload that the pod belongs to, as `Deployment/web`. */
   owner?: string;
   /** The restart stamp of the template that the pod was made from. */
@@ -34,25 +38,34 @@ export interface Pod extends KubeObject {
   ready: boolean;
   /** The pod has ended, or is being deleted. */
   leaving: boolean;
+  /** None of its containers runs, or will again. */
+  ended: boolean;
   claims: readonly string[];
   use?: VolumeUse;
   trouble?: Trouble;
 }
 
+const time = v.nullish(v.string());
+
 const Ending = v.nullish(
-  v.object({ exitCode: v.optional(v.number(), 0), reason: text, message: text, startedAt: v.nullish(v.string()) }),
+  v.object({ exitCode: v.optional(v.number(), 0), reason: text, message: text, startedAt: time, finishedAt: time }),
 );
 
 const ContainerStatuses = list(v.object({
   name: text,
   image: text,
   ready: flag,
-  state: struct({ waiting: v.nullish(v.object({ reason: text })), terminated: Ending }),
+  restartCount: count,
+  state: struct({
+    waiting: v.nullish(v.object({ reason: text })),
+    running: v.nullish(v.object({ startedAt: time })),
+    terminated: Ending,
+  }),
   lastState: struct({ terminated: Ending }),
 }));
 
 const RawPodSchema = v.object({
-  metadata: MetadataSchema,
+  metadata: v.object({ ...MetadataSchema.entries, managedFields: ManagedFieldsSchema }),
   spec: struct({
     volumes: list(v.object({ persistentVolumeClaim: v.nullish(v.object({ claimName: text })) })),
     nodeName: text,
@@ -60,7 +73,8 @@ const RawPodSchema = v.object({
   }),
   status: struct({
     phase: text,
-    conditions: list(v.object({ type: text, status: text, reason: text, message: text })),
+    startTime: time,
+    conditions: list(v.object({ type: text, status: text, reason: text, message: text, lastTransitionTime: time })),
     initContainerStatuses: ContainerStatuses,
     containerStatuses: ContainerStatuses,
   }),
@@ -83,7 +97,9 @@ function shared(labels: StringMap): StringMap {
 function ownerOf({ ownerReferences = [], labels }: Metadata): string | undefined {
   for (const { kind, name } of ownerReferences) {
     const stem = name.replace(/-[^-]+$/, "");
-    if (kind === "ReplicaSet") return `${"rollouts-pod-template-hash" in labels ? "Rollout" : "Deployment"}/${stem}`;
+    const isNamedBy = (label: string) => kind === "ReplicaSet" && name === `${stem}-${labels[label]}`;
+    if (isNamedBy("rollouts-pod-template-hash")) return `Rollout/${stem}`;
+    if (isNamedBy("pod-template-hash")) return `Deployment/${stem}`;
     if (kind === "ReplicationController") return `DeploymentConfig/${stem}`;
     if (kind === "StatefulSet" || kind === "DaemonSet") return `${kind}/${name}`;
   }
@@ -102,7 +118,8 @@ function troubleOf({ conditions, initContainerStatuses, containerStatuses }: Raw
       return { reason: "Crashing", detail: `container ${name} crashes${how}` };
     }
     if (/Image/.test(waiting)) {
-      return { reason: "CannotPull", detail: `container ${name} cannot pull ${image} (${waiting})` };
+      const mayPass = waiting !== "InvalidImageName" && waiting !== "ErrImageNeverPull";
+      return { reason: "CannotPull", detail: `container ${name} cannot pull ${image} (${waiting})`, mayPass };
     }
     if (/^\w+Error$/.test(waiting)) {
       return { reason: "CannotStart", detail: `container ${name} cannot start (${waiting})` };
@@ -110,13 +127,18 @@ function troubleOf({ conditions, initContainerStatuses, containerStatuses }: Raw
   }
   const unschedulable = conditions.find(({ type, reason }) => type === "PodScheduled" && reason === "Unschedulable");
   return unschedulable &&
-    { reason: "Unschedulable", detail: `it cannot be scheduled: ${unschedulable.message.slice(0, 200)}` };
+    {
+      reason: "Unschedulable",
+      detail: `it cannot be scheduled: ${unschedulable.message.slice(0, 200)}`,
+      mayPass: true,
+    };
 }
 
 function transformPod({ metadata, spec, status }: RawPod): Pod {
   const { name, namespace, uid, resourceVersion, creationTimestamp, labels, annotations, deletionTimestamp } = metadata;
   const claims = spec.volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
   const isRestic = RESTIC_JOB_LABEL in labels;
+  const ended = status.phase === "Succeeded" || status.phase === "Failed";
   const use = (): VolumeUse => ({
     node: spec.nodeName,
     tolerations: spec.tolerations,
@@ -137,10 +159,12 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
     owner: ownerOf(metadata),
     stamp: annotations[RESTARTED_AT],
     ready: status.conditions.some((condition) => condition.type === "Ready" && condition.status === "True"),
-    leaving: deletionTimestamp !== undefined || status.phase === "Succeeded" || status.phase === "Failed",
+    leaving: deletionTimestamp !== undefined || ended,
+    ended,
     claims: claims.length > 0 ? claims : NO_CLAIMS,
     use: isRestic || claims.length > 0 ? use() : undefined,
     trouble: troubleOf(status),
+    ...timesOf({ metadata, status }),
   };
 }
 

@@ -15,16 +15,28 @@ export interface Workload extends KubeObject {
   restartAt?: string;
   /** A StatefulSet gives each replica a claim from each of these, numbered from `first`. */
   claimTemplates?: { names: string[]; first: number } | undefined;
+  /** The user has paused it, or an Argo Rollout waits for promotion. */
   paused: boolean;
+  /** An Argo Rollout has given up on its newest template. */
+  aborted?: boolean;
+  /** A StatefulSet that replaces no pod while one is not ready. */
+  ordered?: boolean;
   /** The setting under which a new template replaces no pod by itself. */
   manual?: string;
   observedGeneration: number;
   /** `updated` and `available` are among `total`. */
   pods: { desired: number; total: number; updated: number; available: number };
+  /** In milliseconds: how long its rollout may make no progress, where its kind has such a deadline. */
+  deadline?: number;
   pastDeadline: boolean;
 }
 
 const UpdateStrategy = struct({ type: text, rollingUpdate: struct({ partition: count }) });
+
+const ArgoStrategy = struct({
+  canary: struct({ steps: list(v.object({ pause: v.nullish(v.object({ duration: v.optional(v.unknown()) })) })) }),
+  blueGreen: struct({ autoPromotionEnabled: v.nullish(v.boolean(), true), autoPromotionSeconds: count }),
+});
 
 /** The fields of all five kinds; each kind's adapter picks its own. */
 const RawSchema = v.object({
@@ -33,6 +45,9 @@ const RawSchema = v.object({
     template: v.optional(PodTemplateSchema, {}),
     replicas: v.nullish(v.number(), 1),
     paused: flag,
+    progressDeadlineSeconds: v.nullish(v.number()),
+    podManagementPolicy: text,
+    strategy: ArgoStrategy,
     updateStrategy: UpdateStrategy,
     triggers: v.nullish(v.array(v.object({ type: text }))),
     workloadRef: v.nullish(v.object({ kind: text, name: text })),
@@ -52,6 +67,9 @@ const RawSchema = v.object({
     numberAvailable: count,
     conditions: list(v.object({ type: text, reason: text })),
     restartedAt: text,
+    abort: flag,
+    pauseConditions: list(v.object({ reason: text })),
+    currentStepIndex: count,
   }),
 });
 
@@ -65,6 +83,7 @@ function replicated({ metadata, spec, status }: Raw): Workload {
     paused: spec.paused,
     observedGeneration: status.observedGeneration,
     pods: { desired: spec.replicas, total, updated, available },
+    deadline: spec.progressDeadlineSeconds ? spec.progressDeadlineSeconds * 1000 : undefined,
     pastDeadline: status.conditions.some(({ reason }) => reason === "ProgressDeadlineExceeded"),
   };
 }
@@ -75,8 +94,13 @@ function onDelete({ spec }: Raw): string | undefined {
 
 /** The fields of all five kinds. client-node has no models for OpenShift's and Argo's. */
 export type WorkloadModel = V1Deployment & V1StatefulSet & V1DaemonSet & {
-  spec?: { triggers: unknown; workloadRef: unknown; restartAt: string };
-  status?: { restartedAt: string };
+  spec?: {
+    triggers: unknown;
+    workloadRef: unknown;
+    restartAt: string;
+    strategy: { canary: unknown; blueGreen: unknown };
+  };
+  status?: { restartedAt: string; abort: boolean; pauseConditions: unknown; currentStepIndex: number };
 };
 
 function workloadKind(
@@ -99,6 +123,7 @@ export const STATEFUL_SET = workloadKind("StatefulSet", "sts", APPS, (raw) => {
   return {
     ...replicated(raw),
     manual: onDelete(raw) ?? (partitioned ? "a partition" : undefined),
+    ordered: raw.spec.podManagementPolicy !== "Parallel",
     claimTemplates: { names, first: raw.spec.ordinals.start },
   };
 });
@@ -114,6 +139,16 @@ export const DEPLOYMENT_CONFIG = workloadKind("DeploymentConfig", "dc", { group:
   return { ...replicated(raw), manual: triggered ? undefined : "no ConfigChange trigger" };
 });
 
+/** A canary step with a duration, and a blue-green promotion that is automatic, are pauses that end by themselves. */
+function awaitsPromotion({ spec: { strategy: { canary, blueGreen } }, status }: Raw): boolean {
+  const step = canary.steps[status.currentStepIndex];
+  return status.pauseConditions.some(({ reason }) =>
+    reason === "CanaryPauseStep"
+      ? !step?.pause?.duration
+      : reason !== "BlueGreenPause" || !(blueGreen.autoPromotionEnabled && blueGreen.autoPromotionSeconds > 0)
+  );
+}
+
 export const ROLLOUT = workloadKind("Rollout", "ro", { group: "argoproj.io" }, (raw) => {
   const { workloadRef, restartAt } = raw.spec;
   const workload = replicated(raw);
@@ -123,6 +158,8 @@ export const ROLLOUT = workloadKind("Rollout", "ro", { group: "argoproj.io" }, (
     ...workload,
     templateFrom: workloadRef?.kind === "Deployment" ? workloadRef.name : undefined,
     restartAt,
+    paused: workload.paused || awaitsPromotion(raw),
+    aborted: raw.status.abort || raw.status.conditions.some(({ reason }) => reason === "RolloutAborted"),
     pods: restarting ? { ...workload.pods, updated: 0 } : workload.pods,
   };
 });

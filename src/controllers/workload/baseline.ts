@@ -1,46 +1,28 @@
-import type { Baseline, BaselineEntry } from "../../api/annotations/restart.ts";
+import { type Baseline, type BaselineEntry, RESTARTED_AT } from "../../api/annotations/restart.ts";
 import { shortHash } from "../../api/kinds/pod_template.ts";
-import { isNewer } from "../../api/object.ts";
+import { diff } from "../../kube/merge_patch.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
-import type { Followed } from "../../model/workload/follow.ts";
-import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import { Course, type Existing, type Input } from "./entry.ts";
+import { isProven, isStray, type SeenPod, startedBefore } from "./proof.ts";
+import { changesAny } from "./rotation/records.ts";
+import type { Version } from "./timeline.ts";
 
 export const MOST_FOLLOWED = 500;
 
-/** Someone's edit of a copy, such as a placeholder from Git, and the resourceVersions between which it stood. */
-export interface TransientEdit {
-  content: Fingerprint;
-  from: string;
-  until: string;
-}
-
-export interface Existing {
-  content: Fingerprint;
-  version: string;
-  createdAt: string;
-  justCreated: boolean;
-  transientEdit?: TransientEdit;
-}
-
-/** A followed object as it is now. */
-export interface Input extends Followed {
-  existing?: Existing;
-}
-
 /** What is known of when a consumer's pods started. */
 export interface Evidence {
+  /** Absent if keywake may not read them, and for a CronJob. */
+  pods?: SeenPod[];
   /**
-   * The template changed after every write up to this version. `survivors`: pods of an earlier template were still
+   * The template changed after this time on the monotonic clock. `survivors`: pods of an earlier template were still
    * there, and a rollback to that template would keep them.
    */
-  templateChange?: { version: string; survivors: boolean; created: boolean } | undefined;
-  /** The last rollout began at one of these versions, or between them. */
-  rolledAt?: { earliest: string; latest: string } | undefined;
-  /** The creation time of the oldest pod, by the server's clock. */
-  oldestPod?: string;
-  /** The workload is known to have no pod. */
-  podless?: boolean;
+  templateChange?: { seenAt: number; survivors: boolean; created: boolean } | undefined;
+  /** With `--restarts observe` something else restarts the pods, and no pod earns a restart from keywake. */
+  onlyObserves?: boolean;
+  /** Whether to store that an object's values have stood through others' writes. */
+  storesCheck(existing: Existing): boolean;
 }
 
 /** How the values now compare with those that the pods were started with. */
@@ -49,24 +31,16 @@ export interface Drift {
   kept: Baseline;
   /** The baseline after a restart. */
   current: Baseline;
-  /** Changes that call for a restart. */
+  /** The entries by which the pods are judged, for the values that there are now. */
+  present: Record<Id, BaselineEntry>;
+  /** The objects that call for a restart. */
   changed: Id[];
-  /** Changes that the pods have provably picked up by a rollout of their own. */
+  /** Why, if it is for a pod and not for a change since the baseline. */
+  cause?: string;
+  /** Changes that a rollout of the workload's own brings to its pods. */
   alreadyRolledOut: Id[];
   /** The baseline was made with another key, and so starts afresh. */
   keyLost: boolean;
-}
-
-export function entryFor(
-  consumer: Consumer,
-  key: DigestKey,
-  id: Id,
-  content: Fingerprint,
-  keys?: string[],
-): BaselineEntry {
-  const values = [...content.entries].filter(([name]) => keys?.includes(name) ?? true)
-    .map(([name, { digest }]) => `${name}=${digest}`).sort();
-  return { digest: key.digest(consumer.ref, [id, values]), keys, count: values.length };
 }
 
 export function compare(
@@ -76,104 +50,203 @@ export function compare(
   key: DigestKey,
   evidence: Evidence,
 ): Drift {
-  const { template, rules, workload } = consumer;
-  const keyLost = stored !== undefined && stored.key !== key.id;
-  const before = keyLost ? undefined : stored;
-  const head = {
-    v: 1,
-    key: key.id,
-    template: template.hash,
-    reads: shortHash(template.references),
-    lists: shortHash([
-      rules.on?.entries,
-      rules.except?.entries,
-      Object.values(rules.reloader.kinds).map((rule) => rule?.excluded),
-    ]),
-  } as const;
-  const newlyReads = before
-    ? before.reads !== head.reads
-    : stored === undefined && evidence.templateChange?.created === true;
-  const kept: Baseline = { ...head, objects: {}, restart: stored?.restart, excused: stored?.excused };
-  const current: Baseline = { ...head, objects: {} };
-  const drift: Drift = { kept, current, changed: [], alreadyRolledOut: [], keyLost };
+  const comparison = new Comparison(consumer, stored, key, evidence);
+  for (const input of inputs) comparison.add(input);
+  return comparison.drift;
+}
 
-  const hasChanged = (input: Input, existing: Existing, old: BaselineEntry | undefined, { count }: BaselineEntry) => {
-    const { id, read, creationCounts } = input;
-    // A pattern matches the object for the first time. Unless the patterns were edited, the object was just created.
-    if (old === undefined) return before?.lists === head.lists && !read && creationCounts && !!rules.on?.matches(id);
-    if (old.digest === null) return count !== 0 && (creationCounts || (read && mayHaveChangedUnseen(old, existing)));
-    return old.digest !== entryFor(consumer, key, id, existing.content, old.keys).digest;
-  };
+class Comparison {
+  readonly #drift: Drift;
+  /** The stored baseline, if its digests can be compared. */
+  readonly #before: Baseline | undefined;
+  readonly #pods: SeenPod[];
 
-  for (const input of inputs) {
+  constructor(
+    private readonly consumer: Consumer,
+    private readonly stored: Baseline | undefined,
+    private readonly key: DigestKey,
+    private readonly evidence: Evidence,
+  ) {
+    const { template, rules } = consumer;
+    const keyLost = stored !== undefined && stored.key !== key.id;
+    const excluded = Object.values(rules.reloader.kinds).map((rule) => rule?.excluded);
+    const head = {
+      v: 1,
+      key: key.id,
+      template: template.hash,
+      reads: shortHash(template.references),
+      lists: shortHash([rules.on?.entries, rules.except?.entries, excluded]),
+    } as const;
+    const kept: Baseline = { ...head, objects: {}, restart: stored?.restart, excused: stored?.excused };
+    this.#drift = { kept, current: { ...head, objects: {} }, present: {}, changed: [], alreadyRolledOut: [], keyLost };
+    this.#before = keyLost ? undefined : stored;
+    this.#pods = evidence.pods ?? [];
+  }
+
+  get drift(): Drift {
+    const [drift, before] = [this.#drift, this.#before];
+    // A new template hash alone is not worth a write. It is stored with the next change.
+    return before && isSameBaseline({ ...drift.kept, template: "" }, { ...before, template: "" })
+      ? { ...drift, kept: before }
+      : drift;
+  }
+
+  add(input: Input): void {
     const { id, existing } = input;
-    const old = before?.objects[id];
-    if (existing === undefined || input.required.some((name) => !existing.content.entries.has(name))) {
+    const { consumer, evidence } = this;
+    const { kept, current, present, changed, alreadyRolledOut } = this.#drift;
+    const course = existing && new Course(consumer, this.key, input, existing, this.#pods);
+    const judgesPods = consumer.workload !== undefined && !input.muted && !evidence.onlyObserves;
+    const last = this.#before?.objects[id];
+    const old = last?.digest && course && judgesPods ? course.withStrays(last) : last;
+    if (!course || input.awaitsRepair || input.required.some((name) => !existing.content.entries.has(name))) {
       // A deletion is no change, since no new pod could start. The old digest stays, to compare with what comes back.
-      const awaited = { digest: null, keys: existing && input.required };
-      kept.objects[id] = current.objects[id] = old === undefined || old.digest === null ? awaited : old;
-      continue;
+      const awaited = { digest: null, keys: existing && !input.awaitsRepair ? input.required : undefined };
+      kept.objects[id] = current.objects[id] = present[id] = old === undefined || old.digest === null ? awaited : old;
+      return;
     }
-    const entry = entryFor(consumer, key, id, existing.content, input.keys);
-    kept.objects[id] = current.objects[id] = entry;
-    if (input.muted) continue;
 
-    const differs = hasChanged(input, existing, old, entry);
-    // An object that the template has only begun to read has no old digest. It needs proof that the pods got its value.
-    const unproven = workload !== undefined && !evidence.podless && newlyReads && input.read &&
-      (old === undefined || readsMore(input.keys, old.keys)) &&
-      !(existing.justCreated && !input.creationCounts);
-    const edit = workload && old && editAtRollout(existing, evidence);
-    const startedOnEdit = edit && entryFor(consumer, key, id, edit, input.keys).digest !== entry.digest;
-    if (!differs && !unproven && !startedOnEdit) continue;
+    const entry = course.entryOf(existing.content, input.keys);
+    const differs = this.#differs(input, existing, course, old, entry);
+    if (!differs && old?.digest && !readsMore(input.keys, old.keys)) {
+      present[id] = this.#unchanged(input, existing, course, { ...old, ...entry });
+      const stray = this.#pods.find(({ pod }) => !pod.leaving && isStray(pod, old));
+      if (stray === undefined || !judgesPods) return;
+      this.#drift.cause = `pod ${stray.pod.metadata.name} started while ${named(id)} had a value that was taken back`;
+    }
 
-    const templateMoved = before?.template !== head.template;
-    // A new template starts no Job, so for a CronJob it proves nothing.
-    const counts = workload !== undefined || evidence.templateChange?.created === true;
-    if (counts && podsStartedLater(existing, old, evidence, templateMoved, differs)) {
-      if (differs) drift.alreadyRolledOut.push(id);
+    const arrival = course.arrival(entry, old);
+    const older = course.before(arrival);
+    const suspects = [...older, ...this.#pods.filter(({ pod }) => old && isStray(pod, old))];
+    const begin = (pods: SeenPod[], from = arrival.writtenAt) =>
+      consumer.workload ? course.begin(entry, [...new Set(pods)], from) : entry;
+    const moved = { ...begin(suspects), changed: (judgesPods && consumer.workload !== undefined) || undefined };
+    if (id in present) {
+      current.objects[id] = present[id] = moved;
+      return void changed.push(id);
+    }
+
+    // Pods that were waiting for the object have started on it, whenever they were created.
+    const awaited = input.vital && (old?.digest === null || (old === undefined && existing.justCreated));
+    const adopted = old?.digest === null && entry.count === 0
+      ? begin([], 0)
+      : awaited
+      ? begin(older.filter((each) => startedBefore(each, arrival)), 0)
+      : begin(older);
+    const isLeftOut = (each: SeenPod) => !each.pod.leaving && !isProven(each.pod, adopted, input);
+    const leftOut = judgesPods && !differs ? this.#pods.find(isLeftOut) : undefined;
+    const missed = leftOut && missedRotation(input, adopted);
+    kept.objects[id] = current.objects[id] = present[id] = differs ? moved : adopted;
+    if (input.muted) return;
+    if (!differs && missed !== "surely" && !this.#readsUnproven(input, existing, old)) {
+      const owed = missed === "perhaps" || (leftOut && this.#wasOwed(input, existing));
+      kept.objects[id] = current.objects[id] = present[id] = { ...adopted, owed: owed || undefined };
+    } else if (missed !== "surely" && this.#rollsOutAnyway(arrival, older, differs)) {
+      if (differs) alreadyRolledOut.push(id);
     } else {
-      drift.changed.push(id);
+      if (missed === "surely") {
+        this.#drift.cause = `pod ${leftOut?.pod.metadata.name} is older than the new ${named(id)}`;
+      }
+      changed.push(id);
+      current.objects[id] = present[id] = moved;
       // A digest that matches nothing keeps the restart owed.
       kept.objects[id] = differs && old ? old : { digest: "", keys: input.keys };
     }
   }
-  // A new template hash alone is not worth a write. It is stored with the next change.
-  if (before && JSON.stringify({ ...kept, template: "" }) === JSON.stringify({ ...before, template: "" })) {
-    drift.kept = before;
+
+  #differs(input: Input, existing: Existing, course: Course, old: BaselineEntry | undefined, now: BaselineEntry) {
+    const { id, read, creationCounts } = input;
+    // A pattern matches the object for the first time. Unless the patterns were edited, the object was just created.
+    if (old === undefined) {
+      const sameLists = this.#before?.lists === this.#drift.kept.lists;
+      return sameLists && !read && creationCounts && Boolean(this.consumer.rules.on?.matches(id));
+    }
+    if (old.digest !== null) return old.digest !== course.entryOf(existing.content, old.keys).digest;
+    // An awaited object that was edited after its creation may have had a value that keywake never saw.
+    const editedUnseen = old.keys === undefined && (existing.writtenAt ?? 0) > existing.createdAt;
+    return now.count !== 0 && (creationCounts || (read && editedUnseen));
   }
-  return drift;
+
+  /** Keeps an entry whose values still stand, and returns the one by which to judge the pods. */
+  #unchanged(input: Input, existing: Existing, course: Course, entry: BaselineEntry): BaselineEntry {
+    const { kept, current } = this.#drift;
+    const judged = entry.since === undefined ? this.#fromRelease(input, course, entry) : course.checked(entry);
+    const stores = this.#pods.length > 0 && (entry.since !== undefined || existing.versions.length > 1);
+    kept.objects[input.id] = stores && judged !== entry && this.evidence.storesCheck(existing) ? judged : entry;
+    current.objects[input.id] = this.consumer.workload ? judged : entry;
+    return judged;
+  }
+
+  /** Format 1 as first released has no times. Its restart's stamp vouches for a pod, and such an entry restarts none. */
+  #fromRelease(input: Input, course: Course, entry: BaselineEntry): BaselineEntry {
+    const stamp = this.stored?.restart?.at;
+    const arrival = course.arrival(entry);
+    const older = course.before(arrival);
+    const unstamped = older.filter(({ pod }) => stamp === undefined || pod.stamp !== stamp);
+    const judged = course.begin(entry, unstamped, arrival.writtenAt);
+    const isRolling = stamp !== undefined && this.consumer.template.annotations[RESTARTED_AT] === stamp &&
+      this.#pods.every(({ pod }) => pod.stamp !== stamp || isProven(pod, judged, input));
+    return { ...judged, owed: (isRolling && unstamped.length > 0) || undefined };
+  }
+
+  /** An object that the template has only begun to read has no old digest. It needs proof that the pods got its value. */
+  #readsUnproven(input: Input, existing: Existing, old: BaselineEntry | undefined): boolean {
+    const { consumer: { workload }, evidence: { pods, templateChange }, stored } = this;
+    const newlyReads = this.#before
+      ? this.#before.reads !== this.#drift.kept.reads
+      : stored === undefined && templateChange?.created === true;
+    return workload !== undefined && pods?.length !== 0 && newlyReads && input.read &&
+      (old === undefined || readsMore(input.keys, old.keys)) && !(existing.justCreated && !input.creationCounts);
+  }
+
+  /** Whether the baseline that was lost with its key was in the middle of a rotation. */
+  #wasOwed(input: Input, { writtenAt = 0 }: Existing): boolean {
+    const lost = this.#drift.keyLost ? this.stored?.objects[input.id] : undefined;
+    if (lost?.since === undefined) return lost?.digest === "";
+    const holdsOther = ({ pod }: SeenPod) => isStray(pod, lost) || (lost.changed && !isProven(pod, lost, input));
+    return lost.owed || writtenAt > (lost.checked ?? lost.since) || this.#pods.some(holdsOther);
+  }
+
+  /**
+   * Whether a rollout of the workload's own brings the values. It need not be sure: a pod that outlasts that rollout on
+   * other values earns its restart then.
+   */
+  #rollsOutAnyway(arrival: Version, older: SeenPod[], valueChanged: boolean): boolean {
+    const { consumer: { workload, template }, evidence: { templateChange } } = this;
+    // A new template starts no Job, so for a CronJob it proves nothing.
+    if (workload === undefined && !templateChange?.created) return false;
+    if (templateChange && templateChange.seenAt > arrival.seenAt && !(valueChanged && templateChange.survivors)) {
+      return true;
+    }
+    const staying = this.#pods.filter(({ pod }) => !pod.leaving);
+    return this.#before?.template !== template.hash && staying.length > 0 && older.every(({ pod }) => pod.leaving);
+  }
 }
 
-/** An awaited object was edited after its creation, so pods may have started on a value that keywake never saw. */
-function mayHaveChangedUnseen(awaited: BaselineEntry, { content, createdAt }: Existing): boolean {
-  return awaited.keys === undefined && (content.writtenAt ?? "") > createdAt;
-}
-
-/** The content of a transient edit, if a rollout may have begun while it stood. */
-function editAtRollout({ transientEdit }: Existing, { rolledAt }: Evidence): Fingerprint | undefined {
-  if (transientEdit === undefined || rolledAt === undefined) return undefined;
-  const overlaps = isNewer(rolledAt.latest, transientEdit.from) && isNewer(transientEdit.until, rolledAt.earliest);
-  return overlaps ? transientEdit.content : undefined;
+/** Whether an entry begins in the middle of a rotation of the keys that it covers, so that older pods have missed it. */
+function missedRotation({ rotation }: Input, { since = 0, keys }: BaselineEntry): "surely" | "perhaps" | undefined {
+  if (rotation === undefined || rotation.ended || since < rotation.writtenAt) return undefined;
+  if (rotation.keys === undefined) return rotation.number > 1 ? "perhaps" : undefined;
+  return changesAny(rotation, keys) ? "surely" : undefined;
 }
 
 function readsMore(keys: string[] | undefined, before: string[] | undefined): boolean {
   return before !== undefined && (keys?.some((key) => !before.includes(key)) ?? true);
 }
 
-/** An extra restart is better than a missed one, so this says yes only on proof. */
-function podsStartedLater(
-  { version, content }: Existing,
-  old: BaselineEntry | undefined,
-  { templateChange, oldestPod }: Evidence,
-  templateMoved: boolean,
-  valueChanged: boolean,
-): boolean {
-  if (templateChange && !(valueChanged && templateChange.survivors) && !isNewer(version, templateChange.version)) {
-    return true;
-  }
-  const keyRemoved =
-    (old?.keys?.filter((key) => content.entries.has(key)).length ?? content.entries.size) < (old?.count ?? 0);
-  return templateMoved && !keyRemoved && oldestPod !== undefined && content.writtenAt !== undefined &&
-    content.writtenAt < oldestPod;
+/** The values that a baseline stands for, without what it says of pods. */
+export function digestsOf({ objects }: Baseline): Record<Id, BaselineEntry> {
+  return Object.fromEntries(
+    Object.entries(objects).map(([id, { digest, keys, count }]) => [id, { digest, keys, count }]),
+  );
+}
+
+/** `Secret db`. */
+export function named(id: Id): string {
+  return id.replace("/", " ");
+}
+
+/** The order of fields does not count. */
+export function isSameBaseline(a: Baseline, b: Baseline | undefined): boolean {
+  return b !== undefined && Object.keys(diff(a, b)).length === 0;
 }

@@ -4,7 +4,7 @@ import type { DigestKey } from "../../model/keyring.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
-import { entryFor } from "./baseline.ts";
+import { entryFor } from "./entry.ts";
 import type { Sources } from "./sources.ts";
 import type { PolicyBinding } from "./state.ts";
 import type { Waits } from "./waits.ts";

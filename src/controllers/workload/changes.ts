@@ -7,8 +7,9 @@ import type { MapPatch } from "../../model/owned_data.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
 import { PAUSED_AT } from "../../model/workload/reloader.ts";
 import type { Change, ChangeSummary, PlannedWrite } from "../../runtime/result.ts";
+import { digestsOf, named } from "./baseline.ts";
 import { isComplete, isInert } from "./health.ts";
-import { isSettling, policiesFor, slotsHeld, type WorkloadState } from "./state.ts";
+import { failsElsewhere, policiesFor, slotsHeld, type WorkloadState } from "./state.ts";
 
 type SpecPatch = { paused?: boolean; restartAt?: string; template?: { metadata: { annotations: MapPatch } } };
 
@@ -18,8 +19,8 @@ function patchOf({ ref, object }: Consumer, annotations: MapPatch, spec?: SpecPa
   return patchWrite(kind, object.metadata, { metadata: { annotations }, spec });
 }
 
-export function named(ids: Id[]): string {
-  return listSome(ids.map((id) => id.replace("/", " ")));
+export function namedAll(ids: Id[]): string {
+  return listSome(ids.map(named));
 }
 
 /** Writes the baseline and nothing else, or removes it. No pod is touched. */
@@ -37,20 +38,25 @@ export function restartRecord(
   ids: Id[],
   now: number,
   rotationStarted: boolean,
-): Baseline["restart"] {
-  const { consumer: { workload, rules }, drift: { kept }, recoveringFrom } = state;
+): NonNullable<Baseline["restart"]> {
+  const { consumer: { workload, rules }, drift: { kept }, condition, hasRecovered } = state;
   const at = new Date(now).toISOString();
   if (workload === undefined) return { at };
   const held = slotsHeld(state);
-  const limits = [...held, ...policiesFor(state, ids).filter(({ batch }) => batch !== undefined)];
+  // A canary that has failed on one source's value can tell nothing about another's.
+  const fresh = failsElsewhere(state) ? [] : ids;
+  const limits = [...held, ...policiesFor(state, fresh).filter(({ soaks }) => soaks)];
   // Without stages, only the last restart shows that the workload has yet to recover from an earlier value.
-  const onEarlierValue = limits.length === 0 && recoveringFrom !== undefined;
-  const unhealthy = !rotationStarted && !onEarlierValue && !isSettling(state);
+  const onEarlierValue = limits.every(({ batch }) => batch === undefined) && !hasRecovered;
+  const unhealthy = !rotationStarted && !onEarlierValue && !state.isSettling;
   // A workload that an earlier value broke does not count as unhealthy before the rotation.
   const wasUnhealthy = !isComplete(workload) && !isInert(workload) && held.length === 0 &&
-    (kept.excused || recoveringFrom?.wasUnhealthy || unhealthy);
+    state.failedIn.length === 0 && (kept.excused || kept.restart?.wasUnhealthy || unhealthy);
+  const unfinished = held.length > 0 || (condition.state !== "Current" && !hasRecovered) ? kept.restart?.objects : [];
   return {
     at,
+    objects: [...new Set([...unfinished ?? [], ...fresh])].filter((id) => id in kept.objects).sort(),
+    tries: state.undone ? (kept.restart?.tries ?? 0) + 1 : 1,
     holding: (limits.length > 0 && !wasUnhealthy && !isInert(workload) && !rules.skip) || undefined,
     wasUnhealthy: wasUnhealthy || undefined,
     sources: limits.length > 0 ? Object.fromEntries(limits.map(({ key, rotation }) => [key, rotation])) : undefined,
@@ -58,8 +64,9 @@ export function restartRecord(
 }
 
 /** `when` is for a restart that is postponed. */
-export function restartSummary({ consumer: { ref }, drift: { changed } }: WorkloadState, when?: string): ChangeSummary {
-  const detail = `${named(changed)} changed${when ? `; ${when}` : ""}`;
+export function restartSummary({ consumer: { ref }, drift }: WorkloadState, when?: string): ChangeSummary {
+  const { changed, cause = `${namedAll(changed)} changed` } = drift;
+  const detail = when ? `${cause}; ${when}` : cause;
   return { action: "restart", object: ref, source: refIn(ref.namespace, changed[0] ?? ""), detail };
 }
 
@@ -78,7 +85,7 @@ export function restartChange(
   const summary = restartSummary(state);
   return {
     ...summary,
-    desiredHash: `restart ${JSON.stringify(current.objects)}`,
+    desiredHash: `restart ${JSON.stringify(digestsOf(current))}`,
     writes: [patchOf(consumer, { [BASELINE_ANNOTATION]: baseline }, restartingSpec(consumer, stamp))],
     // The time makes each Event unique. Creating one takes one request, where counting a repeat takes three.
     event: { type: "Normal", reason: "Restarted", message: `Restarted at ${stamp} because ${summary.detail}` },

@@ -2,7 +2,7 @@ import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { DEPLOYMENT, ROLLOUT, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { type Consumer, idOf } from "../../model/workload/consumer.ts";
-import { listed } from "../../model/workload/follow.ts";
+import { follow, listed } from "../../model/workload/follow.ts";
 import { readRules, type Rules, type Templated } from "../../model/workload/rules.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
@@ -15,6 +15,7 @@ const INDEX = {
   naming: (namespace: string, id: string) => `${namespace}/${id}`,
   matching: (namespace: string) => `matching in ${namespace}`,
   optedIn: (namespace: string) => `opted in ${namespace}`,
+  holding: (source: string) => `holding ${source}`,
 };
 
 /** Everything with a pod template, from the caches, by what it reads. */
@@ -54,14 +55,17 @@ export class Consumers {
     return this.#histories.get(object.metadata.uid) ?? new History();
   }
 
-  /** The consumers that read an object, or whose lists could match it. */
-  mayRead(data: Ref): Consumer[] {
-    const naming = this.#lookUp(INDEX.naming(data.namespace, idOf(data)));
+  /** The consumers that read an object, or whose lists match it. */
+  readersOf(data: Ref): Consumer[] {
+    const id = idOf(data);
+    const naming = this.#lookUp(INDEX.naming(data.namespace, id));
     return [
       ...naming,
       ...naming.flatMap(({ ref }) => this.borrowers(ref)),
       ...this.#lookUp(INDEX.matching(data.namespace)),
-    ];
+    ].filter((each) =>
+      each.template.references.some((read) => idOf(read) === id) || follow(each, id, undefined, false)
+    );
   }
 
   /** The Rollouts that take their template from this Deployment. */
@@ -74,6 +78,19 @@ export class Consumers {
 
   optedInWithin(namespace: string): Consumer[] {
     return this.#lookUp(INDEX.optedIn(namespace));
+  }
+
+  /** The workloads whose baselines claim a slot of this source. */
+  holdersOf(source: string): Consumer[] {
+    return this.#lookUp(INDEX.holding(source));
+  }
+
+  /** Changes whenever the consumer may have joined or left some source's consumers. */
+  membershipOf(kind: string, object: Templated): string {
+    const { invalid, on, except } = this.#rulesOf(kind, object);
+    const annotations = Object.entries({ ...object.template.annotations, ...object.metadata.annotations });
+    const lists = annotations.filter(([name]) => name.endsWith("/reload"));
+    return JSON.stringify([invalid, on?.entries, except?.entries, lists, this.#readingValues(kind, object)]);
   }
 
   #lookUp(value: string): Consumer[] {
@@ -91,6 +108,12 @@ export class Consumers {
   }
 
   #indexValues(kind: string, object: Templated): string[] {
+    const restart = kind === JOB.kind ? undefined : this.#rulesOf(kind, object).baseline?.restart;
+    const slots = Object.keys(restart?.holding && restart.sources || {});
+    return [...this.#readingValues(kind, object), ...slots.map(INDEX.holding)];
+  }
+
+  #readingValues(kind: string, object: Templated): string[] {
     if (kind === JOB.kind) return [];
     const { namespace } = object.metadata;
     const rules = this.#rulesOf(kind, object);
@@ -114,7 +137,7 @@ export class Consumers {
     if (now && (now.rules.optedIn || this.#histories.has(object.metadata.uid))) {
       const history = this.history(now);
       this.#histories.set(object.metadata.uid, history);
-      history.saw(replaced ? undefined : old, now, informer.streaming, this.context.clock.monotonic());
+      history.saw(replaced ? undefined : old, now, informer.streaming, this.context.clock);
     }
 
     const key = keyFor(informer.kind, object);

@@ -1,4 +1,4 @@
-import { CLAIM, DATA_KINDS, SECRET, SERVICE } from "../../api/kinds/core.ts";
+import { CLAIM, CONFIG_MAP, DATA_KINDS, SECRET, SERVICE } from "../../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
@@ -15,6 +15,8 @@ export const workload: ControllerDefinition = {
     { kind: CRON_JOB, verbs: triggerCronjobs ? [...READ, "patch"] : READ },
     { kind: JOB, verbs: triggerCronjobs ? [...READ, "create"] : READ },
     { kind: SECRET, verbs: [...READ, "create"], ownNamespace: true },
+    // For the records of rotations.
+    { kind: CONFIG_MAP, verbs: [...READ, "create", "patch", "delete"], ownNamespace: true },
   ],
   load: async (context) => (await import("./observe.ts")).reconciler(context),
 };

@@ -4,6 +4,7 @@ import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { StringMapSchema } from "../../api/object.ts";
 import { createWrite } from "../../kube/api.ts";
 import type { Applier, Change, PlannedWrite } from "../../runtime/result.ts";
+import { digestsOf } from "./baseline.ts";
 import type { WorkloadState } from "./state.ts";
 
 const WholeCronJobSchema = v.object({
@@ -18,7 +19,7 @@ const WholeCronJobSchema = v.object({
 /** Makes a CronJob's restart create a Job first. The name is deterministic, so a retry creates no second Job. */
 export function startingJob(restart: Change & { writes: PlannedWrite[] }, { consumer, drift }: WorkloadState): Change {
   const { namespace, name: owner, uid } = consumer.object.metadata;
-  const identity = JSON.stringify([uid, drift.kept.restart?.at, drift.current.objects]);
+  const identity = JSON.stringify([uid, drift.kept.restart?.at, digestsOf(drift.current)]);
   const suffix = createHash("sha256").update(identity).digest("hex").slice(0, 10);
   const name = `${owner.slice(0, 52).replace(/[.-]+$/, "")}-${suffix}`;
   const writes = async (applier: Applier): Promise<PlannedWrite[]> => {

@@ -3,6 +3,7 @@ import { invalid } from "../../api/issue.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import type { Ref } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
+import { listSome } from "../../api/text.ts";
 import { createKey, KEYRING_KEY } from "../../model/keyring.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
@@ -17,25 +18,34 @@ import {
 } from "../../runtime/result.ts";
 import { recordChange } from "./changes.ts";
 import { decideManaged } from "./decide_managed.ts";
-import { decideStages, STAGES_KEY } from "./stages.ts";
-import { needsStages, type WorkloadState } from "./state.ts";
+import { decideRotation } from "./rotation/decide.ts";
+import type { ObservedRotation } from "./rotation/observe.ts";
+import { bareSummary } from "./rotation/standing.ts";
+import type { WorkloadState } from "./state.ts";
+
+/** A consumer for which nothing can be decided: what it follows, their first sources, and where it holds slots. */
+export interface Unjudged {
+  followed: Followed[];
+  roots: string[];
+  slots: string[];
+}
 
 type ObservedConsumer =
   & { consumer: Consumer; settings: Pick<Settings, "restarts" | "triggerCronjobs"> }
   & (
-    | { is: "managed"; state: WorkloadState; stagesIdle: boolean }
-    /** It has not opted in, has an invalid annotation, or is of a kind that keywake does not restart. */
-    | { is: "unmanaged"; followed: Followed[] }
-    | { is: "unknown"; followed: Followed[]; why: Condition }
+    | { is: "managed"; state: WorkloadState }
+    /** It has not opted in, or is of a kind that keywake does not restart. */
+    | { is: "unmanaged" }
+    | ({ is: "invalid" } & Unjudged)
+    | ({ is: "unknown"; why: Condition } & Unjudged)
   );
 
 export type Observed =
   | ObservedConsumer
-  | { is: "stages"; states: WorkloadState[] }
+  | ({ is: "rotation" } & ObservedRotation)
   | { is: "source"; ref: Ref; problems: string[] }
   | { is: "missingKey"; ref: Ref };
 
-const INVALID = blocked("InvalidAnnotation", "It has an annotation that is not valid; its Events give the fix");
 const NEXT_JOB = noted("NextJob", "Each new Job reads the value that there is then");
 const NOT_OPTED_IN = pending(
   "NotOptedIn",
@@ -52,7 +62,7 @@ const NOT_TRIGGERED = noted(
 );
 
 export function decide(observed: Observed, now: number): Result {
-  if (observed.is === "stages") return decideStages(observed.states, now);
+  if (observed.is === "rotation") return decideRotation(observed, now);
   if (observed.is === "missingKey") return { changes: [createKey(observed.ref)], conditions: [] };
   if (observed.is === "source") {
     return { changes: [], conditions: issueConditions(observed.ref, invalid(observed.problems)) };
@@ -72,21 +82,22 @@ function decideConsumer(observed: ObservedConsumer, now: number): Result {
   const { consumer, settings } = observed;
   const { ref, rules, workload } = consumer;
   if (observed.is === "managed") {
-    const { state, stagesIdle } = observed;
-    const result = decideManaged(state, settings.restarts, now);
+    const result = decideManaged(observed.state, settings.restarts, now);
+    return { ...result, conditions: [...result.conditions, ...unfollowed(consumer, observed.state.dependencies)] };
+  }
+  if (observed.is !== "unmanaged") {
+    const { followed, roots, slots } = observed;
+    const why = observed.is === "unknown" ? observed.why : invalidity(consumer);
     return {
-      ...result,
-      conditions: [...result.conditions, ...unfollowed(consumer, state.followed)],
-      enqueue: stagesIdle && settings.restarts === "enforce" && needsStages(state) ? [STAGES_KEY] : undefined,
+      changes: [],
+      conditions: [
+        ...observed.is === "unknown" && why.state === "Blocked" ? [{ object: ref, ...why, warn: ref }] : [],
+        ...onEverySource(consumer, followed, why),
+      ],
+      summary: bareSummary(why.state === "Pending" ? { ref, unknown: true } : { ref, frozen: slots }, roots),
+      enqueue: why.reason === "NoDigestKey" ? [KEYRING_KEY] : undefined,
     };
   }
-  if (observed.is === "unknown") {
-    const { why, followed } = observed;
-    const own = why.state === "Blocked" ? [{ object: ref, ...why, warn: ref }] : [];
-    const enqueue = why.reason === "NoDigestKey" ? [KEYRING_KEY] : undefined;
-    return { changes: [], conditions: [...own, ...onEverySource(consumer, followed, why)], enqueue };
-  }
-  if (rules.invalid) return { changes: [], conditions: onEverySource(consumer, observed.followed, INVALID) };
   const conditions = unfollowed(consumer);
   if (rules.optedIn) return { changes: [], conditions: [{ object: ref, ...NOT_TRIGGERED, warn: ref }, ...conditions] };
   // A baseline left in place would restart the workload for old changes on the day that it opts in again.
@@ -107,4 +118,9 @@ function unfollowed({ ref, template, rules, workload }: Consumer, followed: Foll
   return [...new Set(template.references.map(idOf))]
     .filter((id) => !followed.some((each) => each.id === id && !each.muted))
     .map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...workload ? leftBehind : NEXT_JOB }));
+}
+
+function invalidity({ rules: { issues } }: Consumer): Condition {
+  const problems = issues.filter(({ level }) => level === "invalid").map(({ message }) => message);
+  return blocked("InvalidAnnotation", `It has an annotation that is not valid: ${listSome(problems, 3)}`);
 }

@@ -9,10 +9,6 @@ export function isObserved({ observedGeneration, metadata }: Workload): boolean 
   return observedGeneration >= (metadata.generation ?? 0);
 }
 
-export function isHealthy(workload: Workload): boolean {
-  return isObserved(workload) && isComplete(workload);
-}
-
 /** A restart would replace no pod now, so there is no health to wait for. */
 export function isInert({ paused, manual, pods }: Workload): boolean {
   return paused || manual !== undefined || pods.desired === 0;

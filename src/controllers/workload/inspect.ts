@@ -1,4 +1,6 @@
+import { PREFIX } from "../../api/annotations/field.ts";
 import { RESTARTED_AT } from "../../api/annotations/restart.ts";
+import { formatDuration } from "../../api/duration.ts";
 import type { Service } from "../../api/kinds/core.ts";
 import { isRequired, type PodTemplate } from "../../api/kinds/pod_template.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
@@ -22,58 +24,131 @@ export interface Environment {
   hasReadyPod(service: Service): boolean;
 }
 
+/** What the last restart, and the proof from the pods, add to a workload's own status. Times are in milliseconds. */
+export interface Rollout {
+  now: number;
+  restartedAt?: number;
+  /** The `rollout-timeout` of the sources that it was restarted for. */
+  timeout?: number;
+  /** Whether a pod is older than values that keywake saw come. */
+  isOld(pod: Pod): boolean;
+  /** It has pods, and each is proven to have started on all that it reads. */
+  allProven: boolean;
+}
+
+export interface Health extends Condition {
+  /** A wrong value can cause this. */
+  suspectsValue?: boolean;
+  /** In how many milliseconds it may turn `Blocked` with no event. */
+  dueIn?: number;
+}
+
+export const DEFAULT_TIMEOUT = 10 * 60_000;
+/** A StatefulSet's old pod that has run this long without getting ready is not just starting. */
+const STUCK_AFTER = 10_000;
+
 const ADVICE = {
   Crashing: "see its logs",
   CannotPull: "check the image name and the pull Secret",
-  CannotStart: "see its Events",
+  CannotStart: "check its command, and the keys and volumes that it needs",
   Unschedulable: "check its resources and constraints",
 };
 
-/** `restarting`: keywake changed the template, and has not seen the workload healthy since. */
-export function inspect(
-  workload: Workload,
-  template: PodTemplate,
-  environment: Environment,
-  restarting: boolean,
-): Condition {
+export function inspect(workload: Workload, template: PodTemplate, environment: Environment, rollout: Rollout): Health {
   const { desired, total, updated, available } = workload.pods;
   const missing = missingInput(template, environment);
-  if (missing !== undefined) return missing;
+  if (missing !== undefined) return { ...missing, suspectsValue: true };
 
-  const pods = environment.pods().filter((pod) => !pod.leaving && !isOutdated(pod, template))
+  const staying = environment.pods().filter(({ leaving }) => !leaving)
     .sort((a, b) => a.metadata.name.localeCompare(b.metadata.name));
-  const trouble = podTrouble(pods, environment);
+  // Pods that were replaced by hand, or whose containers restarted, need no new template to have the new value.
+  const needsNoRollout = rollout.allProven && (workload.paused || workload.manual !== undefined);
+  const isOutdated = (pod: Pod) => rollout.isOld(pod) || (!needsNoRollout && predatesStamp(pod, template));
+  const [outdated, pods] = [staying.filter(isOutdated), staying.filter((pod) => !isOutdated(pod))];
+  const troubles = pods.flatMap((pod) => troubleOf(pod, environment) ?? []);
   // Writing an annotation raises a Deployment's generation too, and that alone is not a rollout.
+  const restarting = rollout.restartedAt !== undefined && (outdated.length > 0 || pods.length === 0);
   const unobserved = restarting && !isObserved(workload) && (desired > 0 || total > 0);
-  if (!unobserved && isComplete(workload) && trouble === undefined) {
+  const old = staying.filter((pod) => rollout.isOld(pod) && pod.holdsValues);
+  const complete = needsNoRollout ? available >= desired : !unobserved && isComplete(workload) && old.length === 0;
+  if (complete && troubles.length === 0 && !workload.aborted) {
     return noted("Healthy", desired === 0 ? "It has no replicas" : "Every replica is updated and available");
   }
 
   const services = idleServices(template, pods, environment);
   const also = services === undefined ? "" : `; ${services}`;
-  if (trouble !== undefined) return { ...trouble, message: trouble.message + also };
-  if (total > 0 && (unobserved || updated < total)) {
-    if (workload.paused) return blocked("Paused", "It is paused, so its pods are still old; resume its rollout");
+  const saying = (health: Health): Health => ({ ...health, message: health.message + also });
+  const failure = troubles.find(({ state }) => state === "Blocked");
+  if (failure !== undefined) return saying(failure);
+  if (workload.aborted) {
+    const message =
+      "Its rollout was aborted; see its analysis and newest pods, then retry it with kubectl argo rollouts";
+    return { ...blocked("RolloutAborted", message), suspectsValue: true };
+  }
+  if (total > 0 && !needsNoRollout && (unobserved || updated < total || old.length > 0)) {
+    if (workload.paused) {
+      return blocked("Paused", "It is paused, so its pods are still old; resume or promote its rollout");
+    }
     if (workload.manual) {
       return blocked("ManualUpdate", `It has ${workload.manual}, so some pods are still old; replace them by hand`);
     }
   }
-  if (workload.pastDeadline && isObserved(workload)) {
-    return blocked(
-      "ProgressDeadlineExceeded",
-      `Its rollout has passed its progress deadline; see the Events of its newest pods${also}`,
-    );
+
+  const stuck = workload.ordered && !unobserved ? stuckPod(outdated, rollout.now) : undefined;
+  if (stuck && stuck.left <= 0) return stuck.condition;
+  const counts = `${updated} of ${desired} replicas are updated, ${available} available and ${
+    Math.max(old.length, total - updated)
+  } old`;
+  const { left, limit, reason } = timeLeft(workload, pods, old, rollout);
+  const [trouble] = troubles;
+  if (left <= 0 && trouble !== undefined) return saying({ ...trouble, state: "Blocked" });
+  if (left <= 0) {
+    const unready = pods.find(({ ready }) => !ready);
+    const advice = unready?.holdsValues ? "see its logs and its readiness probe" : "it has not started; describe it";
+    const cause = unready ? `Pod ${unready.metadata.name} is not ready; ${advice}` : counts;
+    return saying({
+      ...blocked(reason, `Its rollout has passed ${limit}. ${cause}`),
+      suspectsValue: unready?.holdsValues,
+    });
   }
-  if (services !== undefined) return pending("ServiceWithoutPods", services);
-  if (unobserved) return pending("RollingOut", "Its controller has not seen the restart yet");
-  return pending(
-    "RollingOut",
-    `${updated} of ${desired} replicas are updated, ${available} available and ${Math.max(0, total - updated)} old`,
-  );
+  const dueIn = Math.min(left, stuck?.left ?? Infinity);
+  if (trouble !== undefined) return saying({ ...trouble, dueIn });
+  if (services !== undefined) return { ...pending("ServiceWithoutPods", services), dueIn };
+  return { ...pending("RollingOut", unobserved ? "Its controller has not seen the restart yet" : counts), dueIn };
+}
+
+/** A `rollout-timeout` counts from the restart. A progress deadline counts from the last new pod, as Kubernetes' does. */
+function timeLeft(workload: Workload, pods: Pod[], old: Pod[], { now, restartedAt, timeout }: Rollout) {
+  // A timestamp of the API's is cut to the second.
+  const unready = pods.flatMap(({ unreadySince }) => unreadySince === undefined ? [] : (unreadySince + 1) * 1000);
+  const progress = timeout === undefined ? pods.map(({ createdAt }) => (createdAt + 1) * 1000) : [];
+  const rolling = restartedAt !== undefined && old.length > 0 ? [Math.max(restartedAt, ...progress)] : [];
+  const since = Math.max(Math.min(...unready, ...rolling), restartedAt ?? 0);
+  const allowed = timeout ?? workload.deadline ?? DEFAULT_TIMEOUT;
+  const left = since + allowed - now;
+  const pastDeadline = workload.pastDeadline && isObserved(workload);
+  return timeout === undefined && (pastDeadline || workload.deadline !== undefined)
+    ? { left: pastDeadline ? 0 : left, limit: "its progress deadline", reason: "ProgressDeadlineExceeded" }
+    : {
+      left: pastDeadline && since === Infinity ? (restartedAt ?? 0) + allowed - now : left,
+      limit: `its ${PREFIX}rollout-timeout of ${formatDuration(allowed)}`,
+      reason: "RolloutTimedOut",
+    };
+}
+
+/** An ordered StatefulSet waits for a pod that is not ready, though only replacing that pod would make it so. */
+function stuckPod(outdated: Pod[], now: number): { condition: Condition; left: number } | undefined {
+  const pod = outdated.find(({ ready, startedBy }) => !ready && startedBy !== undefined);
+  if (pod === undefined) return undefined;
+  const { name, namespace } = pod.metadata;
+  const message = `Pod ${name} is not ready on an earlier value, and a StatefulSet never replaces such a pod; ` +
+    `run: kubectl -n ${namespace} delete pod ${name}`;
+  const since = Math.max(pod.startedBy ?? 0, pod.unreadySince ?? 0) * 1000;
+  return { condition: blocked("StuckPod", message), left: since + STUCK_AFTER - now };
 }
 
 /** A pod from before the last restart says nothing about the value that the restart brought. */
-function isOutdated({ stamp, metadata }: Pod, { annotations }: PodTemplate): boolean {
+function predatesStamp({ stamp, metadata }: Pod, { annotations }: PodTemplate): boolean {
   const wanted = annotations[RESTARTED_AT];
   return stamp !== wanted &&
     (stamp !== undefined || Date.parse(metadata.creationTimestamp) <= Date.parse(wanted ?? ""));
@@ -92,18 +167,18 @@ function missingInput({ references }: PodTemplate, environment: Environment): Co
   }
 }
 
-function podTrouble(pods: Pod[], environment: Environment): Condition | undefined {
-  for (const { metadata: { name }, claims, trouble } of pods.filter(({ ready }) => !ready)) {
-    for (const claim of claims) {
-      const phase = environment.claimPhase(claim);
-      if (phase === undefined || phase === "Bound") continue;
-      const state = phase === null ? "does not exist; create it" : "is not bound; check its storage class and Events";
-      return blocked("UnboundClaim", `Pod ${name} waits for PersistentVolumeClaim ${claim}, which ${state}`);
-    }
-    if (trouble !== undefined) {
-      return blocked(trouble.reason, `Pod ${name}: ${trouble.detail}; ${ADVICE[trouble.reason]}`);
-    }
+/** `Pending` for a pod that waits for a node, a volume or an image, which may yet come. */
+function troubleOf({ metadata: { name }, ready, claims, trouble }: Pod, environment: Environment): Health | undefined {
+  for (const claim of ready ? [] : claims) {
+    const phase = environment.claimPhase(claim);
+    if (phase === undefined || phase === "Bound") continue;
+    const state = phase === null ? "does not exist; create it" : "is not bound; check its storage class";
+    return pending("UnboundClaim", `Pod ${name} waits for PersistentVolumeClaim ${claim}, which ${state}`);
   }
+  if (ready || trouble === undefined) return undefined;
+  const { reason, detail, mayPass } = trouble;
+  const suspectsValue = reason === "Crashing" || reason === "CannotStart";
+  return { ...(mayPass ? pending : blocked)(reason, `Pod ${name}: ${detail}; ${ADVICE[reason]}`), suspectsValue };
 }
 
 export function selects({ spec: { selector } }: Service, labels: StringMap): boolean {

@@ -1,19 +1,18 @@
 import { DATA_KINDS } from "../../api/kinds/core.ts";
-import { refOf } from "../../api/ref.ts";
+import { keyOf, refOf } from "../../api/ref.ts";
 import { counter, gauge } from "../../metrics.ts";
 import { DigestKey, Keyring, KEYRING_KEY } from "../../model/keyring.ts";
+import { type Consumer, refIn } from "../../model/workload/consumer.ts";
 import { readStaging } from "../../model/workload/rollout_policy.ts";
 import type { Context, Reconciler, View } from "../../runtime/reconciler.ts";
-import { TimeSlice } from "../../time.ts";
-import { decide, type Observed } from "./decide.ts";
+import { withSealedSlots } from "./bindings.ts";
+import { decide, type Observed, type Unjudged } from "./decide.ts";
 import { KEY_LOST } from "./decide_managed.ts";
 import { StateObserver } from "./observe_state.ts";
-import { STAGES_KEY } from "./stages.ts";
-import type { WorkloadState } from "./state.ts";
+import { Members } from "./rotation/members.ts";
+import { RotationObserver } from "./rotation/observe.ts";
+import { rootOfKey } from "./rotation/standing.ts";
 import { watchesOf } from "./watches.ts";
-
-/** Observing thousands of workloads for the stages lets other keys run this often, in milliseconds. */
-const TIME_SLICE = 20;
 
 const restarts = counter("restarts_total", "Workloads restarted, and Jobs started for CronJobs.", ["kind"]);
 const resets = counter("baselines_reset_total", "Baselines started afresh because the digest key was lost.");
@@ -25,33 +24,37 @@ gauge(
   (age) => age.set(stalledFor() / 1000),
 );
 
-/** A queue key is one consumer, a source with invalid stage annotations, the stages, or the digest key's Secret. */
+/** A queue key is one consumer, one source's rotation, a source with invalid stage annotations, or the digest key. */
 export function reconciler(context: Context): Reconciler<Observed> {
-  const { settings, clock } = context;
+  const { settings } = context;
   const observer = new StateObserver(context);
   const { consumers, sources } = observer;
+  const members = new Members(consumers, sources, settings.defaultRolloutBatch);
   const keyring = new Keyring(context);
-  stalledFor = () => context.stalledFor(STAGES_KEY);
+  stalledFor = () => context.stalledFor();
 
-  async function observeStages(view: View): Promise<Observed | undefined> {
-    const digestKey = await keyring.key();
-    if (settings.restarts !== "enforce" || !(digestKey instanceof DigestKey)) return undefined;
-    const states: WorkloadState[] = [];
-    const slice = new TimeSlice(clock, TIME_SLICE);
-    for (const key of [...consumers.optedIn]) {
-      if (slice.over) await slice.yield();
-      const consumer = consumers.find(refOf(key));
-      if (!consumer?.workload || consumer.object.metadata.deletionTimestamp || !observer.isStaged(consumer)) continue;
-      const found = await observer.observe(consumer, digestKey, view);
-      if ("drift" in found) states.push(found);
-      // Slots cannot be counted with a consumer missing. The Pod cache wakes this key when it has synced.
-      else if (found.state === "Pending") return undefined;
-    }
-    return { is: "stages", states };
+  /** What the stages must know of a consumer for which nothing can be decided. */
+  async function unjudged(consumer: Consumer): Promise<Unjudged> {
+    const { ref, rules: { baseline } } = consumer;
+    const followed = sources.followedBy(consumer);
+    const key = baseline?.restart?.holding && await keyring.key();
+    const restart = key instanceof DigestKey ? withSealedSlots(baseline, ref, key)?.restart : undefined;
+    const ids = new Set([...followed.map(({ id }) => id), ...Object.keys(baseline?.objects ?? {})]);
+    const roots = [...ids].flatMap((id) => sources.lineage.chain(refIn(ref.namespace, id)).slice(-1));
+    const slots = Object.keys(!consumer.rules.skip && restart?.holding && restart.sources || {});
+    return { followed, roots: roots.map(({ ref }) => keyOf(ref)), slots };
   }
 
   async function observe(key: string, view: View): Promise<Observed | undefined> {
-    if (key === STAGES_KEY) return await observeStages(view);
+    const root = rootOfKey(key);
+    if (root !== undefined) {
+      const digestKey = await keyring.key();
+      if (settings.restarts !== "enforce" || !(digestKey instanceof DigestKey)) return undefined;
+      return {
+        is: "rotation",
+        ...await new RotationObserver(context, observer, members, digestKey, view).observe(root),
+      };
+    }
     if (key === KEYRING_KEY) {
       return consumers.optedIn.size > 0 && keyring.isMissing ? { is: "missingKey", ref: keyring.ref } : undefined;
     }
@@ -63,18 +66,17 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const consumer = consumers.find(ref);
     if (consumer === undefined || consumer.object.metadata.deletionTimestamp !== undefined) return undefined;
     const about = { consumer, settings };
-    if (!consumers.optedIn.has(key) || consumer.rules.invalid) {
-      return { is: "unmanaged", ...about, followed: consumer.rules.invalid ? sources.followedBy(consumer) : [] };
-    }
+    if (consumer.rules.invalid) return { is: "invalid", ...about, ...await unjudged(consumer) };
+    if (!consumers.optedIn.has(key)) return { is: "unmanaged", ...about };
     const digestKey = await keyring.key();
     const found = digestKey instanceof DigestKey ? await observer.observe(consumer, digestKey, view) : digestKey;
     return "drift" in found
-      ? { is: "managed", ...about, state: found, stagesIdle: context.isIdle(STAGES_KEY) }
-      : { is: "unknown", ...about, followed: sources.followedBy(consumer), why: found };
+      ? { is: "managed", ...about, state: found }
+      : { is: "unknown", ...about, ...await unjudged(consumer), why: found };
   }
 
   return {
-    watches: watchesOf(context, observer, keyring),
+    watches: watchesOf(context, observer, members, keyring),
     observe,
     decide,
     applied({ action, object, event }) {

@@ -1,103 +1,196 @@
 import { PREFIX } from "../../api/annotations/field.ts";
+import type { Pod } from "../../api/kinds/pods.ts";
+import type { Workload } from "../../api/kinds/workloads.ts";
+import { keyOf } from "../../api/ref.ts";
 import type { DigestKey } from "../../model/keyring.ts";
+import type { Link } from "../../model/lineage.ts";
 import { awaitsRepair } from "../../model/mirror/repair.ts";
-import { type Consumer, refIn } from "../../model/workload/consumer.ts";
+import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
+import { DEFAULT_SOAK, nearestSetting } from "../../model/workload/rollout_policy.ts";
 import type { Context, View } from "../../runtime/reconciler.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
-import { compare, type Input, MOST_FOLLOWED } from "./baseline.ts";
+import { compare, digestsOf, type Drift, type Evidence, MOST_FOLLOWED } from "./baseline.ts";
 import { bindingsOf, withSealedSlots } from "./bindings.ts";
 import { Consumers } from "./consumers.ts";
-import { inspect } from "./inspect.ts";
+import type { Input } from "./entry.ts";
+import { DEFAULT_TIMEOUT, type Health, inspect } from "./inspect.ts";
+import { VALUE_UNPROVEN } from "./links.ts";
 import { Pods } from "./pods.ts";
+import { holdsOther, isProven } from "./proof.ts";
+import { Records } from "./rotation/records.ts";
 import { Sources } from "./sources.ts";
-import type { WorkloadState } from "./state.ts";
-import { Waits } from "./waits.ts";
+import type { Dependency, WorkloadState } from "./state.ts";
+import { withUndone } from "./undone.ts";
+import { CHECK_INTERVAL, Waits } from "./waits.ts";
+
+/** An object with this many versions within `CHECK_INTERVAL` is busy. */
+const BUSY = 5;
+/** A replica that was evicted or added gets this long to come up before its workload counts as unhealthy. */
+const START_UP_PATIENCE = 5 * 60_000;
+
+const SCALED_AWAY: Health = {
+  ...blocked(VALUE_UNPROVEN, "It failed on the new value, and was then scaled to zero; scale it up to try again"),
+  suspectsValue: true,
+};
+
+type ChainedInput = Input & { chain: Link[]; lags: boolean };
 
 /** Reads one consumer's state from the caches. Digests are computed here, where a pass over thousands can yield. */
 export class StateObserver {
   readonly pods: Pods;
   readonly consumers: Consumers;
   readonly sources: Sources;
+  readonly records: Records;
 
   constructor(private readonly context: Context) {
-    this.pods = new Pods(context.informers);
+    this.pods = new Pods(context);
     this.consumers = new Consumers(context);
-    this.sources = new Sources(context);
-  }
-
-  /** Whether the consumer holds a slot, or some source limits or holds its restarts. */
-  isStaged(consumer: Consumer): boolean {
-    const { ref, rules } = consumer;
-    if ((rules.baseline ?? this.consumers.history(consumer).lastBaseline)?.restart?.holding) return true;
-    return rules.optedIn &&
-      this.sources.followedBy(consumer).some(({ id }) => this.sources.policies(refIn(ref.namespace, id))[0]);
+    this.sources = new Sources(context, () => this.consumers.optedIn.size > 0);
+    this.records = new Records(context);
   }
 
   /** Resolves to a condition if nothing can be decided for the consumer now. */
   async observe(consumer: Consumer, key: DigestKey, view: View): Promise<WorkloadState | Condition> {
-    const { sources, sources: { lineage }, pods, context: { settings, clock } } = this;
-    const { ref, rules, template, workload } = consumer;
+    const { sources, sources: { lineage }, context: { settings, clock } } = this;
+    const { ref, rules, workload } = consumer;
     const followed = sources.followedBy(consumer);
     if (followed.length > MOST_FOLLOWED) {
       const fix = `narrow its lists, or use ${PREFIX}restart-except`;
       return blocked("TooManyObjects", `It follows more than ${MOST_FOLLOWED} Secrets and ConfigMaps; ${fix}`);
     }
-    const inputs: Input[] = [];
-    for (const each of followed) inputs.push({ ...each, existing: await sources.read(refIn(ref.namespace, each.id)) });
-    const history = this.consumers.history(consumer);
-    const stored = withSealedSlots(rules.baseline ?? history.lastBaseline, ref, key);
+    const inputs: ChainedInput[] = [];
+    for (const each of followed) inputs.push({ ...each, ...await this.#read(consumer, each.id, key, view) });
+    const history = view.leads ? this.consumers.history(consumer) : undefined;
+    const stored = withSealedSlots(rules.baseline ?? history?.lastBaseline, ref, key);
     const waits = new Waits(view, consumer);
     const policies = await bindingsOf({ consumer, followed, waits, restart: stored?.restart }, sources, key);
     // A copy that arrived meanwhile would count neither as changed nor as behind, and its consumer would lose its turn.
     const hasMoved = ({ id, existing }: Input) =>
-      lineage.find(refIn(ref.namespace, id))?.metadata.resourceVersion !== existing?.version;
-    if (policies.length > 0 && inputs.some(hasMoved)) return await this.observe(consumer, key, view);
+      lineage.find(refIn(ref.namespace, id))?.metadata.resourceVersion !== existing?.resourceVersion;
+    if ((policies.length > 0 || inputs.some(isRotating)) && inputs.some(hasMoved)) {
+      return await this.observe(consumer, key, view);
+    }
+    if (workload && !this.pods.hasSynced) return pending("Syncing", "keywake is reading its pods");
 
-    const [oldestPod] = pods.of(ref).filter(({ leaving }) => !leaving)
-      .map(({ metadata }) => metadata.creationTimestamp).sort();
-    const podless = oldestPod === undefined && pods.informer.inScope(ref.namespace);
-    // A rollout that may have begun on an edited copy is cleared only by a restart, which `observe` mode never makes.
-    const rolledAt = settings.restarts === "enforce" ? history.rolledAt : undefined;
-    const evidence = { templateChange: history.templateChange, rolledAt, oldestPod, podless };
-    const driftOf = (each: Input[]) => compare(consumer, stored, each, key, evidence);
-    const seen = driftOf(inputs);
-    const pendingRepair = new Set<string>();
-    for (const { id, existing } of inputs.filter(({ id }) => seen.changed.includes(id) && stored?.objects[id])) {
-      if (existing && await awaitsRepair(this.context, refIn(ref.namespace, id), existing.content)) {
-        pendingRepair.add(id);
-      }
+    const delays: number[] = [];
+    const storesCheck: Evidence["storesCheck"] = ({ versions }) => {
+      const isBusy = clock.monotonic() - (versions[BUSY - 1]?.seenAt ?? -Infinity) < CHECK_INTERVAL;
+      if (isBusy) delays.push(waits.forNextCheck());
+      return view.leads && !(isBusy && waits.forNextCheck() > 0);
+    };
+    const driftOf = () => {
+      const pods = workload && this.pods.running(ref, history);
+      const onlyObserves = settings.restarts === "observe";
+      return compare(consumer, stored, inputs, key, {
+        pods,
+        templateChange: history?.templateChange,
+        onlyObserves,
+        storesCheck,
+      });
+    };
+    let drift = driftOf();
+    for (const input of inputs.filter(({ id }) => drift.changed.includes(id) && stored?.objects[id])) {
+      const { id, existing } = input;
+      input.awaitsRepair = existing && await awaitsRepair(this.context, refIn(ref.namespace, id), existing.content);
     }
     // No pod should start on an edit that keywake is about to overwrite, so such a copy counts as absent.
-    const drift = pendingRepair.size === 0
-      ? seen
-      : driftOf(inputs.map((each) => pendingRepair.has(each.id) ? { ...each, existing: undefined } : each));
-    if (drift.changed.length > 0 && !pods.hasSynced && stored?.template !== template.hash) {
-      return pending("Syncing", "keywake is reading its pods, to see whether they have the new value");
-    }
+    if (inputs.some(({ awaitsRepair }) => awaitsRepair)) drift = driftOf();
 
-    const since = (time: number | undefined) => time === undefined ? undefined : clock.monotonic() - time;
+    const state = this.#judge(consumer, inputs, drift, waits);
+    const judged = withUndone({ ...state, policies, wait: 0, delays, timers: waits.timers }, waits);
+    const { changed, current } = judged.drift;
+    const times = changed.flatMap((id) => judged.drift.present[id]?.since ?? []);
+    const age = times.length === 0 ? 0 : clock.now() - (Math.min(...times) + 1) * 1000;
+    const isDated = inputs.every(({ id, existing }) => !changed.includes(id) || existing?.versions[0].writtenAt);
+    const wait = () => waits.forRestart(digestsOf(current), settings.restartDebounce, isDated ? age : 0);
+    return { ...judged, wait: changed.length === 0 ? 0 : wait() };
+  }
+
+  async #read({ ref: { namespace } }: Consumer, id: Id, key: DigestKey, view: View) {
+    const { sources, records } = this;
+    const ref = refIn(namespace, id);
+    const existing = await sources.read(ref, view.leads);
+    const chain = sources.lineage.chain(ref);
+    const root = chain.at(-1);
+    const rotations = root ? records.of(keyOf(root.ref), key) : [];
+    const rotation = root && rotations[0] && records.bringing(root.ref, await sources.content(root), key);
+    const lags = root !== undefined && rotation !== undefined && !rotation.ended && await sources.lags(ref, root.ref);
+    return { existing, chain, rotations, rotation, lags };
+  }
+
+  /** Holds the pods against the baseline, and inspects the workload. */
+  #judge(consumer: Consumer, inputs: ChainedInput[], drift: Drift, waits: Waits) {
+    const { sources: { lineage }, context: { clock } } = this;
+    const { ref, template, workload } = consumer;
     const { restart } = drift.kept;
-    const healthyFor = since(history.healthySince);
-    const recovered = restart?.at === history.healthyAfter && (!restart?.holding || healthyFor !== undefined);
-    const recoveringFrom = recovered ? undefined : restart;
-    const contentOf = (id: string) => {
+    const now = clock.now();
+    const all = workload && this.pods.running(ref, undefined)?.map(({ pod }) => pod);
+    const pods = all?.filter(({ leaving }) => !leaving);
+    const followed = inputs.filter(({ muted }) => !muted);
+    const dependencies = followed.map(({ existing: _, chain, ...input }): Dependency => {
+      const entry = drift.present[input.id];
+      const root = chain.at(-1);
+      return {
+        ...input,
+        root: root && keyOf(root.ref),
+        unproven: all?.filter((pod) => pod.holdsValues && entry?.digest && !isProven(pod, entry, input)) ?? [],
+        soak: nearestSetting(chain, "rollout-soak") ?? DEFAULT_SOAK,
+      };
+    });
+
+    const blamed = followed.filter(({ id }) => restart?.objects?.includes(id) ?? true);
+    const timeouts = blamed.flatMap(({ chain }) => nearestSetting(chain, "rollout-timeout") ?? []);
+    const timeout = timeouts.length > 0 ? Math.min(...timeouts) : undefined;
+    const restartedAt = Date.parse(restart?.at ?? "") || undefined;
+    // Its health is that of the values that it was last moved to, whatever has changed since.
+    const moved = (input: Input) => (drift.changed.includes(input.id) ? drift.kept.objects : drift.present)[input.id];
+    const isOld = (pod: Pod) =>
+      followed.some((input) => holdsOther(pod, { ...moved(input), strays: undefined }, input));
+    const contentOf = (id: Id) => {
       const data = refIn(ref.namespace, id);
       if (lineage.inScope(data) && lineage.find(data) === undefined) return null;
       return inputs.find((input) => input.id === id)?.existing?.content;
     };
+    const allProven = Boolean(pods?.length) &&
+      followed.every((input) => pods?.every((pod) => isProven(pod, moved(input) ?? {}, input)));
+    const failedIn = dependencies.flatMap(({ root, rotation }) => rotation?.failed.includes(keyOf(ref)) && root || []);
+    const condition: Health = workload === undefined
+      ? noted("Watching", "It starts a Job for each change")
+      : workload.pods.desired === 0 && failedIn.length > 0 && !consumer.rules.skip
+      ? SCALED_AWAY
+      : inspect(workload, template, { ...this.pods.environmentOf(ref), contentOf }, {
+        now,
+        restartedAt,
+        timeout,
+        isOld,
+        allProven,
+      });
+
+    const maySoak = failedIn.length > 0 || restart?.holding;
+    const hasCompleted = ({ rotations }: Input) =>
+      rotations.some(({ ended }) => ended?.outcome === "Completed" && Date.parse(ended.at) >= (restartedAt ?? 0));
+    const mayStart = condition.state !== "Blocked" && !pods?.some((pod) => isOld(pod) && pod.holdsValues);
     return {
       consumer,
-      followed,
+      dependencies,
       drift,
-      policies,
-      condition: workload === undefined
-        ? noted("Watching", "It starts a Job for each change")
-        : inspect(workload, template, { ...pods.environmentOf(ref), contentOf }, recoveringFrom !== undefined),
-      wait: drift.changed.length === 0 ? 0 : waits.forRestart(drift.current.objects, settings.restartDebounce),
-      timers: waits.timers,
-      healthyFor,
-      sinceHealthLost: since(history.healthLostAt),
-      recoveringFrom,
+      condition,
+      pods,
+      failedIn,
+      timeout: timeout ?? workload?.deadline ?? DEFAULT_TIMEOUT,
+      soaked: maySoak && mayStart ? waits.soaked(condition.state === "Current", pods ?? []) : undefined,
+      isSettling: workload !== undefined && condition.state === "Pending" && isSettling(workload, all ?? [], now),
+      hasRecovered: !restart?.holding && (restart?.objects === undefined || blamed.every(hasCompleted)),
     };
   }
+}
+
+function isRotating({ rotation }: Input): boolean {
+  return rotation !== undefined && !rotation.ended;
+}
+
+function isSettling({ pods: { total, updated, available } }: Workload, pods: Pod[], now: number): boolean {
+  if (updated < total && available > 0) return true;
+  const unready = pods.filter(({ leaving }) => !leaving).flatMap(({ unreadySince }) => unreadySince ?? []);
+  return (pods.length > 0 || available > 0) && unready.every((since) => now - since * 1000 < START_UP_PATIENCE);
 }

@@ -3,24 +3,40 @@ import { POD, type Pod } from "../../api/kinds/pods.ts";
 import type { Ref } from "../../api/ref.ts";
 import { idOf, refIn } from "../../model/workload/consumer.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
-import type { Informers } from "../../runtime/cache/informers.ts";
 import type { Index } from "../../runtime/cache/store.ts";
+import type { Context } from "../../runtime/reconciler.ts";
+import type { History } from "./history.ts";
 import { type Environment, selects } from "./inspect.ts";
+import type { SeenPod } from "./proof.ts";
+import { isTimely } from "./timeline.ts";
 
-/** The caches of Pods, PersistentVolumeClaims and Services, which tell why a workload is not healthy. */
+/** The caches of Pods, PersistentVolumeClaims and Services, which tell what a workload runs on and why it is not healthy. */
 export class Pods {
   readonly informer: Informer<Pod>;
   readonly claims: Informer<Claim>;
   readonly services: Informer<Service>;
   readonly #podsBy: Index<Pod>;
+  /** Handed on from version to version. */
+  readonly #sightings = new WeakMap<Pod, Omit<SeenPod, "pod">>();
 
-  constructor(informers: Informers) {
+  constructor({ informers, clock }: Context) {
     [this.informer, this.claims, this.services] = [informers.of(POD), informers.of(CLAIM), informers.of(SERVICE)];
     this.#podsBy = this.informer.store.index(({ metadata: { namespace }, owner, claims, ready, leaving }) => [
       ...owner ? [`${namespace}/${owner}`] : [],
       ...claims.map((claim) => `${namespace}/${CLAIM.kind}/${claim}`),
       ...ready && !leaving ? [namespace] : [],
     ]);
+    this.informer.store.subscribe((before, after) => {
+      if (after?.owner === undefined) return;
+      const same = before?.metadata.uid === after.metadata.uid ? before : undefined;
+      const earlier = same && this.#sightings.get(same);
+      const isNew = !same && this.informer.streaming && isTimely(after.createdAt, clock);
+      const hadStarted = same?.startedBy !== undefined && same.restarts === after.restarts;
+      this.#sightings.set(after, {
+        createdSeenAt: isNew ? clock.monotonic() : earlier?.createdSeenAt,
+        startSeenAt: hadStarted ? earlier?.startSeenAt : clock.monotonic(),
+      });
+    });
   }
 
   get hasSynced(): boolean {
@@ -30,6 +46,15 @@ export class Pods {
   /** The pods that a workload owns, or that use a PersistentVolumeClaim. */
   of(ref: Ref): Pod[] {
     return this.informer.inScope(ref.namespace) ? this.#podsBy(`${ref.namespace}/${idOf(ref)}`) : [];
+  }
+
+  /** A workload's pods that have not ended; absent if they cannot be read. `history` is only for the leader. */
+  running(ref: Ref, history: History | undefined): SeenPod[] | undefined {
+    if (!this.informer.inScope(ref.namespace)) return undefined;
+    return this.of(ref).filter(({ ended }) => !ended).map((pod) => {
+      const { createdSeenAt = history?.createdSeenAt, startSeenAt } = history && this.#sightings.get(pod) || {};
+      return { pod, createdSeenAt, startSeenAt };
+    }).sort((a, b) => a.pod.metadata.name < b.pod.metadata.name ? -1 : 1);
   }
 
   environmentOf(ref: Ref): Omit<Environment, "contentOf"> {

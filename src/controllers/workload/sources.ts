@@ -1,46 +1,51 @@
 import { DATA_KINDS, dataKindNamed } from "../../api/kinds/core.ts";
-import type { KubeObject } from "../../api/object.ts";
+import { type KubeObject, secondOf } from "../../api/object.ts";
 import { type Ref, refTo, sameRef } from "../../api/ref.ts";
-import { type Lineage, lineageOf, type Link, upstreamOf } from "../../model/lineage.ts";
+import { isLost, type Lineage, lineageOf, type Link, upstreamOf } from "../../model/lineage.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import { type Followed, followedBy } from "../../model/workload/follow.ts";
 import { isBehind, policiesOn, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
-import type { Caches } from "../../runtime/reconciler.ts";
-import { type Existing, MOST_FOLLOWED, type TransientEdit } from "./baseline.ts";
+import type { Context } from "../../runtime/reconciler.ts";
+import { MOST_FOLLOWED } from "./baseline.ts";
+import type { Existing } from "./entry.ts";
+import { Timeline } from "./timeline.ts";
 
 /** The Secrets and ConfigMaps that workloads read, with what their watch events have shown. */
 export class Sources {
   readonly informers: Informer[];
   readonly lineage: Lineage;
   readonly #justCreated = new WeakSet<KubeObject>();
-  /** Each copy's last transient edit, handed on from version to version. */
-  readonly #transientEdits = new WeakMap<KubeObject, TransientEdit>();
+  readonly #timeline: Timeline;
 
-  constructor(private readonly caches: Caches) {
+  constructor(private readonly caches: Context, hasConsumers: () => boolean) {
     this.lineage = lineageOf(caches);
     this.informers = DATA_KINDS.map((kind) => caches.informers.of(kind));
     for (const informer of this.informers) {
       informer.store.subscribe((before, after) => {
         if (after && !before && informer.inScope(after.metadata.namespace)) this.#justCreated.add(after);
-        if (before && after) this.#noteTransientEdit(before, after);
       });
     }
+    this.#timeline = new Timeline(caches, this.informers, hasConsumers);
   }
 
   content({ ref, object }: Link): Promise<Fingerprint> {
     return this.caches.contents.fingerprint(dataKindNamed(ref.kind), object);
   }
 
-  async read(ref: Ref): Promise<Existing | undefined> {
+  /** `remembered`: with what this process alone has seen of it. */
+  async read(ref: Ref, remembered = false): Promise<Existing | undefined> {
     const object = this.lineage.find(ref);
-    return object && {
-      content: await this.content({ ref, object }),
-      version: object.metadata.resourceVersion,
-      createdAt: object.metadata.creationTimestamp,
-      justCreated: this.wasJustCreated(object),
-      transientEdit: this.#transientEdits.get(object),
+    if (object === undefined) return undefined;
+    const content = await this.content({ ref, object });
+    return {
+      content,
+      versions: this.#timeline.of(object, content, remembered),
+      resourceVersion: object.metadata.resourceVersion,
+      createdAt: secondOf(object.metadata.creationTimestamp) ?? 0,
+      writtenAt: object.writtenAt,
+      justCreated: remembered && this.wasJustCreated(object),
     };
   }
 
@@ -76,19 +81,10 @@ export class Sources {
     return behind;
   }
 
-  #noteTransientEdit(before: KubeObject, after: KubeObject): void {
-    const content = this.caches.contents.known(before);
-    const edit = content?.edited && upstreamOf(after)
-      ? { content, from: before.metadata.resourceVersion, until: after.metadata.resourceVersion }
-      : this.#transientEdits.get(before);
-    if (edit) this.#transientEdits.set(after, edit);
-  }
-
   #lostSourceOf({ ref: { kind }, object }: Link): Ref | undefined {
     const upstream = upstreamOf(object);
     if (upstream === undefined) return undefined;
     const source = { kind, namespace: upstream.namespace, name: upstream.name };
-    const uid = this.lineage.find(source)?.metadata.uid;
-    return this.lineage.inScope(source) && (uid === undefined || uid !== (upstream.uid ?? uid)) ? source : undefined;
+    return this.lineage.inScope(source) && isLost(upstream, this.lineage.find(source)) ? source : undefined;
   }
 }

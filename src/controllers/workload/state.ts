@@ -1,10 +1,10 @@
-import type { Baseline } from "../../api/annotations/restart.ts";
+import type { Rotation } from "../../api/annotations/rotation.ts";
+import type { Pod } from "../../api/kinds/pods.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
-import type { Condition } from "../../runtime/result.ts";
 import type { Drift } from "./baseline.ts";
-import { isInert } from "./health.ts";
+import type { Health } from "./inspect.ts";
 
 /** A rollout policy as it applies to one consumer. */
 export interface PolicyBinding extends RolloutPolicy {
@@ -16,24 +16,49 @@ export interface PolicyBinding extends RolloutPolicy {
   copyLag: number;
 }
 
+/** One followed object, with what the pods and the records of its first source say about it. */
+export interface Dependency extends Followed {
+  /** Its first source, as `keyOf` gives it. Absent while the object does not exist. */
+  root?: string;
+  /** That source's recorded rotations, newest first, and the one that brought its present content. */
+  rotations: Rotation[];
+  rotation?: Rotation;
+  /** It is someone's edit of a copy, which keywake is about to write over. */
+  awaitsRepair?: boolean;
+  /** It has yet to get the content of that rotation. */
+  lags: boolean;
+  /** The pods that run, and are not proven to have started on its present values. */
+  unproven: Pod[];
+  /** For how many milliseconds a container's restart leaves doubt that the values work. */
+  soak: number;
+}
+
 /** All that a decision knows of one consumer that has opted in. */
 export interface WorkloadState {
   consumer: Consumer;
-  followed: Followed[];
+  dependencies: Dependency[];
   drift: Drift;
   policies: PolicyBinding[];
-  /** The workload's health. */
-  condition: Condition;
+  condition: Health;
+  /** Its pods that are not being deleted. Absent if keywake may not read them. */
+  pods?: Pod[];
   /** Milliseconds until the debounce and the pause period let it restart. */
   wait: number;
-  /** The timers behind `wait` and `copyLag`. */
+  /** Other times at which it has to be looked at again, in milliseconds from now. */
+  delays: number[];
   timers: string[];
-  /** For how many milliseconds it has been healthy; absent while it is not. */
-  healthyFor?: number;
-  /** How many milliseconds ago it last stopped being healthy, if it was seen to. */
-  sinceHealthLost?: number;
-  /** Its last restart, unless it has been seen healthy since. */
-  recoveringFrom?: Baseline["restart"];
+  /** How long it may take to become healthy, in milliseconds. */
+  timeout: number;
+  /** For how many milliseconds it has soaked; absent while it is not soaking. */
+  soaked?: number;
+  /** It is incomplete but not unhealthy: no pod has failed, and it is being deployed or has just lost a replica. */
+  isSettling: boolean;
+  /** It is known to have been healthy since its last restart. */
+  hasRecovered: boolean;
+  /** The first sources whose present rotations list it as failed. */
+  failedIn: string[];
+  /** A pod on other values that has outlasted the rollout which should have replaced it. */
+  undone?: Pod;
 }
 
 /** The policies that govern a restart for these objects. */
@@ -48,29 +73,39 @@ export function policyOnHold(state: WorkloadState): PolicyBinding | undefined {
 
 /** The policies in which the consumer needs a slot for the restart that it owes. */
 export function batchesAhead(state: WorkloadState): PolicyBinding[] {
-  return state.consumer.workload
-    ? policiesFor(state, state.drift.changed).filter(({ batch }) => batch !== undefined)
-    : [];
+  if (state.consumer.workload === undefined || failsElsewhere(state)) return [];
+  return policiesFor(state, state.drift.changed).filter(({ batch }) => batch !== undefined);
 }
 
-/** The policies in which the consumer holds a slot now. */
-export function slotsHeld(
-  { consumer: { workload, rules }, drift: { kept: { restart } }, policies }: WorkloadState,
-): PolicyBinding[] {
-  if (!restart?.holding || rules.skip || workload === undefined || isInert(workload)) return [];
-  return policies.filter(({ key, batch }) => batch !== undefined && restart.sources?.[key] !== undefined);
+/** The policies under which the consumer has yet to soak. Where they have a batch, it holds one of their slots. */
+export function slotsHeld(state: WorkloadState): PolicyBinding[] {
+  const { consumer: { workload, rules }, drift: { kept: { restart } }, policies, failedIn } = state;
+  if (rules.skip || workload === undefined) return [];
+  const sources = restart?.holding && workload.pods.desired > 0 && restart.sources || {};
+  return policies.filter(({ key, root, soaks }) => soaks && (key in sources || failedIn.includes(root)));
 }
 
-export function needsStages(state: WorkloadState): boolean {
-  return (batchesAhead(state).length > 0 && policyOnHold(state) === undefined) || slotsHeld(state).length > 0;
+/** Whether it has failed on a staged value that the restart which it owes would not change. */
+export function failsElsewhere(state: WorkloadState): boolean {
+  const held = state.condition.state === "Blocked" && state.condition.suspectsValue ? slotsHeld(state) : [];
+  return held.length > 0 && policiesFor(state, state.drift.changed).every((policy) => !held.includes(policy));
 }
 
-/** A replica that was evicted or added gets this long to come up before its workload counts as unhealthy. */
-const START_UP_PATIENCE = 5 * 60_000;
+export function soakOf(state: WorkloadState): number {
+  return Math.max(0, ...slotsHeld(state).map(({ soak }) => soak));
+}
 
-/** Incomplete but not unhealthy: no pod has failed, and the workload is being deployed or has just lost a replica. */
-export function isSettling({ consumer: { workload }, condition, sinceHealthLost = Infinity }: WorkloadState): boolean {
-  const pods = workload?.pods;
-  if (pods === undefined || condition.state !== "Pending") return false;
-  return (pods.updated < pods.total && pods.available > 0) || sinceHealthLost < START_UP_PATIENCE;
+export function hasSoaked(state: WorkloadState): boolean {
+  return state.condition.state === "Current" && (state.soaked ?? -1) >= soakOf(state);
+}
+
+/** However short the soak time, a rollout gets this long before it is called slow. */
+export const SHORTEST_PATIENCE = 10_000;
+
+/** Milliseconds until a holder counts as stalled. */
+export function untilStalled(holder: WorkloadState, now: number): number {
+  if (holder.condition.state === "Blocked") return 0;
+  if (holder.soaked !== undefined) return Infinity;
+  const restartedAt = Date.parse(holder.drift.kept.restart?.at ?? "") || 0;
+  return restartedAt + Math.max(soakOf(holder), SHORTEST_PATIENCE) - now;
 }

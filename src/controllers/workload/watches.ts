@@ -3,23 +3,22 @@ import { JOB } from "../../api/kinds/jobs.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refTo } from "../../api/ref.ts";
 import type { Keyring } from "../../model/keyring.ts";
-import { type Consumer, idOf } from "../../model/workload/consumer.ts";
-import { follow } from "../../model/workload/follow.ts";
+import { type Consumer, refIn } from "../../model/workload/consumer.ts";
 import { readStaging } from "../../model/workload/rollout_policy.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
 import { selects } from "./inspect.ts";
 import type { StateObserver } from "./observe_state.ts";
 import { ownerOf } from "./pods.ts";
-import { STAGES_KEY } from "./stages.ts";
+import type { Members } from "./rotation/members.ts";
+import { rotationKey } from "./rotation/standing.ts";
 
-/** The stages' key goes through every staged workload, so it is queued only for events that can change its result. */
-export function watchesOf(context: Context, observer: StateObserver, keyring: Keyring): Watch[] {
-  const { consumers, sources, pods } = observer;
+/** A rotation's key is woken by its source and its record. Of its consumers it learns through their summaries. */
+export function watchesOf(context: Context, observer: StateObserver, members: Members, keyring: Keyring): Watch[] {
+  const { consumers, sources, pods, records } = observer;
+  const anyOptedIn = () => consumers.optedIn.size > 0;
 
-  function keysOf(found: Consumer[], withStages = true): string[] {
-    const concerned = found.filter(({ ref, rules }) => ref.kind !== JOB.kind || rules.optedIn);
-    const staged = withStages && concerned.some((each) => observer.isStaged(each));
-    return [...concerned.map(({ ref }) => keyOf(ref)), ...staged ? [STAGES_KEY] : []];
+  function keysOf(found: Consumer[]): string[] {
+    return found.filter(({ ref, rules }) => ref.kind !== JOB.kind || rules.optedIn).map(({ ref }) => keyOf(ref));
   }
 
   function keysForData(ref: Ref, object: KubeObject): string[] {
@@ -27,40 +26,57 @@ export function watchesOf(context: Context, observer: StateObserver, keyring: Ke
     const hasPolicy = problems.length > 0 || Object.keys(values).length > 0;
     // A source that is created again releases the restarts that its copies held while it was gone.
     const mayGovern = hasPolicy || context.settings.defaultRolloutBatch !== undefined || sources.wasJustCreated(object);
-    const reached = mayGovern && consumers.optedIn.size > 0 ? sources.lineage.withCopies(ref) : [ref];
-    const readers = reached.flatMap((data) =>
-      consumers.mayRead(data).filter((consumer) =>
-        consumer.template.references.some((each) => idOf(each) === idOf(data)) ||
-        follow(consumer, idOf(data), undefined, false)
-      )
-    );
-    return [...problems.length > 0 ? [keyOf(ref)] : [], ...hasPolicy ? [STAGES_KEY] : [], ...keysOf(readers)];
+    const reached = mayGovern && anyOptedIn() ? sources.lineage.withCopies(ref) : [ref];
+    const key = keyOf(ref);
+    const rotates = records.objectsOf(key).length > 0 ||
+      (anyOptedIn() && sources.lineage.chain(ref).length === 1 && members.treeOf(key).readers.size > 0);
+    return [
+      ...problems.length > 0 ? [key] : [],
+      ...rotates ? [rotationKey(key)] : [],
+      ...keysOf(reached.flatMap((data) => consumers.readersOf(data))),
+    ];
   }
 
-  /** For events that can change only a workload's health, which the stages need only for holders of a slot. */
-  function healthKeys(found: Consumer[]): string[] {
-    const holding = found.some(({ rules }) => rules.baseline?.restart?.holding);
-    return [...found.map(({ ref }) => keyOf(ref)), ...holding ? [STAGES_KEY] : []];
+  /** The keys that say what the consumers of this object wait for. */
+  function stagesOf(ref: Ref): string[] {
+    const policies = anyOptedIn() ? sources.policies(ref) : [];
+    return policies.filter(({ batch }) => batch !== undefined).map(({ root }) => rotationKey(root));
   }
 
-  const ownerKeys = (owners: Ref[]) =>
-    healthKeys(owners.filter((ref) => consumers.optedIn.has(keyOf(ref))).flatMap((ref) => consumers.find(ref) ?? []));
-  const anyOptedIn = () => consumers.optedIn.size > 0;
+  const ownerKeys = (owners: Ref[]) => owners.map(keyOf).filter((key) => consumers.optedIn.has(key));
   return [
     ...consumers.informers.map((informer) =>
       watch({
         informer,
         keys(object) {
           const consumer = consumers.consumer(informer.kind.kind, object);
-          // While the stages are idle, the consumer's own result wakes them if it needs a slot.
-          return keysOf([consumer, ...consumers.borrowers(consumer.ref)], !context.isIdle(STAGES_KEY));
+          const isManaged = consumers.optedIn.has(keyOf(consumer.ref));
+          const listing = isManaged ? [] : records.listing(consumer.ref).map(rotationKey);
+          return [...keysOf([consumer, ...consumers.borrowers(consumer.ref)]), ...listing];
+        },
+        reporters(object) {
+          const consumer = consumers.consumer(informer.kind.kind, object);
+          const followed = consumer.rules.optedIn ? sources.followedBy(consumer) : [];
+          return followed.flatMap(({ id }) => stagesOf(refIn(consumer.ref.namespace, id)));
         },
       })
     ),
     ...sources.informers.map((informer) =>
-      watch({ informer, keys: (object) => keysForData(refTo(informer.kind.kind, object), object) })
+      watch({
+        informer,
+        keys: (object) => keysForData(refTo(informer.kind.kind, object), object),
+        reporters: (object) => stagesOf(refTo(informer.kind.kind, object)),
+      })
     ),
-    keyring.watch(() => [...consumers.optedIn, STAGES_KEY]),
+    watch({
+      informer: records.informer,
+      keys(object) {
+        const root = records.claimOf(object)?.source;
+        if (root === undefined) return [];
+        return [rotationKey(root), ...records.onlyProgressed(object) ? [] : members.of(root)];
+      },
+    }),
+    keyring.watch(() => consumers.optedIn),
     watch({ informer: pods.informer, while: anyOptedIn, keys: (pod) => ownerKeys(ownerOf(pod)) }),
     watch({
       informer: pods.claims,
@@ -71,7 +87,7 @@ export function watchesOf(context: Context, observer: StateObserver, keyring: Ke
       informer: pods.services,
       while: anyOptedIn,
       keys: (service) =>
-        healthKeys(
+        keysOf(
           consumers.optedInWithin(service.metadata.namespace).filter((each) => selects(service, each.template.labels)),
         ),
     }),

@@ -13,6 +13,10 @@ export interface Followed {
   required: string[];
   /** The pods read the object, as opposed to an annotation only naming it. */
   read: boolean;
+  /** They read it through variables alone, so a container reads it afresh at each restart. */
+  byEnvironment: boolean;
+  /** They cannot start without the object. */
+  vital: boolean;
   /** Creating the object counts as a change: only in keywake's dialect, and only if pods can start without it. */
   creationCounts: boolean;
   /** Reloader's `ignore` or `match` leaves the object out. It is still tracked, so that editing those restarts nothing. */
@@ -73,6 +77,8 @@ export function follow(
     keys,
     required: keysOf(all.filter(isRequired)),
     read: all.length > 0,
+    byEnvironment: all.length > 0 && !template.mounted.includes(id),
+    vital: all.some(isRequired),
     creationCounts: native && all.every(({ optional }) => optional),
     muted: (obeysIgnore && isAnnotated(annotations, "ignore")) ||
       (!whole && !automatic && !isAnnotated(annotations, "match")),

@@ -3,10 +3,11 @@ import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
 import { STAGE_FIELDS } from "../../api/annotations/restart.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref } from "../../api/ref.ts";
+import { perObject } from "../../per_object.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import { type Link, upstreamOf } from "../lineage.ts";
 
-const DEFAULT_SOAK = 30_000;
+export const DEFAULT_SOAK = 30_000;
 
 export interface ChainLink extends Link {
   /** The copy's source, if that has been deleted. Its `hold` and `rollout-batch` are then unknown. */
@@ -17,8 +18,12 @@ export interface ChainLink extends Link {
 export interface RolloutPolicy extends ChainLink {
   /** The source, as `keyOf` gives it. */
   key: string;
+  /** The first source of its chain, whose rotations these are. */
+  root: string;
   batch?: number;
   soak: number;
+  /** Its consumers must soak: it has a batch, or sets a soak time without one. */
+  soaks: boolean;
   hold: boolean;
   /** Invalid annotations. They put restarts on hold, since the mistake may be in `hold` or `rollout-batch`. */
   problems: string[];
@@ -26,9 +31,16 @@ export interface RolloutPolicy extends ChainLink {
   staleCopy?: Ref;
 }
 
-export function readStaging({ metadata }: KubeObject): Annotated<typeof STAGE_FIELDS> {
-  return readAnnotations("Secret or ConfigMap", STAGE_FIELDS, metadata.annotations);
-}
+const UNSTAGED: Annotated<typeof STAGE_FIELDS> = { values: {}, problems: [] };
+
+/** Read once for each set of annotations, which keeps its identity when only the data changes. */
+export const readStaging = perObject(
+  ({ metadata }: KubeObject): Annotated<typeof STAGE_FIELDS> => {
+    const read = readAnnotations("Secret or ConfigMap", STAGE_FIELDS, metadata.annotations);
+    return read.problems.length + Object.keys(read.values).length === 0 ? UNSTAGED : read;
+  },
+  ({ metadata }) => metadata.annotations,
+);
 
 /** Whether the mirror controller has yet to set, add or remove a key of a copy. */
 export function isBehind(copy: KubeObject, held: Fingerprint, source: KubeObject, offered: Fingerprint): boolean {
@@ -41,14 +53,20 @@ export function isBehind(copy: KubeObject, held: Fingerprint, source: KubeObject
 
 /** The policies on a chain, which runs from the object that pods read up to its first source. */
 export function policiesOn(chain: ChainLink[], defaultBatch: number | undefined): RolloutPolicy[] {
-  const policies = chain.map((link): RolloutPolicy => {
+  const top = chain.at(-1);
+  if (top === undefined) return [];
+  const unstaged = chain.every(({ object }) => readStaging(object).values["rollout-batch"] === undefined);
+  return chain.map((link): RolloutPolicy => {
     const { values, problems } = readStaging(link.object);
-    const { "rollout-batch": batch, "rollout-soak": soak = DEFAULT_SOAK, hold = false } = values;
-    return { ...link, key: keyOf(link.ref), batch, soak, hold, problems };
-  });
-  const top = policies.at(-1);
-  if (top && policies.every(({ batch }) => batch === undefined)) top.batch = defaultBatch;
-  return policies.filter((policy) => policy.batch !== undefined || isOnHold(policy));
+    const { "rollout-batch": batch = link === top && unstaged ? defaultBatch : undefined, hold = false } = values;
+    const [soak, soaks] = [values["rollout-soak"] ?? DEFAULT_SOAK, Boolean(batch ?? values["rollout-soak"])];
+    return { ...link, key: keyOf(link.ref), root: keyOf(top.ref), batch, soak, soaks, hold, problems };
+  }).filter((policy) => policy.soaks || isOnHold(policy));
+}
+
+/** A duration that the nearest link of a chain sets. */
+export function nearestSetting(chain: Link[], name: "rollout-timeout" | "rollout-soak"): number | undefined {
+  return chain.map(({ object }) => readStaging(object).values[name]).find((each) => each !== undefined);
 }
 
 export function isOnHold({ hold, problems, lostSource, staleCopy }: RolloutPolicy): boolean {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import * as v from "valibot";
+import { dataWrites, ManagedFieldsSchema } from "../../api/managed_fields.ts";
 import { type StringMap, StringMapSchema } from "../../api/object.ts";
 
 const DATA_FIELDS = ["data", "binaryData"] as const;
@@ -24,17 +25,12 @@ export interface Fingerprint {
   editor?: string;
   /** Whether `editor` wrote after keywake's own last write, or in the same second. */
   edited?: boolean;
-  /** When a field was last set, by the server's clock and in whole seconds. Removing a field does not move it. */
-  writtenAt?: string;
+  /** The field manager that last set the data, unless keywake alone did. */
+  writer?: string;
 }
 
 const WholeSchema = v.object({
-  metadata: v.object({
-    managedFields: v.optional(
-      v.array(v.object({ manager: v.optional(v.string(), ""), time: v.optional(v.string(), "") })),
-      [],
-    ),
-  }),
+  metadata: v.object({ managedFields: ManagedFieldsSchema }),
   type: v.optional(v.string()),
   immutable: v.optional(v.boolean(), false),
   data: StringMapSchema,
@@ -60,8 +56,9 @@ export function parseContent(raw: unknown): Content {
   const edits = metadata.managedFields.sort((a, b) => a.time.localeCompare(b.time));
   const foreign = edits.findLast(({ manager }) => manager !== "keywake");
   const edited = foreign !== undefined && foreign.time === edits.at(-1)?.time;
-  const writtenAt = edits.every(({ time }) => time !== "") ? edits.at(-1)?.time : undefined;
-  return { fingerprint: { type, immutable, entries, editor: foreign?.manager, edited, writtenAt }, values };
+  const writes = dataWrites(edits);
+  const writer = writes.findLast(({ manager, time }) => manager !== "keywake" && time === writes.at(-1)?.time)?.manager;
+  return { fingerprint: { type, immutable, entries, editor: foreign?.manager, edited, writer }, values };
 }
 
 /** The length of the values in an object, or in a patch of one. */

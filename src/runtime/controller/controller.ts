@@ -45,7 +45,10 @@ export class Controller {
     const { informers, clock } = options;
     ({ name: this.name, reconciler: this.reconciler, reports: this.reports } = options);
     this.queue = new WorkQueue(clock, () => this.#schedule());
-    this.evaluator = new Evaluator(this.reconciler, informers, clock, (key) => this.add(key));
+    this.evaluator = new Evaluator(this.reconciler, informers, clock, {
+      isReported: (key) => this.isReported(key),
+      wake: (key, urgently) => urgently ? this.add(key) : this.working && this.queue.addLast(key),
+    });
     this.worker = new Worker(options, this, () => this.#schedule());
     this.#throttled = new ThrottledLog(getLogger(this.name));
     this.#slice = new TimeSlice(clock, TIME_SLICE);
@@ -75,6 +78,11 @@ export class Controller {
     return (this.queue.running - this.worker.outside) * this.options.weight;
   }
 
+  /** Whether the caches that run only while they are needed have synced too. */
+  get seesAll(): boolean {
+    return this.reconciler.watches.every(({ informer }) => informer.hasSynced);
+  }
+
   get #synced(): boolean {
     return this.reconciler.watches.every((watch) => watch.while || watch.informer.hasSynced);
   }
@@ -87,10 +95,6 @@ export class Controller {
   /** Observes and decides a key for a query, and applies nothing. */
   evaluate(key: string): Promise<Result> {
     return this.evaluator.evaluate(key, () => this.#permit === undefined);
-  }
-
-  isIdle(key: string): boolean {
-    return this.isReported(key) && !this.queue.isDelayed(key) && this.reports.get(key).length === 0;
   }
 
   /** Starts, stops or restarts the work, after a change of leadership or of a cache's status. */
@@ -114,7 +118,9 @@ export class Controller {
   allKeys(): Set<string> {
     const keys = new Set([...this.reports.keys(), ...this.reconciler.staticKeys ?? []]);
     for (const watch of this.reconciler.watches) {
-      for (const object of watch.informer.store.all()) for (const key of this.#keysOf(watch, object)) keys.add(key);
+      for (const object of watch.informer.store.all()) {
+        for (const key of this.#keysOf(watch, object, true)) keys.add(key);
+      }
     }
     return keys;
   }
@@ -122,7 +128,7 @@ export class Controller {
   /** The keys whose result depends on an object. */
   keysFor(kind: string, object: KubeObject): Set<string> {
     const watches = this.reconciler.watches.filter(({ informer }) => informer.kind.kind === kind);
-    return new Set(watches.flatMap((watch) => this.#keysOf(watch, object)));
+    return new Set(watches.flatMap((watch) => this.#keysOf(watch, object, true)));
   }
 
   trigger(keys: Set<string>, lane?: string): void {
@@ -169,9 +175,9 @@ export class Controller {
   }
 
   /** An exception for one object must not keep the others from being reconciled. */
-  #keysOf(watch: Watch, object: KubeObject): string[] {
+  #keysOf(watch: Watch, object: KubeObject, withReporters = false): string[] {
     try {
-      return [...watch.keys(object)];
+      return [...watch.keys(object), ...withReporters && watch.reporters?.(object) || []];
     } catch (error) {
       const subject = describe(refTo(watch.informer.kind.kind, object));
       this.#throttled.write("keys", "error", `Cannot tell what depends on ${subject}`, { error });
@@ -196,6 +202,7 @@ export class Controller {
 
   async #work(key: string, permit: Permit): Promise<void> {
     this.queue.done(key, await this.worker.run(key, permit));
+    this.evaluator.peers.reconciled(key);
     this.#schedule();
     this.options.progressed();
   }

@@ -4,7 +4,8 @@ import { hasCode } from "../../kube/errors.ts";
 import type { Clock } from "../../time.ts";
 import type { Informers } from "../cache/informers.ts";
 import type { ProbeState, Reconciler, View } from "../reconciler.ts";
-import { type LiveRead, NOTHING, type Result, Stale } from "../result.ts";
+import { type LiveRead, NOTHING, type Result, Stale, type Summary } from "../result.ts";
+import { type PeerQueue, Peers } from "./peers.ts";
 import { Probes } from "./probes.ts";
 import { Retained } from "./retained.ts";
 
@@ -13,6 +14,7 @@ const MOST_CONFIRMATIONS = 10;
 /** Turns a key into a result, the same way for a worker and for a query. It holds all that a controller remembers. */
 export class Evaluator {
   readonly probes: Probes;
+  readonly peers: Peers;
   /** When each timer started, on the monotonic clock. A new leader starts afresh, which only delays writes. */
   readonly #timers = new Retained(() => this.clock.monotonic());
   /** Each key's last trigger: when it came, in epoch milliseconds and in the sequence of calls. */
@@ -23,14 +25,15 @@ export class Evaluator {
     private readonly reconciler: Reconciler,
     private readonly informers: Informers,
     private readonly clock: Clock,
-    requeue: (key: string) => void,
+    queue: PeerQueue,
   ) {
-    this.probes = new Probes(reconciler.prober, clock, requeue);
+    this.probes = new Probes(reconciler.prober, clock, (key) => queue.wake(key, true));
+    this.peers = new Peers(queue);
   }
 
-  /** The keys for which a timer or a call is remembered. */
+  /** The keys for which a timer, a call or a summary is remembered. */
   keys(): string[] {
-    return [...this.#timers.keys(), ...this.probes.calls.keys()];
+    return [...this.#timers.keys(), ...this.probes.calls.keys(), ...this.peers.keys()];
   }
 
   /**
@@ -38,7 +41,7 @@ export class Evaluator {
    * there and a wait must still run out. `clear` drops those timers before a standby leads.
    */
   evaluate(key: string, onStandby = () => false): Promise<Result> {
-    return this.#decide(key, onStandby);
+    return this.#decide(key, false, onStandby);
   }
 
   /** For the leader's workers. `leading` ends with the Lease, after which nothing is remembered. */
@@ -46,7 +49,7 @@ export class Evaluator {
     const trigger = this.#triggers.get(key);
     const calls: string[] = [];
     let heedsTriggers = false;
-    const result = await this.#decide(key, () => !leading.aborted, (call) => {
+    const result = await this.#decide(key, true, () => !leading.aborted, (call) => {
       heedsTriggers = true;
       if (call === undefined || leading.aborted) return;
       calls.push(call);
@@ -56,6 +59,7 @@ export class Evaluator {
     if (leading.aborted) return result;
     if (trigger && !heedsTriggers && this.#triggers.get(key) === trigger) this.#triggers.delete(key);
     this.probes.calls.set(key, calls);
+    this.peers.decided(key, result);
     return result;
   }
 
@@ -70,6 +74,7 @@ export class Evaluator {
   /** For when the controller stops working: another replica may then answer the triggers and make newer calls. */
   pause(): void {
     this.probes.clear();
+    this.peers.clear();
     this.#triggers.clear();
   }
 
@@ -83,10 +88,19 @@ export class Evaluator {
    * Decides again until the live reads in the result's `confirm` were made just before it. `asked` is told whenever
    * `observe` asks about the key's trigger, with the name of the call if it asks about one.
    */
-  async #decide(key: string, remembers: () => boolean, asked?: (call?: string) => void): Promise<Result> {
+  async #decide(
+    key: string,
+    leads: boolean,
+    remembers: () => boolean,
+    asked?: (call?: string) => void,
+  ): Promise<Result> {
     const { clock, informers, informers: { rewinds } } = this;
     const view: View = {
       elapsed: (name) => Math.max(0, clock.monotonic() - (this.#timers.get(name) ?? Infinity)),
+      leads,
+      summaryOf: <Data>(other: string) => leads ? this.peers.summaryOf(other, key) as Summary<Data> : undefined,
+      evaluate: (other) => this.#decide(other, leads, () => !leads && remembers()),
+      isRestarting: (other) => leads && this.peers.isRestarting(other, key),
       triggeredAt: () => {
         asked?.();
         return this.#triggers.get(key)?.at ?? 0;

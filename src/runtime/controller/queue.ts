@@ -14,6 +14,7 @@ export class WorkQueue {
   readonly #lowPriority = new Set<string>();
   readonly #running = new Set<string>();
   readonly #dirty = new Map<string, string>();
+  readonly #dirtyLast = new Set<string>();
   readonly #delayed = new Map<string, { due: number; cancel(): void }>();
 
   /** `onWork` is called whenever a key becomes ready to be taken. */
@@ -32,10 +33,6 @@ export class WorkQueue {
     return this.#laneOf.has(key) || this.#lowPriority.has(key) || this.#running.has(key);
   }
 
-  isDelayed(key: string): boolean {
-    return this.#delayed.has(key);
-  }
-
   /** A key that is already waiting moves only to a shorter lane. */
   add(key: string, lane = ""): void {
     if (this.#running.has(key)) {
@@ -51,6 +48,13 @@ export class WorkQueue {
     }
     this.#lanes.set(lane, keys.add(key));
     this.#laneOf.set(key, lane);
+    this.onWork();
+  }
+
+  /** Adds the key behind all other work. */
+  addLast(key: string): void {
+    if (this.#running.has(key)) this.#dirtyLast.add(key);
+    else if (!this.#laneOf.has(key)) this.#lowPriority.add(key);
     this.onWork();
   }
 
@@ -85,10 +89,9 @@ export class WorkQueue {
   done(key: string, onlyToCheck = false): void {
     this.#running.delete(key);
     const lane = this.#dirty.get(key);
-    if (!this.#dirty.delete(key)) return;
-    if (!onlyToCheck || lane !== key) return this.add(key, lane);
-    this.#lowPriority.add(key);
-    this.onWork();
+    const [dirty, last] = [this.#dirty.delete(key), this.#dirtyLast.delete(key)];
+    if (dirty && (!onlyToCheck || lane !== key)) this.add(key, lane);
+    else if (dirty || last) this.addLast(key);
   }
 
   #start(key: string): string {

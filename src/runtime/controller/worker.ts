@@ -66,9 +66,9 @@ export class Worker {
     return [...this.errors.keys(), ...this.#failures.keys()];
   }
 
-  stalledFor(key: string): number {
-    const since = this.#stalls.get(key);
-    return since ? Math.max(0, this.options.clock.now() - Math.min(since.stalled, since.failing)) : 0;
+  stalledFor(): number {
+    const since = [...this.#stalls.values()].map(({ stalled, failing }) => Math.min(stalled, failing));
+    return Math.max(0, this.options.clock.now() - Math.min(...since));
   }
 
   /** Resets the key's retry backoff and revert limiter. */
@@ -108,12 +108,13 @@ export class Worker {
   async #carryOut(key: string, result: Result, permit: Permit): Promise<void> {
     const { clock, writer } = this.options;
     let { conditions, requeueAfter = Infinity } = result;
+    if (result.undecided) conditions = [...this.options.reports.get(key)];
     const stuck = new Set<string>();
     let made = false;
     let failed = false;
     for (const change of result.changes) {
       const object = keyOf(change.object);
-      if (stuck.has(object)) continue;
+      if (stuck.has(object) || (change.unplanned && writer.dryRun)) continue;
       const delay = change.effect ? 0 : this.#limiter.delay(object, change.desiredHash, clock.monotonic());
       if (delay > 0) {
         [conditions, requeueAfter] = [afterReverts(conditions, change), Math.min(requeueAfter, delay)];

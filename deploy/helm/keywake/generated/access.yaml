@@ -33,6 +33,7 @@ controllers:
     - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {triggerCronjobs: false}}
     - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {triggerCronjobs: false}}
     - {scope: own, group: '', resource: secrets, verbs: [get, list, watch, create]}
+    - {scope: own, group: '', resource: configmaps, verbs: [get, list, watch, create, patch, delete]}
     - {scope: cluster, group: apiextensions.k8s.io, resource: customresourcedefinitions, verbs: [list, watch]}
     - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {triggerCronjobs: true}}
     - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {triggerCronjobs: true}}

@@ -1,0 +1,45 @@
+import * as v from "valibot";
+import { PREFIX, stored } from "./field.ts";
+
+/** Labels the ConfigMaps that hold the records of rotations, and names the annotation that has the record. */
+export const ROTATION = `${PREFIX}rotation`;
+
+/** A record names at most this many data keys in each of its lists, and this many failed consumers. */
+export const MOST_LISTED = 32;
+
+const RotationSchema = v.object({
+  v: v.literal(1),
+  /** As `Secret/namespace/name`. */
+  source: v.string(),
+  /** Counts the source's rotations, from 1. */
+  number: v.number(),
+  began: v.string(),
+  /** When the source's data was written, in epoch seconds by the API server's clock. */
+  writtenAt: v.number(),
+  /** The field manager that wrote it. */
+  manager: v.optional(v.string()),
+  /** The data keys that changed, and how many more did. Absent if the content before is not known. */
+  keys: v.optional(v.array(v.string())),
+  moreKeys: v.optional(v.number()),
+  /** The leader's watch showed this content directly after the one before. */
+  watched: v.optional(v.boolean()),
+  /** An HMAC of the content, and of each key unless there are too many. They tell what the next rotation changes. */
+  digest: v.string(),
+  digests: v.optional(v.array(v.tuple([v.string(), v.string()]))),
+  /** `done` is written in steps of a tenth of `total`. */
+  consumers: v.object({ total: v.number(), done: v.number(), failed: v.number() }),
+  /** Consumers that failed on the value. They stop the stages until they have soaked, even if they are deleted. */
+  failed: v.array(v.string()),
+  /** The changed keys on which some consumer has been healthy; `*` stands for all. */
+  proved: v.array(v.string()),
+  /** Every consumer has had its turn, and some failed on a key that none has proved. */
+  unproven: v.optional(v.boolean()),
+  ended: v.optional(v.object({ at: v.string(), outcome: v.picklist(["Completed", "Superseded"]) })),
+  /** An HMAC of all the rest, and of the ConfigMap's name. */
+  seal: v.string(),
+});
+
+/** One change of a source's content, and how far its consumers have followed. It holds no value. */
+export type Rotation = Omit<v.InferOutput<typeof RotationSchema>, "seal">;
+
+export const ROTATION_FIELDS = { rotation: stored(RotationSchema) };

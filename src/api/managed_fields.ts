@@ -1,0 +1,16 @@
+import * as v from "valibot";
+import { list, text } from "./kinds/fields.ts";
+
+/** Who last wrote which fields of an object, and when by the API server's clock. */
+export const ManagedFieldsSchema = list(
+  v.object({ manager: text, time: text, subresource: text, fieldsV1: v.optional(v.unknown()) }),
+);
+
+type ManagedFields = v.InferOutput<typeof ManagedFieldsSchema>;
+
+const DATA_FIELDS = ["f:data", "f:binaryData", "f:stringData"];
+
+/** The entries of the managers that own some of a Secret's or ConfigMap's data. */
+export function dataWrites(entries: ManagedFields): ManagedFields {
+  return entries.filter(({ fieldsV1 }) => DATA_FIELDS.some((field) => field in Object(fieldsV1)));
+}

@@ -1,0 +1,178 @@
+// A consumer's condition with respect to one object that it follows. This is what a trace shows and a wait waits for.
+import { PREFIX } from "../../api/annotations/field.ts";
+import type { BaselineEntry } from "../../api/annotations/restart.ts";
+import { formatDuration } from "../../api/duration.ts";
+import type { Pod } from "../../api/kinds/pods.ts";
+import { describe } from "../../api/ref.ts";
+import { listSome } from "../../api/text.ts";
+import type { RolloutPolicy } from "../../model/workload/rollout_policy.ts";
+import { blocked, CURRENT, type ObjectCondition, pending, type UnprovenPod } from "../../runtime/result.ts";
+import { named } from "./baseline.ts";
+import { holdsOther, isStray } from "./proof.ts";
+import { hasProved } from "./rotation/records.ts";
+import { type Dependency, policyOnHold, slotsHeld, untilStalled, type WorkloadState } from "./state.ts";
+
+export type Link = Omit<ObjectCondition, "object" | "source"> & {
+  /** In how many milliseconds it may change with no event. */
+  dueIn?: number;
+  /** Since when the rotation has been waiting for this, in epoch milliseconds. */
+  stalledSince?: number;
+  /** It has failed in a way that the value may have caused. */
+  hasFailed?: boolean;
+  /** It is healthy only between crashes. */
+  hasRelapsed?: boolean;
+};
+
+export const VALUE_UNPROVEN = "ValueUnproven";
+
+export function linkTo(dependency: Dependency, state: WorkloadState, now: number): Link {
+  const entry = state.drift.present[dependency.id] ?? { digest: null };
+  const pods = dependency.unproven.map((pod): UnprovenPod => ({
+    name: pod.metadata.name,
+    reason: entry.changed || isStray(pod, entry) ? "OtherValue" : "Unproven",
+    terminating: pod.leaving,
+    since: new Date(Math.max(entry.since ?? 0, pod.createdAt) * 1000).toISOString(),
+  }));
+  const link = owing(dependency, state) ?? moving(dependency, entry, state, now) ?? settled(dependency, entry, state);
+  return pods.length > 0 ? { ...link, pods } : link;
+}
+
+/** Its restart is still to come. */
+function owing({ id }: Dependency, state: WorkloadState): Link | undefined {
+  const { changed, cause = `${named(id)} changed`, present } = state.drift;
+  if (!changed.includes(id)) return undefined;
+  const policy = policyOnHold(state);
+  if (policy === undefined) {
+    const message = `${cause.charAt(0).toUpperCase()}${cause.slice(1)}, and its restart is due`;
+    return { ...pending("RestartDue", message), awaitsChange: true };
+  }
+  return {
+    ...blocked("Held", `Restarts for ${describe(policy.ref)} are held; ${whyOnHold(policy)}`),
+    warn: policy.ref,
+    // A hold that someone asked for is no stall.
+    stalledSince: policy.hold ? undefined : (present[id]?.since ?? policy.object.writtenAt ?? 0) * 1000,
+  };
+}
+
+/** It has been moved to the present values, and has yet to be rid of its old pods, be healthy, or soak. */
+function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadState, now: number): Link | undefined {
+  const { id, root = "", rotation, unproven } = dependency;
+  const { condition, consumer: { ref, rules, workload }, drift: { kept: { restart }, alreadyRolledOut } } = state;
+  const other = unproven.filter((pod) => holdsOther(pod, entry, dependency));
+  const staying = other.filter(({ leaving }) => !leaving);
+  const policy = slotsHeld(state).find(({ via }) => via.includes(id));
+  const stalledSince = Date.parse(restart?.at ?? rotation?.began ?? "") || now;
+  // Once its own rotation is complete and another has begun that does not concern it, its health is its own affair.
+  const isLongAgo = state.hasRecovered && (rotation?.writtenAt ?? 0) > (entry.since ?? Infinity);
+  const isItsRestart = restart && !restart.wasUnhealthy && (restart.objects?.includes(id) ?? true) && !isLongAgo;
+  const blamed = !rules.skip && (isItsRestart || alreadyRolledOut.includes(id) || state.failedIn.includes(root));
+
+  if (
+    staying.length > 0 && !entry.changed && entry.owed && (workload?.pods.updated ?? 0) >= (workload?.pods.total ?? 0)
+  ) {
+    const message = `Nothing shows whether ${podsNamed(staying)} started on the new ${named(id)}, since its baseline ` +
+      `was lost in mid-rotation; run: kubectl -n ${ref.namespace} rollout restart ${ref.kind.toLowerCase()}/${ref.name}`;
+    return { ...blocked("Unproven", message), warn: ref, stalledSince };
+  }
+  if (condition.state !== "Current" && (blamed || policy || staying.length > 0)) {
+    const left = policy?.batch === undefined ? Infinity : untilStalled(state, now);
+    const hasFailed = Boolean(blamed || policy) && condition.state === "Blocked" && condition.suspectsValue;
+    if (policy && left <= 0) return { ...stall(state), warn: policy.ref, stalledSince, hasFailed };
+    const isStalled = condition.state === "Blocked" && rotation !== undefined && !rotation.ended;
+    return { ...plain(state), dueIn: left, stalledSince: isStalled ? stalledSince : undefined, hasFailed };
+  }
+  const relapse = blamed ? relapsed(dependency, entry, state, now) : undefined;
+  if (relapse?.state === "Blocked" && policy?.batch !== undefined) {
+    return {
+      ...relapse,
+      ...stall({ ...state, condition: { ...relapse, suspectsValue: true } }),
+      warn: policy.ref,
+      stalledSince,
+    };
+  }
+  if (relapse) return relapse;
+  if (policy) return pending("Soaking", `It is healthy, and has to stay so for ${formatDuration(policy.soak)}`);
+  if (other.length > 0) {
+    const verb = staying.length > 0 ? "Pod" : "Terminating pod";
+    const message = `${verb} ${listSome(other.map(({ metadata }) => metadata.name))} may still use the earlier ${
+      named(id)
+    }`;
+    return pending(staying.length > 0 ? "RollingOut" : "OldPodTerminating", message);
+  }
+  if (state.pods === undefined && entry.changed && workload?.pods.desired) {
+    const fix = `grant keywake get, list and watch on pods in ${ref.namespace}`;
+    return blocked("Unproven", `keywake may not read its pods, so it cannot tell what they started on; ${fix}`);
+  }
+}
+
+/** A pod that was made for the values, and is healthy only between crashes. */
+function relapsed({ soak }: Dependency, entry: BaselineEntry, state: WorkloadState, now: number): Link | undefined {
+  const left = (pod: Pod) => ((pod.startedBy ?? 0) + 1) * 1000 + soak - now;
+  const pod = state.pods?.find((each) => each.restarts > 0 && each.createdAt >= (entry.since ?? 0) && left(each) > 0);
+  if (pod === undefined || !entry.changed || soak === 0) return undefined;
+  const overdue = (pod.createdAt + 1) * 1000 + state.timeout - now;
+  const what = `Pod ${pod.metadata.name} is ready, but its containers have been restarted`;
+  return overdue <= 0 && pod.restarts > 1
+    ? {
+      ...blocked("Crashing", `${what} again and again; see its logs`),
+      dueIn: left(pod),
+      hasRelapsed: true,
+      hasFailed: true,
+    }
+    : {
+      ...pending("Soaking", `${what}, so it has to stay up for ${formatDuration(soak)}`),
+      dueIn: overdue > 0 ? Math.min(overdue, left(pod)) : left(pod),
+      hasRelapsed: true,
+    };
+}
+
+/** No pod is known to hold other values, and its health is not put down to these. */
+function settled(dependency: Dependency, entry: BaselineEntry, state: WorkloadState): Link {
+  const { id, rotation, unproven } = dependency;
+  const { condition, consumer: { workload } } = state;
+  if (condition.state !== "Current" && entry.changed && !hasProved(dependency, entry)) {
+    const message = `No consumer has been healthy on the new ${named(id)}, so it may be wrong. ${condition.message}`;
+    return (rotation?.unproven && condition.state === "Blocked" ? blocked : pending)(VALUE_UNPROVEN, message);
+  }
+  if (unproven.length > 0 || (state.pods === undefined && workload?.pods.total)) {
+    const pods = state.pods
+      ? `${podsNamed(unproven)} started before or after`
+      : "its pods, which it may not read, have";
+    const message = `keywake cannot tell whether ${pods} the last write of ${named(id)}; restart it to be sure`;
+    return { ...pending("Unproven", message), advisory: "unproven" };
+  }
+  return condition.state === "Current" ? CURRENT : { ...plain(state), advisory: "unhealthy" };
+}
+
+function plain({ condition: { state, reason, message } }: WorkloadState): Link {
+  return { state, reason, message };
+}
+
+function podsNamed(pods: Pod[]): string {
+  return `pod ${listSome(pods.map(({ metadata }) => metadata.name))}`;
+}
+
+function whyOnHold({ hold, problems, lostSource, staleCopy }: RolloutPolicy): string {
+  if (hold) return `remove ${PREFIX}hold from it to release them`;
+  if (staleCopy) return `${describe(staleCopy)} does not have its value; keywake trace on that copy gives the cause`;
+  if (lostSource === undefined) return problems.join("; ");
+  return `its value came from ${describe(lostSource)}, which was deleted or has lost its annotations, and may have ` +
+    "staged it; bring that back with its annotations, or restart the workloads by hand";
+}
+
+function stall({ consumer: { ref }, condition }: WorkloadState): Link {
+  const skip = `annotate that workload with ${PREFIX}rollout-skip: "true"`;
+  const fix = condition.suspectsValue ? `correct the value, put the old one back, or ${skip}` : `mend that, or ${skip}`;
+  if (condition.state === "Blocked") {
+    return blocked(
+      "RolloutStalled",
+      `The rotation stopped at ${describe(ref)}. ${condition.message}. To go on, ${fix}`,
+    );
+  }
+  // The counts of a rollout change too often for an Event.
+  const cause = condition.reason === "RollingOut" ? "" : ` ${condition.message}.`;
+  return pending(
+    "RolloutSlow",
+    `The rotation waits for ${describe(ref)}, which is not healthy yet.${cause} To go on without it, ${skip}`,
+  );
+}

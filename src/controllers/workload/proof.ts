@@ -1,0 +1,78 @@
+// Which values a pod started with, from when it started and when those values came and went.
+import type { BaselineEntry } from "../../api/annotations/restart.ts";
+import type { Pod } from "../../api/kinds/pods.ts";
+import type { Followed } from "../../model/workload/follow.ts";
+import type { Version } from "./timeline.ts";
+
+/** A list of pods in a baseline has at most this many. */
+export const MOST_NAMED = 50;
+
+/** A pod that has not ended. The times are on the monotonic clock, and only the leader has them. */
+export interface SeenPod {
+  pod: Pod;
+  /** When the watch showed that it, or its workload, had just been created. */
+  createdSeenAt?: number;
+  /** When its containers were first seen to have started. */
+  startSeenAt?: number;
+}
+
+type Reading = Pick<Followed, "byEnvironment">;
+type Proof = Partial<BaselineEntry>;
+
+/** How a baseline names a pod. */
+export function tagOf({ metadata: { uid } }: Pod): string {
+  return uid.slice(0, 8);
+}
+
+/** The earliest second in which the pod can have read the object. A volume may be as old as its pod. */
+function readFrom(pod: Pod, { byEnvironment }: Reading): number {
+  return byEnvironment ? pod.startedFrom : pod.createdAt;
+}
+
+/** The API server's timestamps count whole seconds. Within one, the order in which the watches showed the two decides. */
+export function startedAfter({ pod, createdSeenAt = -Infinity }: SeenPod, version: Version, reading: Reading): boolean {
+  const { writtenAt, seenAt } = version;
+  const from = readFrom(pod, reading);
+  return from > (writtenAt ?? Infinity) || (from >= (writtenAt ?? 0) && createdSeenAt > seenAt);
+}
+
+export function startedBefore({ pod: { startedBy }, startSeenAt = Infinity }: SeenPod, version: Version): boolean {
+  const { writtenAt = 0, seenAt, timely } = version;
+  return startedBy !== undefined && (startedBy < writtenAt || (timely === true && startSeenAt < seenAt));
+}
+
+/** The pods that may have started while the version at this index stood. `versions` has the newest first. */
+export function startedDuring(pods: SeenPod[], versions: Version[], index: number, reading: Reading): SeenPod[] {
+  const [version, next] = [versions[index], versions[index - 1]];
+  return pods.filter((each) =>
+    version && !startedBefore(each, version) && !(next && startedAfter(each, next, reading))
+  );
+}
+
+/** The line in time that leaves these pods unproven, and all that are older than `earliest`, but no later one. */
+export function cutAfter(
+  suspects: SeenPod[],
+  earliest: number,
+  reading: Reading,
+): Pick<BaselineEntry, "since" | "doubted"> {
+  const since = suspects.reduce((latest, { pod }) => Math.max(latest, readFrom(pod, reading)), earliest);
+  const doubted = suspects.filter(({ pod }) => readFrom(pod, reading) === since).map(({ pod }) => tagOf(pod)).sort();
+  if (doubted.length > MOST_NAMED) return { since: since + 1, doubted: undefined };
+  return { since, doubted: doubted.length > 0 ? doubted : undefined };
+}
+
+export function isStray(pod: Pod, { strays }: Proof): boolean {
+  return strays?.includes(tagOf(pod)) ?? false;
+}
+
+/** Whether each container of the pod started on the values that the entry stands for. */
+export function isProven(pod: Pod, entry: Proof, reading: Reading): boolean {
+  const { since = 0, doubted } = entry;
+  const from = readFrom(pod, reading);
+  return !isStray(pod, entry) && (from > since || (from === since && !doubted?.includes(tagOf(pod))));
+}
+
+/** Whether the pod is not proven, and keywake saw the change that it may have missed. */
+export function holdsOther(pod: Pod, entry: Proof, reading: Reading): boolean {
+  return isStray(pod, entry) || (Boolean(entry.changed || entry.owed) && !isProven(pod, entry, reading));
+}

@@ -1,0 +1,26 @@
+import type { Result } from "../../../runtime/result.ts";
+import type { ObservedRotation } from "./observe.ts";
+import { decideRecords } from "./record.ts";
+import { decideStages } from "./stages.ts";
+import { rotationKey } from "./standing.ts";
+
+/** Keeps a first source's record, and restarts the consumers whose turn it is. */
+export function decideRotation({ root, records, stages, timers, delays }: ObservedRotation, now: number): Result {
+  const known = stages === "later" ? undefined : stages;
+  const staged = known && decideStages(root, known, now);
+  const isStopped = stages === "later" || Boolean(staged?.isStopped);
+  const recorded = records && decideRecords(root, records, isStopped, now);
+  const decides = known?.decider === rotationKey(root);
+  const restarts = staged?.changes ?? [];
+  return {
+    // The record comes first, so that a failure is stored before anything else is done about it.
+    changes: [...recorded?.changes ?? [], ...decides && !known.mustWait ? restarts : []],
+    conditions: staged?.conditions ?? [],
+    undecided: stages === "later",
+    postponed: decides ? staged?.postponed : undefined,
+    stalledSince: staged?.stalledSince,
+    enqueue: known && !decides && restarts.length > 0 ? [known.decider] : undefined,
+    timers,
+    requeueAfter: Math.min(recorded?.requeueAfter ?? Infinity, ...delays.filter((left) => left > 0)),
+  };
+}

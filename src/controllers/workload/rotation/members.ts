@@ -1,0 +1,86 @@
+import type { KubeObject } from "../../../api/object.ts";
+import { keyOf, type Ref, refOf, refTo } from "../../../api/ref.ts";
+import { upstreamOf } from "../../../model/lineage.ts";
+import { readStaging } from "../../../model/workload/rollout_policy.ts";
+import type { Consumers } from "../consumers.ts";
+import type { Sources } from "../sources.ts";
+
+/** A first source with all its copies, and who may read them. Each set has keys as `keyOf` gives them. */
+export interface Tree {
+  objects: Set<string>;
+  namespaces: Set<string>;
+  /** The objects that can have slots to give. */
+  staged: string[];
+  /** The consumers that have opted in, or whose annotations are not valid. */
+  readers: Set<string>;
+}
+
+/** Only the trees of recent rotations are asked for again and again. */
+const MOST_TREES = 64;
+
+/** The consumers of each first source. A rotation asks at every step, so they are found anew only after a change. */
+export class Members {
+  readonly #trees = new Map<string, Tree>();
+
+  constructor(
+    private readonly consumers: Consumers,
+    private readonly sources: Sources,
+    private readonly defaultBatch: number | undefined,
+  ) {
+    for (const { kind: { kind }, store } of sources.informers) {
+      store.subscribe((before, after) => {
+        if (this.#trees.size === 0 || before?.metadata.annotations === after?.metadata.annotations) return;
+        const touched = [before ?? [], after ?? []].flat().flatMap((object) => withUpstream(kind, object));
+        this.#forget(({ objects }) => touched.some((each) => objects.has(each)));
+      });
+    }
+    for (const { kind: { kind }, store } of consumers.informers) {
+      store.subscribe((before, after) => {
+        if (this.#trees.size === 0) return;
+        const [was, is] = [before, after].map((object) => object && consumers.membershipOf(kind, object));
+        if (was !== is) this.#forget(({ namespaces }) => namespaces.has((after ?? before)?.metadata.namespace ?? ""));
+      });
+    }
+  }
+
+  treeOf(root: string): Tree {
+    const tree = this.#trees.get(root) ?? this.#find(refOf(root));
+    this.#trees.delete(root);
+    if (tree.readers.size > 0) this.#trees.set(root, tree);
+    if (this.#trees.size > MOST_TREES) this.#trees.delete(this.#trees.keys().next().value ?? "");
+    return tree;
+  }
+
+  /** The readers, and the workloads that hold a slot although their copy is gone. */
+  of(root: string): string[] {
+    const { readers, staged } = this.treeOf(root);
+    const holders = staged.flatMap((source) => this.consumers.holdersOf(source)).map(({ ref }) => keyOf(ref));
+    return [...readers, ...new Set(holders.filter((key) => !readers.has(key)))];
+  }
+
+  #find(root: Ref): Tree {
+    const { consumers, sources: { lineage } } = this;
+    const refs = lineage.withCopies(root);
+    const isStaged = (ref: Ref) => {
+      const object = lineage.find(ref);
+      return object && (readStaging(object).values["rollout-batch"] ?? (ref === root && this.defaultBatch));
+    };
+    const readers = refs.flatMap((ref) => consumers.readersOf(ref))
+      .filter(({ ref, rules }) => rules.invalid || consumers.optedIn.has(keyOf(ref)));
+    return {
+      objects: new Set(refs.map(keyOf)),
+      namespaces: new Set(refs.map(({ namespace }) => namespace)),
+      staged: refs.filter(isStaged).map(keyOf),
+      readers: new Set(readers.map(({ ref }) => keyOf(ref))),
+    };
+  }
+
+  #forget(isOutdated: (tree: Tree) => boolean): void {
+    for (const [root, tree] of this.#trees) if (isOutdated(tree)) this.#trees.delete(root);
+  }
+}
+
+function withUpstream(kind: string, object: KubeObject): string[] {
+  const upstream = upstreamOf(object);
+  return [keyOf(refTo(kind, object)), ...upstream ? [keyOf({ ...upstream, kind })] : []];
+}

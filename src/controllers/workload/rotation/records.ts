@@ -1,0 +1,111 @@
+import * as v from "valibot";
+import type { BaselineEntry } from "../../../api/annotations/restart.ts";
+import { ROTATION, type Rotation, ROTATION_FIELDS } from "../../../api/annotations/rotation.ts";
+import { CONFIG_MAP } from "../../../api/kinds/core.ts";
+import type { KubeObject } from "../../../api/object.ts";
+import { keyOf, type Ref, refTo } from "../../../api/ref.ts";
+import type { DigestKey } from "../../../model/keyring.ts";
+import { perObject } from "../../../per_object.ts";
+import type { Fingerprint } from "../../../runtime/cache/fingerprint.ts";
+import type { Informer } from "../../../runtime/cache/informer.ts";
+import type { Index } from "../../../runtime/cache/store.ts";
+import type { Caches } from "../../../runtime/reconciler.ts";
+
+/** How many records of one source are kept. */
+export const MOST_KEPT = 10;
+
+/** The text of a record. The seal covers the text itself, so that it holds for fields which a later release adds. */
+export function sealed(rotation: Rotation, carrier: Ref, key: DigestKey): string {
+  return JSON.stringify({ ...rotation, seal: key.digest(carrier, JSON.stringify(rotation)) });
+}
+
+export function contentDigest(source: Ref, { entries }: Fingerprint, key: DigestKey): string {
+  return key.digest(source, ["rotation", [...entries].map(([name, { digest }]) => `${name}=${digest}`).sort()]);
+}
+
+/** The records of rotations: ConfigMaps in keywake's own namespace, which have them in an annotation. */
+export class Records {
+  readonly informer: Informer;
+  readonly #by: Index<KubeObject>;
+  readonly #isSealed = perObject((key: DigestKey) =>
+    perObject((object: KubeObject) => {
+      const text = object.metadata.annotations[ROTATION] ?? "";
+      const { seal: _, ...rotation } = JSON.parse(text);
+      return sealed(rotation, refTo(CONFIG_MAP.kind, object), key) === text;
+    })
+  );
+  /** Thousands of consumers ask about one version of a source. */
+  readonly #digests = new WeakMap<Fingerprint, { of: string; digest: string }>();
+  readonly #progressOnly = new WeakSet<KubeObject>();
+
+  /** What an object says, whoever wrote it. */
+  readonly claimOf = perObject(({ metadata: { namespace, annotations } }: KubeObject): Rotation | undefined => {
+    if (namespace !== this.caches.settings.systemNamespace || !(ROTATION in annotations)) return undefined;
+    const result = v.safeParse(ROTATION_FIELDS.rotation, annotations[ROTATION]);
+    if (!result.success || !annotations[ROTATION]?.startsWith("{")) return undefined;
+    const { seal: _, ...rotation } = result.output;
+    return rotation;
+  });
+
+  constructor(private readonly caches: Caches) {
+    this.informer = caches.informers.reachingOwn(CONFIG_MAP);
+    this.#by = this.informer.store.index((object) => {
+      const claim = ROTATION in object.metadata.annotations ? this.claimOf(object) : undefined;
+      return claim ? [claim.source, ...claim.failed.map((consumer) => `failed ${consumer}`)] : [];
+    });
+    this.informer.store.subscribe((before, after) => {
+      if (!before || !(ROTATION in before.metadata.annotations)) return;
+      const [was, is] = [before, after].map((each) => each && JSON.stringify({ ...this.claimOf(each), consumers: 0 }));
+      if (after && was === is) this.#progressOnly.add(before).add(after);
+      else this.#progressOnly.delete(before);
+    });
+  }
+
+  /** The objects that claim to be records of a source. */
+  objectsOf(source: string): KubeObject[] {
+    return this.#by(source);
+  }
+
+  /** A source's records that keywake wrote with this key, newest first. */
+  of(source: string, key: DigestKey): Rotation[] {
+    return this.#by(source).filter(this.#isSealed(key)).flatMap((each) => this.claimOf(each) ?? [])
+      .sort((a, b) => b.number - a.number);
+  }
+
+  /** The rotation that brought this content; absent if it has yet to be recorded. */
+  bringing(source: Ref, content: Fingerprint, key: DigestKey): Rotation | undefined {
+    const [latest] = this.of(keyOf(source), key);
+    const of = `${key.id} ${keyOf(source)}`;
+    if (this.#digests.get(content)?.of !== of) {
+      this.#digests.set(content, { of, digest: contentDigest(source, content, key) });
+    }
+    return latest?.digest === this.#digests.get(content)?.digest ? latest : undefined;
+  }
+
+  /** The sources whose records list a consumer as failed. */
+  listing(consumer: Ref): string[] {
+    return this.#by(`failed ${keyOf(consumer)}`).flatMap((each) => this.claimOf(each)?.source ?? []);
+  }
+
+  /** Whether the event on this record changed its counts and nothing else, which concerns no consumer. */
+  onlyProgressed(object: KubeObject): boolean {
+    return this.#progressOnly.has(object);
+  }
+}
+
+/** Whether a rotation is known to have changed one of these keys; absent `keys` stand for all. */
+export function changesAny({ keys: changed = [], moreKeys }: Rotation, keys: string[] | undefined): boolean {
+  return Boolean(moreKeys) || changed.some((name) => keys?.includes(name) ?? true);
+}
+
+/** Whether some consumer has been healthy on the values that the entry stands for, in their rotation or a later one. */
+export function hasProved(
+  { rotations, rotation }: { rotations: Rotation[]; rotation?: Rotation },
+  { since = 0, keys }: BaselineEntry,
+): boolean {
+  if (rotation === undefined) return false;
+  const own = rotations.findIndex(({ writtenAt }) => writtenAt <= since);
+  if (own < 0 && rotations.length >= MOST_KEPT) return true;
+  return rotations.slice(0, own < 0 ? undefined : own + 1)
+    .some(({ proved }) => proved.some((name) => name === "*" || (keys?.includes(name) ?? true)));
+}

@@ -1,0 +1,235 @@
+import { PREFIX } from "../../../api/annotations/field.ts";
+import { formatDuration } from "../../../api/duration.ts";
+import type { KubeObject } from "../../../api/object.ts";
+import { describe, type Ref, refOf } from "../../../api/ref.ts";
+import { listSome } from "../../../api/text.ts";
+import { refIn } from "../../../model/workload/consumer.ts";
+import { perObject } from "../../../per_object.ts";
+import {
+  blocked,
+  type Change,
+  type ChangeSummary,
+  type ObjectCondition,
+  pending,
+  type Result,
+} from "../../../runtime/result.ts";
+import { recordChange, restartChange, restartSummary } from "../changes.ts";
+import { type PolicyBinding, SHORTEST_PATIENCE } from "../state.ts";
+import type { Absentee, ObservedStages } from "./observe.ts";
+import type { Claim, Turn } from "./standing.ts";
+
+type Verdict = Omit<ObjectCondition, "object">;
+
+/** One source's slots. */
+interface SlotPool {
+  /** Restarted, and not yet healthy for the soak time. */
+  holders: Claim[];
+  /** The consumers whose turn comes next. */
+  next: Claim[];
+  /** Some consumer has moved to the present value. */
+  started: boolean;
+  /** The canary cannot be picked yet: a copy is behind, or unhealthy workloads are still being recorded. */
+  preparing: boolean;
+  /** The source as the first consumer saw it. It can change while the others are observed. */
+  source?: KubeObject;
+  /** What those are told who find it full. Thousands may be, so it is worded once. */
+  whenFull?: Verdict;
+  /** How many holders have stalled, and wait for a person. */
+  stuck: number;
+}
+
+export interface Stages extends Pick<Result, "changes" | "conditions" | "postponed" | "stalledSince"> {
+  /** A workload that cannot soak keeps others from their turn. */
+  isStopped: boolean;
+}
+
+/**
+ * Decides all restarts that need a slot of these sources, in one pass, so that no two can take the same one. Everything
+ * comes from baselines and records, so another replica carries on where this one stopped. The conditions are those in
+ * the chain of `root`.
+ */
+export function decideStages(
+  root: string,
+  observed: Pick<ObservedStages, "summaries" | "absentees">,
+  now: number,
+): Stages {
+  const pass = new Pass(root, observed.absentees, now);
+  const owing: Claim[] = [];
+  for (const { turn } of observed.summaries) {
+    if (turn) pass.count(turn);
+    if (turn?.claim?.ahead.length) owing.push(turn.claim);
+  }
+  const waiting = owing.filter(({ onHold }) => !onHold).sort(inTurn);
+  pass.recordUnhealthy(owing.filter(({ wasUnhealthy }) => wasUnhealthy), waiting);
+  for (const claim of waiting) pass.admit(claim);
+  return pass.finish();
+}
+
+const inLaterStage = perObject(({ state }: Claim) => restartSummary(state, "in a later stage"));
+
+class Pass {
+  readonly #pools = new Map<string, SlotPool>();
+  readonly #changes = new Map<Claim, Change>();
+  readonly #conditions: ObjectCondition[] = [];
+  readonly #postponed: ChangeSummary[] = [];
+  readonly #stalls: number[] = [];
+  /** The absentees that keep someone waiting. */
+  readonly #inTheWay = new Set<Absentee>();
+
+  constructor(private readonly root: string, private readonly absentees: Absentee[], private readonly now: number) {}
+
+  /** Enters a consumer in the pools of its sources. */
+  count({ pools, claim }: Turn): void {
+    for (const { key, source, hasMoved, lags } of pools) {
+      const pool = this.#poolOf(key);
+      pool.source ??= source;
+      pool.started ||= hasMoved;
+      pool.preparing ||= lags || source !== pool.source;
+    }
+    for (const { key } of claim?.held ?? []) {
+      const pool = this.#poolOf(key);
+      pool.holders.push(claim as Claim);
+      pool.started = true;
+      if (claim?.isStuck) pool.stuck++;
+    }
+  }
+
+  /**
+   * Records which workloads are unhealthy before a rotation's first restart. Once the old value is revoked, nothing
+   * could tell them from workloads that the revocation broke.
+   */
+  recordUnhealthy(unhealthy: Claim[], waiting: Claim[]): void {
+    if (unhealthy.length === 0) return;
+    // Each consumer has its own debounce, so the first whose wait is over decides for all.
+    const due = new Set(waiting.filter(({ dueAt }) => dueAt === 0).flatMap((each) => this.#poolsAhead(each)));
+    for (const claim of unhealthy) {
+      const pools = this.#poolsAhead(claim);
+      if (pools.some((pool) => pool.started) || !pools.some((pool) => due.has(pool))) continue;
+      const { consumer, drift: { kept } } = claim.state;
+      this.#make(claim, recordChange(consumer, { ...kept, excused: true }, "it was unhealthy before the rotation"));
+      for (const pool of pools) pool.preparing = true;
+    }
+  }
+
+  /** Restarts a consumer if it gets all its slots, or says what it waits for. */
+  admit(claim: Claim): void {
+    const { state, ahead, held, dueAt } = claim;
+    const needed = held.length === 0 ? ahead : ahead.filter((policy) => !held.includes(policy));
+    const full = needed.find((policy) => {
+      const { holders, next } = this.#poolOf(policy.key);
+      return holders.length + next.length + this.#absentFrom(policy).length >= (policy.batch ?? Infinity);
+    });
+    if (full) {
+      const verdict = this.#poolOf(full.key).whenFull ??= this.#waitingFor(full);
+      this.#tell(claim, full, verdict);
+      if (verdict.state === "Pending") this.#postponed.push(inLaterStage(claim));
+    } else if (
+      dueAt === 0 && needed.map(({ key }) => this.#poolOf(key)).every((pool) => pool.started || !pool.preparing)
+    ) {
+      const hasBegun = this.#poolsAhead(claim).some((pool) => pool.started);
+      this.#make(claim, restartChange(state, this.now, hasBegun));
+    } else {
+      this.#postponed.push(restartSummary(state, "after a wait"));
+      if (dueAt - this.now > SHORTEST_PATIENCE && !state.consumer.rules.skip) this.#warnOfPause(claim);
+    }
+    // Reserve its slots, or a later consumer would become the canary. Not while one of its rotations has stalled,
+    // since that would stall the others too.
+    const hasStalled = (policy: PolicyBinding) =>
+      this.#poolOf(policy.key).stuck + this.#absentFrom(policy).length >= (policy.batch ?? Infinity);
+    if (state.consumer.rules.skip || needed.some(hasStalled)) return;
+    for (const { key } of needed) this.#poolOf(key).next.push(claim);
+  }
+
+  finish(): Stages {
+    const inTheWay = [...this.#inTheWay].filter(({ root }) => root === this.root);
+    for (const { ref, why } of inTheWay) {
+      const source = refOf(this.root);
+      this.#conditions.push({ object: ref, source, ...blocked("RolloutStalled", ABSENT[why](ref)), warn: source });
+      this.#stalls.push((this.#pools.get(this.root)?.source?.writtenAt ?? Infinity) * 1000);
+    }
+    return {
+      changes: [...this.#changes.values()],
+      conditions: this.#conditions,
+      postponed: this.#postponed,
+      stalledSince: this.#stalls.length > 0 ? Math.min(this.now, ...this.#stalls) : undefined,
+      isStopped: inTheWay.length > 0,
+    };
+  }
+
+  #waitingFor(policy: PolicyBinding): Verdict {
+    const { holders, next } = this.#poolOf(policy.key);
+    const absent = this.#absentFrom(policy);
+    for (const each of absent) this.#inTheWay.add(each);
+    const refsOf = (claims: Claim[]) => claims.map(({ state }) => state.consumer.ref);
+    const failed = [...refsOf(holders.filter(({ hasFailed }) => hasFailed)), ...absent.map(({ ref }) => ref)];
+    const names = (refs: Ref[]) => listSome(refs.map(describe), 3);
+    if (failed.length >= (policy.batch ?? Infinity)) {
+      return blocked(
+        "RolloutStopped",
+        `It keeps the old value, since the rotation of ${describe(policy.ref)} stopped at ${names(failed)}`,
+      );
+    }
+    const ahead = names(refsOf(holders.length > 0 ? holders : next.slice(0, policy.batch)));
+    const message = `${describe(policy.ref)} restarts ${policy.batch} at a time; it waits its turn, behind ${ahead}`;
+    return { ...pending("WaitingForSlot", message), awaitsChange: true };
+  }
+
+  /** It is the consumer's turn, and it makes the rotation wait. */
+  #warnOfPause(claim: Claim): void {
+    const { state: { consumer: { ref, rules: { reloader: { pausePeriod } } } }, dueAt, ahead } = claim;
+    if (pausePeriod === 0) return;
+    // Cut to the minute, or each pass would word a new Event.
+    const until = new Date(Math.ceil(dueAt / 60_000) * 60_000).toISOString().replace(":00.000", "");
+    const message = `The rotation waits until ${until} for ${describe(ref)}, whose pause-period is ${
+      formatDuration(pausePeriod)
+    }. To go on, shorten that, or annotate that workload with ${PREFIX}rollout-skip: "true"`;
+    for (const policy of ahead.filter(({ root }) => root === this.root)) {
+      this.#tell(claim, policy, { ...pending("RolloutSlow", message), warn: policy.ref });
+      this.#stalls.push(dueAt - pausePeriod);
+    }
+  }
+
+  #tell({ state: { consumer: { ref } } }: Claim, policy: PolicyBinding, verdict: Verdict): void {
+    if (policy.root !== this.root) return;
+    for (const id of policy.via) this.#conditions.push({ object: ref, source: refIn(ref.namespace, id), ...verdict });
+  }
+
+  /** A write that is refused holds up the rotation, so the source gets the Warning. */
+  #make(claim: Claim, change: Change): void {
+    this.#changes.set(claim, { ...change, warn: claim.ahead[0]?.ref });
+  }
+
+  #absentFrom({ root }: PolicyBinding): Absentee[] {
+    return this.absentees.length === 0 ? this.absentees : this.absentees.filter((each) => each.root === root);
+  }
+
+  #poolsAhead({ ahead }: Claim): SlotPool[] {
+    return ahead.map(({ key }) => this.#poolOf(key));
+  }
+
+  #poolOf(key: string): SlotPool {
+    let pool = this.#pools.get(key);
+    if (!pool) this.#pools.set(key, pool = { holders: [], stuck: 0, next: [], started: false, preparing: false });
+    return pool;
+  }
+}
+
+const OTHERWISE = `correct the value, put the old one back, or raise ${PREFIX}rollout-batch`;
+const ABSENT: Record<Absentee["why"], (ref: Ref) => string> = {
+  "deleted": (ref) =>
+    `The rotation stopped at ${describe(ref)}, which failed on the value and was then deleted. To go on, ${OTHERWISE}`,
+  "opted out": (ref) =>
+    `The rotation stopped at ${
+      describe(ref)
+    }, which failed on the value and no longer follows it. To go on, ${OTHERWISE}`,
+  "invalid": (ref) =>
+    `The rotation stopped at ${
+      describe(ref)
+    }, which holds a slot and has an annotation that is not valid. To go on, correct that`,
+};
+
+/** A corrected value goes to the failed workload first. */
+function inTurn(a: Claim, b: Claim): number {
+  return Number(b.isUnwell) - Number(a.isUnwell) || b.held.length - a.held.length ||
+    a.state.consumer.rules.order - b.state.consumer.rules.order || (a.name < b.name ? -1 : 1);
+}

@@ -1,0 +1,100 @@
+import type { KubeObject } from "../../api/object.ts";
+import { keyOf, refTo } from "../../api/ref.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Context } from "../../runtime/reconciler.ts";
+import type { Clock } from "../../time.ts";
+
+/** One version of a Secret or ConfigMap. */
+export interface Version {
+  /** `null` while the object did not exist; `undefined` if it was never read. */
+  content: Fingerprint | null | undefined;
+  /** In epoch seconds, by the API server's clock. Absent for a deletion, and for the removal of a key. */
+  writtenAt?: number;
+  /** When this process first saw it, on the monotonic clock. It was there by then. */
+  seenAt: number;
+  /** It was seen as it came, so it was not there much before `seenAt` either. */
+  timely?: boolean;
+  /** It came by a list or a read, which may have skipped versions. */
+  afterGap?: boolean;
+}
+
+/** Past versions are kept until the leader has surely drawn its conclusions from them. */
+const KEPT = { least: 4, most: 128, for: 120_000 };
+/** An event that shows a write later than this has lagged, or the clocks disagree. It then orders nothing. */
+const LONGEST_LAG = 1500;
+
+/** Whether the version before this one is the one that was seen. keywake's own writes replace only what it has seen. */
+export function followsDirectly({ afterGap, content }: Version): boolean {
+  return !afterGap || (Boolean(content) && content?.writer === undefined);
+}
+
+/** Whether the API server's timestamp of something that has just been seen is of about now. */
+export function isTimely(second: number | undefined, clock: Clock): boolean {
+  return second !== undefined && Math.abs(clock.now() - second * 1000 - 500) < 500 + LONGEST_LAG;
+}
+
+/**
+ * The versions of Secrets and ConfigMaps that this process has seen come and go. A reconcile sees only the last, but a
+ * pod may have started on any. The leader writes what follows from them into baselines and records.
+ */
+export class Timeline {
+  /** Newest first, handed on from version to version. The first has no `content` yet. */
+  readonly #versions = new WeakMap<KubeObject, Version[]>();
+  /** The same for deleted objects, which may come back. */
+  readonly #deleted = new Map<string, Version[]>();
+  /** An object without an entry was there by this time. */
+  #horizon = -Infinity;
+
+  constructor(private readonly context: Context, informers: Informer[], private readonly isNeeded: () => boolean) {
+    for (const informer of informers) informer.store.subscribe((before, after) => this.#saw(informer, before, after));
+  }
+
+  /** Newest first. Without `remembered`, it is only what the object itself tells. */
+  of(object: KubeObject, content: Fingerprint, remembered: boolean): [Version, ...Version[]] {
+    if (!remembered) return [{ content, writtenAt: object.writtenAt, seenAt: Infinity }];
+    const [present = { writtenAt: object.writtenAt, seenAt: this.#horizon }, ...past] = this.#versions.get(object) ??
+      [];
+    return [{ ...present, content }, ...past];
+  }
+
+  #saw(informer: Informer, before: KubeObject | undefined, after: KubeObject | undefined): void {
+    const { clock, contents } = this.context;
+    const object = after ?? before;
+    const seenAt = clock.monotonic();
+    if (!object || !this.isNeeded() || !informer.inScope(object.metadata.namespace)) {
+      return void (this.#horizon = seenAt);
+    }
+
+    const afterGap = !informer.streaming;
+    const key = () => keyOf(refTo(informer.kind.kind, object));
+    const known = before && contents.known(before);
+    const earlier = before && this.#versions.get(before);
+    let past: Version[] = [];
+    // The past of an object whose content nobody has asked for is of no use.
+    if (before && (known || (earlier?.length ?? 0) > 1)) {
+      const [last = { writtenAt: before.writtenAt, seenAt: -Infinity }, ...rest] = earlier ?? [];
+      past = [{ ...last, content: known }, ...rest];
+    } else if (!before && this.#deleted.size > 0) {
+      past = this.#deleted.get(key()) ?? [];
+      this.#deleted.delete(key());
+    }
+    past = past.filter((_, at) =>
+      at < KEPT.least || (at < KEPT.most && seenAt - (past[at - 1]?.seenAt ?? 0) < KEPT.for)
+    );
+
+    if (after === undefined) {
+      for (const [each, [last]] of this.#deleted) {
+        if (seenAt - (last?.seenAt ?? 0) < KEPT.for) break;
+        this.#deleted.delete(each);
+      }
+      if (past.length > 0) this.#deleted.set(key(), [{ content: null, seenAt, timely: !afterGap, afterGap }, ...past]);
+      return;
+    }
+    const timely = isTimely(after.writtenAt, clock);
+    const undated = !timely && past.length > 0 && before !== undefined &&
+      (after.writtenAt ?? 0) <= (before.writtenAt ?? 0);
+    const version = { content: undefined, writtenAt: undated ? undefined : after.writtenAt, seenAt, afterGap };
+    this.#versions.set(after, [{ ...version, timely: timely || (undated && !afterGap) }, ...past]);
+  }
+}

@@ -1,0 +1,43 @@
+import { PREFIX } from "../../api/annotations/field.ts";
+import { RESTARTED_AT } from "../../api/annotations/restart.ts";
+import { blocked } from "../../runtime/result.ts";
+import { named } from "./baseline.ts";
+import { isObserved } from "./health.ts";
+import type { WorkloadState } from "./state.ts";
+import type { Waits } from "./waits.ts";
+
+const MOST_TRIES = 2;
+
+/**
+ * A pod on other values that the workload's controller counts as up to date will never be replaced. The restart is
+ * then owed once more, and after that a person has to act: an owner that reverts it would win every time.
+ */
+export function withUndone(state: WorkloadState, waits: Waits): WorkloadState {
+  const { consumer: { ref, workload, template }, drift, dependencies } = state;
+  if (!workload || workload.paused || workload.manual || workload.aborted || drift.alreadyRolledOut.length > 0) {
+    return state;
+  }
+  if (drift.changed.length > 0 || !isObserved(workload) || workload.pods.updated < workload.pods.total) return state;
+  const missed = dependencies.filter(({ id, unproven, awaitsRepair }) =>
+    drift.present[id]?.changed && !awaitsRepair && unproven.some(({ leaving }) => !leaving)
+  );
+  const pod = missed[0]?.unproven.find(({ leaving }) => !leaving);
+  if (missed[0] === undefined || pod === undefined || state.condition.reason?.startsWith("Missing")) return state;
+
+  const { at, tries = 0 } = drift.kept.restart ?? {};
+  const reverted = tries > 0 && !workload.restartAt && template.annotations[RESTARTED_AT] !== at;
+  const left = reverted ? 0 : waits.forOldPod(pod);
+  if (left > 0) return { ...state, delays: [...state.delays, left] };
+
+  const { name } = pod.metadata;
+  const remains = `pod ${name} still runs on the earlier ${named(missed[0].id)}`;
+  const cause = reverted
+    ? `its restart of ${at} was undone: ${RESTARTED_AT} was reverted in its pod template, and ${remains}`
+    : `its rollout is over, and ${remains}`;
+  if (tries < MOST_TRIES) {
+    return { ...state, undone: pod, drift: { ...drift, changed: missed.map(({ id }) => id), cause } };
+  }
+  const fix = `make its owner ignore ${RESTARTED_AT}, or annotate it with ${PREFIX}restart-strategy: evict, ` +
+    `or run: kubectl -n ${ref.namespace} delete pod ${name}`;
+  return { ...state, condition: blocked("RestartUndone", `It was restarted twice, but ${remains}; ${fix}`) };
+}
