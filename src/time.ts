@@ -22,6 +22,14 @@ export class Clock {
     const cancel = this.after(milliseconds, resolve);
     return signal ? until(promise, signal).catch(cancel) : promise;
   }
+
+  /** Resolves as soon as the work settles or the time is up, and says whether the work came first. */
+  settlesWithin(milliseconds: number, work: Promise<unknown>): Promise<boolean> {
+    return new Promise((resolve) => {
+      const cancel = this.after(Math.max(0, milliseconds), () => resolve(false));
+      void Promise.allSettled([work]).then(() => (cancel(), resolve(true)));
+    });
+  }
 }
 
 export const SYSTEM_CLOCK = new Clock();

@@ -11,6 +11,7 @@ import { Informers } from "./cache/informers.ts";
 import { Controller } from "./controller/controller.ts";
 import { failedWritesIn } from "./controller/failures.ts";
 import { Writer } from "./controller/writer.ts";
+import { Outages } from "./outages.ts";
 import type { ControllerDefinition, Watch } from "./reconciler.ts";
 import { EventRecorder } from "./report/events.ts";
 import { Reports } from "./report/reports.ts";
@@ -57,7 +58,8 @@ export class Manager {
 
   async start(): Promise<void> {
     const { api, settings, clock, informers, contents, options } = this;
-    const writer = new Writer(api, informers, contents, options.dryRun ?? false);
+    const writer = new Writer(api, informers, contents, clock, options.dryRun ?? false);
+    const outages = new Outages(api, clock, settings.systemNamespace);
     const enabled = options.controllers.filter(({ name }) => settings.controllers.includes(name));
     for (const { name, load, goesFirst, weight = 1 } of enabled) {
       const reconciler = await load({
@@ -65,7 +67,7 @@ export class Manager {
         informers,
         contents,
         clock,
-        stalledFor: () => controller.worker.stalledFor(),
+        stalledFor: () => controller.worker.stalls.longest,
         failedWrites: (key) => failedWritesIn(controller.reports.get(key)),
       });
       const controller: Controller = new Controller({
@@ -76,6 +78,9 @@ export class Manager {
         writer,
         reports: new Reports(this.events),
         weight,
+        concurrency: settings.concurrency,
+        servesSince: (time) => outages.noneSince(time),
+        warn: ({ on, reason, message }) => this.events.record({ on, type: "Warning", reason, message }),
         limit: () => this.#limit(controller),
         decided: (key, result) => options.decided?.(name, key, result),
         applied: (change) => {
@@ -173,7 +178,7 @@ export class Manager {
   async drain(): Promise<void> {
     this.#draining = true;
     this.#review();
-    await this.until(() => this.controllers.every(({ queue }) => queue.running === 0));
+    await this.until(() => this.controllers.every(({ pool }) => pool.running === 0));
     await this.events.flushed();
   }
 
@@ -211,7 +216,9 @@ export class Manager {
     if (!this.#loaded) return;
     const permit = this.#draining ? undefined : this.#permit;
     for (const controller of this.#first) controller.review(permit);
-    if ([...this.#first].every(({ idle, seesAll }) => idle && seesAll)) this.#endHeadStart();
+    // One tenant's requests that hang must not keep the other controllers waiting.
+    const isDone = ({ idle, working, pool, seesAll }: Controller) => seesAll && (idle || (working && pool.blocked));
+    if ([...this.#first].every(isDone)) this.#endHeadStart();
     for (const controller of this.controllers) {
       if (!this.#first.has(controller)) controller.review(this.#cancelHeadStart ? undefined : permit);
     }

@@ -56,7 +56,11 @@ export function perCaches<T>(create: (caches: Caches) => T): (caches: Caches) =>
 
 export interface Context extends Caches {
   clock: Clock;
-  /** For how many milliseconds some key's result has been stalled, or its changes have failed. 0 on a standby. */
+  /**
+   * The longest stall of any of the controller's keys, in milliseconds; 0 on a standby. A key is stalled while its
+   * result has `stalledSince`, while a restart or a change with `warn` fails or is held back, and once such a change or
+   * the key's evaluation has hung, or the evaluation has kept failing, for 10 s.
+   */
   stalledFor(): number;
   /** Why the key's last reconcile could not write to objects, by `keyOf`. Empty on a standby. */
   failedWrites(key: string): ReadonlyMap<string, string>;

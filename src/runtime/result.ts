@@ -109,7 +109,7 @@ export interface Change extends ChangeSummary {
   unplanned?: boolean;
   /** The field manager that last changed the object, if it is not keywake. */
   conflictingManager?: string;
-  /** The object that gets the Warning if the change is refused; by default the one changed. */
+  /** The object that gets the Warning if the change is refused or keeps failing; by default the one changed. */
   warn?: Ref;
   /**
    * For an error that is an answer to expect, such as a PodDisruptionBudget's: what to report in place of the result's

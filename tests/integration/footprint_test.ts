@@ -11,7 +11,8 @@ const COPIES = 20;
 const ONE = { password: "one" };
 const TWO = { password: "two" };
 
-const beyondWatching = ({ verb }) => verb !== "watch";
+/** Watching includes a check of etcd's revision after half a minute of silence, which reads no object. */
+const beyondWatching = ({ verb, query }) => verb !== "watch" && query.fieldSelector !== "metadata.name=keywake-version";
 const summary = (requests) => requests.map(({ verb, resource, namespace }) => `${verb} ${resource} ${namespace}`);
 
 /** A Secret and a ConfigMap, each with many copies. */

@@ -19,7 +19,7 @@ const resets = counter("baselines_reset_total", "Baselines started afresh becaus
 let stalledFor = () => 0;
 gauge(
   "oldest_stalled_rotation_seconds",
-  "Age of the oldest rotation that waits for an unhealthy workload, or for a write that fails.",
+  "Age of the oldest rotation that waits for a workload, or for a restart or a read that fails or hangs.",
   [],
   (age) => age.set(stalledFor() / 1000),
 );

@@ -1,16 +1,34 @@
 import { type Kind, transform } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/object.ts";
+import { describe, refTo } from "../../api/ref.ts";
+import { messageOf } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
+import { getLogger } from "../../log.ts";
 import type { Clock } from "../../time.ts";
 import { keyFor } from "../keys.ts";
 import { Stale } from "../result.ts";
 import { type Content, type Fingerprint, parseContent, type Values } from "./fingerprint.ts";
 import type { Informers } from "./informers.ts";
 import { RecentValues } from "./recent_values.ts";
+import { SharedRead } from "./shared_read.ts";
 import type { Index } from "./store.ts";
+
+const log = getLogger("cache");
 
 /** With this many unread objects, and a tenth of all that have the label, listing them is cheaper than reading each. */
 const WORTH_A_LIST = 20;
+/** A list spans all tenants, and one of them can make it slow or fail. Readers then fetch their own object. */
+const LIST = { patience: 2000, pauseAfterFailure: 60_000 };
+
+/** The paged list of one kind. Times are on the monotonic clock. */
+interface Listing {
+  labelled: Index<KubeObject>;
+  running?: Promise<void>;
+  /** When the running list began, or last delivered an object. */
+  progressedAt: number;
+  failedAt: number;
+  done?: boolean;
+}
 
 /**
  * The content of Secrets and ConfigMaps, which the caches leave out. It is fetched only on demand, and kept as a
@@ -19,12 +37,12 @@ const WORTH_A_LIST = 20;
 export class Contents {
   readonly #fingerprints = new WeakMap<KubeObject, Fingerprint>();
   readonly #recent: RecentValues;
-  readonly #reads = new Map<KubeObject, Promise<Content>>();
+  readonly #reads = new Map<KubeObject, SharedRead<Content>>();
   readonly #writes = new Map<string, Promise<unknown>>();
-  readonly #listings = new Map<Kind, { labelled: Index<KubeObject>; running?: Promise<void>; done?: boolean }>();
+  readonly #listings = new Map<Kind, Listing>();
   #label?: string;
 
-  constructor(private readonly api: Api, private readonly informers: Informers, clock: Clock) {
+  constructor(private readonly api: Api, private readonly informers: Informers, private readonly clock: Clock) {
     this.#recent = new RecentValues(clock);
   }
 
@@ -37,7 +55,7 @@ export class Contents {
   async fingerprint(kind: Kind, object: KubeObject): Promise<Fingerprint> {
     if (this.known(object) === undefined) await this.#writes.get(keyFor(kind, object))?.catch(() => {});
     const label = this.#label;
-    if (!this.known(object) && label && label in object.metadata.labels) await this.#listing(kind, label);
+    if (!this.known(object) && label && label in object.metadata.labels) await this.#awaitList(kind, label);
     return this.known(object) ?? (await this.#read(kind, object)).fingerprint;
   }
 
@@ -66,9 +84,11 @@ export class Contents {
   }
 
   #read(kind: Kind, object: KubeObject): Promise<Content> {
-    const read = this.#reads.get(object) ?? this.#fetch(kind, object).finally(() => this.#reads.delete(object));
-    this.#reads.set(object, read);
-    return read;
+    const running = this.#reads.get(object);
+    if (running) return running.join();
+    const reply = this.#fetch(kind, object).finally(() => this.#reads.delete(object));
+    this.#reads.set(object, new SharedRead(this.clock, describe(refTo(kind.kind, object)), reply));
+    return reply;
   }
 
   async #fetch(kind: Kind, object: KubeObject): Promise<Content> {
@@ -90,24 +110,35 @@ export class Contents {
     return content;
   }
 
-  /** The list that is under way. One is started if it is worth it. */
-  #listing(kind: Kind, label: string): Promise<void> | undefined {
-    const listing = this.#listings.get(kind) ??
-      { labelled: this.informers.of(kind).store.index(({ metadata }) => label in metadata.labels ? [label] : []) };
+  /** Waits a while for the list that is under way. One is started if it is worth it. */
+  async #awaitList(kind: Kind, label: string): Promise<void> {
+    const { clock } = this;
+    const listing = this.#listings.get(kind) ?? {
+      labelled: this.informers.of(kind).store.index(({ metadata }) => label in metadata.labels ? [label] : []),
+      progressedAt: 0,
+      failedAt: -Infinity,
+    };
     this.#listings.set(kind, listing);
-    if (listing.running) return listing.running;
-    const labelled = listing.labelled(label);
-    const unread = labelled.filter((each) => !this.#fingerprints.has(each)).length;
-    if (unread < (listing.done ? Math.max(WORTH_A_LIST, labelled.length / 10) : 2)) return undefined;
-    const list = this.#list(kind, label).then(() => void (listing.done = true));
-    return listing.running = list.finally(() => listing.running = undefined);
+    if (listing.running === undefined) {
+      if (clock.monotonic() - listing.failedAt < LIST.pauseAfterFailure) return;
+      const labelled = listing.labelled(label);
+      const unread = labelled.filter((each) => !this.#fingerprints.has(each)).length;
+      if (unread < (listing.done ? Math.max(WORTH_A_LIST, labelled.length / 10) : 2)) return;
+      listing.progressedAt = clock.monotonic();
+      listing.running = this.#list(kind, label, listing).then(() => void (listing.done = true), (error) => {
+        listing.failedAt = clock.monotonic();
+        log.warn(`Cannot list the content of ${kind.plural}, so reading them one by one: ${messageOf(error)}`);
+      }).finally(() => listing.running = undefined);
+    }
+    await clock.settlesWithin(listing.progressedAt + LIST.patience - clock.monotonic(), listing.running);
   }
 
-  async #list(kind: Kind, label: string): Promise<void> {
+  async #list(kind: Kind, label: string, listing: Listing): Promise<void> {
     const informer = this.informers.of(kind);
     // Thousands of objects with the same content then share one fingerprint.
     const distinct = new Map<string, Fingerprint>();
     const note = (raw: unknown) => {
+      listing.progressedAt = this.clock.monotonic();
       const object = informer.assume(raw);
       if (object === undefined) return;
       const { fingerprint } = parseContent(raw);

@@ -4,12 +4,13 @@ import type { Permit } from "../../kube/client.ts";
 import { getLogger } from "../../log.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
 import { TimeSlice } from "../../time.ts";
-import type { Informers } from "../cache/informers.ts";
+import { asWorker } from "../cache/shared_read.ts";
 import { keyFor } from "../keys.ts";
 import type { Reconciler, Watch } from "../reconciler.ts";
 import type { Reports } from "../report/reports.ts";
 import type { Result } from "../result.ts";
 import { Evaluator } from "./evaluator.ts";
+import { type Run, WorkerPool } from "./pool.ts";
 import { WorkQueue } from "./queue.ts";
 import { Worker, type WorkerOptions } from "./worker.ts";
 
@@ -17,11 +18,11 @@ import { Worker, type WorkerOptions } from "./worker.ts";
 const TIME_SLICE = 20;
 
 export interface ControllerOptions extends WorkerOptions {
-  informers: Informers;
   weight: number;
+  concurrency: number;
   /** The controller's concurrency limit at this moment. */
   limit(): number;
-  /** Called after each reconcile. */
+  /** Called after each reconcile, and when one is overdue. */
   progressed(): void;
 }
 
@@ -33,6 +34,7 @@ export class Controller {
   readonly queue: WorkQueue;
   readonly evaluator: Evaluator;
   readonly worker: Worker;
+  readonly pool: WorkerPool;
   readonly #throttled: ThrottledLog;
   readonly #slice: TimeSlice;
   /** The watches whose informers this controller keeps running. */
@@ -49,7 +51,16 @@ export class Controller {
       isReported: (key) => this.isReported(key),
       wake: (key, urgently) => urgently ? this.add(key) : this.working && this.queue.addLast(key),
     });
-    this.worker = new Worker(options, this, () => this.#schedule());
+    this.worker = new Worker(options, this);
+    this.pool = new WorkerPool({
+      ...options,
+      queue: this.queue,
+      freed: () => this.#schedule(),
+      overdue: (run) => {
+        this.worker.overdue(run);
+        options.progressed();
+      },
+    });
     this.#throttled = new ThrottledLog(getLogger(this.name));
     this.#slice = new TimeSlice(clock, TIME_SLICE);
     for (const watch of this.reconciler.watches) {
@@ -70,12 +81,13 @@ export class Controller {
 
   /** Whether its caches have synced and it has nothing to do, except after a delay or outside the cluster. */
   get idle(): boolean {
-    return this.load === 0 && (this.working ? this.queue.depth === this.worker.outside : this.#synced);
+    return this.pool.running === this.pool.outside &&
+      (this.working ? this.queue.depth === this.pool.outside : this.#synced);
   }
 
-  /** The running reconciles, by weight. */
+  /** The reconciles that count against the concurrency limit, by weight. */
   get load(): number {
-    return (this.queue.running - this.worker.outside) * this.options.weight;
+    return this.pool.load;
   }
 
   /** Whether the caches that run only while they are needed have synced too. */
@@ -109,7 +121,8 @@ export class Controller {
     if (working) this.#retry([...this.allKeys(), ...this.worker.failing, ...this.evaluator.keys()]);
     else {
       this.queue.cancelDelays();
-      this.worker.pause();
+      this.pool.pause();
+      this.worker.stalls.clear();
       this.evaluator.pause();
     }
     if (!working && (permit === undefined || this.#synced)) this.reports.clear();
@@ -193,16 +206,18 @@ export class Controller {
 
   #startWorkers(): void {
     this.#scheduled = false;
-    while (this.working && this.#permit !== undefined && this.load < this.options.limit()) {
-      const key = this.queue.take();
-      if (key === undefined) return;
-      void this.#work(key, this.#permit);
+    while (this.working && this.#permit !== undefined) {
+      const run = this.pool.take();
+      if (run === undefined) return;
+      void this.#work(run, this.#permit);
     }
   }
 
-  async #work(key: string, permit: Permit): Promise<void> {
-    this.queue.done(key, await this.worker.run(key, permit));
-    this.evaluator.peers.reconciled(key);
+  async #work(run: Run, permit: Permit): Promise<void> {
+    const onlyToCheck = await asWorker(() => this.worker.run(run, permit));
+    this.pool.end(run);
+    this.queue.done(run.key, onlyToCheck);
+    this.evaluator.peers.reconciled(run.key);
     this.#schedule();
     this.options.progressed();
   }

@@ -1,8 +1,9 @@
-import { describe, keyOf, sameRef } from "../../api/ref.ts";
+import { describe, keyOf, type Ref, sameRef } from "../../api/ref.ts";
 import { quote } from "../../api/text.ts";
 import { messageOf } from "../../errors.ts";
 import { ApiError, hasCode, NetworkError } from "../../kube/errors.ts";
 import type { Change, Condition, ObjectCondition } from "../result.ts";
+import type { Failure } from "./stalls.ts";
 
 const RETRYING = "; keywake keeps trying";
 
@@ -17,7 +18,7 @@ export function isInDoubt(error: unknown): boolean {
 }
 
 export function afterFailure(conditions: ObjectCondition[], change: Change, error: unknown): ObjectCondition[] {
-  const message = `Cannot ${change.action} ${describe(change.object)}: ${messageOf(error)}${RETRYING}`;
+  const message = cannotApply(change, error);
   return isRefusal(error)
     ? overriding(conditions, change, { state: "Blocked", reason: "WriteRefused", message })
     : overriding(conditions, change, { state: "Pending", reason: "WriteFailed", message });
@@ -42,6 +43,27 @@ export function afterReverts(conditions: ObjectCondition[], change: Change): Obj
 export function afterError(conditions: readonly ObjectCondition[], error: unknown): ObjectCondition[] {
   const message = `${messageOf(error)}${RETRYING}`;
   return conditions.map(({ object, source }) => ({ object, source, state: "Pending", reason: "Error", message }));
+}
+
+/** Only a restart, or a change that names whom to warn, stalls its key. Without an error, the revert limiter holds it. */
+export function failureOfChange(change: Change, began: number, error?: unknown): Failure[] {
+  if (change.action !== "restart" && change.warn === undefined) return [];
+  if (error === undefined || isRefusal(error)) return [{ began, stallsAtOnce: true, warnings: [] }];
+  const [on, subject, message] = [change.warn ?? change.object, keyOf(change.object), cannotApply(change, error)];
+  return [{ began, stallsAtOnce: true, warnings: [{ on, reason: "WriteFailed", message, subject }] }];
+}
+
+export function failureOfEvaluation(affected: Ref[], began: number, error: unknown): Failure {
+  const message = `Cannot tell what is to be done: ${messageOf(error)}${RETRYING}`;
+  return {
+    began,
+    stallsAtOnce: false,
+    warnings: affected.map((on) => ({ on, reason: "Error", message, subject: "" })),
+  };
+}
+
+function cannotApply({ action, object }: Change, error: unknown): string {
+  return `Cannot ${action} ${describe(object)}: ${messageOf(error)}${RETRYING}`;
 }
 
 /** Replaces the Pending conditions of the change's object, which were waiting for that change. */

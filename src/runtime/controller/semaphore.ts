@@ -5,6 +5,10 @@ export class Semaphore {
 
   constructor(private readonly total: number) {}
 
+  get unused(): boolean {
+    return this.#used === 0;
+  }
+
   async run<T>(size: number, work: () => Promise<T>): Promise<T> {
     await new Promise<void>((start) => {
       this.#waiting.push({ size, start });

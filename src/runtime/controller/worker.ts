@@ -5,14 +5,27 @@ import { ApiError, NetworkError } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
 import { counter, histogram } from "../../metrics.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
-import { backoff, type Clock } from "../../time.ts";
+import { backoff } from "../../time.ts";
+import type { Informers } from "../cache/informers.ts";
+import { Deferred } from "../cache/shared_read.ts";
+import { namedBy } from "../keys.ts";
 import type { Reconciler } from "../reconciler.ts";
 import type { Reports } from "../report/reports.ts";
 import { type Change, type ObjectCondition, type PlannedWrite, type Result, Stale } from "../result.ts";
 import type { Evaluator } from "./evaluator.ts";
-import { afterError, afterFailure, afterReverts, isInDoubt, isRefusal } from "./failures.ts";
+import {
+  afterError,
+  afterFailure,
+  afterReverts,
+  failureOfChange,
+  failureOfEvaluation,
+  isInDoubt,
+  isRefusal,
+} from "./failures.ts";
+import type { Run, WorkerPool } from "./pool.ts";
 import type { WorkQueue } from "./queue.ts";
 import { RevertLimiter } from "./revert_limiter.ts";
+import { type Failure, STALLED_AFTER, type StallOptions, Stalls } from "./stalls.ts";
 import type { Writer } from "./writer.ts";
 
 const LABELS = ["controller"];
@@ -23,10 +36,10 @@ const durations = histogram("reconcile_duration_seconds", "Time taken by one rec
 
 const RETRY = { first: 200, longest: 5 * 60_000 };
 
-export interface WorkerOptions {
+export interface WorkerOptions extends StallOptions {
   name: string;
   reconciler: Reconciler;
-  clock: Clock;
+  informers: Informers;
   writer: Writer;
   reports: Reports;
   decided(key: string, result: Result): void;
@@ -35,6 +48,7 @@ export interface WorkerOptions {
 
 interface Owner {
   queue: WorkQueue;
+  pool: WorkerPool;
   evaluator: Evaluator;
   readonly working: boolean;
 }
@@ -43,21 +57,18 @@ interface Owner {
 export class Worker {
   /** What was thrown, for the keys whose last evaluation failed. */
   readonly errors = new Map<string, unknown>();
-  /** How many running keys wait for something outside the cluster. They do not count against the concurrency limit. */
-  outside = 0;
+  readonly stalls: Stalls;
   readonly #failures = new Map<string, number>();
   /** Writes to other objects that got no answer. Those objects are read before the key is decided again. */
   readonly #inDoubt = new Map<string, PlannedWrite[]>();
-  /** In epoch milliseconds: since when each key's result has been stalled, and since when its changes have failed. */
-  readonly #stalls = new Map<string, { stalled: number; failing: number }>();
   readonly #limiter = new RevertLimiter();
   readonly #throttled: ThrottledLog;
 
   constructor(
     private readonly options: WorkerOptions,
     private readonly controller: Owner,
-    private readonly wentOutside: () => void,
   ) {
+    this.stalls = new Stalls(options);
     this.#throttled = new ThrottledLog(getLogger(options.name));
     for (const metric of [reconciles, failedReconciles]) metric.inc({ controller: options.name }, 0);
   }
@@ -66,23 +77,22 @@ export class Worker {
     return [...this.errors.keys(), ...this.#failures.keys()];
   }
 
-  stalledFor(): number {
-    const since = [...this.#stalls.values()].map(({ stalled, failing }) => Math.min(stalled, failing));
-    return Math.max(0, this.options.clock.now() - Math.min(...since));
-  }
-
   /** Resets the key's retry backoff and revert limiter. */
   forget(key: string): void {
     this.#failures.delete(key);
     for (const { object } of this.options.reports.get(key)) this.#limiter.forget(keyOf(object));
   }
 
-  pause(): void {
-    this.#stalls.clear();
+  /** The run's present step has had no answer for so long that it counts as a failure. */
+  overdue(run: Run): void {
+    const error = new Error(`the API server has not answered for ${STALLED_AFTER / 1000}s`);
+    const failures = run.change ? failureOfChange(run.change, run.since, error) : [this.#failureOf(run, error)];
+    if (failures.length > 0 && this.controller.working) this.stalls.failed(run.key, failures);
   }
 
   /** Never throws. Resolves to whether a further run would only check this one's writes. */
-  async run(key: string, permit: Permit): Promise<boolean> {
+  async run(run: Run, permit: Permit): Promise<boolean> {
+    const { key } = run;
     const { name, clock, writer, reports } = this.options;
     const started = clock.monotonic();
     let final = false;
@@ -93,37 +103,48 @@ export class Worker {
       const result = await this.controller.evaluator.advance(key, permit.signal);
       this.options.decided(key, result);
       for (const other of result.enqueue ?? []) this.controller.queue.add(other);
-      await this.#carryOut(key, result, permit);
+      if (this.controller.working && !result.undecided) this.stalls.decided(key, result.stalledSince);
+      await this.#carryOut(run, result, permit);
       final = result.final === true && !this.#failures.has(key);
       this.errors.delete(key);
     } catch (error) {
       this.errors.set(key, error);
-      if (this.#failed(key, error, permit)) this.#report(key, afterError(reports.get(key), error));
+      if (error instanceof Deferred) {
+        void error.answered.then(() => this.controller.queue.add(key, error.message));
+        this.#noteFailures(key, [this.#failureOf(run, error)]);
+      } else if (this.#failed(key, error, permit)) {
+        this.#noteFailures(key, [this.#failureOf(run, error)], error);
+        this.#report(key, afterError(reports.get(key), error));
+      }
     }
     reconciles.inc({ controller: name });
     durations.observe({ controller: name }, (clock.monotonic() - started) / 1000);
     return final;
   }
 
-  async #carryOut(key: string, result: Result, permit: Permit): Promise<void> {
+  async #carryOut(run: Run, result: Result, permit: Permit): Promise<void> {
+    const { key } = run;
     const { clock, writer } = this.options;
     let { conditions, requeueAfter = Infinity } = result;
     if (result.undecided) conditions = [...this.options.reports.get(key)];
     const stuck = new Set<string>();
+    const failures: Failure[] = [];
     let made = false;
-    let failed = false;
+    let failed: unknown;
     for (const change of result.changes) {
       const object = keyOf(change.object);
       if (stuck.has(object) || (change.unplanned && writer.dryRun)) continue;
+      this.controller.pool.beginStep(run, change);
       const delay = change.effect ? 0 : this.#limiter.delay(object, change.desiredHash, clock.monotonic());
       if (delay > 0) {
         [conditions, requeueAfter] = [afterReverts(conditions, change), Math.min(requeueAfter, delay)];
+        failures.push(...failureOfChange(change, run.since));
         stuck.add(object);
         continue;
       }
       const writes = typeof change.writes === "function" ? await change.writes(writer) : change.writes;
       try {
-        await this.#apply(key, change, writes, permit);
+        await this.#apply(run, change, writes, permit);
         made ||= writes.length > 0 || !writer.dryRun;
       } catch (error) {
         const refused = change.whenRefused?.(error);
@@ -133,28 +154,29 @@ export class Worker {
         }
         if (object !== key && isInDoubt(error)) this.#inDoubt.set(key, [...this.#inDoubt.get(key) ?? [], ...writes]);
         if (!this.#failed(key, error, permit)) return;
-        [conditions, failed] = [afterFailure(conditions, change, error), true];
+        [conditions, failed] = [afterFailure(conditions, change, error), error];
+        failures.push(...failureOfChange(change, run.since, error));
         stuck.add(object);
       }
     }
     if (!failed) this.#failures.delete(key);
-    this.#noteStall(key, stuck.size > 0, result.stalledSince);
+    this.#noteFailures(key, failures, failed);
     this.#report(key, conditions);
     const { probe } = result;
     if (probe && !made && !failed && !writer.dryRun && this.controller.working) {
-      await this.#goOutside(() => this.controller.evaluator.probes.probe(key, probe, permit.signal), permit);
+      await this.#goOutside(run, () => this.controller.evaluator.probes.probe(key, probe, permit.signal), permit);
       made = true;
     }
     if (made) this.controller.queue.add(key, key);
     else if (requeueAfter < Infinity) this.controller.queue.addAfter(key, requeueAfter);
   }
 
-  async #apply(key: string, change: Change, writes: PlannedWrite[], permit: Permit): Promise<void> {
+  async #apply(run: Run, change: Change, writes: PlannedWrite[], permit: Permit): Promise<void> {
     const { clock, writer, reconciler } = this.options;
     for (const write of writes) await writer.write(write, permit);
     const { effect } = change;
     if (effect && !writer.dryRun) {
-      await this.#goOutside(() => this.controller.evaluator.probes.call(key, effect, permit.signal), permit);
+      await this.#goOutside(run, () => this.controller.evaluator.probes.call(run.key, effect, permit.signal), permit);
     }
     this.#limiter.note(keyOf(change.object), change.desiredHash, clock.monotonic());
     this.#throttled.write(change.action, "info", `${change.action} ${describe(change.object)}: ${change.detail}`);
@@ -162,23 +184,23 @@ export class Worker {
     this.options.applied(change);
   }
 
-  async #goOutside(call: () => Promise<void>, permit: Permit): Promise<void> {
+  async #goOutside(run: Run, call: () => Promise<void>, permit: Permit): Promise<void> {
     permit.assert();
-    this.outside++;
-    this.wentOutside();
-    try {
-      await call();
-    } finally {
-      this.outside--;
-    }
+    await this.controller.pool.whileOutside(run, call);
   }
 
-  #noteStall(key: string, isFailing: boolean, stalled = Infinity): void {
-    const failing = isFailing
-      ? Math.min(this.#stalls.get(key)?.failing ?? Infinity, this.options.clock.now())
-      : Infinity;
-    if (this.controller.working && Math.min(stalled, failing) < Infinity) this.#stalls.set(key, { stalled, failing });
-    else this.#stalls.delete(key);
+  /** A key that cannot be evaluated concerns the sources of its last conditions, or else the object that it names. */
+  #failureOf({ key, since }: Run, error: unknown): Failure {
+    const { informers, reports } = this.options;
+    const sources = new Map(reports.get(key).flatMap(({ source }) => source ? [[keyOf(source), source]] : []));
+    const existing = [[...sources.values()], [namedBy(key)]].map((refs) => refs.filter((ref) => informers.find(ref)));
+    return failureOfEvaluation(existing.find(({ length }) => length > 0) ?? [], since, error);
+  }
+
+  #noteFailures(key: string, failures: Failure[], error?: unknown): void {
+    if (failures.length === 0 || !this.controller.working) return this.stalls.passed(key);
+    const recheckIn = this.stalls.failed(key, failures);
+    if (recheckIn < Infinity) this.controller.queue.addAfter(key, Math.max(recheckIn, retryAfterOf(error)));
   }
 
   #report(key: string, conditions: ObjectCondition[]): void {
@@ -194,8 +216,7 @@ export class Worker {
       this.controller.queue.add(key, key);
       return false;
     }
-    const asked = error instanceof ApiError ? error.retryAfter : 0;
-    this.controller.queue.addAfter(key, Math.max(asked, backoff(failures, RETRY.first, RETRY.longest)));
+    this.controller.queue.addAfter(key, Math.max(retryAfterOf(error), backoff(failures, RETRY.first, RETRY.longest)));
     if (error instanceof Stale) return true;
     failedReconciles.inc({ controller: this.options.name });
     if (error instanceof ApiError || error instanceof NetworkError) {
@@ -204,4 +225,8 @@ export class Worker {
     } else this.#throttled.write("bug", "error", `Cannot reconcile ${key}, trying again`, { error });
     return true;
   }
+}
+
+function retryAfterOf(error: unknown): number {
+  return error instanceof ApiError ? error.retryAfter : 0;
 }

@@ -4,27 +4,31 @@ import { keyOf, type NamespacedName } from "../../api/ref.ts";
 import { type Api, targetOf, type Write } from "../../kube/api.ts";
 import type { Permit } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
+import type { Clock } from "../../time.ts";
 import type { Contents } from "../cache/contents.ts";
 import { sizeOfValues, type Values } from "../cache/fingerprint.ts";
 import type { Informers } from "../cache/informers.ts";
 import { type Applier, type PlannedWrite, Stale } from "../result.ts";
-import { Semaphore } from "./semaphore.ts";
+import { LargeWrites } from "./large_writes.ts";
 
 /** A deletion makes room in a quota that is exactly used up, but not in one that is overdrawn. */
 const JUST_FULL = /exceeded quota: .*, used: (\S+), limited: \1$/;
-/** A request's body is in memory three times over, so large writes take turns. Small writes never wait for them. */
-const LARGE = { from: 64 << 10, atOnce: 4 << 20 };
+/** Writes of this size take turns. Smaller ones never wait for them. */
+const LARGE = 64 << 10;
 
 /** Sends planned writes, and caches their results at once. */
 export class Writer implements Applier {
-  readonly #large = new Semaphore(LARGE.atOnce);
+  readonly #large: LargeWrites;
 
   constructor(
     private readonly api: Api,
     private readonly informers: Informers,
     private readonly contents: Contents,
+    clock: Clock,
     readonly dryRun: boolean,
-  ) {}
+  ) {
+    this.#large = new LargeWrites(clock);
+  }
 
   values(kind: Kind, object: KubeObject): Promise<Values> {
     return this.contents.values(kind, object);
@@ -74,7 +78,7 @@ export class Writer implements Applier {
   #request(write: Write, permit: Permit): Promise<unknown> {
     const size = sizeOfValues(write.verb === "create" ? write.body : write.verb === "patch" ? write.patch : {});
     const send = () => this.api.write(write, permit);
-    return size < LARGE.from ? send() : this.#large.run(size, send);
+    return size < LARGE ? send() : this.#large.run(targetOf(write).namespace, size, send);
   }
 
   /** A dry-run create: would the object be admitted, once the existing one of that name is deleted? */

@@ -22,6 +22,8 @@ const WRITERS = 4;
 /** The longest that Events are held back while reconciles run. */
 const LONGEST_WAIT = 3000;
 const TRIES = 4;
+/** A writer leaves a request that hangs, as behind one namespace's webhook, and goes on with other namespaces. */
+const HANGING = { after: 1000, most: 16 };
 
 const StoredSchema = v.object({ metadata: MetadataSchema, count: v.optional(v.number(), 1) });
 
@@ -52,6 +54,8 @@ interface RecorderOptions {
 export class EventRecorder {
   readonly #unsent = new Map<string, Unsent>();
   readonly #counts = new Map<string, number>();
+  /** The namespace of each Event whose request hangs. */
+  readonly #hanging = new Map<Unsent, string>();
   #windowEnd = 0;
   #sending?: Promise<void>;
 
@@ -96,17 +100,27 @@ export class EventRecorder {
 
   async #sendAll(): Promise<void> {
     const { clock, busy, permit } = this.options;
-    while (this.#unsent.size > 0) {
+    while (this.#unsent.size + this.#hanging.size > 0) {
       const latest = clock.monotonic() + LONGEST_WAIT;
       do await clock.sleep(50); while (busy() && clock.monotonic() < latest);
       const batch = [...this.#unsent].values();
       this.#unsent.clear();
       await Promise.all(Array.from({ length: WRITERS }, async () => {
-        for (const [name, event] of batch) await this.#deliver(name, event);
+        for (const [name, event] of batch) await this.#deliverInTurn(name, event);
       }));
       if ([...this.#unsent.values()].some(({ tries }) => tries > 0)) await clock.sleep(1000, permit()?.signal);
     }
     this.#sending = undefined;
+  }
+
+  async #deliverInTurn(name: string, event: Unsent): Promise<void> {
+    const { namespace } = event.on;
+    if ([...this.#hanging.values()].includes(namespace)) return void this.#unsent.set(name, event);
+    const delivered = this.#deliver(name, event);
+    if (await this.options.clock.settlesWithin(HANGING.after, delivered)) return;
+    if (this.#hanging.size >= HANGING.most) return await delivered;
+    this.#hanging.set(event, namespace);
+    void delivered.finally(() => this.#hanging.delete(event));
   }
 
   async #deliver(name: string, event: Unsent): Promise<void> {

@@ -11,7 +11,7 @@ function observing(observe, objects = []) {
   const load = ({ informers }) => ({
     watches: [{ informer: informers.of(SECRET) }],
     observe: (key, view) => observe(key, view, informers.of(SECRET)),
-    decide: (result) => result,
+    decide: (result) => ({ changes: [], ...result }),
   });
   return loadReconciler({ load }, { objects });
 }

@@ -95,3 +95,23 @@ Deno.test("a standby's queries run timers of their own, which end with their obj
   assert.deepEqual(await elapsedTwice(), [0, 0]);
   manager.stop();
 });
+
+Deno.test("the other controllers wait for 10 s only, if all that is left hangs in one namespace", async () => {
+  const clock = new FakeClock();
+  let started = false;
+  const manager = new Manager({
+    clock,
+    settings: { controllers: ["first", "second"], concurrency: 1 },
+    controllers: [
+      controller("first", () => new Promise(() => {}), ["Deployment/a/web", "Deployment/a/api"]),
+      controller("second", () => void (started = true)),
+    ],
+  });
+  await manager.start();
+  manager.lead(new LeaderLease(clock));
+  await clock.advance(9900);
+  assert.equal(started, false);
+  await clock.advance(100);
+  assert.equal(started, true);
+  manager.stop();
+});
