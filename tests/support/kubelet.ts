@@ -89,9 +89,10 @@ class Kubelet {
     this.#running = this.#run();
   }
 
-  /** Moves all present pods of a workload to another state. */
-  async mark(workload, state) {
-    for (const pod of await this.#podsOf(workload)) await this.#enter(pod, state);
+  /** Moves all present pods of a workload to another state, or only the one with this name. */
+  async mark(workload, state, name?) {
+    const pods = (await this.#podsOf(workload)).filter(({ metadata }) => !name || metadata.name === name);
+    for (const pod of pods) await this.#enter(pod, state);
   }
 
   /** Restarts the containers of a workload's pods, so quickly that no status shows them as down. */

@@ -31,6 +31,7 @@ namespaces: []
 # The behaviour and log flags of `keywake run`, in camel case. For example:
 #   sourceNamespaces: [platform, cert-manager]
 #   triggerCronjobs: true
+#   evictPods: true    # for restart-strategy: evict; it adds the right to evict pods
 #   logLevel: debug
 settings: {}
 

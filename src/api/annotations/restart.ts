@@ -5,7 +5,7 @@ import { kindSpelled } from "../kind.ts";
 import { DATA_KINDS } from "../kinds/core.ts";
 import { filterOf, type NameFilter, requireIncludes, splitList } from "../names.ts";
 import { quote } from "../text.ts";
-import { boolean, integer, typed } from "../values.ts";
+import { boolean, integer, oneOf, typed } from "../values.ts";
 import { PREFIX, stored } from "./field.ts";
 
 /** The one thing that keywake writes into a pod template. */
@@ -41,7 +41,7 @@ const RestartSchema = v.object({
   at: v.string(),
   /** The objects whose new values its health is put down to. Absent for all. */
   objects: v.optional(v.array(v.string())),
-  /** How often keywake has restarted it for these values; 0 if a rollout of its own brought them. */
+  /** How often keywake has restarted it for these values; 0 if it left the template alone. */
   tries: v.optional(v.number()),
   /** Whether the workload holds a rollout slot, which it keeps until it has been healthy for the soak time. */
   holding: v.optional(v.boolean()),
@@ -86,6 +86,7 @@ export const WORKLOAD_FIELDS = {
   "restart": boolean,
   "restart-on": typed(parseObjectList),
   "restart-except": typed(parseObjectList),
+  "restart-strategy": oneOf(["rollout", "evict"]),
   "rollout-order": integer(-1_000_000, 1_000_000),
   "rollout-skip": boolean,
   "baseline": stored(BaselineSchema),

@@ -164,4 +164,12 @@ export const ROLLOUT = workloadKind("Rollout", "ro", { group: "argoproj.io" }, (
   };
 });
 
+/** A workload whose pods are evicted. Whether its controller would bring them a new template is then of no account. */
+export function underEviction(workload: Workload): Workload {
+  const { paused, manual, pods } = workload;
+  return paused || manual
+    ? { ...workload, paused: false, manual: undefined, pods: { ...pods, updated: pods.total } }
+    : workload;
+}
+
 export const WORKLOAD_KINDS = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, DEPLOYMENT_CONFIG, ROLLOUT];

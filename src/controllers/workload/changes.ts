@@ -56,7 +56,7 @@ export function restartRecord(
   return {
     at,
     objects: [...new Set([...unfinished ?? [], ...fresh])].filter((id) => id in kept.objects).sort(),
-    tries: state.undone ? (kept.restart?.tries ?? 0) + 1 : 1,
+    tries: rules.evicts ? 0 : state.undone ? (kept.restart?.tries ?? 0) + 1 : 1,
     holding: (limits.length > 0 && !wasUnhealthy && !isInert(workload) && !rules.skip) || undefined,
     wasUnhealthy: wasUnhealthy || undefined,
     sources: limits.length > 0 ? Object.fromEntries(limits.map(({ key, rotation }) => [key, rotation])) : undefined,
@@ -64,9 +64,13 @@ export function restartRecord(
 }
 
 /** `when` is for a restart that is postponed. */
-export function restartSummary({ consumer: { ref }, drift }: WorkloadState, when?: string): ChangeSummary {
+export function restartSummary(
+  { consumer: { ref, rules, workload }, drift }: WorkloadState,
+  when?: string,
+): ChangeSummary {
   const { changed, cause = `${namedAll(changed)} changed` } = drift;
-  const detail = when ? `${cause}; ${when}` : cause;
+  const how = rules.evicts && workload && "its pods are to be evicted one at a time";
+  const detail = [cause, how, when].filter(Boolean).join("; ");
   return { action: "restart", object: ref, source: refIn(ref.namespace, changed[0] ?? ""), detail };
 }
 
@@ -93,7 +97,7 @@ export function restartChange(
 }
 
 function restartingSpec({ workload, rules }: Consumer, stamp: string): SpecPatch | undefined {
-  if (workload === undefined) return undefined;
+  if (workload === undefined || rules.evicts) return undefined;
   if (rules.reloader.inPlace || workload.templateFrom) return { restartAt: stamp.replace(/\.\d+/, "") };
   return { template: { metadata: { annotations: { [RESTARTED_AT]: stamp } } } };
 }

@@ -1,5 +1,5 @@
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
-import { DEPLOYMENT, ROLLOUT, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
+import { DEPLOYMENT, ROLLOUT, underEviction, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { type Consumer, idOf } from "../../model/workload/consumer.ts";
 import { follow, listed } from "../../model/workload/follow.ts";
@@ -43,12 +43,14 @@ export class Consumers {
   }
 
   consumer(kind: string, object: Templated): Consumer {
-    const workload = "pods" in object ? object as Workload : undefined;
+    const rules = this.#rulesOf(kind, object);
+    const own = "pods" in object ? object as Workload : undefined;
+    const workload = own && rules.evicts ? underEviction(own) : own;
     const { namespace } = object.metadata;
     const lender = workload?.templateFrom &&
       this.find({ kind: DEPLOYMENT.kind, namespace, name: workload.templateFrom });
     const template = lender ? lender.template : object.template;
-    return { ref: refTo(kind, object), object, template, workload, rules: this.#rulesOf(kind, object) };
+    return { ref: refTo(kind, object), object, template, workload, rules };
   }
 
   history({ object }: Consumer): History {

@@ -9,9 +9,10 @@ export const workload: ControllerDefinition = {
   // Baselines come before any copy is repaired, so that a repair at takeover restarts its consumers.
   goesFirst: true,
   weight: 4,
-  rbac: ({ triggerCronjobs }) => [
+  rbac: ({ triggerCronjobs, evictPods }) => [
     ...WORKLOAD_KINDS.map((kind): PolicyRule => ({ kind, verbs: [...READ, "patch"] })),
     ...[...DATA_KINDS, POD, CLAIM, SERVICE].map((kind) => ({ kind, verbs: READ })),
+    ...evictPods ? [{ kind: POD, subresource: "eviction", verbs: ["create"] } as const] : [],
     { kind: CRON_JOB, verbs: triggerCronjobs ? [...READ, "patch"] : READ },
     { kind: JOB, verbs: triggerCronjobs ? [...READ, "create"] : READ },
     { kind: SECRET, verbs: [...READ, "create"], ownNamespace: true },

@@ -18,6 +18,7 @@ import {
 } from "../../runtime/result.ts";
 import { recordChange } from "./changes.ts";
 import { decideManaged } from "./decide_managed.ts";
+import { evicting } from "./eviction.ts";
 import { decideRotation } from "./rotation/decide.ts";
 import type { ObservedRotation } from "./rotation/observe.ts";
 import { bareSummary } from "./rotation/standing.ts";
@@ -66,6 +67,9 @@ export function decide(observed: Observed, now: number): Result {
   if (observed.is === "missingKey") return { changes: [createKey(observed.ref)], conditions: [] };
   if (observed.is === "source") {
     return { changes: [], conditions: issueConditions(observed.ref, invalid(observed.problems)) };
+  }
+  if (observed.is === "managed" && observed.state.eviction) {
+    return evicting(observed.state, observed.state.eviction, (state) => decide({ ...observed, state }, now));
   }
   const { ref, rules, object } = observed.consumer;
   if (ref.kind === JOB.kind) {

@@ -111,8 +111,9 @@ function tidied(state: WorkloadState): Baseline["restart"] {
 }
 
 /** Milliseconds until a pause that Reloader began should end. */
-function reloaderPauseLeft({ workload, rules }: Consumer, now: number): number {
-  const since = Date.parse(workload?.metadata.annotations[PAUSED_AT] ?? "");
-  const theirs = workload?.paused && Object.keys(rules.reloader.kinds).length > 0 && !Number.isNaN(since);
+function reloaderPauseLeft({ object, rules }: Consumer, now: number): number {
+  const since = Date.parse(object.metadata.annotations[PAUSED_AT] ?? "");
+  const theirs = "paused" in object && object.paused && Object.keys(rules.reloader.kinds).length > 0 &&
+    !Number.isNaN(since);
   return theirs ? Math.min(rules.reloader.pausePeriod, since + rules.reloader.pausePeriod - now) : Infinity;
 }

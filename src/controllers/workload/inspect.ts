@@ -34,6 +34,8 @@ export interface Rollout {
   isOld(pod: Pod): boolean;
   /** It has pods, and each is proven to have started on all that it reads. */
   allProven: boolean;
+  /** keywake evicts its old pods, so neither their stamp nor their being stuck matters. */
+  evicts?: boolean;
 }
 
 export interface Health extends Condition {
@@ -46,6 +48,8 @@ export interface Health extends Condition {
 export const DEFAULT_TIMEOUT = 10 * 60_000;
 /** A StatefulSet's old pod that has run this long without getting ready is not just starting. */
 const STUCK_AFTER = 10_000;
+
+const USE_EVICTION = `annotate the workload with ${PREFIX}restart-strategy: evict`;
 
 const ADVICE = {
   Crashing: "see its logs",
@@ -63,7 +67,8 @@ export function inspect(workload: Workload, template: PodTemplate, environment: 
     .sort((a, b) => a.metadata.name.localeCompare(b.metadata.name));
   // Pods that were replaced by hand, or whose containers restarted, need no new template to have the new value.
   const needsNoRollout = rollout.allProven && (workload.paused || workload.manual !== undefined);
-  const isOutdated = (pod: Pod) => rollout.isOld(pod) || (!needsNoRollout && predatesStamp(pod, template));
+  const goesByStamp = !needsNoRollout && !rollout.evicts;
+  const isOutdated = (pod: Pod) => rollout.isOld(pod) || (goesByStamp && predatesStamp(pod, template));
   const [outdated, pods] = [staying.filter(isOutdated), staying.filter((pod) => !isOutdated(pod))];
   const troubles = pods.flatMap((pod) => troubleOf(pod, environment) ?? []);
   // Writing an annotation raises a Deployment's generation too, and that alone is not a rollout.
@@ -90,11 +95,12 @@ export function inspect(workload: Workload, template: PodTemplate, environment: 
       return blocked("Paused", "It is paused, so its pods are still old; resume or promote its rollout");
     }
     if (workload.manual) {
-      return blocked("ManualUpdate", `It has ${workload.manual}, so some pods are still old; replace them by hand`);
+      const fix = `replace them by hand, or ${USE_EVICTION}`;
+      return blocked("ManualUpdate", `It has ${workload.manual}, so some pods are still old; ${fix}`);
     }
   }
 
-  const stuck = workload.ordered && !unobserved ? stuckPod(outdated, rollout.now) : undefined;
+  const stuck = workload.ordered && !unobserved && !rollout.evicts ? stuckPod(outdated, rollout.now) : undefined;
   if (stuck && stuck.left <= 0) return stuck.condition;
   const counts = `${updated} of ${desired} replicas are updated, ${available} available and ${
     Math.max(old.length, total - updated)
@@ -115,6 +121,10 @@ export function inspect(workload: Workload, template: PodTemplate, environment: 
   if (trouble !== undefined) return saying({ ...trouble, dueIn });
   if (services !== undefined) return { ...pending("ServiceWithoutPods", services), dueIn };
   return { ...pending("RollingOut", unobserved ? "Its controller has not seen the restart yet" : counts), dueIn };
+}
+
+export function isTimeout({ reason }: Condition): boolean {
+  return reason === "RolloutTimedOut" || reason === "ProgressDeadlineExceeded";
 }
 
 /** A `rollout-timeout` counts from the restart. A progress deadline counts from the last new pod, as Kubernetes' does. */
@@ -142,7 +152,7 @@ function stuckPod(outdated: Pod[], now: number): { condition: Condition; left: n
   if (pod === undefined) return undefined;
   const { name, namespace } = pod.metadata;
   const message = `Pod ${name} is not ready on an earlier value, and a StatefulSet never replaces such a pod; ` +
-    `run: kubectl -n ${namespace} delete pod ${name}`;
+    `${USE_EVICTION}, or run: kubectl -n ${namespace} delete pod ${name}`;
   const since = Math.max(pod.startedBy ?? 0, pod.unreadySince ?? 0) * 1000;
   return { condition: blocked("StuckPod", message), left: since + STUCK_AFTER - now };
 }

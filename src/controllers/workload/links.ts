@@ -38,10 +38,11 @@ export function linkTo(dependency: Dependency, state: WorkloadState, now: number
 }
 
 /** Its restart is still to come. */
-function owing({ id }: Dependency, state: WorkloadState): Link | undefined {
+function owing({ id, unproven }: Dependency, state: WorkloadState): Link | undefined {
   const { changed, cause = `${named(id)} changed`, present } = state.drift;
-  if (!changed.includes(id)) return undefined;
-  const policy = policyOnHold(state);
+  const isHeldHalfWay = state.heldBy && present[id]?.changed && unproven.some(({ leaving }) => !leaving);
+  if (!changed.includes(id) && !isHeldHalfWay) return undefined;
+  const policy = state.heldBy ?? policyOnHold(state);
   if (policy === undefined) {
     const message = `${cause.charAt(0).toUpperCase()}${cause.slice(1)}, and its restart is due`;
     return { ...pending("RestartDue", message), awaitsChange: true };

@@ -13,6 +13,7 @@ import { compare, digestsOf, type Drift, type Evidence, MOST_FOLLOWED } from "./
 import { bindingsOf, withSealedSlots } from "./bindings.ts";
 import { Consumers } from "./consumers.ts";
 import type { Input } from "./entry.ts";
+import { withEviction } from "./eviction.ts";
 import { DEFAULT_TIMEOUT, type Health, inspect } from "./inspect.ts";
 import { VALUE_UNPROVEN } from "./links.ts";
 import { Pods } from "./pods.ts";
@@ -103,7 +104,8 @@ export class StateObserver {
     const age = times.length === 0 ? 0 : clock.now() - (Math.min(...times) + 1) * 1000;
     const isDated = inputs.every(({ id, existing }) => !changed.includes(id) || existing?.versions[0].writtenAt);
     const wait = () => waits.forRestart(digestsOf(current), settings.restartDebounce, isDated ? age : 0);
-    return { ...judged, wait: changed.length === 0 ? 0 : wait() };
+    if (changed.length > 0) return { ...judged, wait: wait() };
+    return rules.evicts ? withEviction(judged, this.pods.of(ref), settings, clock.now()) : judged;
   }
 
   async #read({ ref: { namespace } }: Consumer, id: Id, key: DigestKey, view: View) {
@@ -164,6 +166,7 @@ export class StateObserver {
         timeout,
         isOld,
         allProven,
+        evicts: consumer.rules.evicts,
       });
 
     const maySoak = failedIn.length > 0 || restart?.holding;

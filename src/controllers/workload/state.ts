@@ -59,6 +59,10 @@ export interface WorkloadState {
   failedIn: string[];
   /** A pod on other values that has outlasted the rollout which should have replaced it. */
   undone?: Pod;
+  /** The pod to evict now, and the objects whose values it lacks. */
+  eviction?: { pod: Pod; ids: Id[] };
+  /** What keeps the rest of its old pods from being evicted. */
+  heldBy?: PolicyBinding;
 }
 
 /** The policies that govern a restart for these objects. */

@@ -17,6 +17,7 @@ export function withUndone(state: WorkloadState, waits: Waits): WorkloadState {
   if (!workload || workload.paused || workload.manual || workload.aborted || drift.alreadyRolledOut.length > 0) {
     return state;
   }
+  if (state.consumer.rules.evicts) return state;
   if (drift.changed.length > 0 || !isObserved(workload) || workload.pods.updated < workload.pods.total) return state;
   const missed = dependencies.filter(({ id, unproven, awaitsRepair }) =>
     drift.present[id]?.changed && !awaitsRepair && unproven.some(({ leaving }) => !leaving)

@@ -24,6 +24,8 @@ export interface Rules {
   reloader: ReloaderRules;
   order: number;
   skip: boolean;
+  /** Its pods are replaced by the Eviction API, and its template is left alone. */
+  evicts: boolean;
   baseline?: Baseline;
   hasBaseline: boolean;
   issues: ValidationIssue[];
@@ -68,6 +70,7 @@ export function readRules(
     reloader,
     order: values["rollout-order"] ?? LAST,
     skip: values["rollout-skip"] ?? false,
+    evicts: values["restart-strategy"] === "evict",
     baseline: values.baseline,
     hasBaseline: BASELINE_ANNOTATION in metadata.annotations,
     issues,
