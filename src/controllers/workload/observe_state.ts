@@ -6,6 +6,7 @@ import type { DigestKey } from "../../model/keyring.ts";
 import type { Link } from "../../model/lineage.ts";
 import { awaitsRepair } from "../../model/mirror/repair.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
+import type { Followed } from "../../model/workload/follow.ts";
 import { DEFAULT_SOAK, nearestSetting } from "../../model/workload/rollout_policy.ts";
 import type { Context, View } from "../../runtime/reconciler.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
@@ -26,6 +27,8 @@ import { CHECK_INTERVAL, Waits } from "./waits.ts";
 
 /** An object with this many versions within `CHECK_INTERVAL` is busy. */
 const BUSY = 5;
+/** Of several busy objects that are read in turn, the first has always changed again before the last is read. */
+const READ_AT_ONCE = 8;
 /** A replica that was evicted or added gets this long to come up before its workload counts as unhealthy. */
 const START_UP_PATIENCE = 5 * 60_000;
 
@@ -60,7 +63,10 @@ export class StateObserver {
       return blocked("TooManyObjects", `It follows more than ${MOST_FOLLOWED} Secrets and ConfigMaps; ${fix}`);
     }
     const inputs: ChainedInput[] = [];
-    for (const each of followed) inputs.push({ ...each, ...await this.#read(consumer, each.id, key, view) });
+    const read = async (each: Followed) => ({ ...each, ...await this.#read(consumer, each.id, key, view) });
+    for (let at = 0; at < followed.length; at += READ_AT_ONCE) {
+      inputs.push(...await Promise.all(followed.slice(at, at + READ_AT_ONCE).map(read)));
+    }
     const history = view.leads ? this.consumers.history(consumer) : undefined;
     const stored = withSealedSlots(rules.baseline ?? history?.lastBaseline, ref, key);
     const waits = new Waits(view, consumer);
