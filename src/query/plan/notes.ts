@@ -5,6 +5,9 @@ export interface PlanNote extends Ref, Pick<ObjectCondition, "state" | "reason" 
   controller: string;
 }
 
+/** What a workload says while its rollout is under way. */
+const UNDER_WAY = ["RollingOut", "Soaking", "OldPodTerminating", "ValueUnproven"];
+
 /** The conditions that are news to someone who reads a plan, each once, though several controllers may share one. */
 export function notesOf(conditions: readonly (ObjectCondition & { controller: string })[]): PlanNote[] {
   const byText = Map.groupBy(conditions.filter(isNews), ({ object, message }) => `${keyOf(object)} ${message}`);
@@ -19,7 +22,7 @@ export function notesOf(conditions: readonly (ObjectCondition & { controller: st
 
 function isNews({ source, state, reason, message, advisory, announce }: ObjectCondition): boolean {
   // A rollout that is under way, or that the plan itself began, is no news; nor is a CronJob that only reads.
-  const routine = reason === "RollingOut" || reason === "NextJob" || (announce && state !== "Blocked");
+  const routine = reason === "NextJob" || (state !== "Blocked" && (announce || UNDER_WAY.includes(reason ?? "")));
   const aside = isLeftAlone({ advisory }) ||
     (advisory === "unhealthy" && (source !== undefined || state !== "Blocked"));
   // A dependent's condition only refers to the invalid annotation, which the plan lists itself.
