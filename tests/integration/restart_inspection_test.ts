@@ -52,11 +52,14 @@ test("a verdict follows the workload's own pods, and each change of it is an Eve
   await expectVerdicts({ Pending: 1 });
   await eventually(async () => (await admin.list("Pod", { namespace: a })).length === 1);
   const [{ metadata: { name } }] = await admin.list("Pod", { namespace: a });
-  for (const [state, cause] of [["crashing", /crash/i], ["cannot-pull", /pull/i], ["unschedulable", /schedul/i]]) {
+  for (const [state, cause] of [["cannot-pull", /pull/i], ["unschedulable", /schedul/i]]) {
     await kubelet.mark(web, state);
-    await expect.warning(web, cause, name);
-    await expectVerdicts({ Blocked: 1 });
+    await expect.event(web, cause, name);
+    await expectVerdicts({ Pending: 1 });
   }
+  await kubelet.mark(web, "crashing");
+  await expect.warning(web, /crash/i, name);
+  await expectVerdicts({ Blocked: 1 });
   await kubelet.mark(web, "ready");
   await expectVerdicts({ Current: 1 });
   await expect.event(web, /^Healthy/);
@@ -105,9 +108,9 @@ test("an unbound claim is named until it binds, a StatefulSet's own too", async 
     deployment(a, "web", reads.claim("uploads")),
     statefulSet(a, "store", [], undefined, { volumeClaimTemplates: [{ metadata: { name: "data" }, spec }] }),
   );
-  await expect.warning(fleet.named("web"), "uploads", /bound/i);
-  await expect.warning(fleet.named("store"), "data-store-0", /bound/i);
-  await expectVerdicts({ Blocked: 2 });
+  await expect.event(fleet.named("web"), "uploads", /bound/i);
+  await expect.event(fleet.named("store"), "data-store-0", /bound/i);
+  await expectVerdicts({ Pending: 2 });
   for (const claim of await admin.list("PersistentVolumeClaim", { namespace: a })) {
     const { name } = claim.metadata;
     const volume = { accessModes: spec.accessModes, capacity: size, storageClassName: a, hostPath: { path: "/data" } };

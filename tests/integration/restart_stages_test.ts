@@ -181,7 +181,7 @@ test("paused, OnDelete, empty and already broken workloads take their turn but h
   await fleet.expectRollouts({ ...fleet.each(2), "empty-later": 1, "spared": 1 });
 });
 
-test("rollout-skip frees a slot by hand, and so does deleting its holder", async () => {
+test("rollout-skip frees a slot by hand, and a larger batch goes on without a failed holder that is gone", async () => {
   const { db, fleet } = await withConsumers();
   await set(db, "wrong");
   await expect.warning(db, /^RolloutStalled/, "first", "rollout-skip");
@@ -189,7 +189,11 @@ test("rollout-skip frees a slot by hand, and so does deleting its holder", async
   await expect.warning(db, /^RolloutStalled/, "then");
   await fleet.expectRollouts({ first: 1, then: 1 });
   await admin.delete(fleet.named("then"));
-  await new Fleet(admin, operator, [fleet.named("last")]).expectRollouts({ last: 1 });
+  await expect.warning(db, /^RolloutStalled/, "then", "deleted", "rollout-batch");
+  const rest = new Fleet(admin, operator, [fleet.named("last")]);
+  await rest.expectRollouts({});
+  await admin.annotate(db, native({ "rollout-batch": "2" }));
+  await rest.expectRollouts({ last: 1 });
 });
 
 test("hold keeps back every restart for a source and says so, even one that another change asks for", async () => {
@@ -241,8 +245,8 @@ test("a holder keeps its slot while its copy is gone, even if keywake starts mea
 
 test("a baseline that keywake did not write takes no slot", async () => {
   const { a, b, db, password } = await withSource(ONE_BY_ONE);
-  const fleet = await healthy(deployment(a, "web", password));
-  const stuck = await admin.create(deployment(b, "stuck", password, inPlace(1), { minReadySeconds: 500 }));
+  const fleet = await healthy(deployment(a, "web", password, inPlace(1)));
+  const stuck = await admin.create(deployment(b, "stuck", password, inPlace(2), { minReadySeconds: 500 }));
   await operator.settled();
   const baseline = JSON.parse((await admin.get(stuck)).metadata.annotations[BASELINE]);
   const restart = { at: new Date().toISOString(), holding: true, sources: { [`Secret/${a}/db`]: "made-up" } };

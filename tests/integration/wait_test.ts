@@ -56,6 +56,7 @@ test("readers that have not opted in, or were unhealthy before, fail only a stri
   const decide = (_values, { metadata }) => metadata.labels.app === "ill" ? "crashing" : "ready";
   const { b, c, db, rotate, password } = await withCopies(cluster, {}, decide);
   await Fleet.create(admin, leader, [deployment(b, "ill", password), deployment(c, "legacy", password, {})]);
+  await healthyFleet(admin, leader, deployment(b, "well", password));
   await traced(db, "ill Blocked Crashing");
   await rotate("s3cr3t-two");
   const { status, body } = await waitFor(leader, db);
