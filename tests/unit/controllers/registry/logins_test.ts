@@ -8,7 +8,8 @@ const login = (result, inputs = "1") => ({ inputs, result, message: "no" });
 Deno.test("a replica that stops leading goes by the recorded login, whatever it was about to try", async () => {
   const refused = login("Refused");
   const observe = (_key, view) => view.lastCall("uid", "1");
-  const evaluator = new Evaluator({ observe, decide: (last) => loginState(last, refused, "1") }, {}, new FakeClock());
+  const decide = (last) => loginState(last, refused, "1");
+  const evaluator = new Evaluator({ observe, decide }, {}, new FakeClock(), { wake() {} });
   evaluator.trigger("harbor");
   assert.deepEqual(await evaluator.evaluate("harbor"), { login: undefined, dueIn: 0 });
   evaluator.pause();

@@ -4,7 +4,7 @@ import { DigestKey } from "../../../../src/model/keyring.ts";
 import { native, secret } from "../../../support/objects.ts";
 import { cronJob, deployment, reads } from "../../../support/workloads.ts";
 import { holds } from "../../../support/property.ts";
-import { consumerOf, DB, driftOf } from "./fixtures.ts";
+import { consumerOf, DB, driftOf, NOON, podAt } from "./fixtures.ts";
 
 const ID = "Secret/db";
 const web = (uses, annotations?, spec?) => deployment("a", "web", uses, annotations, spec);
@@ -91,23 +91,23 @@ Deno.test("following more is no change", () => {
 
 Deno.test("an awaited object that was both created and edited unseen restarts", () => {
   const workload = web(reads.key(DB, "a"));
-  const later = { writtenAt: "12:05" };
+  const later = { writtenAt: NOON + 300 };
   assert.deepEqual(drift(workload, {}, workload, db({ a: "2" }), later).changed, [ID]);
   assert.deepEqual(drift(workload, db({}), workload, db({ a: "2" }), later).changed, []);
 });
 
 Deno.test("a template change spares the restart only on proof", () => {
   const [before, after] = [web(reads.all(DB)), web(reads.all(DB), undefined, { onTemplate: { release: "2" } })];
-  const seen = (version, survivors = false) => ({ templateChange: { version, survivors, created: false } });
+  const seen = (seenAt, survivors = false) => ({ templateChange: { seenAt, survivors, created: false } });
   for (
     const [name, evidence, spared, now = { a: "2", b: "1" }] of [
       ["nothing is known", {}, false],
-      ["it came after the value", seen("11"), true],
-      ["it came before the value", seen("9"), false],
-      ["older pods may be back in use", seen("11", true), false],
-      ["every pod is younger", { oldestPod: "12:01" }, true],
-      ["a pod is of the same second", { oldestPod: "12:00" }, false],
-      ["a removed key leaves no time", { oldestPod: "12:01" }, false, { a: "1" }],
+      ["it came after the value", seen(11), true],
+      ["it came before the value", seen(9), false],
+      ["older pods may be back in use", seen(11, true), false],
+      ["every pod is younger", { pods: [podAt(NOON + 1)] }, true],
+      ["a pod is of the same second", { pods: [podAt(NOON), podAt(NOON + 1)] }, false],
+      ["a removed key leaves no time", { pods: [podAt(NOON + 1)] }, false, { a: "1" }],
     ]
   ) {
     const { changed, alreadyRolledOut } = drift(before, db({ a: "1", b: "1" }), after, db(now), evidence);
@@ -117,9 +117,9 @@ Deno.test("a template change spares the restart only on proof", () => {
 
 Deno.test("an object that the template newly reads restarts it only if pods may hold an older value", () => {
   const changed = (evidence) => drift(web([]), {}, web(reads.all(DB)), db({ a: "1" }), evidence).changed;
-  assert.deepEqual(changed({ oldestPod: "11:00" }), [ID]);
-  assert.deepEqual(changed({ oldestPod: "12:01" }), []);
-  assert.deepEqual(changed({ podless: true }), []);
+  assert.deepEqual(changed({ pods: [podAt(NOON - 3600)] }), [ID]);
+  assert.deepEqual(changed({ pods: [podAt(NOON + 1)] }), []);
+  assert.deepEqual(changed({ pods: [] }), []);
 });
 
 Deno.test("a CronJob's new template neither stands for a change nor spares one", () => {
@@ -127,7 +127,7 @@ Deno.test("a CronJob's new template neither stands for a change nor spares one",
     cronJob("a", "hook", [reads.all(DB), ...more])
   );
   const now = { ...db({ a: "2" }), "Secret/api": { a: "1" } };
-  for (const evidence of [{}, { templateChange: { version: "11", survivors: false, created: false } }]) {
+  for (const evidence of [{}, { templateChange: { seenAt: 11, survivors: false, created: false } }]) {
     assert.deepEqual(drift(before, db({ a: "1" }), after, now, evidence).changed, [ID]);
   }
 });

@@ -16,6 +16,18 @@ export const KEY = new DigestKey("a key for tests");
 export const DB = secret("a", "db");
 export const HEALTHY = { observedGeneration: 1, replicas: 1, updatedReplicas: 1, availableReplicas: 1 };
 export const STUCK = { ...HEALTHY, replicas: 2 };
+/** In epoch seconds. */
+export const NOON = Date.parse("2026-01-01T12:00:00Z") / 1000;
+
+/** Epoch seconds as the API's timestamp, which is cut to the second. */
+export function iso(second) {
+  return new Date(Math.floor(second) * 1000).toISOString().replace(".000", "");
+}
+
+/** The `managedFields` of a Secret whose data that manager has set. */
+export function writtenBy(manager, second) {
+  return [{ manager, time: iso(second), fieldsV1: { "f:data": {} } }];
+}
 
 /** An object as the API server would send it. */
 export function stored({ metadata, ...rest }, resourceVersion = "1") {
@@ -46,20 +58,28 @@ export function followedIn(consumer, objects, annotations = {}) {
   return followedBy(consumer, namespace, true);
 }
 
-/** Compares a consumer's baseline with objects that are at version 10, and were made at 12:00. */
+/** A pod as the cache keeps it: ready, and started in the second in which it was created. */
+export function podAt(second, more = {}) {
+  const { name = `web-${second - NOON}`, ...rest } = more;
+  return {
+    metadata: { name, namespace: "a", uid: name, labels: {}, creationTimestamp: iso(second) },
+    ...{ createdAt: second, startedFrom: second, startedBy: second, restarts: 0 },
+    ...{ ready: true, holdsValues: true, leaving: false, claims: [] },
+    ...rest,
+  };
+}
+
+/** Compares a consumer's baseline with objects that were made at noon, and first seen at 10 on the monotonic clock. */
 export function driftOf(consumer, objects, options = {}) {
-  const { key = KEY, writtenAt = "12:00", annotations, transientEdit, ...evidence } = options;
-  const inputs = followedIn(consumer, objects, annotations).map((followed) => ({
-    ...followed,
-    existing: objects[followed.id] && {
-      content: contentOf(objects[followed.id], [{ manager: "ci", time: writtenAt }]),
-      version: "10",
-      createdAt: "12:00",
-      justCreated: false,
-      transientEdit,
-    },
-  }));
-  return compare(consumer, consumer.rules.baseline, inputs, key, evidence);
+  const { key = KEY, writtenAt = NOON, annotations, past = [], rotation, pods, ...evidence } = options;
+  const inputs = followedIn(consumer, objects, annotations).map((followed) => {
+    const content = objects[followed.id] && contentOf(objects[followed.id], writtenBy("ci", writtenAt));
+    const versions = [{ content, writtenAt, seenAt: 10 }, ...past];
+    const existing = content && { content, versions, createdAt: NOON, writtenAt, justCreated: false };
+    return { ...followed, existing, rotation, rotations: rotation ? [rotation] : [] };
+  });
+  const seen = pods?.map((pod) => ({ pod }));
+  return compare(consumer, consumer.rules.baseline, inputs, key, { storesCheck: () => true, pods: seen, ...evidence });
 }
 
 /** The baseline that a change writes. */

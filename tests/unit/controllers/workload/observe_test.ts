@@ -16,7 +16,7 @@ const KEY = secretIn("keywake", "keywake-hmac-key", {}, { "key.v1": "a key that 
 /** A Deployment that has its baseline for the password "1", whose source now has "2". */
 async function rotating(staging, restartDebounce = 0) {
   const web = { ...deployment("a", "web", reads.all(DB)), status: HEALTHY };
-  const sourceWith = (password) => secretIn("platform", "db", staging, { password });
+  const sourceWith = (password) => secretIn("platform", "db", { "mirror-to": "a", ...staging }, { password });
   const cluster = await loadReconciler(workload, {
     objects: [KEY, web, sourceWith("1"), copyWith("1")],
     settings: { restarts: "enforce", restartDebounce },

@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { decideManaged } from "../../../../src/controllers/workload/decide_managed.ts";
-import { decideStages } from "../../../../src/controllers/workload/stages.ts";
-import { needsStages } from "../../../../src/controllers/workload/state.ts";
+import { decideStages } from "../../../../src/controllers/workload/rotation/stages.ts";
 import { blocked, noted, pending } from "../../../../src/runtime/result.ts";
 import { PlannedChanges } from "../../../../src/query/plan/changes.ts";
 import { native } from "../../../support/objects.ts";
@@ -12,16 +11,23 @@ import { baselineIn, consumerOf, DB, driftOf, followedIn, HEALTHY, STUCK } from 
 
 const NOW = Date.parse("2026-01-01T12:00:00Z");
 const SOURCE = { kind: "Secret", namespace: "a", name: "db" };
+const ROOT = "Secret/a/db";
+const CRASHING = { ...blocked("Crashing", "It crashes"), suspectsValue: true };
+const sourceAt = (resourceVersion) => ({ metadata: { resourceVersion }, writtenAt: NOW / 1000 });
 
 /** Consumers w0, w1, … of one staged source, in that order. Between passes, nothing is kept but their baselines. */
 class Rotation {
   value = "one";
   restarts = [];
+  absentees = [];
 
   constructor(apps, policy = {}) {
     this.policy = {
       ref: SOURCE,
-      key: "db",
+      key: ROOT,
+      root: ROOT,
+      object: sourceAt("2"),
+      soaks: true,
       batch: 1,
       soak: 30_000,
       problems: [],
@@ -33,8 +39,8 @@ class Rotation {
     for (const app of this.apps) app.baseline = this.state(app).drift.kept;
   }
 
-  state({ name, order, baseline, healthyFor, broken, wait = 0, policy, condition, alsoBehind, annotated }) {
-    const annotations = native({ "restart": "true", "rollout-order": `${order}`, ...annotated });
+  state({ name, order, baseline, healthyFor, broken, wait = 0, policy, condition, alsoBehind, annotated, foreign }) {
+    const annotations = { ...native({ "restart": "true", "rollout-order": `${order}`, ...annotated }), ...foreign };
     const healthy = healthyFor !== undefined && !broken;
     const consumer = consumerOf(deployment("a", name, reads.all(DB), annotations), {
       baseline,
@@ -43,7 +49,10 @@ class Rotation {
     const objects = { "Secret/db": { password: this.value } };
     return {
       consumer,
-      followed: followedIn(consumer, objects),
+      dependencies: followedIn(consumer, objects).map((each) => ({ ...each, root: ROOT, rotations: [], unproven: [] })),
+      pods: [],
+      failedIn: [],
+      delays: [],
       drift: driftOf(consumer, objects),
       policies: [policy, ...alsoBehind ? [alsoBehind] : []].map((each) => ({
         ...this.policy,
@@ -53,19 +62,33 @@ class Rotation {
       condition: condition ?? (healthy ? noted("Healthy", "") : pending("RollingOut", "")),
       wait,
       timers: [],
-      healthyFor: healthy ? healthyFor : undefined,
-      recoveringFrom: healthy ? undefined : baseline?.restart,
+      soaked: healthy && baseline?.restart?.holding ? healthyFor : undefined,
+      hasRecovered: !baseline?.restart?.holding,
+    };
+  }
+
+  /** What the consumers' keys and the rotation's key decide, as one result. */
+  pass(now = NOW) {
+    const own = this.apps.toReversed().map((app) => decideManaged(this.state(app), "enforce", now));
+    const summaries = own.flatMap(({ summary }) => summary?.data ?? []);
+    const stages = decideStages(ROOT, { summaries, absentees: this.absentees }, now);
+    const all = (field) => [...own, stages].flatMap((result) => result[field] ?? []);
+    const least = (field) => all(field).length > 0 ? Math.min(...all(field)) : undefined;
+    return {
+      changes: stages.changes.length > 0 ? stages.changes : all("changes"),
+      conditions: all("conditions"),
+      postponed: all("postponed"),
+      requeueAfter: least("requeueAfter"),
+      stalledSince: least("stalledSince"),
     };
   }
 
   /** Makes passes until one changes nothing, and returns that one. */
   run(now = NOW) {
     for (let pass = 0; pass < 100; pass++) {
-      const plan = decideStages(this.apps.toReversed().map((app) => this.state(app)), now);
-      const own = () => this.apps.flatMap((app) => decideManaged(this.state(app), "enforce", now).changes);
-      const changes = plan.changes.length > 0 ? plan.changes : own();
-      if (changes.length === 0) return plan;
-      for (const change of changes) {
+      const plan = this.pass(now);
+      if (plan.changes.length === 0) return plan;
+      for (const change of plan.changes) {
         const app = this.apps.find(({ name }) => name === change.object.name);
         app.baseline = baselineIn(change);
         if (change.action !== "restart") continue;
@@ -107,7 +130,7 @@ Deno.test("whatever the values and the timing, wrong ones reach a batch at most,
   });
 });
 
-Deno.test("the stages report or wait for as long as any workload needs them, so they are never idle then", async () => {
+Deno.test("a workload that owes a restart or holds a slot is never shown as Current", async () => {
   const app = fc.record({
     broken: fc.boolean(),
     wait: fc.constantFrom(0, 0, 500),
@@ -117,9 +140,12 @@ Deno.test("the stages report or wait for as long as any workload needs them, so 
   await holdsFor(100, fc.array(app, { maxLength: 4 }), fc.array(step, { maxLength: 6 }), (apps, steps) => {
     const rotation = new Rotation(apps);
     for (const step of steps) {
-      const { conditions, requeueAfter } = step === "soak" ? rotation.soak() : rotation.set(step);
-      const needed = rotation.apps.some((app) => needsStages(rotation.state(app)));
-      assert.ok(!needed || conditions.length > 0 || requeueAfter !== undefined);
+      const { conditions } = step === "soak" ? rotation.soak() : rotation.set(step);
+      for (const { name, running, baseline } of rotation.apps) {
+        if (running === rotation.value && !baseline.restart?.holding) continue;
+        const links = conditions.filter(({ object, source }) => source && object.name === name);
+        assert.ok(links.length > 0 && links.every(({ state, advisory }) => state !== "Current" && !advisory));
+      }
     }
   });
 });
@@ -135,7 +161,7 @@ Deno.test("a slot frees at the soak time, and the plan says when that is", () =>
 });
 
 Deno.test("nobody takes the canary's place while its copy, its debounce or its view of the source is behind", () => {
-  for (const delay of [{ policy: { copyLag: 500 } }, { wait: 500 }, { policy: { object: "an older version" } }]) {
+  for (const delay of [{ policy: { copyLag: 500 } }, { wait: 500 }, { policy: { object: sourceAt("1") } }]) {
     const rotation = new Rotation([delay, {}]);
     rotation.set("two");
     assert.deepEqual(rotation.restarts, [], JSON.stringify(delay));
@@ -173,13 +199,13 @@ Deno.test("the source is warned at once of a holder that is blocked, and after t
   ) => [conditions.find(({ warn }) => warn === SOURCE)?.reason, stalledSince];
   assert.deepEqual(warned(rotation.set("two")), [undefined, undefined]);
   assert.deepEqual(warned(rotation.run(NOW + 30_000)), ["RolloutSlow", NOW]);
-  rotation.apps[0].condition = blocked("Crashing", "It crashes");
+  rotation.apps[0].condition = CRASHING;
   assert.deepEqual(warned(rotation.run()), ["RolloutStalled", NOW]);
 });
 
 Deno.test("those that wait are told whose place is kept, and rollout-skip gives that place up", () => {
   const rotation = new Rotation([{ wait: 3_600_000 }, {}]);
-  assert.match(rotation.set("two").conditions[0].message, /behind Deployment a\/w0/);
+  assert.match(rotation.set("two").conditions.at(-1).message, /behind Deployment a\/w0/);
   rotation.apps[0].annotated = { "rollout-skip": "true" };
   rotation.run();
   assert.deepEqual(rotation.restarts, ["w1"]);
@@ -189,16 +215,16 @@ Deno.test("the source gets the Warning if the server refuses a write that its ro
   for (const canary of [{}, { broken: true }]) {
     const rotation = new Rotation([canary]);
     rotation.value = "two";
-    assert.equal(decideStages([rotation.state(rotation.apps[0])], NOW).changes[0].warn, SOURCE);
+    assert.equal(rotation.pass().changes[0].warn, SOURCE);
   }
 });
 
 Deno.test("a workload that waits for one source's stalled rotation does not stall another's", () => {
-  const other = { key: "other" };
+  const other = { key: "Secret/a/other", root: "Secret/a/other" };
   const rotation = new Rotation([{ policy: other }, { alsoBehind: other }, {}]);
   rotation.set("two");
   assert.deepEqual(rotation.restarts, ["w0"]);
-  rotation.apps[0].condition = blocked("Crashing", "It crashes");
+  rotation.apps[0].condition = CRASHING;
   rotation.run();
   assert.deepEqual(rotation.restarts, ["w0", "w2"]);
 });
@@ -211,21 +237,34 @@ Deno.test("a workload whose copy does not get the source's value is held, and ke
   assert.match(conditions.find(({ warn }) => warn === SOURCE).message, /Secret b\/db does not have its value/);
 });
 
-Deno.test("a holder with a mistake in its lists frees its slot without forgetting what they named", () => {
-  const rotation = new Rotation([{}]);
-  rotation.set("two");
-  const [app] = rotation.apps;
-  app.baseline.objects["Secret/listed"] = { digest: "known" };
-  Object.assign(app, { annotated: { "restart-on": "listed" }, healthyFor: 30_000 });
-  const { objects, restart } = baselineIn(decideStages([rotation.state(app)], NOW).changes[0]);
-  assert.deepEqual([objects["Secret/listed"], restart.holding], [{ digest: "known" }, undefined]);
+Deno.test("a holder that is gone, or cannot be judged, keeps its slot, and the source is told why", () => {
+  for (
+    const [why, fix] of [["deleted", /was then deleted/], ["opted out", /no longer follows/], ["invalid", /not valid/]]
+  ) {
+    const rotation = new Rotation([{}]);
+    rotation.absentees = [{ ref: { kind: "Deployment", namespace: "a", name: "canary" }, root: ROOT, why }];
+    const { conditions, stalledSince } = rotation.set("two");
+    assert.deepEqual([rotation.restarts, stalledSince], [[], NOW]);
+    assert.match(conditions.find(({ warn }) => warn).message, fix);
+    assert.ok(conditions.some(({ object, reason }) => object.name === "w0" && reason === "RolloutStopped"));
+    rotation.policy.batch = 2;
+    rotation.run();
+    assert.deepEqual(rotation.restarts, ["w0"]);
+  }
+});
+
+Deno.test("a pause-period that holds up the rotation gives a Warning with its end, and counts as a stall", () => {
+  const paused = { wait: 23 * 3600_000, foreign: { "deployment.reloader.stakater.com/pause-period": "24h" } };
+  const { conditions, stalledSince } = new Rotation([paused, {}]).set("two");
+  assert.match(conditions.find(({ warn }) => warn === SOURCE).message, /until 2026-01-02T11:00Z for Deployment a\/w0/);
+  assert.equal(stalledSince, NOW - 3600_000);
 });
 
 Deno.test("a holder goes on soaking while its source is being created again", () => {
   const rotation = new Rotation([{}, {}]);
   rotation.set("two");
   rotation.apps[0].healthyFor = 1;
-  for (const policy of [{ key: "copy", batch: undefined, lostSource: SOURCE }, undefined]) {
+  for (const policy of [{ key: "copy", batch: undefined, soaks: false, lostSource: SOURCE }, undefined]) {
     for (const app of rotation.apps) app.policy = policy;
     rotation.run();
   }
@@ -244,14 +283,12 @@ for (
   Deno.test(`whether a workload ${what} is planned to restart`, () => {
     const rotation = new Rotation(apps);
     rotation.set("two");
-    for (const app of rotation.apps) if (app.fails) app.condition = blocked("Crashing", "It crashes");
+    for (const app of rotation.apps) if (app.fails) app.condition = CRASHING;
     const last = rotation.apps.at(-1);
-    const results = [decideManaged(rotation.state(last), "enforce", NOW), rotation.run()];
+    const result = rotation.run();
     const planned = new PlannedChanges();
-    for (const [key, { postponed }] of results.entries()) planned.postpone("workload", key, postponed);
-    const links = results.flatMap(({ conditions }) => conditions).filter((each) =>
-      each.source && each.object.name === last.name
-    );
+    planned.postpone("workload", ROOT, result.postponed);
+    const links = result.conditions.filter((each) => each.source && each.object.name === last.name);
     const { changes, conditions } = planned.finish(links);
     assert.deepEqual([changes.map(({ detail }) => detail), conditions.map(({ reason }) => reason)], [details, left]);
   });

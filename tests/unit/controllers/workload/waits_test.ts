@@ -4,7 +4,7 @@ import { Waits } from "../../../../src/controllers/workload/waits.ts";
 import { Retained } from "../../../../src/runtime/controller/retained.ts";
 import { holds } from "../../../support/property.ts";
 import { deployment } from "../../../support/workloads.ts";
-import { consumerOf, driftOf } from "./fixtures.ts";
+import { consumerOf, driftOf, NOON, podAt } from "./fixtures.ts";
 
 const WEB = deployment("a", "web");
 
@@ -57,4 +57,30 @@ Deno.test("copies are waited for once for each version of their source", () => {
     at(now, (waits) => waits.forCopyOf({ ref: {}, object: { metadata: { resourceVersion } } }, behind));
   const steps = [[0, "1", false], [10, "1", true], [20, "1", false], [40_000, "1", true], [40_001, "2", true]];
   assert.deepEqual(steps.map(lag), [undefined, 30_000, undefined, 0, 30_000]);
+});
+
+Deno.test("a soak begins with health, and only a pod in trouble or a container's restart begins it afresh", () => {
+  const well = podAt(NOON);
+  const added = (more?) => podAt(NOON + 1, { ready: false, ...more });
+  for (
+    const [name, pods, wanted] of [
+      ["a replica is added", [well, added()], [1, 2]],
+      ["it waits for a node", [well, added({ trouble: { mayPass: true } })], [1, 2]],
+      ["it crashes", [well, added({ trouble: {} })], [undefined, 0]],
+      ["a pod stops being ready", [{ ...well, lostReadiness: true }], [undefined, 0]],
+      ["a container restarts", [{ ...well, restarts: 1 }], [undefined, 0]],
+    ]
+  ) {
+    const at = leader();
+    const soaked = (now, isHealthy, pods) => at(now, (waits) => waits.soaked(isHealthy, pods));
+    assert.deepEqual([soaked(-1, false, [well]), soaked(0, true, [well])], [undefined, 0]);
+    assert.deepEqual([soaked(1, false, pods), soaked(2, true, [well])], wanted, name);
+  }
+});
+
+Deno.test("a restart starts the soak afresh, even if a new list shows it only when it is over", () => {
+  const at = leader();
+  const restarted = consumerOf(WEB, { baseline: { ...driftOf(consumerOf(WEB), {}).kept, restart: { at: "now" } } });
+  at(0, (waits) => waits.soaked(true, []));
+  assert.equal(at(9, (waits) => waits.soaked(true, []), restarted), 0);
 });
