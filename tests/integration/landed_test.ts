@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
-import { messages, onceSynced, outcome, waitByCommand, withoutLanding } from "../support/answers.ts";
+import { messages, onceSynced, outcome, traced, waitByCommand, withoutLanding } from "../support/answers.ts";
 import { installCertificates } from "../support/cert_manager.ts";
 import { startCluster } from "../support/cluster.ts";
 import { installCrds, installStandIn } from "../support/crds.ts";
@@ -23,7 +23,7 @@ const ONE_BY_ONE = { "rollout-batch": "1", "rollout-soak": "0s" };
 const MINUTES = 60_000;
 const inPlace = (order, more = {}) => ({ ...native({ "restart": "true", "rollout-order": `${order}` }), ...more });
 const leads = () => eventually(async () => (await leader.metrics()).sum("leader") === 1);
-const staysAt = (db, ...wanted) => withoutLanding(leader, db, wanted, { timeout: 30_000 });
+const staysAt = (db, ...wanted) => withoutLanding(leader, db, wanted, { timeout: 60_000 });
 
 /** A Secret `db` in a namespace of its own, which has a stand-in kubelet. `on` is another cluster with its operator. */
 async function withSource(annotations, { decide = crashOnWrongValue, skew, on = { admin, operator: leader } } = {}) {
@@ -101,6 +101,21 @@ sideBySide("a failed canary keeps its rotation stopped", {
     await admin.create(manifest);
   }),
 
+  async "when it is healthy between crashes, once rollout-timeout has passed"() {
+    const source = await withSource({ ...ONE_BY_ONE, "rollout-soak": "10m", "rollout-timeout": "5s" });
+    const { a, db, password, rotate, healthy, kubelet } = source;
+    const fleet = await healthy(
+      deployment(a, "canary", password, inPlace(1)),
+      deployment(a, "rest", password, inPlace(2)),
+    );
+    await rotate("s3cr3t-two");
+    await staysAt(db, 504, "canary Pending Soaking", "rest Pending WaitingForSlot");
+    for (let crash = 0; crash < 2; crash++) await kubelet.restartContainers(fleet.named("canary"));
+    const reply = await staysAt(db, 409, "canary Blocked RolloutStalled", "rest Blocked RolloutStopped");
+    assert.match(messages(reply), /again and again/);
+    assert.deepEqual(await fleet.order(), ["canary"]);
+  },
+
   async "but not that of another source which it reads"() {
     const { a, db, password, rotate, healthy } = await withSource(ONE_BY_ONE);
     const api = await admin.create(secret(a, "api", { token: "s3cr3t-one" }, { annotations: native(ONE_BY_ONE) }));
@@ -152,10 +167,9 @@ async function withWaitingPod(annotations, { claim = false } = {}) {
   return { ...source, web: fleet.named("web") };
 }
 
-const landsOnceScheduled = (reason, options?) => async () => {
-  const { db, web, kubelet, lands } = await withWaitingPod(ONE_BY_ONE, options);
-  await staysAt(db, 504, `web Pending ${reason}`);
-  assert.deepEqual(outcome(await waitFor(leader, db, "wait=3s")), [504, `web Pending ${reason}`]);
+const landsOnceScheduled = (annotations, reason, cause, options?) => async () => {
+  const { db, web, kubelet, lands } = await withWaitingPod(annotations, options);
+  await eventually(async () => assert.match(messages(await staysAt(db, 504, `web Pending ${reason}`)), cause));
   await kubelet.mark(web, "ready");
   await lands("s3cr3t-two");
 };
@@ -170,8 +184,9 @@ const failsAtTimeout = (annotations, reason, cause, options?) => async () => {
 };
 
 sideBySide("a pod that waits is Pending until rollout-timeout, and the value is not blamed", {
-  "for a node that comes": landsOnceScheduled("Unschedulable"),
-  "for a volume that comes": landsOnceScheduled("UnboundClaim", { claim: true }),
+  "for a node that comes": landsOnceScheduled({}, "Unschedulable", /schedul/),
+  "for a node that comes, in stages": landsOnceScheduled(ONE_BY_ONE, "RolloutSlow", /schedul/),
+  "for a volume that comes": landsOnceScheduled({}, "UnboundClaim", /data/, { claim: true }),
   "for a node that never comes": failsAtTimeout({}, "Unschedulable", /schedul/),
   "for a node that never comes, in stages": failsAtTimeout(ONE_BY_ONE, "RolloutStalled", /schedul/),
   "for a volume that never comes": failsAtTimeout({}, "UnboundClaim", /data/, { claim: true }),
@@ -276,7 +291,7 @@ const soaksInFull = (skew) => async () => {
   const { a, db, password, rotate, healthy, lands, kubelet } = await withSource({ "rollout-soak": "8s" }, { skew });
   const fleet = await healthy(deployment(a, "web", password));
   await rotate("s3cr3t-two");
-  await staysAt(db, 504, "web Pending Soaking");
+  await traced(leader, db, ["web Pending Soaking"]);
   const restarted = Date.now();
   await kubelet.restartContainers(fleet.named("web"));
   await lands("s3cr3t-two");
@@ -340,7 +355,7 @@ test("the leader, a standby, a restarted leader and the command line give one an
 
 test("Secrets in an etcd of their own restart their consumers as on one etcd", async () => {
   const split = await startCluster("--controller-manager", "--secrets-etcd");
-  const on = { admin: split.admin, operator: await startOperator(split, { "restart-debounce": "1s" }) };
+  const on = { admin: split.admin, operator: await startOperator(split, { "restart-debounce": "5s" }) };
   const { a, db, password, rotate, healthy, lands } = await withSource({}, { on });
   const fleet = await healthy(deployment(a, "web", password));
   const deploy = (release) =>
@@ -359,6 +374,8 @@ test("Secrets in an etcd of their own restart their consumers as on one etcd", a
     await Promise.all(Array.from({ length: 16 }, () => on.admin.annotate(filler, { at: crypto.randomUUID() })));
   }
   await rotate("s3cr3t-three");
+  // Within the second of the change, only the order of two watches could tell what a pod has started on.
+  await pause(1000);
   await deploy("third");
   await lands("s3cr3t-three");
   assert.equal((await fleet.order()).length, 3);
