@@ -5,6 +5,7 @@ import { runScript } from "./run_script.ts";
 
 const CONCURRENCY = 32;
 const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const EventSchema = v.object({ object: v.object({ metadata: v.object({ resourceVersion: v.string() }) }) });
 const EnvSchema = v.object({ KUBE_SERVER: v.string(), KUBE_TOKEN: v.string() });
 
 /** Works through the items as the floor is defined: 32 at a time. */
@@ -64,6 +65,24 @@ export class ControlPlane {
     return v.parse(schema, JSON.parse(await this.#send("GET", path, {})));
   }
 
+  /** A collection's events, until the signal makes it throw. The server ends a watch that falls behind, which then resumes. */
+  async *watch<T>(collection: string, schema: v.GenericSchema<unknown, T>, signal: AbortSignal): AsyncGenerator<T> {
+    for (let version = "0";;) {
+      const { body } = await this.#request("GET", `${collection}?watch=true&resourceVersion=${version}`, {});
+      let rest = "";
+      for await (const text of body?.pipeThrough(new TextDecoderStream(), { signal }) ?? []) {
+        const lines = (rest + text).split("\n");
+        rest = lines.pop() ?? "";
+        for (const line of lines) {
+          const event: unknown = JSON.parse(line);
+          if (!v.is(EventSchema, event)) throw new Error(`The watch of ${collection} failed: ${line}`);
+          version = event.object.metadata.resourceVersion;
+          yield v.parse(schema, event);
+        }
+      }
+    }
+  }
+
   async create(collection: string, object: unknown): Promise<void> {
     await this.#send("POST", collection, { accept: METADATA_ONLY, "content-type": "application/json" }, object);
   }
@@ -91,14 +110,17 @@ export class ControlPlane {
   }
 
   async #send(method: string, path: string, headers: Record<string, string>, body?: unknown): Promise<string> {
+    return await (await this.#request(method, path, headers, body)).text();
+  }
+
+  async #request(method: string, path: string, headers: Record<string, string>, body?: unknown): Promise<Response> {
     const response = await fetch(this.#server + path, {
       method,
       client: this.#client,
       headers: { ...headers, authorization: `Bearer ${this.#token}`, "user-agent": OWN_USER_AGENT },
       body: JSON.stringify(body),
     });
-    const text = await response.text();
-    if (!response.ok) throw new Error(`${method} ${path} got ${response.status}: ${text}`);
-    return text;
+    if (!response.ok) throw new Error(`${method} ${path} got ${response.status}: ${await response.text()}`);
+    return response;
   }
 }

@@ -11,6 +11,7 @@ import { restart } from "./scenarios/restart.ts";
 import { rotation } from "./scenarios/rotation.ts";
 import { scale } from "./scenarios/scale.ts";
 import { soak } from "./scenarios/soak.ts";
+import { staged } from "./scenarios/staged.ts";
 import { trace } from "./scenarios/trace.ts";
 
 const SCENARIOS: Record<string, Scenario> = {
@@ -18,6 +19,7 @@ const SCENARIOS: Record<string, Scenario> = {
   "rotate-5000": rotation(5000, { memoryLimit: 160 }),
   "new-namespace": newNamespace,
   "restart-200": restart,
+  "staged": staged,
   "trace-5000": trace(5000),
   "idle": idleMemory,
   "unrelated": unrelatedSecrets({ lastApplied: false }),

@@ -3,10 +3,20 @@ import type { templateOf } from "./workloads.ts";
 
 const HASH = "5d8f7c9b6d";
 
+interface Replica {
+  namespace: string;
+  app: string;
+  replica: number;
+}
+
+export function podPath({ namespace, app, replica }: Replica): string {
+  return `/api/v1/namespaces/${namespace}/pods/${app}-${HASH}-${replica}`;
+}
+
 /** Does what the controller manager and a kubelet would for one replica of a Deployment. */
 export async function runPod(
   plane: ControlPlane,
-  { namespace, app, replica }: { namespace: string; app: string; replica: number },
+  { namespace, app, replica }: Replica,
   { metadata, spec }: ReturnType<typeof templateOf>,
 ): Promise<void> {
   const pods = `/api/v1/namespaces/${namespace}/pods`;
@@ -22,5 +32,5 @@ export async function runPod(
     { name, image, imageID: image, ready: true, restartCount: 0, state: { running: { startedAt: now } } }
   ));
   const status = { phase: "Running", startTime: now, conditions, containerStatuses };
-  await plane.patch(`${pods}/${name}/status`, { status });
+  await plane.patch(`${podPath({ namespace, app, replica })}/status`, { status });
 }
