@@ -6,7 +6,7 @@ import { healthyFleet, waitFor } from "../support/rotation.ts";
 import { deployment, reads, rolloutsOf } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
-const { admin } = cluster;
+const { admin, expect } = cluster;
 const proxy = useProxy(cluster);
 const operator = useOperator(cluster, () => ({ "kubeconfig": proxy.kubeconfig, "restart-debounce": "1s" }));
 
@@ -15,6 +15,9 @@ const staged = (namespace, name) => admin.create(secret(namespace, name, { passw
 const set = (source, password) => admin.patch(source, { data: { password } });
 const stalledFor = async () => (await operator.metrics()).sum("oldest_stalled_rotation_seconds");
 const patiently = (check) => eventually(check, { timeout: 60_000 });
+
+/** Its Warnings, but for the one that a busy machine can bring about. */
+const alarms = async (source) => (await admin.warnings(source)).filter(({ reason }) => reason !== "RolloutSlow");
 
 function reader(name, ...sources) {
   return deployment(sources[0].metadata.namespace, name, sources.map((source) => reads.key(source, "password")));
@@ -74,10 +77,7 @@ test("a staged rotation lands beside a patch that hangs, reads that fail and Sec
   await landed(calmDb);
   assert.deepEqual(await Promise.all(["first", "second", "hung", "unread"].map(restarts)), [1, 1, 0, 0]);
   await warned(unreadDb, /^Error: .*injected by the proxy/m);
-  assert.deepEqual(
-    await admin.warnings(calmDb).then((all) => all.filter(({ reason }) => reason !== "RolloutSlow")),
-    [],
-  );
+  assert.deepEqual(await alarms(calmDb), []);
   // Nor does the stream of changes put off its own reader's restart for good.
   await patiently(async () => await restarts("busy") > 0);
 
@@ -90,4 +90,50 @@ test("a staged rotation lands beside a patch that hangs, reads that fail and Sec
   await landed(unreadDb);
   await patiently(async () => assert.equal(await stalledFor(), 0));
   assert.deepEqual(await Promise.all(["first", "second", "hung", "unread"].map(restarts)), [1, 1, 1, 1]);
+});
+
+test("a staged rotation lands beside one that has stalled, a stranger's pull and a pull that was revoked", async () => {
+  const { stalled, owner, revoked, stranger, calm } = await admin
+    .namespaces("stalled", "owner", "revoked", "stranger", "calm");
+  startKubelet(admin, [stalled, owner, revoked, stranger, calm]);
+  const [stalledDb, ownerDb, calmDb] = await Promise.all([stalled, owner, calm].map((each) => staged(each, "db")));
+  const pull = (namespace, from) =>
+    admin.create(
+      secret(namespace, "db", { password: "own" }, { annotations: native({ "mirror-from": `${from}/db` }) }),
+    );
+  await admin.annotate(ownerDb, native({ "allow-pull": revoked }));
+  const [revokedDb, strangerDb] = [await pull(revoked, owner), await pull(stranger, calm)];
+  await expect.data(revokedDb, { password: "one" });
+  const fleet = await healthyFleet(
+    admin,
+    operator,
+    reader("canary", stalledDb),
+    reader("rest", stalledDb),
+    reader("owner", ownerDb),
+    reader("revoked", revokedDb),
+    reader("stranger", strangerDb),
+    reader("first", calmDb),
+    reader("second", calmDb),
+  );
+  await warned(strangerDb, /^PullNotAllowed/m);
+  assert.equal(await stalledFor(), 0);
+
+  await set(stalledDb, "wrong");
+  await warned(stalledDb, /^RolloutStalled: The rotation stopped at Deployment \S+canary/m);
+  await patiently(async () => await stalledFor() > 0);
+  await admin.annotate(ownerDb, native({ "allow-pull": null }));
+  await warned(revokedDb, /^PullNotAllowed/m);
+  await set(ownerDb, "two");
+
+  await set(calmDb, "two");
+  await landed(calmDb);
+  await fleet.expectRollouts({ canary: 1, owner: 1, first: 1, second: 1 });
+  assert.deepEqual(await alarms(calmDb), []);
+  for (const source of [stalledDb, ownerDb]) assert.equal((await waitFor(operator, source)).status, 409);
+
+  await set(stalledDb, "two");
+  await admin.annotate(ownerDb, native({ "allow-pull": revoked }));
+  await fleet.expectRollouts({ canary: 2, rest: 1, owner: 1, revoked: 1, first: 1, second: 1 });
+  await Promise.all([stalledDb, ownerDb].map(landed));
+  await patiently(async () => assert.equal(await stalledFor(), 0));
 });

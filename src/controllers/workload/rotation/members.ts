@@ -13,6 +13,8 @@ export interface Tree {
   staged: string[];
   /** The consumers that have opted in, or whose annotations are not valid. */
   readers: Set<string>;
+  /** The same, sorted, so that the stages find them nearly in turn. */
+  inOrder: readonly string[];
 }
 
 /** Only the trees of recent rotations are asked for again and again. */
@@ -51,11 +53,12 @@ export class Members {
     return tree;
   }
 
-  /** The readers, and the workloads that hold a slot although their copy is gone. */
-  of(root: string): string[] {
-    const { readers, staged } = this.treeOf(root);
+  /** The readers, and the workloads that hold a slot although their copy is gone. Mostly the same array as before. */
+  of(root: string): readonly string[] {
+    const { readers, inOrder, staged } = this.treeOf(root);
     const holders = staged.flatMap((source) => this.consumers.holdersOf(source)).map(({ ref }) => keyOf(ref));
-    return [...readers, ...new Set(holders.filter((key) => !readers.has(key)))];
+    const cutOff = new Set(holders.filter((key) => !readers.has(key)));
+    return cutOff.size === 0 ? inOrder : [...inOrder, ...cutOff];
   }
 
   #find(root: Ref): Tree {
@@ -65,13 +68,16 @@ export class Members {
       const object = lineage.find(ref);
       return object && (readStaging(object).values["rollout-batch"] ?? (ref === root && this.defaultBatch));
     };
-    const readers = refs.flatMap((ref) => consumers.readersOf(ref))
-      .filter(({ ref, rules }) => rules.invalid || consumers.optedIn.has(keyOf(ref)));
+    const readers = new Set(
+      refs.flatMap((ref) => consumers.readersOf(ref))
+        .filter(({ ref, rules }) => rules.invalid || consumers.optedIn.has(keyOf(ref))).map(({ ref }) => keyOf(ref)),
+    );
     return {
       objects: new Set(refs.map(keyOf)),
       namespaces: new Set(refs.map(({ namespace }) => namespace)),
       staged: refs.filter(isStaged).map(keyOf),
-      readers: new Set(readers.map(({ ref }) => keyOf(ref))),
+      readers,
+      inOrder: [...readers].sort(),
     };
   }
 

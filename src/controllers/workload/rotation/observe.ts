@@ -1,6 +1,6 @@
 import type { Rotation } from "../../../api/annotations/rotation.ts";
 import type { KubeObject } from "../../../api/object.ts";
-import { keyOf, type Ref, refOf } from "../../../api/ref.ts";
+import { keyOf, type Ref, refOf, sameRef } from "../../../api/ref.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
 import { upstreamOf } from "../../../model/lineage.ts";
 import type { Context, View } from "../../../runtime/reconciler.ts";
@@ -66,12 +66,16 @@ export interface ObservedRotation {
   delays: number[];
 }
 
-/** Observes one first source's rotation, once. */
+/** `null` for a consumer that has nothing to tell; `undefined` for one that has work to do. */
+type Known = ConsumerSummary | null | undefined;
+
+/** Observes one first source's rotation, once. That happens several times in each stage, so a consumer costs little. */
 export class RotationObserver {
   readonly #timers: string[] = [];
   readonly #delays: number[] = [];
-  /** `null` for a consumer that has nothing to tell; `undefined` for one that has work to do. */
-  readonly #summaries = new Map<string, ConsumerSummary | null | undefined>();
+  /** For each list of consumers that the stages have asked about, so that the record rests on the same. */
+  readonly #known = new Map<readonly string[], Known[]>();
+  readonly #evaluated = new Map<string, Known>();
 
   constructor(
     private readonly context: Context,
@@ -100,7 +104,7 @@ export class RotationObserver {
     const existing = sources.lineage.chain(ref).length === 1 ? await sources.read(ref, true) : undefined;
     const rotations = records.of(root, key);
     const rotation = existing && records.bringing(ref, existing.content, key);
-    const summaries = members.map((each) => this.#summaryOf(each));
+    const summaries = this.#known.get(members) ?? members.map((each) => this.#summaryOf(each));
     return {
       namespace: settings.systemNamespace,
       key,
@@ -119,21 +123,21 @@ export class RotationObserver {
 
   async #stages(root: string): Promise<ObservedStages | "later"> {
     const roots = new Set([root]);
-    const members = new Set<string>();
+    let earlier: Set<string> | undefined;
     const [summaries, absentees]: [ConsumerSummary[], Absentee[]] = [[], []];
     for (const each of roots) {
-      const keys = this.members.of(each).filter((key) => !members.has(key));
-      if (!await this.#catchUp(keys, each)) return "later";
-      for (const key of keys) {
-        members.add(key);
-        const summary = this.#summaries.get(key);
+      const members = this.members.of(each);
+      const keys = earlier ? members.filter((key) => !earlier?.has(key)) : members;
+      const known = await this.#catchUp(keys, each);
+      if (known === undefined) return "later";
+      for (const summary of known) {
         if (!summary) continue;
         if (summary.unknown) return "later";
         summaries.push(summary);
-        const { ahead = [], held = [] } = summary.turn?.claim ?? {};
-        for (const policy of ahead) roots.add(policy.root);
-        for (const policy of held) roots.add(policy.root);
+        const claim = summary.turn?.claim;
+        if (claim && (claim.roots.length > 1 || claim.roots[0] !== each)) claim.roots.forEach((one) => roots.add(one));
       }
+      for (const key of roots.size > 1 ? keys : []) (earlier ??= new Set()).add(key);
       absentees.push(...await this.#absentees(each, summaries));
     }
     const others = [...roots].filter((each) => each !== root).map(rotationKey);
@@ -141,21 +145,24 @@ export class RotationObserver {
     return { summaries, absentees, decider, mustWait: others.some((each) => this.view.isRestarting(each)) };
   }
 
-  /** Observes the consumers whose summaries are not up to date. Resolves to false if that is left to their own keys. */
-  async #catchUp(keys: string[], root: string): Promise<boolean> {
-    const missing = keys.filter((key) => this.#summaryOf(key) === undefined);
+  /** Observes the consumers whose summaries are not up to date. Resolves to nothing if that is left to their own keys. */
+  async #catchUp(keys: readonly string[], root: string): Promise<Known[] | undefined> {
+    const known = keys.map((key) => this.#summaryOf(key));
+    const missing = keys.filter((_, at) => known[at] === undefined);
     if (this.view.leads && missing.length > CROWD.size) {
       const left = CROWD.patience - this.#elapsed(`crowd ${root}`);
       this.#delays.push(left);
-      if (left > 0) return false;
+      if (left > 0) return undefined;
     }
     const slice = new TimeSlice(this.context.clock, TIME_SLICE);
     for (const key of missing) {
       if (slice.over) await slice.yield();
       const { summary } = await this.view.evaluate(key);
-      this.#summaries.set(key, (summary as Summary<ConsumerSummary> | undefined)?.data ?? null);
+      this.#evaluated.set(key, (summary as Summary<ConsumerSummary> | undefined)?.data ?? null);
     }
-    return true;
+    const all = keys.map((key, at) => known[at] === undefined ? this.#evaluated.get(key) : known[at]);
+    this.#known.set(keys, all);
+    return all;
   }
 
   async #absentees(root: string, summaries: ConsumerSummary[]): Promise<Absentee[]> {
@@ -167,7 +174,8 @@ export class RotationObserver {
     for (const failed of existing && records.bringing(refOf(root), existing.content, key)?.failed || []) {
       const ref = refOf(failed);
       const consumer = consumers.find(ref);
-      const isJudged = this.#summaries.get(failed)?.turn?.claim?.held.some((policy) => policy.root === root);
+      const isJudged = summaries.find((each) => sameRef(each.ref, ref))?.turn?.claim?.held
+        .some((policy) => policy.root === root);
       if (isJudged || consumer?.rules.skip || invalid.some((each) => keyOf(each.ref) === failed)) continue;
       // Taking its namespace out of the chain frees the slot, but replacing the copy there does not.
       const left = tree.namespaces.has(ref.namespace) ? Infinity : COPY_PATIENCE - this.#elapsed(`cut off ${failed}`);
@@ -179,13 +187,10 @@ export class RotationObserver {
     return found;
   }
 
-  #summaryOf(key: string): ConsumerSummary | null | undefined {
-    let summary = this.#summaries.get(key);
-    if (summary === undefined) {
-      const found = this.view.summaryOf<ConsumerSummary>(key);
-      this.#summaries.set(key, summary = found && found.data);
-    }
-    return summary;
+  #summaryOf(key: string): Known {
+    if (this.#evaluated.has(key)) return this.#evaluated.get(key);
+    const found = this.view.summaryOf<ConsumerSummary>(key);
+    return found && found.data;
   }
 
   #elapsed(timer: string): number {

@@ -110,15 +110,14 @@ function progressed(
   let { isWhole } = observed;
   for (const each of observed.skipped) failed.delete(each);
   for (const { ref, standings, frozen, unknown } of observed.summaries) {
-    const own = standings.filter(({ root }) => root === source);
+    const own = standings.find(({ root }) => root === source);
     if (frozen) counts.moving++;
-    isWhole &&= !unknown && own.every((each) => each.number === number);
-    if (own.length === 0 || own.some((each) => each.number !== number)) continue;
-    const step = (["failed", "moving", "unproven"] as const).find((step) => own.some((each) => each.step === step));
-    counts[step ?? "done"]++;
-    for (const { proves } of own) for (const name of proves) proved.add(name);
-    if (step === "failed") failed.add(keyOf(ref));
-    else if (failed.size > 0 && own.every(({ cleared }) => cleared)) failed.delete(keyOf(ref));
+    if (unknown || (own && own.number !== number)) isWhole = false;
+    if (own?.number !== number) continue;
+    counts[own.step]++;
+    for (const name of own.proves) proved.add(name);
+    if (own.step === "failed") failed.add(keyOf(ref));
+    else if (failed.size > 0 && own.cleared) failed.delete(keyOf(ref));
   }
 
   const total = counts.moving + counts.failed + counts.unproven + counts.done;

@@ -18,7 +18,7 @@ import { type PolicyBinding, SHORTEST_PATIENCE } from "../state.ts";
 import type { Absentee, ObservedStages } from "./observe.ts";
 import type { Claim, Turn } from "./standing.ts";
 
-type Verdict = Omit<ObjectCondition, "object">;
+type Verdict = Pick<ObjectCondition, "state" | "reason" | "message" | "warn" | "awaitsChange">;
 
 /** One source's slots. */
 interface SlotPool {
@@ -65,7 +65,12 @@ export function decideStages(
   return pass.finish();
 }
 
-const inLaterStage = perObject(({ state }: Claim) => restartSummary(state, "in a later stage"));
+/** What each pass says of a consumer that waits. It is the same through all the stages before its own. */
+const whileWaiting = perObject(({ state, state: { consumer: { ref } }, ahead }: Claim) => ({
+  change: restartSummary(state, "in a later stage"),
+  object: ref,
+  sources: ahead.map(({ via }) => via.map((id) => refIn(ref.namespace, id))),
+}));
 
 class Pass {
   readonly #pools = new Map<string, SlotPool>();
@@ -86,11 +91,12 @@ class Pass {
       pool.started ||= hasMoved;
       pool.preparing ||= lags || source !== pool.source;
     }
-    for (const { key } of claim?.held ?? []) {
+    if (claim === undefined) return;
+    for (const { key } of claim.held) {
       const pool = this.#poolOf(key);
-      pool.holders.push(claim as Claim);
+      pool.holders.push(claim);
       pool.started = true;
-      if (claim?.isStuck) pool.stuck++;
+      if (claim.isStuck) pool.stuck++;
     }
   }
 
@@ -113,7 +119,7 @@ class Pass {
 
   /** Restarts a consumer if it gets all its slots, or says what it waits for. */
   admit(claim: Claim): void {
-    const { state, ahead, held, dueAt } = claim;
+    const { state, ahead, held, dueAt, skip } = claim;
     const needed = held.length === 0 ? ahead : ahead.filter((policy) => !held.includes(policy));
     const full = needed.find((policy) => {
       const { holders, next } = this.#poolOf(policy.key);
@@ -122,7 +128,7 @@ class Pass {
     if (full) {
       const verdict = this.#poolOf(full.key).whenFull ??= this.#waitingFor(full);
       this.#tell(claim, full, verdict);
-      if (verdict.state === "Pending") this.#postponed.push(inLaterStage(claim));
+      if (verdict.state === "Pending") this.#postponed.push(whileWaiting(claim).change);
     } else if (
       dueAt === 0 && needed.map(({ key }) => this.#poolOf(key)).every((pool) => pool.started || !pool.preparing)
     ) {
@@ -130,13 +136,13 @@ class Pass {
       this.#make(claim, restartChange(state, this.now, hasBegun));
     } else {
       this.#postponed.push(restartSummary(state, "after a wait"));
-      if (dueAt - this.now > SHORTEST_PATIENCE && !state.consumer.rules.skip) this.#warnOfPause(claim);
+      if (dueAt - this.now > SHORTEST_PATIENCE && !skip) this.#warnOfPause(claim);
     }
     // Reserve its slots, or a later consumer would become the canary. Not while one of its rotations has stalled,
     // since that would stall the others too.
     const hasStalled = (policy: PolicyBinding) =>
       this.#poolOf(policy.key).stuck + this.#absentFrom(policy).length >= (policy.batch ?? Infinity);
-    if (state.consumer.rules.skip || needed.some(hasStalled)) return;
+    if (skip || needed.some(hasStalled)) return;
     for (const { key } of needed) this.#poolOf(key).next.push(claim);
   }
 
@@ -189,9 +195,12 @@ class Pass {
     }
   }
 
-  #tell({ state: { consumer: { ref } } }: Claim, policy: PolicyBinding, verdict: Verdict): void {
+  #tell(claim: Claim, policy: PolicyBinding, { state, reason, message, warn, awaitsChange }: Verdict): void {
     if (policy.root !== this.root) return;
-    for (const id of policy.via) this.#conditions.push({ object: ref, source: refIn(ref.namespace, id), ...verdict });
+    const { object, sources } = whileWaiting(claim);
+    for (const source of sources[claim.ahead.indexOf(policy)] ?? []) {
+      this.#conditions.push({ object, source, state, reason, message, warn, awaitsChange });
+    }
   }
 
   /** A write that is refused holds up the rotation, so the source gets the Warning. */
@@ -231,5 +240,5 @@ const ABSENT: Record<Absentee["why"], (ref: Ref) => string> = {
 /** A corrected value goes to the failed workload first. */
 function inTurn(a: Claim, b: Claim): number {
   return Number(b.isUnwell) - Number(a.isUnwell) || b.held.length - a.held.length ||
-    a.state.consumer.rules.order - b.state.consumer.rules.order || (a.name < b.name ? -1 : 1);
+    a.order - b.order || (a.name < b.name ? -1 : 1);
 }

@@ -53,6 +53,8 @@ export interface Claim {
   state: WorkloadState;
   ahead: PolicyBinding[];
   held: PolicyBinding[];
+  /** The first sources of those policies. */
+  roots: string[];
   onHold: boolean;
   /** It holds a slot, and is not soaking. */
   isUnwell: boolean;
@@ -62,12 +64,15 @@ export interface Claim {
   wasUnhealthy: boolean;
   /** When its debounce and pause period end, in epoch milliseconds; 0 if they have. */
   dueAt: number;
+  order: number;
+  skip: boolean;
   /** Orders workloads of one `rollout-order`. */
   name: string;
 }
 
 export interface ConsumerSummary {
   ref: Ref;
+  /** One for each first source. */
   standings: Standing[];
   turn?: Turn;
   /** Nothing can be done for it until a person acts. It keeps its slots in these sources meanwhile. */
@@ -78,7 +83,8 @@ export interface ConsumerSummary {
 
 /** `links` are those of the state's dependencies. */
 export function summaryOf(state: WorkloadState, links: Link[], now: number): Summary<ConsumerSummary> | undefined {
-  const standings = state.dependencies.flatMap((each, at) => standingIn(each, links[at] as Link, state) ?? []);
+  const each = state.dependencies.flatMap((one, at) => standingIn(one, links[at] as Link, state) ?? []);
+  const standings = [...Map.groupBy(each, ({ root }) => root).values()].map((group) => group.reduce(together));
   const staged = state.consumer.workload ? state.policies.filter(({ batch }) => batch !== undefined) : [];
   if (standings.length + staged.length === 0) return undefined;
   const pools = staged.map(({ key, object: source, rotation, copyLag }) => (
@@ -86,7 +92,6 @@ export function summaryOf(state: WorkloadState, links: Link[], now: number): Sum
   ));
   const claim = claimOf(state, now);
   const keysOf = (policies: PolicyBinding[]) => policies.map(({ key }) => key);
-  const { order, skip } = state.consumer.rules;
   return {
     data: { ref: state.consumer.ref, standings, turn: staged.length > 0 ? { pools, claim } : undefined },
     readers: [...standings, ...staged].map(({ root }) => rotationKey(root)),
@@ -95,7 +100,7 @@ export function summaryOf(state: WorkloadState, links: Link[], now: number): Sum
       standings,
       pools.map(({ source, ...pool }) => [pool, source.metadata.resourceVersion]),
       claim &&
-      { ...claim, state: [order, skip], ahead: keysOf(claim.ahead), held: keysOf(claim.held), dueAt: claim.dueAt > 0 },
+      { ...claim, state: 0, ahead: keysOf(claim.ahead), held: keysOf(claim.held), dueAt: claim.dueAt > 0 },
     ]),
   };
 }
@@ -134,6 +139,19 @@ function standingIn(dependency: Dependency, link: Link, state: WorkloadState): S
   };
 }
 
+const WORST_FIRST = ["failed", "moving", "unproven", "done"];
+
+/** For two objects that come from one first source. */
+function together(a: Standing, b: Standing): Standing {
+  return {
+    root: a.root,
+    number: a.number === b.number ? a.number : undefined,
+    step: WORST_FIRST.indexOf(a.step) < WORST_FIRST.indexOf(b.step) ? a.step : b.step,
+    cleared: a.cleared && b.cleared,
+    proves: [...a.proves, ...b.proves],
+  };
+}
+
 function keysProved({ keys: changed, moreKeys }: Rotation, read: string[] | undefined): string[] {
   if (changed === undefined || moreKeys) return read ?? ["*"];
   return changed.filter((name) => read?.includes(name) ?? true);
@@ -150,12 +168,15 @@ function claimOf(state: WorkloadState, now: number): Claim | undefined {
     state,
     ahead,
     held,
+    roots: [...new Set([...ahead, ...held].map(({ root }) => root))],
     onHold,
     isUnwell: held.length > 0 && state.soaked === undefined,
     isStuck: held.length > 0 && !awaitsValue && untilStalled(state, now) <= 0,
     hasFailed: held.length > 0 && condition.state === "Blocked" && ahead.length === 0,
     wasUnhealthy: mayBeExcused && !isComplete(workload) && !isInert(workload) && !drift.kept.excused,
     dueAt: wait > 0 ? now + wait : 0,
+    order: rules.order,
+    skip: rules.skip,
     name: `${ref.namespace} ${ref.name} ${ref.kind}`,
   };
 }
