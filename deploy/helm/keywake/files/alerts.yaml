@@ -34,8 +34,8 @@ groups:
         expr: max by (namespace) (keywake_oldest_stalled_rotation_seconds{job="keywake"}) > 900
         labels: { severity: warning }
         annotations:
-          summary: A rotation has waited over 15 minutes for one workload, and the rest keep the old value.
-          description: Run "keywake status" to see where it stopped, and how to go on.
+          summary: A rotation has made no progress for 15 minutes, so workloads may keep the old value.
+          description: Run "keywake status", or read the Warnings on the source, to see where it stopped and how to go on.
       - alert: KeywakeObjectsBlocked
         expr: max by (namespace, controller) (keywake_objects{job="keywake", state="Blocked"}) > 0
         for: 30m
