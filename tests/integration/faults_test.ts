@@ -2,121 +2,103 @@ import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
 import { diceFor } from "../support/chaos/dice.ts";
 import { FAULTS, leaderOf } from "../support/chaos/faults.ts";
-import { tokenLogin } from "../support/chaos/login.ts";
+import { withKeywake } from "../support/chaos/installation.ts";
 import { Model } from "../support/chaos/model.ts";
+import { PLOTS } from "../support/chaos/plots.ts";
 import { Scene } from "../support/chaos/scene.ts";
-import { eventually, rule, serviceAccount, startOperator, startProxy, test, useCluster } from "../support/mod.ts";
+import { startCluster } from "../support/cluster.ts";
+import { eventually, test } from "../support/mod.ts";
 
-// FAULT_SEEDS=1-100 scripts/test tests/integration/faults_test.ts
+// scripts/faults runs many seeds side by side.
 const [first, last = first] = (Deno.env.get("FAULT_SEEDS") ?? "1-3").split("-").map(Number);
 const FAULTS_PER_RUN = 5;
 const IDLE_EDITS = ["change a key that nobody reads", "touch a source", "annotate a workload"];
 const PATIENCE = { timeout: 120_000 };
 
-const cluster = useCluster();
-const { admin } = cluster;
+/** The seeds take `count` names each in turn, so that three seeds cover every fault and every plot. */
+function inTurn(table, seed, count) {
+  const names = Object.keys(table);
+  return Array.from({ length: count }, (_, at) => names[(seed * count + at) % names.length]);
+}
 
-const ALL = "get list watch create patch delete";
-const RULES = [
-  rule(ALL, "secrets"),
-  rule(ALL, "configmaps"),
-  rule(ALL, "namespaces"),
-  rule(ALL, "events pods services persistentvolumeclaims serviceaccounts"),
-  rule(ALL, "*", "apps"),
-  rule(ALL, "*", "coordination.k8s.io"),
-  {
-    ...rule(ALL, "*"),
-    apiGroups: ["batch", "cert-manager.io", "argoproj.io", "apiextensions.k8s.io", "admissionregistration.k8s.io"],
-  },
-];
+test("random edits under faults end in the right state, and every 200 is true", async () => {
+  // Side by side, since a seed mostly waits.
+  const runs = await Promise.allSettled(Array.from({ length: last - first + 1 }, (_, at) => runSeed(first + at)));
+  const failures = runs.flatMap(({ reason }, at) => reason ? `seed ${first + at}: ${Deno.inspect(reason)}` : []);
+  assert.ok(failures.length === 0, failures.join("\n"));
+});
 
-for (let seed = first; seed <= last; seed++) {
-  test(`random edits under faults end in the right state, seed ${seed}`, async () => {
-    const dice = diceFor(seed);
-    const model = new Model(admin);
-    const scene = new Scene(admin, dice, model);
-    await scene.build();
+async function runSeed(seed) {
+  const cluster = await startCluster();
+  const { admin } = cluster;
+  const dice = diceFor(seed);
+  const model = new Model(admin, seed);
+  const scene = new Scene(admin, dice, model);
+  await scene.build();
+  const { prefix, sources } = scene;
+  const flags = { "restart-debounce": dice.pick(["0s", "200ms"]) };
 
-    await using proxy = await startProxy(cluster);
-    const { user, roles: [role] } = await serviceAccount(cluster, { clusterRules: RULES });
-    proxy.observe({ write: true }, (request, forward) => model.witness(request, forward));
-    const login = await tokenLogin(cluster, proxy.server, user);
-    const flags = {
-      "kubeconfig": login.kubeconfig,
-      "leader-elect": true,
-      "system-namespace": `${scene.prefix}-system`,
-      "exclude-namespaces": `*,!default,!${scene.prefix}-*`,
-      "watch-timeout": "5s",
-      "restart-debounce": dice.pick(["0s", "200ms"]),
-      "delete-grace": "2s",
-    };
-    await using one = await startOperator(cluster, flags);
-    await using two = await startOperator(cluster, flags);
-    const replicas = [one, two];
-    await (await leaderOf(replicas)).settled();
-    await scene.deploy();
-    await model.play(scene);
-    await (await leaderOf(replicas)).settled();
-
-    const story = [];
-    const logs = new Set();
-    const edits = async () => {
-      for (let count = 2 + dice.below(4); count > 0; count--) {
-        story.push(await scene.edit());
-        await pause(dice.pick([0, 20, 400]));
-      }
-      for (const replica of replicas) logs.add(replica.logs);
-    };
-    try {
-      // In turn, so that three seeds cover every fault; the rest is left to chance.
-      const names = Object.keys(FAULTS);
-      const chosen = Array.from(
-        { length: FAULTS_PER_RUN },
-        (_, at) => names[(seed * FAULTS_PER_RUN + at) % names.length],
-      );
-      while (chosen.length > 0) {
-        const [name] = chosen.splice(dice.below(chosen.length), 1);
-        story.push(`FAULT: ${name}`);
-        await FAULTS[name]({
-          cluster,
-          proxy,
-          replicas,
-          role,
-          dice: diceFor(`${seed} ${name}`),
-          edits,
-          login,
-          rotate: async () => story.push(await scene.edit("rotate the Secret")),
-        });
-      }
-      await edits();
-      const comeToRest = () =>
-        eventually(async () => {
-          await model.assertConverged();
-          await (await leaderOf(replicas)).settled();
-          // Two watch cycles outlast every timer that is set here.
-          const since = proxy.record();
-          await eventually(
-            () => since({ verb: "watch", resource: "namespaces" }).length >= 2 * replicas.length,
-            PATIENCE,
-          );
-          assert.deepEqual(since(({ write, resource }) => write && resource !== "leases").map(({ path }) => path), []);
-          await model.assertConverged();
-        }, PATIENCE);
-      await comeToRest();
-      // With no restart owed, one that has no cause stands out.
-      model.oweNothing();
-      for (const name of IDLE_EDITS) story.push(await scene.edit(name));
-      await comeToRest();
-      const metrics = await Promise.all(replicas.map(async (replica) => (await replica.metrics()).text));
-      await model.assertHarmless([...logs].flat(), metrics);
-    } catch (error) {
-      console.log(story.join("\n"));
-      throw error;
-    } finally {
-      await model.stop();
-      // Released, or the next run's keywake would refuse to overlap with this one.
-      for (const replica of replicas) replica.signal("SIGCONT");
-      await Promise.all(replicas.map((replica) => replica.stop()));
+  const edits = async () => {
+    for (let count = 2 + dice.below(4); count > 0; count--) {
+      await scene.edit();
+      await pause(dice.pick([0, 20, 400]));
     }
+  };
+  const rotate = async () => {
+    await scene.edit("release the restarts");
+    await scene.edit("rotate the Secret");
+  };
+  const assertConverged = async () => {
+    model.assertLanded();
+    await scene.assertMirrored();
+  };
+
+  const waits = await withKeywake(cluster, { model, seed, prefix, sources, flags }, async (stage) => {
+    const { proxy, replicas, waits } = stage;
+    const comeToRest = () =>
+      eventually(async () => {
+        await assertConverged();
+        await (await leaderOf(replicas)).settled();
+        // Two watch cycles outlast every timer that is set here.
+        const since = proxy.record();
+        await eventually(
+          () => since({ verb: "watch", resource: "namespaces" }).length >= 2 * replicas.length,
+          PATIENCE,
+        );
+        assert.deepEqual(since(({ write, resource }) => write && resource !== "leases").map(({ path }) => path), []);
+        await assertConverged();
+      }, PATIENCE);
+
+    await scene.deploy();
+    await eventually(() => model.assertLanded(), PATIENCE);
+    await (await leaderOf(replicas)).settled();
+
+    const [plot] = inTurn(PLOTS, seed, 1);
+    model.tell(`PLOT: ${plot}`);
+    await PLOTS[plot]({ scene, model, waits, dice: diceFor(`${seed} ${plot}`) });
+    await scene.putRight();
+    await waits.demandLanded(sources[0], PATIENCE);
+
+    waits.start();
+    const chosen = inTurn(FAULTS, seed, FAULTS_PER_RUN);
+    while (chosen.length > 0) {
+      const [name] = chosen.splice(dice.below(chosen.length), 1);
+      model.tell(`FAULT: ${name}`);
+      await FAULTS[name]({ ...stage, dice: diceFor(`${seed} ${name}`), edits, rotate });
+    }
+    await waits.stop();
+    await edits();
+    await scene.putRight();
+    // A wait over HTTP is a trigger too, and would hide a change that keywake has missed.
+    if (seed % 2 === 0) await eventually(assertConverged, PATIENCE);
+    for (const source of sources) await waits.demandLanded(source, PATIENCE);
+    await comeToRest();
+
+    // With no restart owed, one that has no cause stands out.
+    model.oweNothing();
+    for (const name of IDLE_EDITS) await scene.edit(name);
+    await comeToRest();
+    await scene.assertStrangersUntouched();
   });
+  console.log(`seed ${seed}: every 200 was true: ${waits}`);
 }

@@ -36,6 +36,7 @@ class ApiProxy {
   requests = [];
 
   #cluster;
+  #client;
   #server;
   #relay;
   #observer;
@@ -47,6 +48,8 @@ class ApiProxy {
   }
 
   async start() {
+    // Not the admin's connection: the API server drops one on which hundreds of watches are given up at once.
+    this.#client = Deno.createHttpClient({ caCerts: [this.#cluster.ca] });
     this.#server = Deno.serve({
       hostname: "127.0.0.1",
       port: 0,
@@ -155,7 +158,7 @@ class ApiProxy {
   async #forward(request) {
     const { method, path, body, headers: { host: _host, "accept-encoding": _encoding, ...headers } } = request;
     const upstream = await fetch(this.#cluster.server + path, {
-      client: this.#cluster.httpClient,
+      client: this.#client,
       method,
       headers: { ...headers, "accept-encoding": "identity" },
       body: body || undefined,

@@ -32,6 +32,39 @@ const whileEditing = (makeRule) => async (stage) => {
   rule.remove();
 };
 
+/**
+ * Kills the leader once the API server has its `count`th write from now, Leases and Events aside. The leader gets no
+ * reply, and no later write gets through. Its Lease is then released, so that the standby need not wait.
+ */
+export async function killAfterWrite({ cluster, proxy, replicas, systemNamespace, revive }, count) {
+  let writes = 0;
+  let takeover;
+  const leader = await leaderOf(replicas);
+  const strike = async (forward) => {
+    await forward().finally(() => leader.kill());
+    rule.remove();
+    await cluster.admin.patch(ref("Lease", systemNamespace, "keywake"), { spec: { holderIdentity: "" } });
+    await leaderOf(replicas.filter((each) => each !== leader));
+    await revive(leader);
+  };
+  const isCounted = ({ write, resource }) => write && !/leases|events/.test(resource);
+  const rule = proxy.intercept(isCounted, async (_request, forward) => {
+    if (++writes < count) return await forward();
+    await (takeover ??= strike(forward));
+    return new Response("killed", { status: 502 });
+  });
+  return {
+    get struck() {
+      return takeover !== undefined;
+    },
+    /** Returns once both replicas run again. */
+    async end() {
+      if (takeover) await takeover;
+      rule.remove();
+    },
+  };
+}
+
 const OPTIONAL_KINDS = [
   { group: "cert-manager.io", kind: "Certificate", plural: "certificates", version: "v1" },
   { group: "argoproj.io", kind: "Rollout", plural: "rollouts", version: "v1alpha1" },
@@ -39,14 +72,22 @@ const OPTIONAL_KINDS = [
 
 /** Each fault calls `edits` while it lasts. `rotate` is the one edit that is sure to give keywake work. */
 export const FAULTS = {
-  "kill -9 of the leader": async ({ replicas, dice, edits, rotate }) => {
+  "kill -9 of the leader": async ({ replicas, dice, edits, rotate, revive }) => {
     const leader = await leaderOf(replicas);
     await edits();
     await rotate();
     await pause(dice.below(800));
     await leader.kill();
     await edits();
-    await leader.start();
+    await revive(leader);
+  },
+  "kill -9 of the leader after one of its writes": async (stage) => {
+    // A rotation takes more writes than that for the copies alone.
+    const killer = await killAfterWrite(stage, 1 + stage.dice.below(7));
+    await stage.rotate();
+    await bitten("such write", () => killer.struck);
+    await killer.end();
+    await stage.edits();
   },
   "the leader paused past its Lease": async ({ replicas, dice, edits, rotate }) => {
     const leader = await leaderOf(replicas);
@@ -103,7 +144,7 @@ export const FAULTS = {
     }
     await edits();
   },
-  "429": whileEditing(({ proxy }) => proxy.fail({}, 429, { times: 20, headers: { "retry-after": "1" } })),
+  "429": whileEditing(({ proxy }) => proxy.fail({}, 429, { times: 60, headers: { "retry-after": "1" } })),
   "500": whileEditing(({ proxy, dice }) => proxy.fail(() => dice.below(2) === 0, 500)),
   "slow replies": whileEditing(({ proxy, dice }) =>
     proxy.intercept(isWork, async (_request, forward) => {

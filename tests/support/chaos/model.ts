@@ -1,157 +1,156 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { setTimeout as pause } from "node:timers/promises";
-import { BATCH, VALUE_MARK } from "./scene.ts";
+import { ref } from "../objects.ts";
+import { BASELINE } from "../workloads.ts";
+import { Causes } from "./causes.ts";
+import { diceFor } from "./dice.ts";
+import { whyFalse } from "./landed.ts";
+import { placeOf, Workload } from "./workload.ts";
 
-const placeOf = ({ metadata }) => `${metadata.namespace}/${metadata.name}`;
-/** Rollouts end this long after the latest restart of any workload, so that one too many would overlap the others. */
-const ROLLOUT_TIME = 1000;
-const NO_CREDIT = { owed: 0, fresh: 0 };
-const READY = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+/** Begins every value, so that one search finds any of them. */
+export const VALUE_MARK = "hush-hush";
+const TICK = 50;
 
 /**
- * Says what must hold after a run, knowing nothing of how keywake works. It sees keywake's writes in the proxy, and
- * plays the Deployment controller: pods start at a restart, with the value that is there then, and take a while.
+ * Says what must hold during and after a run, knowing nothing of how keywake works. It sees keywake's writes in the
+ * proxy, and plays the Deployment controller and the kubelet.
  */
 export class Model {
-  #violations = [];
-  #credits = new Map();
-  #podValues = new Map();
-  #rolling = new Map();
-  #unanswered = 0;
-  #lastRestart = 0;
+  workloads = [];
+  violations = [];
+  /** What happened, for the report of a failure. */
+  story = [];
+
+  #admin;
+  #seed;
+  #causes = new Map();
+  #replies = [];
+  #players = [];
   #playing = true;
 
-  constructor(admin) {
-    this.admin = admin;
+  constructor(admin, seed) {
+    [this.#admin, this.#seed] = [admin, seed];
   }
 
-  /** A write that may change what a workload reads earns it one restart. */
-  dataWritten(object, data) {
-    for (const workload of this.scene?.workloads ?? []) {
-      if (placeOf(workload.input) !== placeOf(object) || (workload.staged && !("password" in data))) continue;
-      const { owed, fresh } = this.#credits.get(workload) ?? NO_CREDIT;
-      this.#credits.set(workload, { owed: owed + 1, fresh: fresh + 1 });
-    }
+  tell = (what) => {
+    this.story.push(`${new Date().toISOString().slice(11, 23)} ${what}`);
+  };
+
+  /** Creates a Deployment whose pods read `input`, which follows `source`, and runs its pods until `stop`. */
+  async deploy(manifest, input, source) {
+    const admin = this.#admin;
+    const { namespace, name } = manifest.metadata;
+    await admin.apply(ref("ServiceAccount", namespace, "default"));
+    const dice = diceFor(`${this.#seed} ${name}`);
+    const workload = new Workload(admin, dice, ref("Deployment", namespace, name), input, source, this.tell);
+    this.#causes.set(workload, new Causes(workload));
+    this.workloads.push(workload);
+    await admin.create(manifest, { keep: true });
+    workload.written();
+    this.#players.push(this.#play(workload));
   }
 
-  oweNothing() {
-    this.#credits.clear();
-  }
-
-  async podsStarted(workload) {
-    this.#podValues.set(workload, await this.#valueFor(workload).catch(() => null));
-  }
-
-  /** Sends one of keywake's writes on, and takes note of it. */
-  async witness({ resource, namespace, name, body }, forward) {
-    const written = JSON.parse(body);
-    const object = { metadata: { namespace, name: name ?? written.metadata?.name } };
-    if (written.data && /secrets|configmaps/.test(resource)) this.dataWritten(object, written.data);
-    const workload = resource === "deployments" && written.spec?.template &&
-      this.scene?.workloads.find(({ ref }) => placeOf(ref) === placeOf(object));
-    if (!workload) return await forward();
-    // The restart is in the cluster before its reply is here, and must not be reported as rolled out in between.
-    this.#unanswered++;
-    try {
-      const response = await forward();
-      if (response.ok) await this.#restarted(workload, (await response.clone().json()).metadata.generation);
-      return response;
-    } finally {
-      this.#unanswered--;
-    }
-  }
-
-  async #restarted(workload, generation) {
-    const { ref, staged } = workload;
-    const { owed, fresh } = this.#credits.get(workload) ?? NO_CREDIT;
-    if (owed === 0) this.#violations.push(`${placeOf(ref)} was restarted without a change`);
-    // This restart was decided after the last one, so only changes since then can have come too late for it.
-    this.#credits.set(workload, { owed: Math.max(0, Math.min(owed - 1, fresh)), fresh: 0 });
-    this.#rolling.set(workload, generation);
-    this.#lastRestart = Date.now();
-    const inSlots = [...this.#rolling.keys()].filter((each) => each.staged).map((each) => placeOf(each.ref));
-    if (staged && inSlots.length > BATCH) this.#violations.push(`${inSlots} were restarting at once`);
-    await this.podsStarted(workload);
-  }
-
-  async #valueFor({ input, staged }) {
-    const data = await this.admin.data(input);
-    return data && (staged ? data.password : data);
-  }
-
-  /** Starts the first pods, and reports the workloads' status until `stop`. */
-  async play(scene) {
-    this.scene = scene;
-    for (const workload of scene.workloads) this.#podValues.set(workload, await this.#valueFor(workload));
-    await this.#report();
-    this.player = (async () => {
-      while (this.#playing) await pause(200).then(() => this.#report()).catch(() => {});
-    })();
-  }
-
-  async #report() {
-    const all = await this.admin.list("Deployment");
-    for (const workload of this.scene.workloads) {
-      const { metadata: { generation }, status } = all.find((each) => placeOf(each) === placeOf(workload.ref));
-      if (this.#unanswered > 0) continue;
-      const rolling = this.#rolling.get(workload);
-      if (rolling && (generation < rolling || Date.now() - this.#lastRestart < ROLLOUT_TIME)) continue;
-      this.#rolling.delete(workload);
-      // Pods that had no value to start with take the first that comes.
-      if (this.#podValues.get(workload) === null) this.#podValues.set(workload, await this.#valueFor(workload));
-      if (status.observedGeneration === generation) continue;
-      await this.admin.patch(workload.ref, { status: { ...READY, observedGeneration: generation } }, {
-        subresource: "status",
+  async #play(workload) {
+    while (this.#playing) {
+      await workload.step().then(() => pause(TICK), (error) => {
+        this.tell(`${workload.name} tries again: ${error.message.slice(0, 200)}`);
+        return pause(10 * TICK);
       });
     }
   }
 
   async stop() {
     this.#playing = false;
-    await this.player;
+    await Promise.all(this.#players);
   }
 
-  /** Throws while the cluster is not yet as it should end up. */
-  async assertConverged() {
-    const { admin, scene: { prefix, db, settings, fleeting, strangers, puller, tenants, workloads } } = this;
-    const [password, options] = [await admin.get(db), await admin.get(settings)];
-    const listed = options.metadata.annotations["keywake.dev/mirror-to"].split(",");
-    const labelled = (await admin.list("Namespace", { labelSelector: `${prefix}=a` })).map(({ metadata }) =>
-      metadata.name
-    );
-    const passing = await admin.data(fleeting);
-    const wanted = { [placeOf(puller)]: { ...password.data, own: "mine" } };
-    for (const stranger of strangers) if (stranger.data) wanted[placeOf(stranger)] = stranger.data;
-    for (const namespace of tenants) {
-      wanted[`${namespace}/db`] ??= password.data;
-      if (passing) wanted[`${namespace}/fleeting`] ??= passing;
-      if ([...listed, ...labelled].includes(namespace)) wanted[`${namespace}/settings`] = options.data;
+  /** Calls `write`, which changes `data` in `object`. That earns each workload that may read the change one restart. */
+  async writeData(object, data, write) {
+    const answered = this.workloads
+      .filter(({ input, source: { key } }) => placeOf(input) === placeOf(object) && (!key || key in data))
+      .map((workload) => this.#causes.get(workload).inputWritten());
+    try {
+      return await write();
+    } finally {
+      for (const note of answered) note();
     }
-    const found = [...await admin.list("Secret"), ...await admin.list("ConfigMap")].filter(({ metadata }) =>
-      tenants.includes(metadata.namespace)
-    );
-    assert.deepEqual(Object.fromEntries(found.map((each) => [placeOf(each), each.data])), wanted);
-    for (const workload of workloads) {
-      assert.deepEqual(
-        this.#podValues.get(workload),
-        await this.#valueFor(workload),
-        `${placeOf(workload.ref)} is on an old value`,
-      );
+  }
+
+  oweNothing() {
+    for (const causes of this.#causes.values()) causes.clear();
+  }
+
+  /** Sends one of keywake's writes on, and takes note of it. */
+  async witness({ resource, namespace, name, body }, forward) {
+    const written = JSON.parse(body);
+    const object = { metadata: { namespace, name: name ?? written.metadata?.name } };
+    if (written.data && /secrets|configmaps/.test(resource)) {
+      this.tell(`keywake writes ${placeOf(object)}`);
+      return await this.writeData(object, written.data, forward);
     }
-    assert.equal(this.#rolling.size, 0, "A workload is still rolling");
+    const workload = resource === "deployments" && this.workloads.find(({ name }) => name === placeOf(object));
+    if (!workload) {
+      const record = written.metadata?.annotations?.["keywake.dev/rotation"];
+      if (record) this.tell(`keywake records ${withoutDigests(record)}`);
+      return await forward();
+    }
+    try {
+      const response = await forward();
+      const baseline = withoutDigests(written.metadata?.annotations?.[BASELINE]);
+      this.tell(`keywake gets ${response.status} for its baseline of ${workload.name}: ${baseline}`);
+      if (response.ok && written.spec?.template) this.#restarted(workload, (await response.clone().json()).metadata);
+      return response;
+    } finally {
+      workload.written();
+    }
+  }
+
+  #restarted(workload, { generation, annotations }) {
+    const { name, source, restarts } = workload;
+    const excused = JSON.parse(annotations[BASELINE]).restart?.wasUnhealthy;
+    this.tell(`keywake restarts ${name}${excused ? ", as unhealthy before" : ""}`);
+    if (!this.#causes.get(workload).spend()) this.#violated(`${name} was restarted without a cause`);
+    if (excused && !hasAiled(workload)) this.#violated(`${name} was called unhealthy before, but was not`);
+    restarts.push({ at: performance.now(), generation, excused, undone: false });
+    const inSlots = this.workloads.filter((each) => each.source === source && holdsSlot(each));
+    if (inSlots.length > source.batch) this.#violated(`${inSlots.map(({ name }) => name)} were restarting at once`);
+  }
+
+  /** Takes note of the reply to a wait, and judges a 200. */
+  answered(wait) {
+    const { asked, source, strict, status, reply, askedAt, answeredAt } = wait;
+    const what = `${asked} answered ${status} to a ${strict ? "strict" : "plain"} wait for ${placeOf(source.ref)}`;
+    const outstanding = reply?.outstanding?.map(({ name, reason }) => `${name} ${reason}`) ?? reply?.error ?? "";
+    this.tell(`${what} after ${Math.round(answeredAt - askedAt)} ms ${outstanding}`);
+    this.#replies.push(reply);
+    const why = status === 200 && whyFalse(wait, this.workloads.filter((each) => each.source === source));
+    if (why) this.#violated(`${what}, but ${why}`);
+  }
+
+  #violated(what) {
+    this.violations.push(what);
+    this.tell(`VIOLATION: ${what}`);
+  }
+
+  /** Throws unless every pod runs on its source's last value, and no rollout is under way. */
+  assertLanded() {
+    for (const { name, pods, source, isAtRest } of this.workloads) {
+      for (const { container } of pods) assert.equal(container?.value, source.value, `${name} is on another value`);
+      assert.ok(isAtRest, `${name} is still rolling`);
+    }
   }
 
   /** What must never have happened. */
   async assertHarmless(logs, metrics) {
-    const { admin, scene: { strangers, puller } } = this;
-    assert.deepEqual(this.#violations, []);
-    for (const stranger of strangers) {
-      const version = (await admin.get(stranger))?.metadata.resourceVersion;
-      assert.equal(version, stranger.metadata.resourceVersion, `The stranger's ${placeOf(stranger)} was touched`);
-    }
-    assert.equal((await admin.get(puller)).metadata.uid, puller.metadata.uid, "A pull target was replaced");
-    const told = JSON.stringify([logs, metrics, await admin.list("Event"), await admin.list("Deployment")]);
+    const admin = this.#admin;
+    assert.deepEqual(this.violations, []);
+    const stored = [
+      await admin.list("Event"),
+      await admin.list("Deployment"),
+      await admin.list("ConfigMap", { labelSelector: "keywake.dev/rotation" }),
+    ];
+    const told = JSON.stringify([logs, metrics, this.#replies, stored]);
     for (const mark of [VALUE_MARK, Buffer.from(VALUE_MARK).toString("base64")]) {
       assert.ok(!told.includes(mark), "A value was told");
     }
@@ -161,4 +160,39 @@ export class Model {
       "keywake reported a fault of its own",
     );
   }
+}
+
+/** What keywake stores, shortened for the story. */
+function withoutDigests(text) {
+  return text?.replace(
+    /"(v|key|template|reads|lists|seal|count)":[^,}]*,?|"digests":.*?\]\],|(?<="[\w-]{4})[\w-]{16,}(?=")/g,
+    "",
+  )
+    .replaceAll('"', "");
+}
+
+/** The workload's reports of health since it first was healthy after its last restart. */
+function healthSinceRollout({ health, restarts }) {
+  const first = health.findIndex(({ healthy, generation }) =>
+    healthy && generation >= (restarts.at(-1)?.generation ?? 0)
+  );
+  return first < 0 ? [] : health.slice(first);
+}
+
+/** Whether the workload has been unhealthy for another reason than its last restart. */
+function hasAiled(workload) {
+  return workload.restarts.at(-1)?.excused || healthSinceRollout(workload).some(({ healthy }) => !healthy);
+}
+
+/** From its restart until it is healthy. A restart that was undone keeps the slot while a pod has an older value. */
+function holdsSlot(workload) {
+  const { restarts, pods, source } = workload;
+  const restart = restarts.at(-1);
+  if (!restart || restart.excused) return false;
+  if (healthSinceRollout(workload).length === 0) return true;
+  const values = source.valuesBetween(restart.at, Infinity).map(({ value }) => value);
+  return restart.undone &&
+    pods.some(({ terminating, container }) =>
+      !terminating && container?.startedAt < restart.at && !values.includes(container.value)
+    );
 }

@@ -1,0 +1,34 @@
+import assert from "node:assert/strict";
+import { eventually } from "../eventually.ts";
+import { wrongnessOf } from "./pod.ts";
+
+const PATIENCE = { timeout: 60_000 };
+
+const until = (what, happened) => eventually(() => assert.ok(happened(), `Still no ${what}`), PATIENCE);
+
+/** Sequences of edits that chance would seldom come upon. Each leaves the rest to `scene.putRight`. */
+export const PLOTS = {
+  "a canary fails on a wrong value": async ({ scene, model, waits }) => {
+    await scene.edit("give the Secret a wrong value");
+    const failed = ({ containers }) => containers.some(({ value }) => wrongnessOf(value));
+    await until("canary", () => model.workloads.some(failed));
+    await waits.askAll(scene.sources[0], { seconds: 4 });
+  },
+  "a pod starts on a held value, which is then taken back": async ({ scene, dice }) => {
+    const [source] = scene.sources;
+    const workload = dice.pick(scene.consumersOf(source));
+    await scene.edit("hold the restarts");
+    await scene.edit("rotate the Secret");
+    await eventually(async () => await workload.readInput() === source.value, PATIENCE);
+    await scene.edit(dice.pick(["delete a pod", "restart a container"]), workload);
+    await until("start on the held value", () => workload.containers.at(-1).value === source.value);
+    await scene.edit("take the Secret's value back");
+  },
+  "an owner undoes a restart": async ({ scene, dice, waits }) => {
+    const workload = dice.pick(scene.consumersOf(scene.sources[0]).slice(0, 2));
+    await scene.edit("have an owner undo restarts", workload);
+    await scene.edit("rotate the Secret");
+    await until("undone restart", () => workload.restarts.at(-1)?.undone);
+    await waits.askAll(scene.sources[0], { seconds: 4 });
+  },
+};
