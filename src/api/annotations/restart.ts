@@ -50,6 +50,20 @@ const RestartSchema = v.object({
   sources: v.optional(v.record(v.string(), v.string())),
 });
 
+/** An object that kubelets keep without watching it, or whose predecessor they may still keep. */
+const CachedSchema = v.object({
+  /** Which object it is, and the digest of its values, while it is immutable. */
+  immutable: v.optional(v.object({ uid: v.string(), digest: v.string() })),
+  replaced: v.optional(v.object({
+    /** When the object was created that took an immutable one's place, in epoch seconds. */
+    at: v.number(),
+    /** The nodes that have had a pod which refers to it ever since. Absent for all. */
+    nodes: v.optional(v.array(v.string())),
+    /** The digest of what they serve, if that is known. */
+    digest: v.optional(v.string()),
+  })),
+});
+
 const BaselineSchema = v.object({
   v: v.literal(1),
   /** The id of the HMAC key. */
@@ -60,6 +74,7 @@ const BaselineSchema = v.object({
   lists: v.string(),
   /** By `Kind/name`. */
   objects: v.record(v.string(), EntrySchema),
+  cached: v.optional(v.record(v.string(), CachedSchema)),
   restart: v.optional(RestartSchema),
   /** The workload was unhealthy before the first restart of a rotation, and has been ever since. */
   excused: v.optional(v.boolean()),
@@ -67,6 +82,7 @@ const BaselineSchema = v.object({
 
 /** The values that a workload's pods were started with, and its last restart. */
 export type Baseline = v.InferOutput<typeof BaselineSchema>;
+export type CachedObject = v.InferOutput<typeof CachedSchema>;
 export type BaselineEntry = v.InferOutput<typeof EntrySchema>;
 
 /** Parses `secret/db, cm/app-*` into a filter over `Secret/db` and the like. */

@@ -42,9 +42,12 @@ const Volume = v.object({
   projected: v.nullish(v.object({ sources: list(v.object({ secret: Projection, configMap: Projection })) })),
 });
 
+/** The fields by which a pod reads Secrets and ConfigMaps. */
+export const READING_FIELDS = { containers: list(Container), initContainers: list(Container), volumes: list(Volume) };
+
 const TemplateSchema = v.object({
   metadata: struct({ labels: StringMapSchema, annotations: StringMapSchema }),
-  spec: struct({ containers: list(Container), initContainers: list(Container), volumes: list(Volume) }),
+  spec: struct(READING_FIELDS),
 });
 
 type Spec = v.InferOutput<typeof TemplateSchema>["spec"];
@@ -72,7 +75,7 @@ export const PodTemplateSchema = v.pipe(
 
 export type PodTemplate = v.InferOutput<typeof PodTemplateSchema>;
 
-function referencesOf({ containers, initContainers, volumes }: Spec): Reference[] {
+export function referencesOf({ containers, initContainers, volumes }: Spec): Reference[] {
   const all = [...initContainers, ...containers];
   const references: Reference[] = [];
   const add = (kind: Reference["kind"], ref?: { name: string; optional: boolean; key?: string } | null) => {

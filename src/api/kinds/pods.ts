@@ -6,6 +6,7 @@ import { builtIn } from "../kind.ts";
 import { ManagedFieldsSchema } from "../managed_fields.ts";
 import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, type StringMap } from "../object.ts";
 import { count, flag, list, struct, text } from "./fields.ts";
+import { isRequired, READING_FIELDS, referencesOf } from "./pod_template.ts";
 import { type PodTimes, timesOf } from "./pod_times.ts";
 
 /** Why a pod is not running. It holds no container's own message, which could repeat a Secret. */
@@ -40,6 +41,12 @@ export interface Pod extends KubeObject, PodTimes {
   leaving: boolean;
   /** None of its containers runs, or will again. */
   ended: boolean;
+  /** Empty until the pod is scheduled. */
+  node: string;
+  /** The objects that its kubelet keeps for it, as `Secret/db`: "required" if it cannot start without, else "optional". */
+  reads: StringMap;
+  /** In seconds. */
+  gracePeriod: number;
   claims: readonly string[];
   use?: VolumeUse;
   trouble?: Trouble;
@@ -67,7 +74,9 @@ const ContainerStatuses = list(v.object({
 const RawPodSchema = v.object({
   metadata: v.object({ ...MetadataSchema.entries, managedFields: ManagedFieldsSchema }),
   spec: struct({
-    volumes: list(v.object({ persistentVolumeClaim: v.nullish(v.object({ claimName: text })) })),
+    ...READING_FIELDS,
+    imagePullSecrets: list(v.object({ name: text })),
+    terminationGracePeriodSeconds: count,
     nodeName: text,
     tolerations: list(v.unknown()),
   }),
@@ -86,7 +95,7 @@ const NO_CLAIMS: readonly string[] = [];
 const MOST_LABEL_SETS = 10_000;
 const labelSets = new Map<string, StringMap>();
 
-/** The replicas of one workload have the same labels, and then share one copy of them. */
+/** The replicas of one workload have the same labels and references, and then share one copy of them. */
 function shared(labels: StringMap): StringMap {
   if (labelSets.size >= MOST_LABEL_SETS) labelSets.clear();
   const key = JSON.stringify(labels);
@@ -103,6 +112,16 @@ function ownerOf({ ownerReferences = [], labels }: Metadata): string | undefined
     if (kind === "ReplicationController") return `DeploymentConfig/${stem}`;
     if (kind === "StatefulSet" || kind === "DaemonSet") return `${kind}/${name}`;
   }
+}
+
+function readsOf(spec: RawPod["spec"]): StringMap {
+  const reads: Record<string, string> = {};
+  for (const { name } of spec.imagePullSecrets) reads[`Secret/${name}`] = "optional";
+  for (const reference of referencesOf(spec)) {
+    const id = `${reference.kind}/${reference.name}`;
+    reads[id] = isRequired(reference) ? "required" : reads[id] ?? "optional";
+  }
+  return shared(reads);
 }
 
 function troubleOf({ conditions, initContainerStatuses, containerStatuses }: RawPod["status"]): Trouble | undefined {
@@ -161,6 +180,9 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
     ready: status.conditions.some((condition) => condition.type === "Ready" && condition.status === "True"),
     leaving: deletionTimestamp !== undefined || ended,
     ended,
+    node: spec.nodeName,
+    reads: readsOf(spec),
+    gracePeriod: spec.terminationGracePeriodSeconds,
     claims: claims.length > 0 ? claims : NO_CLAIMS,
     use: isRestic || claims.length > 0 ? use() : undefined,
     trouble: troubleOf(status),

@@ -77,7 +77,8 @@ class Comparison {
       reads: shortHash(template.references),
       lists: shortHash([rules.on?.entries, rules.except?.entries, excluded]),
     } as const;
-    const kept: Baseline = { ...head, objects: {}, restart: stored?.restart, excused: stored?.excused };
+    const { restart, excused, cached } = stored ?? {};
+    const kept: Baseline = { ...head, objects: {}, cached, restart, excused };
     this.#drift = { kept, current: { ...head, objects: {} }, present: {}, changed: [], alreadyRolledOut: [], keyLost };
     this.#before = keyLost ? undefined : stored;
     this.#pods = evidence.pods ?? [];

@@ -1,3 +1,4 @@
+import type { CachedObject } from "../../api/annotations/restart.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { DEPLOYMENT, ROLLOUT, underEviction, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
@@ -9,12 +10,15 @@ import type { Index } from "../../runtime/cache/store.ts";
 import { keyFor } from "../../runtime/keys.ts";
 import type { Context } from "../../runtime/reconciler.ts";
 import { History } from "./history.ts";
+import { servesOther } from "./stale_nodes.ts";
 
 /** The index values that a consumer is found by. */
 const INDEX = {
   naming: (namespace: string, id: string) => `${namespace}/${id}`,
   matching: (namespace: string) => `matching in ${namespace}`,
   optedIn: (namespace: string) => `opted in ${namespace}`,
+  caching: (namespace: string, id: string) => `caching ${namespace}/${id}`,
+  stale: (namespace: string, id: string) => `stale ${namespace}/${id}`,
   holding: (source: string) => `holding ${source}`,
 };
 
@@ -87,6 +91,18 @@ export class Consumers {
     return this.#lookUp(INDEX.holding(source));
   }
 
+  /** Whether some baseline has a record of what kubelets keep of this object. */
+  hasCached(data: Ref): boolean {
+    const value = INDEX.caching(data.namespace, idOf(data));
+    return [...this.#indexes.values()].some((index) => index(value).length > 0);
+  }
+
+  /** Those of the records by which some node may serve other values than the object's. */
+  staleRecordsOf(data: Ref): CachedObject[] {
+    const id = idOf(data);
+    return this.#lookUp(INDEX.stale(data.namespace, id)).flatMap(({ rules }) => rules.baseline?.cached?.[id] ?? []);
+  }
+
   /** Changes whenever the consumer may have joined or left some source's consumers. */
   membershipOf(kind: string, object: Templated): string {
     const { invalid, on, except } = this.#rulesOf(kind, object);
@@ -110,9 +126,14 @@ export class Consumers {
   }
 
   #indexValues(kind: string, object: Templated): string[] {
-    const restart = kind === JOB.kind ? undefined : this.#rulesOf(kind, object).baseline?.restart;
+    const { namespace } = object.metadata;
+    const { restart, cached = {}, objects } = kind !== JOB.kind && this.#rulesOf(kind, object).baseline || {};
+    const records = Object.entries(cached).flatMap(([id, { immutable, replaced }]) => [
+      INDEX.caching(namespace, id),
+      ...servesOther(replaced, immutable?.digest ?? objects?.[id]?.digest) ? [INDEX.stale(namespace, id)] : [],
+    ]);
     const slots = Object.keys(restart?.holding && restart.sources || {});
-    return [...this.#readingValues(kind, object), ...slots.map(INDEX.holding)];
+    return [...this.#readingValues(kind, object), ...slots.map(INDEX.holding), ...records];
   }
 
   #readingValues(kind: string, object: Templated): string[] {

@@ -13,6 +13,7 @@ export interface Existing {
   content: Fingerprint;
   /** Newest first. */
   versions: [Version, ...Version[]];
+  uid: string;
   resourceVersion: string;
   /** In epoch seconds, by the API server's clock. */
   createdAt: number;

@@ -63,7 +63,7 @@ export function withEviction(
   const old = pods.filter((pod) => missedBy(pod).length > 0);
   const first = firstToGo(old);
   const hasFailed = condition.state === "Blocked" && (condition.suspectsValue || !isTimeout(condition));
-  if (first === undefined || hasFailed) return state;
+  if (first === undefined || hasFailed || dependencies.some(({ stale }) => stale)) return state;
 
   const hold = policiesFor(state, [...new Set(old.flatMap(missedBy))]).find(isOnHold);
   if (hold) {

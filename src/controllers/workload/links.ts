@@ -27,13 +27,14 @@ export const VALUE_UNPROVEN = "ValueUnproven";
 
 export function linkTo(dependency: Dependency, state: WorkloadState, now: number): Link {
   const entry = state.drift.present[dependency.id] ?? { digest: null };
-  const pods = dependency.unproven.map((pod): UnprovenPod => ({
+  const pods = [...dependency.unproven, ...dependency.stale?.pods ?? []].map((pod): UnprovenPod => ({
     name: pod.metadata.name,
-    reason: entry.changed || isStray(pod, entry) ? "OtherValue" : "Unproven",
+    reason: (entry.changed || isStray(pod, entry)) && !dependency.stale?.pods.includes(pod) ? "OtherValue" : "Unproven",
     terminating: pod.leaving,
     since: new Date(Math.max(entry.since ?? 0, pod.createdAt) * 1000).toISOString(),
   }));
-  const link = owing(dependency, state) ?? moving(dependency, entry, state, now) ?? settled(dependency, entry, state);
+  const link = owing(dependency, state) ?? onStaleNode(dependency, entry, state) ??
+    moving(dependency, entry, state, now) ?? settled(dependency, entry, state);
   return pods.length > 0 ? { ...link, pods } : link;
 }
 
@@ -53,6 +54,13 @@ function owing({ id, unproven }: Dependency, state: WorkloadState): Link | undef
     // A hold that someone asked for is no stall.
     stalledSince: policy.hold ? undefined : (present[id]?.since ?? policy.object.writtenAt ?? 0) * 1000,
   };
+}
+
+/** No restart can help it, since a kubelet gives its new pods the earlier values. */
+function onStaleNode({ id, stale }: Dependency, { since = 0 }: BaselineEntry, state: WorkloadState): Link | undefined {
+  if (stale?.condition.state !== "Blocked") return stale?.condition;
+  const policy = slotsHeld(state).find(({ via }) => via.includes(id));
+  return { ...stale.condition, warn: policy?.ref, stalledSince: since * 1000 };
 }
 
 /** It has been moved to the present values, and has yet to be rid of its old pods, be healthy, or soak. */

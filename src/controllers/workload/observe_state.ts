@@ -17,6 +17,7 @@ import type { Input } from "./entry.ts";
 import { withEviction } from "./eviction.ts";
 import { DEFAULT_TIMEOUT, type Health, inspect } from "./inspect.ts";
 import { VALUE_UNPROVEN } from "./links.ts";
+import { NodeObserver } from "./observe_nodes.ts";
 import { Pods } from "./pods.ts";
 import { holdsOther, isProven } from "./proof.ts";
 import { Records } from "./rotation/records.ts";
@@ -37,7 +38,7 @@ const SCALED_AWAY: Health = {
   suspectsValue: true,
 };
 
-type ChainedInput = Input & { chain: Link[]; lags: boolean };
+type ChainedInput = Input & Pick<Dependency, "lags" | "stale"> & { chain: Link[] };
 
 /** Reads one consumer's state from the caches. Digests are computed here, where a pass over thousands can yield. */
 export class StateObserver {
@@ -45,12 +46,14 @@ export class StateObserver {
   readonly consumers: Consumers;
   readonly sources: Sources;
   readonly records: Records;
+  readonly #nodes: NodeObserver;
 
   constructor(private readonly context: Context) {
     this.pods = new Pods(context);
     this.consumers = new Consumers(context);
     this.sources = new Sources(context, () => this.consumers.optedIn.size > 0);
     this.records = new Records(context);
+    this.#nodes = new NodeObserver(context, this.consumers, this.pods);
   }
 
   /** Resolves to a condition if nothing can be decided for the consumer now. */
@@ -103,7 +106,9 @@ export class StateObserver {
     // No pod should start on an edit that keywake is about to overwrite, so such a copy counts as absent.
     if (inputs.some(({ awaitsRepair }) => awaitsRepair)) drift = driftOf();
 
-    const state = this.#judge(consumer, inputs, drift, waits);
+    const onNodes = this.#nodes.observe(consumer, stored, inputs, drift, view.leads);
+    for (const input of inputs) input.stale = onNodes.stale.get(input.id);
+    const state = this.#judge(consumer, inputs, onNodes.drift, waits);
     const judged = withUndone({ ...state, policies, wait: 0, delays, timers: waits.timers }, waits);
     const { changed, current } = judged.drift;
     const times = changed.flatMap((id) => judged.drift.present[id]?.since ?? []);
@@ -166,14 +171,15 @@ export class StateObserver {
       ? noted("Watching", "It starts a Job for each change")
       : workload.pods.desired === 0 && failedIn.length > 0 && !consumer.rules.skip
       ? SCALED_AWAY
-      : inspect(workload, template, { ...this.pods.environmentOf(ref), contentOf }, {
-        now,
-        restartedAt,
-        timeout,
-        isOld,
-        allProven,
-        evicts: consumer.rules.evicts,
-      });
+      : dependencies.find(({ stale }) => stale)?.stale?.condition ??
+        inspect(workload, template, { ...this.pods.environmentOf(ref), contentOf }, {
+          now,
+          restartedAt,
+          timeout,
+          isOld,
+          allProven,
+          evicts: consumer.rules.evicts,
+        });
 
     const maySoak = failedIn.length > 0 || restart?.holding;
     const hasCompleted = ({ rotations }: Input) =>

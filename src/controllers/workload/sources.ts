@@ -42,6 +42,7 @@ export class Sources {
     return {
       content,
       versions: this.#timeline.of(object, content, remembered),
+      uid: object.metadata.uid,
       resourceVersion: object.metadata.resourceVersion,
       createdAt: secondOf(object.metadata.creationTimestamp) ?? 0,
       writtenAt: object.writtenAt,

@@ -29,6 +29,8 @@ export interface Dependency extends Followed {
   lags: boolean;
   /** The pods that run, and are not proven to have started on its present values. */
   unproven: Pod[];
+  /** Pods that started later, but whose kubelets may have given them an earlier, immutable object. */
+  stale?: { pods: Pod[]; condition: Health };
   /** For how many milliseconds a container's restart leaves doubt that the values work. */
   soak: number;
 }
