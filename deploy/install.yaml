@@ -2038,6 +2038,9 @@ rules:
     resources: [pods]
     verbs: [get, list, watch]
   - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [get, list, patch, watch]
+  - apiGroups: [""]
     resources: [secrets]
     verbs: [create, delete, get, list, patch, watch]
   - apiGroups: [""]
@@ -2054,6 +2057,9 @@ rules:
     verbs: [get, list, patch, watch]
   - apiGroups: ["apps"]
     resources: [deployments]
+    verbs: [get, list, patch, watch]
+  - apiGroups: ["apps"]
+    resources: [replicasets]
     verbs: [get, list, patch, watch]
   - apiGroups: ["apps"]
     resources: [statefulsets]
@@ -2127,7 +2133,9 @@ rules:
       - objectstores
       - persistentvolumeclaims
       - pods
+      - podtemplates
       - registries
+      - replicasets
       - rollouts
       - secrets
       - serviceaccounts

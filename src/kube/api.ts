@@ -15,7 +15,15 @@ type Body = Json & { metadata?: Json };
 /** One request that changes the cluster. Build it with `createWrite` or `patchWrite`, which check the body. */
 export type Write =
   | { verb: "create"; kind: Kind; namespace: string; name: string; body: Body; dryRun?: boolean }
-  | { verb: "patch"; kind: Kind; preconditions: Preconditions; patch: Body; subresource?: "status" }
+  /** `anyVersion`: only the UID has to match, for the second half of a change whose first half has been made. */
+  | {
+    verb: "patch";
+    kind: Kind;
+    preconditions: Preconditions;
+    patch: Body;
+    subresource?: "status";
+    anyVersion?: boolean;
+  }
   | { verb: "delete"; kind: Kind; preconditions: Preconditions }
   /** A pod's deletion by the Eviction API, which keeps to its PodDisruptionBudget. Only the UID has to match. */
   | { verb: "evict"; kind: Kind; preconditions: Preconditions };

@@ -149,7 +149,7 @@ export class ServerApi implements Api {
       const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name } };
       return send("POST", `${path}/eviction`, { ...eviction, deleteOptions: { preconditions: { uid } } });
     }
-    const metadata = { ...write.patch.metadata, resourceVersion };
+    const metadata = { ...write.patch.metadata, ...write.anyVersion ? { uid } : { resourceVersion } };
     const part = write.subresource === undefined ? "" : `/${write.subresource}`;
     return send("PATCH", `${path}${part}?fieldManager=keywake`, { ...write.patch, metadata });
   }

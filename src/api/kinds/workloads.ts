@@ -9,8 +9,10 @@ import { type PodTemplate, PodTemplateSchema } from "./pod_template.ts";
 /** What the kinds that keep pods running have in common. */
 export interface Workload extends KubeObject {
   template: PodTemplate;
-  /** An Argo Rollout can take its template from the Deployment of this name. */
+  /** An Argo Rollout can take its template from another object, as `Deployment/web`. */
   templateFrom?: string;
+  /** The generation of that object which Argo has seen; 0 if it does not say. */
+  lenderGeneration?: number;
   /** An Argo Rollout replaces its pods, and keeps its template, when this changes. */
   restartAt?: string;
   /** A StatefulSet gives each replica a claim from each of these, numbered from `first`. */
@@ -38,6 +40,9 @@ const ArgoStrategy = struct({
   blueGreen: struct({ autoPromotionEnabled: v.nullish(v.boolean(), true), autoPromotionSeconds: count }),
 });
 
+/** Argo writes a generation as a string. */
+const Generation = v.pipe(v.nullish(v.union([v.number(), v.string()]), 0), v.transform((x) => Number(x) || 0));
+
 /** The fields of all five kinds; each kind's adapter picks its own. */
 const RawSchema = v.object({
   metadata: MetadataSchema,
@@ -56,8 +61,8 @@ const RawSchema = v.object({
     ordinals: struct({ start: count }),
   }),
   status: struct({
-    // Argo writes it as a string.
-    observedGeneration: v.pipe(v.nullish(v.union([v.number(), v.string()]), 0), v.transform((x) => Number(x) || 0)),
+    observedGeneration: Generation,
+    workloadObservedGeneration: Generation,
     replicas: count,
     updatedReplicas: count,
     availableReplicas: count,
@@ -100,7 +105,13 @@ export type WorkloadModel = V1Deployment & V1StatefulSet & V1DaemonSet & {
     restartAt: string;
     strategy: { canary: unknown; blueGreen: unknown };
   };
-  status?: { restartedAt: string; abort: boolean; pauseConditions: unknown; currentStepIndex: number };
+  status?: {
+    workloadObservedGeneration: string;
+    restartedAt: string;
+    abort: boolean;
+    pauseConditions: unknown;
+    currentStepIndex: number;
+  };
 };
 
 function workloadKind(
@@ -156,7 +167,8 @@ export const ROLLOUT = workloadKind("Rollout", "ro", { group: "argoproj.io" }, (
   const restarting = Date.parse(restartAt) > (Date.parse(raw.status.restartedAt) || 0);
   return {
     ...workload,
-    templateFrom: workloadRef?.kind === "Deployment" ? workloadRef.name : undefined,
+    templateFrom: workloadRef ? `${workloadRef.kind}/${workloadRef.name}` : undefined,
+    lenderGeneration: raw.status.workloadObservedGeneration,
     restartAt,
     paused: workload.paused || awaitsPromotion(raw),
     aborted: raw.status.abort || raw.status.conditions.some(({ reason }) => reason === "RolloutAborted"),

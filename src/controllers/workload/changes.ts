@@ -2,18 +2,19 @@ import { type Baseline, BASELINE_ANNOTATION, RESTARTED_AT } from "../../api/anno
 import { CRON_JOB } from "../../api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { listSome } from "../../api/text.ts";
-import { patchWrite } from "../../kube/api.ts";
+import { patchWrite, type Write } from "../../kube/api.ts";
 import type { MapPatch } from "../../model/owned_data.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
 import { PAUSED_AT } from "../../model/workload/reloader.ts";
 import type { Change, ChangeSummary, PlannedWrite } from "../../runtime/result.ts";
 import { digestsOf, named } from "./baseline.ts";
+import { stampOnLender } from "./borrowed.ts";
 import { isComplete, isInert } from "./health.ts";
 import { failsElsewhere, policiesFor, slotsHeld, type WorkloadState } from "./state.ts";
 
 type SpecPatch = { paused?: boolean; restartAt?: string; template?: { metadata: { annotations: MapPatch } } };
 
-function patchOf({ ref, object }: Consumer, annotations: MapPatch, spec?: SpecPatch): PlannedWrite {
+function patchOf({ ref, object }: Consumer, annotations: MapPatch, spec?: SpecPatch): Write & { verb: "patch" } {
   const kind = WORKLOAD_KINDS.find(({ kind }) => kind === ref.kind);
   if (kind === undefined) return patchWrite(CRON_JOB, object.metadata, { metadata: { annotations } });
   return patchWrite(kind, object.metadata, { metadata: { annotations }, spec });
@@ -74,7 +75,6 @@ export function restartSummary(
   return { action: "restart", object: ref, source: refIn(ref.namespace, changed[0] ?? ""), detail };
 }
 
-/** One patch restarts the pods and moves the baseline, so neither can happen without the other. */
 export function restartChange(
   state: WorkloadState,
   now: number,
@@ -90,10 +90,18 @@ export function restartChange(
   return {
     ...summary,
     desiredHash: `restart ${JSON.stringify(digestsOf(current))}`,
-    writes: [patchOf(consumer, { [BASELINE_ANNOTATION]: baseline }, restartingSpec(consumer, stamp))],
+    writes: restartingWrites(consumer, { [BASELINE_ANNOTATION]: baseline }, stamp),
     // The time makes each Event unique. Creating one takes one request, where counting a repeat takes three.
     event: { type: "Normal", reason: "Restarted", message: `Restarted at ${stamp} because ${summary.detail}` },
   };
+}
+
+/** One patch restarts the pods and moves the baseline, so neither can happen without the other. A lender takes two. */
+function restartingWrites(consumer: Consumer, baseline: MapPatch, stamp: string): PlannedWrite[] {
+  const onLender = stampOnLender(consumer, stamp);
+  if (onLender === undefined) return [patchOf(consumer, baseline, restartingSpec(consumer, stamp))];
+  // Of those that share the template, only one stamp passes its precondition. Argo answers it by annotating the Rollout.
+  return [onLender, { ...patchOf(consumer, baseline), anyVersion: true }];
 }
 
 function restartingSpec({ workload, rules }: Consumer, stamp: string): SpecPatch | undefined {

@@ -1,14 +1,17 @@
 import type { CachedObject } from "../../api/annotations/restart.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
+import { LENDER_KINDS } from "../../api/kinds/lenders.ts";
 import { DEPLOYMENT, ROLLOUT, underEviction, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
-import { type Consumer, idOf } from "../../model/workload/consumer.ts";
+import { type Consumer, idOf, type Lender, refIn } from "../../model/workload/consumer.ts";
 import { follow, listed } from "../../model/workload/follow.ts";
 import { readRules, type Rules, type Templated } from "../../model/workload/rules.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import { keyFor } from "../../runtime/keys.ts";
 import type { Context } from "../../runtime/reconciler.ts";
+import type { Condition } from "../../runtime/result.ts";
+import { borrowing, lastKnownTemplate, withoutLender } from "./borrowed.ts";
 import { History } from "./history.ts";
 import { servesOther } from "./stale_nodes.ts";
 
@@ -16,27 +19,37 @@ import { servesOther } from "./stale_nodes.ts";
 const INDEX = {
   naming: (namespace: string, id: string) => `${namespace}/${id}`,
   matching: (namespace: string) => `matching in ${namespace}`,
+  borrowing: (namespace: string) => `borrowing in ${namespace}`,
   optedIn: (namespace: string) => `opted in ${namespace}`,
   caching: (namespace: string, id: string) => `caching ${namespace}/${id}`,
   stale: (namespace: string, id: string) => `stale ${namespace}/${id}`,
+  borrowingFrom: (kind: string) => `borrowing from ${kind}`,
   holding: (source: string) => `holding ${source}`,
 };
 
 /** Everything with a pod template, from the caches, by what it reads. */
 export class Consumers {
   readonly informers: Informer<Templated>[];
+  /** The caches of the kinds that only lend templates. Each runs while a Rollout that has opted in needs it. */
+  readonly lenders: Informer<Templated>[];
   /** The queue keys of the consumers that keywake manages. */
   readonly optedIn = new Set<string>();
+  readonly #allLenders: Informer<Templated>[];
   readonly #indexes = new Map<string, Index<Templated>>();
   readonly #rules = new WeakMap<Templated, Rules>();
   readonly #histories = new Map<string, History>();
 
   constructor(private readonly context: Context) {
     this.informers = [...WORKLOAD_KINDS, CRON_JOB, JOB].map((kind) => context.informers.of<Templated>(kind));
+    this.lenders = LENDER_KINDS.map((kind) => context.informers.of<Templated>(kind));
     for (const informer of this.informers) {
       const { kind } = informer.kind;
       this.#indexes.set(kind, informer.store.index((object) => this.#indexValues(kind, object)));
       informer.store.subscribe((before, after) => this.#saw(informer, before, after));
+    }
+    this.#allLenders = [context.informers.of<Templated>(DEPLOYMENT), ...this.lenders];
+    for (const informer of this.#allLenders) {
+      informer.store.subscribe((before, after) => before && after && this.#sawLender(informer, before, after));
     }
   }
 
@@ -50,11 +63,23 @@ export class Consumers {
     const rules = this.#rulesOf(kind, object);
     const own = "pods" in object ? object as Workload : undefined;
     const workload = own && rules.evicts ? underEviction(own) : own;
-    const { namespace } = object.metadata;
-    const lender = workload?.templateFrom &&
-      this.find({ kind: DEPLOYMENT.kind, namespace, name: workload.templateFrom });
-    const template = lender ? lender.template : object.template;
-    return { ref: refTo(kind, object), object, template, workload, rules };
+    const consumer = { ref: refTo(kind, object), object, template: object.template, workload, rules };
+    if (!workload?.templateFrom) return consumer;
+    const lender = this.#lender(refIn(object.metadata.namespace, workload.templateFrom));
+    return lender
+      ? { ...consumer, lender, template: lender.object.template, workload: borrowing(workload, lender) }
+      : { ...consumer, template: lastKnownTemplate(object.template, rules) };
+  }
+
+  /** The condition of a Rollout whose template keywake does not have. */
+  lacksTemplate({ ref: { namespace }, workload, lender }: Consumer): Condition | undefined {
+    if (lender || !workload?.templateFrom) return undefined;
+    const informer = this.#cacheOfLender(refIn(namespace, workload.templateFrom));
+    return withoutLender(workload.templateFrom, namespace, informer);
+  }
+
+  borrowsFrom(kind: string): boolean {
+    return Boolean(this.#indexes.get(ROLLOUT.kind)?.(INDEX.borrowingFrom(kind)).length);
   }
 
   history({ object }: Consumer): History {
@@ -67,19 +92,17 @@ export class Consumers {
     const naming = this.#lookUp(INDEX.naming(data.namespace, id));
     return [
       ...naming,
-      ...naming.flatMap(({ ref }) => this.borrowers(ref)),
+      ...this.#lookUp(INDEX.borrowing(data.namespace)),
       ...this.#lookUp(INDEX.matching(data.namespace)),
     ].filter((each) =>
       each.template.references.some((read) => idOf(read) === id) || follow(each, id, undefined, false)
     );
   }
 
-  /** The Rollouts that take their template from this Deployment. */
+  /** The Rollouts that take their template from this object. */
   borrowers(ref: Ref): Consumer[] {
-    const borrowing = ref.kind === DEPLOYMENT.kind
-      ? this.#indexes.get(ROLLOUT.kind)?.(INDEX.naming(ref.namespace, idOf(ref)))
-      : [];
-    return borrowing?.map((object) => this.consumer(ROLLOUT.kind, object)) ?? [];
+    const rollouts = this.#indexes.get(ROLLOUT.kind)?.(INDEX.naming(ref.namespace, idOf(ref)));
+    return rollouts?.map((object) => this.consumer(ROLLOUT.kind, object)) ?? [];
   }
 
   optedInWithin(namespace: string): Consumer[] {
@@ -109,6 +132,16 @@ export class Consumers {
     const annotations = Object.entries({ ...object.template.annotations, ...object.metadata.annotations });
     const lists = annotations.filter(([name]) => name.endsWith("/reload"));
     return JSON.stringify([invalid, on?.entries, except?.entries, lists, this.#readingValues(kind, object)]);
+  }
+
+  #cacheOfLender({ kind }: Ref): Informer<Templated> | undefined {
+    return this.#allLenders.find((informer) => informer.kind.kind === kind);
+  }
+
+  #lender(ref: Ref): Lender | undefined {
+    const informer = this.#cacheOfLender(ref);
+    const object = informer?.inScope(ref.namespace) ? informer.get(ref.namespace, ref.name) : undefined;
+    return object && { kind: ref.kind, object, consumer: this.find(ref) };
   }
 
   #lookUp(value: string): Consumer[] {
@@ -141,13 +174,26 @@ export class Consumers {
     const { namespace } = object.metadata;
     const rules = this.#rulesOf(kind, object);
     const { ids, open } = listed(rules);
-    const lender = "templateFrom" in object && object.templateFrom ? [`${DEPLOYMENT.kind}/${object.templateFrom}`] : [];
-    const values = [...object.template.references.map(idOf), ...ids, ...lender].map((id) =>
-      INDEX.naming(namespace, id)
-    );
+    const values = [...object.template.references.map(idOf), ...ids].map((id) => INDEX.naming(namespace, id));
+    const { templateFrom } = object as Partial<Workload>;
+    if (templateFrom) values.push(INDEX.naming(namespace, templateFrom), INDEX.borrowing(namespace));
+    if (templateFrom && rules.optedIn) values.push(INDEX.borrowingFrom(refIn(namespace, templateFrom).kind));
     if (open) values.push(INDEX.matching(namespace));
     if (rules.optedIn) values.push(INDEX.optedIn(namespace));
     return values;
+  }
+
+  /** A lender's new template is a new template of each Rollout that borrows it. */
+  #sawLender({ kind, streaming }: Informer<Templated>, before: Templated, after: Templated): void {
+    for (const borrower of this.borrowers(refTo(kind.kind, after))) {
+      const workload = borrowing(borrower.object as Workload, { kind: kind.kind, object: before });
+      this.#histories.get(borrower.object.metadata.uid)?.saw(
+        { ...borrower, template: before.template, workload },
+        { ...borrower, template: after.template },
+        streaming,
+        this.context.clock,
+      );
+    }
   }
 
   #saw(informer: Informer<Templated>, before: Templated | undefined, after: Templated | undefined): void {

@@ -1,5 +1,6 @@
 import { CLAIM, CONFIG_MAP, DATA_KINDS, SECRET, SERVICE } from "../../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
+import { LENDER_KINDS } from "../../api/kinds/lenders.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type ControllerDefinition, type PolicyRule, READ } from "../../runtime/reconciler.ts";
@@ -10,7 +11,7 @@ export const workload: ControllerDefinition = {
   goesFirst: true,
   weight: 4,
   rbac: ({ triggerCronjobs, evictPods }) => [
-    ...WORKLOAD_KINDS.map((kind): PolicyRule => ({ kind, verbs: [...READ, "patch"] })),
+    ...[...WORKLOAD_KINDS, ...LENDER_KINDS].map((kind): PolicyRule => ({ kind, verbs: [...READ, "patch"] })),
     ...[...DATA_KINDS, POD, CLAIM, SERVICE].map((kind) => ({ kind, verbs: READ })),
     ...evictPods ? [{ kind: POD, subresource: "eviction", verbs: ["create"] } as const] : [],
     { kind: CRON_JOB, verbs: triggerCronjobs ? [...READ, "patch"] : READ },

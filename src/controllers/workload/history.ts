@@ -27,7 +27,7 @@ export class History {
     if (before === undefined && exact && rules.optedIn) {
       this.templateChange = { seenAt: now, survivors: false, created: true };
       if (isTimely(secondOf(object.metadata.creationTimestamp), clock)) this.createdSeenAt = now;
-    } else if (before && before.object.template.hash !== object.template.hash) {
+    } else if (before && before.template.hash !== after.template.hash) {
       const survivors = hasOldPods(before.workload);
       this.templateChange = { seenAt: exact ? now : this.#lastSeenAt, survivors, created: false };
     } else if (this.templateChange && (rules.hasBaseline || !rules.optedIn)) this.templateChange.created = false;

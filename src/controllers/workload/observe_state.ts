@@ -60,6 +60,8 @@ export class StateObserver {
   async observe(consumer: Consumer, key: DigestKey, view: View): Promise<WorkloadState | Condition> {
     const { sources, sources: { lineage }, context: { settings, clock } } = this;
     const { ref, rules, workload } = consumer;
+    const lacking = this.consumers.lacksTemplate(consumer);
+    if (lacking) return lacking;
     const followed = sources.followedBy(consumer);
     if (followed.length > MOST_FOLLOWED) {
       const fix = `narrow its lists, or use ${PREFIX}restart-except`;
@@ -91,7 +93,9 @@ export class StateObserver {
     const driftOf = () => {
       const pods = workload && this.pods.running(ref, history);
       const onlyObserves = settings.restarts === "observe";
-      return compare(consumer, stored, inputs, key, {
+      const lent = this.#leftToBorrowers(consumer);
+      const own = inputs.map((input) => lent.includes(input.id) ? { ...input, muted: true } : input);
+      return compare(consumer, stored, own, key, {
         pods,
         templateChange: history?.templateChange,
         onlyObserves,
@@ -117,6 +121,13 @@ export class StateObserver {
     const wait = () => waits.forRestart(digestsOf(current), settings.restartDebounce, isDated ? age : 0);
     if (changed.length > 0) return { ...judged, wait: wait() };
     return rules.evicts ? withEviction(judged, this.pods.of(ref), settings, clock.now()) : judged;
+  }
+
+  /** A lender without pods has nothing to restart, and its stamp would roll its Rollouts ahead of their turn. */
+  #leftToBorrowers({ ref, workload }: Consumer): Id[] {
+    if (workload?.pods.desired !== 0 || this.pods.of(ref).some(({ ended }) => !ended)) return [];
+    return this.consumers.borrowers(ref).filter(({ rules }) => rules.optedIn || rules.invalid)
+      .flatMap((borrower) => this.sources.followedBy(borrower)).filter(({ muted }) => !muted).map(({ id }) => id);
   }
 
   async #read({ ref: { namespace } }: Consumer, id: Id, key: DigestKey, view: View) {

@@ -52,13 +52,21 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
           const consumer = consumers.consumer(informer.kind.kind, object);
           const isManaged = consumers.optedIn.has(keyOf(consumer.ref));
           const listing = isManaged ? [] : records.listing(consumer.ref).map(rotationKey);
-          return [...keysOf([consumer, ...consumers.borrowers(consumer.ref)]), ...listing];
+          const lender = consumer.lender?.consumer ?? [];
+          return [...keysOf([consumer, lender, consumers.borrowers(consumer.ref)].flat()), ...listing];
         },
         reporters(object) {
           const consumer = consumers.consumer(informer.kind.kind, object);
           const followed = consumer.rules.optedIn ? sources.followedBy(consumer) : [];
           return followed.flatMap(({ id }) => stagesOf(refIn(consumer.ref.namespace, id)));
         },
+      })
+    ),
+    ...consumers.lenders.map((informer) =>
+      watch({
+        informer,
+        while: () => consumers.borrowsFrom(informer.kind.kind),
+        keys: (lender) => keysOf(consumers.borrowers(refTo(informer.kind.kind, lender))),
       })
     ),
     ...sources.informers.map((informer) =>

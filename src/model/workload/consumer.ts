@@ -7,11 +7,20 @@ import type { Rules, Templated } from "./rules.ts";
 export interface Consumer {
   ref: Ref;
   object: Templated;
-  /** The object's own, or the Deployment's that a Rollout names in `workloadRef`. */
+  /** The object's own, or its lender's. */
   template: PodTemplate;
+  lender?: Lender;
   /** Absent for a CronJob or a Job. */
   workload?: Workload;
   rules: Rules;
+}
+
+/** The object that an Argo Rollout names in `workloadRef`. */
+export interface Lender {
+  kind: string;
+  object: Templated;
+  /** A Deployment is a consumer too. */
+  consumer?: Consumer;
 }
 
 /** A Secret or ConfigMap within a consumer's namespace, as `Secret/db`. */

@@ -25,6 +25,8 @@ controllers:
     - {scope: served, group: apps, resource: daemonsets, verbs: [get, list, watch, patch]}
     - {scope: served, group: apps.openshift.io, resource: deploymentconfigs, verbs: [get, list, watch, patch]}
     - {scope: served, group: argoproj.io, resource: rollouts, verbs: [get, list, watch, patch]}
+    - {scope: served, group: apps, resource: replicasets, verbs: [get, list, watch, patch]}
+    - {scope: served, group: '', resource: podtemplates, verbs: [get, list, watch, patch]}
     - {scope: served, group: '', resource: secrets, verbs: [get, list, watch]}
     - {scope: served, group: '', resource: configmaps, verbs: [get, list, watch]}
     - {scope: served, group: '', resource: pods, verbs: [get, list, watch]}

@@ -43,6 +43,14 @@ export class Members {
         if (was !== is) this.#forget(({ namespaces }) => namespaces.has((after ?? before)?.metadata.namespace ?? ""));
       });
     }
+    for (const { kind: { kind }, store } of consumers.lenders) {
+      store.subscribe((before, after) => {
+        const lender = after ?? before;
+        if (!lender || before?.template.hash === after?.template.hash) return;
+        const ref = refTo(kind, lender);
+        if (consumers.borrowers(ref).length > 0) this.#forget(({ namespaces }) => namespaces.has(ref.namespace));
+      });
+    }
   }
 
   treeOf(root: string): Tree {
