@@ -11,11 +11,12 @@ const LEADING = new AbortController().signal;
  * Real caches over an API that holds `objects`, which are manifests as the server returns them. Nothing is watched:
  * `put` and `remove` change the server and the cache, and `server` can be changed behind the cache's back.
  */
-export async function loadReconciler(definition, { objects = [], settings = {}, context = {} } = {}) {
+export async function loadReconciler(definition, { objects = [], settings = {}, context = {}, elapsed = 0 } = {}) {
   const idOf = (kind, namespace = "", name) => `${kind}/${namespace}/${name}`;
   const server = new Map();
   const reads = [];
   const clock = new FakeClock();
+  if (elapsed > 0) await clock.advance(elapsed);
   let version = 0;
   const store = ({ metadata, ...rest }) => {
     const id = idOf(rest.kind, metadata.namespace, metadata.name);
@@ -65,6 +66,13 @@ export async function loadReconciler(definition, { objects = [], settings = {}, 
     put(object) {
       const informer = informers.named(object.kind);
       informer.store.put(transform(informer.kind, store(object)));
+    },
+    /** As `put`, but by a watch event, which has skipped no version. */
+    stream(object) {
+      const informer = informers.named(object.kind);
+      informer.streaming = true;
+      informer.store.put(transform(informer.kind, store(object)));
+      informer.streaming = false;
     },
     remove({ kind, metadata: { namespace = "", name } }) {
       server.delete(idOf(kind, namespace, name));

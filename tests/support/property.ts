@@ -9,3 +9,8 @@ export function holds(...args) {
 export function holdsFor(numRuns, ...args) {
   return fc.assert(fc.property(...args), { seed: 20_261_225, numRuns });
 }
+
+/** For a predicate that has to be awaited. */
+export function holdsAsync(numRuns, ...args) {
+  return fc.assert(fc.asyncProperty(...args), { seed: 20_261_225, numRuns });
+}
