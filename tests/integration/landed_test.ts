@@ -3,13 +3,15 @@ import { setTimeout as pause } from "node:timers/promises";
 import { messages, onceSynced, outcome, traced, waitByCommand, withoutLanding } from "../support/answers.ts";
 import { installCertificates } from "../support/cert_manager.ts";
 import { startCluster } from "../support/cluster.ts";
+import { run } from "../support/command.ts";
 import { installCrds, installStandIn } from "../support/crds.ts";
 import { crashOnWrongValue, markRolledOut, startKubelet } from "../support/kubelet.ts";
 import { configMap, eventually, native, secret, startOperator, test, useCluster, useOperator } from "../support/mod.ts";
+import { KEYWAKE } from "../support/paths.ts";
 import { readDump, restoreExactly } from "../support/releases/etcd_dump.ts";
 import { releases } from "../support/releases/fixtures.ts";
 import { CLUSTER_FLAGS } from "../support/releases/scenes.ts";
-import { waitFor } from "../support/rotation.ts";
+import { call, pathOf, waitFor } from "../support/rotation.ts";
 import { sideBySide } from "../support/side_by_side.ts";
 import { BASELINE, deployment, deploymentConfig, Fleet, reads, rollout } from "../support/workloads.ts";
 
@@ -351,6 +353,34 @@ test("the leader, a standby, a restarted leader and the command line give one an
   await leader.start();
   await leads();
   assert.deepEqual(await answersFrom(byReplica(leader)), wanted);
+});
+
+test("a trace lists the pods that are not proven, on request, over HTTP and on the command line", async () => {
+  const { a, db, password, rotate, healthy, lands } = await withSource({ hold: "true" });
+  await healthy(deployment(a, "web", password, undefined, { replicas: 2 }));
+  const podsIn = ({ object }) => object.dependents[0].pods;
+  const overHttp = async (query) => podsIn((await call(leader, "GET", `/v1/trace/${pathOf(db)}${query}`)).body);
+  const byCommand = (...flags) =>
+    run(KEYWAKE, ["trace", "secret/db", "-n", a, "--kubeconfig", cluster.kubeconfig, ...flags]);
+  assert.equal(await overHttp("?pods=true"), undefined);
+
+  const before = Date.now();
+  await rotate("s3cr3t-two");
+  await staysAt(db, 409, "web Blocked Held");
+  const names = (await admin.list("Pod", { namespace: a })).map(({ metadata }) => metadata.name).sort();
+  const pods = await overHttp("?pods=true");
+  assert.deepEqual(pods.map(({ name }) => name).sort(), names);
+  for (const { reason, terminating, since } of pods) {
+    assert.deepEqual([reason, terminating], ["OtherValue", false]);
+    assert.ok(before - 1000 <= Date.parse(since) && Date.parse(since) <= Date.now(), since);
+  }
+  assert.equal(await overHttp(""), undefined);
+  assert.deepEqual(podsIn(JSON.parse(await byCommand("--pods", "-o", "json"))), pods);
+  assert.match(await byCommand("--pods"), new RegExp(`Pod ${names[0]} +On another value since `));
+
+  await admin.annotate(db, native({ hold: null }));
+  await lands("s3cr3t-two");
+  await eventually(async () => assert.equal(await overHttp("?pods=true"), undefined));
 });
 
 test("Secrets in an etcd of their own restart their consumers as on one etcd", async () => {
