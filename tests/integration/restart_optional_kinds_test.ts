@@ -8,6 +8,7 @@ import {
   deployment,
   deploymentConfig,
   Fleet,
+  FOLLOW_ALL,
   reads,
   rollout,
   statefulSet,
@@ -63,15 +64,65 @@ test("Rollouts and DeploymentConfigs are followed while they are served, with no
   assert.deepEqual(operator.logs.filter(({ level }) => level === "error"), []);
 });
 
-test("a Rollout that borrows a Deployment's template follows what that reads", async () => {
+const LENDERS = {
+  Deployment: (manifest) => manifest,
+  ReplicaSet: (manifest) => ({ ...manifest, kind: "ReplicaSet" }),
+  PodTemplate: ({ metadata, spec: { template } }) => ({ apiVersion: "v1", kind: "PodTemplate", metadata, template }),
+};
+
+function borrower({ apiVersion, kind, metadata }, name, annotations?) {
+  const workloadRef = { apiVersion, kind, name: metadata.name };
+  return rollout(metadata.namespace, name, [], annotations, { template: undefined, workloadRef });
+}
+
+/** How many different values a field has had. */
+async function valuesOf(object, pick) {
+  return new Set((await admin.history(object)).flatMap((version) => pick(version) ?? [])).size;
+}
+
+test("a Rollout with a workloadRef restarts once, by its lender's template unless that would restart others", async () => {
+  await install(rollout);
+  const IN_PLACE = { ...FOLLOW_ALL, "reloader.stakater.com/rollout-strategy": "restart" };
+  // The lender's kind, annotations and replicas; each Rollout's annotations; the stamps, and each one's restartAts.
+  const cases = [
+    ["Deployment", FOLLOW_ALL, 0, [FOLLOW_ALL], [1, 0]],
+    ["Deployment", FOLLOW_ALL, 1, [FOLLOW_ALL], [1, 0]],
+    ["Deployment", FOLLOW_ALL, 1, [IN_PLACE], [1, 0]],
+    ["Deployment", {}, 0, [FOLLOW_ALL], [1, 0]],
+    ["ReplicaSet", {}, 0, [FOLLOW_ALL], [1, 0]],
+    ["PodTemplate", {}, 0, [FOLLOW_ALL], [1, 0]],
+    ["Deployment", {}, 1, [FOLLOW_ALL], [0, 1]],
+    ["Deployment", FOLLOW_ALL, 0, [IN_PLACE], [0, 1]],
+    ["PodTemplate", {}, 0, [FOLLOW_ALL, {}], [0, 1, 0]],
+  ];
+  const { a, db } = await withSecret();
+  const scenes = await Promise.all(cases.map(async ([kind, annotations, replicas, borrowers], at) => {
+    const lender = await admin.create(
+      LENDERS[kind](deployment(a, `lender-${at}`, reads.all(db), annotations, { replicas })),
+    );
+    const rollouts = await admin.createAll(borrowers.map((own, each) => borrower(lender, `argo-${at}-${each}`, own)));
+    await eventually(async () => assert.ok((await admin.get(rollouts[0])).metadata.annotations[BASELINE]));
+    return { lender, rollouts };
+  }));
+  await operator.settled();
+  await set(db, "two");
+  const stampOf = ({ spec, template = spec.template }) => template.metadata.annotations?.["keywake.dev/restarted-at"];
+  const countsOf = ({ lender, rollouts }) =>
+    Promise.all([valuesOf(lender, stampOf), ...rollouts.map((each) => valuesOf(each, ({ spec }) => spec.restartAt))]);
+  const check = async () => assert.deepEqual(await Promise.all(scenes.map(countsOf)), cases.map((each) => each.at(-1)));
+  await eventually(check);
+  await operator.settled();
+  await check();
+});
+
+test("a Rollout whose lender is missing is Blocked, and follows it once it exists", async () => {
   await install(rollout);
   const { a, db } = await withSecret();
-  await admin.create(deployment(a, "lender", reads.all(db), {}, { replicas: 0 }));
-  const workloadRef = { apiVersion: "apps/v1", kind: "Deployment", name: "lender" };
-  const fleet = await given(rollout(a, "argo", [], undefined, { template: undefined, workloadRef }));
-  await set(db, "two");
-  await eventually(async () => assert.ok(Date.parse((await admin.get(fleet.named("argo"))).spec.restartAt)));
-  await fleet.expectRollouts({});
+  const lender = LENDERS.PodTemplate(deployment(a, "lender", reads.all(db), {}));
+  const argo = await admin.create(borrower(lender, "argo"));
+  await expect.warning(argo, "MissingTemplate", /PodTemplate lender, which does not exist/);
+  await admin.create(lender);
+  await eventually(async () => assert.match((await admin.get(argo)).metadata.annotations[BASELINE], /Secret\/db/));
 });
 
 test("rollout-strategy restart sets a Rollout's restartAt, and means nothing on another kind", async () => {

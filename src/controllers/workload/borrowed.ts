@@ -4,14 +4,14 @@ import { POD_TEMPLATE, REPLICA_SET } from "../../api/kinds/lenders.ts";
 import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import { DEPLOYMENT, type Workload } from "../../api/kinds/workloads.ts";
 import { patchWrite } from "../../kube/api.ts";
-import type { Consumer, Id, Lender } from "../../model/workload/consumer.ts";
+import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Rules, Templated } from "../../model/workload/rules.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import { blocked, type Condition, pending, type PlannedWrite } from "../../runtime/result.ts";
 import { named } from "./baseline.ts";
 
 /** Argo rolls out a lender's new template with no new generation of the Rollout, and reports the lender's instead. */
-export function borrowing(rollout: Workload, { object: { metadata } }: Lender): Workload {
+export function borrowing(rollout: Workload, { metadata }: Templated): Workload {
   const { lenderGeneration } = rollout;
   return lenderGeneration && lenderGeneration !== metadata.generation ? { ...rollout, observedGeneration: 0 } : rollout;
 }
@@ -44,21 +44,18 @@ export function withoutLender(id: Id, namespace: string, informer: Informer<Temp
  */
 export function stampOnLender({ lender, rules }: Consumer, stamp: string): PlannedWrite | undefined {
   if (lender === undefined || rules.evicts) return undefined;
-  const { kind, object: { metadata }, consumer: deployment } = lender;
+  const { kind, object: { metadata }, consumer: deployment, isShared } = lender;
   const template = { metadata: { annotations: { [RESTARTED_AT]: stamp } } };
-  if (deployment) {
+  if (deployment?.workload?.pods.desired) {
+    // The stamp restarts that Deployment too. If it needs one anyway, `restartAt` would be the Rollout's second restart.
     const { optedIn, invalid, evicts } = deployment.rules;
-    // A Deployment with pods needs the stamp itself, and `restartAt` would restart the Rollout a second time.
-    const isWanted = !rules.reloader.inPlace || Boolean(deployment.workload?.pods.desired);
-    return optedIn && !invalid && !evicts && isWanted
-      ? patchWrite(DEPLOYMENT, metadata, { spec: { template } })
-      : undefined;
+    return optedIn && !invalid && !evicts ? patchWrite(DEPLOYMENT, metadata, { spec: { template } }) : undefined;
   }
   // A Deployment would replace a ReplicaSet of its own whose template differs.
-  if (rules.reloader.inPlace || metadata.ownerReferences?.some(({ kind }) => kind === DEPLOYMENT.kind)) {
-    return undefined;
-  }
-  return kind === REPLICA_SET.kind
-    ? patchWrite(REPLICA_SET, metadata, { spec: { template } })
-    : patchWrite(POD_TEMPLATE, metadata, { template });
+  const isOwned = metadata.ownerReferences?.some(({ kind }) => kind === DEPLOYMENT.kind);
+  if (rules.reloader.inPlace || isShared || isOwned) return undefined;
+  if (kind === POD_TEMPLATE.kind) return patchWrite(POD_TEMPLATE, metadata, { template });
+  return deployment
+    ? patchWrite(DEPLOYMENT, metadata, { spec: { template } })
+    : patchWrite(REPLICA_SET, metadata, { spec: { template } });
 }

@@ -100,7 +100,7 @@ export function restartChange(
 function restartingWrites(consumer: Consumer, baseline: MapPatch, stamp: string): PlannedWrite[] {
   const onLender = stampOnLender(consumer, stamp);
   if (onLender === undefined) return [patchOf(consumer, baseline, restartingSpec(consumer, stamp))];
-  // Of those that share the template, only one stamp passes its precondition. Argo answers it by annotating the Rollout.
+  // Argo answers the stamp by annotating the Rollout, which must not fail the second write.
   return [onLender, { ...patchOf(consumer, baseline), anyVersion: true }];
 }
 

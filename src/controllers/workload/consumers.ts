@@ -67,7 +67,7 @@ export class Consumers {
     if (!workload?.templateFrom) return consumer;
     const lender = this.#lender(refIn(object.metadata.namespace, workload.templateFrom));
     return lender
-      ? { ...consumer, lender, template: lender.object.template, workload: borrowing(workload, lender) }
+      ? { ...consumer, lender, template: lender.object.template, workload: borrowing(workload, lender.object) }
       : { ...consumer, template: lastKnownTemplate(object.template, rules) };
   }
 
@@ -101,8 +101,7 @@ export class Consumers {
 
   /** The Rollouts that take their template from this object. */
   borrowers(ref: Ref): Consumer[] {
-    const rollouts = this.#indexes.get(ROLLOUT.kind)?.(INDEX.naming(ref.namespace, idOf(ref)));
-    return rollouts?.map((object) => this.consumer(ROLLOUT.kind, object)) ?? [];
+    return this.#borrowing(ref).map((object) => this.consumer(ROLLOUT.kind, object));
   }
 
   optedInWithin(namespace: string): Consumer[] {
@@ -134,6 +133,10 @@ export class Consumers {
     return JSON.stringify([invalid, on?.entries, except?.entries, lists, this.#readingValues(kind, object)]);
   }
 
+  #borrowing(lender: Ref): Templated[] {
+    return this.#indexes.get(ROLLOUT.kind)?.(INDEX.naming(lender.namespace, idOf(lender))) ?? [];
+  }
+
   #cacheOfLender({ kind }: Ref): Informer<Templated> | undefined {
     return this.#allLenders.find((informer) => informer.kind.kind === kind);
   }
@@ -141,7 +144,7 @@ export class Consumers {
   #lender(ref: Ref): Lender | undefined {
     const informer = this.#cacheOfLender(ref);
     const object = informer?.inScope(ref.namespace) ? informer.get(ref.namespace, ref.name) : undefined;
-    return object && { kind: ref.kind, object, consumer: this.find(ref) };
+    return object && { kind: ref.kind, object, consumer: this.find(ref), isShared: this.#borrowing(ref).length > 1 };
   }
 
   #lookUp(value: string): Consumer[] {
@@ -186,7 +189,7 @@ export class Consumers {
   /** A lender's new template is a new template of each Rollout that borrows it. */
   #sawLender({ kind, streaming }: Informer<Templated>, before: Templated, after: Templated): void {
     for (const borrower of this.borrowers(refTo(kind.kind, after))) {
-      const workload = borrowing(borrower.object as Workload, { kind: kind.kind, object: before });
+      const workload = borrowing(borrower.object as Workload, before);
       this.#histories.get(borrower.object.metadata.uid)?.saw(
         { ...borrower, template: before.template, workload },
         { ...borrower, template: after.template },

@@ -21,6 +21,8 @@ export interface Lender {
   object: Templated;
   /** A Deployment is a consumer too. */
   consumer?: Consumer;
+  /** More than one Rollout borrows its template, so a change to that would restart them all at once. */
+  isShared: boolean;
 }
 
 /** A Secret or ConfigMap within a consumer's namespace, as `Secret/db`. */
