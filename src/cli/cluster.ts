@@ -3,14 +3,13 @@ import { CONTROLLERS } from "../controllers/all.ts";
 import { UserError } from "../errors.ts";
 import type { Api } from "../kube/api.ts";
 import { connect } from "../kube/connect.ts";
-import { ApiError, NetworkError } from "../kube/errors.ts";
 import { ServerApi } from "../kube/server_api.ts";
 import { startReading } from "../query/start.ts";
 import { findInstallations, type Installation } from "../runtime/leader/installation.ts";
 import { Manager } from "../runtime/manager.ts";
 import { type Environment, type Given, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
-import { logIn } from "./log_in.ts";
+import { cannotRead, logIn } from "./log_in.ts";
 import { readSettings } from "./settings.ts";
 
 interface Cluster {
@@ -36,6 +35,8 @@ export async function withCluster<T>(
     const settings = readSettings(given, { ...installation?.scope?.variables, ...env })(installation?.namespace);
     settings.systemNamespace = installation?.namespace ?? settings.systemNamespace;
     return await use({ api, settings, defaultNamespace: connection.namespace ?? "default", installation });
+  } catch (error) {
+    return cannotRead(error);
   } finally {
     connection.close();
   }
@@ -61,9 +62,6 @@ export function withManager<T>(
     try {
       await startReading(manager, "call a running keywake with curl");
       return await use(manager, defaultNamespace);
-    } catch (error) {
-      if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;
-      throw new UserError(`Cannot read the cluster: ${error.message}`);
     } finally {
       manager.stop();
     }

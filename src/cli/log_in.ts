@@ -43,6 +43,12 @@ export async function logIn(connection: Connection): Promise<Client> {
   }
 }
 
+/** An API server that has lost its etcd accepts the login, and fails only the requests that follow. */
+export function cannotRead(error: unknown): never {
+  if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;
+  throw new UserError(`Cannot read the cluster: ${error.message}`);
+}
+
 function explainAnswer({ code, message }: ApiError): string {
   if (code === 401) return "refused the login (401 Unauthorized); the token or certificate is wrong or has expired";
   if (code === 403 && message.includes("system:anonymous")) {

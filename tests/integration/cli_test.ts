@@ -9,6 +9,7 @@ import {
   useCluster,
   writeKubeconfig,
 } from "../support/mod.ts";
+import { KEYWAKE } from "../support/paths.ts";
 import { kubeconfigOf, scratch } from "../support/scratch.ts";
 
 const cluster = useCluster();
@@ -46,6 +47,18 @@ test("a server that is down, or is no API server, gets one sentence", async () =
     await other.shutdown();
   }
   assert.match(await complaint(await at("https")), /Cannot reach the API server at https:.*connection was refused/);
+});
+
+test("a server that accepts the login and fails every read gets one sentence, from each command", async () => {
+  await using proxy = await startProxy(cluster);
+  proxy.fail(({ path }) => path !== "/api", 500);
+  assert.match(await complaint({ kubeconfig: proxy.kubeconfig }), /Cannot read the cluster: /);
+  for (const command of ["plan", "status"]) {
+    const args = [command, "--kubeconfig", proxy.kubeconfig];
+    const { code, stderr } = await new Deno.Command(KEYWAKE, { args, stdin: "null" }).output();
+    assert.equal(code, 1);
+    assert.match(new TextDecoder().decode(stderr), /^keywake: Cannot read the cluster: .*\n$/);
+  }
 });
 
 test("a port in use and a key of another certificate each get one sentence", async () => {

@@ -13,7 +13,7 @@ import { VERSION } from "../../version.ts";
 import { addFlags, type Environment, type Given, readFlags } from "../flag.ts";
 import { ALL_FLAGS, CONNECTION_FLAGS, ELECTION_FLAGS } from "../flags.ts";
 import { readHttpSetup, triggerHint } from "../http_setup.ts";
-import { logIn } from "../log_in.ts";
+import { cannotRead, logIn } from "../log_in.ts";
 import { startLogging } from "../logging.ts";
 import { readSettings } from "../settings.ts";
 import { stopSignal } from "../stop_signal.ts";
@@ -69,7 +69,7 @@ async function run(given: Given, env: Environment): Promise<void> {
       const { serveAdmission } = await import("../../admission/server.ts");
       admission = await serveAdmission({ settings, informers, contents }, http.admissionAddress);
     }
-    if (await Promise.race([replica.start().then(() => true), stopped.then(() => false)])) {
+    if (await Promise.race([replica.start().then(() => true, cannotRead), stopped.then(() => false)])) {
       const { systemNamespace } = settings;
       log.info("Started", { version: VERSION, cluster, systemNamespace, controllers: settings.controllers });
       log.info("Listening", { url: server.url, ...admission && { admissionPort: admission.address.port } });
