@@ -3,6 +3,7 @@ import type { KubeObject } from "../../../api/object.ts";
 import { keyOf, type Ref, refOf, sameRef } from "../../../api/ref.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
 import { upstreamOf } from "../../../model/lineage.ts";
+import { awaitsRepair } from "../../../model/mirror/repair.ts";
 import type { Context, View } from "../../../runtime/reconciler.ts";
 import type { Summary } from "../../../runtime/result.ts";
 import { TimeSlice } from "../../../time.ts";
@@ -102,6 +103,8 @@ export class RotationObserver {
     // Without its records, keywake would write the first again and again.
     if (!records.informer.inScope(settings.systemNamespace) || members.length + objects.length === 0) return undefined;
     const existing = sources.lineage.chain(ref).length === 1 ? await sources.read(ref, true) : undefined;
+    // A pull target that was replaced looks like a first source until it is filled again.
+    if (existing && await awaitsRepair(this.context, ref, existing.content)) return undefined;
     const rotations = records.of(root, key);
     const rotation = existing && records.bringing(ref, existing.content, key);
     const summaries = this.#known.get(members) ?? members.map((each) => this.#summaryOf(each));
