@@ -91,7 +91,12 @@ async function runSeed(seed) {
     await scene.putRight();
     // A wait over HTTP is a trigger too, and would hide a change that keywake has missed.
     if (seed % 2 === 0) await eventually(assertConverged, PATIENCE);
-    for (const source of sources) await waits.demandLanded(source, PATIENCE);
+    // An edit that a fault hid from the watch leaves older pods unproven, and a strict wait then needs new ones.
+    const replacePods = ({ namespace, name }) => {
+      const workload = model.workloads.find((each) => each.name === `${namespace}/${name}`);
+      if (workload.isAtRest) { for (const pod of workload.pods) pod.terminating = true; }
+    };
+    for (const source of sources) await waits.demandLanded(source, PATIENCE, replacePods);
     await comeToRest();
 
     // With no restart owed, one that has no cause stands out.

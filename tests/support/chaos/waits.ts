@@ -51,8 +51,11 @@ export class Waits {
     await Promise.all(this.#askers.map((asker) => this.#ask(asker, { source, strict: false, seconds })));
   }
 
-  /** Demands a 200 from each of the three. A wait that fails is repeated: a workload may be about to recover. */
-  async demandLanded(source, { timeout }) {
+  /**
+   * Demands a 200 from each of the three. A wait that fails is repeated: a workload may be about to recover.
+   * `onUnproven` gets each workload that a wait lists as unproven old history.
+   */
+  async demandLanded(source, { timeout }, onUnproven?) {
     const deadline = performance.now() + timeout;
     const firstStrict = this.#dice.below(2);
     await Promise.all(this.#askers.map(async (asker, at) => {
@@ -60,6 +63,7 @@ export class Waits {
         const wait = await this.#ask(asker, { source, strict: at % 2 === firstStrict, seconds: 30 });
         if (wait.status === 200) return;
         assert.ok(performance.now() < deadline, `${wait.asked} gives no 200: ${JSON.stringify(wait.reply)}`);
+        for (const item of wait.reply.outstanding ?? []) if (item.advisory === "unproven") onUnproven?.(item);
         await pause(1000);
       }
     }));
