@@ -46,7 +46,8 @@ export async function bindingsOf(subject: Subject, sources: Sources, key: Digest
     const ref = refIn(consumer.ref.namespace, id);
     for (const policy of sources.policies(ref)) {
       const latest = { ref: policy.ref, object: sources.lineage.find(policy.ref) ?? policy.object };
-      const lag = waits.forCopyOf(latest, await sources.lags(ref, policy.ref));
+      const lags = await sources.lags(ref, policy.ref);
+      const lag = lags && sources.isCutOff(ref, policy.ref) ? 0 : waits.forCopyOf(latest, lags);
       // A tenant can forge a copy's annotations but not the source's value, so such a copy is left out of the stages.
       const givenUp = lag === 0;
       if (givenUp && !isOnHold(policy) && (await sources.read(ref))?.content.edited) continue;

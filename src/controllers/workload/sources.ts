@@ -2,6 +2,7 @@ import { DATA_KINDS, dataKindNamed } from "../../api/kinds/core.ts";
 import { type KubeObject, secondOf } from "../../api/object.ts";
 import { type Ref, refTo, sameRef } from "../../api/ref.ts";
 import { isLost, type Lineage, lineageOf, type Link, upstreamOf } from "../../model/lineage.ts";
+import { isFrozen } from "../../model/mirror/repair.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import { type Followed, followedBy } from "../../model/workload/follow.ts";
 import { isBehind, policiesOn, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
@@ -80,6 +81,13 @@ export class Sources {
       behind ||= isBehind(link.object, await this.content(link), next.object, await this.content(next));
     }
     return behind;
+  }
+
+  /** Whether the value of `source` cannot reach `copy`, so that there is no use in waiting for it. */
+  isCutOff(copy: Ref, source: Ref): boolean {
+    const chain = this.lineage.chain(copy);
+    const below = chain.slice(0, chain.findIndex(({ ref }) => sameRef(ref, source)));
+    return below.some(({ ref }) => isFrozen(this.caches, ref));
   }
 
   #lostSourceOf({ ref: { kind }, object }: Link): Ref | undefined {

@@ -27,3 +27,10 @@ export async function awaitsRepair(caches: Caches, ref: Ref, content: Fingerprin
   const differs = (key: string) => !sameEntry(content.entries.get(key), edit?.content.entries.get(key));
   return edit !== undefined && [...keys, ...edit.set].some(differs);
 }
+
+/** Whether the mirror controller leaves this copy as it is until a person acts, as for a pull that is not allowed. */
+export function isFrozen(caches: Caches, ref: Ref): boolean {
+  if (!caches.settings.controllers.includes("mirror")) return false;
+  const { task, conditions } = assign(mirrorCacheOf(caches).target(ref));
+  return task.do === "nothing" && conditions.some(({ state, disconnected }) => state === "Blocked" && !disconnected);
+}

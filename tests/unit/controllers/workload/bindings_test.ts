@@ -10,12 +10,13 @@ const POLICY = { ref: SOURCE, key: keyOf(SOURCE), batch: 1, problems: [] };
 const WEB = consumerOf(deployment("a", "web", reads.all(DB)));
 
 /** The bindings of a consumer whose Secret is a copy of a staged source. */
-function bindings({ lag, edited = false, copyGone = false, restart, waited = 30_000 - (lag ?? 30_000) } = {}) {
+function bindings({ lag, cutOff, edited = false, copyGone = false, restart, waited = 30_000 - (lag ?? 30_000) } = {}) {
   const sources = {
     policies: ({ namespace }) => copyGone && namespace === "a" ? [] : [POLICY],
     lineage: { find: () => ({ metadata: {} }) },
     content: () => contentOf({ password: "one" }),
     lags: () => lag !== undefined,
+    isCutOff: () => cutOff,
     read: () => ({ content: { edited } }),
   };
   const waits = new Waits({ elapsed: () => waited }, WEB);
@@ -28,6 +29,7 @@ Deno.test("a copy that stays behind holds its consumer, or leaves the stages if 
   assert.deepEqual(await result({ lag: 500, edited: true }), [500]);
   assert.deepEqual(await result({ lag: 0 }), ["held"]);
   assert.deepEqual(await result({ lag: 0, edited: true }), []);
+  assert.deepEqual(await result({ lag: 500, cutOff: true }), ["held"]);
 });
 
 Deno.test("a holder without its copy keeps its slot for 30 seconds, and no longer", async () => {
