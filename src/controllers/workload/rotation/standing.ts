@@ -90,7 +90,7 @@ export function summaryOf(state: WorkloadState, links: Link[], now: number): Sum
   const pools = staged.map(({ key, object: source, rotation, copyLag }) => (
     { key, source, hasMoved: state.drift.kept.restart?.sources?.[key] === rotation, lags: copyLag > 0 }
   ));
-  const claim = claimOf(state, now);
+  const claim = claimOf(state, links, now);
   const keysOf = (policies: PolicyBinding[]) => policies.map(({ key }) => key);
   return {
     data: { ref: state.consumer.ref, standings, turn: staged.length > 0 ? { pools, claim } : undefined },
@@ -157,12 +157,13 @@ function keysProved({ keys: changed, moreKeys }: Rotation, read: string[] | unde
   return changed.filter((name) => read?.includes(name) ?? true);
 }
 
-function claimOf(state: WorkloadState, now: number): Claim | undefined {
+function claimOf(state: WorkloadState, links: Link[], now: number): Claim | undefined {
   const { consumer: { ref, workload, rules }, drift, policies, condition, wait } = state;
   const [ahead, held] = [batchesAhead(state), slotsHeld(state).filter(({ batch }) => batch !== undefined)];
   if (workload === undefined || ahead.length + held.length === 0) return undefined;
   const onHold = policyOnHold(state) !== undefined;
   const awaitsValue = ahead.length > 0 && !onHold;
+  const keepsCrashing = links.some(({ hasRelapsed, hasFailed }) => hasRelapsed && hasFailed);
   const mayBeExcused = !rules.skip && !state.isSettling && !policies.some(({ staleCopy }) => staleCopy);
   return {
     state,
@@ -171,8 +172,8 @@ function claimOf(state: WorkloadState, now: number): Claim | undefined {
     roots: [...new Set([...ahead, ...held].map(({ root }) => root))],
     onHold,
     isUnwell: held.length > 0 && state.soaked === undefined,
-    isStuck: held.length > 0 && !awaitsValue && untilStalled(state, now) <= 0,
-    hasFailed: held.length > 0 && condition.state === "Blocked" && ahead.length === 0,
+    isStuck: held.length > 0 && !awaitsValue && (keepsCrashing || untilStalled(state, now) <= 0),
+    hasFailed: held.length > 0 && (condition.state === "Blocked" || keepsCrashing) && ahead.length === 0,
     wasUnhealthy: mayBeExcused && !isComplete(workload) && !isInert(workload) && !drift.kept.excused,
     dueAt: wait > 0 ? now + wait : 0,
     order: rules.order,
