@@ -108,8 +108,10 @@ test("an unbound claim is named until it binds, a StatefulSet's own too", async 
     deployment(a, "web", reads.claim("uploads")),
     statefulSet(a, "store", [], undefined, { volumeClaimTemplates: [{ metadata: { name: "data" }, spec }] }),
   );
-  await expect.event(fleet.named("web"), "uploads", /bound/i);
-  await expect.event(fleet.named("store"), "data-store-0", /bound/i);
+  await eventually(async () => {
+    const { text } = await operator.request("GET", "/v1/status");
+    for (const claim of ["uploads", "data-store-0"]) assert.ok(text.includes(`${claim}, which is not bound`), text);
+  });
   await expectVerdicts({ Pending: 2 });
   for (const claim of await admin.list("PersistentVolumeClaim", { namespace: a })) {
     const { name } = claim.metadata;

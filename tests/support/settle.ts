@@ -60,11 +60,22 @@ export async function settle(admin, operator, namespaces) {
           `The watch of ${resource} is behind`,
         )
       );
+      assert.deepEqual(
+        Object.keys(UNMARKED).filter((each) => isListing(metrics, each)),
+        [],
+        "A cache is still filling",
+      );
       assert.equal(metrics.sum("queue_depth"), 0, "The operator has work queued");
       assert.equal(metrics.sum("events_unsent"), 0, "The operator has Events to write");
     });
     assert.equal(requests(metrics), before, "The operator does not go quiet");
   });
+}
+
+/** A cache that has just been started, as that of Pods is for the first workload, and whose list has not failed. */
+function isListing(metrics, resource) {
+  const [started, synced] = ["watch_age_seconds", "watch_version"].map((name) => metrics.select(name, { resource }));
+  return started.length > synced.length && metrics.sum("api_requests_total", { resource, code: /^(?!200$)/ }) === 0;
 }
 
 function requests(metrics) {
