@@ -1,8 +1,10 @@
 // What a query says when keywake loses sight of a workload, of a kind, or of the API server.
 import assert from "node:assert/strict";
+import { outcome, withoutLanding } from "../support/answers.ts";
 import {
   eventually,
   native,
+  ref,
   rule,
   secret,
   serviceAccount,
@@ -19,7 +21,6 @@ const cluster = useCluster({ controllerManager: true });
 const { admin } = cluster;
 const FLAGS = { "restart-debounce": "0s", "delete-grace": "0s" };
 
-const outcome = ({ status, body }) => [status, ...brief(body.outstanding ?? [])];
 const patiently = (check) => eventually(check, { timeout: 90_000 });
 const neverReadyOnTwo = ([value]) => value === "s3cr3t-two" ? "starting" : "ready";
 
@@ -68,6 +69,21 @@ test("a workload that opts out, is deleted or loses its copy during a wait stays
   await patiently(async () =>
     !(await operator.request("GET", "/metrics")).text.includes('watch_age_seconds{resource="pods"')
   );
+});
+
+test("the deletion of keywake's own namespace during a wait gives no 200", async () => {
+  const { own } = await admin.namespaces("own");
+  const operator = await startOperator(cluster, { ...FLAGS, "system-namespace": own });
+  const { db, web } = await stuckRotation(operator);
+  const waiting = waitFor(operator, db, "wait=2m");
+  await haveLooked(operator, 1);
+  await admin.delete(ref("Namespace", own));
+  // keywake creates the namespace again, with a new key and no records.
+  await patiently(() => cluster.expect.warning(web, "DigestKeyLost"));
+  await withoutLanding(operator, db, [504, "web Pending RollingOut"]);
+  assert.equal((await operator.metrics()).sum("waiting_triggers"), 1);
+  await admin.delete(web);
+  assert.deepEqual(outcome(await waiting), [200]);
 });
 
 test("a watch that begins to lag during a wait gives no 200", async () => {

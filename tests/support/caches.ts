@@ -11,7 +11,8 @@ const LEADING = new AbortController().signal;
  * Real caches over an API that holds `objects`, which are manifests as the server returns them. Nothing is watched:
  * `put` and `remove` change the server and the cache, and `server` can be changed behind the cache's back.
  */
-export async function loadReconciler(definition, { objects = [], settings = {}, context = {}, elapsed = 0 } = {}) {
+export async function loadReconciler(definition, options = {}) {
+  const { objects = [], settings = {}, context = {}, elapsed = 0, isReported = false } = options;
   const idOf = (kind, namespace = "", name) => `${kind}/${namespace}/${name}`;
   const server = new Map();
   const reads = [];
@@ -49,7 +50,7 @@ export async function loadReconciler(definition, { objects = [], settings = {}, 
   });
   for (const { informer } of reconciler.watches) informer.hold();
   await clock.advance(0);
-  const evaluator = new Evaluator(reconciler, informers, clock, { isReported: () => false, wake() {} });
+  const evaluator = new Evaluator(reconciler, informers, clock, { isReported: () => isReported, wake() {} });
   return {
     reconciler,
     informers,

@@ -56,7 +56,7 @@ export class PodModel {
       ...{ namespace: "a", name: this.name, uid: this.name, resourceVersion: "1" },
       creationTimestamp: timestamp(this.createdAt),
       labels: { "pod-template-hash": "h" },
-      ownerReferences: [{ kind: "ReplicaSet", name: "web-h", uid: "1" }],
+      ownerReferences: [{ kind: "ReplicaSet", name: `${this.name.split("-")[0]}-h`, uid: "1" }],
       managedFields: isTakenOn ? [{ manager: "kubelet", subresource: "status", time: timestamp(now) }] : [],
     };
     return { kind: "Pod", metadata, status: isTakenOn ? status : {} };

@@ -31,6 +31,8 @@ const EntrySchema = v.object({
   changed: v.optional(v.boolean()),
   /** The digest key was lost in mid-rotation, so a pod that is not proven holds up a wait. */
   owed: v.optional(v.boolean()),
+  /** The pods got these values with no restart, as the object's first, and have yet to be healthy on them. */
+  untried: v.optional(v.boolean()),
   /** The values are known to have stood through every write up to this time, if that is later than `since`. */
   checked: v.optional(v.number()),
   /** Pods that may have started on other values which came later. They matter once these values are back. */
@@ -45,6 +47,8 @@ const RestartSchema = v.object({
   tries: v.optional(v.number()),
   /** Whether the workload holds a rollout slot, which it keeps until it has been healthy for the soak time. */
   holding: v.optional(v.boolean()),
+  /** It took no slot, being unhealthy or paused, and so soaks once it is healthy. */
+  soaksLater: v.optional(v.boolean()),
   wasUnhealthy: v.optional(v.boolean()),
   /** For each staged source that caused the restart: a seal, and an HMAC of the source's values at that time. */
   sources: v.optional(v.record(v.string(), v.string())),

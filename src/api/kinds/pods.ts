@@ -4,7 +4,7 @@ import { PREFIX } from "../annotations/field.ts";
 import { RESTARTED_AT } from "../annotations/restart.ts";
 import { builtIn } from "../kind.ts";
 import { ManagedFieldsSchema } from "../managed_fields.ts";
-import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, type StringMap } from "../object.ts";
+import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, secondOf, type StringMap } from "../object.ts";
 import { count, flag, list, struct, text } from "./fields.ts";
 import { isRequired, READING_FIELDS, referencesOf } from "./pod_template.ts";
 import { type PodTimes, timesOf } from "./pod_times.ts";
@@ -47,6 +47,8 @@ export interface Pod extends KubeObject, PodTimes {
   reads: StringMap;
   /** In seconds. */
   gracePeriod: number;
+  /** For a pod that is being deleted: when its grace period ends, in epoch seconds. */
+  dueToEnd?: number;
   claims: readonly string[];
   use?: VolumeUse;
   trouble?: Trouble;
@@ -183,6 +185,7 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
     node: spec.nodeName,
     reads: readsOf(spec),
     gracePeriod: spec.terminationGracePeriodSeconds,
+    dueToEnd: secondOf(deletionTimestamp),
     claims: claims.length > 0 ? claims : NO_CLAIMS,
     use: isRestic || claims.length > 0 ? use() : undefined,
     trouble: troubleOf(status),

@@ -4,8 +4,8 @@ import { diff } from "../../kube/merge_patch.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import { Course, type Existing, type Input } from "./entry.ts";
-import { isProven, isStray, type SeenPod, startedBefore } from "./proof.ts";
-import { changesAny } from "./rotation/records.ts";
+import { isProven, isStray, readFrom, type SeenPod, startedBefore } from "./proof.ts";
+import { changesAny, unfinished } from "./rotation/records.ts";
 import type { Version } from "./timeline.ts";
 
 export const MOST_FOLLOWED = 500;
@@ -117,7 +117,7 @@ class Comparison {
     }
 
     const arrival = course.arrival(entry, old);
-    const older = course.before(arrival);
+    const older = [...new Set([...course.before(arrival), ...old?.digest ? [] : course.beforeRemoval()])];
     const suspects = [...older, ...this.#pods.filter(({ pod }) => old && isStray(pod, old))];
     const begin = (pods: SeenPod[], from = arrival.writtenAt) =>
       consumer.workload ? course.begin(entry, [...new Set(pods)], from) : entry;
@@ -135,13 +135,16 @@ class Comparison {
       ? begin(older.filter((each) => startedBefore(each, arrival)), 0)
       : begin(older);
     const isLeftOut = (each: SeenPod) => !each.pod.leaving && !isProven(each.pod, adopted, input);
-    const leftOut = judgesPods && !differs ? this.#pods.find(isLeftOut) : undefined;
-    const missed = leftOut && missedRotation(input, adopted);
-    kept.objects[id] = current.objects[id] = present[id] = differs ? moved : adopted;
+    const [leftOut] = (judgesPods && !differs ? this.#pods.filter(isLeftOut) : [])
+      .sort((a, b) => readFrom(a.pod, input) - readFrom(b.pod, input));
+    const missed = leftOut && missedRotation(input, adopted, leftOut);
+    const isFirst = judgesPods && input.read && (awaited || this.#hasNewReads);
+    const first = { ...adopted, untried: isFirst || undefined };
+    kept.objects[id] = current.objects[id] = present[id] = differs ? moved : first;
     if (input.muted) return;
     if (!differs && missed !== "surely" && !this.#readsUnproven(input, existing, old)) {
       const owed = missed === "perhaps" || (leftOut && this.#wasOwed(input, existing));
-      kept.objects[id] = current.objects[id] = present[id] = { ...adopted, owed: owed || undefined };
+      kept.objects[id] = current.objects[id] = present[id] = { ...first, owed: owed || undefined };
     } else if (missed !== "surely" && this.#rollsOutAnyway(arrival, older, differs)) {
       if (differs) alreadyRolledOut.push(id);
     } else {
@@ -190,12 +193,14 @@ class Comparison {
     return { ...judged, owed: (isRolling && unstamped.length > 0) || undefined };
   }
 
+  get #hasNewReads(): boolean {
+    return this.#before !== undefined && this.#before.reads !== this.#drift.kept.reads;
+  }
+
   /** An object that the template has only begun to read has no old digest. It needs proof that the pods got its value. */
   #readsUnproven(input: Input, existing: Existing, old: BaselineEntry | undefined): boolean {
     const { consumer: { workload }, evidence: { pods, templateChange }, stored } = this;
-    const newlyReads = this.#before
-      ? this.#before.reads !== this.#drift.kept.reads
-      : stored === undefined && templateChange?.created === true;
+    const newlyReads = this.#hasNewReads || (stored === undefined && templateChange?.created === true);
     return workload !== undefined && pods?.length !== 0 && newlyReads && input.read &&
       (old === undefined || readsMore(input.keys, old.keys)) && !(existing.justCreated && !input.creationCounts);
   }
@@ -226,11 +231,13 @@ class Comparison {
   }
 }
 
-/** Whether an entry begins in the middle of a rotation of the keys that it covers, so that older pods have missed it. */
-function missedRotation({ rotation }: Input, { since = 0, keys }: BaselineEntry): "surely" | "perhaps" | undefined {
-  if (rotation === undefined || rotation.ended || since < rotation.writtenAt) return undefined;
-  if (rotation.keys === undefined) return rotation.number > 1 ? "perhaps" : undefined;
-  return changesAny(rotation, keys) ? "surely" : undefined;
+/** Whether an entry begins in the middle of a rotation of the keys that it covers, which this unproven pod has missed. */
+function missedRotation(input: Input, { since = 0, keys }: BaselineEntry, { pod }: SeenPod) {
+  const missed = unfinished(input.rotations).filter((each) =>
+    since >= each.writtenAt && (each === input.rotation || readFrom(pod, input) <= each.writtenAt)
+  );
+  if (missed.some((each) => changesAny(each, keys))) return "surely";
+  return missed.some((each) => each.keys === undefined && each.number > 1) ? "perhaps" : undefined;
 }
 
 function readsMore(keys: string[] | undefined, before: string[] | undefined): boolean {

@@ -54,11 +54,13 @@ export function restartRecord(
   const wasUnhealthy = !isComplete(workload) && !isInert(workload) && held.length === 0 &&
     state.failedIn.length === 0 && (kept.excused || kept.restart?.wasUnhealthy || unhealthy);
   const unfinished = held.length > 0 || (condition.state !== "Current" && !hasRecovered) ? kept.restart?.objects : [];
+  const [soaks, takesSlot] = [limits.length > 0 && !rules.skip, !wasUnhealthy && !isInert(workload)];
   return {
     at,
     objects: [...new Set([...unfinished ?? [], ...fresh])].filter((id) => id in kept.objects).sort(),
     tries: rules.evicts ? 0 : state.undone ? (kept.restart?.tries ?? 0) + 1 : 1,
-    holding: (limits.length > 0 && !wasUnhealthy && !isInert(workload) && !rules.skip) || undefined,
+    holding: (soaks && takesSlot) || undefined,
+    soaksLater: (soaks && !takesSlot && workload.pods.desired > 0) || undefined,
     wasUnhealthy: wasUnhealthy || undefined,
     sources: limits.length > 0 ? Object.fromEntries(limits.map(({ key, rotation }) => [key, rotation])) : undefined,
   };

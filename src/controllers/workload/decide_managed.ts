@@ -8,7 +8,7 @@ import { type Change, type ObjectCondition, pending, type Result } from "../../r
 import { isSameBaseline } from "./baseline.ts";
 import { namedAll, recordChange, restartChange, restartRecord, restartSummary, resumeChange } from "./changes.ts";
 import { startingJob } from "./cron_job.ts";
-import { isComplete } from "./health.ts";
+import { isComplete, isObserved } from "./health.ts";
 import { type Link, linkTo } from "./links.ts";
 import { summaryOf } from "./rotation/standing.ts";
 import { batchesAhead, hasSoaked, policyOnHold, slotsHeld, soakOf, type WorkloadState } from "./state.ts";
@@ -90,7 +90,8 @@ function bookkeeping(state: WorkloadState, mode: Settings["restarts"], now: numb
     return recordChange(consumer, { ...kept, restart }, `its own rollout brings the new ${namedAll(alreadyRolledOut)}`);
   }
   const recovered = consumer.workload === undefined || isComplete(consumer.workload);
-  const wanted = { ...kept, restart: tidied(state), excused: recovered ? undefined : kept.excused };
+  const excused = recovered ? undefined : kept.excused;
+  const wanted = { ...kept, objects: tried(state), restart: tidied(state), excused };
   if (isSameBaseline(wanted, consumer.rules.baseline)) return undefined;
   const [policy] = slotsHeld(state);
   return policy && hasSoaked(state)
@@ -107,7 +108,16 @@ function tidied(state: WorkloadState): Baseline["restart"] {
   // The first release left this mark on an unstaged restart for good, and an upgrade writes nothing.
   if (restart.sources === undefined && restart.objects === undefined) return restart;
   const soaks = slotsHeld(state).length > 0 && !hasSoaked(state);
-  return { ...restart, holding: (soaks && restart.holding) || undefined, wasUnhealthy: undefined };
+  const holding = (soaks && (restart.holding || restart.soaksLater)) || undefined;
+  return { ...restart, holding, soaksLater: undefined, wasUnhealthy: undefined };
+}
+
+/** The entries, without the mark of a first value once every pod reads it and is healthy. */
+function tried(state: WorkloadState): Baseline["objects"] {
+  const { consumer: { workload }, drift: { kept: { objects } }, condition, dependencies } = state;
+  const isRolledOut = workload && isObserved(workload) && dependencies.every(({ unaware }) => unaware.length === 0);
+  if (condition.state !== "Current" || !isRolledOut) return objects;
+  return Object.fromEntries(Object.entries(objects).map(([id, entry]) => [id, { ...entry, untried: undefined }]));
 }
 
 /** Milliseconds until a pause that Reloader began should end. */

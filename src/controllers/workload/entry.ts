@@ -5,8 +5,8 @@ import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
-import { cutAfter, isProven, MOST_NAMED, type SeenPod, startedAfter, startedDuring, tagOf } from "./proof.ts";
-import { changesAny } from "./rotation/records.ts";
+import { cutAfter, isProven, MOST_NAMED, readFrom, type SeenPod, startedAfter, startedDuring, tagOf } from "./proof.ts";
+import { changesAny, unfinished } from "./rotation/records.ts";
 import { followsDirectly, type Version } from "./timeline.ts";
 
 export interface Existing {
@@ -78,6 +78,13 @@ export class Course {
     return this.pods.filter((each) => !startedAfter(each, arrival, this.input));
   }
 
+  /** The pods that are older than the removal of a key. That leaves no time in the object, but its record has one. */
+  beforeRemoval(): SeenPod[] {
+    const { input, input: { rotations, keys } } = this;
+    const removal = unfinished(rotations).find((each) => each.manager === undefined && changesAny(each, keys));
+    return removal ? this.pods.filter(({ pod }) => readFrom(pod, input) * 1000 <= Date.parse(removal.began)) : [];
+  }
+
   /** An entry under which `suspects` are not proven, and no pod that is older than `earliest`. */
   begin(present: BaselineEntry, suspects: SeenPod[], earliest: number | undefined): BaselineEntry {
     const { writtenAt = 0, createdAt } = this.existing;
@@ -87,7 +94,7 @@ export class Course {
 
   /** Adds the pods that may have started on other values since the entry's. A digest of "" keeps a restart owed. */
   withStrays(entry: BaselineEntry): BaselineEntry {
-    const { input, existing } = this;
+    const { input } = this;
     const proven = this.pods.filter(({ pod }) => isProven(pod, entry, input));
     const found = new Set<SeenPod>();
     for (const [at, version] of this.#versionsSince(entry)) {
@@ -97,7 +104,7 @@ export class Course {
     }
     // A rotation that an earlier leader recorded tells of values that came and went while nobody watched.
     const unseen = this.#unseen(entry);
-    if (unseen?.rotation && changesAny(unseen.rotation, entry.keys) && existing.content.writer !== undefined) {
+    if (unseen?.rotation && changesAny(unseen.rotation, entry.keys)) {
       for (const each of unseen.pods) if (proven.includes(each)) found.add(each);
     }
     if (found.size === 0) return entry;
@@ -107,14 +114,12 @@ export class Course {
   }
 
   /**
-   * The values are still the entry's, but others have written to the object since. Between two writes it may have held
-   * anything, so a pod that started then stays proven only if keywake saw what it held. keywake's own writes to a copy
-   * need no such check, since it sees what it replaces.
+   * The values are still the entry's, but the object has been written since. Between two writes it may have held
+   * anything, so a pod that started then stays proven only if keywake saw what it held.
    */
   checked(entry: BaselineEntry): BaselineEntry {
-    const { writtenAt = 0, createdAt, content } = this.existing;
-    const checked = checkedUpTo(entry);
-    if (writtenAt <= checked || (content.writer === undefined && createdAt <= checked)) return entry;
+    const { writtenAt = 0 } = this.existing;
+    if (writtenAt <= checkedUpTo(entry)) return entry;
     const unsure = new Set(this.#unseen(entry)?.pods);
     for (const [at, { content }] of this.#versionsSince(entry)) {
       const next = this.#versions[at - 1];

@@ -5,12 +5,20 @@ import { formatDuration } from "../../api/duration.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
+import type { Id } from "../../model/workload/consumer.ts";
 import type { RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import { blocked, CURRENT, type ObjectCondition, pending, type UnprovenPod } from "../../runtime/result.ts";
 import { named } from "./baseline.ts";
 import { holdsOther, isStray } from "./proof.ts";
 import { hasProved } from "./rotation/records.ts";
-import { type Dependency, policyOnHold, slotsHeld, untilStalled, type WorkloadState } from "./state.ts";
+import {
+  type Dependency,
+  policyOnHold,
+  SHORTEST_PATIENCE,
+  slotsHeld,
+  untilStalled,
+  type WorkloadState,
+} from "./state.ts";
 
 export type Link = Omit<ObjectCondition, "object" | "source"> & {
   /** In how many milliseconds it may change with no event. */
@@ -27,9 +35,12 @@ export const VALUE_UNPROVEN = "ValueUnproven";
 
 export function linkTo(dependency: Dependency, state: WorkloadState, now: number): Link {
   const entry = state.drift.present[dependency.id] ?? { digest: null };
-  const pods = [...dependency.unproven, ...dependency.stale?.pods ?? []].map((pod): UnprovenPod => ({
+  const { unproven, unaware, stale } = dependency;
+  const hasOther = (pod: Pod) =>
+    unaware.includes(pod) || (unproven.includes(pod) && (entry.changed || isStray(pod, entry)));
+  const pods = [...new Set([...unproven, ...unaware, ...stale?.pods ?? []])].map((pod): UnprovenPod => ({
     name: pod.metadata.name,
-    reason: (entry.changed || isStray(pod, entry)) && !dependency.stale?.pods.includes(pod) ? "OtherValue" : "Unproven",
+    reason: hasOther(pod) ? "OtherValue" : "Unproven",
     terminating: pod.leaving,
     since: new Date(Math.max(entry.since ?? 0, pod.createdAt) * 1000).toISOString(),
   }));
@@ -65,9 +76,9 @@ function onStaleNode({ id, stale }: Dependency, { since = 0 }: BaselineEntry, st
 
 /** It has been moved to the present values, and has yet to be rid of its old pods, be healthy, or soak. */
 function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadState, now: number): Link | undefined {
-  const { id, root = "", rotation, unproven } = dependency;
+  const { id, root = "", rotation, unproven, unaware } = dependency;
   const { condition, consumer: { ref, rules, workload }, drift: { kept: { restart }, alreadyRolledOut } } = state;
-  const other = unproven.filter((pod) => holdsOther(pod, entry, dependency));
+  const other = [...new Set([...unproven.filter((pod) => holdsOther(pod, entry, dependency)), ...unaware])];
   const staying = other.filter(({ leaving }) => !leaving);
   const policy = slotsHeld(state).find(({ via }) => via.includes(id));
   const stalledSince = Date.parse(restart?.at ?? rotation?.began ?? "") || now;
@@ -79,13 +90,18 @@ function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadSta
   if (
     staying.length > 0 && !entry.changed && entry.owed && (workload?.pods.updated ?? 0) >= (workload?.pods.total ?? 0)
   ) {
-    const message = `Nothing shows whether ${podsNamed(staying)} started on the new ${named(id)}, since its baseline ` +
+    const message =
+      `Nothing shows whether pod ${namesOf(staying)} started on the new ${named(id)}, since its baseline ` +
       `was lost in mid-rotation; run: kubectl -n ${ref.namespace} rollout restart ${ref.kind.toLowerCase()}/${ref.name}`;
     return { ...blocked("Unproven", message), warn: ref, stalledSince };
   }
-  if (condition.state !== "Current" && (blamed || policy || staying.length > 0)) {
+  if (condition.state !== "Current" && (blamed || policy || staying.length > 0 || (entry.untried && !rules.skip))) {
     const left = policy?.batch === undefined ? Infinity : untilStalled(state, now);
-    const hasFailed = Boolean(blamed || policy) && condition.state === "Blocked" && condition.suspectsValue;
+    // Long after a rotation, a crash still fails a wait, but does not reopen the rotation.
+    const overAt = Date.parse((rotation ? rotation.ended?.at : restart?.at) ?? "");
+    const isOnTrial = policy !== undefined || state.failedIn.includes(root) ||
+      (blamed && !(now - overAt > state.timeout));
+    const hasFailed = isOnTrial && condition.state === "Blocked" && condition.suspectsValue;
     if (policy && left <= 0) return { ...stall(state), warn: policy.ref, stalledSince, hasFailed };
     const isStalled = condition.state === "Blocked" && rotation !== undefined && !rotation.ended;
     return { ...plain(state), dueIn: left, stalledSince: isStalled ? stalledSince : undefined, hasFailed };
@@ -101,17 +117,22 @@ function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadSta
   }
   if (relapse) return relapse;
   if (policy) return pending("Soaking", `It is healthy, and has to stay so for ${formatDuration(policy.soak)}`);
-  if (other.length > 0) {
-    const verb = staying.length > 0 ? "Pod" : "Terminating pod";
-    const message = `${verb} ${listSome(other.map(({ metadata }) => metadata.name))} may still use the earlier ${
-      named(id)
-    }`;
-    return pending(staying.length > 0 ? "RollingOut" : "OldPodTerminating", message);
-  }
+  if (staying.length > 0) return pending("RollingOut", `Pod ${namesOf(other)} may still use the earlier ${named(id)}`);
+  if (other.length > 0) return terminating(other, id, state, now);
   if (state.pods === undefined && entry.changed && workload?.pods.desired) {
     const fix = `grant keywake get, list and watch on pods in ${ref.namespace}`;
     return blocked("Unproven", `keywake may not read its pods, so it cannot tell what they started on; ${fix}`);
   }
+}
+
+/** Old pods that are being deleted. One that outlasts its grace period by the timeout has usually lost its node. */
+function terminating(pods: Pod[], id: Id, { consumer: { ref }, timeout }: WorkloadState, now: number): Link {
+  const message = `Terminating pod ${namesOf(pods)} may still use the earlier ${named(id)}`;
+  const dueToEnd = Math.min(...pods.map(({ dueToEnd = Infinity }) => dueToEnd * 1000));
+  const dueIn = dueToEnd + Math.max(timeout, SHORTEST_PATIENCE) - now;
+  if (dueIn > 0) return { ...pending("OldPodTerminating", message), dueIn };
+  const fix = "it should have ended long ago, so check its node and its finalizers";
+  return { ...blocked("OldPodTerminating", `${message}; ${fix}`), warn: ref, stalledSince: dueToEnd };
 }
 
 /** A pod that was made for the values, and is healthy only between crashes. */
@@ -141,11 +162,13 @@ function settled(dependency: Dependency, entry: BaselineEntry, state: WorkloadSt
   const { condition, consumer: { workload } } = state;
   if (condition.state !== "Current" && entry.changed && !hasProved(dependency, entry)) {
     const message = `No consumer has been healthy on the new ${named(id)}, so it may be wrong. ${condition.message}`;
-    return (rotation?.unproven && condition.state === "Blocked" ? blocked : pending)(VALUE_UNPROVEN, message);
+    if (!rotation?.unproven || condition.state !== "Blocked") return pending(VALUE_UNPROVEN, message);
+    const stalledSince = rotation.ended ? undefined : Date.parse(rotation.began);
+    return { ...blocked(VALUE_UNPROVEN, message), warn: state.consumer.ref, stalledSince };
   }
   if (unproven.length > 0 || (state.pods === undefined && workload?.pods.total)) {
     const pods = state.pods
-      ? `${podsNamed(unproven)} started before or after`
+      ? `pod ${namesOf(unproven)} started before or after`
       : "its pods, which it may not read, have";
     const message = `keywake cannot tell whether ${pods} the last write of ${named(id)}; restart it to be sure`;
     return { ...pending("Unproven", message), advisory: "unproven" };
@@ -157,8 +180,8 @@ function plain({ condition: { state, reason, message } }: WorkloadState): Link {
   return { state, reason, message };
 }
 
-function podsNamed(pods: Pod[]): string {
-  return `pod ${listSome(pods.map(({ metadata }) => metadata.name))}`;
+function namesOf(pods: Pod[]): string {
+  return listSome(pods.map(({ metadata }) => metadata.name));
 }
 
 function whyOnHold({ hold, problems, lostSource, staleCopy }: RolloutPolicy): string {

@@ -15,6 +15,7 @@ import { bindingsOf, withSealedSlots } from "./bindings.ts";
 import { Consumers } from "./consumers.ts";
 import type { Input } from "./entry.ts";
 import { withEviction } from "./eviction.ts";
+import { isObserved } from "./health.ts";
 import { DEFAULT_TIMEOUT, type Health, inspect } from "./inspect.ts";
 import { VALUE_UNPROVEN } from "./links.ts";
 import { NodeObserver } from "./observe_nodes.ts";
@@ -158,6 +159,7 @@ export class StateObserver {
         ...input,
         root: root && keyOf(root.ref),
         unproven: all?.filter((pod) => pod.holdsValues && entry?.digest && !isProven(pod, entry, input)) ?? [],
+        unaware: workload && all && input.read ? unawareOf(input.id, all, workload) : [],
         soak: nearestSetting(chain, "rollout-soak") ?? DEFAULT_SOAK,
       };
     });
@@ -192,7 +194,7 @@ export class StateObserver {
           evicts: consumer.rules.evicts,
         });
 
-    const maySoak = failedIn.length > 0 || restart?.holding;
+    const maySoak = failedIn.length > 0 || restart?.holding || restart?.soaksLater;
     const hasCompleted = ({ rotations }: Input) =>
       rotations.some(({ ended }) => ended?.outcome === "Completed" && Date.parse(ended.at) >= (restartedAt ?? 0));
     const mayStart = condition.state !== "Blocked" && !pods?.some((pod) => isOld(pod) && pod.holdsValues);
@@ -213,6 +215,14 @@ export class StateObserver {
 
 function isRotating({ rotation }: Input): boolean {
   return rotation !== undefined && !rotation.ended;
+}
+
+/** If the workload's status and all its pods agree that the rollout is over, a webhook has taken the reference out. */
+function unawareOf(id: Id, pods: Pod[], workload: Workload): Pod[] {
+  const unaware = pods.filter(({ reads }) => !(id in reads));
+  const isOver = unaware.length === pods.length && isObserved(workload) &&
+    workload.pods.updated >= workload.pods.total;
+  return isOver ? [] : unaware.filter(({ holdsValues }) => holdsValues);
 }
 
 function isSettling({ pods: { total, updated, available } }: Workload, pods: Pod[], now: number): boolean {

@@ -25,7 +25,7 @@ export function tagOf({ metadata: { uid } }: Pod): string {
 }
 
 /** The earliest second in which the pod can have read the object. A volume may be as old as its pod. */
-function readFrom(pod: Pod, { byEnvironment }: Reading): number {
+export function readFrom(pod: Pod, { byEnvironment }: Reading): number {
   return byEnvironment ? pod.startedFrom : pod.createdAt;
 }
 

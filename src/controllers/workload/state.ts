@@ -29,6 +29,8 @@ export interface Dependency extends Followed {
   lags: boolean;
   /** The pods that run, and are not proven to have started on its present values. */
   unproven: Pod[];
+  /** The pods that run, and are from before its workload's template named it. */
+  unaware: Pod[];
   /** Pods that started later, but whose kubelets may have given them an earlier, immutable object. */
   stale?: { pods: Pod[]; condition: Health };
   /** For how many milliseconds a container's restart leaves doubt that the values work. */
@@ -85,9 +87,11 @@ export function batchesAhead(state: WorkloadState): PolicyBinding[] {
 
 /** The policies under which the consumer has yet to soak. Where they have a batch, it holds one of their slots. */
 export function slotsHeld(state: WorkloadState): PolicyBinding[] {
-  const { consumer: { workload, rules }, drift: { kept: { restart } }, policies, failedIn } = state;
+  const { consumer: { workload, rules }, drift: { kept: { restart } }, policies, failedIn, condition } = state;
   if (rules.skip || workload === undefined) return [];
-  const sources = restart?.holding && workload.pods.desired > 0 && restart.sources || {};
+  const beginsLate = restart?.soaksLater && condition.state === "Current" &&
+    state.dependencies.some(({ id, rotation }) => restart.objects?.includes(id) && !rotation?.ended);
+  const sources = (restart?.holding || beginsLate) && workload.pods.desired > 0 && restart.sources || {};
   return policies.filter(({ key, root, soaks }) => soaks && (key in sources || failedIn.includes(root)));
 }
 

@@ -51,6 +51,8 @@ export interface ObservedRecords {
 export interface ObservedStages {
   summaries: ConsumerSummary[];
   absentees: Absentee[];
+  /** The consumers, as `keyOf` gives them, whose restarts the API server refused or failed at the last try. */
+  unwritable: ReadonlyMap<string, unknown>;
   /** The one key among those sources' that makes the restarts, so that no two can take the same slot. */
   decider: string;
   /** Another of the keys has a restart in flight, from before the sources were joined. */
@@ -145,7 +147,8 @@ export class RotationObserver {
     }
     const others = [...roots].filter((each) => each !== root).map(rotationKey);
     const decider = rotationKey([...roots].sort()[0] ?? root);
-    return { summaries, absentees, decider, mustWait: others.some((each) => this.view.isRestarting(each)) };
+    const mustWait = others.some((each) => this.view.isRestarting(each));
+    return { summaries, absentees, unwritable: this.context.failedWrites(decider), decider, mustWait };
   }
 
   /** Observes the consumers whose summaries are not up to date. Resolves to nothing if that is left to their own keys. */

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import type { BaselineEntry } from "../../../api/annotations/restart.ts";
-import { ROTATION, type Rotation, ROTATION_FIELDS } from "../../../api/annotations/rotation.ts";
+import { MOST_LISTED, ROTATION, type Rotation, ROTATION_FIELDS } from "../../../api/annotations/rotation.ts";
 import { CONFIG_MAP } from "../../../api/kinds/core.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { keyOf, type Ref, refTo } from "../../../api/ref.ts";
@@ -98,7 +98,13 @@ export function changesAny({ keys: changed = [], moreKeys }: Rotation, keys: str
   return Boolean(moreKeys) || changed.some((name) => keys?.includes(name) ?? true);
 }
 
-/** Whether some consumer has been healthy on the values that the entry stands for, in their rotation or a later one. */
+/** The rotations since the last that completed: the one under way, and those that it superseded. Newest first. */
+export function unfinished(rotations: Rotation[]): Rotation[] {
+  const completed = rotations.findIndex(({ ended }) => ended?.outcome === "Completed");
+  return completed < 0 ? rotations : rotations.slice(0, completed);
+}
+
+/** Whether consumers have been healthy on each changed key that the entry covers, in its rotation or a later one. */
 export function hasProved(
   { rotations, rotation }: { rotations: Rotation[]; rotation?: Rotation },
   { since = 0, keys }: BaselineEntry,
@@ -106,6 +112,14 @@ export function hasProved(
   if (rotation === undefined) return false;
   const own = rotations.findIndex(({ writtenAt }) => writtenAt <= since);
   if (own < 0 && rotations.length >= MOST_KEPT) return true;
-  return rotations.slice(0, own < 0 ? undefined : own + 1)
-    .some(({ proved }) => proved.some((name) => name === "*" || (keys?.includes(name) ?? true)));
+  const isRead = (name: string) => keys?.includes(name) ?? true;
+  const provedSince = (at: number) => rotations.slice(0, at + 1).flatMap(({ proved }) => proved);
+  const last = own < 0 ? rotations.length - 1 : own;
+  return provedSince(last).some((name) => name === "*" || isRead(name)) &&
+    rotations.slice(0, last + 1 + unfinished(rotations.slice(last + 1)).length).every((each, at) => {
+      const proved = provedSince(at);
+      // A list that is full may lack keys that were proved.
+      return proved.includes("*") || proved.length >= MOST_LISTED ||
+        (each.keys ?? []).filter(isRead).every((name) => proved.includes(name));
+    });
 }

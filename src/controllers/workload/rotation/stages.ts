@@ -1,7 +1,7 @@
 import { PREFIX } from "../../../api/annotations/field.ts";
 import { formatDuration } from "../../../api/duration.ts";
 import type { KubeObject } from "../../../api/object.ts";
-import { describe, type Ref, refOf } from "../../../api/ref.ts";
+import { describe, keyOf, type Ref, refOf } from "../../../api/ref.ts";
 import { listSome } from "../../../api/text.ts";
 import { refIn } from "../../../model/workload/consumer.ts";
 import { perObject } from "../../../per_object.ts";
@@ -34,7 +34,7 @@ interface SlotPool {
   source?: KubeObject;
   /** What those are told who find it full. Thousands may be, so it is worded once. */
   whenFull?: Verdict;
-  /** How many holders have stalled, and wait for a person. */
+  /** How many of the holders, and of those who come next, have stalled. */
   stuck: number;
 }
 
@@ -50,7 +50,7 @@ export interface Stages extends Pick<Result, "changes" | "conditions" | "postpon
  */
 export function decideStages(
   root: string,
-  observed: Pick<ObservedStages, "summaries" | "absentees">,
+  observed: Pick<ObservedStages, "summaries" | "absentees" | "unwritable">,
   now: number,
 ): Stages {
   const pass = new Pass(root, observed.absentees, now);
@@ -61,7 +61,7 @@ export function decideStages(
   }
   const waiting = owing.filter(({ onHold }) => !onHold).sort(inTurn);
   pass.recordUnhealthy(owing.filter(({ wasUnhealthy }) => wasUnhealthy), waiting);
-  for (const claim of waiting) pass.admit(claim);
+  for (const claim of waiting) pass.admit(claim, observed.unwritable);
   return pass.finish();
 }
 
@@ -118,13 +118,14 @@ class Pass {
   }
 
   /** Restarts a consumer if it gets all its slots, or says what it waits for. */
-  admit(claim: Claim): void {
+  admit(claim: Claim, unwritable: ObservedStages["unwritable"]): void {
     const { state, ahead, held, dueAt, skip } = claim;
     const needed = held.length === 0 ? ahead : ahead.filter((policy) => !held.includes(policy));
     const full = needed.find((policy) => {
       const { holders, next } = this.#poolOf(policy.key);
       return holders.length + next.length + this.#absentFrom(policy).length >= (policy.batch ?? Infinity);
     });
+    const isPaused = !full && dueAt - this.now > SHORTEST_PATIENCE;
     if (full) {
       const verdict = this.#poolOf(full.key).whenFull ??= this.#waitingFor(full);
       this.#tell(claim, full, verdict);
@@ -136,14 +137,19 @@ class Pass {
       this.#make(claim, restartChange(state, this.now, hasBegun));
     } else {
       this.#postponed.push(restartSummary(state, "after a wait"));
-      if (dueAt - this.now > SHORTEST_PATIENCE && !skip) this.#warnOfPause(claim);
+      if (isPaused && !skip) this.#warnOfPause(claim);
     }
     // Reserve its slots, or a later consumer would become the canary. Not while one of its rotations has stalled,
     // since that would stall the others too.
     const hasStalled = (policy: PolicyBinding) =>
       this.#poolOf(policy.key).stuck + this.#absentFrom(policy).length >= (policy.batch ?? Infinity);
     if (skip || needed.some(hasStalled)) return;
-    for (const { key } of needed) this.#poolOf(key).next.push(claim);
+    const stalls = isPaused || (!full && unwritable.has(keyOf(state.consumer.ref)));
+    for (const { key } of needed) {
+      const pool = this.#poolOf(key);
+      pool.next.push(claim);
+      if (stalls) pool.stuck++;
+    }
   }
 
   finish(): Stages {

@@ -15,7 +15,7 @@ import {
   untilStalled,
   type WorkloadState,
 } from "../state.ts";
-import { hasProved } from "./records.ts";
+import { hasProved, unfinished } from "./records.ts";
 
 const PREFIX = "rotation ";
 
@@ -129,13 +129,14 @@ function standingIn(dependency: Dependency, link: Link, state: WorkloadState): S
   const isSpare = workload?.pods.desired === 0 && slots.length === 0 && hasProved(dependency, entry);
   const isDone = !lags && (link.state === "Current" || link.advisory !== undefined);
   const isUnproven = link.reason === VALUE_UNPROVEN && condition.state === "Blocked";
-  const moved = rotation && (entry.since ?? 0) >= rotation.writtenAt && (rotation.keys ?? entry.changed);
+  const moved = (rotation ? [rotation, ...unfinished(rotations.slice(1))] : [])
+    .filter(({ writtenAt, keys }) => (entry.since ?? 0) >= writtenAt && (keys ?? entry.changed));
   return {
     root,
     number: rotation?.number,
     step: link.hasFailed && !lags && !isSpare ? "failed" : isUnproven ? "unproven" : isDone ? "done" : "moving",
     cleared: rules.skip || works || isSpare,
-    proves: works && !lags && moved ? keysProved(rotation, entry.keys) : [],
+    proves: works && !lags ? moved.flatMap((each) => keysProved(each, entry.keys)) : [],
   };
 }
 

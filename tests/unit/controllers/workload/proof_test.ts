@@ -19,7 +19,7 @@ Deno.test("a cut leaves every suspect unproven and every later pod proven, and n
   });
 });
 
-const name = fc.constantFrom("p", "q", "r");
+const name = fc.constantFrom("web-p", "web-q", "web-r");
 const ACTIONS = fc.oneof(
   { weight: 3, arbitrary: fc.tuple(fc.constant("write"), fc.constantFrom("one", "two")) },
   {
@@ -32,13 +32,13 @@ const ACTIONS = fc.oneof(
 
 async function perform(world, [what, subject, container, quietly]) {
   const index = container % world.containers;
-  if (what === "write") world.write(subject);
+  if (what === "write") world.write({ password: subject });
   else if (what === "stop" || what === "lead") await world[what]();
   else if (what === "remove") world.pods.has(subject) && world.remove(subject);
   else {
     world.onPod(subject, (pod) => {
       if (what === "crash" || what === "restart") pod.crash(world.now, index);
-      if (what === "start" || what === "restart") pod.start(world.now, world.value);
+      if (what === "start" || what === "restart") pod.start(world.now, world.password);
     }, quietly);
   }
 }
@@ -55,12 +55,12 @@ Deno.test("whatever the node's clock says, a pod that started a container on ano
     setting,
     fc.array(step, { maxLength: 20, size: "max" }),
     async (setting, steps) => {
-      const world = await World.create(setting);
+      const world = await World.create({ ...setting, started: false });
       const check = async (direct) => {
-        const { pods = [], state, advisory } = await world.link(direct);
+        const { links: [{ pods = [], state, advisory }] } = await world.trace("db", direct);
         for (const [name, values] of world.reported) {
           const isListed = pods.some((pod) => pod.name === name);
-          if (values.every((value) => value === world.value)) seen.proven += Number(values.length > 0 && !isListed);
+          if (values.every((value) => value === world.password)) seen.proven += Number(values.length > 0 && !isListed);
           else assert.ok(++seen.other && isListed && state !== "Current", `${name}: ${state} ${advisory} ${direct}`);
         }
       };

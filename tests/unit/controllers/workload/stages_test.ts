@@ -20,6 +20,7 @@ class Rotation {
   value = "one";
   restarts = [];
   absentees = [];
+  unwritable = new Map();
 
   constructor(apps, policy = {}) {
     this.policy = {
@@ -49,7 +50,13 @@ class Rotation {
     const objects = { "Secret/db": { password: this.value } };
     return {
       consumer,
-      dependencies: followedIn(consumer, objects).map((each) => ({ ...each, root: ROOT, rotations: [], unproven: [] })),
+      dependencies: followedIn(consumer, objects).map((each) => ({
+        ...each,
+        root: ROOT,
+        rotations: [],
+        unproven: [],
+        unaware: [],
+      })),
       pods: [],
       failedIn: [],
       delays: [],
@@ -71,7 +78,7 @@ class Rotation {
   pass(now = NOW) {
     const own = this.apps.toReversed().map((app) => decideManaged(this.state(app), "enforce", now));
     const summaries = own.flatMap(({ summary }) => summary?.data ?? []);
-    const stages = decideStages(ROOT, { summaries, absentees: this.absentees }, now);
+    const stages = decideStages(ROOT, { summaries, absentees: this.absentees, unwritable: this.unwritable }, now);
     const all = (field) => [...own, stages].flatMap((result) => result[field] ?? []);
     const least = (field) => all(field).length > 0 ? Math.min(...all(field)) : undefined;
     return {
@@ -227,6 +234,16 @@ Deno.test("a workload that waits for one source's stalled rotation does not stal
   rotation.apps[0].condition = CRASHING;
   rotation.run();
   assert.deepEqual(rotation.restarts, ["w0", "w2"]);
+});
+
+Deno.test("nor does one that waits behind a canary whose restart is refused", () => {
+  const other = { key: "Secret/a/other", root: "Secret/a/other" };
+  const rotation = new Rotation([{ policy: other }, { alsoBehind: other }, {}]);
+  rotation.value = "two";
+  const restarts = () => rotation.pass().changes.map(({ object }) => object.name);
+  assert.deepEqual(restarts(), ["w0"]);
+  rotation.unwritable.set("Deployment/a/w0", "a webhook denies it");
+  assert.deepEqual(restarts(), ["w0", "w2"]);
 });
 
 Deno.test("a workload whose copy does not get the source's value is held, and keeps nobody waiting", () => {

@@ -1,21 +1,26 @@
-import { merged } from "../../../../src/kube/merge_patch.ts";
+import { keyOf, refTo } from "../../../../src/api/ref.ts";
 import { workload } from "../../../../src/controllers/workload/controller.ts";
+import { rotationKey } from "../../../../src/controllers/workload/rotation/standing.ts";
+import { merged } from "../../../../src/kube/merge_patch.ts";
+import { progressOf } from "../../../../src/query/progress.ts";
 import { loadReconciler } from "../../../support/caches.ts";
 import { PodModel, timestamp } from "../../../support/pod_model.ts";
 import { deployment, reads } from "../../../support/workloads.ts";
 import { DB, HEALTHY, writtenBy } from "./fixtures.ts";
 
-const WEB = "Deployment/a/web";
-const KEY = {
+const SETTINGS = { restarts: "enforce", restartDebounce: 0, compat: new Set(["reloader"]) };
+const keySecret = (key) => ({
   kind: "Secret",
   metadata: { namespace: "keywake", name: "keywake-hmac-key" },
-  data: { "key.v1": "a key that is long enough" },
-};
+  data: { "key.v1": key },
+});
 
-/** The real reconciler, one Deployment that reads one Secret, and pods that know what they started on. */
+/**
+ * The real reconciler, on a clock that only a test moves, with Deployments, Secrets and pods in the namespace `a`.
+ * The pod `web-1` belongs to `web`. No pod is replaced unless a test does so.
+ */
 export class World {
-  value = "one";
-  /** The Events of keywake's restarts. No pod is replaced unless a test does so. */
+  /** The details of keywake's restarts, as `web: Secret db changed`. */
   restarts = [];
   pods = new Map();
   /** For each pod, the values that its running containers held at its last report. */
@@ -25,14 +30,22 @@ export class World {
   #version = 0;
   #leader;
 
-  /** It begins with a baseline for "one", which was written a minute ago. `skew` is that of the node's clock. */
-  static async create({ skew = 0, containers = 1, uses = reads.all(DB) } = {}) {
-    const world = Object.assign(new World(), { skew, containers });
-    for (const object of [KEY, { ...deployment("a", "web", uses), status: HEALTHY }]) world.#put(object);
-    world.write("one");
+  /**
+   * `apps` has the arguments of `deploy` by name. With `started`, each has one pod. A leader has recorded their baselines
+   * for the Secret `db`, which is a minute old. `skew` is that of the node's clock.
+   */
+  static async create({ apps = { web: [reads.all(DB)] }, data = { password: "one" }, started = true, ...more } = {}) {
+    const world = Object.assign(new World(), { skew: 0, containers: 1, annotations: {}, manager: "ci", ...more });
+    world.#put(keySecret("a key that is long enough"));
+    if (data) world.write(data);
+    await world.pass(5000);
+    for (const [name, app] of Object.entries(apps)) {
+      world.deploy(name, ...app);
+      if (started) world.start(`${name}-1`);
+    }
     await world.pass(60_000);
     await world.lead();
-    await world.reconcile();
+    await world.run(5000);
     return world;
   }
 
@@ -40,9 +53,20 @@ export class World {
     return Date.UTC(2026, 0, 1) + this.#elapsed;
   }
 
+  get password() {
+    return this.#objects.get("db")?.data.password;
+  }
+
   async pass(milliseconds) {
     this.#elapsed += milliseconds;
     await this.#leader?.clock.advance(milliseconds);
+  }
+
+  /** Lets time pass, while the leader reconciles. */
+  async run(milliseconds = 1000) {
+    await this.reconcile();
+    await this.pass(milliseconds);
+    await this.reconcile();
   }
 
   /** A new process takes over, and knows only what the cluster holds. */
@@ -54,10 +78,30 @@ export class World {
     this.#leader = undefined;
   }
 
-  write(value, other = "") {
-    this.value = value;
-    const metadata = { namespace: "a", name: "db", managedFields: writtenBy("ci", this.now / 1000) };
-    this.#put({ kind: "Secret", metadata, data: { password: value, other } });
+  replaceKey() {
+    this.#put(keySecret("another key that is long enough"));
+  }
+
+  /** A write that only removes keys leaves the time of the last one, as in the API server. */
+  write(data, name = "db") {
+    const old = this.#objects.get(name);
+    const onlyRemoves = old && Object.keys(data).length < Object.keys(old.data).length &&
+      Object.entries(data).every(([key, value]) => old.data[key] === value);
+    const managedFields = onlyRemoves ? old.metadata.managedFields : writtenBy(this.manager, this.now / 1000);
+    this.#put({
+      kind: "Secret",
+      metadata: { namespace: "a", name, annotations: this.annotations, managedFields },
+      data,
+    });
+  }
+
+  /** Creates a Deployment, or replaces it together with its baseline. */
+  deploy(name, ...more) {
+    this.#put({ ...deployment("a", name, ...more), status: HEALTHY });
+  }
+
+  patch(name, patch) {
+    this.#put(merged(this.#objects.get(name), patch));
   }
 
   /** Lets `act` change a pod, which is created if need be, and reports that unless `quietly`. */
@@ -71,7 +115,12 @@ export class World {
   }
 
   start(name) {
-    this.onPod(name, (pod) => pod.start(this.now, this.value));
+    this.onPod(name, (pod) => pod.start(this.now, this.password));
+  }
+
+  crash(name) {
+    this.onPod(name, (pod) => pod.crash(this.now));
+    this.patch(appOf(name), { status: { availableReplicas: 0 } });
   }
 
   remove(name) {
@@ -79,39 +128,78 @@ export class World {
     for (const each of [this.pods, this.reported, this.#objects]) each.delete(name);
   }
 
+  /** Replaces a Deployment's pods with this one, which is ready. */
+  async roll(name) {
+    await this.run(2000);
+    for (const old of [...this.pods.keys()]) if (appOf(old) === appOf(name)) this.remove(old);
+    this.start(name);
+    this.patch(appOf(name), { status: HEALTHY });
+    await this.run();
+  }
+
   /** The leader decides, and its writes are applied, until it has none. */
   async reconcile() {
     for (let round = 0; this.#leader; round++) {
-      const [change] = (await this.#leader.advance(WEB)).changes;
-      if (change === undefined) return;
-      if (round === 5) throw new Error(`It does not converge: ${change.detail}`);
-      if (change.action === "restart") this.restarts.push(change.detail);
-      const { metadata: { annotations }, spec } = change.writes[0].patch;
-      this.#put(merged(this.#objects.get("web"), { metadata: { annotations }, ...spec && { spec } }));
+      const changes = [];
+      for (const key of this.#keys()) changes.push(...(await this.#leader.advance(key)).changes);
+      if (changes.length === 0) return;
+      if (round === 20) throw new Error(`It does not converge: ${changes[0].detail}`);
+      for (const change of changes) this.#apply(change);
     }
   }
 
-  /** The Deployment's condition for the Secret, as a trace gets it from the leader or else from a new process. */
-  async link(direct = false) {
+  /** The conditions about a Secret's consumers, and the longest stall, from the leader or else from a new process. */
+  async trace(name = "db", direct = true) {
     const { evaluate } = !direct && this.#leader || await this.#process();
-    return (await evaluate(WEB)).conditions.find(({ source }) => source);
+    const results = [];
+    for (const key of this.#keys()) results.push(await evaluate(key));
+    const links = results.flatMap(({ conditions }) => conditions).filter(({ source }) => source?.name === name);
+    return { links, stalledFor: Math.max(0, ...results.map(({ stalledSince = this.now }) => this.now - stalledSince)) };
   }
 
-  async #process() {
-    const settings = { restarts: "enforce", restartDebounce: 0 };
-    return await loadReconciler(workload, { objects: [...this.#objects.values()], settings, elapsed: this.#elapsed });
+  /** What a new process answers to a plain wait, as `["blocked", "web Crashing"]`. */
+  async wait(name = "db") {
+    const items = (await this.trace(name)).links.map((link) => ({ ...link.object, ...link }));
+    const { status, outstanding } = progressOf({ kind: "Secret", namespace: "a", name }, items, {});
+    return [status, ...outstanding.map(({ name, reason }) => `${name} ${reason}`)];
+  }
+
+  #keys() {
+    const keysOf = (kind) =>
+      [...this.#objects.values()].filter((each) => each.kind === kind && each.metadata.namespace === "a")
+        .map((each) => keyOf(refTo(kind, each)));
+    return [...keysOf("Deployment"), ...keysOf("Secret").map(rotationKey)];
+  }
+
+  /** A patch whose precondition no longer holds is dropped, as by the API server. */
+  #apply({ action, object, detail, writes: [{ verb, body, patch, preconditions }] }) {
+    if (verb === "create") return this.#put({ kind: object.kind, metadata: { ...body.metadata, ...object } });
+    if (this.#objects.get(object.name).metadata.resourceVersion !== preconditions.resourceVersion) return;
+    if (verb === "delete") return this.remove(object.name);
+    if (action === "restart") this.restarts.push(`${object.name}: ${detail}`);
+    this.patch(object.name, { metadata: patch.metadata, ...patch.spec && { spec: patch.spec } });
+  }
+
+  #process() {
+    const objects = [...this.#objects.values()];
+    return loadReconciler(workload, { objects, settings: SETTINGS, elapsed: this.#elapsed, isReported: true });
   }
 
   #report(name) {
     const pod = this.pods.get(name);
     this.reported.set(name, pod.running.map(({ value }) => value));
-    this.#put(pod.report(this.now));
+    const { metadata: { annotations, deletionTimestamp }, spec } = this.#objects.get(name) ??
+      this.#objects.get(appOf(name)).spec.template;
+    const report = pod.report(this.now);
+    this.#put({ ...report, metadata: { ...report.metadata, annotations, deletionTimestamp }, spec });
   }
 
   #put({ metadata, ...rest }) {
-    const stamps = { creationTimestamp: timestamp(this.now), ...this.#objects.get(metadata.name)?.metadata };
-    const object = { ...rest, metadata: { ...stamps, ...metadata, resourceVersion: `${++this.#version}` } };
+    const { creationTimestamp = timestamp(this.now) } = this.#objects.get(metadata.name)?.metadata ?? {};
+    const object = { ...rest, metadata: { creationTimestamp, ...metadata, resourceVersion: `${++this.#version}` } };
     this.#objects.set(metadata.name, object);
     this.#leader?.stream(object);
   }
 }
+
+const appOf = (pod) => pod.split("-")[0];

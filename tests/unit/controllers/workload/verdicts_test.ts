@@ -1,0 +1,207 @@
+// Sequences of events that take exact timing or long waits, and what a wait answers after them.
+import assert from "node:assert/strict";
+import { native, secret } from "../../../support/objects.ts";
+import { timestamp } from "../../../support/pod_model.ts";
+import { deployment, FOLLOW_ALL, reads } from "../../../support/workloads.ts";
+import { DB } from "./fixtures.ts";
+import { World } from "./world.ts";
+
+const SOAK = 30_000;
+const HOUR = 3600_000;
+const STAGED = native({ "rollout-batch": "1" });
+const inPlace = (order, more?) => ({ ...native({ "restart": "true", "rollout-order": `${order}` }), ...more });
+const key = (name) => reads.key(DB, name);
+const restarted = ({ restarts }) => restarts.map((detail) => detail.split(":")[0]);
+
+for (const age of ["new", "older than the pods"]) {
+  Deno.test(`a Secret of another name, which is ${age}, has landed once the pods read it and are healthy`, async () => {
+    const world = await World.create({ started: false });
+    if (age !== "new") world.write({ password: "two" }, "next");
+    await world.roll("web-1");
+    if (age === "new") world.write({ password: "two" }, "next");
+    await world.run(3000);
+    const { template } = deployment("a", "web", reads.all(secret("a", "next"))).spec;
+    world.patch("web", { spec: { template }, status: { replicas: 2 } });
+    await world.run();
+    assert.deepEqual(await world.wait("next"), ["waiting", "web RollingOut"]);
+    world.remove("web-1");
+    world.start("web-2");
+    world.crash("web-2");
+    await world.run();
+    assert.deepEqual(await world.wait("next"), ["blocked", "web Crashing"]);
+    await world.roll("web-3");
+    assert.deepEqual([await world.wait("next"), world.restarts], [["done"], []]);
+  });
+}
+
+Deno.test("a first value has not landed while the pod that waited for it crashes, and later crashes are its own", async () => {
+  const world = await World.create({ data: null, started: false });
+  world.onPod("web-1");
+  world.patch("web", { status: { availableReplicas: 0 } });
+  await world.run(5000);
+  world.write({ password: "typo" });
+  await world.run();
+  world.start("web-1");
+  world.crash("web-1");
+  await world.run();
+  assert.deepEqual(await world.wait(), ["blocked", "web Crashing"]);
+  await world.roll("web-2");
+  world.crash("web-2");
+  await world.run();
+  assert.deepEqual([await world.wait(), world.restarts], [["done"], []]);
+});
+
+for (
+  const [how, before, after] of [
+    ["unhealthy before", (world) => world.crash("web-1")],
+    ["paused", ...[true, false].map((paused) => (world) => world.patch("web", { spec: { paused } }))],
+  ]
+) {
+  for (const fails of [false, true]) {
+    Deno.test(`a consumer that was ${how} soaks all the same, and ${fails ? "can fail" : "lands"}`, async () => {
+      const world = await World.create({ annotations: STAGED });
+      before(world);
+      await world.run(10_000);
+      world.write({ password: "two" });
+      await world.run();
+      after?.(world);
+      await world.roll("web-2");
+      assert.deepEqual(await world.wait(), ["waiting", "web Soaking"]);
+      if (fails) world.crash("web-2");
+      await world.run(SOAK);
+      assert.deepEqual(await world.wait(), fails ? ["blocked", "web RolloutStalled"] : ["done"]);
+    });
+  }
+}
+
+for (const manager of ["ci", "keywake"]) {
+  Deno.test(`a pod that started on a withdrawn value is restarted by a later leader, if ${manager} wrote it`, async () => {
+    const world = await World.create({ manager, annotations: native({ hold: "true" }) });
+    world.write({ password: "withdrawn" });
+    await world.run(3000);
+    world.stop();
+    await world.roll("web-2");
+    world.annotations = {};
+    await world.pass(3000);
+    world.write({ password: "one" });
+    assert.deepEqual(await world.wait(), ["waiting", "web RestartDue"]);
+    await world.lead();
+    await world.roll("web-3");
+    assert.deepEqual([await world.wait(), restarted(world)], [["done"], ["web"]]);
+  });
+}
+
+for (
+  const [change, uses, ...writes] of [
+    ["a changed key", key("password"), { password: "two", user: "a" }],
+    ["a removed key", reads.all(DB), { user: "a" }],
+    ["a change that another has followed", key("password"), { password: "two", user: "a" }, {
+      password: "two",
+      user: "b",
+    }],
+  ]
+) {
+  Deno.test(`a workload that loses its baseline while it waits is restarted in its turn, for ${change}`, async () => {
+    const apps = { canary: [reads.all(DB), inPlace(1)], rest: [uses, inPlace(2)] };
+    const world = await World.create({ apps, data: { password: "one", user: "a" }, annotations: STAGED });
+    for (const data of writes) {
+      world.write(data);
+      await world.run(3000);
+    }
+    world.stop();
+    world.deploy("rest", ...apps.rest);
+    await world.pass(3000);
+    await world.lead();
+    await world.roll("canary-2");
+    assert.deepEqual(await world.wait(), ["waiting", "canary Soaking", "rest WaitingForSlot"]);
+    await world.run(SOAK);
+    assert.deepEqual(await world.wait(), ["waiting", "rest RollingOut"]);
+    await world.roll("rest-2");
+    await world.run(SOAK);
+    assert.deepEqual([await world.wait(), restarted(world).filter((name) => name === "rest")], [["done"], ["rest"]]);
+  });
+}
+
+Deno.test("a workload that owed a restart when the key was lost is Unproven, and outstanding until it has new pods", async () => {
+  const world = await World.create({ annotations: native({ hold: "true" }) });
+  world.write({ password: "two" });
+  await world.run(3000);
+  world.stop();
+  world.replaceKey();
+  await world.lead();
+  await world.run();
+  assert.deepEqual([await world.wait(), world.restarts], [["blocked", "web Unproven"], []]);
+  await world.roll("web-2");
+  assert.deepEqual(await world.wait(), ["done"]);
+});
+
+for (
+  const [how, ...writes] of [
+    ["together", { host: "b", password: "two" }],
+    ["one after the other", { host: "a", password: "two" }, { host: "b", password: "two" }],
+  ]
+) {
+  for (const proves of ["host", "password"]) {
+    Deno.test(`two keys change ${how}: a consumer that crashed before is excused once both are proved, not only the host (${proves})`, async () => {
+      const apps = { app: [[key("host"), key("password")]], ping: [key("host")], other: [key(proves)] };
+      const world = await World.create({ apps, data: { host: "a", password: "one" } });
+      world.crash("app-1");
+      for (const data of writes) {
+        await world.run(3000);
+        world.write(data);
+      }
+      await world.run(2000);
+      for (const name of Object.keys(apps)) {
+        world.remove(`${name}-1`);
+        world.start(`${name}-2`);
+      }
+      world.crash("app-2");
+      await world.run();
+      assert.deepEqual(await world.wait(), proves === "host" ? ["blocked", "app ValueUnproven"] : ["done"]);
+      assert.equal((await world.trace()).stalledFor > 0, proves === "host");
+    });
+  }
+}
+
+Deno.test("an old pod that outlasts its grace period by the timeout is a stall, with a Warning", async () => {
+  const world = await World.create();
+  world.write({ password: "two" });
+  await world.run(2000);
+  world.start("web-2");
+  world.patch("web-1", { metadata: { deletionTimestamp: timestamp(world.now + HOUR) } });
+  await world.run(HOUR);
+  assert.deepEqual(await world.wait(), ["waiting", "web OldPodTerminating"]);
+  await world.run(HOUR);
+  const { links: [{ state, warn }], stalledFor } = await world.trace();
+  assert.deepEqual([state, warn.name, stalledFor], ["Blocked", "web", HOUR]);
+});
+
+for (const [after, reason] of [[60_000, "RolloutStalled"], [24 * HOUR, "Crashing"]]) {
+  Deno.test(`a crash ${after / 60_000} minutes after a rotation has completed is ${reason}`, async () => {
+    const world = await World.create({ annotations: STAGED });
+    world.write({ password: "two" });
+    await world.roll("web-2");
+    await world.run(SOAK);
+    await world.run(after);
+    world.crash("web-2");
+    await world.run();
+    assert.deepEqual(await world.wait(), ["blocked", `web ${reason}`]);
+    assert.equal((await world.trace()).stalledFor > 0, reason === "RolloutStalled");
+  });
+}
+
+Deno.test("a pause-period in one rotation does not stop another that shares a consumer with it", async () => {
+  const api = reads.all(secret("a", "api"));
+  const apps = {
+    slow: [reads.all(DB), inPlace(1, { "deployment.reloader.stakater.com/pause-period": "24h" })],
+    both: [[reads.all(DB), api], inPlace(2)],
+    only: [api, FOLLOW_ALL],
+  };
+  const world = await World.create({ apps, annotations: STAGED, started: false });
+  world.write({ token: "one" }, "api");
+  for (const name of Object.keys(apps)) await world.roll(`${name}-1`);
+  world.write({ password: "two" });
+  world.write({ token: "two" }, "api");
+  await world.run();
+  assert.deepEqual(restarted(world), ["only"]);
+});
