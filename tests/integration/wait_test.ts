@@ -88,10 +88,12 @@ test("after= waits for other content, and not for an edit of metadata, with or w
   const { a, b, db, rotate } = await withCopies(cluster);
   const after = `after=${db.metadata.resourceVersion}`;
   const compacted = leaderProxy.fail(({ query }) => query.resourceVersionMatch === "Exact", 410);
+  // Or the mirror's reads of the source would pass for those of the wait.
+  await leader.settled();
   const made = leaderProxy.record();
   let early;
   const waiting = waitFor(leader, db, `wait=90s&${after}`).then((reply) => early = reply);
-  await patiently(() => made({ verb: "get", namespace: a, name: "db" }).length >= 2);
+  await patiently(() => made({ verb: "get", namespace: a, name: "db", status: 200 }).length >= 2);
   await leader.settled();
   await admin.label(db, { edited: "yes" });
   await patiently(() => compacted.hits > 0);
