@@ -118,7 +118,8 @@ class Comparison {
 
     const arrival = course.arrival(entry, old);
     const older = [...new Set([...course.before(arrival), ...old?.digest ? [] : course.beforeRemoval()])];
-    const suspects = [...older, ...this.#pods.filter(({ pod }) => old && isStray(pod, old))];
+    // Once the values have changed, a stray may be a pod that started on the new ones.
+    const suspects = [...older, ...this.#pods.filter(({ pod }) => old && !differs && isStray(pod, old))];
     const begin = (pods: SeenPod[], from = arrival.writtenAt) =>
       consumer.workload ? course.begin(entry, [...new Set(pods)], from) : entry;
     const moved = { ...begin(suspects), changed: (judgesPods && consumer.workload !== undefined) || undefined };

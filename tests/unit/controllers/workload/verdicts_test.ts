@@ -34,6 +34,18 @@ for (const age of ["new", "older than the pods"]) {
   });
 }
 
+Deno.test("a deploy that brings the new value needs no restart, though keywake looks only after its pod has started", async () => {
+  const world = await World.create();
+  world.write({ password: "two" });
+  await world.pass(2000);
+  world.patch("web", { spec: { template: { metadata: { annotations: { release: "2" } } } } });
+  world.start("web-2");
+  await world.run();
+  world.remove("web-1");
+  await world.run(HOUR);
+  assert.deepEqual([await world.wait(), world.restarts], [["done"], []]);
+});
+
 Deno.test("a first value has not landed while the pod that waited for it crashes, and later crashes are its own", async () => {
   const world = await World.create({ data: null, started: false });
   world.onPod("web-1");
