@@ -39,6 +39,8 @@ export interface Drift {
   cause?: string;
   /** Changes that a rollout of the workload's own brings to its pods. */
   alreadyRolledOut: Id[];
+  /** The objects of which a write puts pods in doubt, though the leader may yet find that it saw the values stand. */
+  unchecked: Id[];
   /** The baseline was made with another key, and so starts afresh. */
   keyLost: boolean;
 }
@@ -79,7 +81,8 @@ class Comparison {
     } as const;
     const { restart, excused, cached } = stored ?? {};
     const kept: Baseline = { ...head, objects: {}, cached, restart, excused };
-    this.#drift = { kept, current: { ...head, objects: {} }, present: {}, changed: [], alreadyRolledOut: [], keyLost };
+    const current = { ...head, objects: {} };
+    this.#drift = { kept, current, present: {}, changed: [], alreadyRolledOut: [], unchecked: [], keyLost };
     this.#before = keyLost ? undefined : stored;
     this.#pods = evidence.pods ?? [];
   }
@@ -174,10 +177,12 @@ class Comparison {
 
   /** Keeps an entry whose values still stand, and returns the one by which to judge the pods. */
   #unchanged(input: Input, existing: Existing, course: Course, entry: BaselineEntry): BaselineEntry {
-    const { kept, current } = this.#drift;
+    const { kept, current, unchecked } = this.#drift;
     const judged = entry.since === undefined ? this.#fromRelease(input, course, entry) : course.checked(entry);
     const stores = this.#pods.length > 0 && (entry.since !== undefined || existing.versions.length > 1);
     kept.objects[input.id] = stores && judged !== entry && this.evidence.storesCheck(existing) ? judged : entry;
+    const isDoubted = ({ pod }: SeenPod) => isProven(pod, entry, input) && !isProven(pod, judged, input);
+    if (entry.since !== undefined && this.#pods.some(isDoubted)) unchecked.push(input.id);
     current.objects[input.id] = this.consumer.workload ? judged : entry;
     return judged;
   }

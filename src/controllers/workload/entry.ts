@@ -103,10 +103,8 @@ export class Course {
       if (!this.#holds(version, entry)) { for (const each of during) found.add(each); }
     }
     // A rotation that an earlier leader recorded tells of values that came and went while nobody watched.
-    const unseen = this.#unseen(entry);
-    if (unseen?.rotation && changesAny(unseen.rotation, entry.keys)) {
-      for (const each of unseen.pods) if (proven.includes(each)) found.add(each);
-    }
+    const other = this.#recordedSince(entry).findLast((each) => changesAny(each, entry.keys));
+    for (const each of other ? this.#unseen(entry, other) : []) if (proven.includes(each)) found.add(each);
     if (found.size === 0) return entry;
     const alive = this.pods.filter((each) => found.has(each) || entry.strays?.includes(tagOf(each.pod)));
     if (alive.length > MOST_NAMED) return { digest: "", keys: input.keys };
@@ -120,7 +118,8 @@ export class Course {
   checked(entry: BaselineEntry): BaselineEntry {
     const { writtenAt = 0 } = this.existing;
     if (writtenAt <= checkedUpTo(entry)) return entry;
-    const unsure = new Set(this.#unseen(entry)?.pods);
+    const first = this.#recordedSince(entry).at(-1);
+    const unsure = new Set(this.#unseen(entry, first?.watched ? first : undefined));
     for (const [at, { content }] of this.#versionsSince(entry)) {
       const next = this.#versions[at - 1];
       if (content !== undefined && (next === undefined || followsDirectly(next))) continue;
@@ -139,15 +138,18 @@ export class Course {
     return [...this.#versions.entries()].slice(0, last < 0 ? undefined : last + 1);
   }
 
-  /** The pods that started between the entry's last check and the oldest version known, and what came first then. */
-  #unseen(entry: BaselineEntry): { pods: SeenPod[]; rotation?: Rotation } | undefined {
+  /** The rotations that began after the entry's last check, newest first. */
+  #recordedSince(entry: BaselineEntry): Rotation[] {
+    return this.input.rotations.filter(({ writtenAt }) => writtenAt > checkedUpTo(entry));
+  }
+
+  /** The pods that started before the oldest version known, and after this rotation or else the entry's last check. */
+  #unseen(entry: BaselineEntry, rotation: Rotation | undefined): SeenPod[] {
     const checked = checkedUpTo(entry);
     const oldest = this.#versions.at(-1);
-    if (entry.since === undefined || !oldest || (oldest.writtenAt ?? Infinity) <= checked) return undefined;
-    const first = this.input.rotations.findLast(({ writtenAt }) => writtenAt > checked);
-    const rotation = first?.watched ? first : undefined;
+    if (entry.since === undefined || !oldest || (oldest.writtenAt ?? Infinity) <= checked) return [];
     const from = { content: undefined, writtenAt: rotation?.writtenAt ?? checked, seenAt: -Infinity };
-    return { pods: startedDuring(this.pods, [oldest, from], 1, this.input), rotation };
+    return startedDuring(this.pods, [oldest, from], 1, this.input);
   }
 
   #holds({ content }: Version, { digest, keys }: BaselineEntry): boolean {

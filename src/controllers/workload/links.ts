@@ -166,6 +166,9 @@ function settled(dependency: Dependency, entry: BaselineEntry, state: WorkloadSt
     const stalledSince = rotation.ended ? undefined : Date.parse(rotation.began);
     return { ...blocked(VALUE_UNPROVEN, message), warn: state.consumer.ref, stalledSince };
   }
+  if (state.drift.unchecked.includes(id)) {
+    return pending("Unproven", `The leader has yet to record what ${named(id)} held before its last write`);
+  }
   if (unproven.length > 0 || (state.pods === undefined && workload?.pods.total)) {
     const pods = state.pods
       ? `pod ${namesOf(unproven)} started before or after`

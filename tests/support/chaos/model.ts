@@ -112,9 +112,13 @@ export class Model {
     this.tell(`keywake restarts ${name}${excused ? ", as unhealthy before" : ""}`);
     if (!this.#causes.get(workload).spend()) this.#violated(`${name} was restarted without a cause`);
     if (excused && !hasAiled(workload)) this.#violated(`${name} was called unhealthy before, but was not`);
+    // One that is down already, as after a deploy onto a wrong value, has nothing to lose.
+    const wasUp = workload.wasHealthy();
     restarts.push({ at: performance.now(), generation, excused, undone: false });
     const inSlots = this.workloads.filter((each) => each.source === source && holdsSlot(each));
-    if (inSlots.length > source.batch) this.#violated(`${inSlots.map(({ name }) => name)} were restarting at once`);
+    if (wasUp && inSlots.length > source.batch) {
+      this.#violated(`${inSlots.map(({ name }) => name)} were restarting at once`);
+    }
   }
 
   /** Takes note of the reply to a wait, and judges a 200. */

@@ -24,6 +24,8 @@ type Verdict = Pick<ObjectCondition, "state" | "reason" | "message" | "warn" | "
 interface SlotPool {
   /** Restarted, and not yet healthy for the soak time. */
   holders: Claim[];
+  /** How many of those are on the present value, or about to be. Deploys can make more holders than the batch allows. */
+  moved: number;
   /** The consumers whose turn comes next. */
   next: Claim[];
   /** Some consumer has moved to the present value. */
@@ -92,9 +94,10 @@ class Pass {
       pool.preparing ||= lags || source !== pool.source;
     }
     if (claim === undefined) return;
-    for (const { key } of claim.held) {
-      const pool = this.#poolOf(key);
+    for (const policy of claim.held) {
+      const pool = this.#poolOf(policy.key);
       pool.holders.push(claim);
+      if (!claim.ahead.includes(policy)) pool.moved++;
       pool.started = true;
       if (claim.isStuck) pool.stuck++;
     }
@@ -121,10 +124,12 @@ class Pass {
   admit(claim: Claim, unwritable: ObservedStages["unwritable"]): void {
     const { state, ahead, held, dueAt, skip } = claim;
     const needed = held.length === 0 ? ahead : ahead.filter((policy) => !held.includes(policy));
-    const full = needed.find((policy) => {
-      const { holders, next } = this.#poolOf(policy.key);
-      return holders.length + next.length + this.#absentFrom(policy).length >= (policy.batch ?? Infinity);
+    const full = ahead.find((policy) => {
+      const { holders, next, moved } = this.#poolOf(policy.key);
+      const taken = held.includes(policy) ? moved : holders.length + next.length + this.#absentFrom(policy).length;
+      return taken >= (policy.batch ?? Infinity);
     });
+    for (const policy of full ? [] : held) if (ahead.includes(policy)) this.#poolOf(policy.key).moved++;
     const isPaused = !full && dueAt - this.now > SHORTEST_PATIENCE;
     if (full) {
       const verdict = this.#poolOf(full.key).whenFull ??= this.#waitingFor(full);
@@ -224,7 +229,8 @@ class Pass {
 
   #poolOf(key: string): SlotPool {
     let pool = this.#pools.get(key);
-    if (!pool) this.#pools.set(key, pool = { holders: [], stuck: 0, next: [], started: false, preparing: false });
+    if (pool) return pool;
+    this.#pools.set(key, pool = { holders: [], moved: 0, stuck: 0, next: [], started: false, preparing: false });
     return pool;
   }
 }

@@ -103,6 +103,34 @@ for (const manager of ["ci", "keywake"]) {
   });
 }
 
+Deno.test("after a write that no leader has seen, an older pod is outstanding until one has, and then old history", async () => {
+  const world = await World.create();
+  world.stop();
+  await world.pass(3000);
+  world.write({ password: "one" });
+  assert.deepEqual(await world.wait(), ["waiting", "web Unproven"]);
+  await world.lead();
+  await world.run();
+  const { links: [{ advisory }] } = await world.trace();
+  assert.deepEqual([await world.wait(), advisory, world.restarts], [["done"], "unproven", []]);
+});
+
+Deno.test("a new value reaches one batch, though deploys have put more workloads into slots", async () => {
+  const apps = { first: [reads.all(DB), inPlace(1)], second: [reads.all(DB), inPlace(2)] };
+  const world = await World.create({ apps, annotations: STAGED });
+  world.write({ password: "two" });
+  await world.roll("first-2");
+  world.patch("second", { spec: { template: { metadata: { annotations: { release: "2" } } } } });
+  await world.roll("second-2");
+  assert.deepEqual(await world.wait(), ["waiting", "first Soaking", "second Soaking"]);
+  world.write({ password: "three" });
+  await world.run();
+  assert.deepEqual(restarted(world), ["first", "first"]);
+  await world.roll("first-3");
+  await world.run(SOAK);
+  assert.deepEqual(restarted(world), ["first", "first", "second"]);
+});
+
 for (
   const [change, uses, ...writes] of [
     ["a changed key", key("password"), { password: "two", user: "a" }],
