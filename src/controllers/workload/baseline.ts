@@ -57,6 +57,18 @@ export function compare(
   return comparison.drift;
 }
 
+/** What a comparison has found out about one object. */
+interface Found {
+  old: BaselineEntry | undefined;
+  /** For its present values: as a bare digest, and as a restart would leave it. */
+  entry: BaselineEntry;
+  moved: BaselineEntry;
+  /** The version with which those values came, and the pods that may be older. */
+  arrival: Version;
+  older: SeenPod[];
+  judgesPods: boolean;
+}
+
 class Comparison {
   readonly #drift: Drift;
   /** The stored baseline, if its digests can be compared. */
@@ -98,7 +110,7 @@ class Comparison {
   add(input: Input): void {
     const { id, existing } = input;
     const { consumer, evidence } = this;
-    const { kept, current, present, changed, alreadyRolledOut } = this.#drift;
+    const { kept, current, present, alreadyRolledOut } = this.#drift;
     const course = existing && new Course(consumer, this.key, input, existing, this.#pods);
     const judgesPods = consumer.workload !== undefined && !input.muted && !evidence.onlyObserves;
     const last = this.#before?.objects[id];
@@ -123,43 +135,54 @@ class Comparison {
     const older = [...new Set([...course.before(arrival), ...old?.digest ? [] : course.beforeRemoval()])];
     // Once the values have changed, a stray may be a pod that started on the new ones.
     const suspects = [...older, ...this.#pods.filter(({ pod }) => old && !differs && isStray(pod, old))];
-    const begin = (pods: SeenPod[], from = arrival.writtenAt) =>
-      consumer.workload ? course.begin(entry, [...new Set(pods)], from) : entry;
-    const moved = { ...begin(suspects), changed: (judgesPods && consumer.workload !== undefined) || undefined };
-    if (id in present) {
-      current.objects[id] = present[id] = moved;
-      return void changed.push(id);
-    }
+    const cut = this.#begin(course, entry, suspects, arrival.writtenAt);
+    const moved = { ...cut, changed: (judgesPods && consumer.workload !== undefined) || undefined };
+    if (id in present) return this.#owe(input, moved, kept.objects[id]);
+    if (!differs) return this.#adopt(input, existing, course, { old, entry, arrival, older, moved, judgesPods });
+    if (!input.muted && !this.#rollsOutAnyway(arrival, older, true)) return this.#owe(input, moved, old);
+    kept.objects[id] = current.objects[id] = present[id] = moved;
+    if (!input.muted) alreadyRolledOut.push(id);
+  }
 
+  /** Begins an entry for values that the baseline has no digest of. That calls for a restart only with a reason. */
+  #adopt(input: Input, existing: Existing, course: Course, found: Found): void {
+    const { old, entry, arrival, older, moved, judgesPods } = found;
     // Pods that were waiting for the object have started on it, whenever they were created.
     const awaited = input.vital && (old?.digest === null || (old === undefined && existing.justCreated));
     const adopted = old?.digest === null && entry.count === 0
-      ? begin([], 0)
+      ? this.#begin(course, entry, [], 0)
       : awaited
-      ? begin(older.filter((each) => startedBefore(each, arrival)), 0)
-      : begin(older);
-    const isLeftOut = (each: SeenPod) => !each.pod.leaving && !isProven(each.pod, adopted, input);
-    const [leftOut] = (judgesPods && !differs ? this.#pods.filter(isLeftOut) : [])
+      ? this.#begin(course, entry, older.filter((each) => startedBefore(each, arrival)), 0)
+      : this.#begin(course, entry, older, arrival.writtenAt);
+    const [leftOut] = this.#pods.filter(({ pod }) => judgesPods && !pod.leaving && !isProven(pod, adopted, input))
       .sort((a, b) => readFrom(a.pod, input) - readFrom(b.pod, input));
     const missed = leftOut && missedRotation(input, adopted, leftOut);
-    const isFirst = judgesPods && input.read && (awaited || this.#hasNewReads);
-    const first = { ...adopted, untried: isFirst || undefined };
-    kept.objects[id] = current.objects[id] = present[id] = differs ? moved : first;
-    if (input.muted) return;
-    if (!differs && missed !== "surely" && !this.#readsUnproven(input, existing, old)) {
-      const owed = missed === "perhaps" || (leftOut && this.#wasOwed(input, existing));
-      kept.objects[id] = current.objects[id] = present[id] = { ...first, owed: owed || undefined };
-    } else if (missed !== "surely" && this.#rollsOutAnyway(arrival, older, differs)) {
-      if (differs) alreadyRolledOut.push(id);
-    } else {
-      if (missed === "surely") {
-        this.#drift.cause = `pod ${leftOut?.pod.metadata.name} is older than the new ${named(id)}`;
-      }
-      changed.push(id);
-      current.objects[id] = present[id] = moved;
-      // A digest that matches nothing keeps the restart owed.
-      kept.objects[id] = differs && old ? old : { digest: "", keys: input.keys };
+    if (missed === "surely") {
+      this.#drift.cause = `pod ${leftOut?.pod.metadata.name} is older than the new ${named(input.id)}`;
+      return this.#owe(input, moved);
     }
+    if (!input.muted && this.#readsUnproven(input, existing, old) && !this.#rollsOutAnyway(arrival, older, false)) {
+      return this.#owe(input, moved);
+    }
+    const { kept, current, present } = this.#drift;
+    kept.objects[input.id] = current.objects[input.id] = present[input.id] = {
+      ...adopted,
+      untried: (judgesPods && input.read && (awaited || this.#hasNewReads)) || undefined,
+      owed: missed === "perhaps" || (leftOut && this.#wasOwed(input, existing)) || undefined,
+    };
+  }
+
+  /** The baseline keeps `old` until the restart. Without one, a digest that matches nothing keeps the restart owed. */
+  #owe({ id, keys }: Input, moved: BaselineEntry, old: BaselineEntry = { digest: "", keys }): void {
+    const { kept, current, present, changed } = this.#drift;
+    changed.push(id);
+    current.objects[id] = present[id] = moved;
+    kept.objects[id] = old;
+  }
+
+  /** A CronJob has no pods to draw a line between. */
+  #begin(course: Course, entry: BaselineEntry, suspects: SeenPod[], earliest: number | undefined): BaselineEntry {
+    return this.consumer.workload ? course.begin(entry, [...new Set(suspects)], earliest) : entry;
   }
 
   #differs(input: Input, existing: Existing, course: Course, old: BaselineEntry | undefined, now: BaselineEntry) {
