@@ -104,7 +104,9 @@ export const FAULTS = {
     await rotate();
     await cluster.restartApiServer();
   },
-  "history compacted while the watches are deaf": async ({ cluster, proxy, edits }) => {
+  "history compacted while the watches are deaf": async ({ cluster, proxy, edits, waits }) => {
+    // A wait lists afresh, after which no watch would ask for the history that is gone.
+    await waits.stop();
     const { promise: compacted, resolve } = Promise.withResolvers();
     let expired = false;
     const transform = (chunk, output) => {
@@ -129,6 +131,7 @@ export const FAULTS = {
     resolve();
     await bitten("410", () => expired);
     held.remove();
+    waits.start();
   },
   "silent connections": async ({ proxy, edits, rotate }) => {
     await watching(proxy);

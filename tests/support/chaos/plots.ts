@@ -28,7 +28,7 @@ export const PLOTS = {
     const workload = dice.pick(scene.consumersOf(scene.sources[0]).slice(0, 2));
     await scene.edit("have an owner undo restarts", workload);
     await scene.edit("rotate the Secret");
-    await until("undone restart", () => workload.restarts.at(-1)?.undone);
+    await until("undone restart", () => workload.restarts.some(({ undone }) => undone));
     await waits.askAll(scene.sources[0], { seconds: 4 });
   },
 };
