@@ -6,17 +6,21 @@ import { type AnyWatcher, forbiddenKind, unknownNamespaces, unreadKinds } from "
 import { holdsData } from "./items.ts";
 import { isWorkload, type PodCensus } from "./pod_census.ts";
 import type { Expectation } from "./progress.ts";
-import type { Item } from "./schema.ts";
+import type { Item, WithPods } from "./schema.ts";
+import { stragglers } from "./stragglers.ts";
 
 export interface Chain extends Pick<Expectation, "namespaces"> {
   root: Ref;
+  /** What the trace has, and the same with what the wait has seen before. */
+  traced: WithPods<Item>[];
   items: Item[];
   /** The watchers whose last list was forbidden. Their watches outlive the right, but may lag without showing it. */
   refused: AnyWatcher[];
 }
 
 /** What may keep a wait's trace from being complete. A right that is lost elsewhere does not hold up this chain. */
-export function doubtsAbout(manager: Manager, pods: PodCensus, { root, items, namespaces, refused }: Chain): Item[] {
+export function doubtsAbout(manager: Manager, pods: PodCensus, chain: Chain): Item[] {
+  const { root, traced, items, namespaces, refused } = chain;
   const { informers } = manager;
   const awaited = (namespace: string) => namespace === root.namespace || (namespaces?.matches(namespace) ?? true);
   const inChain = new Set(items.map(({ namespace }) => namespace).filter(awaited));
@@ -49,5 +53,7 @@ export function doubtsAbout(manager: Manager, pods: PodCensus, { root, items, na
     ...unreadKinds(manager, (watcher) => watcher.hadSynced ? concernsChain(watcher) : hasManagedPods(watcher)),
     ...refused.filter((watcher) => watcher.source.kind !== LEASE && concernsChain(watcher)).map(forbiddenKind),
     ...unknownNamespaces(manager, namespaces),
+    ...stragglers(manager, pods, root, [...traced, ...items.filter(isWorkload)])
+      .filter(({ namespace }) => namespaces?.matches(namespace) ?? true),
   ];
 }

@@ -126,7 +126,7 @@ export class Wait {
     const items = this.#items = this.#awaited ? traced.map((item) => itemOf(item, item)) : this.#seen.review(traced);
     if (this.#awaited) return this.#heldUp("NoNewContent", `It has no content newer than at version ${options.after}`);
     if (found === undefined) return this.#heldUp("Deleted", "It was deleted during the wait");
-    const chain = { root: ref, items, namespaces: options.namespaces, refused: this.#refused };
+    const chain = { root: ref, traced, items, namespaces: options.namespaces, refused: this.#refused };
     return progressOf(ref, items, options, doubtsAbout(manager, this.#pods, chain));
   }
 

@@ -21,6 +21,23 @@ export function isRequired({ optional, unmounted }: Reference): boolean {
   return !optional && !unmounted;
 }
 
+/** All that a pod reads of one object. */
+export interface Reading {
+  /** It cannot start without the object. */
+  required: boolean;
+  /** Sorted; absent for every key. */
+  keys?: string[];
+}
+
+/** By `Secret/db` and the like. */
+export function readingsOf(references: Reference[]): Record<string, Reading> {
+  const byObject = Map.groupBy(references, ({ kind, name }) => `${kind}/${name}`);
+  return Object.fromEntries([...byObject].map(([id, all]) => {
+    const keys = all.every(({ keys }) => keys) ? [...new Set(all.flatMap(({ keys = [] }) => keys))].sort() : undefined;
+    return [id, { required: all.some(isRequired), keys }];
+  }));
+}
+
 const name = v.optional(v.string(), "");
 
 const KeyRef = v.nullish(v.object({ name, key: v.string(), optional }));

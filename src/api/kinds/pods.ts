@@ -4,9 +4,9 @@ import { PREFIX } from "../annotations/field.ts";
 import { RESTARTED_AT } from "../annotations/restart.ts";
 import { builtIn } from "../kind.ts";
 import { ManagedFieldsSchema } from "../managed_fields.ts";
-import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, secondOf, type StringMap } from "../object.ts";
+import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, secondOf } from "../object.ts";
 import { count, flag, list, struct, text } from "./fields.ts";
-import { isRequired, READING_FIELDS, referencesOf } from "./pod_template.ts";
+import { type Reading, READING_FIELDS, readingsOf, type Reference, referencesOf } from "./pod_template.ts";
 import { type PodTimes, timesOf } from "./pod_times.ts";
 
 /** Why a pod is not running. It holds no container's own message, which could repeat a Secret. */
@@ -43,8 +43,8 @@ export interface Pod extends KubeObject, PodTimes {
   ended: boolean;
   /** Empty until the pod is scheduled. */
   node: string;
-  /** The objects that its kubelet keeps for it, as `Secret/db`: "required" if it cannot start without, else "optional". */
-  reads: StringMap;
+  /** The objects that its kubelet keeps for it, as `Secret/db`. Of a pull Secret it reads no key. */
+  reads: Record<string, Reading>;
   /** In seconds. */
   gracePeriod: number;
   /** For a pod that is being deleted: when its grace period ends, in epoch seconds. */
@@ -94,14 +94,14 @@ const RawPodSchema = v.object({
 type RawPod = v.InferOutput<typeof RawPodSchema>;
 
 const NO_CLAIMS: readonly string[] = [];
-const MOST_LABEL_SETS = 10_000;
-const labelSets = new Map<string, StringMap>();
+const MOST_SHARED = 20_000;
+const sharedCopies = new Map<string, object>();
 
 /** The replicas of one workload have the same labels and references, and then share one copy of them. */
-function shared(labels: StringMap): StringMap {
-  if (labelSets.size >= MOST_LABEL_SETS) labelSets.clear();
-  const key = JSON.stringify(labels);
-  return labelSets.get(key) ?? (labelSets.set(key, labels), labels);
+function shared<T extends object>(value: T): T {
+  if (sharedCopies.size >= MOST_SHARED) sharedCopies.clear();
+  const key = JSON.stringify(value);
+  return sharedCopies.get(key) as T ?? (sharedCopies.set(key, value), value);
 }
 
 /** A ReplicaSet or ReplicationController is named after its owner, so neither kind has to be watched. */
@@ -116,14 +116,14 @@ function ownerOf({ ownerReferences = [], labels }: Metadata): string | undefined
   }
 }
 
-function readsOf(spec: RawPod["spec"]): StringMap {
-  const reads: Record<string, string> = {};
-  for (const { name } of spec.imagePullSecrets) reads[`Secret/${name}`] = "optional";
-  for (const reference of referencesOf(spec)) {
-    const id = `${reference.kind}/${reference.name}`;
-    reads[id] = isRequired(reference) ? "required" : reads[id] ?? "optional";
-  }
-  return shared(reads);
+function readsOf(spec: RawPod["spec"]): Pod["reads"] {
+  const pulls = spec.imagePullSecrets.map(({ name }): Reference => ({
+    kind: "Secret",
+    name,
+    keys: [],
+    optional: true,
+  }));
+  return shared(readingsOf([...referencesOf(spec), ...pulls]));
 }
 
 function troubleOf({ conditions, initContainerStatuses, containerStatuses }: RawPod["status"]): Trouble | undefined {

@@ -2,13 +2,15 @@ import type { V1DaemonSet, V1Deployment, V1StatefulSet } from "@kubernetes/clien
 import * as v from "valibot";
 import type { Kind } from "../kind.ts";
 import type { Reads } from "../models.ts";
-import { type KubeObject, MetadataSchema } from "../object.ts";
+import { type KubeObject, MetadataSchema, type StringMap, StringMapSchema } from "../object.ts";
 import { count, flag, list, struct, text } from "./fields.ts";
 import { type PodTemplate, PodTemplateSchema } from "./pod_template.ts";
 
 /** What the kinds that keep pods running have in common. */
 export interface Workload extends KubeObject {
   template: PodTemplate;
+  /** From its selector. */
+  matchLabels?: StringMap;
   /** An Argo Rollout can take its template from another object, as `Deployment/web`. */
   templateFrom?: string;
   /** The generation of that object which Argo has seen; 0 if it does not say. */
@@ -48,6 +50,7 @@ const RawSchema = v.object({
   metadata: MetadataSchema,
   spec: struct({
     template: v.optional(PodTemplateSchema, {}),
+    selector: struct({ matchLabels: StringMapSchema }),
     replicas: v.nullish(v.number(), 1),
     paused: flag,
     progressDeadlineSeconds: v.nullish(v.number()),
@@ -85,6 +88,7 @@ function replicated({ metadata, spec, status }: Raw): Workload {
   return {
     metadata,
     template: spec.template,
+    matchLabels: spec.selector.matchLabels,
     paused: spec.paused,
     observedGeneration: status.observedGeneration,
     pods: { desired: spec.replicas, total, updated, available },

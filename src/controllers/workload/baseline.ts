@@ -1,5 +1,6 @@
 import { type Baseline, type BaselineEntry, RESTARTED_AT } from "../../api/annotations/restart.ts";
 import { shortHash } from "../../api/kinds/pod_template.ts";
+import { secondOf } from "../../api/object.ts";
 import { diff } from "../../kube/merge_patch.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
@@ -126,9 +127,9 @@ class Comparison {
     const differs = this.#differs(input, existing, course, old, entry);
     if (!differs && old?.digest && !readsMore(input.keys, old.keys)) {
       present[id] = this.#unchanged(input, existing, course, { ...old, ...entry });
-      const stray = this.#pods.find(({ pod }) => !pod.leaving && isStray(pod, old));
-      if (stray === undefined || !judgesPods) return;
-      this.#drift.cause = `pod ${stray.pod.metadata.name} started while ${named(id)} had a value that was taken back`;
+      const cause = judgesPods ? this.#podAtFault(input, old) : undefined;
+      if (cause === undefined) return;
+      this.#drift.cause = cause;
     }
 
     const arrival = course.arrival(entry, old);
@@ -144,6 +145,19 @@ class Comparison {
     if (!input.muted) alreadyRolledOut.push(id);
   }
 
+  /** Why a pod calls for a restart, though the baseline has the present values. */
+  #podAtFault(input: Input, entry: BaselineEntry): string | undefined {
+    const staying = this.#pods.filter(({ pod }) => !pod.leaving);
+    const stray = staying.find(({ pod }) => isStray(pod, entry))?.pod.metadata.name;
+    if (stray) return `pod ${stray} started while ${named(input.id)} had a value that was taken back`;
+    if (entry.changed || entry.owed || entry.since === undefined) return undefined;
+    // A workload can adopt a pod after its baseline was written.
+    const createdAt = secondOf(this.consumer.object.metadata.creationTimestamp) ?? 0;
+    const adopted = staying.filter(({ pod }) => pod.createdAt <= createdAt && !isProven(pod, entry, input))
+      .find((each) => missedRotation(input, entry, each, this.consumer) === "surely");
+    return adopted && isOlderThan(adopted, input);
+  }
+
   /** Begins an entry for values that the baseline has no digest of. That calls for a restart only with a reason. */
   #adopt(input: Input, existing: Existing, course: Course, found: Found): void {
     const { old, entry, arrival, older, moved, judgesPods } = found;
@@ -156,9 +170,9 @@ class Comparison {
       : this.#begin(course, entry, older, arrival.writtenAt);
     const [leftOut] = this.#pods.filter(({ pod }) => judgesPods && !pod.leaving && !isProven(pod, adopted, input))
       .sort((a, b) => readFrom(a.pod, input) - readFrom(b.pod, input));
-    const missed = leftOut && missedRotation(input, adopted, leftOut);
-    if (missed === "surely") {
-      this.#drift.cause = `pod ${leftOut?.pod.metadata.name} is older than the new ${named(input.id)}`;
+    const missed = leftOut && missedRotation(input, adopted, leftOut, this.consumer);
+    if (leftOut && missed === "surely") {
+      this.#drift.cause = isOlderThan(leftOut, input);
       return this.#owe(input, moved);
     }
     if (!input.muted && this.#readsUnproven(input, existing, old) && !this.#rollsOutAnyway(arrival, older, false)) {
@@ -261,12 +275,23 @@ class Comparison {
 }
 
 /** Whether an entry begins in the middle of a rotation of the keys that it covers, which this unproven pod has missed. */
-function missedRotation(input: Input, { since = 0, keys }: BaselineEntry, { pod }: SeenPod) {
-  const missed = unfinished(input.rotations).filter((each) =>
-    since >= each.writtenAt && (each === input.rotation || readFrom(pod, input) <= each.writtenAt)
+function missedRotation(input: Input, { since = 0, keys }: BaselineEntry, { pod }: SeenPod, { object }: Consumer) {
+  const { rotations, rotation } = input;
+  const open = unfinished(rotations);
+  // A rotation can complete while a workload is deleted, to be created again over the pods that it left.
+  const createdAt = secondOf(object.metadata.creationTimestamp) ?? 0;
+  const missed = rotations.filter((each) => since >= each.writtenAt).filter((each) =>
+    open.includes(each)
+      ? each === rotation || readFrom(pod, input) <= each.writtenAt
+      : readFrom(pod, input) <= each.writtenAt && each.writtenAt <= createdAt
   );
   if (missed.some((each) => changesAny(each, keys))) return "surely";
-  return missed.some((each) => each.keys === undefined && each.number > 1) ? "perhaps" : undefined;
+  const isUnrecorded = rotation === undefined && rotations.length > 0;
+  return isUnrecorded || missed.some((each) => each.keys === undefined && each.number > 1) ? "perhaps" : undefined;
+}
+
+function isOlderThan({ pod }: SeenPod, { id }: Input): string {
+  return `pod ${pod.metadata.name} is older than the new ${named(id)}`;
 }
 
 function readsMore(keys: string[] | undefined, before: string[] | undefined): boolean {

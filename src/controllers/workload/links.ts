@@ -10,7 +10,7 @@ import type { RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import { blocked, CURRENT, type ObjectCondition, pending, type UnprovenPod } from "../../runtime/result.ts";
 import { named } from "./baseline.ts";
 import { holdsOther, isStray } from "./proof.ts";
-import { hasProved } from "./rotation/records.ts";
+import { changesAny, hasProved } from "./rotation/records.ts";
 import {
   type Dependency,
   policyOnHold,
@@ -76,9 +76,11 @@ function onStaleNode({ id, stale }: Dependency, { since = 0 }: BaselineEntry, st
 
 /** It has been moved to the present values, and has yet to be rid of its old pods, be healthy, or soak. */
 function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadState, now: number): Link | undefined {
-  const { id, root = "", rotation, unproven, unaware } = dependency;
+  const { id, root = "", rotation, rotations, unproven, unaware } = dependency;
   const { condition, consumer: { ref, rules, workload }, drift: { kept: { restart }, alreadyRolledOut } } = state;
-  const other = [...new Set([...unproven.filter((pod) => holdsOther(pod, entry, dependency)), ...unaware])];
+  // Once a source has rotated, a pod that is about to end is waited for rather than called old history.
+  const counts = (pod: Pod) => holdsOther(pod, entry, dependency) || (pod.leaving && rotations.length > 0);
+  const other = [...new Set([...unproven.filter(counts), ...unaware])];
   const staying = other.filter(({ leaving }) => !leaving);
   const policy = slotsHeld(state).find(({ via }) => via.includes(id));
   const stalledSince = Date.parse(restart?.at ?? rotation?.began ?? "") || now;
@@ -117,7 +119,9 @@ function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadSta
   }
   if (relapse) return relapse;
   if (policy) return pending("Soaking", `It is healthy, and has to stay so for ${formatDuration(policy.soak)}`);
-  if (staying.length > 0) return pending("RollingOut", `Pod ${namesOf(other)} may still use the earlier ${named(id)}`);
+  if (staying.length > 0) {
+    return pending("RollingOut", `Pod ${namesOf(other)} may still use an earlier value than ${named(id)} has`);
+  }
   if (other.length > 0) return terminating(other, id, state, now);
   if (state.pods === undefined && entry.changed && workload?.pods.desired) {
     const fix = `grant keywake get, list and watch on pods in ${ref.namespace}`;
@@ -160,7 +164,9 @@ function relapsed({ soak }: Dependency, entry: BaselineEntry, state: WorkloadSta
 function settled(dependency: Dependency, entry: BaselineEntry, state: WorkloadState): Link {
   const { id, rotation, unproven } = dependency;
   const { condition, consumer: { workload } } = state;
-  if (condition.state !== "Current" && entry.changed && !hasProved(dependency, entry)) {
+  const isNew = entry.changed ||
+    (rotation && (entry.since ?? 0) >= rotation.writtenAt && changesAny(rotation, entry.keys));
+  if (condition.state !== "Current" && isNew && !hasProved(dependency, entry)) {
     const message = `No consumer has been healthy on the new ${named(id)}, so it may be wrong. ${condition.message}`;
     if (!rotation?.unproven || condition.state !== "Blocked") return pending(VALUE_UNPROVEN, message);
     const stalledSince = rotation.ended ? undefined : Date.parse(rotation.began);

@@ -15,12 +15,11 @@ import { bindingsOf, withSealedSlots } from "./bindings.ts";
 import { Consumers } from "./consumers.ts";
 import type { Input } from "./entry.ts";
 import { withEviction } from "./eviction.ts";
-import { isObserved } from "./health.ts";
 import { DEFAULT_TIMEOUT, type Health, inspect } from "./inspect.ts";
 import { VALUE_UNPROVEN } from "./links.ts";
 import { NodeObserver } from "./observe_nodes.ts";
 import { Pods } from "./pods.ts";
-import { holdsOther, isProven } from "./proof.ts";
+import { holdsOther, isProven, readingOtherwise } from "./proof.ts";
 import { Records } from "./rotation/records.ts";
 import { Sources } from "./sources.ts";
 import type { Dependency, WorkloadState } from "./state.ts";
@@ -159,7 +158,7 @@ export class StateObserver {
         ...input,
         root: root && keyOf(root.ref),
         unproven: all?.filter((pod) => pod.holdsValues && entry?.digest && !isProven(pod, entry, input)) ?? [],
-        unaware: workload && all && input.read ? unawareOf(input.id, all, workload) : [],
+        unaware: all && input.read ? readingOtherwise(consumer, input.id, all) : [],
         soak: nearestSetting(chain, "rollout-soak") ?? DEFAULT_SOAK,
       };
     });
@@ -178,6 +177,7 @@ export class StateObserver {
       return inputs.find((input) => input.id === id)?.existing?.content;
     };
     const allProven = Boolean(pods?.length) &&
+      dependencies.every(({ unaware }) => unaware.every(({ leaving }) => leaving)) &&
       followed.every((input) => pods?.every((pod) => isProven(pod, moved(input) ?? {}, input)));
     const failedIn = dependencies.flatMap(({ root, rotation }) => rotation?.failed.includes(keyOf(ref)) && root || []);
     const condition: Health = workload === undefined
@@ -215,14 +215,6 @@ export class StateObserver {
 
 function isRotating({ rotation }: Input): boolean {
   return rotation !== undefined && !rotation.ended;
-}
-
-/** If the workload's status and all its pods agree that the rollout is over, a webhook has taken the reference out. */
-function unawareOf(id: Id, pods: Pod[], workload: Workload): Pod[] {
-  const unaware = pods.filter(({ reads }) => !(id in reads));
-  const isOver = unaware.length === pods.length && isObserved(workload) &&
-    workload.pods.updated >= workload.pods.total;
-  return isOver ? [] : unaware.filter(({ holdsValues }) => holdsValues);
 }
 
 function isSettling({ pods: { total, updated, available } }: Workload, pods: Pod[], now: number): boolean {

@@ -1,10 +1,11 @@
 import { CLAIM, type Claim, SERVICE, type Service } from "../../api/kinds/core.ts";
 import { POD, type Pod } from "../../api/kinds/pods.ts";
 import type { Ref } from "../../api/ref.ts";
-import { idOf, refIn } from "../../model/workload/consumer.ts";
+import { idOf } from "../../model/workload/consumer.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import type { Context } from "../../runtime/reconciler.ts";
+import { Adoptions } from "./adoptions.ts";
 import type { History } from "./history.ts";
 import { type Environment, selects } from "./inspect.ts";
 import type { SeenPod } from "./proof.ts";
@@ -16,6 +17,7 @@ export class Pods {
   readonly claims: Informer<Claim>;
   readonly services: Informer<Service>;
   readonly #podsBy: Index<Pod>;
+  readonly #adoptions: Adoptions;
   /** Handed on from version to version. */
   readonly #sightings = new WeakMap<Pod, Omit<SeenPod, "pod">>();
 
@@ -26,6 +28,7 @@ export class Pods {
       ...claims.map((claim) => `${namespace}/${CLAIM.kind}/${claim}`),
       ...ready && !leaving ? [namespace] : [],
     ]);
+    this.#adoptions = new Adoptions(informers, this.informer, (ref) => this.#podsBy(`${ref.namespace}/${idOf(ref)}`));
     this.informer.store.subscribe((before, after) => {
       if (after?.owner === undefined) return;
       const same = before?.metadata.uid === after.metadata.uid ? before : undefined;
@@ -45,7 +48,12 @@ export class Pods {
 
   /** The pods that a workload owns, or that use a PersistentVolumeClaim. */
   of(ref: Ref): Pod[] {
-    return this.informer.inScope(ref.namespace) ? this.#podsBy(`${ref.namespace}/${idOf(ref)}`) : [];
+    if (!this.informer.inScope(ref.namespace)) return [];
+    return [...this.#podsBy(`${ref.namespace}/${idOf(ref)}`), ...this.#adoptions.by(ref)];
+  }
+
+  ownersOf(pod: Pod): Ref[] {
+    return this.#adoptions.ownersOf(pod);
   }
 
   /** A workload's pods that have not ended; absent if they cannot be read. `history` is only for the leader. */
@@ -70,8 +78,4 @@ export class Pods {
       hasReadyPod: (service) => this.#podsBy(namespace).some(({ metadata }) => selects(service, metadata.labels)),
     };
   }
-}
-
-export function ownerOf({ owner, metadata }: Pod): Ref[] {
-  return owner === undefined ? [] : [refIn(metadata.namespace, owner)];
 }

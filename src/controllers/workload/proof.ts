@@ -1,7 +1,11 @@
 // Which values a pod started with, from when it started and when those values came and went.
 import type { BaselineEntry } from "../../api/annotations/restart.ts";
+import { readingsOf } from "../../api/kinds/pod_template.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
+import type { Workload } from "../../api/kinds/workloads.ts";
+import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
+import { isObserved } from "./health.ts";
 import type { Version } from "./timeline.ts";
 
 /** A list of pods in a baseline has at most this many. */
@@ -75,4 +79,14 @@ export function isProven(pod: Pod, entry: Proof, reading: Reading): boolean {
 /** Whether the pod is not proven, and keywake saw the change that it may have missed. */
 export function holdsOther(pod: Pod, entry: Proof, reading: Reading): boolean {
   return isStray(pod, entry) || (Boolean(entry.changed || entry.owed) && !isProven(pod, entry, reading));
+}
+
+/** The running pods that are from an earlier template, which named other keys of the object, or not the object at all. */
+export function readingOtherwise({ object, template }: Consumer, id: Id, pods: Pod[]): Pod[] {
+  const wanted = String(readingsOf(template.references)[id]?.keys ?? "*");
+  const others = pods.filter(({ reads }) => !(id in reads) || String(reads[id]?.keys ?? "*") !== wanted);
+  const workload = object as Workload;
+  // If every pod differs though the rollout is over, a webhook has changed them.
+  const isOver = isObserved(workload) && workload.pods.updated >= workload.pods.total;
+  return isOver && others.length === pods.length ? [] : others.filter(({ holdsValues }) => holdsValues);
 }

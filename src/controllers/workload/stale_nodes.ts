@@ -75,7 +75,7 @@ function firstSuspicion(present: Present, evidence: NodeEvidence): Replaced | un
   const { baselined, peers, wasOutlived, uses } = evidence;
   const told = baselined ? [] : peers().flatMap(({ replaced }) => replaced ?? []);
   // Pods cannot have run without the object, so those that did had an earlier one, which was probably like this one.
-  const ranBefore = ({ startedBy = Infinity, reads }: Pod) => startedBy < createdAt && reads[id] === "required";
+  const ranBefore = ({ startedBy = Infinity, reads }: Pod) => startedBy < createdAt && reads[id]?.required;
   const mayDiffer = (old: Content | undefined) =>
     old ? old.immutable && !isDeepStrictEqual(old.entries, entries) : immutable;
   const seen = ((immutable || wasOutlived) && uses() || []).filter(({ outlived, pods }) =>

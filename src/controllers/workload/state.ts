@@ -29,7 +29,7 @@ export interface Dependency extends Followed {
   lags: boolean;
   /** The pods that run, and are not proven to have started on its present values. */
   unproven: Pod[];
-  /** The pods that run, and are from before its workload's template named it. */
+  /** The pods that run, and are from a template that named other keys of it, or not it at all. */
   unaware: Pod[];
   /** Pods that started later, but whose kubelets may have given them an earlier, immutable object. */
   stale?: { pods: Pod[]; condition: Health };

@@ -8,7 +8,6 @@ import { readStaging } from "../../model/workload/rollout_policy.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
 import { selects } from "./inspect.ts";
 import type { StateObserver } from "./observe_state.ts";
-import { ownerOf } from "./pods.ts";
 import type { Members } from "./rotation/members.ts";
 import { rotationKey } from "./rotation/standing.ts";
 
@@ -85,11 +84,11 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
       },
     }),
     keyring.watch(() => consumers.optedIn),
-    watch({ informer: pods.informer, while: anyOptedIn, keys: (pod) => ownerKeys(ownerOf(pod)) }),
+    watch({ informer: pods.informer, while: anyOptedIn, keys: (pod) => ownerKeys(pods.ownersOf(pod)) }),
     watch({
       informer: pods.claims,
       while: anyOptedIn,
-      keys: (claim) => ownerKeys(pods.of(refTo(CLAIM.kind, claim)).flatMap(ownerOf)),
+      keys: (claim) => ownerKeys(pods.of(refTo(CLAIM.kind, claim)).flatMap((pod) => pods.ownersOf(pod))),
     }),
     watch({
       informer: pods.services,

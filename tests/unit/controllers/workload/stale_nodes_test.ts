@@ -13,7 +13,7 @@ const PRESENT = {
 };
 const OLD = { immutable: { uid: "old", digest: "one" } };
 
-const pod = (node, second) => podAt(NOON + second, { node, reads: { [ID]: "required" } });
+const pod = (node, second) => podAt(NOON + second, { node, reads: { [ID]: { required: true } } });
 const use = (node, seconds, began?) => ({ node, pods: seconds.map((second) => pod(node, second)), began });
 
 /** The nodes on which a new pod is not trusted. */

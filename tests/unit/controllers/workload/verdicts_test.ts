@@ -162,6 +162,44 @@ for (
   });
 }
 
+Deno.test("a workload that is created again in mid-rotation waits for its old pod, and has to prove the value", async () => {
+  const world = await World.create({ annotations: native({ hold: "true" }) });
+  world.write({ password: "typo" });
+  await world.run(3000);
+  world.remove("web");
+  world.patch("web-1", { metadata: { deletionTimestamp: timestamp(world.now + 30_000) } });
+  await world.run();
+  world.deploy("web", reads.all(DB));
+  world.start("web-2");
+  assert.deepEqual(await world.wait(), ["waiting", "web OldPodTerminating"]);
+  world.remove("web-1");
+  world.crash("web-2");
+  await world.run();
+  assert.deepEqual(await world.wait(), ["blocked", "web ValueUnproven"]);
+});
+
+for (const [value, outcome, restarts] of [["two", ["waiting", "web RollingOut"], ["web"]], ["one", ["done"], []]]) {
+  Deno.test(`a pod that is adopted after its workload got a baseline earns a restart only for a rotation (${value})`, async () => {
+    const world = await World.create({ annotations: native({ hold: "true" }) });
+    const orphan = world.pods.get("web-1");
+    world.write({ password: value });
+    await world.run(3000);
+    world.remove("web");
+    world.remove("web-1");
+    world.annotations = {};
+    world.write({ password: value });
+    await world.run(30_000);
+    world.deploy("web", reads.all(DB));
+    await world.run();
+    world.pods.set("web-1", orphan);
+    world.onPod("web-1");
+    await world.run();
+    assert.deepEqual([await world.wait(), restarted(world)], [outcome, restarts]);
+    await world.roll("web-2");
+    assert.deepEqual([await world.wait(), restarted(world)], [["done"], restarts]);
+  });
+}
+
 Deno.test("a workload that owed a restart when the key was lost is Unproven, and outstanding until it has new pods", async () => {
   const world = await World.create({ annotations: native({ hold: "true" }) });
   world.write({ password: "two" });
