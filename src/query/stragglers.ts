@@ -1,6 +1,6 @@
 import { ROTATION } from "../api/annotations/rotation.ts";
 import { CONFIG_MAP } from "../api/kinds/core.ts";
-import { POD, type Pod } from "../api/kinds/pods.ts";
+import { mayHoldValues, POD, type Pod } from "../api/kinds/pods.ts";
 import { describe, keyOf, type Ref } from "../api/ref.ts";
 import { listSome } from "../api/text.ts";
 import { idOf, refIn } from "../model/workload/consumer.ts";
@@ -24,23 +24,26 @@ export function stragglers(manager: Manager, census: PodCensus, root: Ref, items
   const named = new Set(items.flatMap(({ namespace, pods = [] }) => pods.map(({ name }) => `${namespace}/${name}`)));
   return items.filter((item) => holdsData(item) && item.state === "Current").flatMap((item) => {
     const [id, writtenAt] = [idOf(item), informers.find(item)?.writtenAt ?? Infinity];
-    const isOld = ({ metadata: { namespace, name }, reads, holdsValues, createdAt }: Pod) =>
-      holdsValues && createdAt <= writtenAt && id in reads && reads[id]?.keys?.length !== 0 &&
+    const isOld = ({ metadata: { namespace, name }, reads, createdAt }: Pod) =>
+      createdAt <= writtenAt && id in reads && reads[id]?.keys?.length !== 0 &&
       !named.has(`${namespace}/${name}`);
-    return [...Map.groupBy(census.within(item.namespace).filter(isOld), ({ owner }) => owner)].flatMap(
-      ([owner, old]) => {
-        const ref = refIn(item.namespace, owner ?? "");
-        if (owner === undefined || listed.has(keyOf(ref))) return [];
-        const workload = informers.find(ref) as Templated | undefined;
-        const pods = old.filter(({ leaving }) => workload ? readRules(ref.kind, workload, settings).optedIn : leaving);
-        const names = listSome(pods.map(({ metadata }) => metadata.name).sort());
-        const [what, fix] = workload
-          ? ["no longer names it", "finish its rollout"]
-          : ["was deleted", "wait for them to end"];
-        const message = `Pod ${names} may still run on the earlier ${describe(item)}, though this ${what}; ${fix}`;
-        return pods.length > 0 ? [itemOf(ref, pending("PodsRemain", message))] : [];
-      },
-    );
+    return [...Map.groupBy(census.within(item.namespace).filter(mayHoldValues).filter(isOld), ({ owner }) => owner)]
+      .flatMap(
+        ([owner, old]) => {
+          const ref = refIn(item.namespace, owner ?? "");
+          if (owner === undefined || listed.has(keyOf(ref))) return [];
+          const workload = informers.find(ref) as Templated | undefined;
+          const pods = old.filter(({ leaving }) =>
+            workload ? readRules(ref.kind, workload, settings).optedIn : leaving
+          );
+          const names = listSome(pods.map(({ metadata }) => metadata.name).sort());
+          const [what, fix] = workload
+            ? ["no longer names it", "finish its rollout"]
+            : ["was deleted", "wait for them to end"];
+          const message = `Pod ${names} may still run on the earlier ${describe(item)}, though this ${what}; ${fix}`;
+          return pods.length > 0 ? [itemOf(ref, pending("PodsRemain", message))] : [];
+        },
+      );
   });
 }
 

@@ -54,6 +54,11 @@ export interface Pod extends KubeObject, PodTimes {
   trouble?: Trouble;
 }
 
+/** A terminating pod counts until it has ended, whatever it last reported: its node may have stopped reporting. */
+export function mayHoldValues({ holdsValues, leaving, ended }: Pod): boolean {
+  return !ended && (holdsValues || leaving);
+}
+
 const time = v.nullish(v.string());
 
 const Ending = v.nullish(

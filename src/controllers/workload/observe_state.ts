@@ -1,5 +1,5 @@
 import { PREFIX } from "../../api/annotations/field.ts";
-import type { Pod } from "../../api/kinds/pods.ts";
+import { mayHoldValues, type Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { DigestKey } from "../../model/keyring.ts";
@@ -157,7 +157,7 @@ export class StateObserver {
       return {
         ...input,
         root: root && keyOf(root.ref),
-        unproven: all?.filter((pod) => pod.holdsValues && entry?.digest && !isProven(pod, entry, input)) ?? [],
+        unproven: all?.filter((pod) => mayHoldValues(pod) && entry?.digest && !isProven(pod, entry, input)) ?? [],
         unaware: all && input.read ? readingOtherwise(consumer, input.id, all) : [],
         soak: nearestSetting(chain, "rollout-soak") ?? DEFAULT_SOAK,
       };

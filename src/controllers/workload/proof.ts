@@ -1,7 +1,7 @@
 // Which values a pod started with, from when it started and when those values came and went.
 import type { BaselineEntry } from "../../api/annotations/restart.ts";
 import { readingsOf } from "../../api/kinds/pod_template.ts";
-import type { Pod } from "../../api/kinds/pods.ts";
+import { mayHoldValues, type Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
@@ -88,5 +88,5 @@ export function readingOtherwise({ object, template }: Consumer, id: Id, pods: P
   const workload = object as Workload;
   // If every pod differs though the rollout is over, a webhook has changed them.
   const isOver = isObserved(workload) && workload.pods.updated >= workload.pods.total;
-  return isOver && others.length === pods.length ? [] : others.filter(({ holdsValues }) => holdsValues);
+  return isOver && others.length === pods.length ? [] : others.filter(mayHoldValues);
 }

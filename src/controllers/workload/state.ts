@@ -27,7 +27,7 @@ export interface Dependency extends Followed {
   awaitsRepair?: boolean;
   /** It has yet to get the content of that rotation. */
   lags: boolean;
-  /** The pods that run, and are not proven to have started on its present values. */
+  /** The pods that run or are terminating, and are not proven to have started on its present values. */
   unproven: Pod[];
   /** The pods that run, and are from a template that named other keys of it, or not it at all. */
   unaware: Pod[];

@@ -178,6 +178,20 @@ Deno.test("a workload that is created again in mid-rotation waits for its old po
   assert.deepEqual(await world.wait(), ["blocked", "web ValueUnproven"]);
 });
 
+Deno.test("an old pod that is terminating is waited for, though its last report has no container running", async () => {
+  const world = await World.create();
+  world.write({ password: "two" });
+  await world.run(3000);
+  world.onPod("web-1", (pod) => pod.crash(world.now));
+  world.patch("web-1", { metadata: { deletionTimestamp: timestamp(world.now + 30_000) } });
+  world.start("web-2");
+  await world.run();
+  assert.deepEqual(await world.wait(), ["waiting", "web OldPodTerminating"]);
+  world.remove("web-1");
+  await world.run();
+  assert.deepEqual(await world.wait(), ["done"]);
+});
+
 for (const [value, outcome, restarts] of [["two", ["waiting", "web RollingOut"], ["web"]], ["one", ["done"], []]]) {
   Deno.test(`a pod that is adopted after its workload got a baseline earns a restart only for a rotation (${value})`, async () => {
     const world = await World.create({ annotations: native({ hold: "true" }) });
