@@ -31,7 +31,8 @@ export function stragglers(manager: Manager, census: PodCensus, root: Ref, items
       .flatMap(
         ([owner, old]) => {
           const ref = refIn(item.namespace, owner ?? "");
-          if (owner === undefined || listed.has(keyOf(ref))) return [];
+          // A workload of a kind that cannot be read is not known to be gone.
+          if (listed.has(keyOf(ref)) || !informers.named(ref.kind)?.inScope(ref.namespace)) return [];
           const workload = informers.find(ref) as Templated | undefined;
           const pods = old.filter(({ leaving }) =>
             workload ? readRules(ref.kind, workload, settings).optedIn : leaving

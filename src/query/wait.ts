@@ -1,3 +1,5 @@
+import { DATA_KINDS } from "../api/kinds/core.ts";
+import type { KubeObject } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
 import { ApiError, hasCode, NetworkError } from "../kube/errors.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -5,7 +7,7 @@ import { pending, Stale } from "../runtime/result.ts";
 import { until } from "../time.ts";
 import type { AnyWatcher } from "./blind_spots.ts";
 import { doubtsAbout } from "./doubts.ts";
-import { flatten, itemOf } from "./items.ts";
+import { flatten, holdsData, itemOf } from "./items.ts";
 import { NewContent } from "./new_content.ts";
 import { PodCensus } from "./pod_census.ts";
 import { type Expectation, progressOf } from "./progress.ts";
@@ -83,13 +85,16 @@ export class Wait {
         const lastCheck = clock.monotonic() - blockedSince >= BLOCK_PATIENCE + settings.restartDebounce;
         const relists: boolean = this.#awaited === undefined &&
           (relistedIn !== informers.epoch || lastCheck || looksDone);
+        const before = relists && !looksDone ? this.#cachedData() : undefined;
         if (relists) relistedIn = await this.#relist();
         const started = clock.monotonic();
         const progress = await this.#check();
         const { status } = progress;
         // A cache that has started since the relist was not part of it.
         const fresh = relists && relistedIn === informers.epoch;
-        if (fresh && (status === "done" || (status === "blocked" && lastCheck))) return progress;
+        // A copy that got its value during the relist may have readers of the old one that the relist has missed.
+        const isDone = status === "done" && !(before && this.#hasChangedSince(before));
+        if (fresh && (isDone || (status === "blocked" && lastCheck))) return progress;
         looksDone = status === "done";
         this.#last = looksDone ? this.#syncing() : progress;
         blockedSince = status === "blocked" ? Math.min(blockedSince, started) : Infinity;
@@ -102,6 +107,16 @@ export class Wait {
       if (rest > 0) this.options.onProgress?.(this.#last);
       await clock.sleep(rest, this.#signal);
     }
+  }
+
+  /** The Secrets and ConfigMaps in the caches. An object's identity stands for its version. */
+  #cachedData(): Set<KubeObject> {
+    return new Set(DATA_KINDS.flatMap(({ kind }) => [...this.manager.informers.named(kind)?.store.all() ?? []]));
+  }
+
+  #hasChangedSince(before: Set<KubeObject>): boolean {
+    const objects = this.#items.filter(holdsData).flatMap((item) => this.manager.informers.find(item) ?? []);
+    return objects.some((object) => !before.has(object));
   }
 
   /** Resolves to the caches' epoch when it began. */

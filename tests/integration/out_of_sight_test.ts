@@ -103,6 +103,29 @@ test("a watch that begins to lag during a wait gives no 200", async () => {
   assert.deepEqual(outcome(await waiting), [409, "new Blocked InvalidAnnotation"]);
 });
 
+test("a reader that appears while a wait is listing, just before its copy gets the value, gives no 200", async () => {
+  await using proxy = await startProxy(cluster);
+  const operator = await startOperator(cluster, { ...FLAGS, kubeconfig: proxy.kubeconfig, "watch-timeout": "10m" });
+  const { b, db, rotate, password } = await withCopies(cluster);
+  assert.deepEqual(outcome(await waitFor(operator, db)), [200]);
+  const copying = proxy.hold({ verb: "patch", resource: "secrets", namespace: b });
+  await rotate("s3cr3t-two");
+  proxy.intercept({ verb: "watch", resource: "deployments" }, () => new Response(new ReadableStream()));
+  for (const watch of proxy.watches({ resource: "deployments" })) watch.mute();
+
+  const lists = () =>
+    proxy.requests.filter(({ verb, resource, status }) => verb === "list" && resource === "deployments" && status);
+  const earlier = lists().length;
+  const listing = proxy.hold({ verb: "list", resource: "secrets" });
+  const waiting = waitFor(operator, db);
+  await patiently(() => lists().length > earlier);
+  await admin.create(deployment(b, "new", password, native({ restart: "perhaps" })));
+  copying.release();
+  await cluster.expect.data(secret(b, "db"), { password: "s3cr3t-two" });
+  listing.release();
+  assert.deepEqual(outcome(await waiting), [409, "new Blocked InvalidAnnotation"]);
+});
+
 test("a right that is lost in one namespace holds up only the chains that reach into it", async () => {
   const { a, b, c } = await admin.namespaces("a", "b", "c");
   const [shared, apart] = await admin.createAll(
