@@ -4,6 +4,7 @@ import { describe, refTo } from "../../api/ref.ts";
 import { messageOf } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
 import { getLogger } from "../../log.ts";
+import { Semaphore } from "../../semaphore.ts";
 import type { Clock } from "../../time.ts";
 import { keyFor } from "../keys.ts";
 import { Stale } from "../result.ts";
@@ -19,11 +20,15 @@ const log = getLogger("cache");
 const WORTH_A_LIST = 20;
 /** A list spans all tenants, and one of them can make it slow or fail. Readers then fetch their own object. */
 const LIST = { patience: 2000, pauseAfterFailure: 60_000 };
+/** A list is often slow because its objects are large. Beside it, those of one name are fetched this many at a time. */
+const BESIDE_A_LIST = 2;
 
 /** The paged list of one kind. Times are on the monotonic clock. */
 interface Listing {
   labelled: Index<KubeObject>;
   running?: Promise<void>;
+  /** For reads beside the running list, by object name, which the copies of one source share. */
+  turns: Map<string, Semaphore>;
   /** When the running list began, or last delivered an object. */
   progressedAt: number;
   failedAt: number;
@@ -55,8 +60,15 @@ export class Contents {
   async fingerprint(kind: Kind, object: KubeObject): Promise<Fingerprint> {
     if (this.known(object) === undefined) await this.#writes.get(keyFor(kind, object))?.catch(() => {});
     const label = this.#label;
-    if (!this.known(object) && label && label in object.metadata.labels) await this.#awaitList(kind, label);
-    return this.known(object) ?? (await this.#read(kind, object)).fingerprint;
+    const fetch = async () => this.known(object) ?? (await this.#read(kind, object)).fingerprint;
+    if (this.known(object) || !label || !(label in object.metadata.labels)) return fetch();
+    await this.#awaitList(kind, label);
+    const listing = this.#listings.get(kind);
+    if (this.known(object) || !listing?.running) return fetch();
+    const { name } = object.metadata;
+    const turns = listing.turns.get(name) ?? new Semaphore(BESIDE_A_LIST);
+    listing.turns.set(name, turns);
+    return turns.run(1, fetch);
   }
 
   async values(kind: Kind, object: KubeObject): Promise<Values> {
@@ -113,8 +125,9 @@ export class Contents {
   /** Waits a while for the list that is under way. One is started if it is worth it. */
   async #awaitList(kind: Kind, label: string): Promise<void> {
     const { clock } = this;
-    const listing = this.#listings.get(kind) ?? {
+    const listing: Listing = this.#listings.get(kind) ?? {
       labelled: this.informers.of(kind).store.index(({ metadata }) => label in metadata.labels ? [label] : []),
+      turns: new Map(),
       progressedAt: 0,
       failedAt: -Infinity,
     };
@@ -128,7 +141,10 @@ export class Contents {
       listing.running = this.#list(kind, label, listing).then(() => void (listing.done = true), (error) => {
         listing.failedAt = clock.monotonic();
         log.warn(`Cannot list the content of ${kind.plural}, so reading them one by one: ${messageOf(error)}`);
-      }).finally(() => listing.running = undefined);
+      }).finally(() => {
+        listing.running = undefined;
+        listing.turns.clear();
+      });
     }
     await clock.settlesWithin(listing.progressedAt + LIST.patience - clock.monotonic(), listing.running);
   }

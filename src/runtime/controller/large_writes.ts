@@ -1,5 +1,5 @@
 import type { Clock } from "../../time.ts";
-import { Semaphore } from "./semaphore.ts";
+import { Semaphore } from "../../semaphore.ts";
 
 /** A request's body is in memory three times over, so this many characters are sent at once. */
 const AT_ONCE = 4 << 20;

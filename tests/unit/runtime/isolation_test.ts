@@ -150,6 +150,24 @@ for (const [how, fault] of Object.entries({ fails: failWith(500), hangs: HANG })
   });
 }
 
+Deno.test("beside a slow list, the copies of one source are read two at a time, and hold up no other's", async () => {
+  const copies = Array.from({ length: 6 }, (_, n) => `Secret/${n}/large`);
+  const keys = [...copies, "Secret/other/db"];
+  const { faults, ask, pass, patched, manager } = await leading(keys, { labels: { copy: "" }, sourceOf: (key) => key });
+  manager.contents.listInPages("copy");
+  const reply = Promise.withResolvers();
+  let reads = 0;
+  for (const n of copies.keys()) faults[`get ${n}`] = () => (reads++, reply.promise);
+  faults.list = HANG;
+  await ask(keys, { reads: true });
+  await pass(3000);
+  assert.deepEqual([reads, patched], [2, ["Secret/other/db"]]);
+
+  reply.resolve();
+  await pass(100);
+  assert.deepEqual(patched.toSorted(), keys);
+});
+
 const KEY = "Secret/tenant/web";
 const WARNS = { action: "update", warn: refOf(SOURCE) };
 

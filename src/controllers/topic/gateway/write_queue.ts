@@ -1,4 +1,4 @@
-import { Semaphore } from "../../../runtime/controller/semaphore.ts";
+import { Semaphore } from "../../../semaphore.ts";
 import { ConditionError } from "../condition_error.ts";
 
 /** Runs a gateway's writes one at a time: Ceph answers 500 to writes that overlap, even of different topics. */

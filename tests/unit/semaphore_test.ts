@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setImmediate as turn } from "node:timers/promises";
-import { Semaphore } from "../../../src/runtime/controller/semaphore.ts";
+import { Semaphore } from "../../src/semaphore.ts";
 
 Deno.test("work waits in order for its size, gives it back when it fails, and runs alone if too large", async () => {
   const semaphore = new Semaphore(10);
