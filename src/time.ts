@@ -1,5 +1,7 @@
 /** The source of time for the runtime, the controllers and the queries. Tests inject one that they step by hand. */
 export class Clock {
+  #serverAhead?: number;
+
   /** Epoch milliseconds. */
   now(): number {
     return Date.now();
@@ -8,6 +10,17 @@ export class Clock {
   /** Milliseconds for measuring durations: unlike `now`, it is never set back. */
   monotonic(): number {
     return performance.now();
+  }
+
+  /** Notes the `Date` header of the API server's reply to a request that was sent at this monotonic time. */
+  heardServer(date: string | null, sentAt: number): void {
+    const cutToSecond = Date.parse(date ?? "");
+    if (cutToSecond > 0) this.#serverAhead = cutToSecond + 999 - sentAt;
+  }
+
+  /** The latest epoch second that the API server's clock can show now, whatever this machine's shows. */
+  latestServerSecond(): number | undefined {
+    return this.#serverAhead === undefined ? undefined : Math.floor((this.monotonic() + this.#serverAhead) / 1000);
   }
 
   /** Calls `fire` after the delay, unless the returned function is called first. */

@@ -96,10 +96,14 @@ export class Client {
       headers["content-type"] = method === "PATCH" ? "application/merge-patch+json" : "application/json";
     }
     let code = "none";
+    const sentAt = SYSTEM_CLOCK.monotonic();
     try {
       const response = await this.connection.send(path, { method, headers, body: JSON.stringify(body), signal });
       code = String(response.status);
-      if (response.ok) return response;
+      if (response.ok) {
+        SYSTEM_CLOCK.heardServer(response.headers.get("date"), sentAt);
+        return response;
+      }
       throw errorFromStatus(await response.json().catch(() => undefined), {
         code: response.status,
         retryAfter: parseRetryAfter(response.headers.get("retry-after")),

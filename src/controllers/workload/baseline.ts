@@ -148,7 +148,12 @@ class Comparison {
   /** Why a pod calls for a restart, though the baseline has the present values. */
   #podAtFault(input: Input, entry: BaselineEntry): string | undefined {
     const staying = this.#pods.filter(({ pod }) => !pod.leaving);
-    const stray = staying.find(({ pod }) => isStray(pod, entry))?.pod.metadata.name;
+    // A pod from before the last restart is being replaced already. If it outlasts that, the restart counts as undone.
+    const stamp = this.stored?.restart?.at;
+    const isRolling = entry.changed && stamp !== undefined &&
+      this.consumer.template.annotations[RESTARTED_AT] === stamp;
+    const stray = staying.find(({ pod }) => isStray(pod, entry) && !(isRolling && pod.stamp !== stamp))?.pod.metadata
+      .name;
     if (stray) return `pod ${stray} started while ${named(input.id)} had a value that was taken back`;
     if (entry.changed || entry.owed || entry.since === undefined) return undefined;
     // A workload can adopt a pod after its baseline was written.

@@ -35,9 +35,9 @@ export function readFrom(pod: Pod, { byEnvironment }: Reading): number {
 
 /** The API server's timestamps count whole seconds. Within one, the order in which the watches showed the two decides. */
 export function startedAfter({ pod, createdSeenAt = -Infinity }: SeenPod, version: Version, reading: Reading): boolean {
-  const { writtenAt, seenAt } = version;
+  const { writtenAt, thereBy, seenAt } = version;
   const from = readFrom(pod, reading);
-  return from > (writtenAt ?? Infinity) || (from >= (writtenAt ?? 0) && createdSeenAt > seenAt);
+  return from > (writtenAt ?? thereBy ?? Infinity) || (from >= (writtenAt ?? 0) && createdSeenAt > seenAt);
 }
 
 export function startedBefore({ pod: { startedBy }, startSeenAt = Infinity }: SeenPod, version: Version): boolean {

@@ -11,6 +11,8 @@ export interface Version {
   content: Fingerprint | null | undefined;
   /** In epoch seconds, by the API server's clock. Absent for a deletion, and for the removal of a key. */
   writtenAt?: number;
+  /** Stands in for a missing `writtenAt`: it was there by the end of this second, on the same clock. */
+  thereBy?: number;
   /** When this process first saw it, on the monotonic clock. It was there by then. */
   seenAt: number;
   /** It was seen as it came, so it was not there much before `seenAt` either. */
@@ -88,13 +90,15 @@ export class Timeline {
         if (seenAt - (last?.seenAt ?? 0) < KEPT.for) break;
         this.#deleted.delete(each);
       }
-      if (past.length > 0) this.#deleted.set(key(), [{ content: null, seenAt, timely: !afterGap, afterGap }, ...past]);
+      const deletion = { content: null, thereBy: clock.latestServerSecond(), seenAt, timely: !afterGap, afterGap };
+      if (past.length > 0) this.#deleted.set(key(), [deletion, ...past]);
       return;
     }
     const timely = isTimely(after.writtenAt, clock);
     const undated = !timely && past.length > 0 && before !== undefined &&
       (after.writtenAt ?? 0) <= (before.writtenAt ?? 0);
-    const version = { content: undefined, writtenAt: undated ? undefined : after.writtenAt, seenAt, afterGap };
+    const date = undated ? { thereBy: clock.latestServerSecond() } : { writtenAt: after.writtenAt };
+    const version = { content: undefined, ...date, seenAt, afterGap };
     this.#versions.set(after, [{ ...version, timely: timely || (undated && !afterGap) }, ...past]);
   }
 }

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { native, secret } from "../../../support/objects.ts";
 import { timestamp } from "../../../support/pod_model.ts";
 import { deployment, FOLLOW_ALL, reads } from "../../../support/workloads.ts";
-import { DB } from "./fixtures.ts";
+import { DB, HEALTHY, STUCK } from "./fixtures.ts";
 import { World } from "./world.ts";
 
 const SOAK = 30_000;
@@ -296,4 +296,32 @@ Deno.test("a pause-period in one rotation does not stop another that shares a co
   world.write({ token: "two" }, "api");
   await world.run();
   assert.deepEqual(restarted(world), ["only"]);
+});
+
+for (const ownSkew of [0, 30_000, -30_000]) {
+  Deno.test(`the removal of a key, which leaves no time, restarts once if keywake's clock is ${ownSkew} ms off`, async () => {
+    const world = await World.create({ data: { password: "one", spare: "two" }, ownSkew });
+    world.write({ password: "one" });
+    await world.run();
+    assert.equal((await world.wait())[0], "waiting");
+    await world.roll("web-2");
+    assert.deepEqual([world.restarts.length, await world.wait()], [1, ["done"]]);
+  });
+}
+
+Deno.test("an old pod that crashes just after a change, and starts again in the rollout, earns no second restart", async () => {
+  const world = await World.create();
+  world.write({ password: "two" });
+  await world.reconcile();
+  world.patch("web", { status: STUCK });
+  await world.pass(1000);
+  world.onPod("web-1", (pod) => pod.crash(world.now));
+  await world.run(3000);
+  world.start("web-1");
+  await world.run();
+  assert.deepEqual([world.restarts.length, (await world.wait())[0]], [1, "waiting"]);
+
+  world.patch("web", { status: HEALTHY });
+  await world.run(120_000);
+  assert.match(world.restarts[1], /its rollout is over, and pod web-1 still runs/);
 });

@@ -9,6 +9,7 @@ import { deployment, reads } from "../../../support/workloads.ts";
 import { DB, HEALTHY, writtenBy } from "./fixtures.ts";
 
 const SETTINGS = { restarts: "enforce", restartDebounce: 0, compat: new Set(["reloader"]) };
+const DEFAULTS = { skew: 0, ownSkew: 0, containers: 1, annotations: {}, manager: "ci" };
 const keySecret = (key) => ({
   kind: "Secret",
   metadata: { namespace: "keywake", name: "keywake-hmac-key" },
@@ -32,10 +33,10 @@ export class World {
 
   /**
    * `apps` has the arguments of `deploy` by name. With `started`, each has one pod. A leader has recorded their baselines
-   * for the Secret `db`, which is a minute old. `skew` is that of the node's clock.
+   * for the Secret `db`, which is a minute old. `skew` is that of the node's clock, and `ownSkew` that of keywake's.
    */
   static async create({ apps = { web: [reads.all(DB)] }, data = { password: "one" }, started = true, ...more } = {}) {
-    const world = Object.assign(new World(), { skew: 0, containers: 1, annotations: {}, manager: "ci", ...more });
+    const world = Object.assign(new World(), { ...DEFAULTS, ...more });
     world.#put(keySecret("a key that is long enough"));
     if (data) world.write(data);
     await world.pass(5000);
@@ -180,9 +181,11 @@ export class World {
     this.patch(object.name, { metadata: patch.metadata, ...patch.spec && { spec: patch.spec } });
   }
 
-  #process() {
-    const objects = [...this.#objects.values()];
-    return loadReconciler(workload, { objects, settings: SETTINGS, elapsed: this.#elapsed, isReported: true });
+  async #process() {
+    const [objects, elapsed] = [[...this.#objects.values()], this.#elapsed + this.ownSkew];
+    const process = await loadReconciler(workload, { objects, settings: SETTINGS, elapsed, isReported: true });
+    process.clock.heardServer(new Date(this.now).toUTCString(), process.clock.monotonic());
+    return process;
   }
 
   #report(name) {
