@@ -84,7 +84,7 @@ async function runSeed(seed) {
     while (chosen.length > 0) {
       const [name] = chosen.splice(dice.below(chosen.length), 1);
       model.tell(`FAULT: ${name}`);
-      await FAULTS[name]({ ...stage, dice: diceFor(`${seed} ${name}`), edits, rotate });
+      await FAULTS[name]({ ...stage, model, dice: diceFor(`${seed} ${name}`), edits, rotate });
     }
     await waits.stop();
     await edits();

@@ -24,6 +24,11 @@ export class Causes {
     return () => write.until = performance.now();
   }
 
+  /** keywake hears only now of the writes since that time. If two share a second, it dates the later one by that. */
+  heardLate(since) {
+    for (const write of this.#writes) if (write.from >= since) write.until = Math.max(write.until, performance.now());
+  }
+
   /** Pays for a restart that is not yet in `workload.restarts`, and says whether there was a cause. */
   spend() {
     const { containers, restarts } = this.#workload;

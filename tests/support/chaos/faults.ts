@@ -104,7 +104,8 @@ export const FAULTS = {
     await rotate();
     await cluster.restartApiServer();
   },
-  "history compacted while the watches are deaf": async ({ cluster, proxy, edits, waits }) => {
+  "history compacted while the watches are deaf": async ({ cluster, proxy, edits, waits, model }) => {
+    const began = performance.now();
     // A wait lists afresh, after which no watch would ask for the history that is gone.
     await waits.stop();
     const { promise: compacted, resolve } = Promise.withResolvers();
@@ -130,6 +131,7 @@ export const FAULTS = {
     await cluster.restartApiServer();
     resolve();
     await bitten("410", () => expired);
+    model.heardLate(began);
     held.remove();
     waits.start();
   },

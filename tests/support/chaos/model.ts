@@ -77,6 +77,15 @@ export class Model {
     }
   }
 
+  heardLate(since) {
+    for (const causes of this.#causes.values()) causes.heardLate(since);
+  }
+
+  /** A user is about to write into a copy. */
+  editsCopy(copy) {
+    for (const each of this.workloads) if (placeOf(each.input) === placeOf(copy)) each.editedAt = performance.now();
+  }
+
   oweNothing() {
     for (const causes of this.#causes.values()) causes.clear();
   }
@@ -108,15 +117,17 @@ export class Model {
 
   #restarted(workload, { generation, annotations }) {
     const { name, source, restarts } = workload;
-    const excused = JSON.parse(annotations[BASELINE]).restart?.wasUnhealthy;
+    const { wasUnhealthy: excused, holding } = JSON.parse(annotations[BASELINE]).restart ?? {};
+    // A deleted source's stages do not apply to what a user has written into its copy.
+    const unstaged = !holding && Math.min(workload.editedAt, source.deletedAt) > (restarts.at(-1)?.at ?? 0);
     this.tell(`keywake restarts ${name}${excused ? ", as unhealthy before" : ""}`);
     if (!this.#causes.get(workload).spend()) this.#violated(`${name} was restarted without a cause`);
     if (excused && !hasAiled(workload)) this.#violated(`${name} was called unhealthy before, but was not`);
     // One that is down already, as after a deploy onto a wrong value, has nothing to lose.
     const wasUp = workload.wasHealthy();
-    restarts.push({ at: performance.now(), generation, excused, undone: false });
+    restarts.push({ at: performance.now(), generation, excused, unstaged, undone: false });
     const inSlots = this.workloads.filter((each) => each.source === source && holdsSlot(each));
-    if (wasUp && inSlots.length > source.batch) {
+    if (wasUp && !unstaged && inSlots.length > source.batch) {
       this.#violated(`${inSlots.map(({ name }) => name)} were restarting at once`);
     }
   }
@@ -192,7 +203,7 @@ function hasAiled(workload) {
 function holdsSlot(workload) {
   const { restarts, pods, source } = workload;
   const restart = restarts.at(-1);
-  if (!restart || restart.excused) return false;
+  if (!restart || restart.excused || restart.unstaged) return false;
   if (healthSinceRollout(workload).length === 0) return true;
   const values = source.valuesBetween(restart.at, Infinity).map(({ value }) => value);
   return restart.undone &&

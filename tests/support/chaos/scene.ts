@@ -88,7 +88,11 @@ export class Scene {
       "change the ConfigMap": () => change(this.sources[1], { mode: this.#value() }),
       "take the ConfigMap's value back": () => change(this.sources[1], JSON.parse(valueBefore(this.sources[1]))),
       "touch a source": () => admin.label(dice.pick([db, settings]), { touched: `${dice.below(1000)}` }),
-      "create the Secret anew": () => admin.delete(db).then(() => this.#createDb()),
+      "create the Secret anew": async () => {
+        this.sources[0].deletedAt = performance.now();
+        await admin.delete(db);
+        await this.#createDb();
+      },
       "change the targets": () => admin.annotate(settings, this.#settingsAnnotations()),
       "relabel a namespace": () => admin.label(ref("Namespace", tenant), { [this.prefix]: dice.pick(["a", "b"]) }),
       "add a namespace": () => this.#addTenant(),
@@ -101,6 +105,7 @@ export class Scene {
       "delete a copy": () => admin.delete(copy),
       "edit a copy": () => {
         const data = { [dice.pick(["password", "mode", "extra"])]: this.#value() };
+        model.editsCopy(copy);
         return model.writeData(copy, data, () => admin.patch(copy, { data }));
       },
       "annotate a workload": () => workload.patch({ metadata: { annotations: { note: `${dice.below(1000)}` } } }),

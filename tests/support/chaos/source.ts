@@ -2,6 +2,7 @@
 export class Source {
   /** `{ value, from, until }`. They overlap while a write is on its way. */
   values = [];
+  deletedAt = 0;
 
   /** Consumers read `key`, or else all keys. `soak` is in milliseconds, and waits are for `namespaces` or all. */
   constructor(ref, { key, batch = Infinity, soak = 0, namespaces } = {}) {

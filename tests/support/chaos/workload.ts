@@ -15,7 +15,9 @@ export class Workload {
   containers = [];
   /** `{ at, generation, healthy }`, where healthy means that all replicas of the latest template are ready. */
   health = [];
-  /** keywake's restarts: `{ at, generation, excused, undone }`. */
+  /** When a user last wrote into the copy that it reads. */
+  editedAt = 0;
+  /** keywake's restarts: `{ at, generation, excused, unstaged, undone }`. */
   restarts = [];
   /** How many of the next restarts the Deployment's owner undoes. */
   undoes = 0;
