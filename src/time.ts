@@ -25,7 +25,7 @@ export class Clock {
 
   /** Calls `fire` after the delay, unless the returned function is called first. */
   after(milliseconds: number, fire: () => void): () => void {
-    const timer = setTimeout(fire, milliseconds);
+    const timer = setTimeout(fire, Math.max(0, milliseconds));
     return () => clearTimeout(timer);
   }
 
@@ -39,7 +39,7 @@ export class Clock {
   /** Resolves as soon as the work settles or the time is up, and says whether the work came first. */
   settlesWithin(milliseconds: number, work: Promise<unknown>): Promise<boolean> {
     return new Promise((resolve) => {
-      const cancel = this.after(Math.max(0, milliseconds), () => resolve(false));
+      const cancel = this.after(milliseconds, () => resolve(false));
       void Promise.allSettled([work]).then(() => (cancel(), resolve(true)));
     });
   }

@@ -12,7 +12,7 @@ const LEADING = new AbortController().signal;
  * `put` and `remove` change the server and the cache, and `server` can be changed behind the cache's back.
  */
 export async function loadReconciler(definition, options = {}) {
-  const { objects = [], settings = {}, context = {}, elapsed = 0, isReported = false } = options;
+  const { objects = [], settings = {}, context = {}, elapsed = 0, isReported = false, latestVersion } = options;
   const idOf = (kind, namespace = "", name) => `${kind}/${namespace}/${name}`;
   const server = new Map();
   const reads = [];
@@ -35,6 +35,7 @@ export async function loadReconciler(definition, options = {}) {
       for (const object of server.values()) if (object.kind === kind.kind) each(object);
       return Promise.resolve(`${version}`);
     },
+    latestVersion: () => Promise.resolve(latestVersion?.() ?? `${version}`),
     watch: () => Promise.resolve(new ReadableStream()),
   };
   const all = { controllers: [definition.name], compat: new Set(), systemNamespace: "keywake", ...settings };

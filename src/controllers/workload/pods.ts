@@ -33,10 +33,11 @@ export class Pods {
       if (after?.owner === undefined) return;
       const same = before?.metadata.uid === after.metadata.uid ? before : undefined;
       const earlier = same && this.#sightings.get(same);
-      const isNew = !same && this.informer.streaming && isTimely(after.createdAt, clock);
+      const isNew = !same && this.informer.streaming;
       const hadStarted = same?.startedBy !== undefined && same.restarts === after.restarts;
       this.#sightings.set(after, {
-        createdSeenAt: isNew ? clock.monotonic() : earlier?.createdSeenAt,
+        createdSeenAt: isNew && isTimely(after.createdAt, clock) ? clock.monotonic() : earlier?.createdSeenAt,
+        firstVersion: isNew ? after.metadata.resourceVersion : earlier?.firstVersion,
         startSeenAt: hadStarted ? earlier?.startSeenAt : clock.monotonic(),
       });
     });
@@ -60,8 +61,8 @@ export class Pods {
   running(ref: Ref, history: History | undefined): SeenPod[] | undefined {
     if (!this.informer.inScope(ref.namespace)) return undefined;
     return this.of(ref).filter(({ ended }) => !ended).map((pod) => {
-      const { createdSeenAt = history?.createdSeenAt, startSeenAt } = history && this.#sightings.get(pod) || {};
-      return { pod, createdSeenAt, startSeenAt };
+      const { createdSeenAt = history?.createdSeenAt, ...rest } = history && this.#sightings.get(pod) || {};
+      return { pod, createdSeenAt, ...rest };
     }).sort((a, b) => a.pod.metadata.name < b.pod.metadata.name ? -1 : 1);
   }
 

@@ -3,6 +3,7 @@ import type { BaselineEntry } from "../../api/annotations/restart.ts";
 import { readingsOf } from "../../api/kinds/pod_template.ts";
 import { mayHoldValues, type Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
+import { isNewer } from "../../api/object.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { isObserved } from "./health.ts";
@@ -16,6 +17,8 @@ export interface SeenPod {
   pod: Pod;
   /** When the watch showed that it, or its workload, had just been created. */
   createdSeenAt?: number;
+  /** The `resourceVersion` of its creation, if the watch showed that. */
+  firstVersion?: string;
   /** When its containers were first seen to have started. */
   startSeenAt?: number;
 }
@@ -33,11 +36,15 @@ export function readFrom(pod: Pod, { byEnvironment }: Reading): number {
   return byEnvironment ? pod.startedFrom : pod.createdAt;
 }
 
-/** The API server's timestamps count whole seconds. Within one, the order in which the watches showed the two decides. */
-export function startedAfter({ pod, createdSeenAt = -Infinity }: SeenPod, version: Version, reading: Reading): boolean {
-  const { writtenAt, thereBy, seenAt } = version;
+/** The API server's timestamps count whole seconds. Within one, the version's mark decides, or else the watches' order. */
+export function startedAfter(seen: SeenPod, version: Version, reading: Reading): boolean {
+  const { pod, createdSeenAt = -Infinity, firstVersion } = seen;
+  const { writtenAt, thereBy, seenAt, mark } = version;
   const from = readFrom(pod, reading);
-  return from > (writtenAt ?? thereBy ?? Infinity) || (from >= (writtenAt ?? 0) && createdSeenAt > seenAt);
+  const isYounger = mark
+    ? Boolean(firstVersion && mark.version && isNewer(firstVersion, mark.version))
+    : createdSeenAt > seenAt;
+  return from > (writtenAt ?? thereBy ?? Infinity) || (from >= (writtenAt ?? 0) && isYounger);
 }
 
 export function startedBefore({ pod: { startedBy }, startSeenAt = Infinity }: SeenPod, version: Version): boolean {

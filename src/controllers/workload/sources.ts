@@ -40,9 +40,12 @@ export class Sources {
     const object = this.lineage.find(ref);
     if (object === undefined) return undefined;
     const content = await this.content({ ref, object });
+    const versions = this.#timeline.of(object, content, remembered);
+    // A restart that overtook the mark would make pods that cannot be told from older ones.
+    await versions[0].mark?.pending;
     return {
       content,
-      versions: this.#timeline.of(object, content, remembered),
+      versions,
       uid: object.metadata.uid,
       resourceVersion: object.metadata.resourceVersion,
       createdAt: secondOf(object.metadata.creationTimestamp) ?? 0,

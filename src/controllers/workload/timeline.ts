@@ -1,9 +1,11 @@
+import { POD } from "../../api/kinds/pods.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, refTo } from "../../api/ref.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Context } from "../../runtime/reconciler.ts";
 import type { Clock } from "../../time.ts";
+import { type PodMark, PodMarks } from "./pod_marks.ts";
 
 /** One version of a Secret or ConfigMap. */
 export interface Version {
@@ -17,6 +19,8 @@ export interface Version {
   seenAt: number;
   /** It was seen as it came, so it was not there much before `seenAt` either. */
   timely?: boolean;
+  /** Taken as it was seen, if it replaced a known version. */
+  mark?: PodMark;
   /** It came by a list or a read, which may have skipped versions. */
   afterGap?: boolean;
 }
@@ -47,8 +51,10 @@ export class Timeline {
   readonly #deleted = new Map<string, Version[]>();
   /** An object without an entry was there by this time. */
   #horizon = -Infinity;
+  readonly #marks: PodMarks;
 
   constructor(private readonly context: Context, informers: Informer[], private readonly isNeeded: () => boolean) {
+    this.#marks = new PodMarks(context.informers.of(POD), context.clock);
     for (const informer of informers) informer.store.subscribe((before, after) => this.#saw(informer, before, after));
   }
 
@@ -85,12 +91,20 @@ export class Timeline {
       at < KEPT.least || (at < KEPT.most && seenAt - (past[at - 1]?.seenAt ?? 0) < KEPT.for)
     );
 
+    const mark = past.length > 0 ? this.#marks.take() : undefined;
     if (after === undefined) {
       for (const [each, [last]] of this.#deleted) {
         if (seenAt - (last?.seenAt ?? 0) < KEPT.for) break;
         this.#deleted.delete(each);
       }
-      const deletion = { content: null, thereBy: clock.latestServerSecond(), seenAt, timely: !afterGap, afterGap };
+      const deletion = {
+        content: null,
+        thereBy: clock.latestServerSecond(),
+        seenAt,
+        mark,
+        timely: !afterGap,
+        afterGap,
+      };
       if (past.length > 0) this.#deleted.set(key(), [deletion, ...past]);
       return;
     }
@@ -98,7 +112,7 @@ export class Timeline {
     const undated = !timely && past.length > 0 && before !== undefined &&
       (after.writtenAt ?? 0) <= (before.writtenAt ?? 0);
     const date = undated ? { thereBy: clock.latestServerSecond() } : { writtenAt: after.writtenAt };
-    const version = { content: undefined, ...date, seenAt, afterGap };
+    const version = { content: undefined, ...date, seenAt, mark, afterGap };
     this.#versions.set(after, [{ ...version, timely: timely || (undated && !afterGap) }, ...past]);
   }
 }

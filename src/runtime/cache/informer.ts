@@ -109,6 +109,12 @@ export class Informer<T extends KubeObject = KubeObject> {
     await Promise.all(this.watchers.filter(({ status }) => status === "synced").map((watcher) => watcher.relist()));
   }
 
+  /** The version up to which the API server has sent this kind to its watchers, however far this one lags. */
+  async deliveredVersion(): Promise<string | undefined> {
+    const source = this.watchers.find(({ status }) => status === "synced")?.source;
+    return source && await source.api.latestVersion(this.kind, { namespace: source.namespace, cached: true });
+  }
+
   /** Drops all that is cached and lists afresh. Not even an unchanged version vouches for an object after a rewind. */
   reset(): void {
     this.#afterRewind = true;

@@ -108,6 +108,9 @@ export const FAULTS = {
     const began = performance.now();
     // A wait lists afresh, after which no watch would ask for the history that is gone.
     await waits.stop();
+    // Nor would one that an earlier fault has broken, since it lists too.
+    const since = proxy.record();
+    await bitten("two watch cycles", () => since({ verb: "watch", resource: "secrets" }).length >= 4);
     const { promise: compacted, resolve } = Promise.withResolvers();
     let expired = false;
     const transform = (chunk, output) => {

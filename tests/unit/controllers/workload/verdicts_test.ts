@@ -325,3 +325,20 @@ Deno.test("an old pod that crashes just after a change, and starts again in the 
   await world.run(120_000);
   assert.match(world.restarts[1], /its rollout is over, and pod web-1 still runs/);
 });
+
+for (const [when, answer, restarts] of [["before", "waiting", 1], ["after", "done", 0]]) {
+  Deno.test(`a deploy's pod that starts just ${when} a change, and is seen after it, leaves the wait ${answer}`, async () => {
+    const world = await World.create();
+    await world.whilePodsLag(async () => {
+      if (when === "before") world.start("web-2");
+      await world.pass(300);
+      world.write({ password: "two" });
+      await world.pass(300);
+      if (when === "after") world.start("web-2");
+    });
+    world.patch("web", { spec: { template: { metadata: { annotations: { release: "2" } } } } });
+    world.remove("web-1");
+    await world.run(120_000);
+    assert.deepEqual([(await world.wait())[0], world.restarts.length], [answer, restarts]);
+  });
+}

@@ -30,6 +30,7 @@ export class World {
   #elapsed = 0;
   #version = 0;
   #leader;
+  #undelivered;
 
   /**
    * `apps` has the arguments of `deploy` by name. With `started`, each has one pod. A leader has recorded their baselines
@@ -77,6 +78,14 @@ export class World {
 
   stop() {
     this.#leader = undefined;
+  }
+
+  /** The leader's watch of pods shows what `act` does to them only afterwards. */
+  async whilePodsLag(act) {
+    this.#undelivered = [];
+    await act();
+    for (const pod of this.#undelivered) this.#leader.stream(pod);
+    this.#undelivered = undefined;
   }
 
   replaceKey() {
@@ -183,7 +192,14 @@ export class World {
 
   async #process() {
     const [objects, elapsed] = [[...this.#objects.values()], this.#elapsed + this.ownSkew];
-    const process = await loadReconciler(workload, { objects, settings: SETTINGS, elapsed, isReported: true });
+    const latestVersion = () => `${this.#version}`;
+    const process = await loadReconciler(workload, {
+      objects,
+      settings: SETTINGS,
+      elapsed,
+      isReported: true,
+      latestVersion,
+    });
     process.clock.heardServer(new Date(this.now).toUTCString(), process.clock.monotonic());
     return process;
   }
@@ -201,7 +217,8 @@ export class World {
     const { creationTimestamp = timestamp(this.now) } = this.#objects.get(metadata.name)?.metadata ?? {};
     const object = { ...rest, metadata: { creationTimestamp, ...metadata, resourceVersion: `${++this.#version}` } };
     this.#objects.set(metadata.name, object);
-    this.#leader?.stream(object);
+    if (object.kind === "Pod" && this.#undelivered) this.#undelivered.push(object);
+    else this.#leader?.stream(object);
   }
 }
 
