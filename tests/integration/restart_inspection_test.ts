@@ -77,7 +77,9 @@ test("a pod with the workload's labels and another owner does not count", async 
 });
 
 test("a missing object or key is named, unless it is optional", async () => {
-  const { a, db, kubelet } = await withSecret();
+  // A pod cannot start before its volume can be mounted.
+  const decide = (values, { metadata }) => metadata.name.startsWith("no-item") ? "starting" : crashOnWrongValue(values);
+  const { a, db, kubelet } = await withSecret(decide);
   const app = configMap(a, "app", { mode: "fast" });
   const fleet = await given(
     deployment(a, "no-object", reads.key(app, "mode")),
@@ -94,6 +96,7 @@ test("a missing object or key is named, unless it is optional", async () => {
   await expectVerdicts({ Blocked: 3, Current: 1 });
   await admin.create(app);
   await admin.patch(db, { data: { "token": "t", "tls.crt": "c" } });
+  await operator.settled();
   for (const workload of fleet.workloads) await kubelet.mark(workload, "ready");
   await expectVerdicts({ Current: 4 });
   await fleet.expectRollouts({});

@@ -94,14 +94,16 @@ test("after= waits for other content, and not for an edit of metadata, with or w
   let early;
   const waiting = waitFor(leader, db, `wait=90s&${after}`).then((reply) => early = reply);
   await patiently(() => made({ verb: "get", namespace: a, name: "db", status: 200 }).length >= 2);
-  await leader.settled();
+  // Once a later wait has looked at the content, so has this one.
+  const hasNoNewContent = async () => {
+    const reply = await waitFor(leader, db, `wait=1s&${after}`);
+    assert.deepEqual(outcome(reply), [504, "db Pending NoNewContent"]);
+  };
+  await patiently(hasNoNewContent);
   await admin.label(db, { edited: "yes" });
   await patiently(() => compacted.hits > 0);
   compacted.remove();
-  await patiently(async () => {
-    const reply = await waitFor(leader, db, `wait=1s&${after}`);
-    assert.deepEqual(outcome(reply), [504, "db Pending NoNewContent"]);
-  });
+  await patiently(hasNoNewContent);
   assert.equal(early, undefined);
 
   const newcomer = secret(a, "late", { password: "s3cr3t" }, { annotations: native({ "mirror-to": b }) });

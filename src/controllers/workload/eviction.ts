@@ -75,6 +75,9 @@ export function withEviction(
   const soak = Math.max(...dependencies.map(({ soak }) => soak));
   const doubts = pods.filter((pod) => pod.restarts > 0 && missedBy(pod).length === 0)
     .map(({ startedBy = 0 }) => (startedBy + 1) * 1000 + soak - now).filter((left) => left > 0);
+  // A replacement that starts within the second of the change could not be told from an old pod.
+  const restOfSecond = missedBy(first).map((id) => ((drift.present[id]?.since ?? 0) + 1) * 1000 - now);
+  doubts.push(...restOfSecond.filter((left) => left > 0 && left <= 1000));
   const pod = doubts.length > 0 ? undefined : nextToEvict(workload, all.filter(({ ended }) => !ended), old);
   const message = "Its pods are evicted one at a time, as its PodDisruptionBudget allows, and " +
     `${old.length} of ${workload.pods.desired} are still old`;

@@ -19,6 +19,8 @@ export interface SeenPod {
   createdSeenAt?: number;
   /** The `resourceVersion` of its creation, if the watch showed that. */
   firstVersion?: string;
+  /** When keywake made the restart that it comes from. */
+  stampedAt?: number;
   /** When its containers were first seen to have started. */
   startSeenAt?: number;
 }
@@ -36,15 +38,15 @@ export function readFrom(pod: Pod, { byEnvironment }: Reading): number {
   return byEnvironment ? pod.startedFrom : pod.createdAt;
 }
 
-/** The API server's timestamps count whole seconds. Within one, the version's mark decides, or else the watches' order. */
+/** The API server's timestamps count whole seconds. Within one, a restart's stamp or the version's mark decides. */
 export function startedAfter(seen: SeenPod, version: Version, reading: Reading): boolean {
-  const { pod, createdSeenAt = -Infinity, firstVersion } = seen;
+  const { pod, createdSeenAt = -Infinity, firstVersion, stampedAt = -Infinity } = seen;
   const { writtenAt, thereBy, seenAt, mark } = version;
   const from = readFrom(pod, reading);
   const isYounger = mark
     ? Boolean(firstVersion && mark.version && isNewer(firstVersion, mark.version))
     : createdSeenAt > seenAt;
-  return from > (writtenAt ?? thereBy ?? Infinity) || (from >= (writtenAt ?? 0) && isYounger);
+  return from > (writtenAt ?? thereBy ?? Infinity) || (from >= (writtenAt ?? 0) && (isYounger || stampedAt > seenAt));
 }
 
 export function startedBefore({ pod: { startedBy }, startSeenAt = Infinity }: SeenPod, version: Version): boolean {

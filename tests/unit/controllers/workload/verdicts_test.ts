@@ -342,3 +342,15 @@ for (const [when, answer, restarts] of [["before", "waiting", 1], ["after", "don
     assert.deepEqual([(await world.wait())[0], world.restarts.length], [answer, restarts]);
   });
 }
+
+Deno.test("a restart's pod is proven by its stamp, if it starts within the second and no version could be read", async () => {
+  const world = await World.create();
+  world.hidesVersion = true;
+  world.write({ password: "two" });
+  await world.pass(10);
+  await world.reconcile();
+  world.start("web-2");
+  world.remove("web-1");
+  await world.run();
+  assert.deepEqual([await world.wait(), world.restarts.length], [["done"], 1]);
+});

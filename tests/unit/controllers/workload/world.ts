@@ -26,6 +26,8 @@ export class World {
   pods = new Map();
   /** For each pod, the values that its running containers held at its last report. */
   reported = new Map();
+  /** Makes reads of the latest version fail. */
+  hidesVersion = false;
   #objects = new Map();
   #elapsed = 0;
   #version = 0;
@@ -192,7 +194,7 @@ export class World {
 
   async #process() {
     const [objects, elapsed] = [[...this.#objects.values()], this.#elapsed + this.ownSkew];
-    const latestVersion = () => `${this.#version}`;
+    const latestVersion = () => this.hidesVersion ? Promise.reject(new Error("injected")) : `${this.#version}`;
     const process = await loadReconciler(workload, {
       objects,
       settings: SETTINGS,
