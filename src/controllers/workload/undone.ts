@@ -18,7 +18,7 @@ export function withUndone(state: WorkloadState, waits: Waits): WorkloadState {
     return state;
   }
   if (state.consumer.rules.evicts) return state;
-  if (drift.changed.length > 0 || !isObserved(workload) || workload.pods.updated < workload.pods.total) return state;
+  if (drift.changed.length > 0 || !isObserved(workload)) return state;
   const missed = dependencies.filter(({ id, unproven, awaitsRepair }) =>
     drift.present[id]?.changed && !awaitsRepair && unproven.some(({ leaving }) => !leaving)
   );
@@ -26,6 +26,10 @@ export function withUndone(state: WorkloadState, waits: Waits): WorkloadState {
   if (missed[0] === undefined || pod === undefined || state.condition.reason?.startsWith("Missing")) return state;
 
   const { at, tries = 0 } = drift.kept.restart ?? {};
+  // A rollout that stood in for the restart may never end, if it has made pods on a wrong value that came before.
+  const toReplace = workload.pods.total - workload.pods.updated;
+  const hasMadeSome = missed[0].unproven.filter(({ leaving }) => !leaving).length > toReplace;
+  if (toReplace > 0 && !(tries === 0 && hasMadeSome)) return state;
   const reverted = tries > 0 && !workload.restartAt && template.annotations[RESTARTED_AT] !== at;
   const left = reverted ? 0 : waits.forOldPod(pod);
   if (left > 0) return { ...state, delays: [...state.delays, left] };
@@ -34,6 +38,8 @@ export function withUndone(state: WorkloadState, waits: Waits): WorkloadState {
   const remains = `pod ${name} still runs on the earlier ${named(missed[0].id)}`;
   const cause = reverted
     ? `its restart of ${at} was undone: ${RESTARTED_AT} was reverted in its pod template, and ${remains}`
+    : toReplace > 0
+    ? `its rollout has made pods on the earlier ${named(missed[0].id)}`
     : `its rollout is over, and ${remains}`;
   if (tries < MOST_TRIES) {
     return { ...state, undone: pod, drift: { ...drift, changed: missed.map(({ id }) => id), cause } };

@@ -17,10 +17,15 @@ export class Causes {
 
   /** A write that may change what the workload reads is on its way. Call the result when it is answered. */
   inputWritten() {
-    const write = { from: performance.now(), until: Infinity };
-    this.#writes.push(write);
     this.#owed++;
     this.#fresh++;
+    return this.inputTouched();
+  }
+
+  /** The same for a write that changes nothing that it reads. Unless keywake sees it come, it cannot know that. */
+  inputTouched() {
+    const write = { from: performance.now(), until: Infinity };
+    this.#writes.push(write);
     return () => write.until = performance.now();
   }
 

@@ -108,9 +108,6 @@ export const FAULTS = {
     const began = performance.now();
     // A wait lists afresh, after which no watch would ask for the history that is gone.
     await waits.stop();
-    // Nor would one that an earlier fault has broken, since it lists too.
-    const since = proxy.record();
-    await bitten("two watch cycles", () => since({ verb: "watch", resource: "secrets" }).length >= 4);
     const { promise: compacted, resolve } = Promise.withResolvers();
     let expired = false;
     const transform = (chunk, output) => {
@@ -132,8 +129,13 @@ export const FAULTS = {
     ]);
     // Until then the API server could answer from its own cache of events.
     await cluster.restartApiServer();
+    const since = proxy.record();
     resolve();
-    await bitten("410", () => expired);
+    // If the restart took long, every watcher has given up, and lists without asking for the history.
+    await bitten(
+      "410 or relist",
+      () => expired || since({ verb: "list", resource: "secrets", status: 200 }).length > 0,
+    );
     model.heardLate(began);
     held.remove();
     waits.start();

@@ -77,6 +77,13 @@ export class Model {
     }
   }
 
+  /** Calls `write`, which changes nothing in `object` that any workload reads. */
+  async touch(object, write) {
+    const answered = this.workloads.filter(({ input }) => placeOf(input) === placeOf(object))
+      .map((workload) => this.#causes.get(workload).inputTouched());
+    await write().finally(() => answered.forEach((note) => note()));
+  }
+
   heardLate(since) {
     for (const causes of this.#causes.values()) causes.heardLate(since);
   }

@@ -14,12 +14,14 @@ export const PLOTS = {
     await until("canary", () => model.workloads.some(failed));
     await waits.askAll(scene.sources[0], { seconds: 4 });
   },
-  "a pod starts on a held value, which is then taken back": async ({ scene, dice }) => {
+  "a pod starts on a held value, which is then taken back": async ({ scene, dice, waits }) => {
     const [source] = scene.sources;
     const workload = dice.pick(scene.consumersOf(source));
     await scene.edit("hold the restarts");
     await scene.edit("rotate the Secret");
     await eventually(async () => await workload.readInput() === source.value, PATIENCE);
+    // A value that keywake had no time to read would leave the pod unproven, and not earn it a restart.
+    await waits.askAll(source, { seconds: 1 });
     await scene.edit(dice.pick(["delete a pod", "restart a container"]), workload);
     await until("start on the held value", () => workload.containers.at(-1).value === source.value);
     await scene.edit("take the Secret's value back");

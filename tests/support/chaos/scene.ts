@@ -76,24 +76,27 @@ export class Scene {
     const change = (source, data) => this.#change(source, data, () => admin.patch(source.ref, { data }));
     const setPassword = (password) => change(this.sources[0], { password });
     const valueBefore = ({ values }) => (values.at(-2) ?? values[0]).value;
+    const touch = (source, patch) => model.touch(source, () => admin.patch(source, patch));
+    const annotate = (source, annotations) => touch(source, { metadata: { annotations } });
     const edits = {
       "rotate the Secret": () => setPassword(this.#value()),
       "rotate it again": () => setPassword(this.#value()),
       "give the Secret a wrong value": () => setPassword(`${this.#value()}-${dice.pick(Object.keys(WRONG_VALUES))}`),
       "take the Secret's value back": () => setPassword(valueBefore(this.sources[0])),
-      "hold the restarts": () => admin.annotate(db, native({ hold: "true" })),
-      "release the restarts": () => admin.annotate(db, native({ hold: null })),
-      "change a key that nobody reads": () => admin.patch(db, { data: { spare: this.#value() } }),
-      "remove that key": () => admin.patch(db, { data: { spare: null } }),
+      "hold the restarts": () => annotate(db, native({ hold: "true" })),
+      "release the restarts": () => annotate(db, native({ hold: null })),
+      "change a key that nobody reads": () => touch(db, { data: { spare: this.#value() } }),
+      "remove that key": () => touch(db, { data: { spare: null } }),
       "change the ConfigMap": () => change(this.sources[1], { mode: this.#value() }),
       "take the ConfigMap's value back": () => change(this.sources[1], JSON.parse(valueBefore(this.sources[1]))),
-      "touch a source": () => admin.label(dice.pick([db, settings]), { touched: `${dice.below(1000)}` }),
+      "touch a source": () =>
+        touch(dice.pick([db, settings]), { metadata: { labels: { touched: `${dice.below(1000)}` } } }),
       "create the Secret anew": async () => {
         this.sources[0].deletedAt = performance.now();
         await admin.delete(db);
         await this.#createDb();
       },
-      "change the targets": () => admin.annotate(settings, this.#settingsAnnotations()),
+      "change the targets": () => annotate(settings, this.#settingsAnnotations()),
       "relabel a namespace": () => admin.label(ref("Namespace", tenant), { [this.prefix]: dice.pick(["a", "b"]) }),
       "add a namespace": () => this.#addTenant(),
       "delete a namespace": () => this.#removeTenant(),

@@ -354,3 +354,20 @@ Deno.test("a restart's pod is proven by its stamp, if it starts within the secon
   await world.run();
   assert.deepEqual([await world.wait(), world.restarts.length], [["done"], 1]);
 });
+
+for (const [value, restarts] of [["an earlier value", 1], ["the present value", 0]]) {
+  Deno.test(`a rollout that stands in for a restart, and hangs with a pod on ${value}, earns ${restarts}`, async () => {
+    const world = await World.create();
+    if (restarts === 1) world.start("web-2");
+    await world.pass(3000);
+    world.write({ password: "two" });
+    await world.pass(3000);
+    world.patch("web", { spec: { template: { metadata: { annotations: { release: "2" } } } } });
+    world.patch("web", { status: STUCK });
+    if (restarts === 0) world.start("web-2");
+    await world.run();
+    assert.deepEqual(world.restarts, []);
+    await world.run(11_000);
+    assert.deepEqual(world.restarts, Array(restarts).fill("web: its rollout has made pods on the earlier Secret db"));
+  });
+}
