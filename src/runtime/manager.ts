@@ -17,6 +17,9 @@ import { EventRecorder } from "./report/events.ts";
 import { Reports } from "./report/reports.ts";
 import type { Change, Result } from "./result.ts";
 
+/** A trigger that follows a write at once can overtake the watch. */
+const WATCH_PATIENCE = 500;
+
 /** The other controllers stop waiting for those that go first once these have recorded nothing for this long. */
 const LONGEST_HEAD_START = 60_000;
 
@@ -148,7 +151,7 @@ export class Manager {
     await this.until(() => informer?.hasSynced ?? true);
     if (!informer?.inScope(namespace)) return undefined;
     const { epoch } = informer;
-    await informer.refresh(namespace, name);
+    await informer.refresh(namespace, name, WATCH_PATIENCE);
     return informer.epoch === epoch ? informer.get(namespace, name) : this.refresh({ kind, namespace, name });
   }
 

@@ -1,11 +1,11 @@
-import type { Baseline } from "../../api/annotations/restart.ts";
+import { type Baseline, RESTARTED_AT } from "../../api/annotations/restart.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import { secondOf } from "../../api/object.ts";
 import type { Consumer } from "../../model/workload/consumer.ts";
 import type { Clock } from "../../time.ts";
 import type { Evidence } from "./baseline.ts";
 import { isObserved } from "./health.ts";
-import { isTimely } from "./timeline.ts";
+import { isTimely, stampedAt } from "./timeline.ts";
 
 /**
  * What the watch has shown of one consumer. These are facts about versions in between, which no later reconcile can
@@ -29,7 +29,10 @@ export class History {
       if (isTimely(secondOf(object.metadata.creationTimestamp), clock)) this.createdSeenAt = now;
     } else if (before && before.template.hash !== after.template.hash) {
       const survivors = hasOldPods(before.workload);
-      this.templateChange = { seenAt: exact ? now : this.#lastSeenAt, survivors, created: false };
+      // keywake's own restart tells its time, however late or by whichever way it is seen. A rollback has an older stamp.
+      const [old = "", stamp = ""] = [before, after].map(({ template }) => template.annotations[RESTARTED_AT]);
+      const seenAt = (stamp > old ? stampedAt(stamp, clock) : undefined) ?? (exact ? now : this.#lastSeenAt);
+      this.templateChange = { seenAt, survivors, created: false };
     } else if (this.templateChange && (rules.hasBaseline || !rules.optedIn)) this.templateChange.created = false;
     this.#lastSeenAt = now;
   }

@@ -5,12 +5,11 @@ import { idOf } from "../../model/workload/consumer.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import type { Context } from "../../runtime/reconciler.ts";
-import type { Clock } from "../../time.ts";
 import { Adoptions } from "./adoptions.ts";
 import type { History } from "./history.ts";
 import { type Environment, selects } from "./inspect.ts";
 import type { SeenPod } from "./proof.ts";
-import { isTimely } from "./timeline.ts";
+import { isTimely, stampedAt } from "./timeline.ts";
 
 /** The caches of Pods, PersistentVolumeClaims and Services, which tell what a workload runs on and why it is not healthy. */
 export class Pods {
@@ -39,7 +38,7 @@ export class Pods {
       this.#sightings.set(after, {
         createdSeenAt: isNew && isTimely(after.createdAt, clock) ? clock.monotonic() : earlier?.createdSeenAt,
         firstVersion: isNew ? after.metadata.resourceVersion : earlier?.firstVersion,
-        stampedAt: same ? earlier?.stampedAt : stampedAt(after, clock),
+        stampedAt: same ? earlier?.stampedAt : stampedAt(after.stamp, clock),
         startSeenAt: hadStarted ? earlier?.startSeenAt : clock.monotonic(),
       });
     });
@@ -81,10 +80,4 @@ export class Pods {
       hasReadyPod: (service) => this.#podsBy(namespace).some(({ metadata }) => selects(service, metadata.labels)),
     };
   }
-}
-
-/** On the monotonic clock. A stamp from the future is another clock's, and tells nothing. */
-function stampedAt({ stamp = "" }: Pod, clock: Clock): number | undefined {
-  const age = clock.now() - Date.parse(stamp);
-  return age >= 0 ? clock.monotonic() - age : undefined;
 }

@@ -40,6 +40,12 @@ export function isTimely(second: number | undefined, clock: Clock): boolean {
   return second !== undefined && Math.abs(clock.now() - second * 1000 - 500) < 500 + LONGEST_LAG;
 }
 
+/** When a restart's stamp was made, on the monotonic clock. One from the future is another clock's, and tells nothing. */
+export function stampedAt(stamp: string | undefined, clock: Clock): number | undefined {
+  const age = stamp === undefined ? NaN : clock.now() - Date.parse(stamp);
+  return age >= 0 ? clock.monotonic() - age : undefined;
+}
+
 /**
  * The versions of Secrets and ConfigMaps that this process has seen come and go. A reconcile sees only the last, but a
  * pod may have started on any. The leader writes what follows from them into baselines and records.

@@ -134,8 +134,11 @@ export class Informer<T extends KubeObject = KubeObject> {
     return rewound;
   }
 
-  /** Brings one object up to date by a live read, which also restores one that the cache lacks by mistake. */
-  refresh(namespace: string, name: string): Promise<void> {
+  /**
+   * Brings one object up to date by a live read, which also restores one that the cache lacks by mistake. The watch gets
+   * `patience` milliseconds to show a newer version first, since only it can tell that no version came in between.
+   */
+  refresh(namespace: string, name: string, patience = 0): Promise<void> {
     const key = namespacedName({ namespace, name });
     return this.#liveReads.run(key, async () => {
       const cached = this.get(namespace, name);
@@ -145,6 +148,10 @@ export class Informer<T extends KubeObject = KubeObject> {
         if (raw === undefined) return cached && this.forget(cached.metadata);
         const live = this.#parse(raw);
         if (cached && this.noticeRewind(cached, live)) return;
+        const { clock } = this.options;
+        const isBehind = () =>
+          isNewer(live.metadata.resourceVersion, (this.get(namespace, name) ?? live).metadata.resourceVersion);
+        for (const end = clock.monotonic() + patience; isBehind() && clock.monotonic() < end;) await clock.sleep(5);
         if (this.#trustedReads.has(key)) this.#apply(live, false);
         else this.assume(raw);
       } finally {

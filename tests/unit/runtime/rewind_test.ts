@@ -66,3 +66,14 @@ Deno.test("after a restore, a cache stays unsynced while lists hold what a read 
   await clock.advance(5000);
   assert.deepEqual([secrets.hasSynced, cached()], [true, "5"]);
 });
+
+Deno.test("a read that has overtaken the watch is cached only once its patience is over", async () => {
+  const { clock, server, secrets, cached } = await watching();
+  server.live = 25;
+  const refreshed = secrets.refresh("a", "db", 500);
+  await clock.advance(400);
+  assert.equal(cached(), "15");
+  await clock.advance(100);
+  await refreshed;
+  assert.equal(cached(), "25");
+});

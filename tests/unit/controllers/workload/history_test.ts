@@ -36,3 +36,16 @@ Deno.test("a new template is dated as early as it can have come, with whether ol
     assert.deepEqual(history.templateChange, { seenAt, survivors, created: false });
   }
 });
+
+Deno.test("keywake's own restart is dated by its stamp, whether the reply or the watch shows it first", () => {
+  const stamped = (at) =>
+    consumerOf(deployment("a", "web", [], undefined, { onTemplate: { "keywake.dev/restarted-at": at } }));
+  const clockAt = (time) => ({ now: () => time, monotonic: () => time });
+  for (const exact of [true, false]) {
+    const history = new History();
+    const [before, after] = [0, 5].map((time) => stamped(new Date(time).toISOString()));
+    history.saw(undefined, before, false, clockAt(1));
+    history.saw(before, after, exact, clockAt(9));
+    assert.equal(history.templateChange.seenAt, 5);
+  }
+});
