@@ -30,7 +30,7 @@ const SPEC = { server: "registry.example.com", credentialsSecretRef: { name: "lo
 
 async function keywake(...args) {
   const command = new Deno.Command(KEYWAKE, {
-    args: [...args, "--kubeconfig", cluster.kubeconfig],
+    args: args.includes("--kubeconfig") ? args : [...args, "--kubeconfig", cluster.kubeconfig],
   });
   const { stdout, stderr } = await command.output();
   return Buffer.concat([stdout, stderr]).toString();
@@ -316,7 +316,10 @@ test("plan and trace follow the credentials through to the ServiceAccounts", asy
   await operator.kill();
   const { a, b, pull } = await declared(spreading);
   await eventually(() => admin.get(account(b, "default")));
-  const plan = await keywake("plan");
+  // Only the planned Secret starts the cache of ServiceAccounts, and the plan has to wait for that.
+  await using proxy = await startProxy(cluster);
+  proxy.delay({ verb: "list", resource: "serviceaccounts" }, 500);
+  const plan = await keywake("plan", "--kubeconfig", proxy.kubeconfig);
   for (
     const line of [
       `Secret ${a}/harbor: from Registry ${a}/harbor`,

@@ -49,7 +49,10 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
   try {
     await startReading(manager);
     manager.lead(new LeaderLease(manager.clock));
-    await manager.until(() => !manager.busy);
+    // A planned change can start a cache, such as that of ServiceAccounts, which then brings more work.
+    const isListing = () =>
+      manager.informers.all().some(({ watchers }) => watchers.some(({ status }) => status === "syncing"));
+    await manager.until(() => !manager.busy && !isListing());
     for (const [key, error] of [...dryRun.unread, ...manager.controllers.flatMap(({ worker }) => [...worker.errors])]) {
       throw new UserError(`Cannot plan for ${key}: ${messageOf(error)}`);
     }
