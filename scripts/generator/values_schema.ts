@@ -1,5 +1,6 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
+import { EVENTS, FORMATS, MOST_DESTINATIONS } from "../../src/api/notifications.ts";
 import type { Flag } from "../../src/cli/flag.ts";
 import { LOG_FLAGS, SETTINGS_FLAGS } from "../../src/cli/flags.ts";
 import { CONTROLLERS } from "../../src/controllers/all.ts";
@@ -55,6 +56,18 @@ export function valuesSchema(): unknown {
     namespaces: v.array(matching(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/)),
     settings: section(Object.fromEntries(FLAGS.map(([key, flag]) => [key, settingOf(flag)]))),
     http: section({ tokenSecret: v.string(), tlsSecret: v.string() }),
+    notifications: section({
+      destinations: v.pipe(
+        v.array(v.strictObject({
+          name: matching(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/),
+          type: v.picklist(FORMATS),
+          secret: matching(/^[a-z0-9][-.a-z0-9]*$/),
+          events: v.optional(v.pipe(v.array(v.picklist(EVENTS)), v.minLength(1))),
+          namespaces: v.optional(v.pipe(v.array(v.string()), v.minLength(1))),
+        })),
+        v.maxLength(MOST_DESTINATIONS),
+      ),
+    }),
     admission: section({
       enabled: v.boolean(),
       validating: v.boolean(),

@@ -1,6 +1,6 @@
 import { PREFIX } from "../api/annotations/field.ts";
 import { type Carrier, checkAnnotations } from "../api/annotations/read.ts";
-import type { ValidationIssue } from "../api/issue.ts";
+import { invalid, type ValidationIssue } from "../api/issue.ts";
 import { type Kind, transform } from "../api/kind.ts";
 import { CERTIFICATE } from "../api/kinds/certificate.ts";
 import { DATA_KINDS, NAMESPACE, SERVICE_ACCOUNT } from "../api/kinds/core.ts";
@@ -11,6 +11,7 @@ import { serves, type Settings } from "../api/settings.ts";
 import { hasAttachTo, typeIssues } from "../model/attach.ts";
 import { desiredAnnotations } from "../model/certificate.ts";
 import { parsePolicy } from "../model/mirror/policy.ts";
+import { readStaging } from "../model/workload/rollout_policy.ts";
 import { readRules, type Templated } from "../model/workload/rules.ts";
 import type { AdmissionRequest, AdmissionResult, Submitted } from "./review.ts";
 
@@ -30,7 +31,11 @@ export const SUBJECTS: readonly Subject[] = [
     issues(raw, { compat }) {
       const object = transform(kind, raw);
       const type = typeof raw.type === "string" ? raw.type : undefined;
-      return [...parsePolicy(object.metadata, compat).issues(), ...hasAttachTo(object) ? typeIssues(type) : []];
+      return [
+        ...parsePolicy(object.metadata, compat).issues(),
+        ...invalid(readStaging(object).problems),
+        ...hasAttachTo(object) ? typeIssues(type) : [],
+      ];
     },
   })),
   ...[...WORKLOAD_KINDS, CRON_JOB, JOB].map((kind: Kind<Templated>): Subject => ({

@@ -1,4 +1,5 @@
 import type { NameFilter } from "./names.ts";
+import type { Destination } from "./notifications.ts";
 
 export const FOREIGN_DIALECTS = ["reflector", "replicator", "reloader", "reflector-certificates"] as const;
 /** `reflector-certificates` is opt-in: a forgotten annotation on a Certificate would start copying a private key. */
@@ -35,6 +36,8 @@ export interface Settings {
   admissionNames?: readonly string[];
   admissionCertLifetime: number;
   resticImage: string;
+  /** Where notifications go. Only `run` has them. */
+  destinations?: readonly Destination[];
 }
 
 export function serves({ namespaces, excludeNamespaces }: Settings, namespace: string): boolean {

@@ -134,6 +134,27 @@ export const HTTP_FLAGS = {
   },
 } satisfies FlagGroup;
 
+export const NOTIFY_FLAGS = {
+  title: "Notifications",
+  flags: {
+    notifyFile: { ...FILE, help: "a YAML file that lists where to send notifications" },
+  },
+} satisfies FlagGroup;
+
+export const NOTIFY_TEST_FLAGS = {
+  title: "Notifications",
+  flags: {
+    destination: { value: "<name>", help: "send to this one only", schema: v.string() },
+  },
+} satisfies FlagGroup;
+
+export const UNDO_FLAGS = {
+  title: "Undoing",
+  flags: {
+    yes: { short: "y", help: "write without asking", schema: boolean },
+  },
+} satisfies FlagGroup;
+
 export const LOG_FLAGS = {
   title: "Logs",
   flags: {
@@ -203,6 +224,7 @@ export const ALL_FLAGS: readonly FlagGroup[] = [
   SETTINGS_FLAGS,
   ELECTION_FLAGS,
   HTTP_FLAGS,
+  NOTIFY_FLAGS,
   LOG_FLAGS,
 ];
 

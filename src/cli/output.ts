@@ -1,4 +1,6 @@
 import { Buffer } from "node:buffer";
+import process from "node:process";
+import { createInterface } from "node:readline";
 
 export interface Output {
   writeOut(text: string): void;
@@ -7,6 +9,8 @@ export interface Output {
   colour?: boolean;
   /** Replaces the progress line; empty text removes it. Absent without a terminal. */
   showProgress?: (text: string) => void;
+  /** Resolves to a line of input, or to nothing if there is none. */
+  ask?(question: string): Promise<string | undefined>;
   exitCode?: number;
 }
 
@@ -16,7 +20,17 @@ export function consoleOutput(): Output {
     writeErr: (text) => console.error("%s", text.trimEnd()),
     colour: Deno.stdout.isTerminal() && !Deno.noColor,
     showProgress: Deno.stderr.isTerminal() ? showProgress : undefined,
+    ask,
   };
+}
+
+/** The question goes to stderr, so that stdout holds the answer alone. */
+async function ask(question: string): Promise<string | undefined> {
+  Deno.stderr.writeSync(Buffer.from(question));
+  for await (const line of createInterface({ input: process.stdin })) {
+    process.stdin.destroy();
+    return line;
+  }
 }
 
 function showProgress(text: string): void {

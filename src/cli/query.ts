@@ -4,14 +4,14 @@ import { CONNECTION_FLAGS, OUTPUT_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import type { Output } from "./output.ts";
 import { type Paint, painter } from "./render/paint.ts";
 
-export interface Invocation extends Pick<Output, "showProgress"> {
+export interface Invocation extends Pick<Output, "showProgress" | "ask"> {
   args: string[];
   given: Given;
   env: Environment;
   paint: Paint;
 }
 
-/** A command that reads the cluster, and prints its answer as text or JSON. */
+/** A command that asks the cluster something, and prints its answer as text or JSON. */
 export interface Query {
   name: string;
   description: string;
@@ -28,9 +28,9 @@ export function addQuery(program: Command, query: Query, env: Environment, outpu
   if (query.takesObject) command.argument("<object...>", "the object, as KIND/NAME");
   const settings = { ...SETTINGS_FLAGS, title: "Behaviour (default: as the installed keywake's)" };
   addFlags(command, [...query.flags ?? [], OUTPUT_FLAGS, CONNECTION_FLAGS, settings]).action(async () => {
-    const [given, { showProgress, colour }] = [command.opts(), output];
+    const [given, { showProgress, ask, colour }] = [command.opts(), output];
     const { output: format } = readFlags(OUTPUT_FLAGS, given, env);
-    const answer = await query.run({ args: command.args, given, env, paint: painter(colour), showProgress })
+    const answer = await query.run({ args: command.args, given, env, paint: painter(colour), showProgress, ask })
       .finally(() => showProgress?.(""));
     output.writeOut(format === "json" ? JSON.stringify(answer.json, undefined, 2) : answer.lines.join("\n"));
     output.exitCode = answer.exitCode;

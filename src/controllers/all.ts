@@ -3,6 +3,7 @@ import { backup } from "./backup/controller.ts";
 import { caInjection } from "./ca_injection/controller.ts";
 import { certificate } from "./cert_manager/controller.ts";
 import { mirror } from "./mirror/controller.ts";
+import { notification } from "./notification/controller.ts";
 import { pullSecret } from "./pull_secret/controller.ts";
 import { registry } from "./registry/controller.ts";
 import { topic } from "./topic/controller.ts";
@@ -19,4 +20,5 @@ export const CONTROLLERS: readonly ControllerDefinition[] = [
   backup,
   caInjection,
   webhookTls,
+  notification,
 ];

@@ -5,18 +5,27 @@ import { ApiError, NetworkError } from "../kube/errors.ts";
 import type { Handler } from "../listener.ts";
 import { getLogger } from "../log.ts";
 import { registry } from "../metrics.ts";
+import { Refusal } from "../query/history.ts";
 import type { Tracer } from "../query/tracer.ts";
+import type { Steerer } from "../rollout/steer.ts";
 import { Stale } from "../runtime/result.ts";
 import { authenticate, type Authenticated, type TokenChecks } from "./auth/authenticate.ts";
 import type { Backend } from "./backend.ts";
 import { HttpError } from "./http_error.ts";
+import { rolloutRoutes } from "./routes/rollout.ts";
 import { traceRoutes } from "./routes/trace.ts";
 import { triggerRoutes } from "./routes/trigger.ts";
 import type { Waiters } from "./waiters.ts";
 
 const log = getLogger("http");
 
-export function createApp(backend: Backend, checks: TokenChecks, tracer: Tracer, waiters: Waiters): Handler {
+export function createApp(
+  backend: Backend,
+  checks: TokenChecks,
+  tracer: Tracer,
+  waiters: Waiters,
+  steerer: Steerer,
+): Handler {
   const app = new Hono<Authenticated>({ strict: false })
     .on("GET", ["/", "/page/:file"], async ({ req }) => (await import("./routes/page.ts")).pageFile(req.path))
     .get("/healthz", (context) => context.json({ status: "ok" }))
@@ -29,7 +38,8 @@ export function createApp(backend: Backend, checks: TokenChecks, tracer: Tracer,
     .get("/openapi.json", async (context) => context.json((await import("./openapi.ts")).openApiDocument()))
     .use("/v1/*", authenticate(checks))
     .route("/", triggerRoutes(backend, tracer, waiters))
-    .route("/", traceRoutes(backend, tracer));
+    .route("/", traceRoutes(backend, tracer))
+    .route("/", rolloutRoutes(backend, tracer, steerer));
 
   app.notFound(({ req }) => {
     const allowed = ["GET", "POST"].filter((method) =>
@@ -51,6 +61,9 @@ export function createApp(backend: Backend, checks: TokenChecks, tracer: Tracer,
 
 function asHttpError(error: Error, path: string): HttpError {
   if (error instanceof HttpError) return error;
+  if (error instanceof Refusal) {
+    return new HttpError(error.reason === "NotASource" ? 400 : 409, error.reason, error.message);
+  }
   if ([ApiError, NetworkError, UserError, Stale].some((type) => error instanceof type)) {
     return new HttpError(503, "Unavailable", `keywake cannot read from the API server: ${error.message}`);
   }

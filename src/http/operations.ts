@@ -1,8 +1,9 @@
 import * as v from "valibot";
 import { LONGEST_NAME } from "../api/names.ts";
-import { message, optional, reason } from "../api/resources/fields.ts";
+import { described, message, optional, reason } from "../api/resources/fields.ts";
 import { boolean } from "../api/values.ts";
 import { WAIT_FIELDS } from "../query/expectation.ts";
+import { HistorySchema, RolloutSchema } from "../query/rotation_schema.ts";
 import { ProgressSchema, RefSchema, StatusSchema, TraceSchema } from "../query/schema.ts";
 import type { QuerySchema } from "./query.ts";
 
@@ -24,6 +25,26 @@ const AcceptedSchema = v.object({
 });
 const UnfinishedSchema = v.object({ ...ErrorSchema.entries, ...ProgressSchema.entries });
 const FOLD_QUERY = v.object({ fold: optional("If true, like objects become one with a count.", boolean) });
+
+const SteeredSchema = v.object({
+  status: v.literal("accepted"),
+  object: RefSchema,
+  changed: described("False if it was so already.", v.boolean()),
+  message,
+});
+
+function steering(verb: string, summary: string) {
+  return {
+    method: "post",
+    path: `/v1/rollout/:kind/:namespace/:name/${verb}`,
+    summary,
+    query: v.object({}),
+    replies: {
+      202: ["The request is stored", SteeredSchema],
+      409: ["It does not apply to this rotation", ErrorSchema],
+    },
+  } satisfies Operation;
+}
 
 /** The API as data: the routes validate with these schemas, and `/openapi.json` is made from them. */
 export const OPERATIONS = {
@@ -86,6 +107,23 @@ export const OPERATIONS = {
     query: FOLD_QUERY,
     replies: { 200: ["The status", StatusSchema] },
   },
+  history: {
+    method: "get",
+    path: "/v1/history/:kind/:namespace/:name",
+    summary: "A source's last 10 rotations",
+    query: v.object({}),
+    replies: { 200: ["The history", HistorySchema] },
+  },
+  rollout: {
+    method: "get",
+    path: "/v1/rollout/:kind/:namespace/:name",
+    summary: "How far a source's present value has come",
+    query: v.object({}),
+    replies: { 200: ["Its rotation, and what is outstanding", RolloutSchema] },
+  },
+  promote: steering("promote", "Send a source's value to every copy and consumer now"),
+  abort: steering("abort", "Reject a source's value, and put the last good one back in its staged copies"),
+  retry: steering("retry", "Try a value again that was rolled back"),
   search: {
     method: "get",
     path: "/v1/search",

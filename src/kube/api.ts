@@ -23,6 +23,8 @@ export type Write =
     patch: Body;
     subresource?: "status";
     anyVersion?: boolean;
+    /** For a write that is a user's and not the operator's. */
+    fieldManager?: string;
   }
   | { verb: "delete"; kind: Kind; preconditions: Preconditions }
   /** A pod's deletion by the Eviction API, which keeps to its PodDisruptionBudget. Only the UID has to match. */

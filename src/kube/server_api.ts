@@ -151,7 +151,10 @@ export class ServerApi implements Api {
     }
     const metadata = { ...write.patch.metadata, ...write.anyVersion ? { uid } : { resourceVersion } };
     const part = write.subresource === undefined ? "" : `/${write.subresource}`;
-    return send("PATCH", `${path}${part}?fieldManager=keywake`, { ...write.patch, metadata });
+    return send("PATCH", `${path}${part}?fieldManager=${write.fieldManager ?? "keywake"}`, {
+      ...write.patch,
+      metadata,
+    });
   }
 
   #path(kind: Kind, namespace?: string, name?: string): string {

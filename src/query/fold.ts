@@ -18,10 +18,10 @@ export function foldItems<T extends Item>(items: T[]): (T & Folded)[] {
 }
 
 /** The items that share each line, the most severe first. A workload that lists its pods keeps a line of its own. */
-function alike<T extends WithPods<Item>>(items: T[]): T[][] {
+function alike<T extends WithPods<Item> & Pick<TraceNode, "exposure">>(items: T[]): T[][] {
   const groups = Map.groupBy(
     items,
-    (item) => item.pods ? item : [item.kind, item.state, item.reason, item.advisory].join(),
+    (item) => item.pods ? item : [item.kind, item.state, item.reason, item.advisory, item.exposure?.message].join(),
   );
   return [...groups.values()].flatMap((group) => {
     const byName = [...Map.groupBy(group, ({ name }) => name).values()].sort((a, b) => b.length - a.length);

@@ -1,7 +1,7 @@
 import { DATA_KINDS } from "../api/kinds/core.ts";
 import type { Ref } from "../api/ref.ts";
 import { type ObjectCondition, STATES, type UnprovenPod } from "../runtime/result.ts";
-import type { Item, TraceNode, WithPods } from "./schema.ts";
+import type { Item, TraceNode } from "./schema.ts";
 
 type Graded = Pick<ObjectCondition, "state" | "advisory" | "message">;
 
@@ -48,7 +48,7 @@ export function mergedPods(conditions: readonly Pick<ObjectCondition, "pods">[])
   return merged.length > 0 ? merged.sort((a, b) => compare(a.name, b.name)) : undefined;
 }
 
-export function* flatten(node: TraceNode): Generator<WithPods<Item>> {
+export function* flatten(node: TraceNode): Generator<TraceNode> {
   yield node;
   for (const dependent of node.dependents) yield* flatten(dependent);
 }

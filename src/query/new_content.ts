@@ -1,6 +1,6 @@
 import { isNewer } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
-import { type Fingerprint, parseContent, sameEntry } from "../runtime/cache/fingerprint.ts";
+import { type Fingerprint, parseContent, sameEntries } from "../runtime/cache/fingerprint.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { holdsData } from "./items.ts";
 
@@ -33,8 +33,6 @@ export class NewContent {
       if (raw !== undefined) this.#old = parseContent(raw).fingerprint;
       this.#askedServer = true;
     }
-    const before = this.#old?.entries;
-    return before?.size !== current.entries.size ||
-      [...current.entries].some(([key, entry]) => !sameEntry(entry, before.get(key)));
+    return this.#old === undefined || !sameEntries(this.#old, current);
   }
 }

@@ -1,8 +1,11 @@
 import type { NameFilter } from "../api/names.ts";
 import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
+import { isHeldBack, isOnTrial, ROLLBACK_FAILED, ROLLED_BACK, ROLLING_BACK } from "../model/staging/conditions.ts";
 import { countOf, isLeftAlone } from "../runtime/result.ts";
 import { gravestBy, holdsData, inOrder } from "./items.ts";
 import type { Item, Progress } from "./schema.ts";
+
+const ROLLBACK_REASONS = [ROLLING_BACK, ROLLED_BACK, ROLLBACK_FAILED];
 
 export interface Expectation {
   /** Advisory items count too. */
@@ -13,7 +16,7 @@ export interface Expectation {
 
 /**
  * Judges the items of one trace, and `doubts` about whether the trace is complete. The status is `blocked` only once no
- * copy is pending, since that copy may bring the corrected value.
+ * copy is pending, since that copy may bring the corrected value, and once a rollback is over.
  */
 export function progressOf(
   root: Ref,
@@ -23,15 +26,19 @@ export function progressOf(
 ): Progress {
   // A problem in the source's own namespace can hide dependents in any other.
   const matters = (item: Item) =>
-    (namespaces?.matches(item.namespace) ?? true) || sameRef(item, root) ||
-    (item.namespace === root.namespace && holdsData(item));
+    sameRef(item, root)
+      ? !(namespaces && holdsData(item) && isOnTrial(item))
+      : (namespaces?.matches(item.namespace) ?? true) ||
+        (item.namespace === root.namespace && holdsData(item) && !isHeldBack(item));
   const items = gravestBy([...traced.filter(matters), ...doubts], keyOf).sort(inOrder);
   const advisories = items.filter(({ advisory }) => advisory !== undefined);
   const counted = items.filter(({ advisory }) => strict || advisory === undefined)
     .map((item): Item => isLeftAlone(item) ? { ...item, state: "Blocked" } : item);
   const outstanding = counted.filter(({ state }) => state !== "Current");
-  const stuck = outstanding.some(({ state }) => state === "Blocked") &&
-    !outstanding.some((item) => item.state === "Pending" && holdsData(item) && !sameRef(item, root));
+  const isMoving = (item: Item) =>
+    item.state === "Pending" && holdsData(item) &&
+    (sameRef(item, root) ? item.reason === ROLLING_BACK : !isHeldBack(item));
+  const stuck = outstanding.some(({ state }) => state === "Blocked") && !outstanding.some(isMoving);
   const status = outstanding.length === 0 ? "done" : stuck ? "blocked" : "waiting";
   return { status, object: root, counts: countOf(counted), outstanding, advisories };
 }
@@ -40,6 +47,8 @@ export function progressOf(
 export function summaryOf({ status, object, counts, outstanding }: Progress): string {
   const tally = `${counts.Current} of ${counts.Current + outstanding.length} objects are current`;
   if (status === "done") return `${describe(object)} has landed: ${tally}`;
+  const rollback = outstanding.find((item) => sameRef(item, object) && ROLLBACK_REASONS.includes(item.reason ?? ""));
+  if (rollback) return `${describe(object)} has not landed. ${rollback.message}`;
   return status === "blocked"
     ? `${describe(object)} is blocked: ${tally}`
     : `Time ran out for ${describe(object)}: ${tally}`;

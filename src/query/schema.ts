@@ -54,13 +54,18 @@ export type Folded = v.InferOutput<typeof FoldedSchema>;
 
 export type WithPods<T> = T & { pods?: UnprovenPod[] };
 
+const ExposureSchema = v.object({ reason: v.picklist(["ReadsSource", "SharesCopy"]), message: v.string() });
+export type Exposure = v.InferOutput<typeof ExposureSchema>;
+
 export interface TraceNode extends WithPods<Folded> {
+  exposure?: Exposure;
   dependents: TraceNode[];
 }
 
 export const TraceNodeSchema: v.GenericSchema<TraceNode> = v.object({
   ...FoldedSchema.entries,
   pods: v.optional(described(v.array(PodSchema), "With pods=true: a workload's pods that are not proven.")),
+  exposure: v.optional(described(ExposureSchema, "Why staged copies cannot shield this reader, and the way out.")),
   dependents: v.array(v.lazy(() => TraceNodeSchema)),
 });
 

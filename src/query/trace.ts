@@ -1,8 +1,10 @@
 import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
+import { isHeldBack } from "../model/staging/conditions.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { countOf, countsInStatus, type ObjectCondition, pending, worst } from "../runtime/result.ts";
 import { unreadKinds } from "./blind_spots.ts";
 import { ConditionReader } from "./conditions.ts";
+import { addExposures } from "./exposure.ts";
 import { flatten, gravest, gravestBy, holdsData, inOrder, itemOf, mergedPods } from "./items.ts";
 import type { Item, Status, Trace, TraceNode } from "./schema.ts";
 import { stalenessOf } from "./staleness.ts";
@@ -28,6 +30,7 @@ export async function trace(manager: Manager, ref: Ref, options: TraceOptions): 
   const sources = await upstream(reader, ref);
   if (object.state === "Current" && !manager.informers.find(ref)) Object.assign(object, itemOf(ref, MISSING));
   if (object.state === "Current" && reader.incomplete) Object.assign(object, itemOf(ref, UNREACHABLE));
+  addExposures(manager, object);
   // Several paths may lead to one object, which counts once.
   const managed = gravestBy(flatten(object), keyOf).filter(({ advisory }) => advisory === undefined);
   return { state: worst(managed), counts: countOf(managed), sources, object, stale: stalenessOf(manager) };
@@ -77,13 +80,15 @@ async function downstream(
           if (link.unshared !== "never") refused.push({ link, source: node });
           continue;
         }
-        const dependent: TraceNode = { ...itemOf(link.object, cause ? behind(cause, link) : link), dependents: [] };
+        // Below a copy that is held back, a staged copy or a consumer that awaits its turn knows best how it stands.
+        const isOwn = !cause || (isHeldBack(cause) && (holdsData(link.object) || link.state !== "Current"));
+        const dependent: TraceNode = { ...itemOf(link.object, isOwn ? link : behind(cause, link)), dependents: [] };
         if (withPods.size > 0) dependent.pods = mergedPods(withPods.get(objectKey(link)) ?? []);
         node.dependents.push(dependent);
         if (link.disconnected || isSeen(keyOf(dependent))) continue;
         seen.add(keyOf(dependent));
         next.push(dependent);
-        if (dependent.state !== "Current" && !dependent.advisory) heldUpBy.set(dependent, cause ?? dependent);
+        if (dependent.state !== "Current" && !dependent.advisory) heldUpBy.set(dependent, isOwn ? dependent : cause);
       }
       node.dependents.sort(inOrder);
     }

@@ -1,8 +1,14 @@
-import { keyOf, type Ref } from "../api/ref.ts";
+import { keyOf, type Ref, sameRef } from "../api/ref.ts";
 import { NetworkError } from "../kube/errors.ts";
+import { isHeldBack } from "../model/staging/conditions.ts";
+import { stagingOf } from "../model/staging/staging.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { SingleFlight } from "../single_flight.ts";
 import { until } from "../time.ts";
+import { historyOf, recordedFor } from "./history.ts";
+import { flatten, holdsData, itemOf } from "./items.ts";
+import { progressOf } from "./progress.ts";
+import type { History, Rollout } from "./rotation_schema.ts";
 import type { Progress, Status, Trace } from "./schema.ts";
 import { search } from "./search.ts";
 import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
@@ -39,6 +45,29 @@ export class Tracer {
     const { manager } = this;
     await manager.synced(signal);
     return search(manager.kinds.map((kind) => [kind.kind, manager.informers.of(kind).store.all()]), text, most);
+  }
+
+  /** Resolves to `undefined` if there is no such source, and no record of one. */
+  history(ref: Ref, signal = NEVER): Promise<History | undefined> {
+    const { manager } = this;
+    return this.#whileSynced(signal, async () => {
+      await manager.refresh(ref);
+      const recorded = await recordedFor(manager, ref);
+      return recorded.source || recorded.rotations[0] ? historyOf(ref, recorded, manager.clock.now()) : undefined;
+    });
+  }
+
+  async rollout(ref: Ref, signal = NEVER): Promise<Rollout | undefined> {
+    const history = await this.history(ref, signal);
+    const found = history && this.manager.informers.find(ref) && await this.trace(ref, {}, signal);
+    if (!history || !found) return undefined;
+    const items = [...flatten(found.object)].map((node) => itemOf(node, node));
+    const { status: _, ...progress } = progressOf(ref, items, {});
+    const source = stagingOf(this.manager)?.find(ref);
+    const stage = source && await stagingOf(this.manager)?.stageOf(source);
+    const heldBack = items.filter((item) => holdsData(item) && isHeldBack(item) && !sameRef(item, ref)).length;
+    const staged = stage && { lastGoodSince: stage.lastGood?.record.since, heldBack };
+    return { ...progress, rotation: history.rotations[0], staged };
   }
 
   wait(ref: Ref, options: WaitOptions): Promise<Progress> {

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { inRepository } from "../support/paths.ts";
 
 /** From the top down, as in docs/architecture.md. Files directly in src/ lie below them all. */
-const LAYERS = ["cli", "http", "admission", "query", "controllers", "model", "runtime", "kube", "api"];
+const LAYERS = ["cli", "http", "admission", "rollout", "query", "controllers", "model", "runtime", "kube", "api"];
 
 const depthOf = (file) => file.includes("/") ? LAYERS.indexOf(file.split("/")[0]) : LAYERS.length;
 const controllerOf = (file) => /^controllers\/(\w+)\//.exec(file)?.[1];

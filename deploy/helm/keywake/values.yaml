@@ -24,6 +24,8 @@ controllers:
   serving-certificate: false
   # It lets keywake create Jobs, and whoever may create its resources read and overwrite their namespace's volumes.
   backup: false
+  # notifications.destinations turns it on.
+  notification: false
 
 # Work in these namespaces only, with Roles and no ClusterRole. They must exist. Empty means the whole cluster.
 namespaces: []
@@ -40,6 +42,15 @@ http:
   tokenSecret: ""
   # A kubernetes.io/tls Secret. With it, keywake serves HTTPS. A renewal needs no restart.
   tlsSecret: ""
+
+# Who is told when a rotation lands, stalls or is rolled back, and when a backup or restore fails. For example:
+#   - name: ops
+#     type: slack                      # or teams, google-chat, webhook
+#     secret: slack-ops                # in the release's namespace; its key "url" holds the URL
+#     events: [stalled, rolled-back]   # default: all
+#     namespaces: [platform, shop-*]   # default: all
+notifications:
+  destinations: []
 
 # Webhooks that catch mistakes at kubectl apply, and give pull Secrets to early Pods. They never block when keywake is down.
 admission:
@@ -104,7 +115,7 @@ networkPolicy:
   enabled: false
   # Who may reach the HTTP port besides the release's own namespace: Prometheus and CI jobs, as NetworkPolicy peers.
   from: []
-  # NetworkPolicy egress rules, which must allow the API server and any Ceph gateway. Empty leaves egress open.
+  # NetworkPolicy egress rules, which must allow the API server, gateways and destinations. Empty leaves egress open.
   egress: []
 
 # These two need the Prometheus Operator's CRDs. `labels` are for its selectors.

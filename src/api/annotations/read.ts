@@ -6,9 +6,11 @@ import { WEBHOOK_FIELDS } from "./ca_bundle.ts";
 import { CERTIFICATE_FIELDS, ISSUED_FIELDS } from "./certificate.ts";
 import { type Fields, isStored, PREFIX } from "./field.ts";
 import { MIRROR_FIELDS, NAMESPACE_FIELDS } from "./mirror.ts";
+import { NOTIFICATION_FIELDS } from "./notification.ts";
 import { ACCOUNT_FIELDS, ATTACH_FIELDS, REGISTRY_FIELDS } from "./pull_secret.ts";
 import { STAGE_FIELDS, WORKLOAD_FIELDS } from "./restart.ts";
 import { ROTATION_FIELDS } from "./rotation.ts";
+import { STAGING_FIELDS } from "./staging.ts";
 
 /** Every `keywake.dev/` annotation, by the kind of object that carries it. */
 export const CARRIERS = {
@@ -16,6 +18,8 @@ export const CARRIERS = {
     ...MIRROR_FIELDS,
     ...STAGE_FIELDS,
     ...ROTATION_FIELDS,
+    ...STAGING_FIELDS,
+    ...NOTIFICATION_FIELDS,
     ...ISSUED_FIELDS,
     ...ATTACH_FIELDS,
     ...REGISTRY_FIELDS,

@@ -6,6 +6,7 @@ import { DATA_KINDS } from "../kinds/core.ts";
 import { filterOf, type NameFilter, requireIncludes, splitList } from "../names.ts";
 import { quote } from "../text.ts";
 import { boolean, integer, oneOf, typed } from "../values.ts";
+import { parseWindow } from "../window.ts";
 import { PREFIX, stored } from "./field.ts";
 
 /** The one thing that keywake writes into a pod template. */
@@ -107,15 +108,19 @@ export const WORKLOAD_FIELDS = {
   "restart-on": typed(parseObjectList),
   "restart-except": typed(parseObjectList),
   "restart-strategy": oneOf(["rollout", "evict"]),
+  "restart-window": typed(parseWindow),
   "rollout-order": integer(-1_000_000, 1_000_000),
   "rollout-skip": boolean,
   "baseline": stored(BaselineSchema),
 };
 
-/** How a source's consumers are restarted. */
+/** How a source's new value reaches its consumers. */
 export const STAGE_FIELDS = {
   "rollout-batch": integer(1, LARGEST_BATCH),
   "rollout-soak": typed(parseDuration),
   "rollout-timeout": v.pipe(typed(parseDuration), v.minValue(1, "it must be longer than 0s")),
+  "rollout-copies": oneOf(["all", "staged"]),
+  "on-failure": oneOf(["hold", "rollback"], { "roll-back": "rollback" }),
+  "restart-window": typed(parseWindow),
   "hold": boolean,
 };

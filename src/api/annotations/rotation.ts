@@ -7,6 +7,17 @@ export const ROTATION = `${PREFIX}rotation`;
 /** A record names at most this many data keys in each of its lists, and this many failed consumers. */
 export const MOST_LISTED = 32;
 
+/** What went wrong in a rotation. */
+const FaultSchema = v.object({
+  at: v.string(),
+  /** The workload or copy at fault, as `Deployment/namespace/name`, and its condition. */
+  object: v.string(),
+  reason: v.string(),
+  message: v.string(),
+});
+
+export type Fault = v.InferOutput<typeof FaultSchema>;
+
 const RotationSchema = v.object({
   v: v.literal(1),
   /** As `Secret/namespace/name`. */
@@ -35,6 +46,26 @@ const RotationSchema = v.object({
   /** Every consumer has had its turn, and some failed on a key that none has proved. */
   unproven: v.optional(v.boolean()),
   ended: v.optional(v.object({ at: v.string(), outcome: v.picklist(["Completed", "Superseded"]) })),
+  /** Every copy has the value too. `leftBehind` names readers that keywake does not restart, or cannot vouch for. */
+  landed: v.optional(v.object({ at: v.string(), leftBehind: v.array(v.string()), moreLeftBehind: v.number() })),
+  /** Its last stall, and whether that is over. */
+  stall: v.optional(v.object({ ...FaultSchema.entries, over: v.optional(v.boolean()) })),
+  /** Staged copies may all have the value, which becomes the last good one. */
+  approved: v.optional(v.boolean()),
+  /** Someone has sent the value past slots and windows, and past the source's `hold` if it had one then. */
+  promoted: v.optional(v.object({ at: v.string(), by: v.string(), pastHold: v.optional(v.boolean()) })),
+  /** Who asked to try the value again, which the rotation before this one rejected. */
+  retriedBy: v.optional(v.string()),
+  /** The value is rejected, for a fault or since someone aborted, and staged copies go back to the last good one. */
+  rollback: v.optional(v.object({
+    at: v.string(),
+    by: v.optional(v.string()),
+    fault: v.optional(FaultSchema),
+    /** When every consumer that had moved was healthy on the last good value. */
+    done: v.optional(v.string()),
+    /** The first consumers that it cannot help, since they read the source itself. */
+    exposed: v.optional(v.array(v.string())),
+  })),
   /** An HMAC of all the rest, and of the ConfigMap's name. */
   seal: v.string(),
 });

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { CONTROLLERS } from "../../controllers/all.ts";
+import { UserError } from "../../errors.ts";
 import { createApp } from "../../http/app.ts";
 import { Reviewer } from "../../http/auth/reviewer.ts";
 import { serve } from "../../http/server.ts";
@@ -8,8 +9,10 @@ import { connect } from "../../kube/connect.ts";
 import type { Listener } from "../../listener.ts";
 import { getLogger } from "../../log.ts";
 import { Tracer } from "../../query/tracer.ts";
+import { steererOf } from "../../rollout/steer.ts";
 import { Replica } from "../../runtime/replica.ts";
 import { VERSION } from "../../version.ts";
+import { readDestinations } from "../destinations.ts";
 import { addFlags, type Environment, type Given, readFlags } from "../flag.ts";
 import { ALL_FLAGS, CONNECTION_FLAGS, ELECTION_FLAGS } from "../flags.ts";
 import { readHttpSetup, triggerHint } from "../http_setup.ts";
@@ -47,6 +50,10 @@ async function run(given: Given, env: Environment): Promise<void> {
   const search = readFlags(CONNECTION_FLAGS, given, env);
   const { leaderElect } = readFlags(ELECTION_FLAGS, given, env);
   const http = await readHttpSetup(given, env, Deno.stderr.isTerminal());
+  const destinations = await readDestinations(given, env);
+  if (destinations?.length && !settingsFor().controllers.includes("notification")) {
+    throw new UserError("--notify-file needs the notification controller; add that to --controllers");
+  }
   startLogging(given, env);
 
   const stopped = stopSignal();
@@ -54,12 +61,13 @@ async function run(given: Given, env: Environment): Promise<void> {
   if (!client) return;
 
   const { server: cluster, podNamespace } = client.connection;
-  const settings = settingsFor(podNamespace);
+  const settings = { ...settingsFor(podNamespace), destinations };
   const controllers = CONTROLLERS.filter(({ name }) => settings.controllers.includes(name));
   const replica = new Replica({ client, settings, controllers, leaderElect });
   const reviewer = settings.namespaces ? undefined : new Reviewer(client);
   const waiters = new Waiters();
-  const app = createApp(replica, { staticTokens: http.staticTokens, reviewer }, new Tracer(replica.manager), waiters);
+  const checks = { staticTokens: http.staticTokens, reviewer };
+  const app = createApp(replica, checks, new Tracer(replica.manager), waiters, steererOf(replica.manager));
   // Listen first, so that a port in use ends the command before it acquires the Lease.
   const server = await serve(app, http.address, http.keyFiles);
   let admission: Listener | undefined;

@@ -23,6 +23,7 @@ const SECTIONS: [title: string, takes: (note: PlanNote) => boolean][] = [
   ["Clashes", ({ reason }) => reason === "NameClash" || reason === "AnnotationClash"],
   ["Blocked", ({ state }) => state === "Blocked"],
   ["Pending", ({ state }) => state === "Pending"],
+  ["Not shielded", ({ reason }) => reason === "ReadsSource" || reason === "SharesCopy"],
   ["Not supported", ({ reason = "" }) => UNSUPPORTED.includes(reason)],
   ["Behaves differently", ({ reason }) => reason === "BehavesDifferently"],
   ["Worth knowing", () => true],

@@ -33,8 +33,9 @@ function podLine({ name, reason, terminating, since }: UnprovenPod, paint: Paint
   return `Pod ${name}  ${paint("yellow", POD_LABELS[reason])} since ${since}${terminating ? " (terminating)" : ""}`;
 }
 
-function branches({ pods = [], dependents }: TraceNode, paint: Paint): string[] {
+function branches({ exposure, pods = [], dependents }: TraceNode, paint: Paint): string[] {
   const blocks = [
+    ...exposure ? [[`${paint("yellow", "Not shielded")}  ${paint("dim", plain(exposure.message))}`]] : [],
     ...pods.map((pod) => [podLine(pod, paint)]),
     ...dependents.map((node) => [line(node, paint), ...branches(node, paint)]),
   ];

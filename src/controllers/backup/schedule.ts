@@ -1,11 +1,9 @@
-import { Cron } from "croner";
+import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import type { BackupConfiguration, ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
+import { parseSchedule, parseTimeZone, type Schedule } from "../../api/schedule.ts";
 import { quote } from "../../api/text.ts";
 import { perObject } from "../../per_object.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-
-/** The first time of a schedule after a given one. */
-type Schedule = (after: number) => number;
 
 const NEVER: Schedule = () => Infinity;
 
@@ -15,27 +13,13 @@ export const scheduleOf = perObject(({ schedule = "", timeZone }: Pick<Configura
 
 function parse(text: string, timezone: string): Schedule | Condition {
   if (text === "") return NEVER;
-  const invalid = (why: string) => blocked("InvalidSpec", `spec.schedule: ${quote(text)} ${why}`);
-  if (/^(CRON_)?TZ=/i.test(text)) return invalid("holds a time zone; give that in spec.timeZone");
-  // With six fields it is unclear whether the first is seconds or the last is years.
-  if (!/^(@\w+|([-\w*?,/#]+\s+){4}[-\w*?,/#]+)$/.test(text) || text.length > 256) {
-    return invalid('is no schedule; give five fields, such as "0 3 * * *" for 03:00 each day, or "@hourly"');
+  if (/^(CRON_)?TZ=/i.test(text)) {
+    return blocked("InvalidSpec", `spec.schedule: ${quote(text)} holds a time zone; give that in spec.timeZone`);
   }
-  try {
-    new Intl.DateTimeFormat("en", { timeZone: timezone });
-  } catch {
-    return blocked("InvalidSpec", `spec.timeZone: ${quote(timezone)} is unknown; give a name such as "Europe/Berlin"`);
-  }
-  try {
-    const pattern = text.toLowerCase().replaceAll("?", "*").replace("@midnight", "@daily");
-    // As a CronJob does, read "5/15" as "5-59/15".
-    const cron = new Cron(pattern, { timezone, sloppyRanges: true });
-    const schedule: Schedule = (after) => cron.nextRun(new Date(after))?.getTime() ?? Infinity;
-    return schedule(0) === Infinity ? invalid("names a day that does not exist") : schedule;
-  } catch (error) {
-    if (!(error instanceof Error)) throw error;
-    return invalid(`is no schedule: ${error.message.replace(/^Cron\w+: /, "")}`);
-  }
+  const issues: ValidationIssue[] = [];
+  const zone = attempt(issues, "invalid", "spec.timeZone", () => parseTimeZone(timezone));
+  const schedule = zone && attempt(issues, "invalid", "spec.schedule", () => parseSchedule(text, zone));
+  return schedule || blocked("InvalidSpec", issues[0]?.message ?? "");
 }
 
 /** When a configuration becomes overdue: its timeout after the first run that was due since the last success. */

@@ -3,38 +3,12 @@ import { dataKindNamed } from "../../api/kinds/core.ts";
 import { describe, keyOf, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import { patchWrite } from "../../kube/api.ts";
-import type { Sync } from "../../model/mirror/assign.ts";
 import { releasedMetadata } from "../../model/mirror/metadata.ts";
 import type { MirrorObject } from "../../model/mirror/policy.ts";
-import { ownedKeys, type SyncContents } from "../../model/mirror/sync.ts";
-import { type Edit, type ManagedMetadata, writesFor } from "../../model/owned_data.ts";
+import { ownedKeys } from "../../model/mirror/sync.ts";
+import { type ManagedMetadata, writesFor } from "../../model/owned_data.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { Change, PlannedWrite } from "../../runtime/result.ts";
-
-export function syncChange(object: Ref, sync: Sync & SyncContents, edit: Edit): Change {
-  const { source, role, namespace, existing } = sync;
-  const { action, set, unset, metadata: { labels } } = edit;
-  const { uid, resourceVersion } = source.object.metadata;
-  const parts = [`from ${describe(source.ref)}`];
-  if (set.length > 0) parts.push(`sets ${listSome(set)}`);
-  if (unset.length > 0) parts.push(`removes ${listSome(unset)}`);
-  const dropped = Object.keys(labels).filter((key) => labels[key] === null);
-  if (dropped.length > 0) parts.push(`removes the label${dropped.length > 1 ? "s" : ""} ${listSome(dropped)}`);
-  if (parts.length === 1 && action === "update") parts.push("metadata only");
-  return {
-    action: action === "update" && role === "copy" && existing?.policy.record === undefined ? "adopt" : action,
-    object,
-    source: source.ref,
-    detail: parts.join("; "),
-    writes: set.length === 0
-      ? writesFor(object, edit)
-      : async (applier) => writesFor(object, edit, await applier.values(dataKindNamed(object.kind), source.object)),
-    // With this UID in the hash, a namespace or pull target that is created anew does not count as a revert.
-    desiredHash: `${uid} ${resourceVersion} ${role === "pull" ? existing?.object.metadata.uid : namespace.uid}`,
-    conflictingManager: existing?.content.editor,
-    warn: role === "copy" ? source.ref : object,
-  };
-}
 
 /** Deletes a copy, or only keywake's data keys if `content` shows that someone else has some there too. */
 export function removalChange(copy: MirrorObject, source: Ref, why: string, content?: Fingerprint): Change {

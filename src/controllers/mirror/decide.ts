@@ -8,7 +8,8 @@ import { listSome } from "../../api/text.ts";
 import { type Assignment, awaitsCertificate, type Sync, type Task } from "../../model/mirror/assign.ts";
 import type { MirrorObject } from "../../model/mirror/policy.ts";
 import { SCOPE_FIX } from "../../model/mirror/refusals.ts";
-import { contentRefusal, planSync, type SyncContents } from "../../model/mirror/sync.ts";
+import { contentRefusal, type Offer, planSync, type SyncContents } from "../../model/mirror/sync.ts";
+import { syncChange } from "../../model/mirror/sync_change.ts";
 import type { Source, Target } from "../../model/mirror/target.ts";
 import { unsharedOf } from "../../model/mirror/unshared.ts";
 import { pushDenial, readNamespace } from "../../model/permission.ts";
@@ -26,11 +27,20 @@ import {
   pending,
   type Result,
 } from "../../runtime/result.ts";
-import { keepChange, releaseChange, removalChange, syncChange } from "./changes.ts";
+import { keepChange, releaseChange, removalChange } from "./changes.ts";
+import { decideKeeper, type ObservedKeeper } from "./last_good.ts";
+
+export interface ObservedSync extends Sync, Pick<SyncContents, "existing"> {
+  /** Absent if staging leaves the target exactly as it is. */
+  offer?: Offer;
+  /** Why it is not to have its source's present value now, and what it will be offered in its turn. */
+  held?: Condition;
+  awaited?: Offer;
+}
 
 interface ObservedTarget extends Assignment {
   target: Target;
-  task: Exclude<Task, Sync> | Sync & SyncContents;
+  task: Exclude<Task, Sync> | ObservedSync;
   /** What the existing object holds, if it is a source, or a copy to remove that may hold someone else's keys. */
   content: Fingerprint | undefined;
   /** If the existing object pushes: the namespaces that it lists by name and that can get no copy. */
@@ -38,17 +48,18 @@ interface ObservedTarget extends Assignment {
   forbidden: string | undefined;
 }
 
-export type Observed = ObservedTarget | { ref: Ref; namespace: Metadata };
+export type Observed = ObservedTarget | ObservedKeeper | { ref: Ref; namespace: Metadata };
 
 const FORBIDDEN_RETRY = 30_000;
 
-export function decide(observed: Observed): Result {
+export function decide(observed: Observed, now: number): Result {
+  if ("keeps" in observed) return decideKeeper(observed, now);
   if ("namespace" in observed) {
     const { problems } = readNamespace(observed.namespace.annotations);
     return { changes: [], conditions: issueConditions(observed.ref, invalid(problems)) };
   }
   const { target, target: { ref, existing, named }, grace, listed } = observed;
-  const { changes, conditions, confirm, requeueAfter, final } = carryOut(observed);
+  const { changes, conditions, confirm, requeueAfter, final, postponed } = carryOut(observed);
   const issues = existing ? issueConditions(ref, existing.policy.issues()) : [];
   // A namespace that was applied together with the source may not have reached the cache yet.
   const missing = listed?.missing[0];
@@ -62,6 +73,7 @@ export function decide(observed: Observed): Result {
     timers: grace && [grace.timer],
     requeueAfter: grace && grace.remaining > 0 ? grace.remaining : requeueAfter,
     final,
+    postponed,
   };
 }
 
@@ -83,10 +95,23 @@ function carryOut({ target, task, content, forbidden }: ObservedTarget): Result 
     { ...making(removalChange(existing, source, why, content)), confirm };
 }
 
-function sync(target: Target, task: Sync & SyncContents): Result {
+function sync(target: Target, task: ObservedSync): Result {
   const { ref: object } = target;
-  const { edit, condition } = planSync(object, task);
-  if (edit) return heldForCertificate(target, task.source) ?? making(syncChange(object, task, edit), true);
+  const { offer, held, awaited } = task;
+  const syncing = offer && { ...task, ...offer };
+  const { edit, condition } = syncing ? planSync(object, syncing) : {};
+  if (syncing && edit) {
+    return heldForCertificate(target, task.source) ?? making(syncChange(object, syncing, edit), true);
+  }
+  if (held) {
+    const later = awaited && planSync(object, { ...task, ...awaited }).edit;
+    const change = later && syncChange(object, { ...task, ...awaited }, later);
+    return {
+      changes: [],
+      conditions: [{ object, source: task.source.ref, ...held, awaitsChange: true }],
+      postponed: change && [{ ...change, detail: `${change.detail}; in its turn` }],
+    };
+  }
   // A problem with a pushing source's content is reported once, on the source.
   const warns = condition && (task.role === "pull" || !["TypeNotMirrored", "NoKeys"].includes(condition.reason ?? ""));
   return {

@@ -6,7 +6,7 @@ import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import { Course, type Existing, type Input } from "./entry.ts";
 import { isProven, isStray, readFrom, type SeenPod, startedBefore } from "./proof.ts";
-import { changesAny, unfinished } from "./rotation/records.ts";
+import { changesAny, unfinished } from "../../model/rotation/records.ts";
 import type { Version } from "./timeline.ts";
 
 export const MOST_FOLLOWED = 500;

@@ -6,12 +6,12 @@ import type { Followed } from "../../model/workload/follow.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import { entryFor } from "./entry.ts";
 import type { Sources } from "./sources.ts";
-import type { PolicyBinding } from "./state.ts";
+import { type Dependency, isPromoted, type PolicyBinding, SHORTEST_PATIENCE } from "./state.ts";
 import type { Waits } from "./waits.ts";
 
 interface Subject {
   consumer: Consumer;
-  followed: Followed[];
+  followed: (Followed & Pick<Dependency, "rotation" | "shield">)[];
   waits: Waits;
   restart: Baseline["restart"];
 }
@@ -28,6 +28,15 @@ export function withSealedSlots(baseline: Baseline | undefined, consumer: Ref, k
   return baseline?.restart && !sealed ? { ...baseline, restart: { at: baseline.restart.at } } : baseline;
 }
 
+/** A policy as it applies while a rotation is promoted or rolled back. */
+function inRotation(policy: RolloutPolicy, { rotation, shield }: Subject["followed"][number]): RolloutPolicy {
+  // The last good value has had its soak, so this one only has to outlast a crash at start-up.
+  if (shield?.phase === "rejected") return { ...policy, soak: Math.min(policy.soak, SHORTEST_PATIENCE) };
+  if (!isPromoted(rotation)) return policy;
+  const isOverridden = rotation?.promoted?.pastHold && policy.key === policy.root;
+  return { ...policy, batch: undefined, soaks: false, hold: policy.hold && !isOverridden };
+}
+
 /** The policies on the chains of what a consumer reads, and those of sources in which it still holds a slot. */
 export async function bindingsOf(subject: Subject, sources: Sources, key: DigestKey): Promise<PolicyBinding[]> {
   const { consumer, followed, waits, restart } = subject;
@@ -42,9 +51,10 @@ export async function bindingsOf(subject: Subject, sources: Sources, key: Digest
     return binding;
   };
 
-  for (const { id } of followed.filter(({ muted }) => !muted)) {
+  for (const each of followed.filter(({ muted }) => !muted)) {
+    const { id } = each;
     const ref = refIn(consumer.ref.namespace, id);
-    for (const policy of sources.policies(ref)) {
+    for (const policy of sources.policies(ref).map((policy) => inRotation(policy, each))) {
       const latest = { ref: policy.ref, object: sources.lineage.find(policy.ref) ?? policy.object };
       const lags = await sources.lags(ref, policy.ref);
       const lag = lags && sources.isCutOff(ref, policy.ref) ? 0 : waits.forCopyOf(latest, lags);
@@ -55,6 +65,7 @@ export async function bindingsOf(subject: Subject, sources: Sources, key: Digest
       binding.via.push(id);
       binding.copyLag = Math.max(binding.copyLag, lag ?? 0);
       if (givenUp) binding.staleCopy = ref;
+      if (each.shield?.keepsRejected) Object.assign(binding, { keepsRejected: true, soaks: false, batch: undefined });
     }
   }
 

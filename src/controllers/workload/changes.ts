@@ -10,7 +10,7 @@ import type { Change, ChangeSummary, PlannedWrite } from "../../runtime/result.t
 import { digestsOf, named } from "./baseline.ts";
 import { stampOnLender } from "./borrowed.ts";
 import { isComplete, isInert } from "./health.ts";
-import { failsElsewhere, policiesFor, slotsHeld, type WorkloadState } from "./state.ts";
+import { dueFor, failsElsewhere, policiesFor, slotsHeld, type WorkloadState } from "./state.ts";
 
 type SpecPatch = { paused?: boolean; restartAt?: string; template?: { metadata: { annotations: MapPatch } } };
 
@@ -68,10 +68,12 @@ export function restartRecord(
 
 /** `when` is for a restart that is postponed. */
 export function restartSummary(
-  { consumer: { ref, rules, workload }, drift }: WorkloadState,
+  state: WorkloadState,
   when?: string,
 ): ChangeSummary {
-  const { changed, cause = `${namedAll(changed)} changed` } = drift;
+  const { consumer: { ref, rules, workload }, drift } = state;
+  const changed = when === undefined ? drift.changed : dueFor(state);
+  const { cause = `${namedAll(changed)} changed` } = drift;
   const how = rules.evicts && workload && "its pods are to be evicted one at a time";
   const detail = [cause, how, when].filter(Boolean).join("; ");
   return { action: "restart", object: ref, source: refIn(ref.namespace, changed[0] ?? ""), detail };

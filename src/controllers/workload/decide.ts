@@ -20,7 +20,7 @@ import { recordChange } from "./changes.ts";
 import { decideManaged } from "./decide_managed.ts";
 import { evicting } from "./eviction.ts";
 import { decideRotation } from "./rotation/decide.ts";
-import type { ObservedRotation } from "./rotation/observe.ts";
+import type { ObservedRotation } from "./rotation/observed.ts";
 import { bareSummary } from "./rotation/standing.ts";
 import type { WorkloadState } from "./state.ts";
 

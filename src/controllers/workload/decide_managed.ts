@@ -11,7 +11,16 @@ import { startingJob } from "./cron_job.ts";
 import { isComplete, isObserved } from "./health.ts";
 import { type Link, linkTo } from "./links.ts";
 import { summaryOf } from "./rotation/standing.ts";
-import { batchesAhead, hasSoaked, policyOnHold, slotsHeld, soakOf, type WorkloadState } from "./state.ts";
+import {
+  batchesAhead,
+  dueFor,
+  hasSoaked,
+  policyOnHold,
+  slotsHeld,
+  soakOf,
+  windowsFor,
+  type WorkloadState,
+} from "./state.ts";
 
 export const KEY_LOST = "DigestKeyLost";
 
@@ -28,7 +37,9 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
   const owed = drift.changed.length > 0 && enforces;
   const unstaged = owed && policyOnHold(state) === undefined && batchesAhead(state).length === 0;
   const pauseLeft = enforces ? reloaderPauseLeft(consumer, now) : Infinity;
-  const change = unstaged && wait <= 0
+  const windows = windowsFor(state, drift.changed, now);
+  const isDue = wait <= 0 && windows.closed === undefined;
+  const change = unstaged && isDue
     ? consumer.workload ? restartChange(state, now) : startingJob(restartChange(state, now), state)
     : pauseLeft <= 0
     ? resumeChange(consumer)
@@ -53,6 +64,7 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
   });
   const soakLeft = state.soaked === undefined ? 0 : soakOf(state) - state.soaked;
   const delays = [owed ? wait : 0, pauseLeft, soakLeft, dueIn, ...state.delays, ...links.map((link) => link.dueIn)];
+  delays.push(windowsFor(state, dueFor(state), now).dueIn);
   const stalls = links.flatMap(({ stalledSince }) => stalledSince ?? []);
   return {
     changes: change ? [change] : [],
@@ -61,7 +73,9 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
     confirm: undone && [{ kind: POD, object: undone.metadata, oncePer: undone }],
     timers: state.timers,
     summary: enforces ? summaryOf(state, links, now) : undefined,
-    postponed: unstaged && wait > 0 ? [restartSummary(state, "after a wait")] : undefined,
+    postponed: unstaged && !isDue
+      ? [restartSummary(state, windows.closed ? "in its window" : "after a wait")]
+      : undefined,
     requeueAfter: Math.min(...[...delays, ...state.policies.map(({ copyLag }) => copyLag)].map(orNever)),
     stalledSince: stalls.length > 0 ? Math.min(...stalls) : undefined,
   };

@@ -6,7 +6,7 @@ import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import { cutAfter, isProven, MOST_NAMED, readFrom, type SeenPod, startedAfter, startedDuring, tagOf } from "./proof.ts";
-import { changesAny, unfinished } from "./rotation/records.ts";
+import { changesAny, unfinished } from "../../model/rotation/records.ts";
 import { followsDirectly, type Version } from "./timeline.ts";
 
 export interface Existing {

@@ -6,17 +6,20 @@ import type { Pod } from "../../api/kinds/pods.ts";
 import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import type { Id } from "../../model/workload/consumer.ts";
-import type { RolloutPolicy } from "../../model/workload/rollout_policy.ts";
+import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import { blocked, CURRENT, type ObjectCondition, pending, type UnprovenPod } from "../../runtime/result.ts";
 import { named } from "./baseline.ts";
 import { holdsOther, isStray } from "./proof.ts";
-import { changesAny, hasProved } from "./rotation/records.ts";
+import { changesAny, hasProved } from "../../model/rotation/records.ts";
 import {
   type Dependency,
+  dueFor,
+  policiesFor,
   policyOnHold,
   SHORTEST_PATIENCE,
   slotsHeld,
   untilStalled,
+  windowsFor,
   type WorkloadState,
 } from "./state.ts";
 
@@ -44,27 +47,55 @@ export function linkTo(dependency: Dependency, state: WorkloadState, now: number
     terminating: pod.leaving,
     since: new Date(Math.max(entry.since ?? 0, pod.createdAt) * 1000).toISOString(),
   }));
-  const link = owing(dependency, state) ?? onStaleNode(dependency, entry, state) ??
+  const link = awaitingCopy(dependency, state, now) ?? owing(dependency, state, now) ??
+    onStaleNode(dependency, entry, state) ??
     moving(dependency, entry, state, now) ?? settled(dependency, entry, state);
   return pods.length > 0 ? { ...link, pods } : link;
 }
 
+/** Its copy has yet to get the new value, in its turn. */
+function awaitingCopy({ id, shield }: Dependency, state: WorkloadState, now: number): Link | undefined {
+  if (shield?.release === undefined) return undefined;
+  const policies = policiesFor(state, [id]);
+  const [policy, source] = [policies.find(isOnHold), policies.at(-1)];
+  const since = source?.object.writtenAt;
+  if (policy) return held(policy, since);
+  if (shield.missing.length > 0 && !state.consumer.rules.skip) {
+    const message = `${describe(state.consumer.ref)} needs the key ${listSome(shield.missing)}, which the new ` +
+      `${named(id)} lacks, so the rotation stops; put the key back, or stop reading it`;
+    return { ...blocked("MissingKey", message), warn: source?.ref, stalledSince: (since ?? 0) * 1000 };
+  }
+  return outsideWindow(state, dueFor(state), now) ??
+    {
+      ...pending("RestartDue", `${named(id)} gets the new value in its turn, and then it restarts`),
+      awaitsChange: true,
+    };
+}
+
+function outsideWindow(state: WorkloadState, ids: Id[], now: number): Link | undefined {
+  const { closed, dueIn } = windowsFor(state, ids, now);
+  if (closed?.state !== "Blocked") return closed && { ...closed, dueIn, awaitsChange: true };
+  const since = Math.max(0, ...policiesFor(state, ids).map(({ object }) => object.writtenAt ?? 0));
+  return { ...closed, warn: state.consumer.ref, stalledSince: since * 1000 || now };
+}
+
+/** `since` is in epoch seconds. */
+function held(policy: RolloutPolicy, since = policy.object.writtenAt ?? 0): Link {
+  const link = blocked("Held", `Restarts for ${describe(policy.ref)} are held; ${whyOnHold(policy)}`);
+  if (policy.keepsRejected) return link;
+  // A hold that someone asked for is no stall.
+  return { ...link, warn: policy.ref, stalledSince: policy.hold ? undefined : since * 1000 };
+}
+
 /** Its restart is still to come. */
-function owing({ id, unproven }: Dependency, state: WorkloadState): Link | undefined {
+function owing({ id, unproven }: Dependency, state: WorkloadState, now: number): Link | undefined {
   const { changed, cause = `${named(id)} changed`, present } = state.drift;
   const isHeldHalfWay = state.heldBy && present[id]?.changed && unproven.some(({ leaving }) => !leaving);
   if (!changed.includes(id) && !isHeldHalfWay) return undefined;
   const policy = state.heldBy ?? policyOnHold(state);
-  if (policy === undefined) {
-    const message = `${cause.charAt(0).toUpperCase()}${cause.slice(1)}, and its restart is due`;
-    return { ...pending("RestartDue", message), awaitsChange: true };
-  }
-  return {
-    ...blocked("Held", `Restarts for ${describe(policy.ref)} are held; ${whyOnHold(policy)}`),
-    warn: policy.ref,
-    // A hold that someone asked for is no stall.
-    stalledSince: policy.hold ? undefined : (present[id]?.since ?? policy.object.writtenAt ?? 0) * 1000,
-  };
+  if (policy) return held(policy, present[id]?.since);
+  const message = `${cause.charAt(0).toUpperCase()}${cause.slice(1)}, and its restart is due`;
+  return outsideWindow(state, changed, now) ?? { ...pending("RestartDue", message), awaitsChange: true };
 }
 
 /** No restart can help it, since a kubelet gives its new pods the earlier values. */
@@ -162,11 +193,11 @@ function relapsed({ soak }: Dependency, entry: BaselineEntry, state: WorkloadSta
 
 /** No pod is known to hold other values, and its health is not put down to these. */
 function settled(dependency: Dependency, entry: BaselineEntry, state: WorkloadState): Link {
-  const { id, rotation, unproven } = dependency;
+  const { id, rotation, unproven, shield } = dependency;
   const { condition, consumer: { workload } } = state;
   const isNew = entry.changed ||
     (rotation && (entry.since ?? 0) >= rotation.writtenAt && changesAny(rotation, entry.keys));
-  if (condition.state !== "Current" && isNew && !hasProved(dependency, entry)) {
+  if (condition.state !== "Current" && isNew && shield?.phase !== "rejected" && !hasProved(dependency, entry)) {
     const message = `No consumer has been healthy on the new ${named(id)}, so it may be wrong. ${condition.message}`;
     if (!rotation?.unproven || condition.state !== "Blocked") return pending(VALUE_UNPROVEN, message);
     const stalledSince = rotation.ended ? undefined : Date.parse(rotation.began);
@@ -193,7 +224,8 @@ function namesOf(pods: Pod[]): string {
   return listSome(pods.map(({ metadata }) => metadata.name));
 }
 
-function whyOnHold({ hold, problems, lostSource, staleCopy }: RolloutPolicy): string {
+function whyOnHold({ hold, problems, lostSource, staleCopy, keepsRejected }: RolloutPolicy): string {
+  if (keepsRejected) return "its value was rolled back, and this workload would get that value all the same";
   if (hold) return `remove ${PREFIX}hold from it to release them`;
   if (staleCopy) return `${describe(staleCopy)} does not have its value; keywake trace on that copy gives the cause`;
   if (lostSource === undefined) return problems.join("; ");

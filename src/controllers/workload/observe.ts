@@ -29,7 +29,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
   const { settings } = context;
   const observer = new StateObserver(context);
   const { consumers, sources } = observer;
-  const members = new Members(consumers, sources, settings.defaultRolloutBatch);
+  const members = new Members(consumers, sources, context);
   const keyring = new Keyring(context);
   stalledFor = () => context.stalledFor();
 

@@ -20,7 +20,8 @@ import { VALUE_UNPROVEN } from "./links.ts";
 import { NodeObserver } from "./observe_nodes.ts";
 import { Pods } from "./pods.ts";
 import { holdsOther, isProven, readingOtherwise } from "./proof.ts";
-import { Records } from "./rotation/records.ts";
+import { type Records, recordsOf } from "../../model/rotation/records.ts";
+import { shieldOf } from "./shield.ts";
 import { Sources } from "./sources.ts";
 import type { Dependency, WorkloadState } from "./state.ts";
 import { withUndone } from "./undone.ts";
@@ -38,7 +39,7 @@ const SCALED_AWAY: Health = {
   suspectsValue: true,
 };
 
-type ChainedInput = Input & Pick<Dependency, "lags" | "stale"> & { chain: Link[] };
+type ChainedInput = Input & Pick<Dependency, "lags" | "isCutOff" | "shield" | "stale"> & { chain: Link[] };
 
 /** Reads one consumer's state from the caches. Digests are computed here, where a pass over thousands can yield. */
 export class StateObserver {
@@ -52,7 +53,7 @@ export class StateObserver {
     this.pods = new Pods(context);
     this.consumers = new Consumers(context);
     this.sources = new Sources(context, () => this.consumers.optedIn.size > 0);
-    this.records = new Records(context);
+    this.records = recordsOf(context);
     this.#nodes = new NodeObserver(context, this.consumers, this.pods);
   }
 
@@ -68,14 +69,14 @@ export class StateObserver {
       return blocked("TooManyObjects", `It follows more than ${MOST_FOLLOWED} Secrets and ConfigMaps; ${fix}`);
     }
     const inputs: ChainedInput[] = [];
-    const read = async (each: Followed) => ({ ...each, ...await this.#read(consumer, each.id, key, view) });
+    const read = async (each: Followed) => ({ ...each, ...await this.#read(consumer, each, key, view) });
     for (let at = 0; at < followed.length; at += READ_AT_ONCE) {
       inputs.push(...await Promise.all(followed.slice(at, at + READ_AT_ONCE).map(read)));
     }
     const history = view.leads ? this.consumers.history(consumer) : undefined;
     const stored = withSealedSlots(rules.baseline ?? history?.lastBaseline, ref, key);
     const waits = new Waits(view, consumer);
-    const policies = await bindingsOf({ consumer, followed, waits, restart: stored?.restart }, sources, key);
+    const policies = await bindingsOf({ consumer, followed: inputs, waits, restart: stored?.restart }, sources, key);
     // A copy that arrived meanwhile would count neither as changed nor as behind, and its consumer would lose its turn.
     const hasMoved = ({ id, existing }: Input) =>
       lineage.find(refIn(ref.namespace, id))?.metadata.resourceVersion !== existing?.resourceVersion;
@@ -104,10 +105,11 @@ export class StateObserver {
     };
     let drift = driftOf();
     for (const input of inputs.filter(({ id }) => drift.changed.includes(id) && stored?.objects[id])) {
-      const { id, existing } = input;
-      input.awaitsRepair = existing && await awaitsRepair(this.context, refIn(ref.namespace, id), existing.content);
+      const { id, existing, shield } = input;
+      input.awaitsRepair = shield?.awaitsRollback ||
+        (existing && await awaitsRepair(this.context, refIn(ref.namespace, id), existing.content));
     }
-    // No pod should start on an edit that keywake is about to overwrite, so such a copy counts as absent.
+    // No pod should start on values that keywake is about to overwrite, so such a copy counts as absent.
     if (inputs.some(({ awaitsRepair }) => awaitsRepair)) drift = driftOf();
 
     const onNodes = this.#nodes.observe(consumer, stored, inputs, drift, view.leads);
@@ -130,16 +132,18 @@ export class StateObserver {
       .flatMap((borrower) => this.sources.followedBy(borrower)).filter(({ muted }) => !muted).map(({ id }) => id);
   }
 
-  async #read({ ref: { namespace } }: Consumer, id: Id, key: DigestKey, view: View) {
+  async #read(consumer: Consumer, followed: Followed, key: DigestKey, view: View) {
     const { sources, records } = this;
-    const ref = refIn(namespace, id);
+    const ref = refIn(consumer.ref.namespace, followed.id);
     const existing = await sources.read(ref, view.leads);
     const chain = sources.lineage.chain(ref);
     const root = chain.at(-1);
     const rotations = root ? records.of(keyOf(root.ref), key) : [];
     const rotation = root && rotations[0] && records.bringing(root.ref, await sources.content(root), key);
     const lags = root !== undefined && rotation !== undefined && !rotation.ended && await sources.lags(ref, root.ref);
-    return { existing, chain, rotations, rotation, lags };
+    const isCutOff = lags && sources.isCutOff(ref, root.ref);
+    const shield = await shieldOf(this.context, consumer, followed, chain, existing?.content);
+    return { existing, chain, rotations, rotation, lags, isCutOff, shield };
   }
 
   /** Holds the pods against the baseline, and inspects the workload. */

@@ -3,9 +3,11 @@ import { type KubeObject, secondOf } from "../../api/object.ts";
 import { type Ref, refTo, sameRef } from "../../api/ref.ts";
 import { isLost, type Lineage, lineageOf, type Link, upstreamOf } from "../../model/lineage.ts";
 import { isFrozen } from "../../model/mirror/repair.ts";
+import { lagsIn } from "../../model/staging/copies.ts";
+import { isLastGood } from "../../model/staging/last_good.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import { type Followed, followedBy } from "../../model/workload/follow.ts";
-import { isBehind, policiesOn, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
+import { policiesOn, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Context } from "../../runtime/reconciler.ts";
@@ -63,7 +65,9 @@ export class Sources {
     const { namespace } = consumer.ref;
     const annotationsOf = (id: string) => this.lineage.find(refIn(namespace, id))?.metadata.annotations;
     const ids = () =>
-      this.informers.flatMap(({ kind, store }) => store.within(namespace).map((each) => idOf(refTo(kind.kind, each))));
+      this.informers.flatMap(({ kind, store }) =>
+        store.within(namespace).filter((each) => !isLastGood(each)).map((each) => idOf(refTo(kind.kind, each)))
+      );
     const followed = followedBy(consumer, { annotationsOf, ids }, this.caches.settings.compat.has("reloader"));
     // Over the limit, deleted objects that a pattern once matched are dropped first.
     return followed.length <= MOST_FOLLOWED ? followed : followed.filter(({ id, read }) => read || annotationsOf(id));
@@ -74,16 +78,11 @@ export class Sources {
     return policiesOn(chain, this.caches.settings.defaultRolloutBatch);
   }
 
-  /** Whether `copy` lacks the value of `source`, which is further up its chain. */
+  /** Whether `copy` lacks the value of `source`, which is further up its chain, and is not held back from it. */
   async lags(copy: Ref, source: Ref): Promise<boolean> {
     const chain = this.lineage.chain(copy);
-    let behind = false;
-    for (const [at, link] of chain.entries()) {
-      const next = chain[at + 1];
-      if (next === undefined || sameRef(link.ref, source)) break;
-      behind ||= isBehind(link.object, await this.content(link), next.object, await this.content(next));
-    }
-    return behind;
+    const at = chain.findIndex(({ ref }) => sameRef(ref, source));
+    return at !== 0 && await lagsIn(this.caches, chain, at < 0 ? undefined : at + 1);
   }
 
   /** Whether the value of `source` cannot reach `copy`, so that there is no use in waiting for it. */

@@ -1,10 +1,13 @@
 import type { Rotation } from "../../api/annotations/rotation.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
+import { describe } from "../../api/ref.ts";
+import { checkWindows } from "../../model/staging/conditions.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import type { Drift } from "./baseline.ts";
 import type { Health } from "./inspect.ts";
+import type { Shield } from "./shield.ts";
 
 /** A rollout policy as it applies to one consumer. */
 export interface PolicyBinding extends RolloutPolicy {
@@ -27,6 +30,9 @@ export interface Dependency extends Followed {
   awaitsRepair?: boolean;
   /** It has yet to get the content of that rotation. */
   lags: boolean;
+  /** It will not get it until a person acts, as when its pull is refused. */
+  isCutOff?: boolean;
+  shield?: Shield;
   /** The pods that run or are terminating, and are not proven to have started on its present values. */
   unproven: Pod[];
   /** The pods that run, and are from a template that named other keys of it, or not it at all. */
@@ -85,6 +91,32 @@ export function batchesAhead(state: WorkloadState): PolicyBinding[] {
   return policiesFor(state, state.drift.changed).filter(({ batch }) => batch !== undefined);
 }
 
+/** The objects whose staged copies get a new value when the consumer has its turn, unless they are on hold. */
+export function awaitedCopies(state: WorkloadState): Dependency[] {
+  return state.dependencies.filter(({ id, shield }) => shield?.release && !policiesFor(state, [id]).some(isOnHold));
+}
+
+/** The objects for which it owes a restart, or will once their copies have the new value. */
+export function dueFor(state: WorkloadState): Id[] {
+  return [...new Set([...state.drift.changed, ...awaitedCopies(state).map(({ id }) => id)])];
+}
+
+/** Whether the restart windows allow a restart for these objects. A promotion and a rollback do not wait for one. */
+export function windowsFor(state: WorkloadState, ids: Id[], now: number): ReturnType<typeof checkWindows> {
+  const { consumer: { ref, rules }, dependencies } = state;
+  const isUrgent = dependencies.some(({ id, rotation, shield }) =>
+    ids.includes(id) && (isPromoted(rotation) || shield?.phase === "rejected")
+  );
+  const owners = [...policiesFor(state, ids), { ref, window: rules.window }]
+    .filter(({ window }) => window && ids.length > 0 && !isUrgent);
+  const whose = owners.map((each) => describe(each.ref)).join(" and ");
+  return checkWindows(owners.flatMap(({ window }) => window ?? []), whose, now);
+}
+
+export function isPromoted(rotation: Rotation | undefined): boolean {
+  return rotation?.promoted !== undefined && rotation.landed === undefined;
+}
+
 /** The policies under which the consumer has yet to soak. Where they have a batch, it holds one of their slots. */
 export function slotsHeld(state: WorkloadState): PolicyBinding[] {
   const { consumer: { workload, rules }, drift: { kept: { restart } }, policies, failedIn, condition } = state;
@@ -98,7 +130,7 @@ export function slotsHeld(state: WorkloadState): PolicyBinding[] {
 /** Whether it has failed on a staged value that the restart which it owes would not change. */
 export function failsElsewhere(state: WorkloadState): boolean {
   const held = state.condition.state === "Blocked" && state.condition.suspectsValue ? slotsHeld(state) : [];
-  return held.length > 0 && policiesFor(state, state.drift.changed).every((policy) => !held.includes(policy));
+  return held.length > 0 && policiesFor(state, dueFor(state)).every((policy) => !held.includes(policy));
 }
 
 export function soakOf(state: WorkloadState): number {

@@ -3,6 +3,8 @@ import { JOB } from "../../api/kinds/jobs.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refTo } from "../../api/ref.ts";
 import type { Keyring } from "../../model/keyring.ts";
+import { sourceKeptBy } from "../../model/staging/last_good.ts";
+import { asksForStaging, stagingOf } from "../../model/staging/staging.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
 import { readStaging } from "../../model/workload/rollout_policy.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
@@ -21,13 +23,16 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
   }
 
   function keysForData(ref: Ref, object: KubeObject): string[] {
+    const kept = sourceKeptBy({ ref, object });
+    const staged = kept && stagingOf(context)?.find(kept);
+    if (staged) return keysForData(staged.ref, staged.object);
     const { values, problems } = readStaging(object);
     const hasPolicy = problems.length > 0 || Object.keys(values).length > 0;
     // A source that is created again releases the restarts that its copies held while it was gone.
     const mayGovern = hasPolicy || context.settings.defaultRolloutBatch !== undefined || sources.wasJustCreated(object);
     const reached = mayGovern && anyOptedIn() ? sources.lineage.withCopies(ref) : [ref];
     const key = keyOf(ref);
-    const rotates = records.objectsOf(key).length > 0 ||
+    const rotates = records.objectsOf(key).length > 0 || asksForStaging(object) ||
       (anyOptedIn() && sources.lineage.chain(ref).length === 1 && members.treeOf(key).readers.size > 0);
     return [
       ...problems.length > 0 ? [key] : [],
@@ -83,8 +88,13 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
         return [rotationKey(root), ...records.onlyProgressed(object) ? [] : members.of(root)];
       },
     }),
-    keyring.watch(() => consumers.optedIn),
-    watch({ informer: pods.informer, while: anyOptedIn, keys: (pod) => ownerKeys(pods.ownersOf(pod)) }),
+    keyring.watch(() => [...consumers.optedIn, ...stagingOf(context)?.sources().map(keyOf).map(rotationKey) ?? []]),
+    watch({
+      informer: pods.informer,
+      // The pods of a last consumer that is deleted in mid-rotation still keep that from landing.
+      while: () => anyOptedIn() || (pods.informer.held && records.anyUnderWay),
+      keys: (pod) => ownerKeys(pods.ownersOf(pod)),
+    }),
     watch({
       informer: pods.claims,
       while: anyOptedIn,

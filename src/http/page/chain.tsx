@@ -50,7 +50,7 @@ function countAdvisories(nodes: TraceNode[], wanted: Folded["advisory"]): number
   );
 }
 
-function Card({ item, root }: { item: Folded; root?: boolean }) {
+function Card({ item, root }: { item: Folded & Pick<TraceNode, "exposure">; root?: boolean }) {
   return (
     <div class={`card ${toneOf(item)} ${item.count !== undefined ? "stack" : root ? "root" : ""}`}>
       <div class="top">
@@ -59,6 +59,11 @@ function Card({ item, root }: { item: Folded; root?: boolean }) {
       </div>
       <Name item={item} />
       {explanation(item)}
+      {item.exposure && (
+        <p class="why">
+          <b>Not shielded</b> {item.exposure.message}
+        </p>
+      )}
     </div>
   );
 }

@@ -10,7 +10,7 @@ import { parseQuery } from "../query.ts";
 import { notFound, parseSubject } from "../subject.ts";
 
 /** A trace shows names and no value, so whoever may read the object may see it. */
-const TRACE: Action = { verb: "trace", impliedBy: ["get"] };
+export const TRACE: Action = { verb: "trace", impliedBy: ["get"] };
 const MOST_RESULTS = 50;
 const SYNC_TIMEOUT = 20_000;
 
@@ -39,7 +39,7 @@ export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticate
 }
 
 /** A query may wait for an informer to sync, which never happens while the API server is down. */
-async function withTimeout<T>(ask: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export async function withTimeout<T>(ask: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const timeout = new AbortController();
   const giveUp = () => timeout.abort(new HttpError(503, "NotReady", "keywake is still reading the cluster; try again"));
   const timer = setTimeout(giveUp, SYNC_TIMEOUT);

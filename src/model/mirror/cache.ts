@@ -39,6 +39,11 @@ export class MirrorCache {
     return object && { ref, object, policy: this.#policyOf(object) };
   }
 
+  source(ref: Ref): Source | undefined {
+    const found = this.find(ref);
+    return found && this.#source(found);
+  }
+
   /** The sources that push copies of this name, or of any name. */
   pushers(kind: string, name = ""): MirrorObject[] {
     return this.#lookUp(kind, `pushes ${name}`).map((object) => this.read(kind, object));

@@ -1,7 +1,7 @@
-import { dataKindNamed } from "../../api/kinds/core.ts";
 import type { Ref } from "../../api/ref.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
+import { offerTo } from "../staging/copies.ts";
 import { assign, awaitsCertificate } from "./assign.ts";
 import { mirrorCacheOf } from "./cache.ts";
 import { ownedKeys, planSync } from "./sync.ts";
@@ -22,8 +22,9 @@ export async function awaitsRepair(caches: Caches, ref: Ref, content: Fingerprin
     const owned = ownedKeys(existing);
     return owned !== undefined && keys.some((key) => owned.has(key)) && keys.some((key) => !owned.has(key));
   }
-  const offered = await caches.contents.fingerprint(dataKindNamed(ref.kind), task.source.object);
-  const { edit } = planSync(ref, { ...task, offered, existing: { ...existing, content } });
+  const step = { ref, task, existing: { ...existing, content } };
+  const { offer } = await offerTo(caches, step);
+  const edit = offer && planSync(ref, { ...task, ...offer, existing: step.existing }).edit;
   const differs = (key: string) => !sameEntry(content.entries.get(key), edit?.content.entries.get(key));
   return edit !== undefined && [...keys, ...edit.set].some(differs);
 }

@@ -1,8 +1,10 @@
 import { PREFIX } from "../../api/annotations/field.ts";
+import { RELEASED } from "../../api/annotations/staging.ts";
 import { describe, type Ref } from "../../api/ref.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import { blocked, type Condition, noted } from "../../runtime/result.ts";
 import { type Edit, type Existing, planEdit } from "../owned_data.ts";
+import { isLastGood, isReservedName } from "../staging/last_good.ts";
 import type { Sync } from "./assign.ts";
 import { desiredMetadata } from "./metadata.ts";
 import { lostRecord, type MirrorObject } from "./policy.ts";
@@ -20,9 +22,17 @@ const REQUIRED_KEYS = new Map([
   ["kubernetes.io/basic-auth", [["username"], ["password"]]],
 ]);
 
-/** What the two ends of a sync hold. */
-export interface SyncContents {
+/** What a target is to be synced from. */
+export interface Offer {
   offered: Fingerprint;
+  /** The objects that have those values between them. Without staging, that is the target's source alone. */
+  holders: Existing[];
+  /** The annotation for a staged copy whose turn has come. */
+  mark?: string;
+}
+
+/** What the two ends of a sync hold. */
+export interface SyncContents extends Pick<Offer, "offered" | "mark"> {
   existing: (MirrorObject & Existing) | undefined;
 }
 
@@ -33,7 +43,13 @@ function typeRefusal(ref: Ref, { type = "" }: Fingerprint): Condition | undefine
 }
 
 /** Why a source's content cannot be mirrored at all. */
-export function contentRefusal({ ref, policy }: MirrorObject, content: Fingerprint): Condition | undefined {
+export function contentRefusal({ ref, object, policy }: MirrorObject, content: Fingerprint): Condition | undefined {
+  if (isLastGood(object)) {
+    return blocked(
+      "TypeNotMirrored",
+      `${describe(ref)} keeps a last good value, and is never mirrored; use its source`,
+    );
+  }
   const { keys } = policy.copies;
   const refusal = typeRefusal(ref, content);
   if (refusal || !keys || content.entries.keys().some((key) => keys.matches(key))) return refusal;
@@ -46,11 +62,20 @@ export function ownedKeys({ object, policy }: MirrorObject): Set<string> | undef
   return recorded || replicated ? new Set([...recorded ?? [], ...replicated ?? []]) : undefined;
 }
 
+export function changesData(edit: Edit | undefined): boolean {
+  return edit !== undefined && (edit.action !== "update" || edit.set.length + edit.unset.length > 0);
+}
+
 /** Compares what a target holds with what its source offers. A condition says why they will still differ. */
 export function planSync(ref: Ref, sync: Sync & SyncContents): { edit?: Edit; condition?: Condition } {
   const { source, role, dialect, offered, existing } = sync;
   const refusal = contentRefusal(source, offered) ?? (existing && typeRefusal(ref, existing.content));
   if (refusal) return { condition: refusal };
+  if (isReservedName(ref.name)) {
+    return {
+      condition: blocked("NameClash", `${describe(ref)} has a name that keywake keeps for itself; choose another`),
+    };
+  }
 
   const { keys } = source.policy.copies;
   const entries = keys ? new Map([...offered.entries].filter(([key]) => keys.matches(key))) : offered.entries;
@@ -60,6 +85,10 @@ export function planSync(ref: Ref, sync: Sync & SyncContents): { edit?: Edit; co
   const merges = role === "pull" ? dialect !== "reflector" : dialect === "replicator" || owned !== undefined;
   const hasData = entries.entries().every(([key, entry]) => sameEntry(entry, existing?.content.entries.get(key)));
   const metadata = desiredMetadata(ref, sync, existing, merges ? [...entries.keys()].sort() : undefined, hasData);
+  // A mark outlasts its rotation until the next write of data, so that taking it off costs no request.
+  if (sync.mark !== undefined || (existing && RELEASED in existing.object.metadata.annotations && !hasData)) {
+    metadata.annotations[RELEASED] = sync.mark ?? null;
+  }
   // A copy that was wholly keywake's until now holds no one else's data keys. One that lost its record might.
   const shared = merges && existing &&
     (owned || role === "pull" || existing.policy.unnamedCopy || lostRecord(existing));

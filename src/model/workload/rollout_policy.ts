@@ -1,8 +1,10 @@
+import { PREFIX } from "../../api/annotations/field.ts";
 import { MIRROR_FIELDS } from "../../api/annotations/mirror.ts";
 import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
 import { STAGE_FIELDS } from "../../api/annotations/restart.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref } from "../../api/ref.ts";
+import type { Window } from "../../api/window.ts";
 import { perObject } from "../../per_object.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import { type Link, upstreamOf } from "../lineage.ts";
@@ -25,11 +27,17 @@ export interface RolloutPolicy extends ChainLink {
   /** Its consumers must soak: it has a batch, or sets a soak time without one. */
   soaks: boolean;
   hold: boolean;
+  window?: Window;
   /** Invalid annotations. They put restarts on hold, since the mistake may be in `hold` or `rollout-batch`. */
   problems: string[];
   /** The copy that a consumer reads, if keywake has given up waiting for it to get the source's value. */
   staleCopy?: Ref;
+  /** What a consumer reads has a value that was rolled back, and cannot be given the last good one. */
+  keepsRejected?: boolean;
 }
+
+const ROLLBACK_NEEDS_STAGING = `${PREFIX}on-failure: a rollback needs the last good value; ` +
+  `add ${PREFIX}rollout-copies: staged, or remove it`;
 
 const UNSTAGED: Annotated<typeof STAGE_FIELDS> = { values: {}, problems: [] };
 
@@ -37,6 +45,8 @@ const UNSTAGED: Annotated<typeof STAGE_FIELDS> = { values: {}, problems: [] };
 export const readStaging = perObject(
   ({ metadata }: KubeObject): Annotated<typeof STAGE_FIELDS> => {
     const read = readAnnotations("Secret or ConfigMap", STAGE_FIELDS, metadata.annotations);
+    const { "on-failure": onFailure, "rollout-copies": copies } = read.values;
+    if (onFailure === "rollback" && copies !== "staged") read.problems.push(ROLLBACK_NEEDS_STAGING);
     return read.problems.length + Object.keys(read.values).length === 0 ? UNSTAGED : read;
   },
   ({ metadata }) => metadata.annotations,
@@ -51,17 +61,24 @@ export function isBehind(copy: KubeObject, held: Fingerprint, source: KubeObject
   return [...due.keys(), ...owned].some((key) => !sameEntry(held.entries.get(key), due.get(key)));
 }
 
+/** The batch that a source asks for. Staged copies need turns, so with them it is 1 unless it is given. */
+export function batchOf(source: KubeObject): number | undefined {
+  const { values } = readStaging(source);
+  return values["rollout-batch"] ?? (values["rollout-copies"] === "staged" ? 1 : undefined);
+}
+
 /** The policies on a chain, which runs from the object that pods read up to its first source. */
 export function policiesOn(chain: ChainLink[], defaultBatch: number | undefined): RolloutPolicy[] {
   const top = chain.at(-1);
   if (top === undefined) return [];
-  const unstaged = chain.every(({ object }) => readStaging(object).values["rollout-batch"] === undefined);
+  const unstaged = chain.every(({ object }) => batchOf(object) === undefined);
   return chain.map((link): RolloutPolicy => {
     const { values, problems } = readStaging(link.object);
-    const { "rollout-batch": batch = link === top && unstaged ? defaultBatch : undefined, hold = false } = values;
+    const { hold = false, "restart-window": window } = values;
+    const batch = batchOf(link.object) ?? (link === top && unstaged ? defaultBatch : undefined);
     const [soak, soaks] = [values["rollout-soak"] ?? DEFAULT_SOAK, Boolean(batch ?? values["rollout-soak"])];
-    return { ...link, key: keyOf(link.ref), root: keyOf(top.ref), batch, soak, soaks, hold, problems };
-  }).filter((policy) => policy.soaks || isOnHold(policy));
+    return { ...link, key: keyOf(link.ref), root: keyOf(top.ref), batch, soak, soaks, hold, window, problems };
+  }).filter((policy) => policy.soaks || policy.window || isOnHold(policy));
 }
 
 /** A duration that the nearest link of a chain sets. */
@@ -69,6 +86,6 @@ export function nearestSetting(chain: Link[], name: "rollout-timeout" | "rollout
   return chain.map(({ object }) => readStaging(object).values[name]).find((each) => each !== undefined);
 }
 
-export function isOnHold({ hold, problems, lostSource, staleCopy }: RolloutPolicy): boolean {
-  return hold || problems.length > 0 || lostSource !== undefined || staleCopy !== undefined;
+export function isOnHold({ hold, problems, lostSource, staleCopy, keepsRejected }: RolloutPolicy): boolean {
+  return hold || problems.length > 0 || Boolean(lostSource ?? staleCopy ?? keepsRejected);
 }

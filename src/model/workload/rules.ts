@@ -7,6 +7,7 @@ import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import type { NameFilter } from "../../api/names.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";
+import type { Window } from "../../api/window.ts";
 import { NO_RELOADER, readReloader, type ReloaderRules } from "./reloader.ts";
 
 /** Anything with a pod template: a workload, a CronJob or a Job. */
@@ -22,6 +23,7 @@ export interface Rules {
   on?: NameFilter;
   except?: NameFilter;
   reloader: ReloaderRules;
+  window?: Window;
   order: number;
   skip: boolean;
   /** Its pods are replaced by the Eviction API, and its template is left alone. */
@@ -68,6 +70,7 @@ export function readRules(
     on: values["restart-on"],
     except: values["restart-except"],
     reloader,
+    window: values["restart-window"],
     order: values["rollout-order"] ?? LAST,
     skip: values["rollout-skip"] ?? false,
     evicts: values["restart-strategy"] === "evict",

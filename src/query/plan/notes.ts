@@ -1,12 +1,16 @@
 import { keyOf, type Ref } from "../../api/ref.ts";
+import { stagingOf } from "../../model/staging/staging.ts";
+import type { Manager } from "../../runtime/manager.ts";
 import { isLeftAlone, type ObjectCondition } from "../../runtime/result.ts";
+import { flatten } from "../items.ts";
+import { trace } from "../trace.ts";
 
 export interface PlanNote extends Ref, Pick<ObjectCondition, "state" | "reason" | "message" | "source"> {
   controller: string;
 }
 
 /** What a workload says while its rollout is under way. */
-const UNDER_WAY = ["RollingOut", "Soaking", "OldPodTerminating", "ValueUnproven"];
+const UNDER_WAY = ["RollingOut", "Soaking", "OldPodTerminating", "ValueUnproven", "OnTrial"];
 
 /** The conditions that are news to someone who reads a plan, each once, though several controllers may share one. */
 export function notesOf(conditions: readonly (ObjectCondition & { controller: string })[]): PlanNote[] {
@@ -18,6 +22,17 @@ export function notesOf(conditions: readonly (ObjectCondition & { controller: st
   }).map(({ controller, object, source, state, reason, message }) => (
     { controller, ...object, source, state, reason, message }
   ));
+}
+
+/** The readers that staged copies cannot shield. */
+export async function exposureNotes(manager: Manager): Promise<PlanNote[]> {
+  const notes: PlanNote[] = [];
+  for (const source of stagingOf(manager)?.sources() ?? []) {
+    for (const { kind, namespace, name, exposure } of flatten((await trace(manager, source, {})).object)) {
+      if (exposure) notes.push({ controller: "mirror", kind, namespace, name, source, state: "Current", ...exposure });
+    }
+  }
+  return notes;
 }
 
 function isNews({ source, state, reason, message, advisory, announce }: ObjectCondition): boolean {

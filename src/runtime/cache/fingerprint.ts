@@ -70,6 +70,10 @@ export function sizeOfValues(holder: Record<string, unknown>): number {
   return size;
 }
 
+export function sameEntries({ entries: a }: Fingerprint, { entries: b }: Fingerprint): boolean {
+  return a.size === b.size && a.entries().every(([key, entry]) => sameEntry(entry, b.get(key)));
+}
+
 export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
   return a?.digest === b?.digest && a?.field === b?.field;
 }

@@ -91,4 +91,7 @@ controllers:
     - {scope: cluster, group: admissionregistration.k8s.io, resource: validatingwebhookconfigurations, verbs: [get, list, watch], when: {admissionNames: true, namespaces: false}}
     - {scope: cluster, group: admissionregistration.k8s.io, resource: mutatingwebhookconfigurations, verbs: [get, list, watch], when: {admissionNames: true, namespaces: false}}
     - {scope: own, group: '', resource: secrets, verbs: [get, list, watch, create, patch], when: {admissionNames: true, namespaces: true}}
+  notification:
+    - {scope: own, group: '', resource: secrets, verbs: [get, list, watch]}
+    - {scope: own, group: '', resource: configmaps, verbs: [get, list, watch, create, patch, delete]}
 onByDefault: []

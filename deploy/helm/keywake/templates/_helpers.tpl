@@ -81,6 +81,10 @@ labels:
 {{- $_ := set $settings "admissionListen" (printf ":%d" (int .Values.admission.port)) -}}
 {{- $_ := set $settings "admissionNames" (printf "%s.%s.svc" (include "keywake.fullname" .) .Release.Namespace) -}}
 {{- end -}}
+{{- if include "keywake.destinations" . -}}
+{{- $enabled = append $enabled "notification" | uniq | sortAlpha -}}
+{{- $_ := set $settings "notifyFile" "/etc/keywake/notify/destinations.yaml" -}}
+{{- end -}}
 {{- if not $enabled }}{{ fail "every controller is off; turn one on under controllers" }}{{ end -}}
 {{- $_ := set $settings "controllers" $enabled -}}
 {{- with .Values.namespaces }}{{ $_ := set $settings "namespaces" (uniq .) }}{{ end -}}
@@ -90,6 +94,11 @@ labels:
 {{- $_ := set $settings "tlsKeyFile" "/etc/keywake/tls/tls.key" -}}
 {{- end -}}
 {{- toJson $settings -}}
+{{- end -}}
+
+{{/* The file of destinations, or nothing. With --reuse-values an upgrade may have no `notifications` at all. */}}
+{{- define "keywake.destinations" -}}
+{{- with (.Values.notifications | default dict).destinations }}{{ dict "destinations" . | toYaml }}{{ end -}}
 {{- end -}}
 
 {{- define "keywake.scheme" -}}

@@ -7,6 +7,13 @@
 {{- $mounts = append $mounts (dict "name" $name "mountPath" (print "/etc/keywake/" $name) "readOnly" true) }}
 {{- end }}
 {{- end }}
+{{- $annotations := .Values.podAnnotations | default dict }}
+{{- with include "keywake.destinations" . }}
+{{- $volumes = append $volumes (dict "name" "notify" "configMap" (dict "name" (print (include "keywake.fullname" $) "-destinations"))) }}
+{{- $mounts = append $mounts (dict "name" "notify" "mountPath" "/etc/keywake/notify" "readOnly" true) }}
+{{- /* The file is read at start-up, so a change has to replace the pods. */}}
+{{- $annotations = merge (dict "checksum/destinations" (sha256sum .)) $annotations }}
+{{- end }}
 {{- range $key, $_ := include "keywake.selectorLabels" . | fromYaml }}
 {{- if hasKey ($.Values.podLabels | default dict) $key }}{{ fail (printf "podLabels cannot set %s, which selects the pods; leave it out" $key) }}{{ end }}
 {{- end }}
@@ -25,7 +32,7 @@ spec:
     metadata:
       labels:
         {{- include "keywake.labelsWith" (list . .Values.podLabels) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}

@@ -1,5 +1,6 @@
 import type { Result } from "../../../runtime/result.ts";
-import type { ObservedRotation } from "./observe.ts";
+import type { ObservedRotation } from "./observed.ts";
+import { refusalsIn } from "./outcome.ts";
 import { decideRecords } from "./record.ts";
 import { decideStages } from "./stages.ts";
 import { rotationKey } from "./standing.ts";
@@ -9,9 +10,12 @@ export function decideRotation({ root, records, stages, timers, delays }: Observ
   const known = stages === "later" ? undefined : stages;
   const staged = known && decideStages(root, known, now);
   const isStopped = stages === "later" || Boolean(staged?.isStopped);
-  const recorded = records && decideRecords(root, records, isStopped, now);
+  const obstacles = [...staged?.obstacles ?? [], ...known ? refusalsIn(known.unwritable) : []];
+  const recorded = records && decideRecords(root, records, { isStopped, obstacles }, now);
+  const [was, next] = [records?.rotation, recorded?.next];
   const decides = known?.decider === rotationKey(root);
-  const restarts = staged?.changes ?? [];
+  // Nobody gets a turn on a value that is being rejected.
+  const restarts = next?.rollback && !was?.rollback ? [] : staged?.changes ?? [];
   return {
     // The record comes first, so that a failure is stored before anything else is done about it.
     changes: [...recorded?.changes ?? [], ...decides && !known.mustWait ? restarts : []],
@@ -20,7 +24,8 @@ export function decideRotation({ root, records, stages, timers, delays }: Observ
     postponed: decides ? staged?.postponed : undefined,
     stalledSince: staged?.stalledSince,
     enqueue: known && !decides && restarts.length > 0 ? [known.decider] : undefined,
-    timers,
+    confirm: next?.landed && !was?.landed ? records?.beforeLanding : undefined,
+    timers: records && recorded?.isTroubled ? [...timers, records.troubleTimer] : timers,
     requeueAfter: Math.min(recorded?.requeueAfter ?? Infinity, ...delays.filter((left) => left > 0)),
   };
 }

@@ -1,7 +1,10 @@
-import type { KubeObject } from "../../../api/object.ts";
+import { RELEASED } from "../../../api/annotations/staging.ts";
+import { type KubeObject, sameStrings } from "../../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo } from "../../../api/ref.ts";
 import { upstreamOf } from "../../../model/lineage.ts";
-import { readStaging } from "../../../model/workload/rollout_policy.ts";
+import { isStranger } from "../../../model/staging/copies.ts";
+import { batchOf } from "../../../model/workload/rollout_policy.ts";
+import type { Caches } from "../../../runtime/reconciler.ts";
 import type { Consumers } from "../consumers.ts";
 import type { Sources } from "../sources.ts";
 
@@ -13,7 +16,9 @@ export interface Tree {
   staged: string[];
   /** The consumers that have opted in, or whose annotations are not valid. */
   readers: Set<string>;
-  /** The same, sorted, so that the stages find them nearly in turn. */
+  /** Those that only read objects which claim to be copies. They add nothing to its record. */
+  strangers: Set<string>;
+  /** The readers, sorted, so that the stages find them nearly in turn. */
   inOrder: readonly string[];
 }
 
@@ -27,11 +32,11 @@ export class Members {
   constructor(
     private readonly consumers: Consumers,
     private readonly sources: Sources,
-    private readonly defaultBatch: number | undefined,
+    private readonly caches: Caches,
   ) {
     for (const { kind: { kind }, store } of sources.informers) {
       store.subscribe((before, after) => {
-        if (this.#trees.size === 0 || before?.metadata.annotations === after?.metadata.annotations) return;
+        if (this.#trees.size === 0 || hasSameLinks(before, after)) return;
         const touched = [before ?? [], after ?? []].flat().flatMap((object) => withUpstream(kind, object));
         this.#forget(({ objects }) => touched.some((each) => objects.has(each)));
       });
@@ -74,17 +79,25 @@ export class Members {
     const refs = lineage.withCopies(root);
     const isStaged = (ref: Ref) => {
       const object = lineage.find(ref);
-      return object && (readStaging(object).values["rollout-batch"] ?? (ref === root && this.defaultBatch));
+      return object && (batchOf(object) ?? (ref === root && this.caches.settings.defaultRolloutBatch));
     };
-    const readers = new Set(
-      refs.flatMap((ref) => consumers.readersOf(ref))
-        .filter(({ ref, rules }) => rules.invalid || consumers.optedIn.has(keyOf(ref))).map(({ ref }) => keyOf(ref)),
-    );
+    const [readers, trusted] = [new Set<string>(), new Set<string>()];
+    for (const ref of refs) {
+      const found = consumers.readersOf(ref).filter(({ ref, rules }) =>
+        rules.invalid || consumers.optedIn.has(keyOf(ref))
+      );
+      const isTrusted = found.length > 0 && !isStranger(this.caches, lineage.chain(ref));
+      for (const key of found.map(({ ref }) => keyOf(ref))) {
+        readers.add(key);
+        if (isTrusted) trusted.add(key);
+      }
+    }
     return {
       objects: new Set(refs.map(keyOf)),
       namespaces: new Set(refs.map(({ namespace }) => namespace)),
       staged: refs.filter(isStaged).map(keyOf),
       readers,
+      strangers: readers.difference(trusted),
       inOrder: [...readers].sort(),
     };
   }
@@ -92,6 +105,13 @@ export class Members {
   #forget(isOutdated: (tree: Tree) => boolean): void {
     for (const [root, tree] of this.#trees) if (isOutdated(tree)) this.#trees.delete(root);
   }
+}
+
+/** A staged copy gets its mark in the middle of a rotation, which must not cost the search for all its members. */
+function hasSameLinks(before: KubeObject | undefined, after: KubeObject | undefined): boolean {
+  const [was, is] = [before?.metadata.annotations, after?.metadata.annotations];
+  if (was === is || !was || !is || was[RELEASED] === is[RELEASED]) return was === is;
+  return sameStrings({ ...was, [RELEASED]: "" }, { ...is, [RELEASED]: "" });
 }
 
 function withUpstream(kind: string, object: KubeObject): string[] {

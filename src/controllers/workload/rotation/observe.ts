@@ -1,73 +1,24 @@
-import type { Rotation } from "../../../api/annotations/rotation.ts";
-import type { KubeObject } from "../../../api/object.ts";
 import { keyOf, type Ref, refOf, sameRef } from "../../../api/ref.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
 import { upstreamOf } from "../../../model/lineage.ts";
 import { awaitsRepair } from "../../../model/mirror/repair.ts";
+import { findCopy, lacksNewValue, lagsIn } from "../../../model/staging/copies.ts";
+import { type Stage, stagingOf } from "../../../model/staging/staging.ts";
 import type { Context, View } from "../../../runtime/reconciler.ts";
 import type { Summary } from "../../../runtime/result.ts";
 import { TimeSlice } from "../../../time.ts";
-import type { Existing } from "../entry.ts";
 import type { StateObserver } from "../observe_state.ts";
 import { COPY_PATIENCE } from "../waits.ts";
+import { relistsFor, remainsOf } from "./landing.ts";
 import type { Members } from "./members.ts";
+import type { Absentee, ObservedRecords, ObservedRotation, ObservedStages } from "./observed.ts";
+import { refusalsIn, STALL_PATIENCE } from "./outcome.ts";
 import { type ConsumerSummary, rotationKey } from "./standing.ts";
 
 /** Observing thousands of workloads lets other keys run this often, in milliseconds. */
 const TIME_SLICE = 20;
 /** While more consumers than this have work to do, the stages leave the observing to those, for a while. */
 const CROWD = { size: 20, patience: 2000 };
-
-/** A workload that keeps a slot and cannot soak: it failed and was deleted or opted out, or its annotations are invalid. */
-export interface Absentee {
-  ref: Ref;
-  root: string;
-  why: "deleted" | "opted out" | "invalid";
-}
-
-/** One first source's records, and how its consumers stand. */
-export interface ObservedRecords {
-  namespace: string;
-  key: DigestKey;
-  /** Absent once the source is gone. */
-  source?: Existing & { isCopy: boolean };
-  /** All that claim to be its records, and the sealed ones, newest first. */
-  objects: KubeObject[];
-  rotations: Rotation[];
-  /** The ConfigMap of this name in keywake's namespace. */
-  occupant(name: string): KubeObject | undefined;
-  rotation?: Rotation;
-  hasConsumers: boolean;
-  summaries: ConsumerSummary[];
-  /** No consumer is missing from `summaries`. */
-  isWhole: boolean;
-  /** Listed as failed, but now to be passed over. */
-  skipped: string[];
-  /** For how many milliseconds the source has been gone, or its newest record has been the newest. */
-  age: number;
-}
-
-/** All consumers of the sources that are decided together, since some consumer needs or holds slots in two of them. */
-export interface ObservedStages {
-  summaries: ConsumerSummary[];
-  absentees: Absentee[];
-  /** The consumers, as `keyOf` gives them, whose restarts the API server refused or failed at the last try. */
-  unwritable: ReadonlyMap<string, unknown>;
-  /** The one key among those sources' that makes the restarts, so that no two can take the same slot. */
-  decider: string;
-  /** Another of the keys has a restart in flight, from before the sources were joined. */
-  mustWait: boolean;
-}
-
-export interface ObservedRotation {
-  root: string;
-  /** Only for the leader, since a record adds nothing to an answer. */
-  records?: ObservedRecords;
-  /** `later` while too little is known of the consumers. */
-  stages?: ObservedStages | "later";
-  timers: string[];
-  delays: number[];
-}
 
 /** `null` for a consumer that has nothing to tell; `undefined` for one that has work to do. */
 type Known = ConsumerSummary | null | undefined;
@@ -90,12 +41,15 @@ export class RotationObserver {
 
   async observe(root: string): Promise<ObservedRotation> {
     const isStaged = this.members.treeOf(root).staged.length > 0;
-    const stages = isStaged ? await this.#stages(root) : undefined;
-    const records = this.view.leads ? await this.#records(root) : undefined;
+    const source = stagingOf(this.context)?.find(refOf(root));
+    const stage = source && await stagingOf(this.context)?.stageOf(source);
+    const found = isStaged ? await this.#stages(root) : undefined;
+    const stages = typeof found === "object" ? { ...found, holdsCopies: stage?.phase === "staged" } : found;
+    const records = this.view.leads ? await this.#records(root, stage, isStaged) : undefined;
     return { root, stages, records, timers: this.#timers, delays: this.#delays };
   }
 
-  async #records(root: string): Promise<ObservedRecords | undefined> {
+  async #records(root: string, stage: Stage | undefined, hasSlots: boolean): Promise<ObservedRecords | undefined> {
     const { observer: { sources, records, consumers }, context: { settings }, key } = this;
     const ref = refOf(root);
     const members = this.members.of(root);
@@ -103,14 +57,42 @@ export class RotationObserver {
     const object = sources.lineage.find(ref);
     const isCopy = object !== undefined && upstreamOf(object) !== undefined;
     // Without its records, keywake would write the first again and again.
-    if (!records.informer.inScope(settings.systemNamespace) || members.length + objects.length === 0) return undefined;
+    if (!records.informer.inScope(settings.systemNamespace)) return undefined;
+    if (members.length + objects.length === 0 && !stage) return undefined;
     const existing = sources.lineage.chain(ref).length === 1 ? await sources.read(ref, true) : undefined;
     // A pull target that was replaced looks like a first source until it is filled again.
     if (existing && await awaitsRepair(this.context, ref, existing.content)) return undefined;
     const rotations = records.of(root, key);
     const rotation = existing && records.bringing(ref, existing.content, key);
-    const summaries = this.#known.get(members) ?? members.map((each) => this.#summaryOf(each));
+    // The source has changed again since its stage was read, and will wake this key.
+    if (stage && (stage.source.content !== existing?.content || stage.rotation !== rotation)) return undefined;
+    const { strangers } = this.members.treeOf(root);
+    const all = this.#known.get(members) ?? members.map((each) => this.#summaryOf(each));
+    const known = strangers.size === 0 ? all : all.filter((_, at) => !strangers.has(members[at] ?? ""));
+    const summaries = known.filter((each) => each !== undefined && each !== null);
+    const isWhole = !known.includes(undefined);
+    const age = this.#elapsed(existing ? `record ${root} ${rotations[0]?.number}` : `gone ${root}`);
+    const troubleTimer = `trouble ${root} ${rotation?.number} ${rotation?.rollback?.at}`;
+    const isUnderWay = rotation !== undefined && !rotation.landed;
+    const havePassed = isUnderWay && isWhole &&
+      summaries.every(({ standings }) =>
+        standings.every((it) => it.root !== root || it.step === "done" || it.isCutOff)
+      );
+    // Without slots nothing else tells of a copy or a restart that is stuck.
+    const isSlow = isUnderWay && !hasSlots && age > STALL_PATIENCE;
+    const isUnrecorded = !rotation && stage?.phase === "staged" && !stage.lastGood;
+    const judged = () =>
+      new Set(summaries.filter(({ standings }) => standings.some((it) => it.root === root)).map((it) => keyOf(it.ref)));
+    const copies = havePassed || isSlow || isUnrecorded ? await this.#copies(ref, stage) : undefined;
+    const mayLand = havePassed && !copies?.lagging && (stage?.phase ?? "open") === "open";
     return {
+      stage,
+      copies,
+      remains: mayLand ? remainsOf(this.observer, this.members.treeOf(root), judged()) : undefined,
+      refusals: isSlow ? members.flatMap((each) => refusalsIn(this.context.failedWrites(each))) : [],
+      troubleTimer,
+      troubledFor: this.view.elapsed(troubleTimer),
+      beforeLanding: mayLand && this.view.forbidden === undefined ? relistsFor(this.context, ref) : undefined,
       namespace: settings.systemNamespace,
       key,
       source: existing && { ...existing, isCopy },
@@ -119,10 +101,22 @@ export class RotationObserver {
       rotations,
       rotation,
       hasConsumers: members.length > 0,
-      summaries: summaries.filter((each) => each !== undefined && each !== null),
-      isWhole: !summaries.includes(undefined),
+      summaries,
+      isWhole,
       skipped: rotation?.failed.filter((each) => consumers.find(refOf(each))?.rules.skip) ?? [],
-      age: this.#elapsed(existing ? `record ${root} ${rotations[0]?.number}` : `gone ${root}`),
+      age,
+    };
+  }
+
+  async #copies(root: Ref, stage: Stage | undefined): Promise<ObservedRecords["copies"]> {
+    const { context } = this;
+    const lagging = await findCopy(context, root, (chain) => lagsIn(context, chain));
+    const awaiting = stage?.phase === "staged" &&
+      await findCopy(context, root, (chain) => lacksNewValue(context, chain));
+    return {
+      lagging,
+      lagsFor: lagging ? this.#elapsed(`lagging ${keyOf(lagging)}`) : 0,
+      awaitValue: Boolean(awaiting),
     };
   }
 

@@ -1,28 +1,38 @@
 // Opens, updates and prunes the records of one first source's rotations.
-import { createHash } from "node:crypto";
-import { MOST_LISTED, ROTATION, type Rotation } from "../../../api/annotations/rotation.ts";
+import { MOST_LISTED, type Rotation } from "../../../api/annotations/rotation.ts";
 import { CONFIG_MAP } from "../../../api/kinds/core.ts";
 import { describe, keyOf, type Ref, refOf } from "../../../api/ref.ts";
-import { createWrite, patchWrite } from "../../../kube/api.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
 import type { Fingerprint } from "../../../runtime/cache/fingerprint.ts";
 import type { Change } from "../../../runtime/result.ts";
 import { followsDirectly, type Version } from "../timeline.ts";
-import type { ObservedRecords } from "./observe.ts";
-import { contentDigest, MOST_KEPT, sealed } from "./records.ts";
+import type { ObservedRecords } from "./observed.ts";
+import { INVALID_CONSUMER, type Outcome, outcomeOf, type Tally } from "./outcome.ts";
+import { contentDigest, MOST_KEPT, recordRef, recordWrite } from "../../../model/rotation/records.ts";
 
 /** The records of a source outlive it by this long, since it may be created again. */
 const AFTERLIFE = 3600_000;
 /** After this many rotations within `within` seconds, a source gets one record in `pause` milliseconds. */
 const BUSY = { rotations: 4, within: 10, pause: 5000 };
 
-/** `isStopped`: a workload that is gone still stops the stages. */
+/** Copies and others' pods wake no rotation. So one that has yet to land is looked at again, ever less often. */
+const POLL = { shortest: 250, longest: 30_000, partOfAge: 0.25 };
+
+export interface Recorded {
+  changes: Change[];
+  requeueAfter?: number;
+  /** The rotation as these changes leave it. */
+  next?: Rotation;
+  isTroubled?: boolean;
+}
+
+/** `stages` has what stops the stages, such as a workload that is gone. */
 export function decideRecords(
   root: string,
   observed: ObservedRecords,
-  isStopped: boolean,
+  stages: Pick<Tally, "isStopped" | "obstacles">,
   now: number,
-): { changes: Change[]; requeueAfter?: number } {
+): Recorded {
   const { source, objects, rotations, rotation, age } = observed;
   const writer = new RecordWriter(refOf(root), observed);
   if (source === undefined) {
@@ -32,9 +42,13 @@ export function decideRecords(
   }
   const at = new Date(now).toISOString();
   const changes: Change[] = [];
+  const recorded: Recorded = { changes };
   if (rotation !== undefined) {
-    const next = progressed(rotation, observed, isStopped, at);
+    const { next, isTroubled, dueIn } = progressed(rotation, observed, stages, now);
     if (next !== undefined) changes.push(writer.put(next, next.ended ? "it is complete" : "its progress"));
+    const poll = Math.min(Math.max(POLL.shortest, age * POLL.partOfAge), POLL.longest);
+    const isOver = rotation.landed ?? rotation.rollback?.done;
+    Object.assign(recorded, { next, isTroubled, requeueAfter: Math.min(dueIn, isOver ? Infinity : poll) });
   } else {
     const next = begun(refOf(root), source, observed, now);
     const isBusy = (next?.writtenAt ?? 0) - (rotations[BUSY.rotations - 1]?.writtenAt ?? -Infinity) < BUSY.within;
@@ -47,7 +61,7 @@ export function decideRecords(
       changes.push(writer.put({ ...each, ended: { at, outcome: "Superseded" } }, "a newer value has come"));
     }
   }
-  return { changes };
+  return recorded;
 }
 
 /**
@@ -57,19 +71,22 @@ export function decideRecords(
 function begun(
   ref: Ref,
   { content, versions, isCopy, createdAt, writtenAt }: NonNullable<ObservedRecords["source"]>,
-  { key, rotations: [latest], summaries, hasConsumers }: ObservedRecords,
+  { key, rotations: [latest], summaries, hasConsumers, stage, copies }: ObservedRecords,
   now: number,
 ): Rotation | undefined {
   const digest = contentDigest(ref, content, key);
   const other = versions.findIndex((each) => each.content && contentDigest(ref, each.content, key) !== digest);
   const before = versions[other]?.content ?? undefined;
   const hasMoved = !isCopy && summaries.some(({ standings }) => standings.some(({ root }) => root === keyOf(ref)));
-  if (!hasConsumers || !(latest ?? before ?? hasMoved)) return undefined;
+  // Staged copies move only by a record, even if nobody reads them.
+  const isAwaited = stage?.phase === "staged" && (stage.lastGood !== undefined || copies?.awaitValue);
+  if (!isAwaited && !latest && !((hasConsumers || stage) && (before ?? hasMoved))) return undefined;
 
   const arrival = versions.slice(0, Math.max(other, 1)).findLast((each) => each.content) as Version;
   const sawBefore = before && (latest === undefined || latest.digest === contentDigest(ref, before, key));
   const digests = keyDigests(ref, content, key);
-  const earlier = sawBefore ? keyDigests(ref, before, key) : latest?.digests && new Map(latest.digests);
+  const previous = sawBefore ? before : latest ? undefined : stage?.lastGood?.content;
+  const earlier = previous ? keyDigests(ref, previous, key) : latest?.digests && new Map(latest.digests);
   const keys = earlier && [...new Set([...earlier.keys(), ...digests.keys()])]
     .filter((name) => earlier.get(name) !== digests.get(name)).sort();
   return {
@@ -87,7 +104,8 @@ function begun(
     digests: digests.size > MOST_LISTED ? undefined : [...digests],
     consumers: { total: 0, done: 0, failed: 0 },
     failed: [],
-    proved: [],
+    // After a rollback nobody has to restart for the last good value, so nobody could prove it again.
+    proved: stage?.phase === "open" ? ["*"] : [],
   };
 }
 
@@ -97,24 +115,35 @@ function keyDigests(source: Ref, { entries }: Fingerprint, key: DigestKey): Map<
   );
 }
 
-/** The record as it should be now; `undefined` if that is not worth a write. */
+/** `next` is the record as it should be now, if that is worth a write. */
 function progressed(
   rotation: Rotation,
   observed: ObservedRecords,
-  isStopped: boolean,
-  at: string,
-): Rotation | undefined {
+  stages: Pick<Tally, "isStopped" | "obstacles">,
+  now: number,
+): Omit<Outcome, "facts"> & { next?: Rotation } {
   const { source, number } = rotation;
+  const tally: Tally = {
+    ...stages,
+    standings: [],
+    isWhole: true,
+    obstacles: [...stages.obstacles, ...observed.refusals],
+  };
   const [failed, proved] = [new Set(rotation.failed), new Set(rotation.proved)];
   const counts = { moving: 0, failed: 0, unproven: 0, done: 0 };
   let { isWhole } = observed;
   for (const each of observed.skipped) failed.delete(each);
   for (const { ref, standings, frozen, unknown } of observed.summaries) {
     const own = standings.find(({ root }) => root === source);
-    if (frozen) counts.moving++;
+    if (frozen) {
+      counts.moving++;
+      tally.isStopped = true;
+      tally.obstacles.push({ object: keyOf(ref), ...INVALID_CONSUMER });
+    }
     if (unknown || (own && own.number !== number)) isWhole = false;
     if (own?.number !== number) continue;
     counts[own.step]++;
+    tally.standings.push({ ...own, object: keyOf(ref) });
     for (const name of own.proves) proved.add(name);
     if (own.step === "failed") failed.add(keyOf(ref));
     else if (failed.size > 0 && own.cleared) failed.delete(keyOf(ref));
@@ -122,46 +151,50 @@ function progressed(
 
   const total = counts.moving + counts.failed + counts.unproven + counts.done;
   const isOver = isWhole && counts.moving === 0;
-  const facts = {
+  // With staging turned off, a value that was rolled back goes to every copy after all.
+  const rollback = observed.stage ? rotation.rollback : undefined;
+  const isComplete = isOver && counts.done === total && !stages.isStopped && !rollback;
+  const progress = {
     failed: [...failed].slice(0, MOST_LISTED),
     proved: [...proved].slice(0, MOST_LISTED),
     unproven: isWhole ? (isOver && counts.unproven > 0) || undefined : rotation.unproven,
     ended: rotation.ended ??
-      (isOver && counts.done === total && !isStopped ? { at, outcome: "Completed" as const } : undefined),
+      (isComplete ? { at: new Date(now).toISOString(), outcome: "Completed" as const } : undefined),
   };
+  const { facts: outcome, ...rest } = outcomeOf(
+    { ...rotation, ...progress, rollback },
+    { ...tally, isWhole },
+    observed,
+    now,
+  );
+  // Failures on the rejected value must not keep the last good one from those who need it.
+  const facts = { ...progress, ...outcome, failed: outcome.rollback && !rotation.rollback ? [] : progress.failed };
   const consumers = isWhole && !rotation.ended
     ? { total, done: counts.done, failed: counts.failed }
     : rotation.consumers;
   const tenths = ({ total, done, failed }: Rotation["consumers"]) =>
     [total, Math.floor(10 * done / total), Math.ceil(10 * failed / total)].join();
-  const { failed: wasFailed, proved: wasProved, unproven, ended } = rotation;
-  const isSame = JSON.stringify(facts) === JSON.stringify({ failed: wasFailed, proved: wasProved, unproven, ended });
-  return isSame && tenths(consumers) === tenths(rotation.consumers) ? undefined : { ...rotation, ...facts, consumers };
+  const isSame = JSON.stringify({ ...rotation, ...facts }) === JSON.stringify(rotation) &&
+    tenths(consumers) === tenths(rotation.consumers);
+  return { ...rest, next: isSame ? undefined : { ...rotation, ...facts, consumers } };
 }
 
 class RecordWriter {
   constructor(private readonly source: Ref, private readonly observed: ObservedRecords) {}
 
-  nameOf({ source, number }: Rotation): string {
-    const stem = this.source.name.slice(0, 40).replace(/[.-]+$/, "");
-    return `rotation-${stem}-${createHash("sha256").update(source).digest("hex").slice(0, 10)}-${number}`;
+  nameOf(rotation: Rotation): string {
+    return recordRef(rotation, this.observed.namespace).name;
   }
 
-  /** An object of that name without a valid seal, as after the loss of the key, is written over. */
   put(rotation: Rotation, what: string): Change {
     const { namespace, key, occupant } = this.observed;
-    const object = { kind: CONFIG_MAP.kind, namespace, name: this.nameOf(rotation) };
-    const text = sealed(rotation, object, key);
-    const metadata = { labels: { [ROTATION]: "v1" }, annotations: { [ROTATION]: text } };
-    const existing = occupant(object.name)?.metadata;
-    const write = existing
-      ? patchWrite(CONFIG_MAP, existing, { metadata })
-      : createWrite(CONFIG_MAP, object, { metadata });
+    const object = recordRef(rotation, namespace);
+    const existing = occupant(object.name);
     return {
       ...this.#about(object, what),
       action: "record",
-      desiredHash: `${existing?.resourceVersion} ${text}`,
-      writes: [write],
+      desiredHash: `${existing?.metadata.resourceVersion} ${JSON.stringify(rotation)}`,
+      writes: [recordWrite(rotation, object, existing, key)],
     };
   }
 

@@ -3,6 +3,7 @@ import { formatDuration } from "../../../api/duration.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { describe, keyOf, type Ref, refOf } from "../../../api/ref.ts";
 import { listSome } from "../../../api/text.ts";
+import { formatMinute } from "../../../api/window.ts";
 import { refIn } from "../../../model/workload/consumer.ts";
 import { perObject } from "../../../per_object.ts";
 import {
@@ -15,7 +16,7 @@ import {
 } from "../../../runtime/result.ts";
 import { recordChange, restartChange, restartSummary } from "../changes.ts";
 import { type PolicyBinding, SHORTEST_PATIENCE } from "../state.ts";
-import type { Absentee, ObservedStages } from "./observe.ts";
+import type { Absentee, ObservedStages, Trouble } from "./observed.ts";
 import type { Claim, Turn } from "./standing.ts";
 
 type Verdict = Pick<ObjectCondition, "state" | "reason" | "message" | "warn" | "awaitsChange">;
@@ -43,6 +44,8 @@ interface SlotPool {
 export interface Stages extends Pick<Result, "changes" | "conditions" | "postponed" | "stalledSince"> {
   /** A workload that cannot soak keeps others from their turn. */
   isStopped: boolean;
+  /** Those workloads, with what to do about each. */
+  obstacles: Trouble[];
 }
 
 /**
@@ -52,7 +55,7 @@ export interface Stages extends Pick<Result, "changes" | "conditions" | "postpon
  */
 export function decideStages(
   root: string,
-  observed: Pick<ObservedStages, "summaries" | "absentees" | "unwritable">,
+  observed: Pick<ObservedStages, "summaries" | "absentees" | "unwritable" | "holdsCopies">,
   now: number,
 ): Stages {
   const pass = new Pass(root, observed.absentees, now);
@@ -64,7 +67,7 @@ export function decideStages(
   const waiting = owing.filter(({ onHold }) => !onHold).sort(inTurn);
   pass.recordUnhealthy(owing.filter(({ wasUnhealthy }) => wasUnhealthy), waiting);
   for (const claim of waiting) pass.admit(claim, observed.unwritable);
-  return pass.finish();
+  return pass.finish(observed.holdsCopies);
 }
 
 /** What each pass says of a consumer that waits. It is the same through all the stages before its own. */
@@ -76,7 +79,8 @@ const whileWaiting = perObject(({ state, state: { consumer: { ref } }, ahead }: 
 
 class Pass {
   readonly #pools = new Map<string, SlotPool>();
-  readonly #changes = new Map<Claim, Change>();
+  /** By the consumer that they are for, or else by the copy that several consumers share. */
+  readonly #changes = new Map<Claim | string, Change>();
   readonly #conditions: ObjectCondition[] = [];
   readonly #postponed: ChangeSummary[] = [];
   readonly #stalls: number[] = [];
@@ -120,9 +124,9 @@ class Pass {
     }
   }
 
-  /** Restarts a consumer if it gets all its slots, or says what it waits for. */
+  /** If a consumer gets all its slots, gives its copies the value or else restarts it. If not, says what it waits for. */
   admit(claim: Claim, unwritable: ObservedStages["unwritable"]): void {
-    const { state, ahead, held, dueAt, skip } = claim;
+    const { state, ahead, held, dueAt, skip, isClosed, isBarred, releases } = claim;
     const needed = held.length === 0 ? ahead : ahead.filter((policy) => !held.includes(policy));
     const full = ahead.find((policy) => {
       const { holders, next, moved } = this.#poolOf(policy.key);
@@ -130,26 +134,31 @@ class Pass {
       return taken >= (policy.batch ?? Infinity);
     });
     for (const policy of full ? [] : held) if (ahead.includes(policy)) this.#poolOf(policy.key).moved++;
-    const isPaused = !full && dueAt - this.now > SHORTEST_PATIENCE;
+    const isPaused = !full && (isBarred || dueAt - this.now > SHORTEST_PATIENCE);
+    const isDue = dueAt === 0 && !isBarred && this.now < claim.closesAt;
     if (full) {
       const verdict = this.#poolOf(full.key).whenFull ??= this.#waitingFor(full);
-      this.#tell(claim, full, verdict);
+      if (verdict.state !== "Pending" || !isClosed) this.#tell(claim, full, verdict);
       if (verdict.state === "Pending") this.#postponed.push(whileWaiting(claim).change);
     } else if (
-      dueAt === 0 && needed.map(({ key }) => this.#poolOf(key)).every((pool) => pool.started || !pool.preparing)
+      isDue && needed.map(({ key }) => this.#poolOf(key)).every((pool) => pool.started || !pool.preparing)
     ) {
       const hasBegun = this.#poolsAhead(claim).some((pool) => pool.started);
-      this.#make(claim, restartChange(state, this.now, hasBegun));
+      if (releases.length === 0) this.#make(claim, restartChange(state, this.now, hasBegun));
+      for (const release of releases) {
+        if (!this.#changes.has(keyOf(release.object))) this.#make(claim, release, keyOf(release.object));
+      }
     } else {
-      this.#postponed.push(restartSummary(state, "after a wait"));
-      if (isPaused && !skip) this.#warnOfPause(claim);
+      this.#postponed.push(restartSummary(state, isClosed ? "in its window" : "after a wait"));
+      if (isPaused && !skip && !isClosed && !isBarred) this.#warnOfPause(claim);
     }
     // Reserve its slots, or a later consumer would become the canary. Not while one of its rotations has stalled,
     // since that would stall the others too.
     const hasStalled = (policy: PolicyBinding) =>
       this.#poolOf(policy.key).stuck + this.#absentFrom(policy).length >= (policy.batch ?? Infinity);
     if (skip || needed.some(hasStalled)) return;
-    const stalls = isPaused || (!full && unwritable.has(keyOf(state.consumer.ref)));
+    const written = [state.consumer.ref, ...releases.map(({ object }) => object)];
+    const stalls = isPaused || (!full && written.some((ref) => unwritable.has(keyOf(ref))));
     for (const { key } of needed) {
       const pool = this.#poolOf(key);
       pool.next.push(claim);
@@ -157,8 +166,9 @@ class Pass {
     }
   }
 
-  finish(): Stages {
-    const inTheWay = [...this.#inTheWay].filter(({ root }) => root === this.root);
+  /** `holdsCopies`: the copies without a consumer wait for all, so every absentee is in their way. */
+  finish(holdsCopies = false): Stages {
+    const inTheWay = (holdsCopies ? this.absentees : [...this.#inTheWay]).filter(({ root }) => root === this.root);
     for (const { ref, why } of inTheWay) {
       const source = refOf(this.root);
       this.#conditions.push({ object: ref, source, ...blocked("RolloutStalled", ABSENT[why](ref)), warn: source });
@@ -170,6 +180,11 @@ class Pass {
       postponed: this.#postponed,
       stalledSince: this.#stalls.length > 0 ? Math.min(this.now, ...this.#stalls) : undefined,
       isStopped: inTheWay.length > 0,
+      obstacles: inTheWay.map(({ ref, why }) => ({
+        object: keyOf(ref),
+        reason: "RolloutStalled",
+        message: ABSENT[why](ref),
+      })),
     };
   }
 
@@ -196,7 +211,7 @@ class Pass {
     const { state: { consumer: { ref, rules: { reloader: { pausePeriod } } } }, dueAt, ahead } = claim;
     if (pausePeriod === 0) return;
     // Cut to the minute, or each pass would word a new Event.
-    const until = new Date(Math.ceil(dueAt / 60_000) * 60_000).toISOString().replace(":00.000", "");
+    const until = formatMinute(Math.ceil(dueAt / 60_000) * 60_000);
     const message = `The rotation waits until ${until} for ${describe(ref)}, whose pause-period is ${
       formatDuration(pausePeriod)
     }. To go on, shorten that, or annotate that workload with ${PREFIX}rollout-skip: "true"`;
@@ -215,8 +230,8 @@ class Pass {
   }
 
   /** A write that is refused holds up the rotation, so the source gets the Warning. */
-  #make(claim: Claim, change: Change): void {
-    this.#changes.set(claim, { ...change, warn: claim.ahead[0]?.ref });
+  #make(claim: Claim, change: Change, key: Claim | string = claim): void {
+    this.#changes.set(key, { ...change, warn: claim.ahead[0]?.ref });
   }
 
   #absentFrom({ root }: PolicyBinding): Absentee[] {
@@ -249,8 +264,10 @@ const ABSENT: Record<Absentee["why"], (ref: Ref) => string> = {
     }, which holds a slot and has an annotation that is not valid. To go on, correct that`,
 };
 
-/** A corrected value goes to the failed workload first. */
+/** A corrected value goes to the failed workload first. A closed window keeps its place only in a `rollout-order`. */
 function inTurn(a: Claim, b: Claim): number {
-  return Number(b.isUnwell) - Number(a.isUnwell) || b.held.length - a.held.length ||
-    a.order - b.order || (a.name < b.name ? -1 : 1);
+  return Number(a.goesLast) - Number(b.goesLast) || Number(b.isUnwell) - Number(a.isUnwell) ||
+    b.held.length - a.held.length || Number(b.isPromised) - Number(a.isPromised) ||
+    Number(b.isBarred) - Number(a.isBarred) || a.order - b.order || Number(a.isClosed) - Number(b.isClosed) ||
+    (a.name < b.name ? -1 : 1);
 }

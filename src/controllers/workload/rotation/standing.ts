@@ -2,20 +2,26 @@
 import type { Rotation } from "../../../api/annotations/rotation.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { keyOf, type Ref } from "../../../api/ref.ts";
-import type { Summary } from "../../../runtime/result.ts";
+import { idOf } from "../../../model/workload/consumer.ts";
+import type { Change, Summary } from "../../../runtime/result.ts";
 import { isComplete, isInert } from "../health.ts";
 import { type Link, VALUE_UNPROVEN } from "../links.ts";
 import {
+  awaitedCopies,
   batchesAhead,
   type Dependency,
+  dueFor,
+  failsElsewhere,
   hasSoaked,
+  policiesFor,
   type PolicyBinding,
   policyOnHold,
   slotsHeld,
   untilStalled,
+  windowsFor,
   type WorkloadState,
 } from "../state.ts";
-import { hasProved, unfinished } from "./records.ts";
+import { hasProved, unfinished } from "../../../model/rotation/records.ts";
 
 const PREFIX = "rotation ";
 
@@ -39,6 +45,15 @@ export interface Standing {
   cleared: boolean;
   /** It is healthy on these of the changed keys. */
   proves: string[];
+  /** Why the rotation cannot go on without a person. */
+  trouble?: { reason: string; message: string };
+  /** It has failed, and not on the last good value. */
+  isSuspect?: boolean;
+  /** Its copy will not get the value until a person acts. */
+  isCutOff?: boolean;
+  /** It is done, but has pods whose value nobody can tell. */
+  isUnvouched?: boolean;
+  keepsRejected?: boolean;
 }
 
 /** What the stages need of a consumer that has a staged source. */
@@ -64,6 +79,17 @@ export interface Claim {
   wasUnhealthy: boolean;
   /** When its debounce and pause period end, in epoch milliseconds; 0 if they have. */
   dueAt: number;
+  /** Its restart window is closed until `dueAt`. If it is open, it closes at `closesAt` or later. */
+  isClosed: boolean;
+  closesAt: number;
+  /** The writes that give its staged copies the new value. They come first, and its restart after them. */
+  releases: Change[];
+  /** A copy got the new value for it, so the slot is its own. */
+  isPromised: boolean;
+  /** Its turn would expose a copy and test nothing, since it takes no slot. */
+  goesLast: boolean;
+  /** The new value lacks a key that its pods need, so its turn cannot come. */
+  isBarred: boolean;
   order: number;
   skip: boolean;
   /** Orders workloads of one `rollout-order`. */
@@ -87,9 +113,12 @@ export function summaryOf(state: WorkloadState, links: Link[], now: number): Sum
   const standings = [...Map.groupBy(each, ({ root }) => root).values()].map((group) => group.reduce(together));
   const staged = state.consumer.workload ? state.policies.filter(({ batch }) => batch !== undefined) : [];
   if (standings.length + staged.length === 0) return undefined;
-  const pools = staged.map(({ key, object: source, rotation, copyLag }) => (
-    { key, source, hasMoved: state.drift.kept.restart?.sources?.[key] === rotation, lags: copyLag > 0 }
-  ));
+  const pools = staged.map(({ key, object: source, rotation, copyLag, via }) => {
+    // A pod that reads its file again can fail on a released copy before its restart.
+    const isReleased = state.dependencies.some(({ id, shield }) => via.includes(id) && shield?.releasedFor);
+    const hasMoved = isReleased || state.drift.kept.restart?.sources?.[key] === rotation;
+    return { key, source, hasMoved, lags: copyLag > 0 };
+  });
   const claim = claimOf(state, links, now);
   const keysOf = (policies: PolicyBinding[]) => policies.map(({ key }) => key);
   return {
@@ -97,10 +126,17 @@ export function summaryOf(state: WorkloadState, links: Link[], now: number): Sum
     readers: [...standings, ...staged].map(({ root }) => rotationKey(root)),
     urgent: staged.length > 0,
     version: JSON.stringify([
-      standings,
+      standings.map((each) => ({ ...each, trouble: each.trouble?.reason })),
       pools.map(({ source, ...pool }) => [pool, source.metadata.resourceVersion]),
-      claim &&
-      { ...claim, state: 0, ahead: keysOf(claim.ahead), held: keysOf(claim.held), dueAt: claim.dueAt > 0 },
+      claim && {
+        ...claim,
+        state: 0,
+        ahead: keysOf(claim.ahead),
+        held: keysOf(claim.held),
+        dueAt: claim.dueAt > 0,
+        closesAt: 0,
+        releases: claim.releases.map(({ desiredHash }) => desiredHash),
+      },
     ]),
   };
 }
@@ -112,15 +148,20 @@ export function bareSummary(data: Omit<ConsumerSummary, "standings">, roots: str
 }
 
 function standingIn(dependency: Dependency, link: Link, state: WorkloadState): Standing | undefined {
-  const { id, root, rotation, rotations, lags, unproven } = dependency;
+  const { id, root, rotation, rotations, unproven, shield } = dependency;
   const { condition, consumer: { ref, workload, rules }, drift } = state;
   const entry = drift.present[id];
   if (root === undefined || entry === undefined) return undefined;
+  // A rollback cannot help it, and so does not wait for it.
+  if (shield?.keepsRejected) {
+    return { root, number: rotation?.number, step: "done", cleared: true, proves: [], keepsRejected: true };
+  }
+  const lags = dependency.lags || shield?.release !== undefined;
   const owes = drift.changed.includes(id);
   // With no record, a consumer that has moved is all that shows a rotation which began while nobody watched.
   const isNews = rotation === undefined
     ? rotations.length === 0 && ((entry.changed && !owes) || link.hasFailed)
-    : !rotation.ended || rotation.failed.includes(keyOf(ref)) || link.hasFailed || rotation.proved.length === 0;
+    : !rotation.landed || rotation.failed.includes(keyOf(ref)) || link.hasFailed || rotation.proved.length === 0;
   if (!isNews) return undefined;
 
   const slots = slotsHeld(state).filter(({ via }) => via.includes(id));
@@ -131,12 +172,23 @@ function standingIn(dependency: Dependency, link: Link, state: WorkloadState): S
   const isUnproven = link.reason === VALUE_UNPROVEN && condition.state === "Blocked";
   const moved = (rotation ? [rotation, ...unfinished(rotations.slice(1))] : [])
     .filter(({ writtenAt, keys }) => (entry.since ?? 0) >= writtenAt && (keys ?? entry.changed));
+  const hasFailed = link.hasFailed && !lags && !isSpare;
+  const isTroubled = link.state === "Blocked" && !link.advisory &&
+    (hasFailed || (link.stalledSince !== undefined && (!lags || link.reason !== "RolloutStalled")));
+  // A stall's own message wraps the cause in advice that a rollback would make wrong.
+  const { reason = "", message = "" } = link.reason === "RolloutStalled" && condition.state === "Blocked"
+    ? condition
+    : link;
   return {
     root,
     number: rotation?.number,
-    step: link.hasFailed && !lags && !isSpare ? "failed" : isUnproven ? "unproven" : isDone ? "done" : "moving",
+    step: hasFailed ? "failed" : isUnproven ? "unproven" : isDone ? "done" : "moving",
     cleared: rules.skip || works || isSpare,
-    proves: works && !lags ? moved.flatMap((each) => keysProved(each, entry.keys)) : [],
+    proves: works && !lags && shield?.phase !== "rejected" ? moved.flatMap((each) => keysProved(each, entry.keys)) : [],
+    trouble: isTroubled ? { reason, message } : undefined,
+    isSuspect: (hasFailed && shield?.isExposed) || undefined,
+    isCutOff: dependency.isCutOff || undefined,
+    isUnvouched: link.advisory === "unproven" || undefined,
   };
 }
 
@@ -150,6 +202,11 @@ function together(a: Standing, b: Standing): Standing {
     step: WORST_FIRST.indexOf(a.step) < WORST_FIRST.indexOf(b.step) ? a.step : b.step,
     cleared: a.cleared && b.cleared,
     proves: [...a.proves, ...b.proves],
+    trouble: a.trouble ?? b.trouble,
+    isSuspect: a.isSuspect ?? b.isSuspect,
+    isCutOff: (a.isCutOff || b.isCutOff) && [a, b].every(({ isCutOff, step }) => isCutOff || step === "done"),
+    isUnvouched: a.isUnvouched ?? b.isUnvouched,
+    keepsRejected: a.keepsRejected ?? b.keepsRejected,
   };
 }
 
@@ -160,8 +217,14 @@ function keysProved({ keys: changed, moreKeys }: Rotation, read: string[] | unde
 
 function claimOf(state: WorkloadState, links: Link[], now: number): Claim | undefined {
   const { consumer: { ref, workload, rules }, drift, policies, condition, wait } = state;
-  const [ahead, held] = [batchesAhead(state), slotsHeld(state).filter(({ batch }) => batch !== undefined)];
+  const awaited = awaitedCopies(state);
+  const isBatched = ({ batch }: PolicyBinding) => batch !== undefined;
+  const forCopies = policiesFor(state, awaited.map(({ id }) => id)).filter(isBatched);
+  const [ahead, held] = [[...new Set([...batchesAhead(state), ...forCopies])], slotsHeld(state).filter(isBatched)];
   if (workload === undefined || ahead.length + held.length === 0) return undefined;
+  const windows = windowsFor(state, dueFor(state), now);
+  const delay = Math.max(awaited.length > 0 ? 0 : wait, windows.closed ? windows.dueIn : 0);
+  const takesNoSlot = rules.skip || isInert(workload) || drift.kept.excused || failsElsewhere(state);
   const onHold = policyOnHold(state) !== undefined;
   const awaitsValue = ahead.length > 0 && !onHold;
   const keepsCrashing = links.some(({ hasRelapsed, hasFailed }) => hasRelapsed && hasFailed);
@@ -176,7 +239,15 @@ function claimOf(state: WorkloadState, links: Link[], now: number): Claim | unde
     isStuck: held.length > 0 && !awaitsValue && (keepsCrashing || untilStalled(state, now) <= 0),
     hasFailed: held.length > 0 && (condition.state === "Blocked" || keepsCrashing) && ahead.length === 0,
     wasUnhealthy: mayBeExcused && !isComplete(workload) && !isInert(workload) && !drift.kept.excused,
-    dueAt: wait > 0 ? now + wait : 0,
+    dueAt: delay > 0 ? now + delay : 0,
+    isClosed: windows.closed !== undefined,
+    closesAt: windows.closed ? Infinity : now + windows.dueIn,
+    releases: awaited.flatMap(({ shield }) => shield?.release ?? []),
+    isPromised: state.dependencies.some(({ id, shield }) =>
+      shield?.releasedFor === idOf(ref) && drift.changed.includes(id)
+    ),
+    goesLast: Boolean(takesNoSlot) && forCopies.some((policy) => !held.includes(policy)),
+    isBarred: !rules.skip && awaited.some(({ shield }) => shield?.missing.length),
     order: rules.order,
     skip: rules.skip,
     name: `${ref.namespace} ${ref.name} ${ref.kind}`,

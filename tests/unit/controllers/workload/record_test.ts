@@ -16,11 +16,12 @@ function written(keys, more) {
   }));
   const observed = {
     ...{ namespace: "keywake", key: KEY, objects: [], occupant: () => undefined, rotations: [], summaries: [] },
-    ...{ hasConsumers: true, isWhole: true, skipped: [], age: 0 },
+    ...{ hasConsumers: true, isWhole: true, skipped: [], refusals: [], age: 0 },
     source: { content: versions[0].content, versions, createdAt: 0, writtenAt: NOON },
     ...more,
   };
-  return decideRecords(ROOT, observed, false, NOON * 1000).changes[0]?.writes[0].body.metadata.annotations[ROTATION];
+  return decideRecords(ROOT, observed, { isStopped: false, obstacles: [] }, NOON * 1000).changes[0]?.writes[0].body
+    .metadata.annotations[ROTATION];
 }
 
 function recordIn(text) {

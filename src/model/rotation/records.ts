@@ -1,22 +1,40 @@
+import { createHash } from "node:crypto";
 import * as v from "valibot";
-import type { BaselineEntry } from "../../../api/annotations/restart.ts";
-import { MOST_LISTED, ROTATION, type Rotation, ROTATION_FIELDS } from "../../../api/annotations/rotation.ts";
-import { CONFIG_MAP } from "../../../api/kinds/core.ts";
-import type { KubeObject } from "../../../api/object.ts";
-import { keyOf, type Ref, refTo } from "../../../api/ref.ts";
-import type { DigestKey } from "../../../model/keyring.ts";
-import { perObject } from "../../../per_object.ts";
-import type { Fingerprint } from "../../../runtime/cache/fingerprint.ts";
-import type { Informer } from "../../../runtime/cache/informer.ts";
-import type { Index } from "../../../runtime/cache/store.ts";
-import type { Caches } from "../../../runtime/reconciler.ts";
+import type { BaselineEntry } from "../../api/annotations/restart.ts";
+import { MOST_LISTED, ROTATION, type Rotation, ROTATION_FIELDS } from "../../api/annotations/rotation.ts";
+import { CONFIG_MAP } from "../../api/kinds/core.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
+import { createWrite, patchWrite, type Write } from "../../kube/api.ts";
+import type { DigestKey } from "../keyring.ts";
+import { perObject } from "../../per_object.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import type { Informer } from "../../runtime/cache/informer.ts";
+import type { Index } from "../../runtime/cache/store.ts";
+import { type Caches, perCaches } from "../../runtime/reconciler.ts";
 
 /** How many records of one source are kept. */
 export const MOST_KEPT = 10;
+const UNDER_WAY = "under way";
 
 /** The text of a record. The seal covers the text itself, so that it holds for fields which a later release adds. */
 export function sealed(rotation: Rotation, carrier: Ref, key: DigestKey): string {
   return JSON.stringify({ ...rotation, seal: key.digest(carrier, JSON.stringify(rotation)) });
+}
+
+/** The ConfigMap that holds a record. */
+export function recordRef({ source, number }: Pick<Rotation, "source" | "number">, namespace: string): Ref {
+  const stem = refOf(source).name.slice(0, 40).replace(/[.-]+$/, "");
+  const hash = createHash("sha256").update(source).digest("hex").slice(0, 10);
+  return { kind: CONFIG_MAP.kind, namespace, name: `rotation-${stem}-${hash}-${number}` };
+}
+
+/** An `occupant` without a valid seal, as after the loss of the key, is written over. */
+export function recordWrite(rotation: Rotation, object: Ref, occupant: KubeObject | undefined, key: DigestKey): Write {
+  const metadata = { labels: { [ROTATION]: "v1" }, annotations: { [ROTATION]: sealed(rotation, object, key) } };
+  return occupant
+    ? patchWrite(CONFIG_MAP, occupant.metadata, { metadata })
+    : createWrite(CONFIG_MAP, object, { metadata });
 }
 
 export function contentDigest(source: Ref, { entries }: Fingerprint, key: DigestKey): string {
@@ -51,7 +69,9 @@ export class Records {
     this.informer = caches.informers.reachingOwn(CONFIG_MAP);
     this.#by = this.informer.store.index((object) => {
       const claim = ROTATION in object.metadata.annotations ? this.claimOf(object) : undefined;
-      return claim ? [claim.source, ...claim.failed.map((consumer) => `failed ${consumer}`)] : [];
+      if (claim === undefined) return [];
+      const isUnderWay = !claim.landed && !claim.rollback?.done && claim.ended?.outcome !== "Superseded";
+      return [claim.source, ...claim.failed.map((consumer) => `failed ${consumer}`), ...isUnderWay ? [UNDER_WAY] : []];
     });
     this.informer.store.subscribe((before, after) => {
       if (!before || !(ROTATION in before.metadata.annotations)) return;
@@ -59,6 +79,10 @@ export class Records {
       if (after && was === is) this.#progressOnly.add(before).add(after);
       else this.#progressOnly.delete(before);
     });
+  }
+
+  get anyUnderWay(): boolean {
+    return this.#by(UNDER_WAY).length > 0;
   }
 
   /** The objects that claim to be records of a source. */
@@ -92,6 +116,8 @@ export class Records {
     return this.#progressOnly.has(object);
   }
 }
+
+export const recordsOf = perCaches((caches) => new Records(caches));
 
 /** Whether a rotation is known to have changed one of these keys; absent `keys` stand for all. */
 export function changesAny({ keys: changed = [], moreKeys }: Rotation, keys: string[] | undefined): boolean {

@@ -1,0 +1,95 @@
+// What there is to tell of a rotation or a session. Each event of each has one id, and so is told once.
+import { createHash } from "node:crypto";
+import type { Notice } from "../../api/annotations/notification.ts";
+import type { Rotation } from "../../api/annotations/rotation.ts";
+import { describe, type Ref, refOf } from "../../api/ref.ts";
+import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_session.ts";
+import type { RestoreSession } from "../../api/resources/restore_session.ts";
+import { listSome } from "../../api/text.ts";
+import { afterRollback, causeOfRollback, commandFor, describeFault } from "../../model/staging/conditions.ts";
+
+const LONGEST_CAUSE = 1500;
+
+function idOf(uid: string, what: string): string {
+  return `msg_${createHash("sha256").update(`${uid} ${what}`).digest("hex").slice(0, 24)}`;
+}
+
+/** `uid` is that of the record's ConfigMap. */
+export function noticesOfRotation(rotation: Rotation, uid: string): Notice[] {
+  const { number, landed, stall, rollback } = rotation;
+  const object = refOf(rotation.source);
+  const about = (what: string) => ({ id: idOf(uid, what), object, rotation: number });
+  const notices: Notice[] = [];
+  if (stall) {
+    notices.push({
+      ...about(rollback ? "rollback stalled" : "stalled"),
+      event: "stalled",
+      at: stall.at,
+      fault: refOf(stall.object),
+      title: `The ${rollback ? "rollback" : "rotation"} of ${describe(object)} has stalled`,
+      cause: rollback
+        ? `${causeOfRollback(rollback)}. The last good value has not helped ${describeFault(stall)}.`
+        : `It stopped at ${describeFault(stall)}.`,
+      next: rollback
+        ? "keywake does nothing more. Write a value that works into the source."
+        : `Keep the old value valid. Correct the new one, or mend that object; see ${commandFor("trace", object)}`,
+    });
+  }
+  if (rollback?.done) {
+    notices.push({
+      ...about("rolled back"),
+      event: "rolled-back",
+      at: rollback.done,
+      fault: rollback.fault && refOf(rollback.fault.object),
+      title: `The new value of ${describe(object)} was rolled back`,
+      cause: `${causeOfRollback(rollback)}. ${afterMath(rollback)}`,
+      next: `Keep the old value valid. ${afterRollback(object)}`,
+    });
+  }
+  if (landed) {
+    notices.push({ ...about("landed"), event: "landed", at: landed.at, ...landing(object, rotation, landed) });
+  }
+  return notices;
+}
+
+function afterMath({ exposed = [] }: NonNullable<Rotation["rollback"]>): string {
+  const names = listSome(exposed.map(refOf).map(describe));
+  return "The copies hold the last good value, and the source still has the rejected one" +
+    (exposed.length === 0 ? "." : `, which reaches these readers of the source itself: ${names}.`);
+}
+
+function landing(object: Ref, { keys, manager, consumers }: Rotation, landed: NonNullable<Rotation["landed"]>) {
+  const what = keys?.length ? `The change of ${listSome(keys)}` : "The change";
+  const { leftBehind, moreLeftBehind: more } = landed;
+  const others = leftBehind.map(refOf).map(describe).join(", ") + (more > 0 ? ` and ${more} more` : "");
+  return {
+    title: `The new value of ${describe(object)} has landed${others ? ", with readers left behind" : ""}`,
+    cause: `${what}${manager ? ` by ${manager}` : ""} has reached every copy, and the consumers that opted in: ` +
+      `${consumers.total}.`,
+    next: others
+      ? `Before you withdraw the value that it replaced, restart these, which may still use that: ${others}.`
+      : "The value that it replaced can be withdrawn.",
+  };
+}
+
+export function noticesOfSession(object: Ref, session: BackupSession | RestoreSession): Notice[] {
+  const { metadata: { uid, creationTimestamp }, status } = session;
+  if (status.phase !== "Failed") return [];
+  const isBackup = object.kind === BACKUP_SESSION.kind;
+  const { reason = "Failed", message = "" } = status.conditions?.find(({ type }) => type === "Ready") ?? {};
+  const details = `kubectl -n ${object.namespace} describe ${object.kind.toLowerCase()} ${object.name}`;
+  const risk = isBackup
+    ? "Do not count on this backup."
+    : "incomplete" in status && status.incomplete
+    ? "The claim may hold part of the files, so do not start anything on it."
+    : "Nothing was restored.";
+  return [{
+    id: idOf(uid, "failed"),
+    event: isBackup ? "backup-failed" : "restore-failed",
+    at: status.completionTime ?? creationTimestamp,
+    object,
+    title: `${describe(object)} has failed`,
+    cause: `${reason}: ${message}`.slice(0, LONGEST_CAUSE),
+    next: `${risk} Mend the cause, and create another ${object.kind}; see ${details}`,
+  }];
+}

@@ -1,0 +1,137 @@
+import type { Message, Notice } from "../../api/annotations/notification.ts";
+import { ROTATION } from "../../api/annotations/rotation.ts";
+import { CONFIG_MAP, SECRET } from "../../api/kinds/core.ts";
+import { type Destination, type EventName, wants } from "../../api/notifications.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { keyOf, type Ref, refOf, refTo, sameRef } from "../../api/ref.ts";
+import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_session.ts";
+import { RESTORE_SESSION, type RestoreSession } from "../../api/resources/restore_session.ts";
+import { counter } from "../../metrics.ts";
+import { DigestKey, Keyring } from "../../model/keyring.ts";
+import { type Delivery, send } from "../../model/notification/send.ts";
+import { recordsOf } from "../../model/rotation/records.ts";
+import { missingSecret } from "../../model/secret_text.ts";
+import { type Context, type Prober, type Reconciler, type View, type Watch, watch } from "../../runtime/reconciler.ts";
+import { type Attempt, decide, MOST_WAITING, type Observed, type Posting } from "./decide.ts";
+import { noticesOfRotation, noticesOfSession } from "./notices.ts";
+import { Outbox } from "./outbox.ts";
+
+const LIST_KEY = "destinations";
+const DELIVER = "deliver ";
+
+const posts = counter("notifications_total", "Attempts to deliver a notification.", ["destination", "result"]);
+
+/** A queue key is the list of destinations, a record or session that may have news, or one destination's messages. */
+export function reconciler(context: Context): Reconciler<Observed> {
+  const { settings, settings: { destinations = [] }, informers, clock } = context;
+  const [outbox, keyring, records] = [new Outbox(context), new Keyring(context), recordsOf(context)];
+  const secrets = informers.reachingOwn(SECRET);
+  const sessions = (settings.controllers.includes("backup") ? [BACKUP_SESSION, RESTORE_SESSION] : [])
+    .map((kind) => informers.of<BackupSession | RestoreSession>(kind));
+  const started = new Date(clock.now()).toISOString();
+
+  const secretOf = ({ secret }: Destination): Ref => ({ ...outbox.listRef, kind: SECRET.kind, name: secret });
+  const cacheOf = ({ kind }: Ref) => sessions.find((each) => each.kind.kind === kind) ?? outbox.informer;
+
+  async function noticesOf(ref: Ref, object: KubeObject): Promise<Notice[]> {
+    if (ref.kind !== CONFIG_MAP.kind) return noticesOfSession(ref, object as BackupSession | RestoreSession);
+    const [claim, key] = [records.claimOf(object), await keyring.key()];
+    const isSealed = claim && key instanceof DigestKey && records.of(claim.source, key).includes(claim);
+    return isSealed ? noticesOfRotation(claim, object.metadata.uid) : [];
+  }
+
+  async function observeOrigin(ref: Ref): Promise<Observed | undefined> {
+    const object = cacheOf(ref).get(ref.namespace, ref.name);
+    if (object === undefined) return undefined;
+    const origin = { ...ref, uid: object.metadata.uid };
+    const news = (await noticesOf(ref, object)).flatMap((notice) =>
+      destinations.flatMap((destination) => {
+        const { name } = destination;
+        // A session's times are whole seconds.
+        const since = Date.parse(outbox.inForce?.find((each) => each.name === name)?.since ?? started) - 1000;
+        const at = outbox.refOf(name, notice.id);
+        const isWanted = wants(destination, notice.event as EventName, notice.object.namespace);
+        if (!isWanted || Date.parse(notice.at) < since || outbox.find(at)) return [];
+        const isFull = outbox.for(name).filter(({ message }) => !message.delivered).length >= MOST_WAITING;
+        return [{ at, isFull, message: { v: 1, destination: name, notice, origin } satisfies Message }];
+      })
+    );
+    return { is: "origin", news };
+  }
+
+  function observeDestination(name: string, view: View): Observed {
+    const destination = destinations.find((each) => each.name === name);
+    const secret = destination && secrets.get(settings.systemNamespace, destination.secret);
+    const inputVersion = `${secret?.metadata.uid} ${secret?.metadata.resourceVersion}`;
+    const stored = outbox.for(name).map((each) => {
+      const { origin } = each.message;
+      const cache = cacheOf(origin);
+      const isGone = cache.inScope(origin.namespace) &&
+        cache.get(origin.namespace, origin.name)?.metadata.uid !== origin.uid;
+      return { ...each, isGone };
+    });
+    // In order, but one message that the endpoint refuses does not hold up the next.
+    const attempts: Attempt[] = [];
+    for (const { object, message } of destination ? stored.filter(({ message }) => !message.delivered) : []) {
+      const call = { name: object.metadata.uid, inputVersion, input: { destination: name, notice: message.notice } };
+      const { last } = view.lastCall<Delivery>(call.name, inputVersion);
+      attempts.push({ object, message, call, last });
+      if (!last?.output.isRefused) break;
+    }
+    return { is: "destination", name, isKnown: destination !== undefined, list: outbox.listRef, stored, attempts };
+  }
+
+  const prober: Prober<Posting> = {
+    longestRetry: 60_000,
+    async call({ destination: name, notice }, signal) {
+      const destination = destinations.find((each) => each.name === name) as Destination;
+      const secret = secretOf(destination);
+      const object = secrets.get(secret.namespace, secret.name);
+      const data = object && (await context.contents.values(SECRET, object)).data;
+      const output: Delivery = data
+        ? await send({ type: destination.type, secret, data }, notice, clock.now(), signal)
+        : { failure: missingSecret(secret).message };
+      posts.inc({ destination: name, result: output.failure ? "failed" : "delivered" });
+      return { output, failed: output.failure !== undefined };
+    },
+  };
+
+  const keysOfOrigin = (kind: string, object: KubeObject) => [
+    keyOf(refTo(kind, object)),
+    ...outbox.of(object.metadata.uid).map(({ message }) => DELIVER + message.destination),
+  ];
+  const watches: Watch[] = [
+    watch({
+      informer: outbox.informer,
+      required: true,
+      keys(object) {
+        if (object.metadata.namespace !== settings.systemNamespace) return [];
+        if (sameRef(refTo(CONFIG_MAP.kind, object), outbox.listRef)) return [LIST_KEY];
+        const message = outbox.messageIn(object);
+        if (message) return [DELIVER + message.destination];
+        return ROTATION in object.metadata.annotations ? keysOfOrigin(CONFIG_MAP.kind, object) : [];
+      },
+    }),
+    watch({
+      informer: secrets,
+      keys: (secret) =>
+        destinations.filter((each) => sameRef(secretOf(each), refTo(SECRET.kind, secret)))
+          .map(({ name }) => DELIVER + name),
+    }),
+    ...sessions.map((informer) =>
+      watch({ informer, keys: (each) => each.status.phase === "Failed" ? keysOfOrigin(informer.kind.kind, each) : [] })
+    ),
+  ];
+
+  return {
+    watches,
+    staticKeys: [LIST_KEY],
+    observe(key, view) {
+      if (key.startsWith(DELIVER)) return observeDestination(key.slice(DELIVER.length), view);
+      if (key !== LIST_KEY) return observeOrigin(refOf(key));
+      return { is: "list", ref: outbox.listRef, object: outbox.list, inForce: outbox.inForce, destinations, started };
+    },
+    decide,
+    prober,
+  };
+}

@@ -1,0 +1,84 @@
+// The object that keeps a staged source's last good value.
+import { createHash } from "node:crypto";
+import * as v from "valibot";
+import { LAST_GOOD, type LastGoodRecord, STAGING_FIELDS } from "../../api/annotations/staging.ts";
+import { SECRET } from "../../api/kinds/core.ts";
+import type { KubeObject } from "../../api/object.ts";
+import type { Ref } from "../../api/ref.ts";
+import { perObject } from "../../per_object.ts";
+import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import type { DigestKey } from "../keyring.ts";
+import type { Link } from "../lineage.ts";
+import { type Edit, type Existing, planEdit } from "../owned_data.ts";
+import { contentDigest } from "../rotation/records.ts";
+
+const NAME_PREFIX = "keywake-last-good-";
+/** A longer name of a source is cut, to stay within the API server's limit. */
+const LONGEST_STEM = 200;
+
+/** A last good value whose seal holds. `content` has the source's type, and not its keeper's. */
+export interface LastGood extends Link, Existing {
+  record: LastGoodRecord;
+}
+
+export function lastGoodRef({ kind, namespace, name }: Ref): Ref {
+  const stem = name.length <= LONGEST_STEM
+    ? name
+    : name.slice(0, LONGEST_STEM) + createHash("sha256").update(name).digest("hex").slice(0, 10);
+  return { kind, namespace, name: NAME_PREFIX + stem };
+}
+
+/** No copy gets such a name, or any namespace could take a source's keeper away from it. */
+export function isReservedName(name: string): boolean {
+  return name.startsWith(NAME_PREFIX);
+}
+
+/** The source whose keeper has this object's name, if there can be one. */
+export function sourceKeptBy({ ref, object }: Link): Ref | undefined {
+  if (!isReservedName(ref.name)) return undefined;
+  const source = { ...ref, name: lastGoodRecordOf(object)?.source ?? "" };
+  return lastGoodRef(source).name === ref.name ? source : { ...ref, name: ref.name.slice(NAME_PREFIX.length) };
+}
+
+/** Whether an object says that it keeps a last good value, whoever wrote it. */
+export function isLastGood({ metadata: { labels, annotations } }: KubeObject): boolean {
+  return LAST_GOOD in labels || LAST_GOOD in annotations;
+}
+
+const lastGoodRecordOf = perObject(({ metadata: { annotations } }: KubeObject): LastGoodRecord | undefined => {
+  const result = v.safeParse(STAGING_FIELDS["last-good"], annotations[LAST_GOOD]);
+  return result.success ? result.output : undefined;
+});
+
+function sealOf(ref: Ref, record: Omit<LastGoodRecord, "seal">, content: Fingerprint, key: DigestKey): string {
+  const { source, since, rotation, type = "", immutable } = record;
+  return key.digest(ref, ["last good", source, since, rotation, type, immutable, contentDigest(ref, content, key)]);
+}
+
+/** `undefined` if the object was edited, or is not keywake's. Whoever could forge it would choose what copies hold. */
+export function openLastGood({ ref, object }: Link, content: Fingerprint, key: DigestKey): LastGood | undefined {
+  const record = lastGoodRecordOf(object);
+  if (record === undefined || record.seal !== sealOf(ref, record, content, key)) return undefined;
+  return { ref, object, record, content: { type: record.type, immutable: record.immutable, entries: content.entries } };
+}
+
+/** The edit that makes a source's present content its last good value. */
+export function keeping(
+  source: Ref,
+  content: Fingerprint,
+  keeper: Existing | undefined,
+  { since, rotation }: Pick<LastGoodRecord, "since" | "rotation">,
+  key: DigestKey,
+): Edit | undefined {
+  const record = {
+    v: 1,
+    source: source.name,
+    since,
+    rotation,
+    type: content.type,
+    immutable: content.immutable,
+  } as const;
+  const text = JSON.stringify({ ...record, seal: sealOf(lastGoodRef(source), record, content, key) });
+  const kept = { type: source.kind === SECRET.kind ? "Opaque" : undefined, immutable: false, entries: content.entries };
+  return planEdit(keeper, kept, { labels: { [LAST_GOOD]: "v1" }, annotations: { [LAST_GOOD]: text } });
+}

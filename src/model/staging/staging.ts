@@ -1,0 +1,116 @@
+import { PREFIX } from "../../api/annotations/field.ts";
+import type { Rotation } from "../../api/annotations/rotation.ts";
+import { DATA_KINDS, dataKindNamed } from "../../api/kinds/core.ts";
+import { type KubeObject, NO_STRINGS } from "../../api/object.ts";
+import { keyOf, type Ref, refTo } from "../../api/ref.ts";
+import type { Settings } from "../../api/settings.ts";
+import { perObject } from "../../per_object.ts";
+import { type Fingerprint, sameEntries } from "../../runtime/cache/fingerprint.ts";
+import { type Caches, perCaches } from "../../runtime/reconciler.ts";
+import { DigestKey, Keyring } from "../keyring.ts";
+import { isStripped, lineageOf, type Link } from "../lineage.ts";
+import { mirrorCacheOf } from "../mirror/cache.ts";
+import { declaredSource } from "../mirror/policy.ts";
+import { contentDigest, recordsOf } from "../rotation/records.ts";
+import { readStaging } from "../workload/rollout_policy.ts";
+import { isLastGood, type LastGood, lastGoodRef, openLastGood } from "./last_good.ts";
+
+/** How far a staged source's present value may go. */
+export interface Stage {
+  source: Link & { content: Fingerprint };
+  /**
+   * - `open`: to every copy, since it is the last good value or is about to be.
+   * - `staged`: to the copies whose turn has come.
+   * - `rejected`: to none.
+   */
+  phase: "open" | "staged" | "rejected";
+  /** Absent if it is lost, or yet to be kept. */
+  lastGood?: LastGood;
+  /** The source's recorded rotations, newest first, and the one that brought its present value. */
+  rotations: Rotation[];
+  rotation?: Rotation;
+  /** Absent while the digest key cannot be read. Nothing can be proved then, so no copy moves. */
+  key?: DigestKey;
+}
+
+/** Turns are the workload controller's to give, so without it every copy gets a new value at once. */
+export function canStage({ controllers, restarts }: Pick<Settings, "controllers" | "restarts">): boolean {
+  return restarts === "enforce" && controllers.includes("workload") && controllers.includes("mirror");
+}
+
+/** A value that does not parse counts as a request, since the mistake must not let a wrong value through. */
+export function asksForStaging(object: KubeObject): boolean {
+  if (object.metadata.annotations === NO_STRINGS) return false;
+  const { values, problems } = readStaging(object);
+  return values["rollout-copies"] === "staged" ||
+    problems.some((problem) => problem.toLowerCase().startsWith(`${PREFIX}rollout-copies`));
+}
+
+/** The stages of sources, from the caches. Every replica and both controllers get the same answer. */
+class Staging {
+  readonly keyring: Keyring;
+  /** Each copy asks about the same version of the keeper. */
+  readonly #opened = perObject((_key: DigestKey) => new WeakMap<KubeObject, LastGood | undefined>());
+
+  constructor(private readonly caches: Caches) {
+    this.keyring = new Keyring(caches);
+  }
+
+  /** The source, if its copies are staged. Only the first source of a chain has rotations, and so only it can be. */
+  find(ref: Ref): Link | undefined {
+    const object = lineageOf(this.caches).find(ref);
+    if (object === undefined || !asksForStaging(object) || isLastGood(object)) return undefined;
+    return declaredSource(mirrorCacheOf(this.caches).read(ref.kind, object)) ? undefined : { ref, object };
+  }
+
+  /** Goes through every Secret and ConfigMap, so it is for rare events. */
+  sources(): Ref[] {
+    return DATA_KINDS.flatMap((kind) =>
+      [...this.caches.informers.of(kind).store.all()].filter(asksForStaging).map((object) => refTo(kind.kind, object))
+    );
+  }
+
+  /** Whether a source that was staged is deleted or stripped, and still within its grace. */
+  isSuspended(ref: Ref): boolean {
+    const { find } = lineageOf(this.caches);
+    const [source, keeper] = [find(ref), find(lastGoodRef(ref))];
+    return keeper !== undefined && isLastGood(keeper) && (source === undefined || isStripped(source));
+  }
+
+  async stageOf(source: Link): Promise<Stage> {
+    const { ref } = source;
+    const content = await this.#content(source);
+    const key = await this.keyring.key();
+    if (!(key instanceof DigestKey)) return { source: { ...source, content }, phase: "staged", rotations: [] };
+    const kept = await this.#lastGoodOf(ref, key);
+    const records = recordsOf(this.caches);
+    const [rotations, rotation] = [records.of(keyOf(ref), key), records.bringing(ref, content, key)];
+    // A later value has gone to every copy, and was replaced before it could be kept. This one may be revoked by now.
+    const isOutdated = kept &&
+      rotations.some((each) =>
+        each.number > kept.record.rotation && each.approved && each.digest !== contentDigest(ref, kept.content, key)
+      );
+    const lastGood = isOutdated ? undefined : kept;
+    const isGood = rotation?.approved || (lastGood && sameEntries(lastGood.content, content));
+    const phase = isGood ? "open" : rotation?.rollback ? "rejected" : "staged";
+    return { source: { ...source, content }, phase, lastGood, rotations, rotation, key };
+  }
+
+  async #lastGoodOf(source: Ref, key: DigestKey): Promise<LastGood | undefined> {
+    const ref = lastGoodRef(source);
+    const object = lineageOf(this.caches).find(ref);
+    if (object === undefined || !isLastGood(object)) return undefined;
+    const opened = this.#opened(key);
+    if (!opened.has(object)) {
+      opened.set(object, openLastGood({ ref, object }, await this.#content({ ref, object }), key));
+    }
+    return opened.get(object);
+  }
+
+  #content({ ref, object }: Link): Promise<Fingerprint> {
+    return this.caches.contents.fingerprint(dataKindNamed(ref.kind), object);
+  }
+}
+
+/** `undefined` if the settings rule staging out. */
+export const stagingOf = perCaches((caches) => canStage(caches.settings) ? new Staging(caches) : undefined);

@@ -1,0 +1,64 @@
+// Writes the last good value into its source. Only the command line does, with its user's own rights.
+import { PREFIX } from "../api/annotations/field.ts";
+import { dataKindNamed } from "../api/kinds/core.ts";
+import { describe, type Ref } from "../api/ref.ts";
+import { listSome, quote } from "../api/text.ts";
+import { UserError } from "../errors.ts";
+import { hasCode } from "../kube/errors.ts";
+import { planEdit, writesFor } from "../model/owned_data.ts";
+import { stagingOf } from "../model/staging/staging.ts";
+import { recordedFor } from "../query/history.ts";
+import type { Manager } from "../runtime/manager.ts";
+
+/** Not keywake's own, which stands for the operator, and the operator never writes a source. */
+const FIELD_MANAGER = "keywake-undo";
+
+export interface Undo {
+  /** What it would change, by key names. */
+  summary: string;
+  apply(): Promise<void>;
+}
+
+export async function planUndo(manager: Manager, ref: Ref): Promise<Undo> {
+  const [name, kind] = [describe(ref), dataKindNamed(ref.kind)];
+  await recordedFor(manager, ref);
+  const staged = stagingOf(manager)?.find(ref);
+  const stage = staged && await stagingOf(manager)?.stageOf(staged);
+  if (!stage) throw new UserError(`${name} has no last good value, since it has no ${PREFIX}rollout-copies: staged`);
+  const { source, lastGood, phase } = stage;
+  if (phase === "open") {
+    throw new UserError(`The present value of ${name} is its last good one; no earlier one is kept`);
+  }
+  if (!lastGood) throw new UserError(`The last good value of ${name} is lost; put the old value back by hand`);
+  const edit = planEdit(source, { ...source.content, entries: lastGood.content.entries }, {
+    labels: {},
+    annotations: {},
+  });
+  if (edit?.action !== "update") {
+    throw new UserError(`${name} is immutable; create it again with the data of ${describe(lastGood.ref)}`);
+  }
+  const { set, unset } = edit;
+  const parts = [set.length > 0 && `sets ${listSome(set)}`, unset.length > 0 && `removes ${listSome(unset)}`];
+  const { writer } = source.content;
+  return {
+    summary:
+      `This writes the last good value, of ${lastGood.record.since}, into ${name}: it ${
+        parts.filter(Boolean).join(" and ")
+      }.` +
+      (writer ? ` If ${quote(writer)} keeps it in step with Git or a vault, correct the value there instead.` : ""),
+    async apply() {
+      const values = await manager.contents.values(kind, lastGood.object);
+      for (const write of writesFor(ref, edit, values)) {
+        await manager.api.write({ ...write, ...write.verb === "patch" && { fieldManager: FIELD_MANAGER } }).catch(
+          (error) => {
+            if (hasCode(error, 409)) {
+              throw new UserError(`${name} has changed meanwhile; nothing was written, so try again`);
+            }
+            if (hasCode(error, 403)) throw new UserError(`You may not patch ${name}; nothing was written`);
+            throw error;
+          },
+        );
+      }
+    },
+  };
+}
