@@ -46,7 +46,7 @@ export function steererOf(manager: Manager): Steerer {
 async function steer(manager: Manager, ref: Ref, verb: Verb, by: string): Promise<Steered | undefined> {
   const { api, clock, settings } = manager;
   for (let conflicts = 0;; conflicts++) {
-    const { source, key, rotation } = await onceRecorded(manager, ref);
+    const { source, key, rotation } = await onceRecorded(manager, ref, verb);
     if (source === undefined) return undefined;
     const staged = stagingOf(manager)?.find(ref);
     const stage = staged && await stagingOf(manager)?.stageOf(staged);
@@ -71,7 +71,7 @@ async function steer(manager: Manager, ref: Ref, verb: Verb, by: string): Promis
 }
 
 /** Reads the source and its newest record afresh, and waits a while for the record of a value that has just come. */
-async function onceRecorded(manager: Manager, ref: Ref): Promise<Recorded> {
+async function onceRecorded(manager: Manager, ref: Ref, verb: Verb): Promise<Recorded> {
   const { clock, informers, settings: { systemNamespace } } = manager;
   const deadline = clock.monotonic() + RECORD.patience;
   for (;;) {
@@ -82,7 +82,9 @@ async function onceRecorded(manager: Manager, ref: Ref): Promise<Recorded> {
       await informers.reachingOwn(CONFIG_MAP).refresh(systemNamespace, name);
     }
     const recorded = await recordedFor(manager, ref);
-    if (recorded.rotation || !recorded.source || (await trace(manager, ref, {})).state === "Current") return recorded;
+    // Only a promotion does anything for a source that is not staged.
+    const isMoot = !recorded.source || (verb !== "promote" && !stagingOf(manager)?.find(ref));
+    if (recorded.rotation || isMoot || (await trace(manager, ref, {})).state === "Current") return recorded;
     if (clock.monotonic() > deadline) {
       const causes = "check that keywake runs, with --restarts enforce, and that a consumer has opted in";
       throw new Refusal("NotRecorded", `No rotation is recorded for the present value of ${describe(ref)}; ${causes}`);

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Webhook } from "standardwebhooks";
-import { backupSession, restoreSession } from "../support/backups.ts";
+import { backupSession, configuration, restoreSession } from "../support/backups.ts";
 import { useCrds } from "../support/crds.ts";
 import { startEndpoint } from "../support/endpoint.ts";
 import { afterThisTest, configMap, eventually, secret, spawnOperator, startOperator, test } from "../support/mod.ts";
@@ -85,6 +85,7 @@ test("a stall is told once, and a landing only when the old pods are gone, with 
   const [pod] = (await admin.list("Pod", { namespace: b })).filter(({ status }) => status.containerStatuses?.[0].ready);
   await admin.patch(pod, { metadata: { finalizers: ["example.com/slow"] } });
   await admin.delete(fleet.named("last"));
+  await eventually(async () => "deletionTimestamp" in (await admin.get(pod)).metadata);
   await rotate("s3cr3t-two");
   await fleet.rolledOut("canary", "neighbour");
   assert.equal((await waitFor(operator, db, "wait=4s")).status, 504);
@@ -143,11 +144,13 @@ test("a new destination hears nothing of the past, and one message that is refus
 test("a backup and a restore that fail are told", async () => {
   const { hook } = await withDestinations({ hook: { events: ["backup-failed", "RestoreFailed"] } });
   const { shop } = await admin.namespaces("shop");
-  await admin.create(backupSession(shop, "now", "missing"));
+  await admin.create(deployment(shop, "diskless", []));
+  await admin.create(configuration(shop, { target: { kind: "Deployment", name: "diskless" } }));
+  await admin.create(backupSession(shop, "now"));
   await admin.create(restoreSession(shop, "back", { target: { name: "data" }, timeout: "1s" }));
   await hook.received(2);
   assert.deepEqual(typesOf(hook).sort(), ["backup.failed", "restore.failed"]);
-  assert.match(hook.posts.find(({ body }) => body.type === "backup.failed").body.data.cause, /missing/);
+  assert.match(hook.posts.find(({ body }) => body.type === "backup.failed").body.data.cause, /diskless/);
 });
 
 test("notify test sends a sample to each destination, and names the cause of a failure without the URL", async () => {

@@ -36,8 +36,11 @@ export function watchesOf(context: Context): Watch[] {
   /** A staged source decides for its copies at every depth. */
   function keysForStage(root: Ref): string[] {
     const tree = descendants(root, (link) => [...cache.dependents("copy", link), ...cache.dependents("pull", link)]);
-    const pushers = tree.flatMap((ref) => cache.find(ref) ?? []).filter(({ policy }) => policy.pushes.length > 0);
-    return [keeperKey(root), ...tree.map(keyOf), ...pushers.flatMap((each) => [...keysForData(each)])];
+    const links = tree.flatMap((ref) => cache.find(ref) ?? []);
+    const pushed = links.filter(({ policy }) => policy.pushes.length > 0).flatMap((each) => [...keysForData(each)]);
+    // A link that asks for staging itself is told when that has no effect.
+    const askers = links.filter(({ object }) => asksForStaging(object)).map(({ ref }) => ref);
+    return [...[root, ...askers].map(keeperKey), ...tree.map(keyOf), ...pushed];
   }
 
   function keysForObject(kind: string, object: KubeObject): Iterable<string> {
