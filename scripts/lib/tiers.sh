@@ -60,6 +60,8 @@ node         openssl                  debian:openssl
 node         pgrep                    debian:procps
 node         htpasswd                 debian:apache2-utils
 node         docker-registry          debian:docker-registry
+node         setpriv                  debian:util-linux
+node         /usr/lib/postgresql/15/bin/postgres  debian:postgresql-15
 node         minio                    setup
 node         restic                   setup
 '
