@@ -4,7 +4,7 @@ import { diceFor } from "../support/chaos/dice.ts";
 import { FAULTS, leaderOf } from "../support/chaos/faults.ts";
 import { withKeywake } from "../support/chaos/installation.ts";
 import { Model } from "../support/chaos/model.ts";
-import { PLOTS } from "../support/chaos/plots.ts";
+import { PLOTS, wrongValueIsContained } from "../support/chaos/plots.ts";
 import { Scene } from "../support/chaos/scene.ts";
 import { startCluster } from "../support/cluster.ts";
 import { eventually, test } from "../support/mod.ts";
@@ -13,6 +13,7 @@ import { eventually, test } from "../support/mod.ts";
 const [first, last = first] = (Deno.env.get("FAULT_SEEDS") ?? "1-3").split("-").map(Number);
 const FAULTS_PER_RUN = 5;
 const IDLE_EDITS = ["change a key that nobody reads", "touch a source", "annotate a workload"];
+const STAGING = [undefined, "hold", "rollback"];
 const PATIENCE = { timeout: 120_000 };
 
 /** The seeds take `count` names each in turn, so that three seeds cover every fault and every plot. */
@@ -33,7 +34,9 @@ async function runSeed(seed) {
   const { admin } = cluster;
   const dice = diceFor(seed);
   const model = new Model(admin, seed);
-  const scene = new Scene(admin, dice, model);
+  // Shifted every three seeds, so that nine pair each with every plot and fault.
+  const staged = STAGING[(seed + Math.floor((seed - 1) / 3)) % STAGING.length];
+  const scene = new Scene(admin, dice, model, staged);
   await scene.build();
   const { prefix, sources } = scene;
   const flags = { "restart-debounce": dice.pick(["0s", "200ms"]) };
@@ -74,10 +77,13 @@ async function runSeed(seed) {
     await (await leaderOf(replicas)).settled();
 
     const [plot] = inTurn(PLOTS, seed, 1);
-    model.tell(`PLOT: ${plot}`);
-    await PLOTS[plot]({ scene, model, waits, dice: diceFor(`${seed} ${plot}`) });
-    await scene.putRight();
-    await waits.demandLanded(sources[0], PATIENCE);
+    const plots = { ...staged && { [`staged copies, and ${staged}`]: wrongValueIsContained }, [plot]: PLOTS[plot] };
+    for (const [name, play] of Object.entries(plots)) {
+      model.tell(`PLOT: ${name}`);
+      await play({ scene, model, waits, dice: diceFor(`${seed} ${name}`) });
+      await scene.putRight();
+      await waits.demandLanded(sources[0], PATIENCE);
+    }
 
     waits.start();
     const chosen = inTurn(FAULTS, seed, FAULTS_PER_RUN);
@@ -90,7 +96,7 @@ async function runSeed(seed) {
     await edits();
     await scene.putRight();
     // A wait over HTTP is a trigger too, and would hide a change that keywake has missed.
-    if (seed % 2 === 0) await eventually(assertConverged, PATIENCE);
+    if (seed % 2 === 0) await eventually(() => waits.retryIfRejected(sources[0]).then(assertConverged), PATIENCE);
     // An edit that a fault hid from the watch leaves older pods unproven, and a strict wait then needs new ones.
     const replacePods = ({ namespace, name }) => {
       const workload = model.workloads.find((each) => each.name === `${namespace}/${name}`);
@@ -105,5 +111,5 @@ async function runSeed(seed) {
     await comeToRest();
     await scene.assertStrangersUntouched();
   });
-  console.log(`seed ${seed}: every 200 was true: ${waits}`);
+  console.log(`seed ${seed}: every 200 was true: ${waits}${staged ? `; staged copies, and ${staged}` : ""}`);
 }

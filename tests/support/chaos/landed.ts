@@ -13,6 +13,11 @@ export function whyFalse({ source, strict, askedAt, answeredAt, reply }, consume
     const since = source.valuesBetween(askedAt, askedAt).at(-1).from;
     const objections = [];
     const restarted = [];
+    for (
+      const copy of source.copies.lacking(allowed.map(({ value }) => value), moment, source.namespaces?.split(","))
+    ) {
+      objections.push(`the copy ${copy} had another value`);
+    }
     for (const workload of consumers) {
       const { namespace, name } = workload.ref.metadata;
       for (const { pod, value, reportedAt, until } of workload.containers) {
@@ -36,6 +41,7 @@ export function whyFalse({ source, strict, askedAt, answeredAt, reply }, consume
   // The promise can begin to hold only at one of these.
   const moments = [
     ...source.values.map(({ from }) => from),
+    ...source.copies.moments,
     ...consumers.flatMap((workload) => [
       ...workload.containers.map(({ until }) => until),
       ...workload.health.map(({ at }) => at),

@@ -6,6 +6,7 @@ import { BASELINE } from "../workloads.ts";
 import { Causes } from "./causes.ts";
 import { diceFor } from "./dice.ts";
 import { whyFalse } from "./landed.ts";
+import { wrongnessOf } from "./pod.ts";
 import { placeOf, Workload } from "./workload.ts";
 
 /** Begins every value, so that one search finds any of them. */
@@ -18,6 +19,8 @@ const TICK = 50;
  */
 export class Model {
   workloads = [];
+  /** The Secret whose copies it follows. Every Secret that keywake writes with that key is taken to be one. */
+  mirrored;
   violations = [];
   /** What happened, for the report of a failure. */
   story = [];
@@ -102,13 +105,17 @@ export class Model {
     const written = JSON.parse(body);
     const object = { metadata: { namespace, name: name ?? written.metadata?.name } };
     if (written.data && /secrets|configmaps/.test(resource)) {
-      this.tell(`keywake writes ${placeOf(object)}`);
-      return await this.writeData(object, written.data, forward);
+      const [encoded, at] = [resource === "secrets" && written.data[this.mirrored.key], performance.now()];
+      const value = encoded && Buffer.from(encoded, "base64").toString();
+      this.tell(`keywake writes ${placeOf(object)} ${value || ""}`);
+      const response = await this.writeData(object, written.data, forward);
+      if (value && response.ok) this.#copied(placeOf(object), value, at);
+      return response;
     }
     const workload = resource === "deployments" && this.workloads.find(({ name }) => name === placeOf(object));
     if (!workload) {
       const record = written.metadata?.annotations?.["keywake.dev/rotation"];
-      if (record) this.tell(`keywake records ${withoutDigests(record)}`);
+      if (record) this.#recorded(record);
       return await forward();
     }
     try {
@@ -120,6 +127,24 @@ export class Model {
     } finally {
       workload.written();
     }
+  }
+
+  #copied(place, value, at) {
+    const { ref, copies } = this.mirrored;
+    if (place === placeOf(ref)) this.#violated("keywake wrote the source");
+    else if (place.startsWith(`${ref.metadata.namespace}/`)) {
+      if (wrongnessOf(value)) this.#violated(`${value} became the last good value`);
+    } else this.#violatedIf(copies.written(place, value, at, this.consumersOf(this.mirrored)));
+  }
+
+  #recorded(record) {
+    this.tell(`keywake records ${withoutDigests(record)}`);
+    const { rollback, writtenAt } = JSON.parse(record);
+    if (rollback?.fault) this.#violatedIf(this.mirrored.copies.rolledBack(writtenAt, this.consumersOf(this.mirrored)));
+  }
+
+  consumersOf(source) {
+    return this.workloads.filter((each) => each.source === source);
   }
 
   #restarted(workload, { generation, annotations }) {
@@ -146,8 +171,12 @@ export class Model {
     const outstanding = reply?.outstanding?.map(({ name, reason }) => `${name} ${reason}`) ?? reply?.error ?? "";
     this.tell(`${what} after ${Math.round(answeredAt - askedAt)} ms ${outstanding}`);
     this.#replies.push(reply);
-    const why = status === 200 && whyFalse(wait, this.workloads.filter((each) => each.source === source));
+    const why = status === 200 && whyFalse(wait, this.consumersOf(source));
     if (why) this.#violated(`${what}, but ${why}`);
+  }
+
+  #violatedIf(what) {
+    if (what) this.#violated(what);
   }
 
   #violated(what) {
@@ -155,10 +184,12 @@ export class Model {
     this.tell(`VIOLATION: ${what}`);
   }
 
-  /** Throws unless every pod runs on its source's last value, and no rollout is under way. */
-  assertLanded() {
+  /** Throws unless every pod runs on its source's last value, or else on this one, and no rollout is under way. */
+  assertLanded(value?) {
     for (const { name, pods, source, isAtRest } of this.workloads) {
-      for (const { container } of pods) assert.equal(container?.value, source.value, `${name} is on another value`);
+      for (const { container } of pods) {
+        assert.equal(container?.value, value ?? source.value, `${name} is on another value`);
+      }
       assert.ok(isAtRest, `${name} is still rolling`);
     }
   }

@@ -14,9 +14,10 @@ export const PLOTS = {
     await until("canary", () => model.workloads.some(failed));
     await waits.askAll(scene.sources[0], { seconds: 4 });
   },
-  "a pod starts on a held value, which is then taken back": async ({ scene, dice, waits }) => {
+  "a pod starts on a held value, which is then taken back": async ({ scene, model, dice, waits }) => {
     const [source] = scene.sources;
-    const workload = dice.pick(scene.consumersOf(source));
+    // A staged copy does not get a held value.
+    const workload = dice.pick(model.consumersOf(source).filter(({ input }) => !source.staged || input === source.ref));
     await scene.edit("hold the restarts");
     await scene.edit("rotate the Secret");
     await eventually(async () => await workload.readInput() === source.value, PATIENCE);
@@ -26,11 +27,30 @@ export const PLOTS = {
     await until("start on the held value", () => workload.containers.at(-1).value === source.value);
     await scene.edit("take the Secret's value back");
   },
-  "an owner undoes a restart": async ({ scene, dice, waits }) => {
-    const workload = dice.pick(scene.consumersOf(scene.sources[0]).slice(0, 2));
+  "an owner undoes a restart": async ({ scene, model, dice, waits }) => {
+    const workload = dice.pick(model.consumersOf(scene.sources[0]).slice(0, 2));
     await scene.edit("have an owner undo restarts", workload);
     await scene.edit("rotate the Secret");
     await until("undone restart", () => workload.restarts.some(({ undone }) => undone));
     await waits.askAll(scene.sources[0], { seconds: 4 });
   },
 };
+
+/** With staged copies: users replace every pod while a wrong value stands, and a rollback ends with all copies well. */
+export async function wrongValueIsContained({ scene, model, waits }) {
+  const [source] = scene.sources;
+  const good = source.value;
+  const readers = model.consumersOf(source).filter(({ input }) => input !== source.ref);
+  await scene.edit("give the Secret a wrong value");
+  const isHurt = ({ containers }) => containers.some(({ value }) => value === source.value);
+  await until("canary", () => model.workloads.some(isHurt));
+  const before = readers.flatMap(({ pods }) => pods.find(({ terminating }) => !terminating));
+  for (const pod of before) pod.terminating = true;
+  await scene.edit("add a namespace");
+  await until("new pods", () => before.every(({ gone }) => gone));
+  await waits.askAll(source, { seconds: 2 });
+  if (source.staged !== "rollback") return;
+  const isWell = ({ isAtRest, pods }) => isAtRest && pods.every(({ container }) => container?.value === good);
+  await until("rollback", () => readers.every(isWell));
+  await waits.askAll(source, { seconds: 2 });
+}

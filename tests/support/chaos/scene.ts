@@ -18,8 +18,9 @@ export class Scene {
   #deployments = 0;
   #namespaces = 0;
 
-  constructor(admin, dice, model) {
-    Object.assign(this, { admin, dice, model, prefix: admin.prefix() });
+  /** `staged` is the Secret's `on-failure`, if its copies are staged. */
+  constructor(admin, dice, model, staged) {
+    Object.assign(this, { admin, dice, model, staged, prefix: admin.prefix() });
   }
 
   async build() {
@@ -32,9 +33,10 @@ export class Scene {
     // Waits for the Secret leave out the strangers, whose name clash and reader would fail them all.
     const namespaces = [home, ...this.tenants].join();
     this.sources = [
-      new Source(this.db, { key: "password", batch: BATCH, soak: SOAK, namespaces }),
+      new Source(this.db, { key: "password", batch: BATCH, soak: SOAK, namespaces, staged: this.staged }),
       new Source(this.settings),
     ];
+    [this.model.mirrored] = this.sources;
     const theirs = await this.#addTenant();
     this.strangers = await Promise.all([
       secret(theirs, "db", { password: "theirs" }),
@@ -59,10 +61,6 @@ export class Scene {
     for (const input of [configMap(this.tenants[0], "settings"), settings.ref]) {
       await this.#addWorkload(input, settings);
     }
-  }
-
-  consumersOf(source) {
-    return this.model.workloads.filter((each) => each.source === source);
   }
 
   /** Makes the edit of this name, or any. Some are to one workload. */
@@ -93,6 +91,7 @@ export class Scene {
         touch(dice.pick([db, settings]), { metadata: { labels: { touched: `${dice.below(1000)}` } } }),
       "create the Secret anew": async () => {
         this.sources[0].deletedAt = performance.now();
+        model.mirrored.copies.disturbed();
         await admin.delete(db);
         await this.#createDb();
       },
@@ -105,17 +104,24 @@ export class Scene {
         const metadata = { ...fleeting.metadata, annotations: native({ "mirror-to": `${this.prefix}-n*` }) };
         await admin.create({ ...fleeting, metadata, data: { mode: this.#value() } }, KEEP);
       },
-      "delete a copy": () => admin.delete(copy),
+      "delete a copy": () => {
+        model.mirrored.copies.meddledWith(placeOf(copy));
+        return admin.delete(copy);
+      },
       "edit a copy": () => {
         const data = { [dice.pick(["password", "mode", "extra"])]: this.#value() };
         model.editsCopy(copy);
+        model.mirrored.copies.meddledWith(placeOf(copy));
         return model.writeData(copy, data, () => admin.patch(copy, { data }));
       },
       "annotate a workload": () => workload.patch({ metadata: { annotations: { note: `${dice.below(1000)}` } } }),
       "deploy a workload": () =>
         workload.patch({ spec: { template: { metadata: { annotations: { release: `${this.#deployments++}` } } } } }),
       "delete a pod": () => pod && (pod.terminating = true),
-      "restart a container": () => pod?.crash(),
+      "restart a container": () => {
+        model.mirrored.copies.disturbed();
+        pod?.crash();
+      },
       "have an owner undo restarts": () => workload.undoes = dice.pick([1, 1, 2]),
     };
     const name = wanted ?? dice.pick(Object.keys(edits));
@@ -167,6 +173,8 @@ export class Scene {
       tenants.includes(metadata.namespace)
     );
     assert.deepEqual(Object.fromEntries(found.map((each) => [placeOf(each), each.data])), wanted);
+    const lastGood = await admin.data(secret(db.metadata.namespace, "keywake-last-good-db"));
+    assert.deepEqual(lastGood || undefined, this.staged && password.data);
   }
 
   async assertStrangersUntouched() {
@@ -194,6 +202,7 @@ export class Scene {
       "allow-pull": everywhere,
       "rollout-batch": `${BATCH}`,
       "rollout-soak": `${SOAK}ms`,
+      ...this.staged && { "rollout-copies": "staged", "on-failure": this.staged },
     });
     const db = secret(this.db.metadata.namespace, "db", { password: this.#value() }, { annotations });
     return this.#change(this.sources[0], db.data, () => this.admin.create(db, KEEP));

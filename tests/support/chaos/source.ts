@@ -1,12 +1,20 @@
+import { Copies } from "./copies.ts";
+
 /** A Secret or ConfigMap that workloads follow, and the values that it has had. */
 export class Source {
   /** `{ value, from, until }`. They overlap while a write is on its way. */
   values = [];
   deletedAt = 0;
+  /** When a user asked to try a rejected value again. */
+  retries = [];
+  copies = new Copies(this);
 
-  /** Consumers read `key`, or else all keys. `soak` is in milliseconds, and waits are for `namespaces` or all. */
-  constructor(ref, { key, batch = Infinity, soak = 0, namespaces } = {}) {
-    Object.assign(this, { ref, key, batch, soak, namespaces });
+  /**
+   * Consumers read `key`, or else all keys. `soak` is in milliseconds, and waits are for `namespaces` or all.
+   * `staged` is what a source with staged copies does on a failure: "hold" or "rollback".
+   */
+  constructor(ref, { key, batch = Infinity, soak = 0, namespaces, staged } = {}) {
+    Object.assign(this, { ref, key, batch, soak, namespaces, staged });
   }
 
   get value() {

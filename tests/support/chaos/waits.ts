@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
+import { eventually } from "../eventually.ts";
 import { KEYWAKE } from "../paths.ts";
 import { pathOf } from "../rotation.ts";
 
@@ -13,13 +14,14 @@ export class Waits {
   #model;
   #dice;
   #sources;
+  #replicas;
   #askers;
   #asking = new AbortController();
   #loops = [];
 
   /** `flags` are those that the command line needs to find the cluster and the installation. */
   constructor(model, dice, sources, replicas, flags) {
-    [this.#model, this.#dice, this.#sources] = [model, dice, sources];
+    [this.#model, this.#dice, this.#sources, this.#replicas] = [model, dice, sources, replicas];
     this.#askers = [
       ...replicas.map((replica) => ({ rests: [100, 1000, 3000], ask: (wait) => askReplica(replica, wait) })),
       // Each start of the program costs most of a second of CPU.
@@ -53,7 +55,8 @@ export class Waits {
 
   /**
    * Demands a 200 from each of the three. A wait that fails is repeated: a workload may be about to recover.
-   * `onUnproven` gets each workload that a wait lists as unproven old history.
+   * `onUnproven` gets each workload that a wait lists as unproven old history. A value that was rolled back is tried
+   * again; the model has judged that rollback.
    */
   async demandLanded(source, { timeout }, onUnproven?) {
     const deadline = performance.now() + timeout;
@@ -64,9 +67,28 @@ export class Waits {
         if (wait.status === 200) return;
         assert.ok(performance.now() < deadline, `${wait.asked} gives no 200: ${JSON.stringify(wait.reply)}`);
         for (const item of wait.reply.outstanding ?? []) if (item.advisory === "unproven") onUnproven?.(item);
+        await this.retryIfRejected(source);
         await pause(1000);
       }
     }));
+  }
+
+  /** Demands that each of the three says so. */
+  async demandRolledBack(source, patience) {
+    await Promise.all(this.#askers.map((asker) =>
+      eventually(async () => {
+        const { reply } = await this.#ask(asker, { source, strict: false, seconds: 30 });
+        assert.ok(reply.outstanding?.some(({ message }) => /^Its value was rolled back\./.test(message)), reply.error);
+      }, patience)
+    ));
+  }
+
+  async retryIfRejected(source) {
+    if (source.staged !== "rollback") return;
+    const { status } = await this.#replicas[0].request("POST", `/v1/rollout/${pathOf(source.ref)}/retry`);
+    if (status !== 202) return;
+    this.#model.tell("retry the rejected value");
+    source.retries.push(performance.now());
   }
 
   async #ask({ ask }, question) {
