@@ -15,6 +15,8 @@ export type Format = typeof FORMATS[number];
 
 export const MOST_DESTINATIONS = 50;
 
+const URL_FIX = "a URL is a credential; put it in the key url of a Secret, and name that in secret";
+
 /** A YAML list, or one line with commas. */
 const entries = v.pipe(
   v.union([v.string(), v.array(v.string())], "give a list of names"),
@@ -61,7 +63,10 @@ export function parseDestinations(text: string, file: string): Destination[] {
   const result = v.safeParse(FileSchema, parseYaml(text, file), { abortEarly: true });
   if (result.success) return result.output.destinations;
   const [issue] = result.issues;
-  throw new UserError(`In ${file}, ${v.getDotPath(issue) ?? "the top level"}: ${explain(issue)}`);
+  const [place, cause] = [v.getDotPath(issue) ?? "the top level", explain(issue)];
+  // A URL that was pasted in the wrong place is quoted by the error about that place.
+  const quotesUrl = `${place} ${cause}`.includes("://");
+  throw new UserError(`In ${file}, ${place.replace(/\.\w+:\/\/.*/s, "")}: ${quotesUrl ? URL_FIX : cause}`);
 }
 
 function parseYaml(text: string, file: string): unknown {
@@ -81,7 +86,7 @@ function explain({ type, expected, message, path = [] as never }: v.BaseIssue<un
   const key = String(path.at(-1)?.key);
   if (type !== "strict_object" || expected === "Object") return `expected ${expected ?? "another value"}`;
   if (expected !== "never") return "it is missing";
-  if (key === "url") return "a URL is a credential; put it in the key url of a Secret, and name that in secret";
+  if (key === "url") return URL_FIX;
   const known = Object.keys((path.length > 1 ? DestinationSchema : FileSchema).entries);
   return `${quote(key)} is not a field here; ${suggestion(key, known, `use ${known.join(", ")}`)}`;
 }

@@ -43,7 +43,8 @@ export function parseWindow(text: string): Window {
     rest,
     (word) => /^[\d.]/.test(word) ? "length" : "zone",
   );
-  if (length.length === 0 || others.length > 0) throw malformed;
+  // A sixth field of the schedule would end up in one of these.
+  if (!/^[\d.]+(\p{L}|$)/u.test(length.join("")) || others.length > 0 || !/^[a-z+]/i.test(zone)) throw malformed;
   const milliseconds = parseDuration(length.join(" "));
   if (milliseconds < 1000) throw new UserError(`its length must be 1s or more, as in ${EXAMPLE}`);
   return new Window(parseSchedule(fields.join(" "), parseTimeZone(zone)), milliseconds);

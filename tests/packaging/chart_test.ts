@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { basename, dirname } from "node:path";
+import { parseDestinations } from "../../src/api/notifications.ts";
 import { CONTROLLERS } from "../../src/controllers/all.ts";
 import { readSettings } from "../../src/cli/settings.ts";
 import { REVIEW_RBAC } from "../../src/http/auth/reviewer.ts";
@@ -11,14 +13,16 @@ const OWN = "keywake-system";
 
 const containerOf = (objects) => objects.find(({ kind }) => kind === "Deployment").spec.template.spec.containers[0];
 
-/** The settings that keywake would read from the rendered arguments. */
-function settingsOf(objects) {
+function flagsOf(objects) {
   const flags = containerOf(objects).args.slice(1).map((flag) => {
     const [, name, value] = /^--([^=]+)=(.*)$/.exec(flag);
     return [name.replace(/-(.)/g, (_, letter) => letter.toUpperCase()), value];
   });
-  return readSettings(Object.fromEntries(flags), {})();
+  return Object.fromEntries(flags);
 }
+
+/** The settings that keywake would read from the rendered arguments. */
+const settingsOf = (objects) => readSettings(flagsOf(objects), {})();
 
 /** Each right of keywake's ServiceAccount, as "place verb resource.group". */
 function granted(objects) {
@@ -173,4 +177,22 @@ Deno.test("the webhooks are off by default; when on they cannot block, and name 
     const { targetPort } = ports.find(({ port }) => port === service.port);
     assert.equal(containerOf(objects).ports.find(({ name }) => name === targetPort).containerPort, 10250);
   }
+});
+
+Deno.test("destinations reach keywake as a file with their controller's rights, and a change replaces the pods", async () => {
+  const withEvents = (...events) =>
+    render({ notifications: { destinations: [{ name: "ops", type: "slack", secret: "no", events }] } });
+  const objects = await withEvents("stalled");
+  const templateOf = (all) => all.find(({ kind }) => kind === "Deployment").spec.template;
+  const { notifyFile } = flagsOf(objects);
+  const mount = containerOf(objects).volumeMounts.find(({ mountPath }) => mountPath === dirname(notifyFile));
+  const { configMap } = templateOf(objects).spec.volumes.find(({ name }) => name === mount.name);
+  const { data } = objects.find(({ kind, metadata }) => kind === "ConfigMap" && metadata.name === configMap.name);
+  assert.partialDeepStrictEqual(parseDestinations(data[basename(notifyFile)], notifyFile), [{ secret: "no" }]);
+  assert.ok(settingsOf(objects).controllers.includes("notification"));
+  assert.deepEqual(granted(objects), declared(settingsOf(objects)));
+  assert.notDeepEqual(templateOf(await withEvents("landed")).metadata, templateOf(objects).metadata);
+  await assert.rejects(withEvents("stall"), /events/);
+  const withUrl = { name: "ops", type: "slack", secret: "ops", url: "https://hooks.example" };
+  await assert.rejects(render({ notifications: { destinations: [withUrl] } }), /url/);
 });

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { eventually } from "../eventually.ts";
+import { native } from "../objects.ts";
 import { wrongnessOf } from "./pod.ts";
 
 const PATIENCE = { timeout: 60_000 };
@@ -51,6 +52,11 @@ export async function wrongValueIsContained({ scene, model, waits }) {
   await waits.askAll(source, { seconds: 2 });
   if (source.staged !== "rollback") return;
   const isWell = ({ isAtRest, pods }) => isAtRest && pods.every(({ container }) => container?.value === good);
+  // A container that hangs fails only at the timeout.
+  const limitTo = (text) =>
+    model.touch(source.ref, () => scene.admin.annotate(source.ref, native({ "rollout-timeout": text })));
+  await limitTo("10s");
   await until("rollback", () => readers.every(isWell));
+  await limitTo(null);
   await waits.askAll(source, { seconds: 2 });
 }

@@ -24,6 +24,9 @@ Deno.test("mistakes are refused, and what is only doubtful or another tool's get
   const cases = [
     [{ "keywake.dev/hold": "x", "keywake.dev/mirror-as": "_" }, {}, /^refused: keywake.dev\/hold: .*mirror-as/],
     [{ "keywake.dev/hold": "true", "keywake.dev/Hold": "true" }, {}, /^refused: .*given twice/],
+    [{ "keywake.dev/on-failure": "rollback" }, {}, /^refused: .*add keywake.dev\/rollout-copies: staged/],
+    [{ "keywake.dev/on-failure": "rollback", "keywake.dev/rollout-copies": "staged" }, {}, /^allowed$/],
+    [{ "keywake.dev/restart-window": "0 2 * * *" }, {}, /^refused: [^;]*is no window; [^;]*$/],
     [{ "keywake.dev/mirror-keys": "other" }, certificate, /^refused: .*no key that cert-manager writes/],
     [{ "keywake.dev/restart": "true" }, {}, /^allowed \| .*belongs on a workload/],
     [{ "keywake.dev/attach-to": "default" }, {}, /^allowed \| .*no effect/],
