@@ -19,20 +19,32 @@ report_failed() {
 }
 
 has_new_stamp() { [[ $(stamp_of "$1") != "$2" ]]; }
-stall_warning() {
-  kubectl -n platform get events --field-selector reason=RolloutStalled -o 'jsonpath={.items[*].message}' | grep .
+has_last_good() { kubectl -n platform get secret keywake-last-good-database >/dev/null 2>&1; }
+rollback_warning() {
+  report_healthy
+  kubectl -n platform get events --field-selector reason=RolledBack -o 'jsonpath={.items[*].message}' | grep .
 }
 
-heading "Stage the restarts, and a wrong value stops at the first workload"
+heading "Stage the copies, and a wrong value reaches one namespace"
 echo "  (No pod runs here, so the demo itself reports how each rollout went.)"
 report_healthy
 canary_stamp=$(stamp_of shop-web/storefront) other_stamp=$(stamp_of shop-api/checkout)
-show kubectl -n platform annotate secret database keywake.dev/rollout-batch=1 keywake.dev/rollout-soak=0s
+show kubectl -n platform annotate secret database keywake.dev/rollout-copies=staged keywake.dev/on-failure=rollback \
+  keywake.dev/rollout-soak=0s
+wait_until 20 has_last_good || die "the last good value was not kept within 20 seconds"
+good_password=$(kubectl -n platform get secret database -o 'go-template={{.data.password | base64decode}}')
 show kubectl -n platform patch secret database -p '{"stringData":{"password":"a-typo"}}'
 wait_until 20 has_new_stamp shop-web/storefront "$canary_stamp" || die "the canary was not restarted within 20 seconds"
+expect_value secret shop-web/database password a-typo
+for copy in shop-api/database reports/warehouse-login; do expect_value secret $copy password "$good_password"; done
+
+heading "The canary fails on it, and keywake rolls it back"
+canary_stamp=$(stamp_of shop-web/storefront)
 report_failed shop-web/storefront
-wait_until 20 stall_warning >/dev/null || die "the source got no Warning within 20 seconds"
+wait_until 20 has_new_stamp shop-web/storefront "$canary_stamp" || die "the canary was not rolled back within 20 seconds"
+wait_until 20 rollback_warning >/dev/null || die "the source got no Warning within 20 seconds"
+expect_password "$good_password"
 ! has_new_stamp shop-api/checkout "$other_stamp" || die "the wrong value got past the canary"
-printf '    %-10s  %-25s  %s\n' deployment shop-web/storefront "restarted, and failed" \
-  deployment shop-api/checkout "still on the old value"
-echo "    Warning on the source: $(stall_warning)"
+printf '    %-10s  %-25s  %s\n' deployment shop-web/storefront "restarted, and restarted back" \
+  deployment shop-api/checkout "never restarted"
+echo "    Warning on the source: $(rollback_warning)"

@@ -18,7 +18,11 @@ expect_password last-password
 wait_until 20 slots_are_free || die "the rotation's slots were not freed within 20 seconds"
 report_healthy
 # From here on nobody reports a rollout, so stages would never get past the first.
-kubectl -n platform annotate secret database keywake.dev/rollout-batch- keywake.dev/rollout-soak- >/dev/null
+kubectl -n platform annotate secret database keywake.dev/rollout-copies- keywake.dev/on-failure- \
+  keywake.dev/rollout-soak- >/dev/null
+
+heading "What has happened to this Secret?"
+show keywake history secret/database -n platform
 
 heading "Who uses this Secret?"
 show keywake trace secret/database -n platform
