@@ -1,13 +1,12 @@
 import * as v from "valibot";
 import type { ControlPlane } from "./control_plane.ts";
 import { podPath, runPod } from "./pods.ts";
-import { SOURCE_NAMESPACE as namespace } from "./secrets.ts";
-import { DEPLOYMENTS, STAMP, templateOf } from "./workloads.ts";
+import { deploymentsIn, STAMP, templateOf } from "./workloads.ts";
 
 const EventSchema = v.object({
   type: v.picklist(["ADDED", "MODIFIED", "DELETED"]),
   object: v.object({
-    metadata: v.object({ name: v.string(), generation: v.number() }),
+    metadata: v.object({ namespace: v.string(), name: v.string(), generation: v.number() }),
     spec: v.object({
       template: v.object({ metadata: v.object({ annotations: v.optional(v.record(v.string(), v.string()), {}) }) }),
     }),
@@ -15,6 +14,8 @@ const EventSchema = v.object({
 });
 
 interface App {
+  namespace: string;
+  name: string;
   generation: number;
   /** The template's restart stamp, and the number of the pod that was made from it. */
   stamp?: string;
@@ -47,22 +48,24 @@ export class Rollouts implements AsyncDisposable {
   }
 
   async #watch(): Promise<void> {
-    for await (const { type, object } of this.plane.watch(DEPLOYMENTS, EventSchema, this.#stop.signal)) {
-      const { name, generation } = object.metadata;
-      const app = this.#apps.get(name) ?? { generation: 0, work: Promise.resolve() };
+    const events = this.plane.watch("/apis/apps/v1/deployments", EventSchema, this.#stop.signal);
+    for await (const { type, object } of events) {
+      const { namespace, name, generation } = object.metadata;
+      const app = this.#apps.get(name) ?? { namespace, name, generation: 0, work: Promise.resolve() };
       this.#apps.set(name, app);
       if (type !== "DELETED" && generation <= app.generation) continue;
       app.generation = generation;
       const step = type === "DELETED"
-        ? () => this.#deletePod(name, app.replica)
-        : () => this.#sync(name, app, generation, object.spec.template.metadata.annotations[STAMP] ?? "");
+        ? () => this.#deletePod(app, app.replica)
+        : () => this.#sync(app, generation, object.spec.template.metadata.annotations[STAMP] ?? "");
       app.work = app.work.then(step).catch((error) => void (this.#failure ??= error));
     }
   }
 
-  async #sync(name: string, app: App, observedGeneration: number, stamp: string): Promise<void> {
+  async #sync(app: App, observedGeneration: number, stamp: string): Promise<void> {
+    const { namespace, name } = app;
     const report = (replicas: number) =>
-      this.plane.patch(`${DEPLOYMENTS}/${name}/status`, {
+      this.plane.patch(`${deploymentsIn(namespace)}/${name}/status`, {
         status: { observedGeneration, replicas, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 },
       });
     if (stamp === app.stamp) return await report(1);
@@ -70,12 +73,12 @@ export class Rollouts implements AsyncDisposable {
     [app.stamp, app.replica] = [stamp, this.#started++];
     if (old !== undefined) await report(2);
     await runPod(this.plane, { namespace, app: name, replica: app.replica }, templateOf(name));
-    await this.#deletePod(name, old);
+    await this.#deletePod(app, old);
     await report(1);
     this.#finished++;
   }
 
-  async #deletePod(app: string, replica: number | undefined): Promise<void> {
+  async #deletePod({ namespace, name: app }: App, replica: number | undefined): Promise<void> {
     if (replica !== undefined) await this.plane.delete(podPath({ namespace, app, replica }));
   }
 }

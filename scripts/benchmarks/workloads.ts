@@ -5,7 +5,8 @@ import type { Contender } from "./contender.ts";
 import type { ControlPlane } from "./control_plane.ts";
 import { NAME, SOURCE_NAMESPACE } from "./secrets.ts";
 
-export const DEPLOYMENTS = `/apis/apps/v1/namespaces/${SOURCE_NAMESPACE}/deployments`;
+export const deploymentsIn = (namespace: string): string => `/apis/apps/v1/namespaces/${namespace}/deployments`;
+export const DEPLOYMENTS = deploymentsIn(SOURCE_NAMESPACE);
 export const STAMP = "keywake.dev/restarted-at";
 
 const DeploymentListSchema = v.object({ items: v.array(v.object({ spec: v.object({ template: v.unknown() }) })) });
