@@ -7,9 +7,15 @@ export function nearest(word: string, candidates: Iterable<string>): string | un
   let least = Math.max(2, Math.floor(word.length / 2)) + 1;
   for (const candidate of candidates) {
     const edits = distance(word.toLowerCase(), candidate.toLowerCase());
-    if (edits < least) [best, least] = [candidate, edits];
+    // Of two that are as near, the one that begins like the word is the likelier.
+    const isLikelier = best !== undefined && edits === least && sharedStart(word, candidate) > sharedStart(word, best);
+    if (edits < least || isLikelier) [best, least] = [candidate, edits];
   }
   return best;
+}
+
+function sharedStart(a: string, b: string): number {
+  return [...a, ""].findIndex((letter, at) => letter !== b[at]);
 }
 
 /** The end of a message about an unknown word: a guess at what was meant, or else the hint. */

@@ -1,9 +1,12 @@
 import { LEASE } from "../api/kinds/lease.ts";
 import { keyOf, type Ref } from "../api/ref.ts";
 import { upstreamOf } from "../model/lineage.ts";
+import { stageAt } from "../model/staging/staging.ts";
+import { readStaging } from "../model/workload/rollout_policy.ts";
 import type { Manager } from "../runtime/manager.ts";
+import { pending } from "../runtime/result.ts";
 import { type AnyWatcher, forbiddenKind, unknownNamespaces, unreadKinds } from "./blind_spots.ts";
-import { holdsData } from "./items.ts";
+import { holdsData, itemOf } from "./items.ts";
 import { isWorkload, type PodCensus } from "./pod_census.ts";
 import type { Expectation } from "./progress.ts";
 import type { Item, WithPods } from "./schema.ts";
@@ -56,4 +59,20 @@ export function doubtsAbout(manager: Manager, pods: PodCensus, chain: Chain): It
     ...stragglers(manager, pods, root, [...traced, ...items.filter(isWorkload)])
       .filter(({ namespace }) => namespaces?.matches(namespace) ?? true),
   ];
+}
+
+/**
+ * The sources among these whose value a failure elsewhere would still take back. That holds up even a wait for one copy
+ * or some namespaces.
+ */
+export async function mayBeRolledBack(manager: Manager, sources: Ref[]): Promise<Item[]> {
+  const found: Item[] = [];
+  for (const ref of sources.filter(holdsData)) {
+    const { source, phase } = await stageAt(manager, ref) ?? {};
+    if (!source || phase === "open" || readStaging(source.object).values["on-failure"] !== "rollback") continue;
+    found.push(
+      itemOf(source.ref, pending("OnTrial", "Its value can still be rolled back, until every consumer has passed")),
+    );
+  }
+  return found;
 }

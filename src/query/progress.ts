@@ -1,11 +1,18 @@
 import type { NameFilter } from "../api/names.ts";
 import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
-import { isHeldBack, isOnTrial, ROLLBACK_FAILED, ROLLED_BACK, ROLLING_BACK } from "../model/staging/conditions.ts";
+import {
+  isHeldBack,
+  isOnTrial,
+  ROLLBACK_FAILED,
+  ROLLBACK_STALLED,
+  ROLLED_BACK,
+  ROLLING_BACK,
+} from "../model/staging/conditions.ts";
 import { countOf, isLeftAlone } from "../runtime/result.ts";
 import { gravestBy, holdsData, inOrder } from "./items.ts";
 import type { Item, Progress } from "./schema.ts";
 
-const ROLLBACK_REASONS = [ROLLING_BACK, ROLLED_BACK, ROLLBACK_FAILED];
+const ROLLBACK_REASONS = [ROLLING_BACK, ROLLED_BACK, ROLLBACK_STALLED, ROLLBACK_FAILED];
 
 export interface Expectation {
   /** Advisory items count too. */
@@ -37,7 +44,7 @@ export function progressOf(
   const outstanding = counted.filter(({ state }) => state !== "Current");
   const isMoving = (item: Item) =>
     item.state === "Pending" && holdsData(item) &&
-    (sameRef(item, root) ? item.reason === ROLLING_BACK : !isHeldBack(item));
+    (sameRef(item, root) ? item.reason === ROLLING_BACK : !isHeldBack(item) && !isOnTrial(item));
   const stuck = outstanding.some(({ state }) => state === "Blocked") && !outstanding.some(isMoving);
   const status = outstanding.length === 0 ? "done" : stuck ? "blocked" : "waiting";
   return { status, object: root, counts: countOf(counted), outstanding, advisories };

@@ -1,5 +1,5 @@
 import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
-import { isHeldBack } from "../model/staging/conditions.ts";
+import { isHeldBack, ROLLED_BACK } from "../model/staging/conditions.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { countOf, countsInStatus, type ObjectCondition, pending, worst } from "../runtime/result.ts";
 import { unreadKinds } from "./blind_spots.ts";
@@ -132,7 +132,8 @@ const leftOut = ({ advisory }: Item) => advisory === "unmanaged" ? advisory : un
 /** An object that matches its source is not current while that source is behind. */
 function behind(cause: Item, link: ObjectCondition): Omit<Item, keyof Ref> {
   if (link.disconnected || link.advisory === "unmanaged") return link;
-  return { state: cause.state, reason: "WaitingUpstream", message: `It waits for ${describe(cause)}` };
+  const why = cause.reason === ROLLED_BACK ? ", whose new value was rolled back" : "";
+  return { state: cause.state, reason: "WaitingUpstream", message: `It waits for ${describe(cause)}${why}` };
 }
 
 async function upstream(reader: ConditionReader, ref: Ref): Promise<Trace["sources"]> {

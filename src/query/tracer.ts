@@ -1,7 +1,7 @@
 import { keyOf, type Ref, sameRef } from "../api/ref.ts";
 import { NetworkError } from "../kube/errors.ts";
 import { isHeldBack } from "../model/staging/conditions.ts";
-import { stagingOf } from "../model/staging/staging.ts";
+import { stageAt } from "../model/staging/staging.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { SingleFlight } from "../single_flight.ts";
 import { until } from "../time.ts";
@@ -63,8 +63,7 @@ export class Tracer {
     if (!history || !found) return undefined;
     const items = [...flatten(found.object)].map((node) => itemOf(node, node));
     const { status: _, ...progress } = progressOf(ref, items, {});
-    const source = stagingOf(this.manager)?.find(ref);
-    const stage = source && await stagingOf(this.manager)?.stageOf(source);
+    const stage = await stageAt(this.manager, ref);
     const heldBack = items.filter((item) => holdsData(item) && isHeldBack(item) && !sameRef(item, ref)).length;
     const staged = stage && { lastGoodSince: stage.lastGood?.record.since, heldBack };
     return { ...progress, rotation: history.rotations[0], staged };

@@ -6,7 +6,7 @@ import type { Manager } from "../runtime/manager.ts";
 import { pending, Stale } from "../runtime/result.ts";
 import { until } from "../time.ts";
 import type { AnyWatcher } from "./blind_spots.ts";
-import { doubtsAbout } from "./doubts.ts";
+import { doubtsAbout, mayBeRolledBack } from "./doubts.ts";
 import { flatten, holdsData, itemOf } from "./items.ts";
 import { NewContent } from "./new_content.ts";
 import { PodCensus } from "./pod_census.ts";
@@ -142,7 +142,8 @@ export class Wait {
     if (this.#awaited) return this.#heldUp("NoNewContent", `It has no content newer than at version ${options.after}`);
     if (found === undefined) return this.#heldUp("Deleted", "It was deleted during the wait");
     const chain = { root: ref, traced, items, namespaces: options.namespaces, refused: this.#refused };
-    return progressOf(ref, items, options, doubtsAbout(manager, this.#pods, chain));
+    const revocable = await mayBeRolledBack(manager, [ref, ...found.sources]);
+    return progressOf(ref, items, options, [...doubtsAbout(manager, this.#pods, chain), ...revocable]);
   }
 
   #syncing(): Progress {

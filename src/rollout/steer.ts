@@ -5,7 +5,7 @@ import { CONFIG_MAP } from "../api/kinds/core.ts";
 import { describe, type Ref } from "../api/ref.ts";
 import { hasCode } from "../kube/errors.ts";
 import { recordRef, recordsOf, recordWrite } from "../model/rotation/records.ts";
-import { type Stage, stagingOf } from "../model/staging/staging.ts";
+import { type Stage, stageAt } from "../model/staging/staging.ts";
 import { readStaging } from "../model/workload/rollout_policy.ts";
 import { type Recorded, recordedFor, Refusal } from "../query/history.ts";
 import { trace } from "../query/trace.ts";
@@ -48,8 +48,7 @@ async function steer(manager: Manager, ref: Ref, verb: Verb, by: string): Promis
   for (let conflicts = 0;; conflicts++) {
     const { source, key, rotation } = await onceRecorded(manager, ref, verb);
     if (source === undefined) return undefined;
-    const staged = stagingOf(manager)?.find(ref);
-    const stage = staged && await stagingOf(manager)?.stageOf(staged);
+    const stage = await stageAt(manager, ref);
     const situation = { ref, rotation, stage, isHeld: readStaging(source.object).values.hold ?? false };
     const { next, message } = RULES[verb](situation, by, new Date(clock.now()).toISOString());
     if (next === undefined || key === undefined) return { changed: false, message };
@@ -82,8 +81,9 @@ async function onceRecorded(manager: Manager, ref: Ref, verb: Verb): Promise<Rec
       await informers.reachingOwn(CONFIG_MAP).refresh(systemNamespace, name);
     }
     const recorded = await recordedFor(manager, ref);
-    // Only a promotion does anything for a source that is not staged.
-    const isMoot = !recorded.source || (verb !== "promote" && !stagingOf(manager)?.find(ref));
+    // Only a promotion does anything for a value that every copy is to have.
+    const { phase = "open" } = await stageAt(manager, ref) ?? {};
+    const isMoot = !recorded.source || (verb !== "promote" && phase === "open");
     if (recorded.rotation || isMoot || (await trace(manager, ref, {})).state === "Current") return recorded;
     if (clock.monotonic() > deadline) {
       const causes = "check that keywake runs, with --restarts enforce, and that a consumer has opted in";
@@ -101,7 +101,7 @@ export const RULES: Record<Verb, Rule> = {
     if (!rotation || rotation.landed) return { message: `No rotation of ${name} is under way` };
     const message = `${name} goes to every copy now, and its consumers restart without a slot or a window`;
     if (rotation.promoted && (rotation.promoted.pastHold || !isHeld)) return { message };
-    const base = rotation.rollback ? again(rotation, by, at) : rotation;
+    const base = rotation.rollback ? again(rotation, at) : rotation;
     return { next: { ...base, approved: true, promoted: { at, by, pastHold: isHeld || undefined } }, message };
   },
 
@@ -115,13 +115,14 @@ export const RULES: Record<Verb, Rule> = {
     if (!stage.lastGood) throw new Refusal("LastGoodLost", `${name} has no last good value to go back to; ${orElse}`);
     const message = `The copies of ${name} go back to the last good value; the source keeps the rejected one`;
     if (rotation.rollback) return { message };
-    return { next: { ...rotation, rollback: { at, by }, failed: [], stall: undefined }, message };
+    const fault = rotation.stall?.over ? undefined : rotation.stall;
+    return { next: { ...rotation, rollback: { at, by, fault }, failed: [], stall: undefined }, message };
   },
 
   retry({ ref, rotation }, by, at) {
     if (rotation?.rollback) {
       return {
-        next: again(rotation, by, at),
+        next: { ...again(rotation, at), retriedBy: by },
         message: `The value of ${describe(ref)} is tried again, from its canary`,
       };
     }
@@ -131,9 +132,9 @@ export const RULES: Record<Verb, Rule> = {
 };
 
 /** A new rotation of the same value, so that history keeps the one that was rolled back. */
-function again(rejected: Rotation, by: string, at: string): Rotation {
-  const { v, source, number, writtenAt, manager, keys, moreKeys, watched, digest, digests } = rejected;
+function again(rejected: Rotation, at: string): Rotation {
+  const { v, source, number, writtenAt, manager, keys, moreKeys, watched, digest, digests, tried } = rejected;
   const value = { v, source, writtenAt, manager, keys, moreKeys, watched, digest, digests };
-  const progress = { consumers: { total: 0, done: 0, failed: 0 }, failed: [], proved: [] };
-  return { ...value, number: number + 1, began: at, retriedBy: by, ...progress };
+  const progress = { consumers: { total: 0, done: 0, failed: 0 }, failed: [], proved: [], tried };
+  return { ...value, number: number + 1, began: at, ...progress };
 }

@@ -6,7 +6,7 @@ import { listSome, quote } from "../api/text.ts";
 import { UserError } from "../errors.ts";
 import { hasCode } from "../kube/errors.ts";
 import { planEdit, writesFor } from "../model/owned_data.ts";
-import { stagingOf } from "../model/staging/staging.ts";
+import { stageAt } from "../model/staging/staging.ts";
 import { recordedFor } from "../query/history.ts";
 import type { Manager } from "../runtime/manager.ts";
 
@@ -22,8 +22,7 @@ export interface Undo {
 export async function planUndo(manager: Manager, ref: Ref): Promise<Undo> {
   const [name, kind] = [describe(ref), dataKindNamed(ref.kind)];
   await recordedFor(manager, ref);
-  const staged = stagingOf(manager)?.find(ref);
-  const stage = staged && await stagingOf(manager)?.stageOf(staged);
+  const stage = await stageAt(manager, ref);
   if (!stage) throw new UserError(`${name} has no last good value, since it has no ${PREFIX}rollout-copies: staged`);
   const { source, lastGood, phase } = stage;
   if (phase === "open") {

@@ -4,8 +4,7 @@ import { withKeywake } from "../support/chaos/installation.ts";
 import { Model, VALUE_MARK } from "../support/chaos/model.ts";
 import { Source } from "../support/chaos/source.ts";
 import { startCluster } from "../support/cluster.ts";
-import { eventually, native, secret } from "../support/mod.ts";
-import { sideBySide } from "../support/side_by_side.ts";
+import { eventually, native, secret, test } from "../support/mod.ts";
 import { deployment, reads } from "../support/workloads.ts";
 
 const PATIENCE = { timeout: 60_000 };
@@ -69,11 +68,17 @@ async function isRolledBack({ source, rotate, fresh, waits }) {
   return source.values[0].value;
 }
 
-sideBySide("whichever write the leader is killed after, every 200 is true, and", {
+test("a rotation lands, and every 200 is true, whichever write the leader is killed after", async () => {
   // Two copies, two restarts and two freed slots.
-  "a rotation lands": () => sweep({ name: "a rotation", leastWrites: 6 }, lands),
+  await sweep({ name: "a rotation", leastWrites: 6 }, lands);
+});
+
+test("so does one with staged copies", async () => {
   // A third copy and the last good value too.
-  "a staged value lands": () => sweep({ name: "a staged rotation", staged: "hold", leastWrites: 8 }, lands),
+  await sweep({ name: "a staged rotation", staged: "hold", leastWrites: 8 }, lands);
+});
+
+test("a wrong value is rolled back, once, whichever write the leader is killed after", async () => {
   // One copy and one restart, there and back.
-  "a wrong value is rolled back": () => sweep({ name: "a rollback", staged: "rollback", leastWrites: 4 }, isRolledBack),
+  await sweep({ name: "a rollback", staged: "rollback", leastWrites: 4 }, isRolledBack);
 });

@@ -83,14 +83,15 @@ test("a stall is told once, and a landing only when the old pods are gone, with 
   assert.match(stall.body.data.cause, /stopped at Deployment .*Pod .*crash/i);
 
   const [pod] = (await admin.list("Pod", { namespace: b })).filter(({ status }) => status.containerStatuses?.[0].ready);
-  await admin.patch(pod, { metadata: { finalizers: ["example.com/slow"] } });
+  // On a node it stays until its kubelet lets go. Without one, the controller manager would mark it as ended.
+  await admin.request("POST", `${await admin.path(pod)}/binding`, { metadata: pod.metadata, target: { name: "slow" } });
   await admin.delete(fleet.named("last"));
   await eventually(async () => "deletionTimestamp" in (await admin.get(pod)).metadata);
   await rotate("s3cr3t-two");
   await fleet.rolledOut("canary", "neighbour");
   assert.equal((await waitFor(operator, db, "wait=4s")).status, 504);
   assert.deepEqual(typesOf(hook), ["rotation.stalled"]);
-  await admin.patch(pod, { metadata: { finalizers: null } });
+  await admin.request("DELETE", `${await admin.path(pod)}?gracePeriodSeconds=0`);
   const [, { body: { data } }] = await hook.received(2);
   assert.match(`${data.title} ${data.next}`, /with readers left behind.*restart these.*forgotten/);
 });
@@ -127,17 +128,16 @@ test("a dead endpoint holds up nothing, and the next leader delivers its message
 
 test("a new destination hears nothing of the past, and one message that is refused does not hold up the next", async () => {
   const { operator, file, hook } = await withDestinations({ hook: {} }, { "notify-file": undefined });
-  const { db, rotate, expectHistory } = await withStagedSource(cluster, operator);
+  const { rotate, expectHistory } = await withStagedSource(cluster, operator);
   await rotate("s3cr3t-two");
   const [{ began, durationSeconds }] = await expectHistory("Landed");
   await operator.kill();
   await eventually(() => Date.now() > Date.parse(began) + (durationSeconds + 2) * 1000);
   hook.answer = ({ body }) => new Response(null, { status: body.data.rotation === 2 ? 400 : 200 });
   await operator.start({ "notify-file": file });
-  for (const value of ["s3cr3t-three", "s3cr3t-four"]) {
-    await rotate(value);
-    await waitFor(operator, db);
-  }
+  await rotate("s3cr3t-three");
+  await expectHistory("Landed", "Landed");
+  await rotate("s3cr3t-four");
   await eventually(() => assert.deepEqual([...new Set(hook.posts.map(({ body }) => body.data.rotation))], [2, 3]));
 });
 

@@ -190,7 +190,7 @@ test("hold stops the evictions half way, and plan shows the rest without making 
 });
 
 test("a budget is Pending by name and no error, has failed at the timeout, and is tried again", async () => {
-  const { b, db, rotate, password, requests } = await scene({ "rollout-timeout": "4s" });
+  const { b, db, rotate, password, requests } = await scene();
   await healthyFleet(admin, operator, deployment(b, "web", password, EVICT, { replicas: 2 }));
   const budget = await admin.create({
     apiVersion: "policy/v1",
@@ -205,6 +205,7 @@ test("a budget is Pending by name and no error, has failed at the timeout, and i
   await eventually(async () => {
     assert.deepEqual(outcome(await waitFor(operator, db, "wait=1s")), [504, "web Pending DisruptionBudget"]);
   });
+  await admin.annotate(db, native({ "rollout-timeout": "4s" }));
   const failed = await waitFor(operator, db);
   assert.deepEqual(outcome(failed), [409, "web Blocked RolloutTimedOut"]);
   assert.match(failed.body.outstanding[0].message, /budget both needs 2 healthy pods/);

@@ -1,9 +1,20 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
+import { outcome } from "../support/answers.ts";
 import { crashOnWrongValue } from "../support/kubelet.ts";
-import { KEYWAKE, native, rule, secret, serviceAccount, test, useCluster, useOperator } from "../support/mod.ts";
+import {
+  eventually,
+  KEYWAKE,
+  native,
+  rule,
+  secret,
+  serviceAccount,
+  test,
+  useCluster,
+  useOperator,
+} from "../support/mod.ts";
 import { call, healthyFleet, keywake, pathOf, waitFor } from "../support/rotation.ts";
-import { inPlace, ONE, withStagedSource } from "../support/staging.ts";
+import { closedWindow, inPlace, ONE, withStagedSource } from "../support/staging.ts";
 import { deployment } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
@@ -150,6 +161,8 @@ test("a rollback without staged copies is a mistake, and so is steering a copy",
   assert.equal((await call(operator, "POST", `/v1/rollout/secret/${a}/nothing/promote`)).status, 404);
   await admin.annotate(db, native({ "rollout-copies": null, ...ROLLBACK }));
   await expect.warning(db, /^InvalidAnnotation/, "add keywake.dev/rollout-copies: staged");
+  assert.equal((await steer("abort")).body.reason, "NothingToAbort");
+  await admin.annotate(db, native({ "on-failure": null }));
   assert.equal((await steer("abort")).body.reason, "NotStaged");
 });
 
@@ -172,4 +185,74 @@ test("steering takes patch on the source or the verb rollout, and the right to t
     }
     assert.equal(await isAllowed("GET", `/v1/history/${pathOf(db)}`), reads, `${granted.verbs}`);
   }
+});
+
+test("a rollback passes a hold and a closed window", async () => {
+  const { db, fleet, rotate, steer, expectHistory } = await staged();
+  await rotate("wrong");
+  await expectHistory("Stalled");
+  await admin.annotate(db, native({ "hold": "true", "restart-window": closedWindow().window }));
+  await steer("abort");
+  await expectHistory("RolledBack");
+  await fleet.expectRollouts({ canary: 2 });
+});
+
+test("neither a later crash nor a moment without the annotations reopens a rollback", async () => {
+  const { db, fleet, kubelet, rotate, expectHistory } = await staged({ ...ROLLBACK, "rollout-timeout": "3s" });
+  await rotate("wrong");
+  const [{ began, durationSeconds }] = await expectHistory("RolledBack");
+  const { annotations } = db.metadata;
+  await admin.annotate(db, Object.fromEntries(Object.keys(annotations).map((key) => [key, null])));
+  await expect.warning(db, /^SourceStripped/);
+  await operator.settled();
+  await admin.annotate(db, annotations);
+  await fleet.expectRollouts({ canary: 2 });
+
+  await eventually(() => Date.now() > Date.parse(began) + (durationSeconds + 4) * 1000);
+  await kubelet.mark(fleet.named("canary"), "crashing");
+  // The wait outlasts the time after which a fault counts as a stall.
+  assert.match(
+    (await waitFor(operator, db, "wait=4s&after=" + (await admin.get(db)).metadata.resourceVersion)).text,
+    /NoNewContent/,
+  );
+  await expectHistory("RolledBack");
+});
+
+test("a wait for one copy, or some namespaces, is not over while the value can still be rolled back", async () => {
+  const slow = ([value], pod) => value === "two" && pod.metadata.labels.app === "last" ? "starting" : "ready";
+  const { db, a, fleet, kubelet, rotate, expectCopies } = await staged(ROLLBACK, slow);
+  await admin.delete(fleet.named("neighbour"));
+  await rotate("two");
+  await expectCopies("two", "two", ONE);
+  const narrow = [[secret(a, "db"), ""], [fleet.named("canary"), ""], [db, `&namespaces=${a}`]];
+  const ask = (time) => Promise.all(narrow.map(([ref, more]) => waitFor(operator, ref, `wait=${time}${more}`)));
+  for (const reply of await ask("3s")) assert.deepEqual(outcome(reply), [504, "db Pending OnTrial"]);
+  await kubelet.mark(fleet.named("last"), "ready");
+  assert.deepEqual((await ask("60s")).map(outcome), [[200], [200], [200]]);
+});
+
+test("a misspelt annotation loses neither the last good value nor the rejection", async () => {
+  const { db, fleet, rotate, steer, expectCopies, expectHistory } = await staged();
+  await rotate("wrong");
+  await expectHistory("Stalled");
+  await steer("abort");
+  assert.equal((await expectHistory("RolledBack"))[0].workload.name, "canary");
+  await admin.annotate(db, native({ "rollout-copies": null, "rollout-copy": "staged" }));
+  await expect.warning(db, /^InvalidAnnotation/, /did you mean .*rollout-copies/);
+  await operator.settled();
+  await admin.annotate(db, native({ "rollout-copies": "staged", "rollout-copy": null }));
+  await expectCopies(ONE, ONE, ONE);
+  await fleet.expectRollouts({ canary: 2 });
+  await expectHistory("RolledBack");
+});
+
+test("a rollback that waits for a paused workload says so, and does not blame the last good value", async () => {
+  const { db, fleet, rotate, steer, expectCopies } = await staged({ "rollout-soak": "1h" });
+  await rotate("s3cr3t-two");
+  await fleet.expectRollouts({ canary: 1 });
+  await fleet.rolledOut();
+  await admin.patch(fleet.named("canary"), { spec: { paused: true } });
+  await steer("abort");
+  await expectCopies(ONE, ONE, ONE);
+  await expect.warning(db, /^RollbackStalled/, "canary", "paused");
 });

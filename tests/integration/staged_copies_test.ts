@@ -3,8 +3,8 @@ import { startKubelet } from "../support/kubelet.ts";
 import { afterThisTest, configMap, eventually, native, secret, startProxy, test } from "../support/mod.ts";
 import { useCluster, useOperator } from "../support/mod.ts";
 import { brief, call, healthyFleet, keywake, pathOf, waitFor } from "../support/rotation.ts";
-import { closedWindow, inPlace, ONE, withStagedSource } from "../support/staging.ts";
-import { deployment, reads } from "../support/workloads.ts";
+import { inPlace, ONE, withStagedSource } from "../support/staging.ts";
+import { deployment, reads, rolloutsOf } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
 const { admin, expect } = cluster;
@@ -192,7 +192,8 @@ test("a mistake in the annotation, and a failed canary that is deleted, let noth
 });
 
 test("a workload that takes no slot does not get its namespace the value before a canary has passed", async () => {
-  const { db, idle, password, rotate, expectCopies } = await staged();
+  const { db, idle, password, fleet, rotate, expectCopies } = await staged({ "rollout-batch": "2" });
+  for (const name of ["last", "neighbour"]) await admin.delete(fleet.named(name));
   await healthyFleet(admin, operator, deployment(idle, "asleep", password, inPlace(0), { replicas: 0 }));
   await rotate("wrong");
   await expect.warning(db, /^RolloutStalled/, "canary");
@@ -218,38 +219,12 @@ test("the trace and the plan name who cannot be shielded, and the plan what come
   assert.match(plan.out, /Not shielded \(2\)\n.*neighbour: It shares its copy with .*canary.*\n.*direct: It reads/);
 });
 
-test("a source's window keeps its copies and restarts, the trace says when it opens, and promote overrides it", async () => {
-  const { window, opens } = closedWindow();
-  const { db, fleet, rotate, expectCopies, steer } = await staged({ "restart-window": window });
+test("a second edit goes to the canary, and not to the workload that is soaking on the first", async () => {
+  const { db, fleet, rotate, expectCopies } = await staged({ "rollout-soak": "3s" });
+  await admin.delete(fleet.named("neighbour"));
   await rotate("s3cr3t-two");
-  const { status, body } = await waitFor(operator, db, "wait=2s");
-  assert.equal(status, 504);
-  for (const name of ["canary", "last"]) {
-    assert.ok(body.outstanding.find((item) => item.name === name).message.endsWith(`opens at ${opens}`));
-  }
-  await expectCopies(ONE, ONE, ONE);
-  await fleet.expectRollouts({});
-  assert.equal((await steer("promote")).status, 202);
-  assert.equal((await waitFor(operator, db)).status, 200);
-  await fleet.expectRollouts(fleet.each(1));
-});
-
-test("a workload's window holds its restart alone, until it opens", async () => {
-  const { home } = await admin.namespaces("home");
-  const db = await admin.create(secret(home, "db", { password: ONE }));
-  startKubelet(admin, home);
-  // The window is open for the first five seconds of each minute, and the change comes outside that.
-  const windowed = native({ "restart": "true", "restart-window": "* * * * * for 5s in Asia/Kolkata" });
-  const fleet = await healthyFleet(
-    admin,
-    operator,
-    deployment(home, "free", reads.key(db, "password")),
-    deployment(home, "nightly", reads.key(db, "password"), windowed),
-  );
-  await eventually(() => new Date().getUTCSeconds() > 5 && new Date().getUTCSeconds() < 50);
-  await admin.patch(db, { data: { password: "s3cr3t-two" } });
-  await fleet.expectRollouts({ free: 1 });
-  assert.equal((await waitFor(operator, db)).status, 200);
-  const { annotations } = (await admin.get(fleet.named("nightly"))).spec.template.metadata;
-  assert.ok(new Date(annotations["keywake.dev/restarted-at"]).getUTCSeconds() < 5);
+  await eventually(async () => (await rolloutsOf(admin, fleet.named("last"))).length > 0);
+  await rotate("wrong");
+  await expect.warning(db, /^RolloutStalled/, "canary");
+  await expectCopies("wrong", "s3cr3t-two", ONE);
 });

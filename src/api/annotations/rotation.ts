@@ -14,6 +14,8 @@ const FaultSchema = v.object({
   object: v.string(),
   reason: v.string(),
   message: v.string(),
+  /** The value that it had can be the cause. */
+  failed: v.optional(v.boolean()),
 });
 
 export type Fault = v.InferOutput<typeof FaultSchema>;
@@ -43,6 +45,8 @@ const RotationSchema = v.object({
   failed: v.array(v.string()),
   /** The changed keys on which some consumer has been healthy; `*` stands for all. */
   proved: v.array(v.string()),
+  /** The keys whose staged values have had a trial since the last good one, and the consumer that began it. */
+  tried: v.optional(v.object({ by: v.string(), keys: v.array(v.string()) })),
   /** Every consumer has had its turn, and some failed on a key that none has proved. */
   unproven: v.optional(v.boolean()),
   ended: v.optional(v.object({ at: v.string(), outcome: v.picklist(["Completed", "Superseded"]) })),

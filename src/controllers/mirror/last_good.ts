@@ -6,6 +6,7 @@ import { createKey, DigestKey } from "../../model/keyring.ts";
 import { isStripped, type Link } from "../../model/lineage.ts";
 import { awaitsCertificate } from "../../model/mirror/assign.ts";
 import { mirrorCacheOf } from "../../model/mirror/cache.ts";
+import { hasIssue } from "../../model/mirror/policy.ts";
 import { type Existing, writesFor } from "../../model/owned_data.ts";
 import { heldSource } from "../../model/staging/conditions.ts";
 import { findCopy, lacksNewValue } from "../../model/staging/copies.ts";
@@ -52,7 +53,9 @@ export async function observeKeeper(context: Context, keeps: Ref, view: View): P
 function observeUnstaged(context: Context, keeps: Ref, found: Link | undefined, view: View): ObservedKeeper {
   const { settings } = context;
   const source = mirrorCacheOf(context).source(keeps);
-  const keeper = found && isLastGood(found.object) ? found : undefined;
+  // The mistake may be in the name of the very annotation, and the copies stay as they are too.
+  const isUnclear = source && hasIssue(source.policy, "invalid");
+  const keeper = found && isLastGood(found.object) && !isUnclear ? found : undefined;
   const mayReturn = !source || isStripped(source.object) || awaitsCertificate(source, settings);
   const timer = `unstaged ${keyOf(keeps)} ${keeper?.object.metadata.uid}`;
   const [root = keeps] = source?.ancestry.slice(-1) ?? [];

@@ -28,9 +28,13 @@ export function noticesOfRotation(rotation: Rotation, uid: string): Notice[] {
       fault: refOf(stall.object),
       title: `The ${rollback ? "rollback" : "rotation"} of ${describe(object)} has stalled`,
       cause: rollback
-        ? `${causeOfRollback(rollback)}. The last good value has not helped ${describeFault(stall)}.`
+        ? `${causeOfRollback(rollback)}. ${
+          stall.failed ? "The last good value has not helped" : "The rollback waits for"
+        } ${describeFault(stall)}.`
         : `It stopped at ${describeFault(stall)}.`,
-      next: rollback
+      next: rollback && !stall.failed
+        ? "Keep the old value valid, and mend that object."
+        : rollback
         ? "keywake does nothing more. Write a value that works into the source."
         : `Keep the old value valid. Correct the new one, or mend that object; see ${commandFor("trace", object)}`,
     });
@@ -55,7 +59,8 @@ export function noticesOfRotation(rotation: Rotation, uid: string): Notice[] {
 function afterMath({ exposed = [] }: NonNullable<Rotation["rollback"]>): string {
   const names = listSome(exposed.map(refOf).map(describe));
   return "The copies hold the last good value, and the source still has the rejected one" +
-    (exposed.length === 0 ? "." : `, which reaches these readers of the source itself: ${names}.`);
+    (exposed.length === 0 ? "." : `, which reaches these readers of the source itself: ${names}.`) +
+    " A reader that has not opted in is not restarted, and keeps the rejected value if it started on that.";
 }
 
 function landing(object: Ref, { keys, manager, consumers }: Rotation, landed: NonNullable<Rotation["landed"]>) {
@@ -63,12 +68,12 @@ function landing(object: Ref, { keys, manager, consumers }: Rotation, landed: No
   const { leftBehind, moreLeftBehind: more } = landed;
   const others = leftBehind.map(refOf).map(describe).join(", ") + (more > 0 ? ` and ${more} more` : "");
   return {
-    title: `The new value of ${describe(object)} has landed${others ? ", with readers left behind" : ""}`,
+    title: `A change of ${describe(object)} has landed${others ? ", with readers left behind" : ""}`,
     cause: `${what}${manager ? ` by ${manager}` : ""} has reached every copy, and the consumers that opted in: ` +
       `${consumers.total}.`,
     next: others
       ? `Before you withdraw the value that it replaced, restart these, which may still use that: ${others}.`
-      : "The value that it replaced can be withdrawn.",
+      : "Keep the value that this change wrote valid. The one that it replaced can be withdrawn.",
   };
 }
 

@@ -14,6 +14,7 @@ interface Subject {
   followed: (Followed & Pick<Dependency, "rotation" | "shield">)[];
   waits: Waits;
   restart: Baseline["restart"];
+  now: number;
 }
 
 /** Proves that keywake gave this consumer a slot of that source, whatever the source holds by now. */
@@ -31,7 +32,7 @@ export function withSealedSlots(baseline: Baseline | undefined, consumer: Ref, k
 /** A policy as it applies while a rotation is promoted or rolled back. */
 function inRotation(policy: RolloutPolicy, { rotation, shield }: Subject["followed"][number]): RolloutPolicy {
   // The last good value has had its soak, so this one only has to outlast a crash at start-up.
-  if (shield?.phase === "rejected") return { ...policy, soak: Math.min(policy.soak, SHORTEST_PATIENCE) };
+  if (shield?.phase === "rejected") return { ...policy, soak: Math.min(policy.soak, SHORTEST_PATIENCE), hold: false };
   if (!isPromoted(rotation)) return policy;
   const isOverridden = rotation?.promoted?.pastHold && policy.key === policy.root;
   return { ...policy, batch: undefined, soaks: false, hold: policy.hold && !isOverridden };
@@ -39,14 +40,15 @@ function inRotation(policy: RolloutPolicy, { rotation, shield }: Subject["follow
 
 /** The policies on the chains of what a consumer reads, and those of sources in which it still holds a slot. */
 export async function bindingsOf(subject: Subject, sources: Sources, key: DigestKey): Promise<PolicyBinding[]> {
-  const { consumer, followed, waits, restart } = subject;
+  const { consumer, followed, waits, restart, now } = subject;
   const bindings = new Map<string, PolicyBinding>();
   const bind = async (policy: RolloutPolicy): Promise<PolicyBinding> => {
     const content = await sources.content(policy);
     const rotation = sealOf(consumer.ref, policy.key, key) + entryFor(consumer, key, policy.key, content).digest;
     // A deleted source's stages do not apply to what a user has written into its copy since.
     const lostSource = content.edited ? undefined : policy.lostSource;
-    const binding = { ...policy, lostSource, via: [], rotation, copyLag: 0 };
+    const isClosed = policy.window && policy.window.from(now).opens > now;
+    const binding = { ...policy, lostSource, isClosed, via: [], rotation, copyLag: 0 };
     bindings.set(policy.key, binding);
     return binding;
   };

@@ -65,11 +65,13 @@ function awaitingCopy({ id, shield }: Dependency, state: WorkloadState, now: num
       `${named(id)} lacks, so the rotation stops; put the key back, or stop reading it`;
     return { ...blocked("MissingKey", message), warn: source?.ref, stalledSince: (since ?? 0) * 1000 };
   }
-  return outsideWindow(state, dueFor(state), now) ??
-    {
-      ...pending("RestartDue", `${named(id)} gets the new value in its turn, and then it restarts`),
-      awaitsChange: true,
-    };
+  const due = dueFor(state);
+  return outsideWindow(state, due.includes(id) ? due : [id], now) ?? {
+    ...pending("RestartDue", `${named(id)} gets the new value in its turn, and then it restarts`),
+    awaitsChange: true,
+    // Its turn comes sooner once it has stalled on the value before.
+    dueIn: slotsHeld(state).length > 0 ? untilStalled(state, now) : undefined,
+  };
 }
 
 function outsideWindow(state: WorkloadState, ids: Id[], now: number): Link | undefined {
@@ -131,12 +133,13 @@ function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadSta
   if (condition.state !== "Current" && (blamed || policy || staying.length > 0 || (entry.untried && !rules.skip))) {
     const left = policy?.batch === undefined ? Infinity : untilStalled(state, now);
     // Long after a rotation, a crash still fails a wait, but does not reopen the rotation.
-    const overAt = Date.parse((rotation ? rotation.ended?.at : restart?.at) ?? "");
+    const endedAt = rotation?.ended?.at ?? rotation?.rollback?.done;
+    const overAt = Date.parse((rotation ? endedAt : restart?.at) ?? "");
     const isOnTrial = policy !== undefined || state.failedIn.includes(root) ||
       (blamed && !(now - overAt > state.timeout));
     const hasFailed = isOnTrial && condition.state === "Blocked" && condition.suspectsValue;
     if (policy && left <= 0) return { ...stall(state), warn: policy.ref, stalledSince, hasFailed };
-    const isStalled = condition.state === "Blocked" && rotation !== undefined && !rotation.ended;
+    const isStalled = condition.state === "Blocked" && rotation !== undefined && endedAt === undefined;
     return { ...plain(state), dueIn: left, stalledSince: isStalled ? stalledSince : undefined, hasFailed };
   }
   const relapse = blamed ? relapsed(dependency, entry, state, now) : undefined;

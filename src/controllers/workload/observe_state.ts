@@ -76,7 +76,8 @@ export class StateObserver {
     const history = view.leads ? this.consumers.history(consumer) : undefined;
     const stored = withSealedSlots(rules.baseline ?? history?.lastBaseline, ref, key);
     const waits = new Waits(view, consumer);
-    const policies = await bindingsOf({ consumer, followed: inputs, waits, restart: stored?.restart }, sources, key);
+    const subject = { consumer, followed: inputs, waits, restart: stored?.restart, now: clock.now() };
+    const policies = await bindingsOf(subject, sources, key);
     // A copy that arrived meanwhile would count neither as changed nor as behind, and its consumer would lose its turn.
     const hasMoved = ({ id, existing }: Input) =>
       lineage.find(refIn(ref.namespace, id))?.metadata.resourceVersion !== existing?.resourceVersion;

@@ -17,6 +17,8 @@ export interface PolicyBinding extends RolloutPolicy {
   rotation: string;
   /** How many more milliseconds to wait for a copy between the source and this consumer. */
   copyLag: number;
+  /** Its restart window is closed. */
+  isClosed?: boolean;
 }
 
 /** One followed object, with what the pods and the records of its first source say about it. */
@@ -91,9 +93,24 @@ export function batchesAhead(state: WorkloadState): PolicyBinding[] {
   return policiesFor(state, state.drift.changed).filter(({ batch }) => batch !== undefined);
 }
 
-/** The objects whose staged copies get a new value when the consumer has its turn, unless they are on hold. */
+/**
+ * The objects whose staged copies get a new value when the consumer has its turn. One whose source is on hold or outside
+ * its window is left for a later turn, and so are all while an urgent restart is under way, which must bring no more.
+ */
 export function awaitedCopies(state: WorkloadState): Dependency[] {
-  return state.dependencies.filter(({ id, shield }) => shield?.release && !policiesFor(state, [id]).some(isOnHold));
+  const awaited = state.dependencies.filter(({ id, shield }) =>
+    shield?.release && !policiesFor(state, [id]).some((policy) => isOnHold(policy) || policy.isClosed)
+  );
+  const isUnderWay = ({ id, shield }: Dependency) =>
+    shield?.awaitsRollback || state.drift.changed.includes(id) || slotsHeld(state).some(({ via }) => via.includes(id));
+  return awaited.length > 0 && state.dependencies.filter(isUrgent).some(isUnderWay) ? [] : awaited;
+}
+
+/** Its value is promoted, or it is on its way back to the last good one, by a rollback or a revert. */
+function isUrgent({ rotation, shield }: Dependency): boolean {
+  if (shield?.phase === "rejected") return !shield.keepsRejected;
+  return isPromoted(rotation) ||
+    (shield?.phase === "open" && rotation !== undefined && !rotation.approved && !rotation.ended);
 }
 
 /** The objects for which it owes a restart, or will once their copies have the new value. */
@@ -101,14 +118,12 @@ export function dueFor(state: WorkloadState): Id[] {
   return [...new Set([...state.drift.changed, ...awaitedCopies(state).map(({ id }) => id)])];
 }
 
-/** Whether the restart windows allow a restart for these objects. A promotion and a rollback do not wait for one. */
+/** Whether the restart windows allow a restart for these objects. An urgent one does not wait. */
 export function windowsFor(state: WorkloadState, ids: Id[], now: number): ReturnType<typeof checkWindows> {
   const { consumer: { ref, rules }, dependencies } = state;
-  const isUrgent = dependencies.some(({ id, rotation, shield }) =>
-    ids.includes(id) && (isPromoted(rotation) || shield?.phase === "rejected")
-  );
+  const mayWait = ids.length > 0 && !dependencies.some((each) => ids.includes(each.id) && isUrgent(each));
   const owners = [...policiesFor(state, ids), { ref, window: rules.window }]
-    .filter(({ window }) => window && ids.length > 0 && !isUrgent);
+    .filter(({ window }) => window && mayWait);
   const whose = owners.map((each) => describe(each.ref)).join(" and ");
   return checkWindows(owners.flatMap(({ window }) => window ?? []), whose, now);
 }

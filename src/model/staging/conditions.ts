@@ -12,6 +12,7 @@ import type { Stage } from "./staging.ts";
 export const ROLLING_BACK = "RollingBack";
 export const ROLLED_BACK = "RolledBack";
 export const ROLLBACK_FAILED = "RollbackFailed";
+export const ROLLBACK_STALLED = "RollbackStalled";
 export const OUTSIDE_WINDOW = "OutsideWindow";
 
 /** A timer for a window is set again after this long, since it may be months until that opens. */
@@ -37,7 +38,7 @@ export function describeFault({ object, message }: Fault): string {
 }
 
 export function causeOfRollback({ by, fault }: NonNullable<Rotation["rollback"]>): string {
-  return fault ? `It failed at ${describeFault(fault)}` : `It was aborted by ${by}`;
+  return fault && !by ? `It failed at ${describeFault(fault)}` : `It was aborted by ${by}`;
 }
 
 export function afterRollback(source: Ref): string {
@@ -81,11 +82,18 @@ export function heldSource(stage: Stage, now: number): { condition: Condition; w
   if (rollback === undefined) {
     const { hold, "restart-window": window } = readStaging(object).values;
     if (hold) return { condition: blocked("Held", `Its staged copies are held; remove ${PREFIX}hold to release them`) };
+    // No consumer is left that could say so.
+    if (stall?.reason === "ValueUnproven" && !stall.over) {
+      return { condition: blocked(stall.reason, `Its value stopped at ${describeFault(stall)}`), warns: true };
+    }
     const { closed, dueIn } = checkWindows(window ? [window] : [], describe(ref), now);
     const onTrial = pending("OnTrial", "Its value goes to each copy in turn, and is the last good one once all passed");
     return { condition: closed ?? onTrial, dueIn };
   }
   const cause = causeOfRollback(rollback);
+  if (stall && !stall.over && !stall.failed) {
+    return { condition: blocked(ROLLBACK_STALLED, `Its rollback waits for ${describeFault(stall)}`), warns: true };
+  }
   if (stall && !stall.over) {
     const message = `Its value was rolled back, but the last good value has not helped ${describeFault(stall)}. ` +
       "keywake does nothing more; write a value that works into the source";

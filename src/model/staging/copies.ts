@@ -1,4 +1,5 @@
 // Reads the copies of staged sources from the caches.
+import { RELEASED } from "../../api/annotations/staging.ts";
 import { dataKindNamed } from "../../api/kinds/core.ts";
 import type { Ref } from "../../api/ref.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
@@ -17,8 +18,8 @@ export async function stepOf(caches: Caches, ref: Ref, task: Sync, existing: Mir
 }
 
 /**
- * `undefined` if the copy simply follows its source. `cutOff` if a link above it does not sync while a value is on
- * trial: that link may hold the value, which must not go further.
+ * `undefined` if the copy simply follows its source. `cutOff` if a link above it does not sync, and may hold a value
+ * that is on trial or never passed one. That value must not go further.
  */
 async function stagedCopyOf(caches: Caches, step: Step): Promise<StagedCopy | "cutOff" | undefined> {
   const staging = stagingOf(caches);
@@ -31,10 +32,16 @@ async function stagedCopyOf(caches: Caches, step: Step): Promise<StagedCopy | "c
   const above: Step[] = [];
   for (const ref of ancestry.slice(0, -1)) {
     const link = await syncingStep(caches, ref);
-    if (link === undefined) return stage.phase === "open" ? undefined : "cutOff";
+    if (link === undefined) return stage.phase !== "open" || await keepsTrialValue(caches, ref) ? "cutOff" : undefined;
     above.unshift(link);
   }
   return new StagedCopy(stage, above, step);
+}
+
+/** Whether a copy got its value in a turn, and its source no longer has that value. */
+async function keepsTrialValue(caches: Caches, ref: Ref): Promise<boolean> {
+  const chain = lineageOf(caches).chain(ref);
+  return RELEASED in (chain[0]?.object.metadata.annotations ?? {}) && await isBehindIn(caches, chain);
 }
 
 /** What a target is to be synced from now. There is no offer if staging leaves it exactly as it is. */
@@ -58,7 +65,10 @@ export async function stagedCopyAt(caches: Caches, chain: Link[]): Promise<Stage
 /** Whether the first object of a chain lacks what it is to hold. Without staging, that is the value of the last. */
 export async function lagsIn(caches: Caches, chain: Link[], upTo = chain.length): Promise<boolean> {
   const staged = await stagedCopyAt(caches, chain);
-  if (staged) return staged.lags;
+  return staged ? staged.lags : await isBehindIn(caches, chain, upTo);
+}
+
+async function isBehindIn(caches: Caches, chain: Link[], upTo = chain.length): Promise<boolean> {
   for (const [at, link] of chain.slice(0, upTo - 1).entries()) {
     const next = chain[at + 1] as Link;
     if (isBehind(link.object, await contentOf(caches, link), next.object, await contentOf(caches, next))) return true;

@@ -10,7 +10,7 @@ import { type Caches, perCaches } from "../../runtime/reconciler.ts";
 import { DigestKey, Keyring } from "../keyring.ts";
 import { isStripped, lineageOf, type Link } from "../lineage.ts";
 import { mirrorCacheOf } from "../mirror/cache.ts";
-import { declaredSource } from "../mirror/policy.ts";
+import { declaredSource, hasIssue } from "../mirror/policy.ts";
 import { contentDigest, recordsOf } from "../rotation/records.ts";
 import { readStaging } from "../workload/rollout_policy.ts";
 import { isLastGood, type LastGood, lastGoodRef, openLastGood } from "./last_good.ts";
@@ -38,11 +38,11 @@ export function canStage({ controllers, restarts }: Pick<Settings, "controllers"
   return restarts === "enforce" && controllers.includes("workload") && controllers.includes("mirror");
 }
 
-/** A value that does not parse counts as a request, since the mistake must not let a wrong value through. */
+/** A value that does not parse, or a rollback alone, counts as a request, since the mistake must not let a wrong value through. */
 export function asksForStaging(object: KubeObject): boolean {
   if (object.metadata.annotations === NO_STRINGS) return false;
   const { values, problems } = readStaging(object);
-  return values["rollout-copies"] === "staged" ||
+  return values["rollout-copies"] === "staged" || values["on-failure"] === "rollback" ||
     problems.some((problem) => problem.toLowerCase().startsWith(`${PREFIX}rollout-copies`));
 }
 
@@ -70,11 +70,13 @@ class Staging {
     );
   }
 
-  /** Whether a source that was staged is deleted or stripped, and still within its grace. */
+  /** Whether a source that was staged has a misspelt annotation, or is deleted or stripped and within its grace. */
   isSuspended(ref: Ref): boolean {
     const { find } = lineageOf(this.caches);
-    const [source, keeper] = [find(ref), find(lastGoodRef(ref))];
-    return keeper !== undefined && isLastGood(keeper) && (source === undefined || isStripped(source));
+    const keeper = find(lastGoodRef(ref));
+    if (keeper === undefined || !isLastGood(keeper)) return false;
+    const source = mirrorCacheOf(this.caches).find(ref);
+    return source === undefined || isStripped(source.object) || hasIssue(source.policy, "invalid");
   }
 
   async stageOf(source: Link): Promise<Stage> {
@@ -114,3 +116,9 @@ class Staging {
 
 /** `undefined` if the settings rule staging out. */
 export const stagingOf = perCaches((caches) => canStage(caches.settings) ? new Staging(caches) : undefined);
+
+/** `undefined` unless this is a source whose copies are staged. */
+export async function stageAt(caches: Caches, ref: Ref): Promise<Stage | undefined> {
+  const source = stagingOf(caches)?.find(ref);
+  return source && await stagingOf(caches)?.stageOf(source);
+}

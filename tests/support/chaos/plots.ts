@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { eventually } from "../eventually.ts";
 import { native } from "../objects.ts";
 import { wrongnessOf } from "./pod.ts";
+import { placeOf } from "./workload.ts";
 
 const PATIENCE = { timeout: 60_000 };
 
@@ -37,7 +38,7 @@ export const PLOTS = {
   },
 };
 
-/** With staged copies: users replace every pod while a wrong value stands, and a rollback ends with all copies well. */
+/** With staged copies: users replace pods and delete the canary's copy under a wrong value, and a rollback ends well. */
 export async function wrongValueIsContained({ scene, model, waits }) {
   const [source] = scene.sources;
   const good = source.value;
@@ -48,6 +49,10 @@ export async function wrongValueIsContained({ scene, model, waits }) {
   const before = readers.flatMap(({ pods }) => pods.find(({ terminating }) => !terminating));
   for (const pod of before) pod.terminating = true;
   await scene.edit("add a namespace");
+  for (const { input } of readers.filter(isHurt).filter(({ input }) => input !== scene.puller)) {
+    source.copies.meddledWith(placeOf(input));
+    await scene.admin.delete(input);
+  }
   await until("new pods", () => before.every(({ gone }) => gone));
   await waits.askAll(source, { seconds: 2 });
   if (source.staged !== "rollback") return;

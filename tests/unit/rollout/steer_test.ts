@@ -33,7 +33,7 @@ Deno.test("promote, abort and retry each do one thing in each situation", () => 
     ["no rotation", "-", "NothingToAbort", "NotRolledBack"],
     ["on trial", "4 approved", "4 rollback", "NotRolledBack"],
     ["no last good value", "4 approved", "LastGoodLost", "NotRolledBack"],
-    ["rejected", "5 approved retriedBy", "-", "5 retriedBy"],
+    ["rejected", "5 approved", "-", "5 retriedBy"],
     ["promoted", "-", "NothingToAbort", "NotRolledBack"],
     ["promoted, then held", "4 approved", "NotStaged", "NotRolledBack"],
     ["landed", "-", "NothingToAbort", "NotRolledBack"],

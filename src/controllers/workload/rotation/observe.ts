@@ -1,9 +1,11 @@
 import { keyOf, type Ref, refOf, sameRef } from "../../../api/ref.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
 import { upstreamOf } from "../../../model/lineage.ts";
+import { mirrorCacheOf } from "../../../model/mirror/cache.ts";
+import { findMissingCopy } from "../../../model/mirror/missing.ts";
 import { awaitsRepair } from "../../../model/mirror/repair.ts";
-import { findCopy, lacksNewValue, lagsIn } from "../../../model/staging/copies.ts";
-import { type Stage, stagingOf } from "../../../model/staging/staging.ts";
+import { findCopy, isStranger, lacksNewValue, lagsIn } from "../../../model/staging/copies.ts";
+import { type Stage, stageAt, stagingOf } from "../../../model/staging/staging.ts";
 import type { Context, View } from "../../../runtime/reconciler.ts";
 import type { Summary } from "../../../runtime/result.ts";
 import { TimeSlice } from "../../../time.ts";
@@ -41,8 +43,7 @@ export class RotationObserver {
 
   async observe(root: string): Promise<ObservedRotation> {
     const isStaged = this.members.treeOf(root).staged.length > 0;
-    const source = stagingOf(this.context)?.find(refOf(root));
-    const stage = source && await stagingOf(this.context)?.stageOf(source);
+    const stage = await stageAt(this.context, refOf(root));
     const found = isStaged ? await this.#stages(root) : undefined;
     const stages = typeof found === "object" ? { ...found, holdsCopies: stage?.phase === "staged" } : found;
     const records = this.view.leads ? await this.#records(root, stage, isStaged) : undefined;
@@ -84,9 +85,12 @@ export class RotationObserver {
     const judged = () =>
       new Set(summaries.filter(({ standings }) => standings.some((it) => it.root === root)).map((it) => keyOf(it.ref)));
     const copies = havePassed || isSlow || isUnrecorded ? await this.#copies(ref, stage) : undefined;
-    const mayLand = havePassed && !copies?.lagging && (stage?.phase ?? "open") === "open";
+    // A copy that came meanwhile is not missing, and its consumers are not among those that were counted.
+    const hasGrown = copies !== undefined && this.members.of(root).length !== members.length;
+    const mayLand = havePassed && !copies?.lagging && !copies?.missing && (stage?.phase ?? "open") === "open";
     return {
       stage,
+      isSuspended: stagingOf(this.context)?.isSuspended(ref),
       copies,
       remains: mayLand ? remainsOf(this.observer, this.members.treeOf(root), judged()) : undefined,
       refusals: isSlow ? members.flatMap((each) => refusalsIn(this.context.failedWrites(each))) : [],
@@ -102,7 +106,7 @@ export class RotationObserver {
       rotation,
       hasConsumers: members.length > 0,
       summaries,
-      isWhole,
+      isWhole: isWhole && !hasGrown,
       skipped: rotation?.failed.filter((each) => consumers.find(refOf(each))?.rules.skip) ?? [],
       age,
     };
@@ -113,9 +117,15 @@ export class RotationObserver {
     const lagging = await findCopy(context, root, (chain) => lagsIn(context, chain));
     const awaiting = stage?.phase === "staged" &&
       await findCopy(context, root, (chain) => lacksNewValue(context, chain));
+    const { lineage } = this.observer.sources;
+    const pushes = (ref: Ref) => Boolean(mirrorCacheOf(context).find(ref)?.policy.pushes.length);
+    const links = context.settings.controllers.includes("mirror") ? lineage.withCopies(root).filter(pushes) : [];
+    const missing = findMissingCopy(context, links.filter((ref) => !isStranger(context, lineage.chain(ref))));
+    const late = missing?.isDue ? missing.ref : lagging ?? missing?.ref;
     return {
       lagging,
-      lagsFor: lagging ? this.#elapsed(`lagging ${keyOf(lagging)}`) : 0,
+      missing,
+      lagsFor: late ? this.#elapsed(`lagging ${keyOf(late)}`) : 0,
       awaitValue: Boolean(awaiting),
     };
   }
@@ -133,8 +143,10 @@ export class RotationObserver {
         if (!summary) continue;
         if (summary.unknown) return "later";
         summaries.push(summary);
-        const claim = summary.turn?.claim;
-        if (claim && (claim.roots.length > 1 || claim.roots[0] !== each)) claim.roots.forEach((one) => roots.add(one));
+      }
+      // The keys of all these sources must find the same set, or each could leave the restarts to another.
+      for (const { turn } of summaries) {
+        if (turn?.claim?.roots.includes(each)) turn.claim.roots.forEach((one) => roots.add(one));
       }
       for (const key of roots.size > 1 ? keys : []) (earlier ??= new Set()).add(key);
       absentees.push(...await this.#absentees(each, summaries));
@@ -142,7 +154,12 @@ export class RotationObserver {
     const others = [...roots].filter((each) => each !== root).map(rotationKey);
     const decider = rotationKey([...roots].sort()[0] ?? root);
     const mustWait = others.some((each) => this.view.isRestarting(each));
-    return { summaries, absentees, unwritable: this.context.failedWrites(decider), decider, mustWait };
+    const own = summaries.map((each) =>
+      each.turn?.claim && !roots.has(each.turn.claim.roots[0] ?? "")
+        ? { ...each, turn: { pools: each.turn.pools } }
+        : each
+    );
+    return { summaries: own, absentees, unwritable: this.context.failedWrites(decider), decider, mustWait };
   }
 
   /** Observes the consumers whose summaries are not up to date. Resolves to nothing if that is left to their own keys. */

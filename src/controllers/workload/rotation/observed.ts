@@ -3,6 +3,7 @@ import type { Fault, Rotation } from "../../../api/annotations/rotation.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import type { Ref } from "../../../api/ref.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
+import type { MissingCopy } from "../../../model/mirror/missing.ts";
 import type { Stage } from "../../../model/staging/staging.ts";
 import type { LiveRead } from "../../../runtime/result.ts";
 import type { Existing } from "../entry.ts";
@@ -38,11 +39,13 @@ export interface ObservedRecords {
   skipped: string[];
   /** Only for a source whose copies are staged. */
   stage?: Stage;
+  /** It was staged, and is within its grace without its annotations. */
+  isSuspended?: boolean;
   /**
-   * The first copy that lacks what it is to hold now, for how many milliseconds it has, and whether any copy awaits the
+   * The first copy that lacks what it is to hold now or is missing, for how many milliseconds, and whether any awaits the
    * new value. Copies can be many, so this and `remains` are there only when they can make a difference.
    */
-  copies?: { lagging?: Ref; lagsFor: number; awaitValue: boolean };
+  copies?: { lagging?: Ref; missing?: MissingCopy; lagsFor: number; awaitValue: boolean };
   remains?: Remains;
   /** The restarts without a slot that the API server refuses or fails. */
   refusals: Trouble[];

@@ -1,9 +1,10 @@
 // What a rotation's record says of how it went: landed, stalled, approved for every copy, or rolled back.
 import { PREFIX } from "../../../api/annotations/field.ts";
 import type { Fault, Rotation } from "../../../api/annotations/rotation.ts";
-import { keyOf } from "../../../api/ref.ts";
+import { keyOf, refOf } from "../../../api/ref.ts";
 import { checkWindows, commandFor } from "../../../model/staging/conditions.ts";
 import { readStaging } from "../../../model/workload/rollout_policy.ts";
+import { VALUE_UNPROVEN } from "../links.ts";
 import { COPY_PATIENCE } from "../waits.ts";
 import type { ObservedRecords, Trouble } from "./observed.ts";
 import type { Standing } from "./standing.ts";
@@ -52,17 +53,21 @@ export function outcomeOf(rotation: Rotation, tally: Tally, observed: ObservedRe
   const troubles = [
     ...standings.flatMap(({ object, trouble }) => trouble ? [{ object, ...trouble }] : []),
     ...tally.obstacles,
-    ...laggingCopy(observed),
+    ...laggingCopy(rotation, observed),
   ];
   const trouble = troubles.find(({ object }) => object === stall?.object) ?? troubles[0];
   let dueIn = Infinity;
-  if (trouble && (stall?.over || stall?.object !== trouble.object)) {
+  // The source's own condition gives this reason, so it replaces the workload's earlier one.
+  const isNowUnproven = trouble?.reason === VALUE_UNPROVEN && stall?.reason !== VALUE_UNPROVEN;
+  if (trouble && (stall?.over || stall?.object !== trouble.object || isNowUnproven)) {
     if (troubledFor >= STALL_PATIENCE) facts.stall = faultOf(trouble, at);
     else dueIn = STALL_PATIENCE - troubledFor;
   } else if (!trouble && isWhole && stall) facts.stall = { ...stall, over: true };
 
   // A copy that cannot be reached holds up the landing, but must not keep the value from the others.
-  const havePassed = isWhole && !isStopped && standings.every(({ step, isCutOff }) => step === "done" || isCutOff);
+  const awaitsCopy = copies?.missing?.isDue && copies.lagsFor < COPY_PATIENCE && stage?.lastGood !== undefined;
+  const havePassed = isWhole && !isStopped && !awaitsCopy &&
+    standings.every(({ step, isCutOff }) => step === "done" || isCutOff);
   if (havePassed && copies && rollback && stage?.phase === "rejected") {
     const exposed = standings.filter(({ keepsRejected }) => keepsRejected).map(({ object }) => object);
     if (!copies.lagging && !rollback.done) {
@@ -74,7 +79,7 @@ export function outcomeOf(rotation: Rotation, tally: Tally, observed: ObservedRe
     const isHeld = copies.awaitValue && (hold || windows.closed !== undefined);
     if (!isHeld && problems.length === 0) facts.approved = true;
     dueIn = Math.min(dueIn, windows.dueIn);
-  } else if (rotation.ended?.outcome === "Completed" && havePassed && remains && copies && !copies.lagging) {
+  } else if (rotation.ended?.outcome === "Completed" && havePassed && remains) {
     const unproven = standings.filter(({ isUnvouched }) => isUnvouched).map(({ object }) => object);
     const names = [...remains.leftBehind, ...unproven];
     const leftBehind = names.slice(0, MOST_NAMED);
@@ -83,10 +88,12 @@ export function outcomeOf(rotation: Rotation, tally: Tally, observed: ObservedRe
   return { facts, isTroubled: trouble !== undefined, dueIn };
 }
 
-function laggingCopy({ copies }: ObservedRecords): Trouble[] {
-  if (copies?.lagging === undefined || copies.lagsFor < COPY_PATIENCE) return [];
-  const message = `It has yet to get the value; ${commandFor("trace", copies.lagging)} gives the cause`;
-  return [{ object: keyOf(copies.lagging), reason: "CopyBehind", message }];
+function laggingCopy({ source, rollback }: Rotation, { copies }: ObservedRecords): Trouble[] {
+  // A copy that is missing does not hold the rejected value.
+  const copy = copies?.lagging ?? (rollback ? undefined : copies?.missing?.ref);
+  if (!copy || !copies || copies.lagsFor < COPY_PATIENCE) return [];
+  const message = `It has yet to get the value; ${commandFor("trace", refOf(source))} gives the cause`;
+  return [{ object: keyOf(copy), reason: "CopyBehind", message }];
 }
 
 export const INVALID_CONSUMER = {
@@ -99,6 +106,6 @@ export function refusalsIn(failed: ReadonlyMap<string, unknown>): Trouble[] {
   return [...failed].map(([object, cause]) => ({ object, reason: "WriteFailed", message: String(cause) }));
 }
 
-function faultOf({ object, reason, message }: Trouble, at: string): Fault {
-  return { at, object, reason, message: message.slice(0, LONGEST_MESSAGE) };
+function faultOf({ object, reason, message, failed }: Trouble, at: string): Fault {
+  return { at, object, reason, message: message.slice(0, LONGEST_MESSAGE), failed };
 }

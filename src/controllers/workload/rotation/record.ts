@@ -9,6 +9,7 @@ import { followsDirectly, type Version } from "../timeline.ts";
 import type { ObservedRecords } from "./observed.ts";
 import { INVALID_CONSUMER, type Outcome, outcomeOf, type Tally } from "./outcome.ts";
 import { contentDigest, MOST_KEPT, recordRef, recordWrite } from "../../../model/rotation/records.ts";
+import { triedIn, unpassedTrial } from "./trial.ts";
 
 /** The records of a source outlive it by this long, since it may be created again. */
 const AFTERLIFE = 3600_000;
@@ -106,6 +107,7 @@ function begun(
     failed: [],
     // After a rollback nobody has to restart for the last good value, so nobody could prove it again.
     proved: stage?.phase === "open" ? ["*"] : [],
+    tried: stage?.phase === "staged" && !latest?.approved ? latest?.tried : undefined,
   };
 }
 
@@ -133,13 +135,14 @@ function progressed(
   const counts = { moving: 0, failed: 0, unproven: 0, done: 0 };
   let { isWhole } = observed;
   for (const each of observed.skipped) failed.delete(each);
-  for (const { ref, standings, frozen, unknown } of observed.summaries) {
+  for (const { ref, standings, turn, frozen, unknown } of observed.summaries) {
     const own = standings.find(({ root }) => root === source);
-    if (frozen) {
+    // A holder of a slot has no standing while its copy is gone, and has not passed for that.
+    if (frozen || (!own && turn?.claim?.held.some(({ root }) => root === source))) {
       counts.moving++;
       tally.isStopped = true;
-      tally.obstacles.push({ object: keyOf(ref), ...INVALID_CONSUMER });
     }
+    if (frozen) tally.obstacles.push({ object: keyOf(ref), ...INVALID_CONSUMER });
     if (unknown || (own && own.number !== number)) isWhole = false;
     if (own?.number !== number) continue;
     counts[own.step]++;
@@ -152,11 +155,21 @@ function progressed(
   const total = counts.moving + counts.failed + counts.unproven + counts.done;
   const isOver = isWhole && counts.moving === 0;
   // With staging turned off, a value that was rolled back goes to every copy after all.
-  const rollback = observed.stage ? rotation.rollback : undefined;
-  const isComplete = isOver && counts.done === total && !stages.isStopped && !rollback;
-  const progress = {
+  const rollback = observed.stage || observed.isSuspended ? rotation.rollback : undefined;
+  const havePassed = isOver && counts.done === total && !stages.isStopped && !rollback;
+  const trial = {
     failed: [...failed].slice(0, MOST_LISTED),
     proved: [...proved].slice(0, MOST_LISTED),
+    tried: triedIn(rotation, observed.stage, tally),
+  };
+  const unpassed = havePassed ? unpassedTrial({ ...rotation, ...trial }, observed.stage) : undefined;
+  if (unpassed) {
+    tally.isStopped = true;
+    tally.obstacles.push(unpassed);
+  }
+  const isComplete = havePassed && !unpassed;
+  const progress = {
+    ...trial,
     unproven: isWhole ? (isOver && counts.unproven > 0) || undefined : rotation.unproven,
     ended: rotation.ended ??
       (isComplete ? { at: new Date(now).toISOString(), outcome: "Completed" as const } : undefined),

@@ -131,7 +131,10 @@ class Pass {
     const full = ahead.find((policy) => {
       const { holders, next, moved } = this.#poolOf(policy.key);
       const taken = held.includes(policy) ? moved : holders.length + next.length + this.#absentFrom(policy).length;
-      return taken >= (policy.batch ?? Infinity);
+      const isEarly = held.includes(policy)
+        ? claim.finishesFirst && next.length > 0
+        : claim.goesLast && (holders.length > 0 || next[0]?.goesLast === false);
+      return isEarly || taken >= (policy.batch ?? Infinity);
     });
     for (const policy of full ? [] : held) if (ahead.includes(policy)) this.#poolOf(policy.key).moved++;
     const isPaused = !full && (isBarred || dueAt - this.now > SHORTEST_PATIENCE);
@@ -266,8 +269,10 @@ const ABSENT: Record<Absentee["why"], (ref: Ref) => string> = {
 
 /** A corrected value goes to the failed workload first. A closed window keeps its place only in a `rollout-order`. */
 function inTurn(a: Claim, b: Claim): number {
-  return Number(a.goesLast) - Number(b.goesLast) || Number(b.isUnwell) - Number(a.isUnwell) ||
-    b.held.length - a.held.length || Number(b.isPromised) - Number(a.isPromised) ||
+  const unwell = ({ isUnwell, finishesFirst }: Claim) => Number(isUnwell && !finishesFirst);
+  const slots = ({ held, finishesFirst }: Claim) => finishesFirst ? 0 : held.length;
+  return Number(a.goesLast) - Number(b.goesLast) || unwell(b) - unwell(a) || slots(b) - slots(a) ||
+    Number(b.isPromised) - Number(a.isPromised) ||
     Number(b.isBarred) - Number(a.isBarred) || a.order - b.order || Number(a.isClosed) - Number(b.isClosed) ||
     (a.name < b.name ? -1 : 1);
 }

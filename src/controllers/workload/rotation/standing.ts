@@ -22,6 +22,7 @@ import {
   type WorkloadState,
 } from "../state.ts";
 import { hasProved, unfinished } from "../../../model/rotation/records.ts";
+import type { Trouble } from "./observed.ts";
 
 const PREFIX = "rotation ";
 
@@ -45,8 +46,10 @@ export interface Standing {
   cleared: boolean;
   /** It is healthy on these of the changed keys. */
   proves: string[];
+  /** It has its turn on a staged value, and reads these keys; `*` stands for all. */
+  tries?: string[];
   /** Why the rotation cannot go on without a person. */
-  trouble?: { reason: string; message: string };
+  trouble?: Omit<Trouble, "object">;
   /** It has failed, and not on the last good value. */
   isSuspect?: boolean;
   /** Its copy will not get the value until a person acts. */
@@ -86,6 +89,8 @@ export interface Claim {
   releases: Change[];
   /** A copy got the new value for it, so the slot is its own. */
   isPromised: boolean;
+  /** It holds a slot for an earlier value and is doing well, so it has no claim to be the next value's canary. */
+  finishesFirst: boolean;
   /** Its turn would expose a copy and test nothing, since it takes no slot. */
   goesLast: boolean;
   /** The new value lacks a key that its pods need, so its turn cannot come. */
@@ -185,7 +190,11 @@ function standingIn(dependency: Dependency, link: Link, state: WorkloadState): S
     step: hasFailed ? "failed" : isUnproven ? "unproven" : isDone ? "done" : "moving",
     cleared: rules.skip || works || isSpare,
     proves: works && !lags && shield?.phase !== "rejected" ? moved.flatMap((each) => keysProved(each, entry.keys)) : [],
-    trouble: isTroubled ? { reason, message } : undefined,
+    tries: shield?.isExposed && (slots.length > 0 || shield.releasedFor === idOf(ref)) && workload?.pods.desired &&
+        !rules.skip && shield.phase === "staged"
+      ? entry.keys ?? ["*"]
+      : undefined,
+    trouble: isTroubled ? { reason, message, failed: hasFailed || undefined } : undefined,
     isSuspect: (hasFailed && shield?.isExposed) || undefined,
     isCutOff: dependency.isCutOff || undefined,
     isUnvouched: link.advisory === "unproven" || undefined,
@@ -202,6 +211,7 @@ function together(a: Standing, b: Standing): Standing {
     step: WORST_FIRST.indexOf(a.step) < WORST_FIRST.indexOf(b.step) ? a.step : b.step,
     cleared: a.cleared && b.cleared,
     proves: [...a.proves, ...b.proves],
+    tries: a.tries && b.tries ? [...a.tries, ...b.tries] : a.tries ?? b.tries,
     trouble: a.trouble ?? b.trouble,
     isSuspect: a.isSuspect ?? b.isSuspect,
     isCutOff: (a.isCutOff || b.isCutOff) && [a, b].every(({ isCutOff, step }) => isCutOff || step === "done"),
@@ -246,6 +256,8 @@ function claimOf(state: WorkloadState, links: Link[], now: number): Claim | unde
     isPromised: state.dependencies.some(({ id, shield }) =>
       shield?.releasedFor === idOf(ref) && drift.changed.includes(id)
     ),
+    finishesFirst: forCopies.some((policy) => held.includes(policy)) && batchesAhead(state).length === 0 &&
+      !keepsCrashing && untilStalled(state, now) > 0,
     goesLast: Boolean(takesNoSlot) && forCopies.some((policy) => !held.includes(policy)),
     isBarred: !rules.skip && awaited.some(({ shield }) => shield?.missing.length),
     order: rules.order,
