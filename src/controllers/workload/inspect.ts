@@ -71,8 +71,10 @@ export function inspect(workload: Workload, template: PodTemplate, environment: 
   const isOutdated = (pod: Pod) => rollout.isOld(pod) || (goesByStamp && predatesStamp(pod, template));
   const [outdated, pods] = [staying.filter(isOutdated), staying.filter((pod) => !isOutdated(pod))];
   const troubles = pods.flatMap((pod) => troubleOf(pod, environment) ?? []);
-  // Writing an annotation raises a Deployment's generation too, and that alone is not a rollout.
-  const restarting = rollout.restartedAt !== undefined && (outdated.length > 0 || pods.length === 0);
+  // Writing an annotation raises a Deployment's generation too, and that alone is not a rollout. But counts from before
+  // the restart stand only while the pods bear them out.
+  const isBorneOut = outdated.length === 0 && pods.length > 0 && pods.every(({ ready }) => ready);
+  const restarting = rollout.restartedAt !== undefined && !isBorneOut;
   const unobserved = restarting && !isObserved(workload) && (desired > 0 || total > 0);
   const old = staying.filter((pod) => rollout.isOld(pod) && pod.holdsValues);
   const complete = needsNoRollout ? available >= desired : !unobserved && isComplete(workload) && old.length === 0;

@@ -48,6 +48,7 @@ const CASES = {
   "Current Healthy": [
     { status: HEALTHY },
     { status: UNOBSERVED },
+    { status: UNOBSERVED, restarting: true, pods: [podAt(NOON + 1, { stamp: STAMP, ready: true })] },
     { status: HEALTHY, spec: { paused: true } },
     { status: OLD_PODS, spec: { paused: true }, pods: [podAt(NOON + 1)], allProven: true },
     { status: {}, spec: { replicas: 0 }, restarting: true },
@@ -57,6 +58,7 @@ const CASES = {
   "Pending RollingOut": [
     {},
     { status: UNOBSERVED, restarting: true },
+    { status: UNOBSERVED, restarting: true, pods: [unready()] },
     { status: { ...HEALTHY, availableReplicas: 0 } },
     { pods: [pod({ stamp: undefined }), pod({ stamp: "earlier" }), pod({ leaving: true })] },
     { pods: [pod({ trouble: undefined, claims: ["data"] })], phase: "Bound" },
