@@ -37,12 +37,19 @@ function warned(source, pattern) {
   });
 }
 
-/** Changes each source ten times a second, until the returned function is called. */
+/**
+ * Changes the sources up to ten times a second, until the returned function is called. They change together, and less
+ * often if the API server is slow, or no moment would be left in which all can be read.
+ */
 function keepChanging(sources) {
   let going = true;
-  const loops = Promise.all(sources.map(async (source) => {
-    for (let count = 0; going; count++) await Promise.all([set(source, `value-${count}`), pause(100)]);
-  }));
+  const loops = (async () => {
+    for (let count = 0; going; count++) {
+      const began = performance.now();
+      await Promise.all(sources.map((source) => set(source, `value-${count}`)));
+      await pause(Math.max(100, 4 * (performance.now() - began)));
+    }
+  })();
   const stop = () => (going = false, loops);
   afterThisTest(stop);
   return stop;

@@ -83,7 +83,7 @@ test("a stall is told once, and a landing only when the old pods are gone, with 
   assert.match(stall.body.data.cause, /stopped at Deployment .*Pod .*crash/i);
 
   const [pod] = (await admin.list("Pod", { namespace: b })).filter(({ status }) => status.containerStatuses?.[0].ready);
-  // On a node it stays until its kubelet lets go. Without one, the controller manager would mark it as ended.
+  // On a node it stays until its kubelet lets go.
   await admin.request("POST", `${await admin.path(pod)}/binding`, { metadata: pod.metadata, target: { name: "slow" } });
   await admin.delete(fleet.named("last"));
   await eventually(async () => "deletionTimestamp" in (await admin.get(pod)).metadata);

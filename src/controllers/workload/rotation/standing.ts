@@ -1,5 +1,5 @@
 // What a consumer tells the keys of its rotations, so that they need not observe it again.
-import type { Rotation } from "../../../api/annotations/rotation.ts";
+import type { Fault, Rotation } from "../../../api/annotations/rotation.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { keyOf, type Ref } from "../../../api/ref.ts";
 import { idOf } from "../../../model/workload/consumer.ts";
@@ -22,7 +22,6 @@ import {
   type WorkloadState,
 } from "../state.ts";
 import { hasProved, unfinished } from "../../../model/rotation/records.ts";
-import type { Trouble } from "./observed.ts";
 
 const PREFIX = "rotation ";
 
@@ -49,7 +48,7 @@ export interface Standing {
   /** It has its turn on a staged value, and reads these keys; `*` stands for all. */
   tries?: string[];
   /** Why the rotation cannot go on without a person. */
-  trouble?: Omit<Trouble, "object">;
+  trouble?: Omit<Fault, "at" | "object">;
   /** It has failed, and not on the last good value. */
   isSuspect?: boolean;
   /** Its copy will not get the value until a person acts. */
