@@ -27,6 +27,11 @@ export function isObjectName(text: string): boolean {
   return text.length <= 253 && text.split(".").every((part) => /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(part));
 }
 
+/** A key of a Secret's or ConfigMap's data. */
+export function isDataKey(text: string): boolean {
+  return /^(?!\.$|\.\.)[-\w.]{1,253}$/.test(text);
+}
+
 export function isLabelValue(text: string): boolean {
   return /^([a-z0-9]([-\w.]{0,61}[a-z0-9])?)?$/i.test(text);
 }

@@ -28,6 +28,7 @@ export interface Settings {
   restartDebounce: number;
   triggerCronjobs: boolean;
   evictPods: boolean;
+  rotationHooks: boolean;
   topicCheckInterval: number;
   defaultRolloutBatch?: number;
   /** Hosts and `host:port` pairs to which a login may go without TLS. */

@@ -87,6 +87,11 @@ export const SETTINGS_FLAGS = {
       help: "let a workload ask for its pods to be evicted, with restart-strategy: evict",
       fallback: "false",
     },
+    rotationHooks: {
+      ...BOOLEAN,
+      help: "let a RotatingSecret run its hooks, as Jobs; the chart turns this off",
+      fallback: "true",
+    },
     topicCheckInterval: {
       ...duration(1000),
       help: "how often each ObjectStore is probed and its topics are compared with the gateway's",
@@ -152,6 +157,15 @@ export const UNDO_FLAGS = {
   title: "Undoing",
   flags: {
     yes: { short: "y", help: "write without asking", schema: boolean },
+  },
+} satisfies FlagGroup;
+
+export const ROTATE_FLAGS = {
+  title: "Rotating",
+  flags: {
+    wait: { help: "wait until the old value is revoked", schema: boolean },
+    timeout: { value: "<duration>", help: "how long to wait", schema: WAIT_FIELDS.timeout, fallback: "1h" },
+    abort: { help: "go back to the old value instead, and revoke the new one", schema: boolean },
   },
 } satisfies FlagGroup;
 

@@ -6,6 +6,7 @@ import { HISTORY } from "./commands/history.ts";
 import { NOTIFY_TEST } from "./commands/notify.ts";
 import { PLAN } from "./commands/plan.ts";
 import { ROLLOUT } from "./commands/rollout.ts";
+import { ROTATE } from "./commands/rotate.ts";
 import { addRunCommand } from "./commands/run.ts";
 import { STATUS } from "./commands/status.ts";
 import { TRACE } from "./commands/trace.ts";
@@ -32,7 +33,7 @@ export async function main(args: string[], env: Environment, output = consoleOut
     .configureOutput({ ...output, outputError: (text) => printError(withHelpHint(text.replace(/^error: /, ""))) })
     .exitOverride();
   addRunCommand(program, env);
-  for (const query of [PLAN, TRACE, WAIT, STATUS, HISTORY]) addQuery(program, query, env, output);
+  for (const query of [PLAN, TRACE, WAIT, STATUS, HISTORY, ROTATE]) addQuery(program, query, env, output);
   const rollout = program.command("rollout").description("See or steer the rotation of a source's value");
   for (const query of ROLLOUT) addQuery(rollout, query, env, output);
   addQuery(program.command("notify").description("Check the destinations of notifications"), NOTIFY_TEST, env, output);

@@ -6,6 +6,8 @@ import { mirror } from "./mirror/controller.ts";
 import { notification } from "./notification/controller.ts";
 import { pullSecret } from "./pull_secret/controller.ts";
 import { registry } from "./registry/controller.ts";
+import { rotatingSecret } from "./rotating/controller.ts";
+import { template } from "./template/controller.ts";
 import { topic } from "./topic/controller.ts";
 import { webhookTls } from "./webhook_tls/controller.ts";
 import { workload } from "./workload/controller.ts";
@@ -13,6 +15,8 @@ import { workload } from "./workload/controller.ts";
 export const CONTROLLERS: readonly ControllerDefinition[] = [
   mirror,
   certificate,
+  template,
+  rotatingSecret,
   workload,
   topic,
   registry,

@@ -2,6 +2,7 @@ import type { V1OwnerReference } from "@kubernetes/client-node";
 import { dataKindNamed } from "../api/kinds/core.ts";
 import { type KubeObject, NO_STRINGS, type StringMap } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
+import { listSome } from "../api/text.ts";
 import { createWrite, patchWrite } from "../kube/api.ts";
 import { merged } from "../kube/merge_patch.ts";
 import { type DataField, type Fingerprint, sameEntry, type Values } from "../runtime/cache/fingerprint.ts";
@@ -61,6 +62,27 @@ export function planEdit(
   const metadataDiffers = metadata.labels !== NO_STRINGS || metadata.annotations !== NO_STRINGS || owned === false;
   if (!dataDiffers && !metadataDiffers && (immutable || !content.immutable)) return undefined;
   return { action: "update", existing, set, unset, metadata, content: immutable ? { ...content, immutable } : content };
+}
+
+export function changesData(edit: Edit | undefined): boolean {
+  return edit !== undefined && (edit.action !== "update" || edit.set.length + edit.unset.length > 0);
+}
+
+/** `sets a, b` and `removes c`, for the detail of a change. */
+export function keysChangedBy({ set, unset }: Edit): string[] {
+  return [
+    ...set.length > 0 ? [`sets ${listSome(set)}`] : [],
+    ...unset.length > 0 ? [`removes ${listSome(unset)}`] : [],
+  ];
+}
+
+export function removing(keys: readonly string[] = []): MapPatch {
+  return keys.length === 0 ? NO_STRINGS : Object.fromEntries(keys.map((key) => [key, null]));
+}
+
+export function sortedKeys(map: StringMap): string[] | undefined {
+  const keys = Object.keys(map).sort();
+  return keys.length > 0 ? keys : undefined;
 }
 
 /** The requests that make an edit. `values` must have the keys that it sets. */

@@ -7,6 +7,9 @@ import { blocked, type Change, type Condition, CURRENT } from "../runtime/result
 
 const LONGEST_MESSAGE = 2048;
 
+/** The phases of a resource that only keeps something in step. */
+export const PHASES = { Current: "Ready", Pending: "Pending", Blocked: "Blocked" };
+
 export type WantedCondition = Pick<StatusCondition, "type" | "status" | "reason" | "message">;
 
 export interface WantedStatus<Fields> {

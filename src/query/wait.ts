@@ -11,7 +11,7 @@ import { flatten, holdsData, itemOf } from "./items.ts";
 import { NewContent } from "./new_content.ts";
 import { PodCensus } from "./pod_census.ts";
 import { type Expectation, progressOf } from "./progress.ts";
-import type { Item, Progress, Trace } from "./schema.ts";
+import type { Item, Progress, Trace, WithPods } from "./schema.ts";
 import { Seen } from "./seen.ts";
 
 const SHORTEST_POLL = 100;
@@ -30,6 +30,8 @@ export interface WaitOptions extends Expectation {
   signal?: AbortSignal;
   /** Runs first, and within the time limit. If it starts a run, such as a backup, the wait is for that run. */
   begin?(signal: AbortSignal): Promise<Ref | undefined>;
+  /** Ends with the first look that finds something outstanding. */
+  givesUp?: boolean;
   onProgress?(progress: Progress): void;
 }
 
@@ -41,6 +43,7 @@ export class Wait {
   readonly #pods: PodCensus;
   readonly #seen: Seen;
   #refused: AnyWatcher[] = [];
+  #traced: WithPods<Item>[] = [];
   #items: Item[] = [];
   #last: Progress;
 
@@ -70,6 +73,15 @@ export class Wait {
     }
   }
 
+  /** One look at the caches, which may lag. */
+  async glance(): Promise<{ progress: Progress; traced: WithPods<Item>[] }> {
+    try {
+      return { progress: await this.#check(), traced: this.#traced };
+    } finally {
+      this.#pods.close();
+    }
+  }
+
   async #follow(): Promise<Progress> {
     this.ref = await this.options.begin?.(this.#signal) ?? this.ref;
     const { informers, settings, clock } = this.manager;
@@ -94,6 +106,7 @@ export class Wait {
         const fresh = relists && relistedIn === informers.epoch;
         // A copy that got its value during the relist may have readers of the old one that the relist has missed.
         const isDone = status === "done" && !(before && this.#hasChangedSince(before));
+        if (status !== "done" && this.options.givesUp) return progress;
         if (fresh && (isDone || (status === "blocked" && lastCheck))) return progress;
         looksDone = status === "done";
         this.#last = looksDone ? this.#syncing() : progress;
@@ -136,7 +149,7 @@ export class Wait {
   async #check(): Promise<Progress> {
     const { manager, ref, options } = this;
     const found = await this.trace(ref, this.#signal);
-    const traced = found ? [...flatten(found.object)] : [];
+    const traced = this.#traced = found ? [...flatten(found.object)] : [];
     this.#pods.renew();
     const items = this.#items = this.#awaited ? traced.map((item) => itemOf(item, item)) : this.#seen.review(traced);
     if (this.#awaited) return this.#heldUp("NoNewContent", `It has no content newer than at version ${options.after}`);

@@ -5,7 +5,7 @@ import { CONFIG_MAP } from "../api/kinds/core.ts";
 import { describe, type Ref } from "../api/ref.ts";
 import { hasCode } from "../kube/errors.ts";
 import { recordRef, recordsOf, recordWrite } from "../model/rotation/records.ts";
-import { type Stage, stageAt } from "../model/staging/staging.ts";
+import { type Stage, stageAt, stagingOf } from "../model/staging/staging.ts";
 import { readStaging } from "../model/workload/rollout_policy.ts";
 import { type Recorded, recordedFor, Refusal } from "../query/history.ts";
 import { trace } from "../query/trace.ts";
@@ -48,6 +48,10 @@ async function steer(manager: Manager, ref: Ref, verb: Verb, by: string): Promis
   for (let conflicts = 0;; conflicts++) {
     const { source, key, rotation } = await onceRecorded(manager, ref, verb);
     if (source === undefined) return undefined;
+    const stager = stagingOf(manager)?.above(ref);
+    if (stager) {
+      throw new Refusal("NotASource", `${describe(ref)} is made from a staged source; name that, ${describe(stager)}`);
+    }
     const stage = await stageAt(manager, ref);
     const situation = { ref, rotation, stage, isHeld: readStaging(source.object).values.hold ?? false };
     const { next, message } = RULES[verb](situation, by, new Date(clock.now()).toISOString());

@@ -2,10 +2,10 @@
 import { PREFIX } from "../api/annotations/field.ts";
 import { dataKindNamed } from "../api/kinds/core.ts";
 import { describe, type Ref } from "../api/ref.ts";
-import { listSome, quote } from "../api/text.ts";
+import { quote } from "../api/text.ts";
 import { UserError } from "../errors.ts";
 import { hasCode } from "../kube/errors.ts";
-import { planEdit, writesFor } from "../model/owned_data.ts";
+import { keysChangedBy, planEdit, writesFor } from "../model/owned_data.ts";
 import { stageAt } from "../model/staging/staging.ts";
 import { recordedFor } from "../query/history.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -36,13 +36,11 @@ export async function planUndo(manager: Manager, ref: Ref): Promise<Undo> {
   if (edit?.action !== "update") {
     throw new UserError(`${name} is immutable; create it again with the data of ${describe(lastGood.ref)}`);
   }
-  const { set, unset } = edit;
-  const parts = [set.length > 0 && `sets ${listSome(set)}`, unset.length > 0 && `removes ${listSome(unset)}`];
   const { writer } = source.content;
   return {
     summary:
       `This writes the last good value, of ${lastGood.record.since}, into ${name}: it ${
-        parts.filter(Boolean).join(" and ")
+        keysChangedBy(edit).join(" and ")
       }.` +
       (writer ? ` If ${quote(writer)} keeps it in step with Git or a vault, correct the value there instead.` : ""),
     async apply() {

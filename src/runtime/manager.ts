@@ -12,7 +12,7 @@ import { Controller } from "./controller/controller.ts";
 import { failedWritesIn } from "./controller/failures.ts";
 import { Writer } from "./controller/writer.ts";
 import { Outages } from "./outages.ts";
-import type { ControllerDefinition, Watch } from "./reconciler.ts";
+import type { ControllerDefinition, Landing, Watch } from "./reconciler.ts";
 import { EventRecorder } from "./report/events.ts";
 import { Reports } from "./report/reports.ts";
 import type { Change, Result } from "./result.ts";
@@ -30,6 +30,8 @@ export interface ManagerOptions {
   /** `api` only pretends to write. */
   dryRun?: boolean;
   clock?: Clock;
+  /** Queries lie above the runtime, so whoever makes a manager that leads hands this one down. */
+  landing?(manager: Manager, ref: Ref, afresh: boolean, signal: AbortSignal): Promise<Landing>;
   decided?(controller: string, key: string, result: Result): void;
   applied?(controller: string, change: Change): void;
 }
@@ -70,6 +72,8 @@ export class Manager {
         informers,
         contents,
         clock,
+        landing: (...question) =>
+          options.landing?.(this, ...question) ?? Promise.reject(new Error("No query is set up")),
         stalledFor: () => controller.worker.stalls.longest,
         failedWrites: (key) => failedWritesIn(controller.reports.get(key)),
       });

@@ -8,7 +8,7 @@ import type { Clock } from "../time.ts";
 import type { Contents } from "./cache/contents.ts";
 import type { Informer } from "./cache/informer.ts";
 import type { Informers } from "./cache/informers.ts";
-import type { Change, Result, Summary } from "./result.ts";
+import type { Change, Condition, Result, Summary } from "./result.ts";
 
 export const READ = ["get", "list", "watch"] as const;
 
@@ -54,8 +54,18 @@ export function perCaches<T>(create: (caches: Caches) => T): (caches: Caches) =>
   return perObject(create, ({ informers }) => informers);
 }
 
+/** Where a strict wait for an object stands. */
+export interface Landing {
+  /** The first cause of its not being over. `holdsOther`: something is not merely unhealthy, but may hold another value. */
+  obstacle?: Condition & { object: Ref; holdsOther: boolean };
+  /** The workloads whose pods it has judged, as `keyOf` gives them. */
+  judged: Set<string>;
+}
+
 export interface Context extends Caches {
   clock: Clock;
+  /** Asks every controller, so only a prober may. With `afresh` it lists the cluster first, as a wait does. */
+  landing(ref: Ref, afresh: boolean, signal: AbortSignal): Promise<Landing>;
   /**
    * The longest stall of any of the controller's keys, in milliseconds; 0 on a standby. A key is stalled while its
    * result has `stalledSince`, while a restart or a change with `warn` fails or is held back, and once such a change or

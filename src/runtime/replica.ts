@@ -10,7 +10,7 @@ import { LeaderElector } from "./leader/elector.ts";
 import { ensureNamespace, findInstallations, InstallationApi, overlapAmong } from "./leader/installation.ts";
 import { LeaderLease } from "./leader/lease.ts";
 import { TriggerForwarder } from "./leader/trigger_forwarder.ts";
-import { Manager } from "./manager.ts";
+import { Manager, type ManagerOptions } from "./manager.ts";
 import type { ControllerDefinition } from "./reconciler.ts";
 import { publishGauges } from "./report/gauges.ts";
 
@@ -21,7 +21,7 @@ const LONGEST_DRAIN = 20_000;
 /** With leader election a standby does what is left, so one slow request must not delay the handover. */
 const LONGEST_HANDOVER = 3000;
 
-export interface ReplicaOptions {
+export interface ReplicaOptions extends Pick<ManagerOptions, "landing"> {
   client: Client;
   settings: Settings;
   controllers: readonly ControllerDefinition[];
@@ -36,8 +36,9 @@ export class Replica {
   #ready = false;
 
   constructor(private readonly options: ReplicaOptions) {
-    const { client, settings, controllers } = options;
-    this.manager = new Manager({ api: new InstallationApi(client, settings.systemNamespace), settings, controllers });
+    const { client, settings, controllers, landing } = options;
+    const api = new InstallationApi(client, settings.systemNamespace);
+    this.manager = new Manager({ api, settings, controllers, landing });
     publishGauges(this.manager);
   }
 

@@ -5,6 +5,8 @@ const API_VERSIONS = {
     "BucketTopic",
     "ObjectStore",
     "Registry",
+    "RotatingSecret",
+    "SecretTemplate",
     "Repository",
     "BackupConfiguration",
     "BackupSession",

@@ -28,6 +28,8 @@ const UNMARKED = {
   restoresessions: "RestoreSession",
   certificates: { kind: "Certificate", apiVersion: "cert-manager.io/v1" },
   registries: "Registry",
+  secrettemplates: "SecretTemplate",
+  rotatingsecrets: "RotatingSecret",
   validatingwebhookconfigurations: "ValidatingWebhookConfiguration",
   mutatingwebhookconfigurations: "MutatingWebhookConfiguration",
 };

@@ -14,6 +14,9 @@ replicaCount: 2
 controllers:
   mirror: true
   certificate: true
+  template: true
+  # Its hooks need settings.rotationHooks too.
+  rotating-secret: true
   workload: true
   # Idle with `namespaces`: an ObjectStore is cluster-scoped.
   topic: true
@@ -34,6 +37,7 @@ namespaces: []
 #   sourceNamespaces: [platform, cert-manager]
 #   triggerCronjobs: true
 #   evictPods: true    # for restart-strategy: evict; it adds the right to evict pods
+#   rotationHooks: true    # for the hooks of RotatingSecrets; it adds the right to create Jobs
 #   logLevel: debug
 settings: {}
 

@@ -9,8 +9,10 @@ import { MIRROR_FIELDS, NAMESPACE_FIELDS } from "./mirror.ts";
 import { NOTIFICATION_FIELDS } from "./notification.ts";
 import { ACCOUNT_FIELDS, ATTACH_FIELDS, REGISTRY_FIELDS } from "./pull_secret.ts";
 import { STAGE_FIELDS, WORKLOAD_FIELDS } from "./restart.ts";
+import { HOOK_FIELDS, REQUEST_FIELDS, ROTATING_FIELDS } from "./rotating.ts";
 import { ROTATION_FIELDS } from "./rotation.ts";
 import { STAGING_FIELDS } from "./staging.ts";
+import { TEMPLATE_FIELDS } from "./template.ts";
 
 /** Every `keywake.dev/` annotation, by the kind of object that carries it. */
 export const CARRIERS = {
@@ -23,8 +25,11 @@ export const CARRIERS = {
     ...ISSUED_FIELDS,
     ...ATTACH_FIELDS,
     ...REGISTRY_FIELDS,
+    ...TEMPLATE_FIELDS,
+    ...ROTATING_FIELDS,
   },
-  "workload": WORKLOAD_FIELDS,
+  "workload": { ...WORKLOAD_FIELDS, ...HOOK_FIELDS },
+  "RotatingSecret": REQUEST_FIELDS,
   "Certificate": CERTIFICATE_FIELDS,
   "Namespace": NAMESPACE_FIELDS,
   "ServiceAccount": ACCOUNT_FIELDS,

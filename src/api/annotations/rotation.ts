@@ -36,6 +36,11 @@ const RotationSchema = v.object({
   moreKeys: v.optional(v.number()),
   /** The leader's watch showed this content directly after the one before. */
   watched: v.optional(v.boolean()),
+  /**
+   * For a template's target that does not stage: what changed. An `input`'s own rotation covers all its consumers, so
+   * that is the one to prove the value and to tell people.
+   */
+  cause: v.optional(v.picklist(["template", "input"])),
   /** An HMAC of the content, and of each key unless there are too many. They tell what the next rotation changes. */
   digest: v.string(),
   digests: v.optional(v.array(v.tuple([v.string(), v.string()]))),

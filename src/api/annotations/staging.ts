@@ -22,14 +22,18 @@ const LastGoodSchema = v.object({
 
 export type LastGoodRecord = v.InferOutput<typeof LastGoodSchema>;
 
-const ReleasedSchema = v.object({
-  v: v.literal(1),
+const TurnSchema = v.object({
   /** The consumer whose turn it was, as `Deployment/web`. */
   for: v.string(),
   /** HMACs of the source's values and of the copy's, at that time. Neither holds once the last good value has changed. */
   source: v.string(),
   copy: v.string(),
 });
+
+export type Turn = v.InferOutput<typeof TurnSchema>;
+
+/** Below a template an object can have several staged sources, and so `more` turns. */
+const ReleasedSchema = v.object({ v: v.literal(1), ...TurnSchema.entries, more: v.optional(v.array(TurnSchema)) });
 
 export type Released = v.InferOutput<typeof ReleasedSchema>;
 

@@ -2,7 +2,7 @@ import type { V1CronJob, V1Job } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { builtIn } from "../kind.ts";
 import { MetadataSchema } from "../object.ts";
-import { list, struct, text } from "./fields.ts";
+import { flag, list, struct, text } from "./fields.ts";
 import { PodTemplateSchema } from "./pod_template.ts";
 
 const template = v.optional(PodTemplateSchema, {});
@@ -30,9 +30,13 @@ const JobSchema = v.pipe(
 const CronJobSchema = v.pipe(
   v.object({
     metadata: MetadataSchema,
-    spec: struct({ jobTemplate: struct({ spec: struct({ template }) }) }),
+    spec: struct({ suspend: flag, jobTemplate: struct({ spec: struct({ template }) }) }),
   }),
-  v.transform(({ metadata, spec }) => ({ metadata, template: spec.jobTemplate.spec.template })),
+  v.transform(({ metadata, spec }) => ({
+    metadata,
+    suspended: spec.suspend,
+    template: spec.jobTemplate.spec.template,
+  })),
 );
 
 export type Job = v.InferOutput<typeof JobSchema>;

@@ -6,9 +6,13 @@ import { REGISTRY } from "./registry.ts";
 import { REPOSITORY } from "./repository.ts";
 import type { ResourceKind } from "./resource.ts";
 import { RESTORE_SESSION } from "./restore_session.ts";
+import { ROTATING_SECRET } from "./rotating_secret.ts";
+import { SECRET_TEMPLATE } from "./secret_template.ts";
 
 /** keywake's own kinds. */
 export const CRDS: readonly ResourceKind[] = [
+  SECRET_TEMPLATE,
+  ROTATING_SECRET,
   REGISTRY,
   OBJECT_STORE,
   BUCKET_TOPIC,

@@ -4,8 +4,8 @@ import { kindSpelled } from "../kind.ts";
 import { CLAIM } from "../kinds/core.ts";
 import { DAEMON_SET, DEPLOYMENT, DEPLOYMENT_CONFIG, STATEFUL_SET } from "../kinds/workloads.ts";
 import { quote } from "../text.ts";
-import { count, DEFAULT_TIMEOUT, lines, objectName, parsedBy, POD_FIELDS, timeout } from "./backup_fields.ts";
-import { described, flag, optional, time } from "./fields.ts";
+import { count, DEFAULT_TIMEOUT, lines, POD_FIELDS, timeout } from "./backup_fields.ts";
+import { described, flag, objectName, optional, parsedBy, time } from "./fields.ts";
 import { type ObjectOf, resourceKind } from "./resource.ts";
 
 export const BACKED_UP_WORKLOADS = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, DEPLOYMENT_CONFIG];

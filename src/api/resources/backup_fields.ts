@@ -1,26 +1,11 @@
 import * as v from "valibot";
 import { UserError } from "../../errors.ts";
 import { parseDuration } from "../duration.ts";
-import { isObjectName } from "../names.ts";
-import { unquote } from "../text.ts";
-import { parsing } from "../values.ts";
-import { openApi, optional, whole } from "./fields.ts";
+import { openApi, optional, parsedBy, whole } from "./fields.ts";
 
 /** Fields that several of the backup resources have. */
 
 export const count = v.pipe(whole, v.minValue(0));
-
-export const objectName = v.pipe(
-  v.string(),
-  v.trim(),
-  v.toLowerCase(),
-  v.check(isObjectName, "give the name of an object in this namespace, without the namespace"),
-);
-
-/** A string that `parse` reads. A `UserError` from `parse` makes the spec invalid, with that message. */
-export function parsedBy<T>(parse: (text: string) => T): v.GenericSchema<string, T> {
-  return v.pipe(v.string(), v.maxLength(2048), parsing((text) => parse(unquote(text))));
-}
 
 export const timeout = parsedBy((text) => {
   const milliseconds = parseDuration(text);

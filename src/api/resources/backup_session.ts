@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { objectName, RUN_FIELDS, SESSION_PHASES } from "./backup_fields.ts";
-import { cel, described, message, optional, reason, time, whole } from "./fields.ts";
+import { RUN_FIELDS, SESSION_PHASES } from "./backup_fields.ts";
+import { cel, described, message, objectName, optional, reason, time, whole } from "./fields.ts";
 import { type ObjectOf, resourceKind } from "./resource.ts";
 
 const CAUSE = { reason: v.optional(reason), message: v.optional(message) };

@@ -1,4 +1,7 @@
 import * as v from "valibot";
+import { isObjectName } from "../names.ts";
+import { unquote } from "../text.ts";
+import { parsing } from "../values.ts";
 
 /** Schemas that several custom resources, and the HTTP API, are built from. */
 
@@ -36,3 +39,23 @@ export const message = described("The cause, and what to do about it.", v.string
 
 /** Another object's name, in lower case and without the newline that a YAML block scalar adds. */
 export const referredName = v.pipe(nonEmpty(253), v.trim(), v.toLowerCase());
+
+export const objectName = v.pipe(
+  v.string(),
+  v.trim(),
+  v.toLowerCase(),
+  v.check(isObjectName, "give the name of an object in this namespace, without the namespace"),
+);
+
+/** A string that `parse` reads. A `UserError` from `parse` makes the spec invalid, with that message. */
+export function parsedBy<T>(parse: (text: string) => T): v.GenericSchema<string, T> {
+  return v.pipe(v.string(), v.maxLength(2048), parsing((text) => parse(unquote(text))));
+}
+
+/** Validates with `parse`, and keeps the input as it is. */
+export function parsable<T>(parse: (input: T) => unknown): v.RawTransformAction<T, T> {
+  return parsing((input) => {
+    parse(input);
+    return input;
+  });
+}

@@ -5,8 +5,7 @@ import { LONGEST_NAME, parseNameEntries } from "../names.ts";
 import { type StringMap, StringMapSchema } from "../object.ts";
 import { parseServer } from "../registry_server.ts";
 import { parseSelector } from "../selector.ts";
-import { parsing } from "../values.ts";
-import { cel, described, message, openApi, optional } from "./fields.ts";
+import { cel, described, message, openApi, optional, parsable } from "./fields.ts";
 import { type ObjectOf, resourceKind } from "./resource.ts";
 
 const MOST_ENTRIES = 1000;
@@ -23,14 +22,6 @@ function text(longest: number, pattern: RegExp, message: string): v.GenericSchem
 
 function list<T>(item: v.GenericSchema<unknown, T>, most = MOST_ENTRIES): v.GenericSchema<unknown, T[]> {
   return v.pipe(v.array(item), v.maxLength(most, `it may have ${most} entries`)) as v.GenericSchema<unknown, T[]>;
-}
-
-/** Validates with `parse`, and keeps the input as it is. */
-function parsable<T>(parse: (input: T) => unknown): v.RawTransformAction<T, T> {
-  return parsing((input) => {
-    parse(input);
-    return input;
-  });
 }
 
 const SecretName = text(

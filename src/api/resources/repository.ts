@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { UserError } from "../../errors.ts";
 import { LONGEST_PERIOD, parseDuration } from "../duration.ts";
-import { lines, objectName, parsedBy, POD_FIELDS } from "./backup_fields.ts";
-import { cel, described, message, optional, reason, time, whole } from "./fields.ts";
+import { lines, POD_FIELDS } from "./backup_fields.ts";
+import { cel, described, message, objectName, optional, parsedBy, reason, time, whole } from "./fields.ts";
 import { type ObjectOf, resourceKind } from "./resource.ts";
 
 const BACKENDS = ["s3", "rest", "sftp", "b2", "azure", "gs", "swift", "rclone"];

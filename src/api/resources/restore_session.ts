@@ -1,17 +1,8 @@
 import * as v from "valibot";
 import { UserError } from "../../errors.ts";
 import { quote } from "../text.ts";
-import {
-  DEFAULT_TIMEOUT,
-  objectName,
-  parsedBy,
-  POD_FIELDS,
-  quantity,
-  RUN_FIELDS,
-  SESSION_PHASES,
-  timeout,
-} from "./backup_fields.ts";
-import { cel, described, flag, optional, time } from "./fields.ts";
+import { DEFAULT_TIMEOUT, POD_FIELDS, quantity, RUN_FIELDS, SESSION_PHASES, timeout } from "./backup_fields.ts";
+import { cel, described, flag, objectName, optional, parsedBy, time } from "./fields.ts";
 import { type ObjectOf, resourceKind } from "./resource.ts";
 
 const LATEST = "latest";

@@ -8,6 +8,7 @@ import { Waiters } from "../../http/waiters.ts";
 import { connect } from "../../kube/connect.ts";
 import type { Listener } from "../../listener.ts";
 import { getLogger } from "../../log.ts";
+import { landingOf } from "../../query/landing.ts";
 import { Tracer } from "../../query/tracer.ts";
 import { steererOf } from "../../rollout/steer.ts";
 import { Replica } from "../../runtime/replica.ts";
@@ -63,7 +64,7 @@ async function run(given: Given, env: Environment): Promise<void> {
   const { server: cluster, podNamespace } = client.connection;
   const settings = { ...settingsFor(podNamespace), destinations };
   const controllers = CONTROLLERS.filter(({ name }) => settings.controllers.includes(name));
-  const replica = new Replica({ client, settings, controllers, leaderElect });
+  const replica = new Replica({ client, settings, controllers, leaderElect, landing: landingOf });
   const reviewer = settings.namespaces ? undefined : new Reviewer(client);
   const waiters = new Waiters();
   const checks = { staticTokens: http.staticTokens, reviewer };

@@ -1,9 +1,10 @@
 import { summaryOf } from "../../query/progress.ts";
+import type { Progress } from "../../query/schema.ts";
 import { Tracer } from "../../query/tracer.ts";
 import { readFlags } from "../flag.ts";
 import { SUBJECT_FLAGS, WAIT_FLAGS } from "../flags.ts";
 import type { Query } from "../query.ts";
-import { plain } from "../render/paint.ts";
+import { type Paint, plain } from "../render/paint.ts";
 import { renderBar, renderItems } from "../render/trace.ts";
 import { notFound, withSubject } from "../subject.ts";
 
@@ -28,8 +29,12 @@ Example:
         onProgress: (now) => showProgress?.(renderBar(now)),
       });
     });
-    const items = options.strict ? progress.outstanding : [...progress.outstanding, ...progress.advisories];
-    const lines = [...renderItems(items, paint), plain(summaryOf(progress))];
-    return { json: progress, lines, exitCode: progress.status === "done" ? 0 : 1 };
+    return answerOfWait(progress, options.strict, paint);
   },
 };
+
+export function answerOfWait(progress: Progress, strict: boolean, paint: Paint): Awaited<ReturnType<Query["run"]>> {
+  const items = strict ? progress.outstanding : [...progress.outstanding, ...progress.advisories];
+  const lines = [...renderItems(items, paint), plain(summaryOf(progress))];
+  return { json: progress, lines, exitCode: progress.status === "done" ? 0 : 1 };
+}

@@ -8,10 +8,10 @@ import { listSome } from "../../api/text.ts";
 import { type Assignment, awaitsCertificate, type Sync, type Task } from "../../model/mirror/assign.ts";
 import type { MirrorObject } from "../../model/mirror/policy.ts";
 import { SCOPE_FIX } from "../../model/mirror/refusals.ts";
-import { contentRefusal, type Offer, planSync, type SyncContents } from "../../model/mirror/sync.ts";
-import { syncChange } from "../../model/mirror/sync_change.ts";
+import { contentRefusal } from "../../model/mirror/sync.ts";
 import type { Source, Target } from "../../model/mirror/target.ts";
 import { unsharedOf } from "../../model/mirror/unshared.ts";
+import type { Outlook } from "../../model/outlook.ts";
 import { pushDenial, readNamespace } from "../../model/permission.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import {
@@ -30,13 +30,7 @@ import {
 import { keepChange, releaseChange, removalChange } from "./changes.ts";
 import { decideKeeper, type ObservedKeeper } from "./last_good.ts";
 
-export interface ObservedSync extends Sync, Pick<SyncContents, "existing"> {
-  /** Absent if staging leaves the target exactly as it is. */
-  offer?: Offer;
-  /** Why it is not to have its source's present value now, and what it will be offered in its turn. */
-  held?: Condition;
-  awaited?: Offer;
-}
+export type ObservedSync = Sync & Outlook;
 
 interface ObservedTarget extends Assignment {
   target: Target;
@@ -97,20 +91,15 @@ function carryOut({ target, task, content, forbidden }: ObservedTarget): Result 
 
 function sync(target: Target, task: ObservedSync): Result {
   const { ref: object } = target;
-  const { offer, held, awaited } = task;
-  const syncing = offer && { ...task, ...offer };
-  const { edit, condition } = syncing ? planSync(object, syncing) : {};
-  if (syncing && edit) {
-    return heldForCertificate(target, task.source) ?? making(syncChange(object, syncing, edit), true);
+  const { change, held, postponed, condition, failure } = task;
+  if (change) return heldForCertificate(target, task.source) ?? making(change, true);
+  if (failure) {
+    // The cause can name objects in the template's namespace.
+    const message = "It stays as it is, since a SecretTemplate above it fails on the value that it is to hold";
+    return { changes: [], conditions: [{ object, source: task.source.ref, ...blocked("TemplateFailed", message) }] };
   }
   if (held) {
-    const later = awaited && planSync(object, { ...task, ...awaited }).edit;
-    const change = later && syncChange(object, { ...task, ...awaited }, later);
-    return {
-      changes: [],
-      conditions: [{ object, source: task.source.ref, ...held, awaitsChange: true }],
-      postponed: change && [{ ...change, detail: `${change.detail}; in its turn` }],
-    };
+    return { changes: [], conditions: [{ object, source: task.source.ref, ...held, awaitsChange: true }], postponed };
   }
   // A problem with a pushing source's content is reported once, on the source.
   const warns = condition && (task.role === "pull" || !["TypeNotMirrored", "NoKeys"].includes(condition.reason ?? ""));

@@ -2,18 +2,18 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { dataKindNamed } from "../../api/kinds/core.ts";
 import { describe, keyOf, type Ref } from "../../api/ref.ts";
+import { findBelow, isCutOff, lacksNewValue } from "../../model/following.ts";
 import { createKey, DigestKey } from "../../model/keyring.ts";
-import { isStripped, type Link } from "../../model/lineage.ts";
+import { isStripped, lineageOf, type Link, templatedOf } from "../../model/lineage.ts";
 import { awaitsCertificate } from "../../model/mirror/assign.ts";
 import { mirrorCacheOf } from "../../model/mirror/cache.ts";
 import { hasIssue } from "../../model/mirror/policy.ts";
 import { type Existing, writesFor } from "../../model/owned_data.ts";
 import { heldSource } from "../../model/staging/conditions.ts";
-import { findCopy, lacksNewValue } from "../../model/staging/copies.ts";
 import { isLastGood, keeping, lastGoodRef } from "../../model/staging/last_good.ts";
 import { asksForStaging, type Stage, stagingOf } from "../../model/staging/staging.ts";
 import { sameEntries } from "../../runtime/cache/fingerprint.ts";
-import type { Context, View } from "../../runtime/reconciler.ts";
+import type { Caches, Context, View } from "../../runtime/reconciler.ts";
 import { blocked, type Change, changing, type Condition, noted, type Result } from "../../runtime/result.ts";
 
 const KEY_PREFIX = "last-good ";
@@ -45,9 +45,15 @@ export async function observeKeeper(context: Context, keeps: Ref, view: View): P
   const stage = await staging.stageOf(source);
   const { lastGood, rotations, rotation } = stage;
   const isSettled = !lastGood && (rotations.length === 0 || rotation?.ended !== undefined) &&
-    !await findCopy(context, keeps, (chain) => lacksNewValue(context, chain));
+    !await findBelow(context, keeps, awaitsValue);
   const content = keeper && await context.contents.fingerprint(dataKindNamed(keeps.kind), keeper.object);
   return { keeps, is: "staged", stage, key, isSettled, keeper: keeper && content && { ...keeper, content } };
+}
+
+/** A template that fails may do so for good, and on any value. That must not keep a source from having a good one. */
+async function awaitsValue(caches: Caches, ref: Ref, source: Ref): Promise<boolean> {
+  const isTemplated = () => lineageOf(caches).between(ref, source).some(({ object }) => templatedOf(object));
+  return await lacksNewValue(caches, ref, source) && !(isTemplated() && await isCutOff(caches, ref, source));
 }
 
 function observeUnstaged(context: Context, keeps: Ref, found: Link | undefined, view: View): ObservedKeeper {
@@ -59,10 +65,11 @@ function observeUnstaged(context: Context, keeps: Ref, found: Link | undefined, 
   const mayReturn = !source || isStripped(source.object) || awaitsCertificate(source, settings);
   const timer = `unstaged ${keyOf(keeps)} ${keeper?.object.metadata.uid}`;
   const [root = keeps] = source?.ancestry.slice(-1) ?? [];
+  const isMoot = stagingOf(context)?.above(keeps) && source?.ancestry.length !== 1;
   const why = stagingOf(context) === undefined
     ? "keywake restarts no workload here; run it with the workload controller and --restarts enforce"
-    : `only the first source of a chain can stage; put it on ${describe(root)}`;
-  const isIgnored = source && asksForStaging(source.object) && !stagingOf(context)?.find(root);
+    : `only the first source of a chain can stage; put it on ${describe(stagingOf(context)?.above(keeps) ?? root)}`;
+  const isIgnored = source && asksForStaging(source.object) && !isMoot;
   return {
     keeps,
     is: "unstaged",

@@ -5,10 +5,11 @@ import { getLogger } from "../../log.ts";
 import { assign, type Sync } from "../../model/mirror/assign.ts";
 import { mirrorCacheOf } from "../../model/mirror/cache.ts";
 import { canPush, type MirrorObject } from "../../model/mirror/policy.ts";
+import { mirrorStep } from "../../model/mirror/step.ts";
 import { ownedKeys } from "../../model/mirror/sync.ts";
 import { unsharedOf } from "../../model/mirror/unshared.ts";
-import { heldCopy } from "../../model/staging/conditions.ts";
-import { offerTo, stepOf } from "../../model/staging/copies.ts";
+import { outlookFor } from "../../model/outlook.ts";
+import { withContent } from "../../model/step.ts";
 import { namedBy } from "../../runtime/keys.ts";
 import type { Context, Reconciler } from "../../runtime/reconciler.ts";
 import { decide, type Observed, type ObservedSync } from "./decide.ts";
@@ -36,10 +37,10 @@ export function reconciler(context: Context): Reconciler<Observed> {
   }
 
   async function observeSync(ref: Ref, task: Sync, existing: MirrorObject | undefined): Promise<ObservedSync> {
-    const step = await stepOf(context, ref, task, existing);
-    const { offer, staged } = await offerTo(context, step);
-    const awaited = typeof staged === "object" && staged.awaitsTurn ? staged.release("") : undefined;
-    return { ...task, existing: step.existing, offer, held: staged && heldCopy(staged), awaited };
+    return {
+      ...task,
+      ...await outlookFor(context, mirrorStep(ref, task, existing && await withContent(context, existing))),
+    };
   }
 
   if (settings.sourceNamespaces === undefined) {

@@ -1,16 +1,17 @@
-import { ROTATION } from "../../api/annotations/rotation.ts";
 import { DATA_KINDS, NAMESPACE } from "../../api/kinds/core.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
-import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
+import { keyOf, type Ref, refTo } from "../../api/ref.ts";
+import { targetOf } from "../../api/resources/secret_template.ts";
 import { secretOf } from "../../model/certificate.ts";
-import { KEYRING_KEY } from "../../model/keyring.ts";
 import { descendants } from "../../model/lineage.ts";
 import { mirrorCacheOf } from "../../model/mirror/cache.ts";
 import { copyIn, declaredSource, type MirrorObject, NO_POLICY } from "../../model/mirror/policy.ts";
 import { readNamespace } from "../../model/permission.ts";
-import { recordsOf } from "../../model/rotation/records.ts";
 import { lastGoodRef, sourceKeptBy } from "../../model/staging/last_good.ts";
-import { asksForStaging, stagingOf } from "../../model/staging/staging.ts";
+import { asksForStaging } from "../../model/staging/staging.ts";
+import { guardsOf } from "../../model/staging/supply.ts";
+import { stageWatches } from "../../model/staging/watches.ts";
+import { templatesOf } from "../../model/template/templates.ts";
 import { keyFor } from "../../runtime/keys.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
 import { keeperKey } from "./last_good.ts";
@@ -18,6 +19,8 @@ import { keeperKey } from "./last_good.ts";
 export function watchesOf(context: Context): Watch[] {
   const { informers } = context;
   const cache = mirrorCacheOf(context);
+  const templates = templatesOf(context);
+  const targetsOf = (input: Ref) => templates?.reading(input).flatMap((each) => targetOf(each) ?? []) ?? [];
   const namespaces = informers.of(NAMESPACE);
 
   /** The object itself, and the targets that sync from it or should. */
@@ -35,7 +38,10 @@ export function watchesOf(context: Context): Watch[] {
 
   /** A staged source decides for its copies at every depth. */
   function keysForStage(root: Ref): string[] {
-    const tree = descendants(root, (link) => [...cache.dependents("copy", link), ...cache.dependents("pull", link)]);
+    const tree = descendants(
+      root,
+      (link) => [...cache.dependents("copy", link), ...cache.dependents("pull", link), ...targetsOf(link)],
+    );
     const links = tree.flatMap((ref) => cache.find(ref) ?? []);
     const pushed = links.filter(({ policy }) => policy.pushes.length > 0).flatMap((each) => [...keysForData(each)]);
     // A link that asks for staging itself is told when that has no effect.
@@ -47,7 +53,12 @@ export function watchesOf(context: Context): Watch[] {
     const ref = refTo(kind, object);
     const keys = keysForData(cache.read(kind, object));
     const root = asksForStaging(object) || cache.find(lastGoodRef(ref)) ? ref : sourceKeptBy({ ref, object });
-    return root ? [...keys, ...keysForStage(root)] : keys;
+    return root ? [...keys, ...keysForStage(root)] : [...keys, ...targetsOf(ref).flatMap(keysBelowTemplate)];
+  }
+
+  /** Below a staged source the copies of a template's target take their values from its inputs, and past the target. */
+  function keysBelowTemplate(target: Ref): string[] {
+    return guardsOf(context, [target]).length > 0 ? keysForStage(target) : [];
   }
 
   function keysForNamespace(namespace: KubeObject): Set<string> {
@@ -82,25 +93,10 @@ export function watchesOf(context: Context): Watch[] {
     ),
     { informer: namespaces, required: true, keys: keysForNamespace },
     ...certificates ? [certificates] : [],
+    ...[templates ?? []].flat().map(({ informer }) =>
+      watch({ informer, keys: (template) => [targetOf(template) ?? []].flat().flatMap(keysBelowTemplate) })
+    ),
     ...stageWatches(context, keysForStage),
-  ];
-}
-
-/** A stage also follows from the source's records, and from the key that seals them. */
-function stageWatches(context: Context, keysForStage: (root: Ref) => string[]): Watch[] {
-  const staging = stagingOf(context);
-  if (staging === undefined) return [];
-  const records = recordsOf(context);
-  const { informer, keys } = staging.keyring.watch(() => staging.sources().flatMap(keysForStage));
-  return [
-    { informer, keys: (secret) => [...keys(secret)].filter((key) => key !== KEYRING_KEY) },
-    watch({
-      informer: records.informer,
-      keys(object) {
-        const root = ROTATION in object.metadata.annotations ? records.claimOf(object)?.source : undefined;
-        return root && !records.onlyProgressed(object) && staging.find(refOf(root)) ? keysForStage(refOf(root)) : [];
-      },
-    }),
   ];
 }
 

@@ -3,7 +3,7 @@ import { type ControllerDefinition, READ } from "../../runtime/reconciler.ts";
 
 export const notification: ControllerDefinition = {
   name: "notification",
-  // It reads sessions only while the backup controller runs, and so has that one's rights to them.
+  // It reads sessions and RotatingSecrets only while their controllers run, and so has those ones' rights to them.
   rbac: () => [
     { kind: SECRET, verbs: READ, ownNamespace: true },
     { kind: CONFIG_MAP, verbs: [...READ, "create", "patch", "delete"], ownNamespace: true },

@@ -5,6 +5,7 @@ import type { Rotation } from "../../api/annotations/rotation.ts";
 import { describe, type Ref, refOf } from "../../api/ref.ts";
 import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_session.ts";
 import type { RestoreSession } from "../../api/resources/restore_session.ts";
+import type { RotatingSecret } from "../../api/resources/rotating_secret.ts";
 import { listSome } from "../../api/text.ts";
 import { afterRollback, causeOfRollback, commandFor, describeFault } from "../../model/staging/conditions.ts";
 
@@ -16,11 +17,11 @@ function idOf(uid: string, what: string): string {
 
 /** `uid` is that of the record's ConfigMap. */
 export function noticesOfRotation(rotation: Rotation, uid: string): Notice[] {
-  const { number, landed, stall, rollback } = rotation;
+  const { number, landed, stall, rollback, cause } = rotation;
   const object = refOf(rotation.source);
   const about = (what: string) => ({ id: idOf(uid, what), object, rotation: number });
   const notices: Notice[] = [];
-  if (stall) {
+  if (stall && cause !== "input") {
     notices.push({
       ...about(rollback ? "rollback stalled" : "stalled"),
       event: "stalled",
@@ -50,7 +51,8 @@ export function noticesOfRotation(rotation: Rotation, uid: string): Notice[] {
       next: `Keep the old value valid. ${afterRollback(object)}`,
     });
   }
-  if (landed) {
+  // That one template's target has landed is no reason to withdraw its input's old value.
+  if (landed && cause === undefined) {
     notices.push({ ...about("landed"), event: "landed", at: landed.at, ...landing(object, rotation, landed) });
   }
   return notices;
@@ -75,6 +77,22 @@ function landing(object: Ref, { keys, manager, consumers }: Rotation, landed: No
       ? `Before you withdraw the value that it replaced, restart these, which may still use that: ${others}.`
       : "Keep the value that this change wrote valid. The one that it replaced can be withdrawn.",
   };
+}
+
+export function noticesOfRotatingSecret(object: Ref, { metadata, status }: RotatingSecret): Notice[] {
+  const { stall, rotation, phase } = status;
+  if (stall === undefined) return [];
+  return [{
+    id: idOf(metadata.uid, `${rotation} ${phase} ${stall.reason} ${stall.object}`),
+    event: "stalled",
+    at: stall.since,
+    object,
+    rotation,
+    fault: refOf(stall.object),
+    title: `The rotation of ${describe(object)} is held up`,
+    cause: `${stall.reason}: ${stall.message}`.slice(0, LONGEST_CAUSE),
+    next: `Revoke nothing by hand. It goes on by itself once the cause is mended; see ${commandFor("trace", object)}`,
+  }];
 }
 
 export function noticesOfSession(object: Ref, session: BackupSession | RestoreSession): Notice[] {

@@ -6,6 +6,7 @@ import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo, sameRef } from "../../api/ref.ts";
 import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_session.ts";
 import { RESTORE_SESSION, type RestoreSession } from "../../api/resources/restore_session.ts";
+import { ROTATING_SECRET, type RotatingSecret } from "../../api/resources/rotating_secret.ts";
 import { counter } from "../../metrics.ts";
 import { DigestKey, Keyring } from "../../model/keyring.ts";
 import { type Delivery, send } from "../../model/notification/send.ts";
@@ -13,7 +14,7 @@ import { recordsOf } from "../../model/rotation/records.ts";
 import { missingSecret } from "../../model/secret_text.ts";
 import { type Context, type Prober, type Reconciler, type View, type Watch, watch } from "../../runtime/reconciler.ts";
 import { type Attempt, decide, MOST_WAITING, type Observed, type Posting } from "./decide.ts";
-import { noticesOfRotation, noticesOfSession } from "./notices.ts";
+import { noticesOfRotatingSecret, noticesOfRotation, noticesOfSession } from "./notices.ts";
 import { Outbox } from "./outbox.ts";
 
 const LIST_KEY = "destinations";
@@ -21,19 +22,22 @@ const DELIVER = "deliver ";
 
 const posts = counter("notifications_total", "Attempts to deliver a notification.", ["destination", "result"]);
 
-/** A queue key is the list of destinations, a record or session that may have news, or one destination's messages. */
+/** A queue key is the list of destinations, a record or resource that may have news, or one destination's messages. */
 export function reconciler(context: Context): Reconciler<Observed> {
   const { settings, settings: { destinations = [] }, informers, clock } = context;
   const [outbox, keyring, records] = [new Outbox(context), new Keyring(context), recordsOf(context)];
   const secrets = informers.reachingOwn(SECRET);
   const sessions = (settings.controllers.includes("backup") ? [BACKUP_SESSION, RESTORE_SESSION] : [])
     .map((kind) => informers.of<BackupSession | RestoreSession>(kind));
+  const rotating = settings.controllers.includes("rotating-secret") ? [informers.of(ROTATING_SECRET)] : [];
   const started = new Date(clock.now()).toISOString();
 
   const secretOf = ({ secret }: Destination): Ref => ({ ...outbox.listRef, kind: SECRET.kind, name: secret });
-  const cacheOf = ({ kind }: Ref) => sessions.find((each) => each.kind.kind === kind) ?? outbox.informer;
+  const cacheOf = ({ kind }: Ref) =>
+    [...sessions, ...rotating].find((each) => each.kind.kind === kind) ?? outbox.informer;
 
   async function noticesOf(ref: Ref, object: KubeObject): Promise<Notice[]> {
+    if (ref.kind === ROTATING_SECRET.kind) return noticesOfRotatingSecret(ref, object as RotatingSecret);
     if (ref.kind !== CONFIG_MAP.kind) return noticesOfSession(ref, object as BackupSession | RestoreSession);
     const [claim, key] = [records.claimOf(object), await keyring.key()];
     const isSealed = claim && key instanceof DigestKey && records.of(claim.source, key).includes(claim);
@@ -118,6 +122,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
         destinations.filter((each) => sameRef(secretOf(each), refTo(SECRET.kind, secret)))
           .map(({ name }) => DELIVER + name),
     }),
+    ...rotating.map((informer) => watch({ informer, keys: (each) => keysOfOrigin(informer.kind.kind, each) })),
     ...sessions.map((informer) =>
       watch({ informer, keys: (each) => each.status.phase === "Failed" ? keysOfOrigin(informer.kind.kind, each) : [] })
     ),

@@ -3,7 +3,7 @@ import { describe, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import { type Login, REGISTRY, type Registry, type RegistrySpec } from "../../api/resources/registry.ts";
 import type { Existing } from "../../model/owned_data.ts";
 import { isOwnedBy } from "../../model/ownership.ts";
-import { asReported, invalidSpec, statusChange } from "../../model/status.ts";
+import { asReported, invalidSpec, PHASES, statusChange } from "../../model/status.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { ProbeState } from "../../runtime/reconciler.ts";
 import { blocked, type Change, type Condition, noted, pending, type Result } from "../../runtime/result.ts";
@@ -36,8 +36,6 @@ interface ValidRegistry extends Summary {
   /** The Registry's unwanted pull Secrets: under an earlier name, or from when it had credentials. */
   former: KubeObject[];
 }
-
-const PHASES = { Current: "Ready", Pending: "Pending", Blocked: "Blocked" };
 
 export function decide(observed: Observed, now: number): Result {
   if (observed.is === "gone") return decideGone(observed.ref, observed.made);

@@ -6,12 +6,12 @@ import type { Followed } from "../../model/workload/follow.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import { entryFor } from "./entry.ts";
 import type { Sources } from "./sources.ts";
-import { type Dependency, isPromoted, type PolicyBinding, SHORTEST_PATIENCE } from "./state.ts";
+import { isPromoted, type Origin, type PolicyBinding, SHORTEST_PATIENCE } from "./state.ts";
 import type { Waits } from "./waits.ts";
 
 interface Subject {
   consumer: Consumer;
-  followed: (Followed & Pick<Dependency, "rotation" | "shield">)[];
+  followed: (Followed & { origins: Origin[] })[];
   waits: Waits;
   restart: Baseline["restart"];
   now: number;
@@ -30,11 +30,15 @@ export function withSealedSlots(baseline: Baseline | undefined, consumer: Ref, k
 }
 
 /** A policy as it applies while a rotation is promoted or rolled back. */
-function inRotation(policy: RolloutPolicy, { rotation, shield }: Subject["followed"][number]): RolloutPolicy {
-  // The last good value has had its soak, so this one only has to outlast a crash at start-up.
-  if (shield?.phase === "rejected") return { ...policy, soak: Math.min(policy.soak, SHORTEST_PATIENCE), hold: false };
+function inRotation(policy: RolloutPolicy, { root = "", rotation, shield }: Origin, sources: Sources): RolloutPolicy {
+  if (shield?.phase === "rejected") {
+    // The restart would bring the held value of a template's other input along.
+    const hold = policy.hold && policy.root !== root && sources.lineage.between(policy.ref, refOf(root)).length === 0;
+    // The last good value has had its soak, so this one only has to outlast a crash at start-up.
+    return { ...policy, soak: Math.min(policy.soak, SHORTEST_PATIENCE), hold };
+  }
   if (!isPromoted(rotation)) return policy;
-  const isOverridden = rotation?.promoted?.pastHold && policy.key === policy.root;
+  const isOverridden = rotation?.promoted?.pastHold && policy.key === root;
   return { ...policy, batch: undefined, soaks: false, hold: policy.hold && !isOverridden };
 }
 
@@ -53,21 +57,23 @@ export async function bindingsOf(subject: Subject, sources: Sources, key: Digest
     return binding;
   };
 
-  for (const each of followed.filter(({ muted }) => !muted)) {
-    const { id } = each;
+  for (const { id, keys, origins } of followed.filter(({ muted }) => !muted)) {
     const ref = refIn(consumer.ref.namespace, id);
-    for (const policy of sources.policies(ref).map((policy) => inRotation(policy, each))) {
+    for (const declared of sources.policies(ref, keys)) {
+      const policy = origins.reduce((policy, origin) => inRotation(policy, origin, sources), declared);
       const latest = { ref: policy.ref, object: sources.lineage.find(policy.ref) ?? policy.object };
       const lags = await sources.lags(ref, policy.ref);
-      const lag = lags && sources.isCutOff(ref, policy.ref) ? 0 : waits.forCopyOf(latest, lags);
+      const lag = lags && await sources.isCutOff(ref, policy.ref) ? 0 : waits.forCopyOf(latest, lags);
       // A tenant can forge a copy's annotations but not the source's value, so such a copy is left out of the stages.
       const givenUp = lag === 0;
       if (givenUp && !isOnHold(policy) && (await sources.read(ref))?.content.edited) continue;
       const binding = bindings.get(policy.key) ?? await bind(policy);
-      binding.via.push(id);
+      if (!binding.via.includes(id)) binding.via.push(id);
       binding.copyLag = Math.max(binding.copyLag, lag ?? 0);
       if (givenUp) binding.staleCopy = ref;
-      if (each.shield?.keepsRejected) Object.assign(binding, { keepsRejected: true, soaks: false, batch: undefined });
+      if (origins.some(({ shield }) => shield?.keepsRejected)) {
+        Object.assign(binding, { keepsRejected: true, soaks: false, batch: undefined });
+      }
     }
   }
 

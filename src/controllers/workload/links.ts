@@ -5,15 +5,18 @@ import { formatDuration } from "../../api/duration.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
+import { VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
 import type { Id } from "../../model/workload/consumer.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import { blocked, CURRENT, type ObjectCondition, pending, type UnprovenPod } from "../../runtime/result.ts";
 import { named } from "./baseline.ts";
 import { holdsOther, isStray } from "./proof.ts";
 import { changesAny, hasProved } from "../../model/rotation/records.ts";
+import { isBarred } from "./shield.ts";
 import {
   type Dependency,
   dueFor,
+  inTermsOf,
   policiesFor,
   policyOnHold,
   SHORTEST_PATIENCE,
@@ -34,8 +37,6 @@ export type Link = Omit<ObjectCondition, "object" | "source"> & {
   hasRelapsed?: boolean;
 };
 
-export const VALUE_UNPROVEN = "ValueUnproven";
-
 export function linkTo(dependency: Dependency, state: WorkloadState, now: number): Link {
   const entry = state.drift.present[dependency.id] ?? { digest: null };
   const { unproven, unaware, stale } = dependency;
@@ -54,15 +55,20 @@ export function linkTo(dependency: Dependency, state: WorkloadState, now: number
 }
 
 /** Its copy has yet to get the new value, in its turn. */
-function awaitingCopy({ id, shield }: Dependency, state: WorkloadState, now: number): Link | undefined {
+function awaitingCopy({ id, root, shield }: Dependency, state: WorkloadState, now: number): Link | undefined {
   if (shield?.release === undefined) return undefined;
   const policies = policiesFor(state, [id]);
-  const [policy, source] = [policies.find(isOnHold), policies.at(-1)];
+  const [policy, source] = [policies.find(isOnHold), policies.findLast((each) => each.root === root)];
   const since = source?.object.writtenAt;
   if (policy) return held(policy, since);
-  if (shield.missing.length > 0 && !state.consumer.rules.skip) {
-    const message = `${describe(state.consumer.ref)} needs the key ${listSome(shield.missing)}, which the new ` +
-      `${named(id)} lacks, so the rotation stops; put the key back, or stop reading it`;
+  if (isBarred(shield) && !state.consumer.rules.skip) {
+    const { reason, message: why } = shield.unrenderable ?? {};
+    const message = reason
+      ? `${describe(state.consumer.ref)} needs ${
+        named(id)
+      }, whose template fails on the new value, so the rotation stops. ${why}`
+      : `${describe(state.consumer.ref)} needs the key ${listSome(shield.missing)}, which the new ` +
+        `${named(id)} lacks, so the rotation stops; put the key back, or stop reading it`;
     return { ...blocked("MissingKey", message), warn: source?.ref, stalledSince: (since ?? 0) * 1000 };
   }
   const due = dueFor(state);
@@ -196,11 +202,12 @@ function relapsed({ soak }: Dependency, entry: BaselineEntry, state: WorkloadSta
 
 /** No pod is known to hold other values, and its health is not put down to these. */
 function settled(dependency: Dependency, entry: BaselineEntry, state: WorkloadState): Link {
-  const { id, rotation, unproven, shield } = dependency;
+  const { id, rotation, unproven, shield, through } = dependency;
   const { condition, consumer: { workload } } = state;
-  const isNew = entry.changed ||
-    (rotation && (entry.since ?? 0) >= rotation.writtenAt && changesAny(rotation, entry.keys));
-  if (condition.state !== "Current" && isNew && shield?.phase !== "rejected" && !hasProved(dependency, entry)) {
+  const read = inTermsOf(dependency, entry);
+  const hasMoved = rotation && (entry.since ?? 0) >= rotation.writtenAt && changesAny(rotation, read.keys);
+  const isNew = rotation?.cause !== "input" && (hasMoved || (entry.changed && !through));
+  if (condition.state !== "Current" && isNew && shield?.phase !== "rejected" && !hasProved(dependency, read)) {
     const message = `No consumer has been healthy on the new ${named(id)}, so it may be wrong. ${condition.message}`;
     if (!rotation?.unproven || condition.state !== "Blocked") return pending(VALUE_UNPROVEN, message);
     const stalledSince = rotation.ended ? undefined : Date.parse(rotation.began);

@@ -40,7 +40,8 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const key = baseline?.restart?.holding && await keyring.key();
     const restart = key instanceof DigestKey ? withSealedSlots(baseline, ref, key)?.restart : undefined;
     const ids = new Set([...followed.map(({ id }) => id), ...Object.keys(baseline?.objects ?? {})]);
-    const roots = [...ids].flatMap((id) => sources.lineage.chain(refIn(ref.namespace, id)).slice(-1));
+    const roots = [...ids].flatMap((id) => sources.lineage.branches(refIn(ref.namespace, id)))
+      .flatMap(({ chain }) => chain.slice(-1));
     const slots = Object.keys(!consumer.rules.skip && restart?.holding && restart.sources || {});
     return { followed, roots: roots.map(({ ref }) => keyOf(ref)), slots };
   }

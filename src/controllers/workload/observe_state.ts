@@ -3,8 +3,8 @@ import { mayHoldValues, type Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { DigestKey } from "../../model/keyring.ts";
-import type { Link } from "../../model/lineage.ts";
-import { awaitsRepair } from "../../model/mirror/repair.ts";
+import { awaitsRepair } from "../../model/repair.ts";
+import { VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { DEFAULT_SOAK, nearestSetting } from "../../model/workload/rollout_policy.ts";
@@ -16,12 +16,11 @@ import { Consumers } from "./consumers.ts";
 import type { Input } from "./entry.ts";
 import { withEviction } from "./eviction.ts";
 import { DEFAULT_TIMEOUT, type Health, inspect } from "./inspect.ts";
-import { VALUE_UNPROVEN } from "./links.ts";
 import { NodeObserver } from "./observe_nodes.ts";
+import { type ChainedOrigin, originsOf } from "./origins.ts";
 import { Pods } from "./pods.ts";
 import { holdsOther, isProven, readingOtherwise } from "./proof.ts";
 import { type Records, recordsOf } from "../../model/rotation/records.ts";
-import { shieldOf } from "./shield.ts";
 import { Sources } from "./sources.ts";
 import type { Dependency, WorkloadState } from "./state.ts";
 import { withUndone } from "./undone.ts";
@@ -39,7 +38,7 @@ const SCALED_AWAY: Health = {
   suspectsValue: true,
 };
 
-type ChainedInput = Input & Pick<Dependency, "lags" | "isCutOff" | "shield" | "stale"> & { chain: Link[] };
+type ChainedInput = Input & Pick<Dependency, "stale"> & { origins: ChainedOrigin[] };
 
 /** Reads one consumer's state from the caches. Digests are computed here, where a pass over thousands can yield. */
 export class StateObserver {
@@ -106,8 +105,8 @@ export class StateObserver {
     };
     let drift = driftOf();
     for (const input of inputs.filter(({ id }) => drift.changed.includes(id) && stored?.objects[id])) {
-      const { id, existing, shield } = input;
-      input.awaitsRepair = shield?.awaitsRollback ||
+      const { id, existing, origins } = input;
+      input.awaitsRepair = origins.some(({ shield }) => shield?.awaitsRollback) ||
         (existing && await awaitsRepair(this.context, refIn(ref.namespace, id), existing.content));
     }
     // No pod should start on values that keywake is about to overwrite, so such a copy counts as absent.
@@ -134,17 +133,14 @@ export class StateObserver {
   }
 
   async #read(consumer: Consumer, followed: Followed, key: DigestKey, view: View) {
-    const { sources, records } = this;
-    const ref = refIn(consumer.ref.namespace, followed.id);
-    const existing = await sources.read(ref, view.leads);
-    const chain = sources.lineage.chain(ref);
-    const root = chain.at(-1);
-    const rotations = root ? records.of(keyOf(root.ref), key) : [];
-    const rotation = root && rotations[0] && records.bringing(root.ref, await sources.content(root), key);
-    const lags = root !== undefined && rotation !== undefined && !rotation.ended && await sources.lags(ref, root.ref);
-    const isCutOff = lags && sources.isCutOff(ref, root.ref);
-    const shield = await shieldOf(this.context, consumer, followed, chain, existing?.content);
-    return { existing, chain, rotations, rotation, lags, isCutOff, shield };
+    const existing = await this.sources.read(refIn(consumer.ref.namespace, followed.id), view.leads);
+    const origins = await originsOf(this.context, this.sources, key, {
+      consumer,
+      followed,
+      content: existing?.content,
+    });
+    const [{ rotations, rotation }] = origins;
+    return { existing, origins, rotations, rotation };
   }
 
   /** Holds the pods against the baseline, and inspects the workload. */
@@ -156,20 +152,19 @@ export class StateObserver {
     const all = workload && this.pods.running(ref, undefined)?.map(({ pod }) => pod);
     const pods = all?.filter(({ leaving }) => !leaving);
     const followed = inputs.filter(({ muted }) => !muted);
-    const dependencies = followed.map(({ existing: _, chain, ...input }): Dependency => {
+    const dependencies = followed.flatMap(({ existing: _, origins, ...input }): Dependency[] => {
       const entry = drift.present[input.id];
-      const root = chain.at(-1);
-      return {
+      const shared = {
         ...input,
-        root: root && keyOf(root.ref),
         unproven: all?.filter((pod) => mayHoldValues(pod) && entry?.digest && !isProven(pod, entry, input)) ?? [],
         unaware: all && input.read ? readingOtherwise(consumer, input.id, all) : [],
-        soak: nearestSetting(chain, "rollout-soak") ?? DEFAULT_SOAK,
+        soak: nearestSetting(linksOf(origins), "rollout-soak") ?? DEFAULT_SOAK,
       };
+      return origins.map(({ chain: _, ...origin }) => ({ ...shared, ...origin }));
     });
 
     const blamed = followed.filter(({ id }) => restart?.objects?.includes(id) ?? true);
-    const timeouts = blamed.flatMap(({ chain }) => nearestSetting(chain, "rollout-timeout") ?? []);
+    const timeouts = blamed.flatMap(({ origins }) => nearestSetting(linksOf(origins), "rollout-timeout") ?? []);
     const timeout = timeouts.length > 0 ? Math.min(...timeouts) : undefined;
     const restartedAt = Date.parse(restart?.at ?? "") || undefined;
     // Its health is that of the values that it was last moved to, whatever has changed since.
@@ -218,8 +213,10 @@ export class StateObserver {
   }
 }
 
-function isRotating({ rotation }: Input): boolean {
-  return rotation !== undefined && !rotation.ended;
+const linksOf = (origins: ChainedOrigin[]) => origins.flatMap(({ chain }) => chain);
+
+function isRotating({ origins }: ChainedInput): boolean {
+  return origins.some(({ rotation }) => rotation !== undefined && !rotation.ended);
 }
 
 function isSettling({ pods: { total, updated, available } }: Workload, pods: Pod[], now: number): boolean {

@@ -1,15 +1,15 @@
 // What staged copies mean for one consumer of one object.
+import { sameRef } from "../../api/ref.ts";
 import type { Link } from "../../model/lineage.ts";
-import { planSync } from "../../model/mirror/sync.ts";
-import { syncChange } from "../../model/mirror/sync_change.ts";
-import { stagedCopyAt } from "../../model/staging/copies.ts";
-import type { StagedCopy } from "../../model/staging/offer.ts";
+import { awaitsTurn, type Share, type StagedCopy } from "../../model/staging/staged_copy.ts";
 import { type Stage, stagingOf } from "../../model/staging/staging.ts";
-import { type Consumer, idOf } from "../../model/workload/consumer.ts";
+import { stagedCopyAt } from "../../model/staging/supply.ts";
+import { isOffer } from "../../model/step.ts";
+import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
-import type { Change } from "../../runtime/result.ts";
+import type { Change, Condition } from "../../runtime/result.ts";
 
 export interface Shield {
   phase: Stage["phase"];
@@ -25,44 +25,54 @@ export interface Shield {
   release?: Change;
   /** The keys that its pods need, and that the new value lacks. */
   missing: string[];
+  /** Why a template on the way makes nothing of the new value. */
+  unrenderable?: Condition;
 }
 
-/** `undefined` unless the object is a staged source, or a copy that follows one. */
+/** `undefined` unless `root` is a staged source, and the followed object is that or follows it. */
 export async function shieldOf(
   caches: Caches,
   consumer: Consumer,
-  { keys, required, muted }: Followed,
-  chain: Link[],
-  content: Fingerprint | undefined,
+  { id, keys, required, muted }: Followed,
+  root: Link,
+  content: Fingerprint,
 ): Promise<Shield | undefined> {
-  const [root, staging] = [chain.at(-1), stagingOf(caches)];
-  if (!root || !content || !staging?.find(root.ref)) return undefined;
-  const copy = await stagedCopyAt(caches, chain);
-  if (chain.length > 1 && copy === undefined) return undefined;
-  const { phase, lastGood } = copy?.stage ?? await staging.stageOf(root);
+  const [ref, staging] = [refIn(consumer.ref.namespace, id), stagingOf(caches)];
+  if (!staging?.find(root.ref)) return undefined;
+  const copy = await stagedCopyAt(caches, ref);
+  const share = copy?.shareIn(root.ref);
+  if (!share && !sameRef(ref, root.ref)) return undefined;
+  const { phase, lastGood } = share?.stage ?? await staging.stageOf(root);
   const differs = (other: Fingerprint | undefined) =>
     other === undefined || (keys ?? [...content.entries.keys(), ...other.entries.keys()])
       .some((key) => !sameEntry(content.entries.get(key), other.entries.get(key)));
-  const isExposed = phase !== "open" && differs(copy ? copy.contentOn("lastGood") : lastGood?.content);
+  const [fresh, good] = share
+    ? [copy?.contentOn(share, "new"), copy?.contentOn(share, "lastGood")]
+    : [content, lastGood?.content];
+  const isBroken = share !== undefined && !isOffer(share.offers.lastGood ?? share.offers.new);
+  const isExposed = phase !== "open" && !isBroken && differs(good);
   const isRejected = phase === "rejected" && isExposed;
-  const next = copy?.awaitsTurn && consumer.workload && !muted ? copy.contentOn("new") : undefined;
-  const awaited = next && differs(next) ? next : undefined;
+  const isAwaited = share && awaitsTurn(share) && consumer.workload && !muted && !isBroken && differs(fresh);
   return {
     phase,
     isExposed,
-    keepsRejected: isRejected && copy?.side !== "lastGood",
-    awaitsRollback: isRejected && copy?.side === "lastGood",
-    releasedFor: copy?.releasedFor,
-    release: copy && awaited && releaseOf(copy, consumer),
-    missing: required.filter((key) => awaited && content.entries.has(key) && !awaited.entries.has(key)),
+    keepsRejected: isRejected && share?.side !== "lastGood",
+    awaitsRollback: isRejected && share?.side === "lastGood",
+    releasedFor: share?.releasedFor,
+    release: copy && isAwaited ? releaseOf(copy, share, consumer) : undefined,
+    missing: required.filter((key) => isAwaited && fresh && content.entries.has(key) && !fresh.entries.has(key)),
+    unrenderable: isAwaited && !isOffer(share.offers.new) ? share.offers.new : undefined,
   };
 }
 
-function releaseOf(copy: StagedCopy, consumer: Consumer): Change | undefined {
-  const { ref, task, existing } = copy.step;
-  const sync = { ...task, ...copy.release(idOf(consumer.ref)), existing };
-  const { edit } = planSync(ref, sync);
-  const change = edit && syncChange(ref, sync, edit);
-  return change &&
-    { ...change, detail: `${change.detail}; it is the turn of ${consumer.ref.kind} ${consumer.ref.name}` };
+/** Whether the new value cannot work for the consumer, so that its turn must not come. */
+export function isBarred(shield: Shield | undefined): boolean {
+  return Boolean(shield?.missing.length || shield?.unrenderable);
+}
+
+function releaseOf(copy: StagedCopy, share: Share, { ref }: Consumer): Change | undefined {
+  const offer = copy.release(share, idOf(ref));
+  const edit = offer && copy.step.plan(offer).edit;
+  const change = edit && copy.step.change(offer, edit);
+  return change && { ...change, detail: `${change.detail}; it is the turn of ${ref.kind} ${ref.name}` };
 }

@@ -1,13 +1,20 @@
 import { DATA_KINDS, dataKindNamed } from "../../api/kinds/core.ts";
 import { type KubeObject, secondOf } from "../../api/object.ts";
-import { type Ref, refTo, sameRef } from "../../api/ref.ts";
-import { isLost, type Lineage, lineageOf, type Link, upstreamOf } from "../../model/lineage.ts";
-import { isFrozen } from "../../model/mirror/repair.ts";
-import { lagsIn } from "../../model/staging/copies.ts";
-import { isLastGood } from "../../model/staging/last_good.ts";
+import { type Ref, refTo } from "../../api/ref.ts";
+import { isCutOff, lagsBehind } from "../../model/following.ts";
+import {
+  isLost,
+  type Lineage,
+  lineageOf,
+  type Link,
+  recordedSources,
+  templatedOf,
+  upstreamOf,
+} from "../../model/lineage.ts";
+import { isReserved } from "../../model/reserved.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import { type Followed, followedBy } from "../../model/workload/follow.ts";
-import { policiesOn, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
+import { batchOf, policiesOn, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Context } from "../../runtime/reconciler.ts";
@@ -66,36 +73,37 @@ export class Sources {
     const annotationsOf = (id: string) => this.lineage.find(refIn(namespace, id))?.metadata.annotations;
     const ids = () =>
       this.informers.flatMap(({ kind, store }) =>
-        store.within(namespace).filter((each) => !isLastGood(each)).map((each) => idOf(refTo(kind.kind, each)))
+        store.within(namespace).filter((each) => !isReserved(each)).map((each) => idOf(refTo(kind.kind, each)))
       );
     const followed = followedBy(consumer, { annotationsOf, ids }, this.caches.settings.compat.has("reloader"));
     // Over the limit, deleted objects that a pattern once matched are dropped first.
     return followed.length <= MOST_FOLLOWED ? followed : followed.filter(({ id, read }) => read || annotationsOf(id));
   }
 
-  policies(ref: Ref): RolloutPolicy[] {
-    const chain = this.lineage.chain(ref).map((link) => ({ ...link, lostSource: this.#lostSourceOf(link) }));
-    return policiesOn(chain, this.caches.settings.defaultRolloutBatch);
+  /** Those of an object's own chain, and of each input of a template that one of these keys comes from. */
+  policies(ref: Ref, keys?: string[]): RolloutPolicy[] {
+    const chains = this.lineage.branches(ref, keys).filter(({ keys }, at) => at === 0 || keys?.length !== 0)
+      .map(({ chain }) => chain.map((link) => ({ ...link, lostSource: this.#lostSourceOf(link) })));
+    const hasBatch = chains.flat().some(({ object }) => batchOf(object) !== undefined);
+    const isMade = (chain: Link[]) => chain.slice(-1).some(({ object }) => templatedOf(object));
+    const { defaultRolloutBatch } = this.caches.settings;
+    return chains.flatMap((chain) => policiesOn(chain, hasBatch || isMade(chain) ? undefined : defaultRolloutBatch));
   }
 
-  /** Whether `copy` lacks the value of `source`, which is further up its chain, and is not held back from it. */
-  async lags(copy: Ref, source: Ref): Promise<boolean> {
-    const chain = this.lineage.chain(copy);
-    const at = chain.findIndex(({ ref }) => sameRef(ref, source));
-    return at !== 0 && await lagsIn(this.caches, chain, at < 0 ? undefined : at + 1);
+  /** Whether an object lacks the value of `source`, which it comes from, and is not held back from it. */
+  lags(ref: Ref, source: Ref): Promise<boolean> {
+    return lagsBehind(this.caches, ref, source);
   }
 
-  /** Whether the value of `source` cannot reach `copy`, so that there is no use in waiting for it. */
-  isCutOff(copy: Ref, source: Ref): boolean {
-    const chain = this.lineage.chain(copy);
-    const below = chain.slice(0, chain.findIndex(({ ref }) => sameRef(ref, source)));
-    return below.some(({ ref }) => isFrozen(this.caches, ref));
+  isCutOff(ref: Ref, source: Ref): Promise<boolean> {
+    return isCutOff(this.caches, ref, source);
   }
 
-  #lostSourceOf({ ref: { kind }, object }: Link): Ref | undefined {
-    const upstream = upstreamOf(object);
-    if (upstream === undefined) return undefined;
-    const source = { kind, namespace: upstream.namespace, name: upstream.name };
-    return this.lineage.inScope(source) && isLost(upstream, this.lineage.find(source)) ? source : undefined;
+  #lostSourceOf(link: Link): Ref | undefined {
+    const upstream = upstreamOf(link.object);
+    return recordedSources(link).find((source) => {
+      const found = this.lineage.find(source);
+      return this.lineage.inScope(source) && (upstream ? isLost(upstream, found) : found === undefined);
+    });
   }
 }

@@ -1,3 +1,4 @@
+import type { BaselineEntry } from "../../api/annotations/restart.ts";
 import type { Rotation } from "../../api/annotations/rotation.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import { describe } from "../../api/ref.ts";
@@ -21,20 +22,26 @@ export interface PolicyBinding extends RolloutPolicy {
   isClosed?: boolean;
 }
 
-/** One followed object, with what the pods and the records of its first source say about it. */
-export interface Dependency extends Followed {
-  /** Its first source, as `keyOf` gives it. Absent while the object does not exist. */
+/** One first source of a followed object, with what its records say. */
+export interface Origin {
+  /** As `keyOf` gives it. Absent while the object does not exist. */
   root?: string;
-  /** That source's recorded rotations, newest first, and the one that brought its present content. */
+  /** It feeds the object through a template. `keys` are its own that the followed ones come from; absent for all. */
+  through?: { keys?: string[] };
+  /** Its recorded rotations, newest first, and the one that brought its present content. */
   rotations: Rotation[];
   rotation?: Rotation;
-  /** It is someone's edit of a copy, which keywake is about to write over. */
-  awaitsRepair?: boolean;
-  /** It has yet to get the content of that rotation. */
+  /** The object has yet to get the content of that rotation. */
   lags: boolean;
   /** It will not get it until a person acts, as when its pull is refused. */
   isCutOff?: boolean;
   shield?: Shield;
+}
+
+/** One followed object and one of its first sources, with what the pods say. Only templates give an object several. */
+export interface Dependency extends Followed, Origin {
+  /** It is someone's edit of a copy, which keywake is about to write over. */
+  awaitsRepair?: boolean;
   /** The pods that run or are terminating, and are not proven to have started on its present values. */
   unproven: Pod[];
   /** The pods that run, and are from a template that named other keys of it, or not it at all. */
@@ -75,6 +82,11 @@ export interface WorkloadState {
   eviction?: { pod: Pod; ids: Id[] };
   /** What keeps the rest of its old pods from being evicted. */
   heldBy?: PolicyBinding;
+}
+
+/** A baseline's entry with the keys that the origin's records speak of. */
+export function inTermsOf({ through }: Origin, entry: BaselineEntry): BaselineEntry {
+  return through ? { ...entry, keys: through.keys } : entry;
 }
 
 /** The policies that govern a restart for these objects. */

@@ -2,9 +2,12 @@ import { CLAIM } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refTo } from "../../api/ref.ts";
+import { targetOf } from "../../api/resources/secret_template.ts";
 import type { Keyring } from "../../model/keyring.ts";
+import { recordedSources } from "../../model/lineage.ts";
 import { sourceKeptBy } from "../../model/staging/last_good.ts";
 import { asksForStaging, stagingOf } from "../../model/staging/staging.ts";
+import { templatesOf } from "../../model/template/templates.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
 import { readStaging } from "../../model/workload/rollout_policy.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
@@ -16,6 +19,7 @@ import { rotationKey } from "./rotation/standing.ts";
 /** A rotation's key is woken by its source and its record. Of its consumers it learns through their summaries. */
 export function watchesOf(context: Context, observer: StateObserver, members: Members, keyring: Keyring): Watch[] {
   const { consumers, sources, pods, records } = observer;
+  const templates = templatesOf(context);
   const anyOptedIn = () => consumers.optedIn.size > 0;
 
   function keysOf(found: Consumer[]): string[] {
@@ -30,7 +34,9 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     const hasPolicy = problems.length > 0 || Object.keys(values).length > 0;
     // A source that is created again releases the restarts that its copies held while it was gone.
     const mayGovern = hasPolicy || context.settings.defaultRolloutBatch !== undefined || sources.wasJustCreated(object);
-    const reached = mayGovern && anyOptedIn() ? sources.lineage.withCopies(ref) : [ref];
+    // Those further down may be waiting for this link, though their own values will stay the same.
+    const isLink = recordedSources({ ref, object }).length > 0 || Boolean(templates?.reading(ref).length);
+    const reached = (mayGovern || isLink) && anyOptedIn() ? sources.lineage.withDerived(ref) : [ref];
     const key = keyOf(ref);
     const rotates = records.objectsOf(key).length > 0 || asksForStaging(object) ||
       (anyOptedIn() && sources.lineage.chain(ref).length === 1 && members.treeOf(key).readers.size > 0);
@@ -78,6 +84,17 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
         informer,
         keys: (object) => keysForData(refTo(informer.kind.kind, object), object),
         reporters: (object) => stagesOf(refTo(informer.kind.kind, object)),
+      })
+    ),
+    ...[templates ?? []].flat().map(({ informer }) =>
+      watch({
+        informer,
+        keys(template) {
+          const target = anyOptedIn() ? targetOf(template) : undefined;
+          return keysOf(
+            (target ? sources.lineage.withDerived(target) : []).flatMap((data) => consumers.readersOf(data)),
+          );
+        },
       })
     ),
     watch({

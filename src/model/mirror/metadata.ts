@@ -2,7 +2,7 @@ import { MIRROR_LABEL, type Mirrored, MIRRORED_ANNOTATION } from "../../api/anno
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import { NO_STRINGS, type StringMap } from "../../api/object.ts";
 import { namespacedName, type Ref } from "../../api/ref.ts";
-import type { ManagedMetadata, MapPatch } from "../owned_data.ts";
+import { type ManagedMetadata, type MapPatch, removing, sortedKeys } from "../owned_data.ts";
 import type { Sync } from "./assign.ts";
 import type { MirrorObject } from "./policy.ts";
 import { replicatedKeys } from "./replicator.ts";
@@ -100,13 +100,4 @@ export function releasedMetadata({ policy: { record } }: MirrorObject, carried: 
     labels: removing([MIRROR_LABEL, ...carried && record?.labels || []]),
     annotations: removing([MIRRORED_ANNOTATION, ...foreign, ...carried && record?.annotations || []]),
   };
-}
-
-function removing(keys: readonly string[] = []): MapPatch {
-  return keys.length === 0 ? NO_STRINGS : Object.fromEntries(keys.map((key) => [key, null]));
-}
-
-function sortedKeys(map: StringMap): string[] | undefined {
-  const keys = Object.keys(map).sort();
-  return keys.length > 0 ? keys : undefined;
 }

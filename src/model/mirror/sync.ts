@@ -1,35 +1,17 @@
 import { PREFIX } from "../../api/annotations/field.ts";
-import { RELEASED } from "../../api/annotations/staging.ts";
 import { describe, type Ref } from "../../api/ref.ts";
+import { RESERVED_TYPES } from "../../api/resources/target.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import { blocked, type Condition, noted } from "../../runtime/result.ts";
 import { type Edit, type Existing, planEdit } from "../owned_data.ts";
-import { isLastGood, isReservedName } from "../staging/last_good.ts";
+import { isReservedName } from "../reserved.ts";
+import { keysLackingFor } from "../secret_types.ts";
+import { isLastGood } from "../staging/last_good.ts";
+import { applyMark, type Offer } from "../step.ts";
 import type { Sync } from "./assign.ts";
 import { desiredMetadata } from "./metadata.ts";
 import { lostRecord, type MirrorObject } from "./policy.ts";
 import { replicatedKeys } from "./replicator.ts";
-
-/** These Secret types are an identity in the cluster, or another tool's private state. */
-const NEVER_MIRRORED = /^(kubernetes\.io\/service-account-token$|bootstrap\.kubernetes\.io\/token$|helm\.sh\/)/;
-
-/** For each Secret type, the sets of data keys of which the API server requires one. */
-const REQUIRED_KEYS = new Map([
-  ["kubernetes.io/tls", [["tls.crt", "tls.key"]]],
-  ["kubernetes.io/dockerconfigjson", [[".dockerconfigjson"]]],
-  ["kubernetes.io/dockercfg", [[".dockercfg"]]],
-  ["kubernetes.io/ssh-auth", [["ssh-privatekey"]]],
-  ["kubernetes.io/basic-auth", [["username"], ["password"]]],
-]);
-
-/** What a target is to be synced from. */
-export interface Offer {
-  offered: Fingerprint;
-  /** The objects that have those values between them. Without staging, that is the target's source alone. */
-  holders: Existing[];
-  /** The annotation for a staged copy whose turn has come. */
-  mark?: string;
-}
 
 /** What the two ends of a sync hold. */
 export interface SyncContents extends Pick<Offer, "offered" | "mark"> {
@@ -37,7 +19,7 @@ export interface SyncContents extends Pick<Offer, "offered" | "mark"> {
 }
 
 function typeRefusal(ref: Ref, { type = "" }: Fingerprint): Condition | undefined {
-  if (!NEVER_MIRRORED.test(type)) return undefined;
+  if (!RESERVED_TYPES.test(type)) return undefined;
   const message = `${describe(ref)} has the type ${type}, which is never mirrored; remove its mirroring annotations`;
   return blocked("TypeNotMirrored", message);
 }
@@ -62,10 +44,6 @@ export function ownedKeys({ object, policy }: MirrorObject): Set<string> | undef
   return recorded || replicated ? new Set([...recorded ?? [], ...replicated ?? []]) : undefined;
 }
 
-export function changesData(edit: Edit | undefined): boolean {
-  return edit !== undefined && (edit.action !== "update" || edit.set.length + edit.unset.length > 0);
-}
-
 /** Compares what a target holds with what its source offers. A condition says why they will still differ. */
 export function planSync(ref: Ref, sync: Sync & SyncContents): { edit?: Edit; condition?: Condition } {
   const { source, role, dialect, offered, existing } = sync;
@@ -79,16 +57,12 @@ export function planSync(ref: Ref, sync: Sync & SyncContents): { edit?: Edit; co
 
   const { keys } = source.policy.copies;
   const entries = keys ? new Map([...offered.entries].filter(([key]) => keys.matches(key))) : offered.entries;
-  const fitsType = REQUIRED_KEYS.get(offered.type ?? "")?.some((set) => set.every((key) => entries.has(key))) ?? true;
-  const type = fitsType ? offered.type : "Opaque";
+  const type = keysLackingFor(offered.type, entries).length === 0 ? offered.type : "Opaque";
   const owned = existing && ownedKeys(existing);
   const merges = role === "pull" ? dialect !== "reflector" : dialect === "replicator" || owned !== undefined;
   const hasData = entries.entries().every(([key, entry]) => sameEntry(entry, existing?.content.entries.get(key)));
   const metadata = desiredMetadata(ref, sync, existing, merges ? [...entries.keys()].sort() : undefined, hasData);
-  // A mark outlasts its rotation until the next write of data, so that taking it off costs no request.
-  if (sync.mark !== undefined || (existing && RELEASED in existing.object.metadata.annotations && !hasData)) {
-    metadata.annotations[RELEASED] = sync.mark ?? null;
-  }
+  applyMark(metadata.annotations, sync.mark, existing?.object, hasData);
   // A copy that was wholly keywake's until now holds no one else's data keys. One that lost its record might.
   const shared = merges && existing &&
     (owned || role === "pull" || existing.policy.unnamedCopy || lostRecord(existing));

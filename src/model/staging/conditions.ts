@@ -6,7 +6,7 @@ import { commonSpan, formatMinute, type Window } from "../../api/window.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import { readStaging } from "../workload/rollout_policy.ts";
 import { lastGoodRef } from "./last_good.ts";
-import type { StagedCopy } from "./offer.ts";
+import type { StagedCopy } from "./staged_copy.ts";
 import type { Stage } from "./staging.ts";
 
 export const ROLLING_BACK = "RollingBack";
@@ -14,6 +14,7 @@ export const ROLLED_BACK = "RolledBack";
 export const ROLLBACK_FAILED = "RollbackFailed";
 export const ROLLBACK_STALLED = "RollbackStalled";
 export const OUTSIDE_WINDOW = "OutsideWindow";
+export const VALUE_UNPROVEN = "ValueUnproven";
 
 /** A timer for a window is set again after this long, since it may be months until that opens. */
 const LONGEST_SLEEP = 3600_000;
@@ -61,8 +62,10 @@ export function checkWindows(windows: Window[], whose: string, now: number): { c
 /** The condition of a copy that is not to have its source's value now. */
 export function heldCopy(copy: StagedCopy | "cutOff"): Condition | undefined {
   if (copy === "cutOff") return pending("Staged", "It stays as it is until the links above it sync again");
-  const { side, stage: { phase, source } } = copy;
-  if (side === "new") return undefined;
+  const held = copy.shares.filter(({ side }) => side !== "new");
+  const share = held.find(({ stage }) => stage.phase === "rejected") ?? held[0];
+  if (share === undefined) return undefined;
+  const { side, stage: { phase, source } } = share;
   const holds = side === "lastGood" ? "It holds the last good value" : "It stays as it is";
   return phase === "rejected"
     ? blocked(ROLLED_BACK, `${holds}, since the value of ${describe(source.ref)} was rolled back`)
@@ -83,7 +86,7 @@ export function heldSource(stage: Stage, now: number): { condition: Condition; w
     const { hold, "restart-window": window } = readStaging(object).values;
     if (hold) return { condition: blocked("Held", `Its staged copies are held; remove ${PREFIX}hold to release them`) };
     // No consumer is left that could say so.
-    if (stall?.reason === "ValueUnproven" && !stall.over) {
+    if (stall?.reason === VALUE_UNPROVEN && !stall.over) {
       return { condition: blocked(stall.reason, `Its value stopped at ${describeFault(stall)}`), warns: true };
     }
     const { closed, dueIn } = checkWindows(window ? [window] : [], describe(ref), now);

@@ -1,5 +1,4 @@
 // The object that keeps a staged source's last good value.
-import { createHash } from "node:crypto";
 import * as v from "valibot";
 import { LAST_GOOD, type LastGoodRecord, STAGING_FIELDS } from "../../api/annotations/staging.ts";
 import { SECRET } from "../../api/kinds/core.ts";
@@ -10,11 +9,10 @@ import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { DigestKey } from "../keyring.ts";
 import type { Link } from "../lineage.ts";
 import { type Edit, type Existing, planEdit } from "../owned_data.ts";
+import { reservedName } from "../reserved.ts";
 import { contentDigest } from "../rotation/records.ts";
 
-const NAME_PREFIX = "keywake-last-good-";
-/** A longer name of a source is cut, to stay within the API server's limit. */
-const LONGEST_STEM = 200;
+const NAME_PREFIX = reservedName("lastGood", "");
 
 /** A last good value whose seal holds. `content` has the source's type, and not its keeper's. */
 export interface LastGood extends Link, Existing {
@@ -22,20 +20,12 @@ export interface LastGood extends Link, Existing {
 }
 
 export function lastGoodRef({ kind, namespace, name }: Ref): Ref {
-  const stem = name.length <= LONGEST_STEM
-    ? name
-    : name.slice(0, LONGEST_STEM) + createHash("sha256").update(name).digest("hex").slice(0, 10);
-  return { kind, namespace, name: NAME_PREFIX + stem };
-}
-
-/** No copy gets such a name, or any namespace could take a source's keeper away from it. */
-export function isReservedName(name: string): boolean {
-  return name.startsWith(NAME_PREFIX);
+  return { kind, namespace, name: reservedName("lastGood", name) };
 }
 
 /** The source whose keeper has this object's name, if there can be one. */
 export function sourceKeptBy({ ref, object }: Link): Ref | undefined {
-  if (!isReservedName(ref.name)) return undefined;
+  if (!ref.name.startsWith(NAME_PREFIX)) return undefined;
   const source = { ...ref, name: lastGoodRecordOf(object)?.source ?? "" };
   return lastGoodRef(source).name === ref.name ? source : { ...ref, name: ref.name.slice(NAME_PREFIX.length) };
 }

@@ -1,17 +1,18 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import type { Rotation } from "../../api/annotations/rotation.ts";
-import { DATA_KINDS, dataKindNamed } from "../../api/kinds/core.ts";
+import { DATA_KINDS } from "../../api/kinds/core.ts";
 import { type KubeObject, NO_STRINGS } from "../../api/object.ts";
-import { keyOf, type Ref, refTo } from "../../api/ref.ts";
+import { keyOf, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { perObject } from "../../per_object.ts";
 import { type Fingerprint, sameEntries } from "../../runtime/cache/fingerprint.ts";
 import { type Caches, perCaches } from "../../runtime/reconciler.ts";
 import { DigestKey, Keyring } from "../keyring.ts";
-import { isStripped, lineageOf, type Link } from "../lineage.ts";
+import { isStripped, lineageOf, type Link, templatedOf } from "../lineage.ts";
 import { mirrorCacheOf } from "../mirror/cache.ts";
 import { declaredSource, hasIssue } from "../mirror/policy.ts";
 import { contentDigest, recordsOf } from "../rotation/records.ts";
+import { withContent } from "../step.ts";
 import { readStaging } from "../workload/rollout_policy.ts";
 import { isLastGood, type LastGood, lastGoodRef, openLastGood } from "./last_good.ts";
 
@@ -56,11 +57,22 @@ class Staging {
     this.keyring = new Keyring(caches);
   }
 
-  /** The source, if its copies are staged. Only the first source of a chain has rotations, and so only it can be. */
+  /** The source, if its copies are staged. A copy cannot be, nor a template's target that a staged source feeds. */
   find(ref: Ref): Link | undefined {
     const object = lineageOf(this.caches).find(ref);
-    if (object === undefined || !asksForStaging(object) || isLastGood(object)) return undefined;
-    return declaredSource(mirrorCacheOf(this.caches).read(ref.kind, object)) ? undefined : { ref, object };
+    if (object === undefined || !this.#asks({ ref, object })) return undefined;
+    return templatedOf(object) && this.above(ref) ? undefined : { ref, object };
+  }
+
+  /** The staged source that an object comes from, if any. */
+  above(ref: Ref): Ref | undefined {
+    const tops = lineageOf(this.caches).branches(ref).flatMap(({ chain }) => chain.slice(-1));
+    return tops.findLast((top) => !sameRef(top.ref, ref) && this.#asks(top))?.ref;
+  }
+
+  #asks({ ref, object }: Link): boolean {
+    return asksForStaging(object) && !isLastGood(object) &&
+      !declaredSource(mirrorCacheOf(this.caches).read(ref.kind, object));
   }
 
   /** Goes through every Secret and ConfigMap, so it is for rare events. */
@@ -81,7 +93,7 @@ class Staging {
 
   async stageOf(source: Link): Promise<Stage> {
     const { ref } = source;
-    const content = await this.#content(source);
+    const { content } = await withContent(this.caches, source);
     const key = await this.keyring.key();
     if (!(key instanceof DigestKey)) return { source: { ...source, content }, phase: "staged", rotations: [] };
     const kept = await this.#lastGoodOf(ref, key);
@@ -104,13 +116,10 @@ class Staging {
     if (object === undefined || !isLastGood(object)) return undefined;
     const opened = this.#opened(key);
     if (!opened.has(object)) {
-      opened.set(object, openLastGood({ ref, object }, await this.#content({ ref, object }), key));
+      const keeper = await withContent(this.caches, { ref, object });
+      opened.set(object, openLastGood(keeper, keeper.content, key));
     }
     return opened.get(object);
-  }
-
-  #content({ ref, object }: Link): Promise<Fingerprint> {
-    return this.caches.contents.fingerprint(dataKindNamed(ref.kind), object);
   }
 }
 

@@ -19,6 +19,20 @@ controllers:
     - {scope: served, group: cert-manager.io, resource: certificates, verbs: [get, list, watch]}
     - {scope: served, group: '', resource: secrets, verbs: [get, list, watch, patch]}
     - {scope: cluster, group: apiextensions.k8s.io, resource: customresourcedefinitions, verbs: [list, watch]}
+  template:
+    - {scope: served, group: keywake.dev, resource: secrettemplates, verbs: [get, list, watch]}
+    - {scope: served, group: keywake.dev, resource: secrettemplates/status, verbs: [patch]}
+    - {scope: served, group: '', resource: secrets, verbs: [get, list, watch, create, patch, delete]}
+    - {scope: served, group: '', resource: configmaps, verbs: [get, list, watch, create, patch, delete]}
+    - {scope: cluster, group: apiextensions.k8s.io, resource: customresourcedefinitions, verbs: [list, watch]}
+  rotating-secret:
+    - {scope: served, group: keywake.dev, resource: rotatingsecrets, verbs: [get, list, watch, patch]}
+    - {scope: served, group: keywake.dev, resource: rotatingsecrets/status, verbs: [patch]}
+    - {scope: served, group: '', resource: secrets, verbs: [get, list, watch, create, patch, delete]}
+    - {scope: served, group: '', resource: pods, verbs: [get, list, watch]}
+    - {scope: cluster, group: apiextensions.k8s.io, resource: customresourcedefinitions, verbs: [list, watch]}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {rotationHooks: true}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create, delete], when: {rotationHooks: true}}
   workload:
     - {scope: served, group: apps, resource: deployments, verbs: [get, list, watch, patch]}
     - {scope: served, group: apps, resource: statefulsets, verbs: [get, list, watch, patch]}
@@ -94,4 +108,5 @@ controllers:
   notification:
     - {scope: own, group: '', resource: secrets, verbs: [get, list, watch]}
     - {scope: own, group: '', resource: configmaps, verbs: [get, list, watch, create, patch, delete]}
-onByDefault: []
+onByDefault:
+  - rotationHooks

@@ -1,6 +1,459 @@
 # Written by scripts/generate; do not edit.
 ---
 metadata:
+  name: secrettemplates.keywake.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+  labels:
+    app.kubernetes.io/name: keywake
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+spec:
+  group: keywake.dev
+  names:
+    kind: SecretTemplate
+    plural: secrettemplates
+    singular: secrettemplate
+    categories:
+      - keywake
+  scope: Namespaced
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Target
+          type: string
+          jsonPath: .status.target
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: >-
+            Keeps one Secret or ConfigMap that is made from others of its
+            namespace.
+          required:
+            - spec
+          properties:
+            spec:
+              type: object
+              properties:
+                inputs:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      secret:
+                        type: string
+                        description: The name of a Secret in this namespace.
+                      configMap:
+                        type: string
+                        description: The name of a ConfigMap in this namespace.
+                      reveal:
+                        type: array
+                        items:
+                          type: string
+                        maxItems: 256
+                        description: >-
+                          The keys of the Secret that may go into a target that
+                          is a ConfigMap.
+                    x-kubernetes-validations:
+                      - rule: has(self.secret) != has(self.configMap)
+                        message: give either secret or configMap
+                  description: >-
+                    The Secrets and ConfigMaps to read, by the names that
+                    templates call them.
+                copy:
+                  type: array
+                  items:
+                    type: string
+                  maxItems: 16
+                  description: The inputs whose keys all go into the target, byte for byte.
+                data:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: A Liquid template for each key. It wins over a copied key.
+                target:
+                  type: object
+                  properties:
+                    kind:
+                      type: string
+                      maxLength: 2048
+                      description: Secret, or ConfigMap.
+                      default: Secret
+                    name:
+                      type: string
+                      description: Its name; by default this resource's.
+                    type:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: A Secret's type.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Its labels.
+                    annotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Its annotations, such as keywake.dev/mirror-to.
+                  description: The object to keep.
+                  default: {}
+              required:
+                - inputs
+              description: What to read, and what to make of it.
+            status:
+              type: object
+              properties:
+                phase:
+                  type: string
+                  description: One of Ready, Pending, Blocked.
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        enum:
+                          - 'True'
+                          - 'False'
+                          - Unknown
+                        type: string
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, in one word.
+                      message:
+                        type: string
+                        description: The cause, and what to do about it.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that it describes.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready says whether all is as the spec asks.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                target:
+                  type: string
+                  description: The object that it keeps, as Secret/name.
+---
+metadata:
+  name: rotatingsecrets.keywake.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+  labels:
+    app.kubernetes.io/name: keywake
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+spec:
+  group: keywake.dev
+  names:
+    kind: RotatingSecret
+    plural: rotatingsecrets
+    singular: rotatingsecret
+    categories:
+      - keywake
+  scope: Namespaced
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Rotation
+          type: integer
+          jsonPath: .status.rotation
+        - name: Last
+          type: date
+          jsonPath: .status.lastRotation.ended
+        - name: Next
+          type: string
+          jsonPath: .status.nextRotation
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: >-
+            Generates a Secret's values and rotates them. The old ones are
+            revoked once no pod holds them.
+          required:
+            - spec
+          properties:
+            spec:
+              type: object
+              properties:
+                generate:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      length:
+                        type: integer
+                        minimum: 8
+                        maximum: 4096
+                        description: >-
+                          How many characters; with encoding, how many random
+                          bytes.
+                        default: 32
+                      characters:
+                        type: string
+                        maxLength: 256
+                        description: >-
+                          What to draw from, such as "a-zA-Z0-9!#%". The default
+                          is letters and digits.
+                      encoding:
+                        type: string
+                        maxLength: 2048
+                        description: One of hex, base64, base64url.
+                  description: The keys that get a random value in each rotation.
+                alternate:
+                  type: object
+                  additionalProperties:
+                    type: array
+                    items:
+                      type: string
+                      minLength: 1
+                      maxLength: 1024
+                    minItems: 2
+                    maxItems: 16
+                  description: The keys whose values take turns, such as two user names.
+                schedule:
+                  type: string
+                  description: >-
+                    A cron schedule, such as "0 4 1 * *". Without one, it
+                    rotates only on request.
+                timeZone:
+                  type: string
+                  maxLength: 2048
+                  description: The schedule's time zone, such as "Europe/Berlin".
+                  default: UTC
+                hooks:
+                  type: object
+                  properties:
+                    create:
+                      type: object
+                      properties:
+                        cronJob:
+                          type: string
+                          description: >-
+                            A suspended CronJob of this namespace that has
+                            keywake.dev/hook-for.
+                      required:
+                        - cronJob
+                      description: >-
+                        Makes the next value valid, and must leave the present
+                        one so.
+                    revoke:
+                      type: object
+                      properties:
+                        cronJob:
+                          type: string
+                          description: >-
+                            A suspended CronJob of this namespace that has
+                            keywake.dev/hook-for.
+                      required:
+                        - cronJob
+                      description: Withdraws the previous value.
+                  description: >-
+                    The Jobs that tell the database, or whatever checks the
+                    value.
+                  default: {}
+                overlap:
+                  type: string
+                  maxLength: 2048
+                  description: >-
+                    How long the old value stays valid after the last pod has
+                    left it.
+                  default: 0s
+                announce:
+                  type: boolean
+                  description: >-
+                    For signing keys: publishes KEY.next before the switch, and
+                    KEY.previous after it.
+                  default: false
+                adopt:
+                  type: boolean
+                  description: >-
+                    Takes over a Secret of the target's name that exists, with
+                    the values that it has.
+                  default: false
+                target:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: Its name; by default this resource's.
+                    type:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: A Secret's type.
+                    labels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Its labels.
+                    annotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Its annotations, such as keywake.dev/mirror-to.
+                  description: The Secret to keep.
+                  default: {}
+              required:
+                - generate
+              description: What to generate, when, and whom to tell.
+            status:
+              type: object
+              properties:
+                phase:
+                  type: string
+                  description: >-
+                    One of Ready, Pending, Creating, Announcing, Landing,
+                    Overlapping, Revoking, Retiring, RolledBack, Blocked.
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        enum:
+                          - 'True'
+                          - 'False'
+                          - Unknown
+                        type: string
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, in one word.
+                      message:
+                        type: string
+                        description: The cause, and what to do about it.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that it describes.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready says whether all is as the spec asks.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                secretName:
+                  type: string
+                  description: The Secret that it publishes.
+                rotation:
+                  type: integer
+                  description: >-
+                    The number of the rotation that is under way, or else of the
+                    last.
+                lastRotation:
+                  type: object
+                  properties:
+                    ended:
+                      type: string
+                      format: date-time
+                      description: When.
+                    outcome:
+                      enum:
+                        - Rotated
+                        - RolledBack
+                        - ValuesLost
+                      type: string
+                      description: How.
+                  required:
+                    - ended
+                    - outcome
+                  description: The last rotation that ended.
+                nextRotation:
+                  type: string
+                  format: date-time
+                  description: When the schedule is next due.
+                stall:
+                  type: object
+                  properties:
+                    since:
+                      type: string
+                      format: date-time
+                      description: When it began.
+                    object:
+                      type: string
+                      description: What is at fault, as Kind/namespace/name.
+                    reason:
+                      type: string
+                      description: The cause, in one word.
+                    message:
+                      type: string
+                      description: The cause, and what to do about it.
+                  required:
+                    - since
+                    - object
+                    - reason
+                    - message
+                  description: What holds up the rotation until a person acts.
+---
+metadata:
   name: registries.keywake.dev
   annotations:
     helm.sh/resource-policy: keep

@@ -60,7 +60,7 @@ labels:
 
 {{/* Every flag of `keywake run`, as JSON with camel-case keys. Both the arguments and the roles follow from it. */}}
 {{- define "keywake.settings" -}}
-{{- $settings := dict "listen" ":8080" "systemNamespace" .Release.Namespace -}}
+{{- $settings := dict "listen" ":8080" "systemNamespace" .Release.Namespace "rotationHooks" false -}}
 {{- range $key, $value := .Values.settings -}}
 {{- if include "keywake.text" $value }}{{ $_ := set $settings $key $value }}
 {{- else if eq $key "compat" }}{{ $_ := set $settings $key "none" }}

@@ -1,14 +1,14 @@
 import { RELEASED } from "../../../api/annotations/staging.ts";
 import { type KubeObject, sameStrings } from "../../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo } from "../../../api/ref.ts";
-import { upstreamOf } from "../../../model/lineage.ts";
-import { isStranger } from "../../../model/staging/copies.ts";
+import { isStranger } from "../../../model/following.ts";
+import { recordedSources } from "../../../model/lineage.ts";
 import { batchOf } from "../../../model/workload/rollout_policy.ts";
 import type { Caches } from "../../../runtime/reconciler.ts";
 import type { Consumers } from "../consumers.ts";
 import type { Sources } from "../sources.ts";
 
-/** A first source with all its copies, and who may read them. Each set has keys as `keyOf` gives them. */
+/** A first source with all that is copied or made from it, and who may read them. Each set has keys as `keyOf` gives them. */
 export interface Tree {
   objects: Set<string>;
   namespaces: Set<string>;
@@ -76,7 +76,7 @@ export class Members {
 
   #find(root: Ref): Tree {
     const { consumers, sources: { lineage } } = this;
-    const refs = lineage.withCopies(root);
+    const refs = lineage.withDerived(root);
     const isStaged = (ref: Ref) => {
       const object = lineage.find(ref);
       return object && (batchOf(object) ?? (ref === root && this.caches.settings.defaultRolloutBatch));
@@ -86,7 +86,7 @@ export class Members {
       const found = consumers.readersOf(ref).filter(({ ref, rules }) =>
         rules.invalid || consumers.optedIn.has(keyOf(ref))
       );
-      const isTrusted = found.length > 0 && !isStranger(this.caches, lineage.chain(ref));
+      const isTrusted = found.length > 0 && !isStranger(this.caches, ref, root);
       for (const key of found.map(({ ref }) => keyOf(ref))) {
         readers.add(key);
         if (isTrusted) trusted.add(key);
@@ -115,6 +115,6 @@ function hasSameLinks(before: KubeObject | undefined, after: KubeObject | undefi
 }
 
 function withUpstream(kind: string, object: KubeObject): string[] {
-  const upstream = upstreamOf(object);
-  return [keyOf(refTo(kind, object)), ...upstream ? [keyOf({ ...upstream, kind })] : []];
+  const ref = refTo(kind, object);
+  return [ref, ...recordedSources({ ref, object })].map(keyOf);
 }

@@ -1,10 +1,9 @@
 import { keyOf, type Ref, refOf, sameRef } from "../../../api/ref.ts";
+import { findBelow, lacksNewValue, lagsBehind } from "../../../model/following.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
-import { upstreamOf } from "../../../model/lineage.ts";
-import { mirrorCacheOf } from "../../../model/mirror/cache.ts";
-import { findMissingCopy } from "../../../model/mirror/missing.ts";
-import { awaitsRepair } from "../../../model/mirror/repair.ts";
-import { findCopy, isStranger, lacksNewValue, lagsIn } from "../../../model/staging/copies.ts";
+import { templatedOf, upstreamOf } from "../../../model/lineage.ts";
+import { findMissingCopy } from "../../../model/missing.ts";
+import { awaitsRepair } from "../../../model/repair.ts";
 import { type Stage, stageAt, stagingOf } from "../../../model/staging/staging.ts";
 import type { Context, View } from "../../../runtime/reconciler.ts";
 import type { Summary } from "../../../runtime/result.ts";
@@ -90,6 +89,10 @@ export class RotationObserver {
     const mayLand = havePassed && !copies?.lagging && !copies?.missing && (stage?.phase ?? "open") === "open";
     return {
       stage,
+      inputs: object && templatedOf(object) && !stage
+        ? sources.lineage.branches(ref).slice(1).flatMap(({ chain }) => chain.slice(-1))
+          .flatMap((top) => records.of(keyOf(top.ref), key))
+        : undefined,
       isSuspended: stagingOf(this.context)?.isSuspended(ref),
       copies,
       remains: mayLand ? remainsOf(this.observer, this.members.treeOf(root), judged()) : undefined,
@@ -114,13 +117,10 @@ export class RotationObserver {
 
   async #copies(root: Ref, stage: Stage | undefined): Promise<ObservedRecords["copies"]> {
     const { context } = this;
-    const lagging = await findCopy(context, root, (chain) => lagsIn(context, chain));
-    const awaiting = stage?.phase === "staged" &&
-      await findCopy(context, root, (chain) => lacksNewValue(context, chain));
-    const { lineage } = this.observer.sources;
-    const pushes = (ref: Ref) => Boolean(mirrorCacheOf(context).find(ref)?.policy.pushes.length);
-    const links = context.settings.controllers.includes("mirror") ? lineage.withCopies(root).filter(pushes) : [];
-    const missing = findMissingCopy(context, links.filter((ref) => !isStranger(context, lineage.chain(ref))));
+    const isOpen = (stage?.phase ?? "open") === "open";
+    const lagging = await findBelow(context, root, isOpen ? lacksNewValue : lagsBehind);
+    const awaiting = stage?.phase === "staged" && await findBelow(context, root, lacksNewValue);
+    const missing = findMissingCopy(context, root);
     const late = missing?.isDue ? missing.ref : lagging ?? missing?.ref;
     return {
       lagging,

@@ -3,7 +3,7 @@ import type { Fault, Rotation } from "../../../api/annotations/rotation.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import type { Ref } from "../../../api/ref.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
-import type { MissingCopy } from "../../../model/mirror/missing.ts";
+import type { MissingCopy } from "../../../model/missing.ts";
 import type { Stage } from "../../../model/staging/staging.ts";
 import type { LiveRead } from "../../../runtime/result.ts";
 import type { Existing } from "../entry.ts";
@@ -39,6 +39,8 @@ export interface ObservedRecords {
   skipped: string[];
   /** Only for a source whose copies are staged. */
   stage?: Stage;
+  /** Only for a template's target that does not stage: the rotations of the sources that it is made from. */
+  inputs?: Rotation[];
   /** It was staged, and is within its grace without its annotations. */
   isSuspended?: boolean;
   /**

@@ -2,9 +2,8 @@
 import { PREFIX } from "../../../api/annotations/field.ts";
 import type { Fault, Rotation } from "../../../api/annotations/rotation.ts";
 import { keyOf, refOf } from "../../../api/ref.ts";
-import { checkWindows, commandFor } from "../../../model/staging/conditions.ts";
+import { checkWindows, commandFor, VALUE_UNPROVEN } from "../../../model/staging/conditions.ts";
 import { readStaging } from "../../../model/workload/rollout_policy.ts";
-import { VALUE_UNPROVEN } from "../links.ts";
 import { COPY_PATIENCE } from "../waits.ts";
 import type { ObservedRecords, Trouble } from "./observed.ts";
 import type { Standing } from "./standing.ts";

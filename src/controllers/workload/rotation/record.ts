@@ -51,7 +51,8 @@ export function decideRecords(
     const isOver = rotation.landed ?? rotation.rollback?.done;
     Object.assign(recorded, { next, isTroubled, requeueAfter: Math.min(dueIn, isOver ? Infinity : poll) });
   } else {
-    const next = begun(refOf(root), source, observed, now);
+    const opened = begun(refOf(root), source, observed, now);
+    const next = opened && { ...opened, cause: causeOf(opened, observed) };
     const isBusy = (next?.writtenAt ?? 0) - (rotations[BUSY.rotations - 1]?.writtenAt ?? -Infinity) < BUSY.within;
     if (next && isBusy && age < BUSY.pause) return { changes: [], requeueAfter: BUSY.pause - age };
     if (next !== undefined) changes.push(writer.put(next, "it has begun"));
@@ -109,6 +110,16 @@ function begun(
     proved: stage?.phase === "open" ? ["*"] : [],
     tried: stage?.phase === "staged" && !latest?.approved ? latest?.tried : undefined,
   };
+}
+
+/** An input's record can be written later than the target's, so this is asked until the rotation has landed. */
+function causeOf({ cause, landed, writtenAt }: Rotation, { inputs }: ObservedRecords): Rotation["cause"] {
+  if (landed || cause === "input" || inputs === undefined) return cause;
+  const wasUnderWay = ({ writtenAt: began, landed, rollback, ended }: Rotation) => {
+    const over = landed?.at ?? rollback?.done ?? (ended?.outcome === "Superseded" ? ended.at : undefined);
+    return began <= writtenAt && !(Date.parse(over ?? "") < writtenAt * 1000);
+  };
+  return inputs.some(wasUnderWay) ? "input" : "template";
 }
 
 function keyDigests(source: Ref, { entries }: Fingerprint, key: DigestKey): Map<string, string> {
@@ -170,6 +181,7 @@ function progressed(
   const isComplete = havePassed && !unpassed;
   const progress = {
     ...trial,
+    cause: causeOf(rotation, observed),
     unproven: isWhole ? (isOver && counts.unproven > 0) || undefined : rotation.unproven,
     ended: rotation.ended ??
       (isComplete ? { at: new Date(now).toISOString(), outcome: "Completed" as const } : undefined),

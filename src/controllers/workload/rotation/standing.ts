@@ -2,10 +2,12 @@
 import type { Fault, Rotation } from "../../../api/annotations/rotation.ts";
 import type { KubeObject } from "../../../api/object.ts";
 import { keyOf, type Ref } from "../../../api/ref.ts";
+import { VALUE_UNPROVEN } from "../../../model/staging/conditions.ts";
 import { idOf } from "../../../model/workload/consumer.ts";
 import type { Change, Summary } from "../../../runtime/result.ts";
 import { isComplete, isInert } from "../health.ts";
-import { type Link, VALUE_UNPROVEN } from "../links.ts";
+import type { Link } from "../links.ts";
+import { isBarred } from "../shield.ts";
 import {
   awaitedCopies,
   batchesAhead,
@@ -13,6 +15,7 @@ import {
   dueFor,
   failsElsewhere,
   hasSoaked,
+  inTermsOf,
   policiesFor,
   type PolicyBinding,
   policyOnHold,
@@ -92,7 +95,7 @@ export interface Claim {
   finishesFirst: boolean;
   /** Its turn would expose a copy and test nothing, since it takes no slot. */
   goesLast: boolean;
-  /** The new value lacks a key that its pods need, so its turn cannot come. */
+  /** The new value lacks a key that its pods or a template need, so its turn cannot come. */
   isBarred: boolean;
   order: number;
   skip: boolean;
@@ -152,10 +155,11 @@ export function bareSummary(data: Omit<ConsumerSummary, "standings">, roots: str
 }
 
 function standingIn(dependency: Dependency, link: Link, state: WorkloadState): Standing | undefined {
-  const { id, root, rotation, rotations, unproven, shield } = dependency;
+  const { id, root, through, rotation, rotations, unproven, shield } = dependency;
   const { condition, consumer: { ref, workload, rules }, drift } = state;
-  const entry = drift.present[id];
-  if (root === undefined || entry === undefined) return undefined;
+  const present = drift.present[id];
+  if (root === undefined || present === undefined) return undefined;
+  const entry = inTermsOf(dependency, present);
   // A rollback cannot help it, and so does not wait for it.
   if (shield?.keepsRejected) {
     return { root, number: rotation?.number, step: "done", cleared: true, proves: [], keepsRejected: true };
@@ -163,8 +167,9 @@ function standingIn(dependency: Dependency, link: Link, state: WorkloadState): S
   const lags = dependency.lags || shield?.release !== undefined;
   const owes = drift.changed.includes(id);
   // With no record, a consumer that has moved is all that shows a rotation which began while nobody watched.
+  // Behind a template, it may have moved for any other input.
   const isNews = rotation === undefined
-    ? rotations.length === 0 && ((entry.changed && !owes) || link.hasFailed)
+    ? !through && rotations.length === 0 && ((entry.changed && !owes) || link.hasFailed)
     : !rotation.landed || rotation.failed.includes(keyOf(ref)) || link.hasFailed || rotation.proved.length === 0;
   if (!isNews) return undefined;
 
@@ -176,7 +181,8 @@ function standingIn(dependency: Dependency, link: Link, state: WorkloadState): S
   const isUnproven = link.reason === VALUE_UNPROVEN && condition.state === "Blocked";
   const moved = (rotation ? [rotation, ...unfinished(rotations.slice(1))] : [])
     .filter(({ writtenAt, keys }) => (entry.since ?? 0) >= writtenAt && (keys ?? entry.changed));
-  const hasFailed = link.hasFailed && !lags && !isSpare;
+  const isInnocent = through !== undefined && (rotation?.landed !== undefined || through.keys?.length === 0);
+  const hasFailed = link.hasFailed && !lags && !isSpare && !isInnocent;
   const isTroubled = link.state === "Blocked" && !link.advisory &&
     (hasFailed || (link.stalledSince !== undefined && (!lags || link.reason !== "RolloutStalled")));
   // A stall's own message wraps the cause in advice that a rollback would make wrong.
@@ -258,7 +264,7 @@ function claimOf(state: WorkloadState, links: Link[], now: number): Claim | unde
     finishesFirst: forCopies.some((policy) => held.includes(policy)) && batchesAhead(state).length === 0 &&
       !keepsCrashing && untilStalled(state, now) > 0,
     goesLast: Boolean(takesNoSlot) && forCopies.some((policy) => !held.includes(policy)),
-    isBarred: !rules.skip && awaited.some(({ shield }) => shield?.missing.length),
+    isBarred: !rules.skip && awaited.some(({ shield }) => isBarred(shield)),
     order: rules.order,
     skip: rules.skip,
     name: `${ref.namespace} ${ref.name} ${ref.kind}`,

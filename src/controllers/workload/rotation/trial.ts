@@ -1,10 +1,9 @@
 // A value must pass its trial. That the consumer on trial was deleted, replaced or scaled to zero is no pass.
 import { MOST_LISTED, type Rotation } from "../../../api/annotations/rotation.ts";
 import { refOf } from "../../../api/ref.ts";
-import { commandFor } from "../../../model/staging/conditions.ts";
+import { commandFor, VALUE_UNPROVEN } from "../../../model/staging/conditions.ts";
 import type { Stage } from "../../../model/staging/staging.ts";
 import { sameEntry } from "../../../runtime/cache/fingerprint.ts";
-import { VALUE_UNPROVEN } from "../links.ts";
 import type { Trouble } from "./observed.ts";
 import type { Tally } from "./outcome.ts";
 

@@ -20,7 +20,8 @@ function bindings({ lag, cutOff, edited = false, copyGone = false, restart, wait
     read: () => ({ content: { edited } }),
   };
   const waits = new Waits({ elapsed: () => waited }, WEB);
-  return bindingsOf({ consumer: WEB, followed: followedIn(WEB, {}), waits, restart }, sources, KEY);
+  const followed = followedIn(WEB, {}).map((each) => ({ ...each, origins: [] }));
+  return bindingsOf({ consumer: WEB, followed, waits, restart }, sources, KEY);
 }
 
 Deno.test("a copy that stays behind holds its consumer, or leaves the stages if someone else wrote it", async () => {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { SECRET } from "../../../../src/api/kinds/core.ts";
-import { refOf } from "../../../../src/api/ref.ts";
-import { awaitsRepair } from "../../../../src/model/mirror/repair.ts";
-import { certificate, copy, loadMirror, ONE, own, source, TARGET, TO_B } from "../../../support/mirrors.ts";
+import { SECRET } from "../../../src/api/kinds/core.ts";
+import { refOf } from "../../../src/api/ref.ts";
+import { awaitsRepair } from "../../../src/model/repair.ts";
+import { certificate, copy, loadMirror, ONE, own, source, TARGET, TO_B } from "../../support/mirrors.ts";
 
 const PLACEHOLDER = { password: "changeme" };
 const by = (manager) => ({ metadata: { managedFields: [{ manager, time: "2025-01-01T00:00:00Z" }] } });

@@ -1,0 +1,94 @@
+import * as v from "valibot";
+import { UserError } from "../../errors.ts";
+import { filterOf, type NameFilter, requireIncludes, splitList } from "../names.ts";
+import { quote } from "../text.ts";
+import { integer, typed } from "../values.ts";
+import { PREFIX, stored } from "./field.ts";
+import { TARGET_MARK } from "./template.ts";
+
+/** On the Secret that a RotatingSecret publishes. */
+export const ROTATED = `${PREFIX}rotated`;
+/** On the Secret that keeps a RotatingSecret's values, and how far its rotation has come. */
+export const STORE = `${PREFIX}store`;
+/** As an annotation, a CronJob's consent. As a label, it marks a hook's Job, pods and Secret. */
+export const HOOK_FOR = `${PREFIX}hook-for`;
+
+/**
+ * - `create`: the next value is stored, and its hook has yet to succeed.
+ * - `announce`: the next value is published beside the present one, and has yet to land.
+ * - `land`: the present value has yet to land, or the overlap to end.
+ * - `revoke`: the hook for the previous value has yet to succeed.
+ * - `retire`: the key that announced the previous value has yet to leave every pod.
+ */
+export const STEPS = ["create", "announce", "land", "revoke", "retire"] as const;
+
+const RunSchema = v.object({
+  step: v.picklist(STEPS),
+  began: v.string(),
+  /** When the step began. */
+  since: v.string(),
+  /** The value that is not the present one is published too, under its keys with this suffix. */
+  beside: v.optional(v.picklist(["next", "previous"])),
+  /** When the present value was proven to have landed, and when the target's data had been written by then. */
+  landed: v.optional(v.object({ at: v.string(), writtenAt: v.number() })),
+  /** The failures of the step's hook. The last was that Job's, made from that generation of the CronJob. */
+  failed: v.optional(
+    v.object({
+      times: v.number(),
+      at: v.string(),
+      reason: v.string(),
+      job: v.string(),
+      generation: v.optional(v.number()),
+    }),
+  ),
+  /** Why the new value was given up. It is then the previous one, and the old value is the present one again. */
+  rolledBack: v.optional(v.string()),
+  /** The store was lost in mid-rotation, and the previous value with it. */
+  lost: v.optional(v.boolean()),
+});
+
+/** A rotation that is under way. */
+export type Run = v.InferOutput<typeof RunSchema>;
+
+export const OUTCOMES = ["Rotated", "RolledBack", "ValuesLost"] as const;
+
+const StoreSchema = v.object({
+  ...v.pick(v.object(TARGET_MARK), ["v", "name", "at"]).entries,
+  /** The target's name and type. */
+  target: v.string(),
+  type: v.string(),
+  /** Counts the rotations that have begun. A first value that keywake generates is one. */
+  number: v.number(),
+  run: v.optional(RunSchema),
+  last: v.optional(v.object({ ended: v.string(), outcome: v.picklist(OUTCOMES), cause: v.optional(v.string()) })),
+  /** The schedule with its time zone, and the time after which it is next due. */
+  schedule: v.optional(v.object({ text: v.string(), after: v.string() })),
+});
+
+export type StoreRecord = v.InferOutput<typeof StoreSchema>;
+
+const RotatedSchema = v.object({
+  ...TARGET_MARK,
+  /** The data keys that are keywake's. */
+  keys: v.array(v.string()),
+  /** The rotation whose new value it has been given. */
+  number: v.number(),
+});
+
+export type Rotated = v.InferOutput<typeof RotatedSchema>;
+
+export const ROTATING_FIELDS = { rotated: stored(RotatedSchema), store: stored(StoreSchema) };
+
+/** Each names a rotation by its number, so that a request which Git or a restore brings back asks for nothing. */
+export const REQUEST_FIELDS = { rotate: integer(0, 1_000_000_000), abort: integer(0, 1_000_000_000) };
+
+function parseConsent(text: string): NameFilter {
+  return requireIncludes(filterOf(splitList(text.toLowerCase()), (entry) => {
+    if (/^[-a-z0-9.*?]+$/.test(entry)) return;
+    throw new UserError(
+      `${quote(entry)} is not the name of a RotatingSecret; name one in this namespace, such as "db"`,
+    );
+  }));
+}
+
+export const HOOK_FIELDS = { "hook-for": typed(parseConsent) };

@@ -1,0 +1,139 @@
+// The moves between rotations: making the store, and beginning the next rotation.
+import type { StoreRecord } from "../../api/annotations/rotating.ts";
+import { NO_STRINGS, type StringMap } from "../../api/object.ts";
+import { describe } from "../../api/ref.ts";
+import {
+  rotatedKeys,
+  type RotatingSecret,
+  type RotatingSpec,
+  scheduleIn,
+  secretOf,
+} from "../../api/resources/rotating_secret.ts";
+import { listSome } from "../../api/text.ts";
+import { requestsOn, storeRef } from "../../model/rotating/store.ts";
+import { ROLLED_BACK } from "../../model/staging/conditions.ts";
+import { blocked, noted, pending } from "../../runtime/result.ts";
+import { nextValues } from "./generate.ts";
+import { cronJobFor } from "./hooks.ts";
+import type { Move, Store, Valid } from "./observed.ts";
+import { entriesIn, fitsStore, type Slots, storeChange, type StoreEdit } from "./slots.ts";
+
+/** A timer for the schedule is set again after this long, since it may be months until that is due. */
+const LONGEST_SLEEP = 3600_000;
+
+export const UNDER_WAY = ["Creating", "Announcing", "Landing", "Overlapping", "Revoking", "Retiring"];
+
+const rotateCommand = ({ metadata }: RotatingSecret) => `keywake rotate ${metadata.name} -n ${metadata.namespace}`;
+
+function writing(observed: Valid, edit: StoreEdit): Move {
+  return {
+    change: storeChange(observed, edit),
+    condition: pending("Changing", `keywake is about to record that ${edit.detail}`),
+  };
+}
+
+/** Sorts a target's values into those that the spec rotates and the others. */
+function sorted(spec: RotatingSpec, values: StringMap): Pick<Slots, "present" | "other"> {
+  const keys = rotatedKeys(spec);
+  const { present = [], other = [] } = Object.groupBy(
+    Object.entries(values),
+    ([key]) => keys.includes(key) ? "present" : "other",
+  );
+  return { present: Object.fromEntries(present), other: Object.fromEntries(other.filter(([key]) => fitsStore(key))) };
+}
+
+/** There is no store: the resource is new, or the store is lost. The target, if any, may be used. */
+export function withoutStore(observed: Valid, now: number): Move {
+  const { resource, resource: { status }, spec, target } = observed;
+  const number = Math.max(target?.mark?.number ?? 0, status.rotation ?? 0);
+  const record = {
+    target: secretOf(resource).name,
+    type: target?.content.type ?? spec.target.type ?? "Opaque",
+    number,
+  };
+  if (target && rotatedKeys(spec).some((key) => target.content.entries.has(key))) {
+    const at = new Date(now).toISOString();
+    const isAnnounced = (key: string) => /\.(next|previous)$/.test(key) && Boolean(target.mark?.keys.includes(key));
+    const wasUnderWay = UNDER_WAY.includes(status.phase ?? "") || target.mark?.keys.some(isAnnounced);
+    return writing(observed, {
+      detail: `the present values are those of ${describe(target.ref)}`,
+      // Pods may still use the user that the next rotation would give a new password, so this one has to land first.
+      record: { ...record, run: wasUnderWay ? { step: "land", began: at, since: at, lost: true } : undefined },
+      slots: (_, published) =>
+        sorted(spec, Object.fromEntries(Object.entries(published).filter(([key]) => !isAnnounced(key)))),
+    });
+  }
+  const hadValues = status.secretName !== undefined || target?.mark !== undefined;
+  if (!hadValues || (requestsOn(resource).values.rotate ?? 0) > number) return beginning(observed, record, now);
+  const message =
+    `Its values are lost, with ${describe(storeRef(resource.metadata))}. Restore either Secret, or have ` +
+    `new ones made with ${rotateCommand(resource)}`;
+  return { condition: blocked("ValuesLost", message) };
+}
+
+/** Both hooks are checked first, so that a rotation does not stop half way for a mistake that was there to see. */
+function beginning(observed: Valid, before: StoreEdit["record"], now: number): Move {
+  const { resource, spec } = observed;
+  for (const hook of ["create", "revoke"] as const) {
+    const found = cronJobFor(observed, hook);
+    if (found && "condition" in found) return found;
+  }
+  const at = new Date(now).toISOString();
+  const number = Math.max(before.number + 1, requestsOn(resource).values.rotate ?? 0);
+  return writing(observed, {
+    detail: `rotation ${number} begins, with new values`,
+    record: { ...before, number, run: { step: "create", began: at, since: at } },
+    slots: ({ present }, _, dryRun) => ({ next: nextValues(spec, present, dryRun), previous: NO_STRINGS }),
+  });
+}
+
+/** When the schedule is next due, in epoch milliseconds. It counts from when keywake first saw it. */
+export function nextDue(spec: RotatingSpec, { schedule }: StoreRecord): number {
+  return schedule?.text === scheduleText(spec) && schedule
+    ? scheduleIn(spec)?.(Date.parse(schedule.after)) ?? Infinity
+    : Infinity;
+}
+
+function scheduleText({ schedule = "", timeZone }: RotatingSpec): string | undefined {
+  return schedule.trim() === "" ? undefined : `${schedule.trim()} ${timeZone}`;
+}
+
+export function atRest(observed: Valid, store: Store, now: number): Move {
+  const { resource, spec } = observed;
+  const { record, record: { last, number } } = store;
+  const [keys, present, other] = [rotatedKeys(spec), entriesIn(store, "present"), entriesIn(store, "other")];
+  if (present.keys().some((key) => !keys.includes(key)) || keys.some((key) => !present.has(key) && other.has(key))) {
+    return writing(observed, {
+      detail: "other keys are rotated now",
+      record,
+      slots: ({ present, other }) => sorted(spec, { ...other, ...present }),
+    });
+  }
+  const text = scheduleText(spec);
+  if (text !== record.schedule?.text) {
+    const schedule = text === undefined ? undefined : { text, after: new Date(now).toISOString() };
+    return writing(observed, { detail: "its schedule has changed", record: { ...record, schedule } });
+  }
+  const left = nextDue(spec, record) - now;
+  if (left <= 0 || (requestsOn(resource).values.rotate ?? 0) > number) return beginning(observed, record, now);
+
+  const missing = keys.filter((key) => !present.has(key));
+  const again = `run ${rotateCommand(resource)}`;
+  const condition = missing.length > 0
+    ? blocked(
+      "KeyMissing",
+      `${describe(secretOf(resource))} has no ${listSome(missing)} until the next rotation; ${again}`,
+    )
+    : last?.outcome === "RolledBack"
+    ? blocked(
+      ROLLED_BACK,
+      `Rotation ${number} was rolled back, so the old value is still in use. ${last.cause}. Mend that, and ${again}`,
+    )
+    : last?.outcome === "ValuesLost"
+    ? blocked(
+      "ValuesLost",
+      `The store was lost in rotation ${number}, so a value may still be valid that no pod uses; revoke it by hand, and ${again}`,
+    )
+    : noted("Published", `${describe(secretOf(resource))} has the present values`);
+  return { condition, requeueAfter: Math.min(left, left < Infinity ? LONGEST_SLEEP : Infinity) };
+}

@@ -1,0 +1,72 @@
+// Keeps the target as the store says.
+import { ROTATED } from "../../api/annotations/rotating.ts";
+import { SECRET } from "../../api/kinds/core.ts";
+import { describe, refTo } from "../../api/ref.ts";
+import { ROTATING_SECRET, secretOf } from "../../api/resources/rotating_secret.ts";
+import { keysChangedBy, planEdit, writesFor } from "../../model/owned_data.ts";
+import { targetMetadata } from "../../model/target.ts";
+import { type Entry, sameEntry } from "../../runtime/cache/fingerprint.ts";
+import type { Change } from "../../runtime/result.ts";
+import type { Store, Target, Valid } from "./observed.ts";
+import { entriesIn } from "./slots.ts";
+
+/** The rotated keys as the target is to have them now. */
+export function publishedEntries(store: Store): Map<string, Entry> {
+  const { step, beside } = store.record.run ?? {};
+  const second = beside ? entriesIn(store, step === "announce" ? "next" : "previous") : [];
+  return new Map([
+    ...entriesIn(store, "present"),
+    ...[...second].map(([key, entry]) => [`${key}.${beside}`, entry] as const),
+  ]);
+}
+
+export function holds({ content }: Target, entries: Map<string, Entry>): boolean {
+  return entries.size > 0 && entries.entries().every(([key, entry]) => sameEntry(entry, content.entries.get(key)));
+}
+
+/** The target's keys that are not keywake's. Those of a target that is lost come from the store. */
+export function otherEntries(store: Store, target: Target | undefined): Map<string, Entry> {
+  const kept = entriesIn(store, "other");
+  if (target === undefined) return kept;
+  const published = publishedEntries(store);
+  // A key that the spec has dropped is in the mark, and stays as an ordinary one.
+  const isOther = (key: string) => !published.has(key) && (kept.has(key) || !target.mark?.keys.includes(key));
+  return new Map([...target.content.entries].filter(([key]) => isOther(key)));
+}
+
+export function publication({ resource, spec, target }: Valid, store: Store): Change | undefined {
+  const { record: { number, run, type } } = store;
+  const published = publishedEntries(store);
+  if (published.size === 0) return undefined;
+  const [object, source] = [secretOf(resource), refTo(ROTATING_SECRET.kind, resource)];
+  const isEarly = run?.step === "create" || run?.step === "announce";
+  const mark = {
+    name: source.name,
+    keys: [...published.keys()].sort(),
+    number: isEarly ? Math.min(target?.mark?.number ?? Infinity, number - 1) : number,
+  };
+  const content = {
+    type: spec.target.type ?? target?.content.type ?? type,
+    immutable: false,
+    entries: new Map([...otherEntries(store, target), ...published]),
+  };
+  const edit = planEdit(target, content, targetMetadata(object, spec.target, target?.mark, ROTATED, mark));
+  return edit && {
+    action: target && !target.mark && edit.action === "update" ? "adopt" : edit.action,
+    object,
+    source,
+    detail: [`from ${describe(source)}`, ...keysChangedBy(edit)].join("; "),
+    async writes(applier) {
+      const byDigest = new Map<string | undefined, string>();
+      for (const holder of [store, ...target && edit.action === "replace" ? [target] : []]) {
+        const { data } = await applier.values(SECRET, holder.object);
+        for (const [key, value] of Object.entries(data)) byDigest.set(holder.content.entries.get(key)?.digest, value);
+      }
+      const values = edit.set.map((key) => [key, byDigest.get(content.entries.get(key)?.digest)]);
+      return writesFor(object, edit, { data: Object.fromEntries(values) });
+    },
+    desiredHash: `${resource.metadata.generation} ${store.object.metadata.resourceVersion}`,
+    conflictingManager: target?.content.editor,
+    warn: source,
+  };
+}

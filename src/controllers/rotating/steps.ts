@@ -1,0 +1,179 @@
+// The next move of a rotation that is under way. The target is as the store says by now.
+import type { Run } from "../../api/annotations/rotating.ts";
+import { formatDuration } from "../../api/duration.ts";
+import { NO_STRINGS } from "../../api/object.ts";
+import { abortRefusal, requestsOn } from "../../model/rotating/store.ts";
+import { ROLLING_BACK } from "../../model/staging/conditions.ts";
+import { pending } from "../../runtime/result.ts";
+import { runHook } from "./hooks.ts";
+import { awaitingProof, watching } from "./landing.ts";
+import type { Move, Store, Valid } from "./observed.ts";
+import { holds } from "./publish.ts";
+import { entriesIn, storeChange, type StoreEdit } from "./slots.ts";
+
+/** A staged target keeps its last good value within moments. A rotation waits this long for that, in milliseconds. */
+const KEEPER_PATIENCE = 10_000;
+
+export function phaseOf({ step, landed }: Run): string {
+  const phases = {
+    create: "Creating",
+    announce: "Announcing",
+    land: "Landing",
+    revoke: "Revoking",
+    retire: "Retiring",
+  };
+  return step === "land" && landed ? "Overlapping" : phases[step];
+}
+
+export class Steps {
+  readonly #at: string;
+
+  constructor(
+    private readonly observed: Valid,
+    private readonly store: Store,
+    private readonly run: Run,
+    private readonly now: number,
+  ) {
+    this.#at = new Date(now).toISOString();
+  }
+
+  /** The move that gives the new value up, if that is asked for and can still be done. It comes before any repair. */
+  rollback(): Move | undefined {
+    const { observed: { resource, target, rejection }, store, store: { record }, run } = this;
+    const isSwitched = run.step === "land";
+    const old = entriesIn(store, isSwitched ? "previous" : "present");
+    if (abortRefusal(record, old.size > 0)) return undefined;
+    const isUndone = isSwitched && target?.mark?.number === record.number && holds(target, old);
+    const rolledBack = requestsOn(resource).values.abort === record.number
+      ? "It was aborted"
+      : isUndone
+      ? "The old value was put back into the Secret"
+      : run.step === "create"
+      ? undefined
+      : rejection;
+    if (rolledBack === undefined) return undefined;
+    // Pods that have signed with the new key need the others to know it until they have gone.
+    const beside = isSwitched && run.beside ? "next" : undefined;
+    return this.#enter(
+      "land",
+      { rolledBack, beside },
+      "the new value is given up",
+      ({ next, present, previous }) =>
+        isSwitched ? { present: previous, previous: present } : { next: NO_STRINGS, previous: next },
+    );
+  }
+
+  next(): Move {
+    const { observed, observed: { places }, store, run } = this;
+    if (places === undefined) return { condition: pending(phaseOf(run), "keywake is reading the pods") };
+    const known = new Set(store.places);
+    if (places.some((place) => !known.has(place))) {
+      return this.#write({
+        detail: "which objects pods read",
+        record: store.record,
+        places: [...known.union(new Set(places))],
+      });
+    }
+    const move = this[run.step](observed);
+    if (!run.rolledBack || move.condition.state !== "Pending") return move;
+    const message =
+      `The new value is being rolled back, and is then revoked. ${run.rolledBack}. ${move.condition.message}`;
+    return { ...move, condition: pending(ROLLING_BACK, message) };
+  }
+
+  private create(observed: Valid): Move {
+    const { store, run, now } = this;
+    const running = runHook(observed, store, { ...run, step: "create" }, now);
+    if (running) return running;
+    if (entriesIn(store, "present").size === 0) return this.#end(({ next }) => ({ present: next, next: NO_STRINGS }));
+    const left = observed.lacksLastGood ? Date.parse(run.since) + KEEPER_PATIENCE - now : 0;
+    if (left > 0) {
+      return {
+        condition: pending("Creating", "It waits for the present value to be kept as the last good one"),
+        requeueAfter: Math.min(left, 250),
+      };
+    }
+    return observed.spec.announce
+      ? this.#enter("announce", { beside: "next" }, "the next value is announced")
+      : this.#switch();
+  }
+
+  private announce(observed: Valid): Move {
+    return awaitingProof(observed, this.store, this.run) ?? this.#switch("previous");
+  }
+
+  private land(observed: Valid): Move {
+    const { store, run, run: { landed }, now } = this;
+    const { spec: { overlap }, target, proof: { last } } = observed;
+    const writtenAt = target?.object.writtenAt ?? 0;
+    const withLanding = (landed: Run["landed"], detail: string) =>
+      this.#write({ detail, record: { ...store.record, run: { ...run, landed } } });
+    if (
+      landed && (landed.writtenAt !== writtenAt || (last && !last.output.hasLanded && last.output.obstacle.holdsOther))
+    ) {
+      return withLanding(undefined, "a pod may hold another value again");
+    }
+    const ends = landed && Date.parse(landed.at) + overlap;
+    if (ends && ends > now) {
+      const { probe, requeueAfter = Infinity } = watching(observed, store, false);
+      const message = `No pod holds the previous value. It stays valid for ${formatDuration(overlap)}, until ${
+        new Date(ends).toISOString()
+      }`;
+      return { condition: pending("Overlapping", message), probe, requeueAfter: Math.min(requeueAfter, ends - now) };
+    }
+    const awaiting = awaitingProof(observed, store, run);
+    if (awaiting) return awaiting;
+    if (run.lost) return this.#end();
+    if (!landed && overlap > 0) return withLanding({ at: this.#at, writtenAt }, "no pod holds the previous value");
+    return this.#enter("revoke", { beside: run.beside }, "the previous value is to be revoked");
+  }
+
+  private revoke(observed: Valid): Move {
+    const { store, run, now } = this;
+    const running = runHook(
+      observed,
+      store,
+      { ...run, step: "revoke" },
+      now,
+      () => awaitingProof(observed, store, run),
+    );
+    if (running) return running;
+    return run.beside
+      ? this.#enter("retire", {}, "the previous value is withdrawn", () => ({ previous: NO_STRINGS }))
+      : this.#end();
+  }
+
+  private retire(observed: Valid): Move {
+    return awaitingProof(observed, this.store, this.run) ?? this.#end();
+  }
+
+  #switch(beside?: "previous"): Move {
+    return this.#enter("land", { beside }, "the next value becomes the present one", ({ next, present }) => (
+      { next: NO_STRINGS, present: next, previous: present }
+    ));
+  }
+
+  #enter(step: Run["step"], more: Partial<Run>, detail: string, slots?: StoreEdit["slots"]): Move {
+    const { began, rolledBack } = this.run;
+    return this.#write({
+      detail,
+      slots,
+      record: { ...this.store.record, run: { step, began, since: this.#at, rolledBack, ...more } },
+    });
+  }
+
+  #end(slots: StoreEdit["slots"] = () => ({ previous: NO_STRINGS })): Move {
+    const { store: { record, record: { schedule } }, run: { lost, rolledBack: cause } } = this;
+    const last = { ended: this.#at, outcome: lost ? "ValuesLost" : cause ? "RolledBack" : "Rotated", cause } as const;
+    // A time of the schedule that passed during the rotation does not start the next.
+    const ended = { ...record, run: undefined, last, schedule: schedule && { ...schedule, after: this.#at } };
+    return this.#write({ detail: `rotation ${record.number} is over`, slots, record: ended });
+  }
+
+  #write(edit: StoreEdit): Move {
+    return {
+      change: storeChange(this.observed, edit),
+      condition: pending(phaseOf(this.run), `keywake is about to record that ${edit.detail}`),
+    };
+  }
+}

@@ -1,0 +1,58 @@
+import { NAMESPACE } from "../api/kinds/core.ts";
+import { type Ref, sameRef } from "../api/ref.ts";
+import { targetOf } from "../api/resources/secret_template.ts";
+import type { Caches } from "../runtime/reconciler.ts";
+import { isStranger } from "./following.ts";
+import { lineageOf, upstreamOf } from "./lineage.ts";
+import { assign } from "./mirror/assign.ts";
+import { mirrorCacheOf } from "./mirror/cache.ts";
+import { copyIn } from "./mirror/policy.ts";
+import { templatesOf } from "./template/templates.ts";
+
+export interface MissingCopy {
+  ref: Ref;
+  /** keywake means to create it. If not, its name is taken or its namespace refuses it. */
+  isDue: boolean;
+}
+
+/** A copy or a template's target that should be below a source and is not, so that no chain shows its consumers. */
+export function findMissingCopy(caches: Caches, root: Ref): MissingCopy | undefined {
+  const tree = lineageOf(caches).withDerived(root);
+  let refused: MissingCopy | undefined;
+  for (const found of [missingCopies(caches, tree, root), missingTargets(caches, tree, root)]) {
+    for (const each of found) {
+      if (each.isDue) return each;
+      refused ??= each;
+    }
+  }
+  return refused;
+}
+
+function* missingTargets(caches: Caches, tree: Ref[], root: Ref): Generator<MissingCopy> {
+  const templates = templatesOf(caches);
+  for (const input of tree) {
+    for (const template of templates?.reading(input) ?? []) {
+      const ref = targetOf(template);
+      if (!ref || templates?.ownerOf(ref) === template || isStranger(caches, input, root)) continue;
+      yield { ref, isDue: !templates?.clashes(template) };
+    }
+  }
+}
+
+function* missingCopies(caches: Caches, tree: Ref[], root: Ref): Generator<MissingCopy> {
+  if (!caches.settings.controllers.includes("mirror")) return;
+  const cache = mirrorCacheOf(caches);
+  for (const source of tree.flatMap((ref) => cache.find(ref) ?? [])) {
+    if (source.policy.pushes.length === 0 || isStranger(caches, source.ref, root)) continue;
+    for (const { metadata } of caches.informers.of(NAMESPACE).store.all()) {
+      if (!source.policy.pushes.some(({ reaches }) => reaches(metadata))) continue;
+      const ref = copyIn(metadata.name, source);
+      const existing = cache.lineage.find(ref);
+      const upstream = existing && upstreamOf(existing);
+      if (!cache.lineage.inScope(ref) || (upstream && sameRef({ ...upstream, kind: ref.kind }, source.ref))) continue;
+      const { task, conditions } = assign(cache.target(ref));
+      if (task.do === "sync" && sameRef(task.source.ref, source.ref)) yield { ref, isDue: true };
+      else if (conditions.some((each) => sameRef(each.source, source.ref))) yield { ref, isDue: false };
+    }
+  }
+}

@@ -1,0 +1,38 @@
+import type { Ref } from "../api/ref.ts";
+import { type Fingerprint, sameEntry } from "../runtime/cache/fingerprint.ts";
+import type { Caches } from "../runtime/reconciler.ts";
+import { assign, awaitsCertificate } from "./mirror/assign.ts";
+import { mirrorCacheOf } from "./mirror/cache.ts";
+import { mirrorStep } from "./mirror/step.ts";
+import { ownedKeys } from "./mirror/sync.ts";
+import { offerTo, stepAt } from "./staging/supply.ts";
+import { isOffer, type Step } from "./step.ts";
+import { templatesOf } from "./template/templates.ts";
+
+/**
+ * Whether `content` is someone's edit of a copy or a template's target, such as a placeholder from Git, that keywake
+ * will write over. The answer comes from the caches, so it is the same however busy the controllers are.
+ */
+export async function awaitsRepair(caches: Caches, ref: Ref, content: Fingerprint): Promise<boolean> {
+  if (!content.edited) return false;
+  if (templatesOf(caches)?.ownerOf(ref)) return await willChange(caches, await stepAt(caches, ref), content);
+  if (!caches.settings.controllers.includes("mirror")) return false;
+  const target = mirrorCacheOf(caches).target(ref);
+  const [{ existing }, { task }] = [target, assign(target)];
+  if (!existing || !("source" in task) || awaitsCertificate(task.source, caches.settings)) return false;
+
+  if (task.do === "remove") {
+    const keys = [...content.entries.keys()];
+    // A copy that holds someone else's keys too is not deleted, and loses keywake's keys only.
+    const owned = ownedKeys(existing);
+    return owned !== undefined && keys.some((key) => owned.has(key)) && keys.some((key) => !owned.has(key));
+  }
+  return await willChange(caches, mirrorStep(ref, task, { ...existing, content }), content);
+}
+
+async function willChange(caches: Caches, step: Step | undefined, content: Fingerprint): Promise<boolean> {
+  const offer = step && (await offerTo(caches, step)).offer;
+  const edit = isOffer(offer) ? step?.plan(offer).edit : undefined;
+  const differs = (key: string) => !sameEntry(content.entries.get(key), edit?.content.entries.get(key));
+  return edit !== undefined && [...content.entries.keys(), ...edit.set].some(differs);
+}

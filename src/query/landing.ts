@@ -1,0 +1,41 @@
+// A strict wait, for a controller that acts on its answer.
+import { keyOf, type Ref } from "../api/ref.ts";
+import type { Manager } from "../runtime/manager.ts";
+import type { Landing } from "../runtime/reconciler.ts";
+import { isLeftAlone } from "../runtime/result.ts";
+import { holdsData } from "./items.ts";
+import { isWorkload } from "./pod_census.ts";
+import type { Item, Progress } from "./schema.ts";
+import { Tracer } from "./tracer.ts";
+import { Wait } from "./wait.ts";
+
+/** For the lists of a large cluster, in milliseconds. */
+const TIMEOUT = 5 * 60_000;
+
+/** Without `afresh` it asks the caches alone, which may lag. */
+export async function landingOf(manager: Manager, ref: Ref, afresh: boolean, signal: AbortSignal): Promise<Landing> {
+  const tracer = new Tracer(manager);
+  const waited = afresh ? await tracer.wait(ref, { strict: true, timeout: TIMEOUT, signal, givesUp: true }) : undefined;
+  const wait = new Wait(
+    manager,
+    ref,
+    { strict: true, timeout: TIMEOUT, signal },
+    (traced) => tracer.trace(traced, { pods: true }, signal),
+  );
+  const { progress, traced } = await wait.glance();
+  const { status, outstanding }: Progress = waited && waited.status !== "done" ? waited : progress;
+  const judged = new Set(traced.filter(isWorkload).map(keyOf));
+  // A workload's own trouble says more than that of the source or the copies that wait for it.
+  const isCause = (item: Item) =>
+    item.state === "Blocked" && !["WaitingUpstream", "RolloutStopped"].includes(item.reason ?? "");
+  const first = outstanding.find((item) => isCause(item) && isWorkload(item)) ?? outstanding.find(isCause) ??
+    outstanding[0];
+  if (first === undefined) return { judged };
+  const { kind, namespace, name, reason, message } = first;
+  const holdsOther = traced.some(({ pods }) => pods?.length) ||
+    outstanding.some((item) =>
+      (holdsData(item) && item.reason !== "Changing") || isLeftAlone(item) || item.reason === "PodsRemain"
+    );
+  const state = status === "blocked" ? "Blocked" : "Pending";
+  return { judged, obstacle: { object: { kind, namespace, name }, state, reason, message, holdsOther } };
+}

@@ -1,0 +1,51 @@
+// Asks for a RotatingSecret's next rotation, or for the end of the present one, with the user's own rights.
+import { describe, type Ref } from "../api/ref.ts";
+import type { RotatingSecret } from "../api/resources/rotating_secret.ts";
+import { UserError } from "../errors.ts";
+import type { Write } from "../kube/api.ts";
+import { hasCode } from "../kube/errors.ts";
+import { abortRefusal, readStore, requestWrite, rotationFor } from "../model/rotating/store.ts";
+import type { Manager } from "../runtime/manager.ts";
+
+export interface Requested {
+  rotation: number;
+  message: string;
+}
+
+/** Resolves to `undefined` if there is no such resource. */
+export async function requestRotation(manager: Manager, ref: Ref): Promise<Requested | undefined> {
+  const resource = await manager.refresh(ref) as RotatingSecret | undefined;
+  if (resource === undefined) return undefined;
+  const record = await readStore(manager, resource);
+  const rotation = rotationFor(resource, record);
+  await send(manager, ref, requestWrite(resource, "rotate", rotation));
+  const when = !record?.run
+    ? "is requested"
+    : record.number === rotation
+    ? "is under way, and has published nothing yet"
+    : `follows once rotation ${record.number} is over`;
+  const follow = `keywake wait rotatingsecret/${ref.name} -n ${ref.namespace}`;
+  return { rotation, message: `Rotation ${rotation} of ${describe(ref)} ${when}; follow it with ${follow}` };
+}
+
+export async function requestAbort(manager: Manager, ref: Ref): Promise<Requested | undefined> {
+  const resource = await manager.refresh(ref) as RotatingSecret | undefined;
+  if (resource === undefined) return undefined;
+  const record = await readStore(manager, resource);
+  const refusal = record ? abortRefusal(record, resource.status.secretName !== undefined) : "No rotation is under way";
+  if (!record || refusal) throw new UserError(`${refusal}, so there is nothing to abort for ${describe(ref)}`);
+  await send(manager, ref, requestWrite(resource, "abort", record.number));
+  const unless = "unless its revocation has begun by now";
+  return {
+    rotation: record.number,
+    message: `${describe(ref)} goes back to the old value ${unless}; the new one is then revoked`,
+  };
+}
+
+async function send({ api }: Manager, ref: Ref, write: Write | undefined): Promise<void> {
+  if (write === undefined) return;
+  await api.write(write).catch((error) => {
+    if (!hasCode(error, 403)) throw error;
+    throw new UserError(`You may not patch ${describe(ref)}; get that right, or call POST /v1/trigger`);
+  });
+}
