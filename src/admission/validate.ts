@@ -7,6 +7,7 @@ import { DATA_KINDS, NAMESPACE, SERVICE_ACCOUNT } from "../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../api/kinds/workloads.ts";
 import { CRDS } from "../api/resources/all.ts";
+import { ROTATING_SECRET } from "../api/resources/rotating_secret.ts";
 import { serves, type Settings } from "../api/settings.ts";
 import { hasAttachTo, typeIssues } from "../model/attach.ts";
 import { desiredAnnotations } from "../model/certificate.ts";
@@ -48,6 +49,7 @@ export const SUBJECTS: readonly Subject[] = [
     carrier: "Certificate",
     issues: (raw, { compat }) => desiredAnnotations(transform(CERTIFICATE, raw), compat).issues,
   },
+  { kind: ROTATING_SECRET, carrier: "RotatingSecret" },
   { kind: NAMESPACE, carrier: "Namespace" },
   { kind: SERVICE_ACCOUNT, carrier: "ServiceAccount" },
 ];
@@ -74,9 +76,9 @@ export function validate(request: AdmissionRequest, settings: Settings): Admissi
 function check(request: AdmissionRequest, object: Submitted, settings: Settings) {
   const isRequested = ({ group, kind }: Kind) => group === request.kind.group && kind === request.kind.kind;
   const resource = CRDS.find(isRequested);
-  if (resource !== undefined) return { mistakes: [transform(resource, object).problem ?? []].flat(), warnings: [] };
+  const ofSpec = [resource && transform(resource, object).problem || []].flat();
   const subject = SUBJECTS.find(({ kind }) => isRequested(kind));
-  if (subject === undefined) return { mistakes: [], warnings: [] };
+  if (subject === undefined) return { mistakes: ofSpec, warnings: [] };
 
   const { annotations } = transform(subject.kind, object).metadata;
   const { malformed, unknown } = checkAnnotations(subject.carrier, annotations);
@@ -85,7 +87,7 @@ function check(request: AdmissionRequest, object: Submitted, settings: Settings)
   const refused = issues.filter(({ level, message }) =>
     level === "invalid" && message.toLowerCase().startsWith(PREFIX) && !unknown.includes(message)
   );
-  const mistakes = new Set([...malformed, ...refused.map(({ message }) => message)]);
+  const mistakes = new Set([...ofSpec, ...malformed, ...refused.map(({ message }) => message)]);
   const warnings = new Set([...unknown, ...issues.map(({ message }) => message)]);
   return { mistakes: [...mistakes], warnings: [...warnings].filter((each) => !mistakes.has(each)) };
 }

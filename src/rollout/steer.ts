@@ -45,13 +45,13 @@ export function steererOf(manager: Manager): Steerer {
 
 async function steer(manager: Manager, ref: Ref, verb: Verb, by: string): Promise<Steered | undefined> {
   const { api, clock, settings } = manager;
+  const stager = stagingOf(manager)?.above(ref);
+  if (stager) {
+    throw new Refusal("NotASource", `${describe(ref)} is made from a staged source; name that, ${describe(stager)}`);
+  }
   for (let conflicts = 0;; conflicts++) {
     const { source, key, rotation } = await onceRecorded(manager, ref, verb);
     if (source === undefined) return undefined;
-    const stager = stagingOf(manager)?.above(ref);
-    if (stager) {
-      throw new Refusal("NotASource", `${describe(ref)} is made from a staged source; name that, ${describe(stager)}`);
-    }
     const stage = await stageAt(manager, ref);
     const situation = { ref, rotation, stage, isHeld: readStaging(source.object).values.hold ?? false };
     const { next, message } = RULES[verb](situation, by, new Date(clock.now()).toISOString());

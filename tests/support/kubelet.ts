@@ -10,6 +10,7 @@ function ended({ restartCount, state }, now) {
 }
 
 const running = (ready) => ({ state }, now) => ({ ready, state: { running: state.running ?? { startedAt: now } } });
+const exited = (exitCode) => (_, now) => ({ ready: false, state: { terminated: { exitCode, finishedAt: now } } });
 const waiting = (reason) => () => ({ ready: false, state: { waiting: { reason } } });
 
 /** What each state changes in a container's status, given that status and the time. */
@@ -20,6 +21,8 @@ const STATES = {
   crashing: (container, now) => ({ ...ended(container, now), ...waiting("CrashLoopBackOff")() }),
   "cannot-pull": waiting("ImagePullBackOff"),
   unconfigured: waiting("CreateContainerConfigError"),
+  succeeded: exited(0),
+  failed: exited(1),
 };
 
 const restarted = (container, now) => ({ ...ended(container, now), state: { running: { startedAt: now } } });
@@ -38,8 +41,10 @@ function scheduledStatus(pod, now, change) {
     return { ...before, ...change(before, now) };
   });
   const ready = containerStatuses.every((container) => container.ready);
+  const ending = containerStatuses[0].state.terminated;
+  const hasRun = containerStatuses.some(({ state, restartCount }) => state.running || restartCount);
   return {
-    phase: containerStatuses.some(({ state, restartCount }) => state.running || restartCount) ? "Running" : "Pending",
+    phase: ending ? ending.exitCode ? "Failed" : "Succeeded" : hasRun ? "Running" : "Pending",
     startTime: pod.status.startTime ?? now,
     conditions: [
       condition(pod, now, "PodScheduled", true),
@@ -111,7 +116,7 @@ class Kubelet {
     for (; !this.#stopped; await pause(INTERVAL)) {
       const lists = await Promise.all(this.#namespaces.map((namespace) => this.#admin.list("Pod", { namespace })));
       for (const pod of lists.flat().filter(({ metadata }) => !this.#started.has(metadata.uid))) {
-        await this.#enter(pod, this.#decide(await this.#valuesOf(pod), pod));
+        await this.#enter(pod, await this.#decide(await this.#valuesOf(pod), pod));
       }
     }
   }

@@ -38,7 +38,7 @@ export function decide(observed: Observed, now: number): Result {
   const clash = clashOf(observed);
   const { change, fault = ref, probe, requeueAfter, timers, ...move } = clash
     ? { condition: clash } as Move
-    : moveOf(observed, now);
+    : withFailure(observed, moveOf(observed, now));
   const tidied = clash ? [] : tidying(observed);
   const { problems } = requestsOn(resource);
   const condition = move.condition.state !== "Current"
@@ -60,7 +60,7 @@ export function decide(observed: Observed, now: number): Result {
   };
   const phase = run ? phaseOf(run) : condition.reason === ROLLED_BACK ? ROLLED_BACK : PHASES[condition.state];
   // While there is no store, the status is all that tells of a rotation that was under way.
-  const status = store || !change
+  const status = store || !change || condition.state === "Blocked"
     ? statusChange(ROTATING_SECRET, resource, { phase, condition, fields }, now)
     : undefined;
 
@@ -108,6 +108,14 @@ function moveOf(observed: Valid, now: number): Move {
     return { condition: pending("Terminating", `${describe(target.ref)} waits for its finalizers`) };
   }
   return steps?.next() ?? atRest(observed, store, now);
+}
+
+/** A write that keeps failing, such as a Job that a quota refuses, holds the rotation up like anything else. */
+function withFailure({ failedWrites, patience }: Valid, move: Move): Move {
+  const cause = move.change && failedWrites.get(keyOf(move.change.object));
+  if (!cause) return move;
+  const condition = (patience.left > 0 ? pending : blocked)("WriteFailed", cause);
+  return { ...move, condition, fault: move.change?.object, timers: [patience.timer] };
 }
 
 /** The store has the target's other keys too, so that a target which is lost comes back whole. */

@@ -154,6 +154,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
       lacksLastGood: stage !== undefined && stage.lastGood === undefined,
       hooks: hooksOf(resource),
       places: run && pods.held && pods.hasSynced ? placesOf(context, secret) : undefined,
+      failedWrites: context.failedWrites(key),
       triggeredAt: view.triggeredAt(),
       proof: { ...view.lastCall<Verdict>(uid, inputVersion), inputVersion },
       patience: { timer, left: STALL_PATIENCE + settings.restartDebounce - view.elapsed(timer) },

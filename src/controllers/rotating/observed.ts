@@ -60,7 +60,9 @@ export interface Valid {
   /** The target stages its copies, and has yet to keep a last good value. */
   lacksLastGood: boolean;
   proof: ProbeState<Verdict> & { inputVersion: string };
-  /** The timer that runs while the verdict is `Blocked`, and how many milliseconds are left until that counts. */
+  /** Why the last reconcile could not write to objects, by `keyOf`. */
+  failedWrites: ReadonlyMap<string, string>;
+  /** The timer that runs while something is in the way, and how many milliseconds are left until that counts. */
   patience: { timer: string; left: number };
 }
 

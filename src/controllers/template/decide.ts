@@ -14,6 +14,7 @@ import {
   type Condition,
   noted,
   type ObjectCondition,
+  pending,
   type Result,
 } from "../../runtime/result.ts";
 
@@ -22,13 +23,13 @@ export interface Observed {
   /** The objects that are marked as its targets, under its present target's name or an earlier one. */
   made: Link[];
   /** Absent once it is gone. */
-  found?: { template: SecretTemplate; outlook: Outlook; clashes: boolean };
+  found?: { template: SecretTemplate; outlook: Outlook; clashes: boolean; failedWrites: ReadonlyMap<string, string> };
 }
 
 export function decide({ ref, made, found }: Observed, now: number): Result {
   const alive = made.filter(({ object }) => !object.metadata.deletionTimestamp);
   if (found === undefined) return decideGone(ref, alive);
-  const { template, clashes, outlook: { change, failure, held, postponed } } = found;
+  const { template, clashes, failedWrites, outlook: { change, failure, held, postponed } } = found;
   const target = targetOf(template);
   const existing = made.find((each) => sameRef(each.ref, target));
   // Pods may be using a former target, so it stays until its successor is there.
@@ -54,7 +55,14 @@ export function decide({ ref, made, found }: Observed, now: number): Result {
   if (template.metadata.deletionTimestamp) return { changes: [], conditions };
 
   const fields = { target: [existing ?? made[0] ?? []].flat().map((each) => idOf(each.ref))[0] };
-  const status = statusChange(SECRET_TEMPLATE, template, { phase: PHASES[condition.state], condition, fields }, now);
+  const cause = changes[0] && failedWrites.get(keyOf(changes[0].object));
+  const stated = cause ? pending("WriteFailed", cause) : condition;
+  const status = statusChange(
+    SECRET_TEMPLATE,
+    template,
+    { phase: PHASES[stated.state], condition: stated, fields },
+    now,
+  );
   // Taking back a target that was orphaned a moment ago would hand it to the garbage collector.
   const isRisky = former.length > 0 || (existing && change && !isOwnedBy(existing.object, template));
   const confirm = isRisky ? [{ kind: SECRET_TEMPLATE, object: ref }] : undefined;

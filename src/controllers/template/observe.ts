@@ -72,7 +72,12 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const made = indexes.flatMap(({ kind, madeFor }) =>
       madeFor(key).map((object) => ({ ref: refTo(kind, object), object }))
     );
-    return { ref, made, found: template && outlook && { template, outlook, clashes: templates.clashes(template) } };
+    return {
+      ref,
+      made,
+      found: template && outlook &&
+        { template, outlook, clashes: templates.clashes(template), failedWrites: context.failedWrites(key) },
+    };
   }
 
   return {

@@ -28,6 +28,7 @@ Deno.test("the defaults", () => {
     restartDebounce: 2000,
     defaultRolloutBatch: undefined,
     triggerCronjobs: false,
+    rotationHooks: true,
     evictPods: false,
     plainHttpRegistries: undefined,
     admissionNames: undefined,

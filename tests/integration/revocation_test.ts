@@ -1,0 +1,179 @@
+// When a RotatingSecret's hooks run, and above all when revoke does not.
+import assert from "node:assert/strict";
+import { useCrds } from "../support/crds.ts";
+import { startEndpoint } from "../support/endpoint.ts";
+import { afterThisTest, eventually, native, secret, startOperator, test, useCluster } from "../support/mod.ts";
+import { withRotation } from "../support/rotating.ts";
+import { call, healthyFleet, keywake, pathOf, waitFor } from "../support/rotation.ts";
+import { scratch } from "../support/scratch.ts";
+import { deployment } from "../support/workloads.ts";
+
+const cluster = useCluster({ controllerManager: true });
+const { admin, expect } = cluster;
+useCrds(cluster, "RotatingSecret");
+
+const ROTATED = ["create app_a", "create app_b", "revoke app_a"];
+const ROLLED_BACK = ["create app_a", "create app_b", "revoke app_b"];
+
+/** With an operator of its own, and a destination for stalls. */
+async function withHooks(spec?) {
+  const system = await admin.namespace(`system-${admin.prefix()}`);
+  const [endpoint, folder] = [startEndpoint(), scratch()];
+  afterThisTest(() => folder[Symbol.dispose]());
+  await admin.create(secret(system, "chat", { url: endpoint.url }));
+  const file = folder.write("to.yaml", {
+    destinations: [{ name: "chat", type: "slack", secret: "chat", events: "stalled" }],
+  });
+  const operator = await startOperator(cluster, {
+    "restart-debounce": "0s",
+    "system-namespace": system,
+    "notify-file": file,
+  });
+  const world = await withRotation(cluster, operator, spec);
+  const { resource, database, home } = world;
+  return {
+    ...world,
+    operator,
+    told: (pattern) =>
+      eventually(() => endpoint.posts.some(({ text }) => /RotatingSecret/.test(text) && pattern.test(text))),
+
+    /** Waits for the end, and checks what the hooks did and that no value has gone where it must not. */
+    async expectEnd(reason, calls) {
+      await world.expectReason(reason);
+      assert.deepEqual(database.calls, calls);
+      database.assertNoLoginFailed();
+      const { password } = await admin.data(world.db);
+      assert.deepEqual([...database.users.values()], [password]);
+      const jobs = await admin.list("Job", { namespace: home });
+      const said = JSON.stringify([
+        operator.logs,
+        endpoint.posts,
+        jobs,
+        await admin.get(resource),
+        await admin.list("Event"),
+      ]);
+      assert.ok(!database.passwords.some((each) => said.includes(each) || said.includes(btoa(each))));
+      const kept = (await admin.list("Secret", { namespace: home })).flatMap(({ data }) => Object.values(data));
+      assert.deepEqual(database.passwords.filter((each) => kept.includes(each)), [password]);
+    },
+  };
+}
+
+test("a wait covers both hooks and the overlap, and a request in mid-rotation gives one more, afterwards", async () => {
+  const { operator, resource, database, fleet, store, expectPhase, expectEnd } = await withHooks({ overlap: "2s" });
+  await operator.trigger(resource);
+  await expectPhase("Overlapping");
+  const { landed } = JSON.parse((await admin.get(store)).metadata.annotations["keywake.dev/store"]).run;
+  await operator.trigger(resource);
+  const waiting = waitFor(operator, resource);
+  await eventually(() => database.calls.length > 2);
+  assert.ok(Date.now() >= Date.parse(landed.at) + 2000);
+  assert.equal((await waiting).status, 200);
+  assert.deepEqual(database.calls, [...ROTATED, "create app_a", "revoke app_b"]);
+  await expectEnd("Published", database.calls);
+  assert.deepEqual(await fleet.order(), ["canary", "last", "canary", "last"]);
+});
+
+test("a failed hook is reported and retried, and nothing is published or forgotten meanwhile", async () => {
+  const { operator, resource, database, db, hooks, store, told, expectEnd, expectPhase } = await withHooks();
+  database.broken = new Set(["create", "revoke"]);
+  const { status, body } = await waitFor(operator, resource);
+  assert.deepEqual([status, body.outstanding[0].reason], [409, "HookFailed"]);
+  await told(/hook create has failed.*logs job\/db-create-2-/);
+  await expect.untouched(db);
+
+  database.broken.delete("create");
+  await operator.trigger(resource);
+  await expectPhase("Revoking");
+  await told(/hook revoke has failed/);
+  assert.equal((await admin.data(store))["previous.password"], db.data.password);
+  const refused = await keywake(cluster.kubeconfig, "rotate", "db", "-n", db.metadata.namespace, "--abort");
+  assert.match(refused.err, /may have been revoked/);
+  database.broken.clear();
+  await admin.patch(hooks[1], { spec: { schedule: "@monthly" } });
+  await expectEnd("Published", ROTATED);
+});
+
+test("a reader that has not opted in, a bare Pod and a pod whose copy is gone each hold revoke up, by name", async () => {
+  const { operator, a, b, resource, database, password, told, expectEnd } = await withHooks();
+  const legacy = (await healthyFleet(admin, operator, deployment(b, "legacy", password, {}))).named("legacy");
+  const { spec } = legacy.spec.template;
+  const [bare, stranded] = await admin.createAll(
+    [[b, "bare"], [a, "stranded"]].map(([namespace, name]) => ({ kind: "Pod", metadata: { namespace, name }, spec })),
+  );
+  for (const pod of [bare, stranded]) await eventually(async () => (await admin.get(pod)).status.phase === "Running");
+  const expectHeld = async (pattern) => {
+    await told(pattern);
+    assert.match((await admin.get(resource)).status.stall.message, pattern);
+    assert.deepEqual(database.calls, ROTATED.slice(0, 2));
+  };
+  await operator.trigger(resource);
+  await expectHeld(/Deployment \S+legacy \(NotOptedIn\)/);
+  const { code, out } = await keywake(
+    cluster.kubeconfig,
+    "wait",
+    "rotatingsecret/db",
+    "-n",
+    resource.metadata.namespace,
+  );
+  assert.deepEqual([code, /HeldUp/.test(out)], [1, true]);
+
+  await admin.delete(legacy);
+  await admin.patch(resource, { spec: { target: { annotations: native({ "mirror-to": b }) } } });
+  await expect.gone(secret(a, "db"));
+  await operator.kill();
+  await operator.start();
+  await expectHeld(/Pod \S+bare \(PodRemains\)/);
+  await admin.delete(bare);
+  await admin.delete(deployment(a, "canary"));
+  await expectHeld(/Pod \S+stranded \(PodRemains\).*no longer follows/);
+  await admin.delete(stranded);
+  await expectEnd("Published", ROTATED);
+});
+
+test("after a rollback the new value is revoked, and the wait says that nothing was rotated", async () => {
+  const annotations = { "rollout-copies": "staged", "on-failure": "rollback" };
+  const { operator, resource, database, db, fleet, expectEnd } = await withHooks({ annotations });
+  database.broken.add("login");
+  const { status, body } = await waitFor(operator, resource);
+  assert.deepEqual([status, /rolled back/.test(body.error + JSON.stringify(body.outstanding))], [409, true]);
+  await expectEnd("RolledBack", ROLLED_BACK);
+  await expect.data(db, db.data);
+  assert.deepEqual(await fleet.order(), ["canary", "canary"]);
+
+  database.broken.clear();
+  assert.equal((await waitFor(operator, resource)).status, 200);
+  await expectEnd("Published", [...ROLLED_BACK, "create app_b", "revoke app_a"]);
+});
+
+test("a failed canary holds revoke up until the rotation is aborted, even if the resource was deleted meanwhile", async () => {
+  const { operator, home, resource, database, db, told, expectEnd, expectPhase } = await withHooks();
+  database.broken.add("login");
+  await operator.trigger(resource);
+  await told(/Nothing is revoked, because of Deployment \S+canary.*--abort/);
+  assert.ok(database.accepts(db.data.password));
+
+  await admin.delete(resource);
+  await operator.settled();
+  await admin.create({ kind: resource.kind, metadata: { namespace: home, name: "db" }, spec: resource.spec });
+  await eventually(() => expectPhase("Landing"));
+  assert.equal((await keywake(cluster.kubeconfig, "rotate", "rotatingsecret/db", "-n", home, "--abort")).code, 0);
+  await expectEnd("RolledBack", ROLLED_BACK);
+  await expect.data(db, db.data);
+});
+
+test("a store that is lost in mid-rotation is reported, and the user in use gets no new password meanwhile", async () => {
+  const { operator, resource, database, db, store, expectPhase, expectReason } = await withHooks({
+    annotations: { hold: "true" },
+  });
+  await operator.trigger(resource);
+  await expectPhase("Landing");
+  await eventually(async () => (await admin.data(db)).username === "app_b");
+  await admin.delete(store);
+  await expectReason("HeldUp");
+  assert.equal((await call(operator, "GET", `/v1/trace/${pathOf(resource)}`)).body.state, "Blocked");
+  await admin.patch(resource, { spec: { target: { annotations: native({ hold: null }) } } });
+  assert.match((await expectReason("ValuesLost")).message, /revoke it by hand/);
+  assert.deepEqual(database.calls, ROTATED.slice(0, 2));
+  database.assertNoLoginFailed();
+});
