@@ -5,12 +5,24 @@ import type { Landing } from "../runtime/reconciler.ts";
 import { isLeftAlone } from "../runtime/result.ts";
 import { holdsData } from "./items.ts";
 import { isWorkload } from "./pod_census.ts";
-import type { Item, Progress } from "./schema.ts";
+import type { Progress } from "./schema.ts";
 import { Tracer } from "./tracer.ts";
 import { Wait } from "./wait.ts";
 
 /** For the lists of a large cluster, in milliseconds. */
 const TIMEOUT = 5 * 60_000;
+
+/** With these reasons an object only waits for another, or for a time that someone has chosen. */
+const ROUTINE = [
+  "WaitingUpstream",
+  "RolloutStopped",
+  "WaitingForSlot",
+  "RestartDue",
+  "Soaking",
+  "Staged",
+  "OnTrial",
+  "OutsideWindow",
+];
 
 /** Without `afresh` it asks the caches alone, which may lag. */
 export async function landingOf(manager: Manager, ref: Ref, afresh: boolean, signal: AbortSignal): Promise<Landing> {
@@ -25,11 +37,9 @@ export async function landingOf(manager: Manager, ref: Ref, afresh: boolean, sig
   const { progress, traced } = await wait.glance();
   const { status, outstanding }: Progress = waited && waited.status !== "done" ? waited : progress;
   const judged = new Set(traced.filter(isWorkload).map(keyOf));
-  // A workload's own trouble says more than that of the source or the copies that wait for it.
-  const isCause = (item: Item) =>
-    item.state === "Blocked" && !["WaitingUpstream", "RolloutStopped"].includes(item.reason ?? "");
-  const first = outstanding.find((item) => isCause(item) && isWorkload(item)) ?? outstanding.find(isCause) ??
-    outstanding[0];
+  // A workload's own trouble says more than that of the source which waits for it.
+  const causes = outstanding.filter((item) => !ROUTINE.includes(item.reason ?? ""));
+  const first = causes.find((item) => item.state === "Blocked" && isWorkload(item)) ?? causes[0] ?? outstanding[0];
   if (first === undefined) return { judged };
   const { kind, namespace, name, reason, message } = first;
   const holdsOther = traced.some(({ pods }) => pods?.length) ||
@@ -37,5 +47,8 @@ export async function landingOf(manager: Manager, ref: Ref, afresh: boolean, sig
       (holdsData(item) && item.reason !== "Changing") || isLeftAlone(item) || item.reason === "PodsRemain"
     );
   const state = status === "blocked" ? "Blocked" : "Pending";
-  return { judged, obstacle: { object: { kind, namespace, name }, state, reason, message, holdsOther } };
+  return {
+    judged,
+    obstacle: { object: { kind, namespace, name }, state, reason, message, holdsOther, isRoutine: causes.length === 0 },
+  };
 }

@@ -45,7 +45,10 @@ export function progressOf(
   const isMoving = (item: Item) =>
     item.state === "Pending" && holdsData(item) &&
     (sameRef(item, root) ? item.reason === ROLLING_BACK : !isHeldBack(item) && !isOnTrial(item));
-  const stuck = outstanding.some(({ state }) => state === "Blocked") && !outstanding.some(isMoving);
+  const blocked = outstanding.filter(({ state }) => state === "Blocked");
+  // No copy can mend the resource that it comes from.
+  const stuck = blocked.some((item) => sameRef(item, root) && !holdsData(item)) ||
+    (blocked.length > 0 && !outstanding.some(isMoving));
   const status = outstanding.length === 0 ? "done" : stuck ? "blocked" : "waiting";
   return { status, object: root, counts: countOf(counted), outstanding, advisories };
 }

@@ -56,8 +56,14 @@ export function perCaches<T>(create: (caches: Caches) => T): (caches: Caches) =>
 
 /** Where a strict wait for an object stands. */
 export interface Landing {
-  /** The first cause of its not being over. `holdsOther`: something is not merely unhealthy, but may hold another value. */
-  obstacle?: Condition & { object: Ref; holdsOther: boolean };
+  /** The first cause of its not being over. It is `Blocked` if the wait would end for that. */
+  obstacle?: Condition & {
+    object: Ref;
+    /** Something is not merely unhealthy, but may hold another value. */
+    holdsOther: boolean;
+    /** All that is outstanding only waits for its turn. */
+    isRoutine?: boolean;
+  };
   /** The workloads whose pods it has judged, as `keyOf` gives them. */
   judged: Set<string>;
 }

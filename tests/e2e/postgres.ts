@@ -71,11 +71,26 @@ class Postgres {
     return this.urlOf(role, password);
   }
 
+  /** Tries a login to the database postgres. */
+  accepts(role, password) {
+    return run(`${BIN}/psql`, [`${this.urlOf(role, password)}/postgres`, "-Xqc", ""]).then(() => true, (error) => {
+      assert.match(error.message, /password authentication failed/);
+      return false;
+    });
+  }
+
   /** How many logins to a database the server has logged. */
   logins(database) {
-    const lines = this.#server.output().split("\n").filter((line) => line.startsWith(`[${database}] `));
-    const count = (pattern) => lines.filter((line) => pattern.test(line)).length;
+    const count = (pattern) => this.#logged(database).filter((line) => pattern.test(line)).length;
     return { accepted: count(/connection authorized/), failed: count(/FATAL/) };
+  }
+
+  refusedUsers(database) {
+    return [...new Set(this.#logged(database).flatMap((line) => /FATAL.*?"(.*?)"/.exec(line)?.[1] ?? []))];
+  }
+
+  #logged(database) {
+    return this.#server.output().split("\n").filter((line) => line.startsWith(`[${database}] `));
   }
 }
 

@@ -15,8 +15,8 @@ function idOf(uid: string, what: string): string {
   return `msg_${createHash("sha256").update(`${uid} ${what}`).digest("hex").slice(0, 24)}`;
 }
 
-/** `uid` is that of the record's ConfigMap. */
-export function noticesOfRotation(rotation: Rotation, uid: string): Notice[] {
+/** `uid` is that of the record's ConfigMap. `keeper` is the RotatingSecret that publishes the source, if any. */
+export function noticesOfRotation(rotation: Rotation, uid: string, keeper?: string): Notice[] {
   const { number, landed, stall, rollback, cause } = rotation;
   const object = refOf(rotation.source);
   const about = (what: string) => ({ id: idOf(uid, what), object, rotation: number });
@@ -48,12 +48,17 @@ export function noticesOfRotation(rotation: Rotation, uid: string): Notice[] {
       fault: rollback.fault && refOf(rollback.fault.object),
       title: `The new value of ${describe(object)} was rolled back`,
       cause: `${causeOfRollback(rollback)}. ${afterMath(rollback)}`,
-      next: `Keep the old value valid. ${afterRollback(object)}`,
+      next: keeper
+        ? `The RotatingSecret ${keeper} now publishes the old value again, and revokes the new one. Mend the cause, and rotate again.`
+        : `Keep the old value valid. ${afterRollback(object)}`,
     });
   }
   // That one template's target has landed is no reason to withdraw its input's old value.
   if (landed && cause === undefined) {
-    notices.push({ ...about("landed"), event: "landed", at: landed.at, ...landing(object, rotation, landed) });
+    const told = landing(object, rotation, landed);
+    // It may be an announcement that has landed, with the old key still in use.
+    const next = keeper ? `Revoke nothing by hand: the RotatingSecret ${keeper} does, when that is safe.` : told.next;
+    notices.push({ ...about("landed"), event: "landed", at: landed.at, ...told, next });
   }
   return notices;
 }

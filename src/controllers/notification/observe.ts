@@ -10,6 +10,7 @@ import { ROTATING_SECRET, type RotatingSecret } from "../../api/resources/rotati
 import { counter } from "../../metrics.ts";
 import { DigestKey, Keyring } from "../../model/keyring.ts";
 import { type Delivery, send } from "../../model/notification/send.ts";
+import { rotatedOf } from "../../model/rotating/store.ts";
 import { recordsOf } from "../../model/rotation/records.ts";
 import { missingSecret } from "../../model/secret_text.ts";
 import { type Context, type Prober, type Reconciler, type View, type Watch, watch } from "../../runtime/reconciler.ts";
@@ -41,7 +42,10 @@ export function reconciler(context: Context): Reconciler<Observed> {
     if (ref.kind !== CONFIG_MAP.kind) return noticesOfSession(ref, object as BackupSession | RestoreSession);
     const [claim, key] = [records.claimOf(object), await keyring.key()];
     const isSealed = claim && key instanceof DigestKey && records.of(claim.source, key).includes(claim);
-    return isSealed ? noticesOfRotation(claim, object.metadata.uid) : [];
+    const source = claim && informers.find(refOf(claim.source));
+    const keeper = source && rotatedOf(source)?.name;
+    const isKept = source && keeper && rotating[0]?.get(source.metadata.namespace, keeper);
+    return isSealed ? noticesOfRotation(claim, object.metadata.uid, isKept ? keeper : undefined) : [];
   }
 
   async function observeOrigin(ref: Ref): Promise<Observed | undefined> {

@@ -111,11 +111,12 @@ function moveOf(observed: Valid, now: number): Move {
 }
 
 /** A write that keeps failing, such as a Job that a quota refuses, holds the rotation up like anything else. */
-function withFailure({ failedWrites, patience }: Valid, move: Move): Move {
-  const cause = move.change && failedWrites.get(keyOf(move.change.object));
-  if (!cause) return move;
-  const condition = (patience.left > 0 ? pending : blocked)("WriteFailed", cause);
-  return { ...move, condition, fault: move.change?.object, timers: [patience.timer] };
+function withFailure({ failedWrites, inTheWay, patience }: Valid, move: Move): Move {
+  const fault = move.change?.object;
+  const [cause, lasting] = fault ? [failedWrites.get(keyOf(fault)), inTheWay.get(keyOf(fault))] : [];
+  if (!cause || !lasting) return move;
+  const condition = (lasting.elapsed < patience ? pending : blocked)("WriteFailed", cause);
+  return { ...move, condition, fault, timers: [lasting.timer] };
 }
 
 /** The store has the target's other keys too, so that a target which is lost comes back whole. */

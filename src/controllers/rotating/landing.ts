@@ -1,6 +1,6 @@
 // Asks again and again whether the present value has landed, and says what stands in the way.
 import type { Run } from "../../api/annotations/rotating.ts";
-import { describe, refOf } from "../../api/ref.ts";
+import { describe, keyOf, refOf } from "../../api/ref.ts";
 import { secretOf } from "../../api/resources/rotating_secret.ts";
 import { commandFor } from "../../model/staging/conditions.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
@@ -14,7 +14,10 @@ const FRESH = 5000;
 /** The pause between two looks, in milliseconds. It grows with their cost, so that they take a twentieth of the time. */
 const POLL = { forProof: 500, inOverlap: 2000, timesCost: 20, longest: 30_000 };
 
-export const HELD_UP = "HeldUp";
+/** Something that may pass by itself, such as a Job's pod or a slow rollout, holds a rotation up after this long. */
+const LONG = 10 * 60_000;
+
+const HELD_UP = "HeldUp";
 
 const WAITS_FOR: Partial<Record<Run["step"], [reason: string, what: string]>> = {
   announce: ["Announcing", "every pod has the next value beside the present one"],
@@ -41,7 +44,7 @@ export function watching(
 
 /** `undefined` if it has just been proven that the target's present content has landed. */
 export function awaitingProof(observed: Valid, store: Store, run: Run): Move | undefined {
-  const { resource, resource: { status }, proof: { last }, patience } = observed;
+  const { resource, resource: { status }, proof: { last }, inTheWay, patience } = observed;
   if (last?.output.hasLanded && last.output.isProven && last.age < FRESH) return undefined;
   const looking = watching(observed, store, true);
   const obstacle = last && !last.output.hasLanded ? last.output.obstacle : undefined;
@@ -54,11 +57,13 @@ export function awaitingProof(observed: Valid, store: Store, run: Run): Move | u
 
   const named = obstacle &&
     `${describe(obstacle.object)} (${obstacle.reason}): ${obstacle.message?.replace(/\.$/, "")}`;
-  if (obstacle?.state !== "Blocked") {
-    return { ...looking, condition: waiting(observed, run, obstacle?.isUnlisted ? named : undefined) };
+  const lasting = obstacle && !obstacle.isRoutine ? inTheWay.get(keyOf(obstacle.object)) : undefined;
+  if (!obstacle || !lasting) return { ...looking, condition: waiting(observed, run) };
+  const timers = [lasting.timer];
+  const isKnown = known !== undefined && (obstacle.state === "Blocked" || known.object === keyOf(obstacle.object));
+  if (!isKnown && lasting.elapsed < (obstacle.state === "Blocked" ? patience : LONG)) {
+    return { ...looking, timers, condition: waiting(observed, run, obstacle.isUnlisted ? named : undefined) };
   }
-  const timers = [patience.timer];
-  if (patience.left > 0 && !known) return { ...looking, timers, condition: waiting(observed, run) };
   const abort = run.rolledBack || run.lost || !["announce", "land"].includes(run.step)
     ? ""
     : `. To go back to the old value, run keywake rotate ${resource.metadata.name} -n ${resource.metadata.namespace} --abort`;

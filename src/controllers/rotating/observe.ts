@@ -30,7 +30,6 @@ import { landingProber, placesOf } from "./proof.ts";
 import { holds, publishedEntries } from "./publish.ts";
 import { placesIn } from "./slots.ts";
 
-/** Caches of different kinds are not in step, so an obstacle counts only once it has lasted this long. */
 const STALL_PATIENCE = 2000;
 const UNDER_WAY = "under way";
 
@@ -145,7 +144,18 @@ export function reconciler(context: Context): Reconciler<Observed> {
       run?.failed?.times,
       store?.places.length,
     ].join();
-    const timer = `held up ${uid} ${number}`;
+    const [proof, failedWrites] = [view.lastCall<Verdict>(uid, inputVersion), context.failedWrites(key)];
+    const verdict = proof.last?.output;
+    const inTheWay = new Map(
+      [...failedWrites.keys(), ...verdict?.hasLanded === false ? [keyOf(verdict.obstacle.object)] : []].map(
+        (object) => {
+          const timer = `in the way ${uid} ${number} ${object} ${
+            verdict?.hasLanded === false && verdict.obstacle.state
+          }`;
+          return [object, { timer, elapsed: view.elapsed(timer) }];
+        },
+      ),
+    );
     const stage = run && await stageAt(context, secret);
     return {
       is: "valid",
@@ -154,10 +164,10 @@ export function reconciler(context: Context): Reconciler<Observed> {
       lacksLastGood: stage !== undefined && stage.lastGood === undefined,
       hooks: hooksOf(resource),
       places: run && pods.held && pods.hasSynced ? placesOf(context, secret) : undefined,
-      failedWrites: context.failedWrites(key),
+      ...{ failedWrites, inTheWay },
       triggeredAt: view.triggeredAt(),
-      proof: { ...view.lastCall<Verdict>(uid, inputVersion), inputVersion },
-      patience: { timer, left: STALL_PATIENCE + settings.restartDebounce - view.elapsed(timer) },
+      proof: { ...proof, inputVersion },
+      patience: STALL_PATIENCE + settings.restartDebounce,
     };
   }
 

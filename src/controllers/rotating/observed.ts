@@ -62,8 +62,10 @@ export interface Valid {
   proof: ProbeState<Verdict> & { inputVersion: string };
   /** Why the last reconcile could not write to objects, by `keyOf`. */
   failedWrites: ReadonlyMap<string, string>;
-  /** The timer that runs while something is in the way, and how many milliseconds are left until that counts. */
-  patience: { timer: string; left: number };
+  /** For each thing that has just been in the way, by `keyOf`: the timer that runs meanwhile, and its milliseconds. */
+  inTheWay: Map<string, { timer: string; elapsed: number }>;
+  /** Caches of different kinds are not in step, so a `Blocked` obstacle counts only after this many milliseconds. */
+  patience: number;
 }
 
 export type Observed =

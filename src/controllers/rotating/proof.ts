@@ -9,8 +9,6 @@ import type { Caches, Context, Prober } from "../../runtime/reconciler.ts";
 import { blocked, pending } from "../../runtime/result.ts";
 import type { Obstacle, Verdict } from "./observed.ts";
 
-/** A Job or a pod that is being deleted gets this long to end by itself, in seconds. */
-const POD_PATIENCE = 600;
 /** Kubernetes gives the pods of a Job this label. */
 const JOB_NAME = "job-name";
 
@@ -65,8 +63,7 @@ function unlistedPod(context: Context, { target, keys, places }: Question, judge
     for (
       const pod of podsReading(context, place).filter((each) => mayHoldValues(each) || !isLinked).filter(mayHoldOther)
     ) {
-      const mayEnd = (pod.leaving || JOB_NAME in pod.metadata.labels) &&
-        context.clock.now() / 1000 < publishedAt + POD_PATIENCE;
+      const mayEnd = pod.leaving || JOB_NAME in pod.metadata.labels;
       const why = isLinked ? "and keywake does not restart it" : "which no longer follows the source";
       const message = `It may run on an earlier value of ${describe(place)}, ${why}; let it end, or delete it`;
       const condition = (mayEnd ? pending : blocked)("PodRemains", message);
