@@ -1,10 +1,13 @@
+import { PREFIX } from "../api/annotations/field.ts";
 import { LEASE } from "../api/kinds/lease.ts";
 import { keyOf, type Ref } from "../api/ref.ts";
+import { ROTATING_SECRET, type RotatingSecret } from "../api/resources/rotating_secret.ts";
 import { upstreamOf } from "../model/lineage.ts";
+import { highestRequest, storeRecordOf, storeRef } from "../model/rotating/store.ts";
 import { stageAt } from "../model/staging/staging.ts";
 import { readStaging } from "../model/workload/rollout_policy.ts";
 import type { Manager } from "../runtime/manager.ts";
-import { pending } from "../runtime/result.ts";
+import { blocked, pending } from "../runtime/result.ts";
 import { type AnyWatcher, forbiddenKind, unknownNamespaces, unreadKinds } from "./blind_spots.ts";
 import { holdsData, itemOf } from "./items.ts";
 import { isWorkload, type PodCensus } from "./pod_census.ts";
@@ -75,4 +78,21 @@ export async function mayBeRolledBack(manager: Manager, sources: Ref[]): Promise
     );
   }
   return found;
+}
+
+/**
+ * For a RotatingSecret, notes the rotation that is asked for now, and gives a check that it has begun. Git can take the
+ * request back before the leader has seen it.
+ */
+export function watchRequest({ informers }: Manager, ref: Ref): () => Item[] {
+  const resource = () =>
+    ref.kind === ROTATING_SECRET.kind ? informers.find(ref) as RotatingSecret | undefined : undefined;
+  const highest = () => {
+    const [found, store] = [resource(), informers.find(storeRef(ref))];
+    const record = store && storeRecordOf(store);
+    return found ? Math.max(highestRequest(found, record), record?.number ?? 0) : 0;
+  };
+  const asked = highest();
+  const message = `The request for rotation ${asked} was taken off it; ask again, and keep ${PREFIX}rotate out of Git`;
+  return () => highest() < asked ? [itemOf(ref, blocked("RequestWithdrawn", message))] : [];
 }

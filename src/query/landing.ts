@@ -1,11 +1,11 @@
 // A strict wait, for a controller that acts on its answer.
 import { keyOf, type Ref } from "../api/ref.ts";
+import { ROLLING_BACK } from "../model/staging/conditions.ts";
 import type { Manager } from "../runtime/manager.ts";
 import type { Landing } from "../runtime/reconciler.ts";
 import { isLeftAlone } from "../runtime/result.ts";
 import { holdsData } from "./items.ts";
 import { isWorkload } from "./pod_census.ts";
-import type { Progress } from "./schema.ts";
 import { Tracer } from "./tracer.ts";
 import { Wait } from "./wait.ts";
 
@@ -35,7 +35,7 @@ export async function landingOf(manager: Manager, ref: Ref, afresh: boolean, sig
     (traced) => tracer.trace(traced, { pods: true }, signal),
   );
   const { progress, traced } = await wait.glance();
-  const { status, outstanding }: Progress = waited && waited.status !== "done" ? waited : progress;
+  const { outstanding } = waited && waited.status !== "done" ? waited : progress;
   const judged = new Set(traced.filter(isWorkload).map(keyOf));
   // A workload's own trouble says more than that of the source which waits for it.
   const causes = outstanding.filter((item) => !ROUTINE.includes(item.reason ?? ""));
@@ -46,7 +46,11 @@ export async function landingOf(manager: Manager, ref: Ref, afresh: boolean, sig
     outstanding.some((item) =>
       (holdsData(item) && item.reason !== "Changing") || isLeftAlone(item) || item.reason === "PodsRemain"
     );
-  const state = status === "blocked" ? "Blocked" : "Pending";
+  // A wait stays open while any copy is pending, and one tenant's missing input would hide every other cause for good.
+  const isMoving = outstanding.some((item) =>
+    item.reason === ROLLING_BACK || (holdsData(item) && item.reason === "Changing")
+  );
+  const state = !isMoving && (first.state === "Blocked" || reason === "InputMissing") ? "Blocked" : "Pending";
   return {
     judged,
     obstacle: { object: { kind, namespace, name }, state, reason, message, holdsOther, isRoutine: causes.length === 0 },

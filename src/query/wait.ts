@@ -6,7 +6,7 @@ import type { Manager } from "../runtime/manager.ts";
 import { pending, Stale } from "../runtime/result.ts";
 import { until } from "../time.ts";
 import type { AnyWatcher } from "./blind_spots.ts";
-import { doubtsAbout, mayBeRolledBack } from "./doubts.ts";
+import { doubtsAbout, mayBeRolledBack, watchRequest } from "./doubts.ts";
 import { flatten, holdsData, itemOf } from "./items.ts";
 import { NewContent } from "./new_content.ts";
 import { PodCensus } from "./pod_census.ts";
@@ -45,6 +45,7 @@ export class Wait {
   #refused: AnyWatcher[] = [];
   #traced: WithPods<Item>[] = [];
   #items: Item[] = [];
+  #withdrawn = (): Item[] => [];
   #last: Progress;
 
   constructor(
@@ -84,6 +85,7 @@ export class Wait {
 
   async #follow(): Promise<Progress> {
     this.ref = await this.options.begin?.(this.#signal) ?? this.ref;
+    this.#withdrawn = watchRequest(this.manager, this.ref);
     const { informers, settings, clock } = this.manager;
     let relistedIn: number | undefined;
     let blockedSince = Infinity;
@@ -156,7 +158,11 @@ export class Wait {
     if (found === undefined) return this.#heldUp("Deleted", "It was deleted during the wait");
     const chain = { root: ref, traced, items, namespaces: options.namespaces, refused: this.#refused };
     const revocable = await mayBeRolledBack(manager, [ref, ...found.sources]);
-    return progressOf(ref, items, options, [...doubtsAbout(manager, this.#pods, chain), ...revocable]);
+    return progressOf(ref, items, options, [
+      ...doubtsAbout(manager, this.#pods, chain),
+      ...revocable,
+      ...this.#withdrawn(),
+    ]);
   }
 
   #syncing(): Progress {

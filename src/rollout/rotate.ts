@@ -42,9 +42,9 @@ export async function requestAbort(manager: Manager, ref: Ref): Promise<Requeste
   };
 }
 
-async function send({ api }: Manager, ref: Ref, write: Write | undefined): Promise<void> {
+async function send(manager: Manager, ref: Ref, write: Write | undefined): Promise<void> {
   if (write === undefined) return;
-  await api.write(write).catch((error) => {
+  await manager.write(write).catch((error) => {
     if (!hasCode(error, 403)) throw error;
     throw new UserError(`You may not patch ${describe(ref)}; get that right, or call POST /v1/trigger`);
   });

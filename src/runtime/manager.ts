@@ -3,7 +3,7 @@ import type { KubeObject } from "../api/object.ts";
 import { keyOf, type Ref } from "../api/ref.ts";
 import { GROUP } from "../api/resources/resource.ts";
 import type { Settings } from "../api/settings.ts";
-import type { Api } from "../kube/api.ts";
+import type { Api, Write } from "../kube/api.ts";
 import type { Permit } from "../kube/client.ts";
 import { type Clock, SYSTEM_CLOCK, until } from "../time.ts";
 import { Contents } from "./cache/contents.ts";
@@ -157,6 +157,12 @@ export class Manager {
     const { epoch } = informer;
     await informer.refresh(namespace, name, WATCH_PATIENCE);
     return informer.epoch === epoch ? informer.get(namespace, name) : this.refresh({ kind, namespace, name });
+  }
+
+  /** Makes a user's request, which needs no permit, and caches its result. */
+  async write(write: Write): Promise<void> {
+    const reply = await this.api.write(write);
+    for (const informer of this.informers.holding(write.kind)) informer.assume(reply);
   }
 
   /** Reads one object afresh and reconciles what depends on it. Resolves to whether it exists. */

@@ -56,7 +56,7 @@ export function perCaches<T>(create: (caches: Caches) => T): (caches: Caches) =>
 
 /** Where a strict wait for an object stands. */
 export interface Landing {
-  /** The first cause of its not being over. It is `Blocked` if the wait would end for that. */
+  /** The first cause of its not being over. It is `Blocked` if a person has to act. */
   obstacle?: Condition & {
     object: Ref;
     /** Something is not merely unhealthy, but may hold another value. */

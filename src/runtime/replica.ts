@@ -91,7 +91,7 @@ export class Replica {
   async requestRun(ref: Ref): Promise<Ref | undefined> {
     for (const { reconciler } of this.manager.controllers) {
       const run = await reconciler.requested?.(ref);
-      if (run?.write) await this.manager.api.write(run.write);
+      if (run?.write) await this.manager.write(run.write);
       if (run) return run.object;
     }
   }

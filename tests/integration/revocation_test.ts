@@ -6,23 +6,24 @@ import { afterThisTest, eventually, native, secret, startOperator, test, useClus
 import { withRotation } from "../support/rotating.ts";
 import { call, healthyFleet, keywake, pathOf, waitFor } from "../support/rotation.ts";
 import { scratch } from "../support/scratch.ts";
-import { deployment } from "../support/workloads.ts";
+import { expectReason, urlTemplate } from "../support/templates.ts";
+import { deployment, reads } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
 const { admin, expect } = cluster;
-useCrds(cluster, "RotatingSecret");
+useCrds(cluster, "RotatingSecret", "SecretTemplate");
 
 const ROTATED = ["create app_a", "create app_b", "revoke app_a"];
 const ROLLED_BACK = ["create app_a", "create app_b", "revoke app_b"];
 
-/** With an operator of its own, and a destination for stalls. */
+/** With an operator of its own, and a destination. */
 async function withHooks(spec?) {
   const system = await admin.namespace(`system-${admin.prefix()}`);
   const [endpoint, folder] = [startEndpoint(), scratch()];
   afterThisTest(() => folder[Symbol.dispose]());
   await admin.create(secret(system, "chat", { url: endpoint.url }));
   const file = folder.write("to.yaml", {
-    destinations: [{ name: "chat", type: "slack", secret: "chat", events: "stalled" }],
+    destinations: [{ name: "chat", type: "slack", secret: "chat" }],
   });
   const operator = await startOperator(cluster, {
     "restart-debounce": "0s",
@@ -34,6 +35,7 @@ async function withHooks(spec?) {
   return {
     ...world,
     operator,
+    endpoint,
     told: (pattern) =>
       eventually(() => endpoint.posts.some(({ text }) => /RotatingSecret/.test(text) && pattern.test(text))),
 
@@ -60,18 +62,32 @@ async function withHooks(spec?) {
 }
 
 test("a wait covers both hooks and the overlap, and a request in mid-rotation gives one more, afterwards", async () => {
-  const { operator, resource, database, fleet, store, expectPhase, expectEnd } = await withHooks({ overlap: "2s" });
+  const { operator, resource, database, fleet, store, endpoint, expectPhase, expectEnd } = await withHooks({
+    overlap: "2s",
+  });
   await operator.trigger(resource);
   await expectPhase("Overlapping");
   const { landed } = JSON.parse((await admin.get(store)).metadata.annotations["keywake.dev/store"]).run;
   await operator.trigger(resource);
-  const waiting = waitFor(operator, resource);
+  await eventually(async () =>
+    /"requested":3/.test((await admin.get(store)).metadata.annotations["keywake.dev/store"])
+  );
+  await admin.annotate(resource, native({ rotate: "2" }));
+  const waiting = keywake(
+    cluster.kubeconfig,
+    "wait",
+    "rotatingsecret/db",
+    "-n",
+    resource.metadata.namespace,
+    `--system-namespace=${operator.flags["system-namespace"]}`,
+  );
   await eventually(() => database.calls.length > 2);
   assert.ok(Date.now() >= Date.parse(landed.at) + 2000);
-  assert.equal((await waiting).status, 200);
+  assert.equal((await waiting).code, 0);
   assert.deepEqual(database.calls, [...ROTATED, "create app_a", "revoke app_b"]);
   await expectEnd("Published", database.calls);
   assert.deepEqual(await fleet.order(), ["canary", "last", "canary", "last"]);
+  for (const { text } of await endpoint.received(2)) assert.match(text, /RotatingSecret.*has landed.*has revoked/);
 });
 
 test("a failed hook is reported and retried, and nothing is published or forgotten meanwhile", async () => {
@@ -169,11 +185,56 @@ test("a store that is lost in mid-rotation is reported, and the user in use gets
   await operator.trigger(resource);
   await expectPhase("Landing");
   await eventually(async () => (await admin.data(db)).username === "app_b");
+  await admin.delete(resource);
   await admin.delete(store);
-  await expectReason("HeldUp");
+  await admin.create({ ...resource, metadata: { namespace: db.metadata.namespace, name: "db" } });
+  await eventually(() => expectReason("HeldUp"));
   assert.equal((await call(operator, "GET", `/v1/trace/${pathOf(resource)}`)).body.state, "Blocked");
   await admin.patch(resource, { spec: { target: { annotations: native({ hold: null }) } } });
   assert.match((await expectReason("ValuesLost")).message, /revoke it by hand/);
   assert.deepEqual(database.calls, ROTATED.slice(0, 2));
   database.assertNoLoginFailed();
+});
+
+test("with both Secrets lost, a rotation on request spares the user in use, and says what it could not revoke", async () => {
+  const { operator, resource, database, db, store, expectReason } = await withHooks();
+  await operator.kill();
+  for (const each of [db, store]) await admin.delete(each);
+  await operator.start();
+  await expectReason("ValuesLost");
+  const { status, body } = await waitFor(operator, resource);
+  assert.deepEqual([status, /revoke it by hand/.test(body.outstanding[0].message)], [409, true]);
+  assert.deepEqual(database.calls, ROTATED.slice(0, 2));
+  database.assertNoLoginFailed();
+});
+
+test("a template holds revoke up while it lacks an input, and so does a pod that read a key which it has dropped", async () => {
+  const { operator, a, resource, database, told, expectEnd } = await withHooks();
+  const template = await admin.create(urlTemplate(a));
+  await expectReason(admin, template, "Rendered");
+  const { spec } = deployment(a, "bare", reads.key(secret(a, "url"), "URL")).spec.template;
+  const bare = await admin.create({ kind: "Pod", metadata: { namespace: a, name: "bare" }, spec });
+  await eventually(async () => (await admin.get(bare)).status.phase === "Running");
+  await admin.patch(template, {
+    spec: { inputs: { more: { configMap: "none" } }, data: { URL: null, DSN: "{{ db.password }}" } },
+  });
+  await operator.trigger(resource);
+  await told(/url \(InputMissing\)/);
+  await admin.patch(template, { spec: { inputs: { more: null } } });
+  await told(/Pod \S+bare \(PodRemains\)/);
+  assert.deepEqual(database.calls, ROTATED.slice(0, 2));
+  await admin.delete(bare);
+  await expectEnd("Published", ROTATED);
+});
+
+test("a misspelt user is corrected in the spec", async () => {
+  const { operator, resource, database, expectReason, expectEnd } = await withHooks({
+    alternate: { username: ["app_a", "typo"] },
+  });
+  database.broken.add("create");
+  await operator.trigger(resource);
+  await expectReason("HookFailed");
+  database.broken.clear();
+  await admin.patch(resource, { spec: { alternate: { username: ["app_a", "app_b"] } } });
+  await expectEnd("Published", ROTATED);
 });

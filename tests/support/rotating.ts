@@ -48,7 +48,7 @@ export class Database {
     const hook = pod.spec.containers[0].env?.find(({ name }) => name === "KEYWAKE_HOOK")?.value;
     if (values.includes(undefined)) return "unconfigured";
     if (hook === undefined) {
-      const [password] = values;
+      const [password] = values[0].split("@");
       if (!this.accepts(password) || (this.broken.has("login") && password !== this.passwords[0])) return "crashing";
       this.#started.set(pod.metadata.uid, password);
       return "ready";

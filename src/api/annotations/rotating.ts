@@ -43,14 +43,14 @@ const RunSchema = v.object({
   ),
   /** Why the new value was given up. It is then the previous one, and the old value is the present one again. */
   rolledBack: v.optional(v.string()),
-  /** The store was lost in mid-rotation, and the previous value with it. */
+  /** The store was lost, and the previous value with it. */
   lost: v.optional(v.boolean()),
 });
 
 /** A rotation that is under way. */
 export type Run = v.InferOutput<typeof RunSchema>;
 
-export const OUTCOMES = ["Rotated", "RolledBack", "ValuesLost"] as const;
+export const OUTCOMES = ["Created", "Rotated", "RolledBack", "ValuesLost"] as const;
 
 const StoreSchema = v.object({
   ...v.pick(v.object(TARGET_MARK), ["v", "name", "at"]).entries,
@@ -59,8 +59,12 @@ const StoreSchema = v.object({
   type: v.string(),
   /** Counts the rotations that have begun. A first value that keywake generates is one. */
   number: v.number(),
+  /** The highest number that was asked for during a rotation. Git may put a lower one back on the resource. */
+  requested: v.optional(v.number()),
   run: v.optional(RunSchema),
-  last: v.optional(v.object({ ended: v.string(), outcome: v.picklist(OUTCOMES), cause: v.optional(v.string()) })),
+  last: v.optional(
+    v.object({ number: v.number(), ended: v.string(), outcome: v.picklist(OUTCOMES), cause: v.optional(v.string()) }),
+  ),
   /** The schedule with its time zone, and the time after which it is next due. */
   schedule: v.optional(v.object({ text: v.string(), after: v.string() })),
 });
@@ -73,6 +77,8 @@ const RotatedSchema = v.object({
   keys: v.array(v.string()),
   /** The rotation whose new value it has been given. */
   number: v.number(),
+  /** That rotation is not over, so pods may hold another value. It is all that says so once the store is lost. */
+  underWay: v.optional(v.boolean()),
 });
 
 export type Rotated = v.InferOutput<typeof RotatedSchema>;

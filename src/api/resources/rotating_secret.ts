@@ -156,7 +156,15 @@ export const ROTATING_SECRET = resourceKind({
     rotation: described("The number of the rotation that is under way, or else of the last.", whole),
     lastRotation: described(
       "The last rotation that ended.",
-      v.object({ ended: described("When.", time), outcome: described("How.", v.picklist(OUTCOMES)) }),
+      v.object({
+        number: described("Its number.", whole),
+        ended: described("When.", time),
+        outcome: described("How.", v.picklist(OUTCOMES)),
+      }),
+    ),
+    turns: described(
+      "For each key in alternate, the place in its list of the value in use, from 0.",
+      v.record(v.string(), whole),
     ),
     nextRotation: described("When the schedule is next due.", time),
     stall: described("What holds up the rotation until a person acts.", StallSchema),

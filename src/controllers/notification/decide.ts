@@ -10,6 +10,7 @@ import { CONFIG_MAP } from "../../api/kinds/core.ts";
 import type { Destination } from "../../api/notifications.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { describe, type Ref, refTo } from "../../api/ref.ts";
+import { ROTATING_SECRET } from "../../api/resources/rotating_secret.ts";
 import { createWrite, patchWrite } from "../../kube/api.ts";
 import type { Delivery } from "../../model/notification/send.ts";
 import type { LastCall } from "../../runtime/reconciler.ts";
@@ -58,11 +59,19 @@ export function decide(observed: Observed, now: number): Result {
   if (observed.is === "list") return decideList(observed);
   if (observed.is === "destination") return decideDelivery(observed, now);
   const news = observed.news.filter(({ message }) => timeLeft(message, now) > 0);
+  const delays = news.map(({ message, isFull }) =>
+    isFull ? RECHECK_WHEN_FULL : Date.parse(message.notice.at) + patienceFor(message) - now
+  );
   return {
-    changes: news.filter(({ isFull }) => !isFull).map(({ at, message }) => storing(at, undefined, message)),
+    changes: news.filter((_, at) => (delays[at] ?? 0) <= 0).map(({ at, message }) => storing(at, undefined, message)),
     conditions: [],
-    requeueAfter: news.some(({ isFull }) => isFull) ? RECHECK_WHEN_FULL : undefined,
+    requeueAfter: Math.min(...delays.filter((left) => left > 0)),
   };
+}
+
+/** A RotatingSecret is blocked for a moment if it is applied just before its hooks. A record waits by itself. */
+function patienceFor({ notice: { event, object } }: Message): number {
+  return event === "stalled" && object.kind === ROTATING_SECRET.kind ? 2000 : -Infinity;
 }
 
 function timeLeft({ notice }: Message, now: number): number {

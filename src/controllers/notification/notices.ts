@@ -48,17 +48,15 @@ export function noticesOfRotation(rotation: Rotation, uid: string, keeper?: stri
       fault: rollback.fault && refOf(rollback.fault.object),
       title: `The new value of ${describe(object)} was rolled back`,
       cause: `${causeOfRollback(rollback)}. ${afterMath(rollback)}`,
-      next: keeper
+      next: keeper && rotation.manager === "keywake"
         ? `The RotatingSecret ${keeper} now publishes the old value again, and revokes the new one. Mend the cause, and rotate again.`
         : `Keep the old value valid. ${afterRollback(object)}`,
     });
   }
   // That one template's target has landed is no reason to withdraw its input's old value.
-  if (landed && cause === undefined) {
-    const told = landing(object, rotation, landed);
-    // It may be an announcement that has landed, with the old key still in use.
-    const next = keeper ? `Revoke nothing by hand: the RotatingSecret ${keeper} does, when that is safe.` : told.next;
-    notices.push({ ...about("landed"), event: "landed", at: landed.at, ...told, next });
+  // Nor is a step of a RotatingSecret, which tells of its own end.
+  if (landed && cause === undefined && !(keeper && rotation.manager === "keywake")) {
+    notices.push({ ...about("landed"), event: "landed", at: landed.at, ...landing(object, rotation, landed) });
   }
   return notices;
 }
@@ -84,20 +82,35 @@ function landing(object: Ref, { keys, manager, consumers }: Rotation, landed: No
   };
 }
 
-export function noticesOfRotatingSecret(object: Ref, { metadata, status }: RotatingSecret): Notice[] {
-  const { stall, rotation, phase } = status;
-  if (stall === undefined) return [];
-  return [{
-    id: idOf(metadata.uid, `${rotation} ${phase} ${stall.reason} ${stall.object}`),
-    event: "stalled",
-    at: stall.since,
-    object,
-    rotation,
-    fault: refOf(stall.object),
-    title: `The rotation of ${describe(object)} is held up`,
-    cause: `${stall.reason}: ${stall.message}`.slice(0, LONGEST_CAUSE),
-    next: `Revoke nothing by hand. It goes on by itself once the cause is mended; see ${commandFor("trace", object)}`,
-  }];
+export function noticesOfRotatingSecret(object: Ref, { metadata: { uid }, spec, status }: RotatingSecret): Notice[] {
+  const { stall, rotation, phase, lastRotation: last } = status;
+  const notices: Notice[] = [];
+  if (last?.outcome === "Rotated") {
+    notices.push({
+      id: idOf(uid, `${last.number} landed`),
+      event: "landed",
+      at: last.ended,
+      object,
+      rotation: last.number,
+      title: `A rotation of ${describe(object)} has landed`,
+      cause: "It is proven that no pod holds the value that it replaced.",
+      next: spec?.hooks.revoke ? "Its hook has revoked that value." : "That value can be withdrawn.",
+    });
+  }
+  if (stall) {
+    notices.push({
+      id: idOf(uid, `${rotation} ${phase} ${stall.reason} ${stall.object}`),
+      event: "stalled",
+      at: stall.since,
+      object,
+      rotation,
+      fault: refOf(stall.object),
+      title: `The rotation of ${describe(object)} is held up`,
+      cause: `${stall.reason}: ${stall.message}`.slice(0, LONGEST_CAUSE),
+      next: `It goes on by itself once the cause is mended; see ${commandFor("trace", object)}`,
+    });
+  }
+  return notices;
 }
 
 export function noticesOfSession(object: Ref, session: BackupSession | RestoreSession): Notice[] {

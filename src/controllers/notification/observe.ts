@@ -43,9 +43,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const [claim, key] = [records.claimOf(object), await keyring.key()];
     const isSealed = claim && key instanceof DigestKey && records.of(claim.source, key).includes(claim);
     const source = claim && informers.find(refOf(claim.source));
-    const keeper = source && rotatedOf(source)?.name;
-    const isKept = source && keeper && rotating[0]?.get(source.metadata.namespace, keeper);
-    return isSealed ? noticesOfRotation(claim, object.metadata.uid, isKept ? keeper : undefined) : [];
+    return isSealed ? noticesOfRotation(claim, object.metadata.uid, source && rotatedOf(source)?.name) : [];
   }
 
   async function observeOrigin(ref: Ref): Promise<Observed | undefined> {

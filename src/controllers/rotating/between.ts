@@ -10,7 +10,7 @@ import {
   secretOf,
 } from "../../api/resources/rotating_secret.ts";
 import { listSome } from "../../api/text.ts";
-import { requestsOn, storeRef } from "../../model/rotating/store.ts";
+import { highestRequest, storeRef } from "../../model/rotating/store.ts";
 import { ROLLED_BACK } from "../../model/staging/conditions.ts";
 import { blocked, noted, pending } from "../../runtime/result.ts";
 import { nextValues } from "./generate.ts";
@@ -54,7 +54,7 @@ export function withoutStore(observed: Valid, now: number): Move {
   if (target && rotatedKeys(spec).some((key) => target.content.entries.has(key))) {
     const at = new Date(now).toISOString();
     const isAnnounced = (key: string) => /\.(next|previous)$/.test(key) && Boolean(target.mark?.keys.includes(key));
-    const wasUnderWay = UNDER_WAY.includes(status.phase ?? "") || target.mark?.keys.some(isAnnounced);
+    const wasUnderWay = UNDER_WAY.includes(status.phase ?? "") || target.mark?.underWay;
     return writing(observed, {
       detail: `the present values are those of ${describe(target.ref)}`,
       // Pods may still use the user that the next rotation would give a new password, so this one has to land first.
@@ -64,7 +64,7 @@ export function withoutStore(observed: Valid, now: number): Move {
     });
   }
   const hadValues = status.secretName !== undefined || target?.mark !== undefined;
-  if (!hadValues || (requestsOn(resource).values.rotate ?? 0) > number) return beginning(observed, record, now);
+  if (!hadValues || highestRequest(resource) > number) return beginning(observed, record, now, hadValues || undefined);
   const message =
     `Its values are lost, with ${describe(storeRef(resource.metadata))}. Restore either Secret, or have ` +
     `new ones made with ${rotateCommand(resource)}`;
@@ -72,18 +72,21 @@ export function withoutStore(observed: Valid, now: number): Move {
 }
 
 /** Both hooks are checked first, so that a rotation does not stop half way for a mistake that was there to see. */
-function beginning(observed: Valid, before: StoreEdit["record"], now: number): Move {
+function beginning(observed: Valid, before: StoreEdit["record"], now: number, lost?: boolean): Move {
   const { resource, spec } = observed;
   for (const hook of ["create", "revoke"] as const) {
     const found = cronJobFor(observed, hook);
     if (found && "condition" in found) return found;
   }
   const at = new Date(now).toISOString();
-  const number = Math.max(before.number + 1, requestsOn(resource).values.rotate ?? 0);
+  const number = Math.max(before.number + 1, highestRequest(resource, before));
   return writing(observed, {
     detail: `rotation ${number} begins, with new values`,
-    record: { ...before, number, run: { step: "create", began: at, since: at } },
-    slots: ({ present }, _, dryRun) => ({ next: nextValues(spec, present, dryRun), previous: NO_STRINGS }),
+    record: { ...before, number, requested: undefined, run: { step: "create", began: at, since: at, lost } },
+    slots: ({ present }, _, dryRun) => ({
+      next: nextValues(spec, present, dryRun, resource.status.turns),
+      previous: NO_STRINGS,
+    }),
   });
 }
 
@@ -115,7 +118,7 @@ export function atRest(observed: Valid, store: Store, now: number): Move {
     return writing(observed, { detail: "its schedule has changed", record: { ...record, schedule } });
   }
   const left = nextDue(spec, record) - now;
-  if (left <= 0 || (requestsOn(resource).values.rotate ?? 0) > number) return beginning(observed, record, now);
+  if (left <= 0 || highestRequest(resource, record) > number) return beginning(observed, record, now);
 
   const missing = keys.filter((key) => !present.has(key));
   const again = `run ${rotateCommand(resource)}`;
@@ -132,7 +135,7 @@ export function atRest(observed: Valid, store: Store, now: number): Move {
     : last?.outcome === "ValuesLost"
     ? blocked(
       "ValuesLost",
-      `The store was lost in rotation ${number}, so a value may still be valid that no pod uses; revoke it by hand, and ${again}`,
+      `The store was lost before rotation ${number} was over, so an earlier value may still be valid. No pod uses it: revoke it by hand, and ${again}`,
     )
     : noted("Published", `${describe(secretOf(resource))} has the present values`);
   return { condition, requeueAfter: Math.min(left, left < Infinity ? LONGEST_SLEEP : Infinity) };

@@ -21,6 +21,7 @@ import {
   type Result,
 } from "../../runtime/result.ts";
 import { atRest, nextDue, UNDER_WAY, withoutStore } from "./between.ts";
+import { turnsOf } from "./generate.ts";
 import { tidying } from "./hooks.ts";
 import type { Move, Observed, Store, Valid } from "./observed.ts";
 import { holds, otherEntries, publication, publishedEntries } from "./publish.ts";
@@ -50,11 +51,15 @@ export function decide(observed: Observed, now: number): Result {
     : move.condition;
 
   const { run, last, number } = store?.record ?? {};
+  const present = entriesIn(store, "present");
   const due = store && !run ? nextDue(spec, store.record) : Infinity;
   const fields = {
     secretName: store && target?.mark ? secret.name : resource.status.secretName,
     rotation: number ?? resource.status.rotation,
-    lastRotation: last ? { ended: last.ended, outcome: last.outcome } : resource.status.lastRotation,
+    lastRotation: last
+      ? { number: last.number, ended: last.ended, outcome: last.outcome }
+      : resource.status.lastRotation,
+    turns: spec.alternate && present.size > 0 ? turnsOf(spec, present) : resource.status.turns,
     nextRotation: due < Infinity ? new Date(due).toISOString().replace(/\.\d+/, "") : undefined,
     stall: stallOf(resource, condition, fault, now),
   };
@@ -182,8 +187,8 @@ function stallOf(
 /** Nothing is published, generated or revoked while the spec is not valid. */
 function decideInvalid(resource: RotatingSecret, now: number): Result {
   const [ref, condition] = [refTo(ROTATING_SECRET.kind, resource), invalidSpec(resource)];
-  const { phase: before = "", secretName, rotation, lastRotation } = resource.status;
-  const fields = { secretName, rotation, lastRotation, stall: stallOf(resource, condition, ref, now) };
+  const { phase: before = "", secretName, rotation, lastRotation, turns } = resource.status;
+  const fields = { secretName, rotation, lastRotation, turns, stall: stallOf(resource, condition, ref, now) };
   const status = statusChange(ROTATING_SECRET, resource, {
     phase: UNDER_WAY.includes(before) ? before : "Blocked",
     condition,

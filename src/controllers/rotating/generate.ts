@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import { randomBytes, randomInt } from "node:crypto";
 import type { StringMap } from "../../api/object.ts";
 import type { Generator, RotatingSpec } from "../../api/resources/rotating_secret.ts";
+import { type Entry, parseContent } from "../../runtime/cache/fingerprint.ts";
 
 const LETTERS_AND_DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
@@ -12,8 +13,26 @@ function draw({ length, characters = LETTERS_AND_DIGITS, encoding }: Generator):
 
 const encoded = (text: string) => Buffer.from(text).toString("base64");
 
-/** The values that follow `present`, encoded as a Secret has them. Each differs from the one that it replaces. */
-export function nextValues({ generate, alternate = {} }: RotatingSpec, present: StringMap, dryRun = false): StringMap {
+/** For each key that alternates, the place in its list of the value that these are; absent if that is not listed. */
+export function turnsOf({ alternate = {} }: RotatingSpec, entries: ReadonlyMap<string, Entry>): Record<string, number> {
+  const digestOf = (text: string) =>
+    parseContent({ metadata: {}, data: { text: encoded(text) } }).fingerprint.entries.get("text")?.digest;
+  const places = Object.entries(alternate).map(([key, turns]) =>
+    [key, turns.map(digestOf).indexOf(entries.get(key)?.digest)] as const
+  );
+  return Object.fromEntries(places.filter(([, at]) => at >= 0));
+}
+
+/**
+ * The values that follow `present`, encoded as a Secret has them. Each differs from the one that it replaces. `lostTurns`
+ * stands in for present values that are lost.
+ */
+export function nextValues(
+  { generate, alternate = {} }: RotatingSpec,
+  present: StringMap,
+  dryRun = false,
+  lostTurns: Record<string, number> = {},
+): StringMap {
   const generated = Object.entries(generate).map(([key, generator]) => {
     for (let tries = 0;; tries++) {
       // A plan's values never leave its memory.
@@ -23,7 +42,10 @@ export function nextValues({ generate, alternate = {} }: RotatingSpec, present: 
   });
   const taken = Object.entries(alternate).map(([key, turns]) => {
     // An adopted value may end in the newline that `echo` leaves, and still name the user that is in use.
-    const at = turns.indexOf(Buffer.from(present[key] ?? "", "base64").toString().trim());
+    const value = present[key];
+    const at = value === undefined
+      ? lostTurns[key] ?? -1
+      : turns.indexOf(Buffer.from(value, "base64").toString().trim());
     return [key, encoded(turns[(at + 1) % turns.length] ?? "")];
   });
   return Object.fromEntries([...generated, ...taken]);

@@ -5,6 +5,7 @@ import { POD } from "../../api/kinds/pods.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
 import { ROTATING_SECRET, type RotatingSecret, secretOf } from "../../api/resources/rotating_secret.ts";
+import { isStranger } from "../../model/following.ts";
 import { lineageOf, templatedOf } from "../../model/lineage.ts";
 import { NO_POLICY, parsePolicy } from "../../model/mirror/policy.ts";
 import { isReserved } from "../../model/reserved.ts";
@@ -111,9 +112,11 @@ export function reconciler(context: Context): Reconciler<Observed> {
   /** The target may stage its copies, or leave that to a template's target below it. */
   async function rejectionOf(target: Ref, since: string): Promise<string | undefined> {
     for (const ref of lineageOf(context).withDerived(target)) {
-      const { phase, rotation } = await stageAt(context, ref) ?? {};
+      const { phase, rotation, lastGood } = await stageAt(context, ref) ?? {};
       const rollback = phase === "rejected" ? rotation?.rollback : undefined;
-      if (rollback?.done && rollback.at >= since) return causeOfRollback(rollback);
+      // A target that has passed on this value since then has rejected something else.
+      const isOurs = rollback && lastGood && rollback.at >= since && lastGood.record.since < since;
+      if (isOurs && rollback.done && !isStranger(context, ref, target)) return causeOfRollback(rollback);
     }
   }
 

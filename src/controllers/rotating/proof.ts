@@ -56,9 +56,9 @@ function unlistedPod(context: Context, { target, keys, places }: Question, judge
     const mayHoldOther = (pod: Pod) => {
       if (!isLinked) return writtenAt < publishedAt || pod.createdAt <= writtenAt;
       if (pod.createdAt > writtenAt || judged.has(keyOf(refIn(place.namespace, pod.owner ?? "")))) return false;
-      return lineage.branches(place, pod.reads[idOf(place)]?.keys).some(({ chain, keys: read }) =>
-        sameRef(chain.at(-1)?.ref, target) && (read?.some((each) => keys.includes(each)) ?? true)
-      );
+      // A template may have been edited since the pod started, so any of its keys may have held the value.
+      const read = sameRef(lineage.chain(place).at(-1)?.ref, target) ? pod.reads[idOf(place)]?.keys : undefined;
+      return read?.some((each) => keys.includes(each)) ?? true;
     };
     for (
       const pod of podsReading(context, place).filter((each) => mayHoldValues(each) || !isLinked).filter(mayHoldOther)

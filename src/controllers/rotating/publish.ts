@@ -43,6 +43,7 @@ export function publication({ resource, spec, target }: Valid, store: Store): Ch
   const mark = {
     name: source.name,
     keys: [...published.keys()].sort(),
+    underWay: (run && run.step !== "create") || undefined,
     number: isEarly ? Math.min(target?.mark?.number ?? Infinity, number - 1) : number,
   };
   const content = {

@@ -2,9 +2,10 @@
 import type { Run } from "../../api/annotations/rotating.ts";
 import { formatDuration } from "../../api/duration.ts";
 import { NO_STRINGS } from "../../api/object.ts";
-import { abortRefusal, requestsOn } from "../../model/rotating/store.ts";
+import { abortRefusal, highestRequest, requestsOn } from "../../model/rotating/store.ts";
 import { ROLLING_BACK } from "../../model/staging/conditions.ts";
 import { pending } from "../../runtime/result.ts";
+import { nextValues, turnsOf } from "./generate.ts";
 import { runHook } from "./hooks.ts";
 import { awaitingProof, watching } from "./landing.ts";
 import type { Move, Store, Valid } from "./observed.ts";
@@ -48,7 +49,7 @@ export class Steps {
       ? "It was aborted"
       : isUndone
       ? "The old value was put back into the Secret"
-      : run.step === "create"
+      : run.step === "create" || run.landed
       ? undefined
       : rejection;
     if (rolledBack === undefined) return undefined;
@@ -66,6 +67,10 @@ export class Steps {
   next(): Move {
     const { observed, observed: { places }, store, run } = this;
     if (places === undefined) return { condition: pending(phaseOf(run), "keywake is reading the pods") };
+    const requested = highestRequest(observed.resource);
+    if (requested > Math.max(store.record.number, store.record.requested ?? 0)) {
+      return this.#write({ detail: "one more rotation is requested", record: { ...store.record, requested } });
+    }
     const known = new Set(store.places);
     if (places.some((place) => !known.has(place))) {
       return this.#write({
@@ -84,7 +89,8 @@ export class Steps {
   private create(observed: Valid): Move {
     const { store, run, now } = this;
     const running = runHook(observed, store, { ...run, step: "create" }, now);
-    if (running) return running;
+    if (running) return (running.condition.reason === "HookFailed" && this.#corrected()) || running;
+    if (run.lost) return this.#switch();
     if (entriesIn(store, "present").size === 0) return this.#end(({ next }) => ({ present: next, next: NO_STRINGS }));
     const left = observed.lacksLastGood ? Date.parse(run.since) + KEEPER_PATIENCE - now : 0;
     if (left > 0) {
@@ -147,6 +153,20 @@ export class Steps {
     return awaitingProof(observed, this.store, this.run) ?? this.#end();
   }
 
+  /** The hook may have failed for a misspelt user, which the spec no longer lists. */
+  #corrected(): Move | undefined {
+    const { observed: { spec }, store, run } = this;
+    const listed = turnsOf(spec, entriesIn(store, "next"));
+    if (!run.failed || Object.keys(spec.alternate ?? {}).every((key) => key in listed)) return undefined;
+    return this.#write({
+      detail: "other values are to be tried",
+      record: { ...store.record, run: { ...run, failed: { ...run.failed, generation: undefined } } },
+      slots: ({ present }, _, dryRun) => ({
+        next: nextValues(spec, present, dryRun, this.observed.resource.status.turns),
+      }),
+    });
+  }
+
   #switch(beside?: "previous"): Move {
     return this.#enter("land", { beside }, "the next value becomes the present one", ({ next, present }) => (
       { next: NO_STRINGS, present: next, previous: present }
@@ -154,17 +174,25 @@ export class Steps {
   }
 
   #enter(step: Run["step"], more: Partial<Run>, detail: string, slots?: StoreEdit["slots"]): Move {
-    const { began, rolledBack } = this.run;
+    const { began, rolledBack, lost } = this.run;
     return this.#write({
       detail,
       slots,
-      record: { ...this.store.record, run: { step, began, since: this.#at, rolledBack, ...more } },
+      record: { ...this.store.record, run: { step, began, since: this.#at, rolledBack, lost, ...more } },
     });
   }
 
   #end(slots: StoreEdit["slots"] = () => ({ previous: NO_STRINGS })): Move {
     const { store: { record, record: { schedule } }, run: { lost, rolledBack: cause } } = this;
-    const last = { ended: this.#at, outcome: lost ? "ValuesLost" : cause ? "RolledBack" : "Rotated", cause } as const;
+    const isFirst = this.run.step === "create";
+    const outcome = lost && this.observed.spec.hooks.revoke
+      ? "ValuesLost"
+      : cause
+      ? "RolledBack"
+      : isFirst
+      ? "Created"
+      : "Rotated";
+    const last = { number: record.number, ended: this.#at, outcome, cause } as const;
     // A time of the schedule that passed during the rotation does not start the next.
     const ended = { ...record, run: undefined, last, schedule: schedule && { ...schedule, after: this.#at } };
     return this.#write({ detail: `rotation ${record.number} is over`, slots, record: ended });

@@ -30,10 +30,14 @@ export async function readStore({ informers }: Caches, { metadata }: RotatingSec
   return store && storeRecordOf(store);
 }
 
+export function highestRequest(resource: RotatingSecret, record?: Pick<StoreRecord, "requested">): number {
+  return Math.max(requestsOn(resource).values.rotate ?? 0, record?.requested ?? 0);
+}
+
 /** The rotation that answers a request made now. A value that is published may have leaked, so it takes the next. */
 export function rotationFor(resource: RotatingSecret, record: StoreRecord | undefined): number {
   const begun = record?.number ?? resource.status.rotation ?? 0;
-  return Math.max(record?.run?.step === "create" ? begun : begun + 1, requestsOn(resource).values.rotate ?? 0);
+  return Math.max(record?.run?.step === "create" ? begun : begun + 1, highestRequest(resource, record));
 }
 
 /** The write that asks for a rotation, or for its abort, unless that is asked for already. */

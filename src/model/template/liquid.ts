@@ -1,53 +1,11 @@
 // Parses and renders one key's template. No error quotes a value, or the template's text, which may hold one.
 import { Buffer } from "node:buffer";
-import { Context, type Emitter, Liquid, LiquidError, type Template, UndefinedVariableError } from "liquidjs";
+import { LiquidError, type Template, UndefinedVariableError } from "liquidjs";
 import { suggestion } from "../../api/suggest.ts";
 import { quote } from "../../api/text.ts";
 import { UserError } from "../../errors.ts";
+import { engine, TAGS, TOO_LONG, TOO_SLOW, withinLimits } from "./engine.ts";
 import { bytesOf, byteString, FILTERS, textOf } from "./filters.ts";
-
-/** For all the keys of one target: the bytes that filters and loops may handle, and the milliseconds. */
-const LIMITS = { memoryLimit: 6 << 20, renderLimit: 250 };
-
-/** The others read files, the clock or random numbers, take bytes for UTF-16, or build lists past the limit. */
-const KEPT = {
-  tags: "# assign break capture case comment continue echo for if liquid raw unless".split(" "),
-  filters: ("append capitalize default divided_by downcase escape first join last lstrip minus modulo plus prepend " +
-    "remove remove_first remove_last replace replace_first replace_last reverse rstrip size slice sort split strip " +
-    "strip_newlines times uniq upcase").split(" "),
-};
-
-/** Liquid's own limit does not count what a template writes, so a loop could fill the memory. */
-class CountingEmitter implements Emitter {
-  buffer = "";
-
-  constructor(private readonly context: Context) {}
-
-  write(value: unknown): void {
-    const text = textOf(value);
-    this.context.memoryLimit.use(text.length);
-    this.buffer += text;
-  }
-}
-
-function createEngine(): Liquid {
-  const engine = new Liquid({ strictVariables: true, strictFilters: true, lenientIf: true, templates: {}, ...LIMITS });
-  for (const name in engine.tags) if (!KEPT.tags.includes(name)) delete engine.tags[name];
-  for (const name in engine.filters) if (!KEPT.filters.includes(name)) engine.unregisterFilter(name);
-  for (const [name, filter] of Object.entries(FILTERS)) {
-    engine.registerFilter(name, function (value: unknown) {
-      const text = filter(value);
-      this.context.memoryLimit.use(Math.max(text.length, typeof value === "string" ? value.length : 0));
-      return text;
-    });
-  }
-  const { renderer, renderer: { renderTemplates } } = engine;
-  renderer.renderTemplates = (templates, context, emitter = new CountingEmitter(context)) =>
-    renderTemplates.call(renderer, templates, context, emitter);
-  return engine;
-}
-
-const engine = createEngine();
 
 /** A variable in a template. `key` is absent if it stands for a whole input, or a key that is worked out. */
 export interface Use {
@@ -73,8 +31,6 @@ export class TemplateError extends UserError {
     return this.why === TOO_SLOW;
   }
 }
-
-const TOO_SLOW = `it takes more than ${LIMITS.renderLimit}ms; shorten its loops`;
 
 function placeOf(key: string, [line, column]: number[] = []): string {
   return `spec.data[${quote(key)}]${line ? `, line ${line}, column ${column}` : ""}`;
@@ -107,11 +63,13 @@ export function parse(key: string, text: string, inputs: string[]): Parsed {
 
 /** Renders all of a target's keys from the bytes of each input's keys. Throws a `TemplateError`. */
 export function render(all: Parsed[], inputs: Map<string, Map<string, Uint8Array>>): Map<string, Buffer> {
-  const scope = Object.fromEntries([...inputs].map(([name, values]) => [name, variableOf(values)]));
-  const shared = new Context(scope, engine.options, { sync: true }, { liquid: engine });
+  const variables = [...inputs].map(([name, values]) => [name, variableOf(values)] as const);
+  const renderOne = withinLimits();
   return new Map(all.map((parsed) => {
+    // An input that a template reaches by a name which it works out would be missing from the target's record.
+    const named = variables.filter(([name]) => parsed.uses.some(({ input }) => input === name));
     try {
-      return [parsed.key, bytesOf(engine.renderSync(parsed.templates, shared.spawn(scope)))];
+      return [parsed.key, bytesOf(renderOne(parsed.templates, Object.fromEntries(named)))];
     } catch (error) {
       throw explained(parsed, error);
     }
@@ -148,12 +106,10 @@ function whyOf(message: string): string {
     const near = Object.keys(FILTERS).find((name) => filter.startsWith(name)) ?? filter;
     return `there is no filter ${filter}; ${suggestion(near, filters, `use one of ${filters.sort().join(", ")}`)}`;
   }
-  if (tag) return `the tag ${tag} is unknown or out of place; use ${KEPT.tags.slice(1).join(", ")}`;
+  if (tag) return `the tag ${tag} is unknown or out of place; use ${TAGS.join(", ")}`;
   if (message.includes("UndefinedVariableError")) return "it reads a key that is not there";
   if (message.endsWith("template render limit exceeded")) return TOO_SLOW;
-  if (message.endsWith("memory alloc limit exceeded")) {
-    return `it handles more than ${LIMITS.memoryLimit >> 20} MiB; shorten its loops, or use copy for large values`;
-  }
+  if (message.endsWith("memory alloc limit exceeded")) return TOO_LONG;
   if (/not closed(, line:\d+, col:\d+)?$/.test(message)) {
     return "a tag or {{ is not closed; close it, or wrap it in raw";
   }

@@ -411,21 +411,33 @@ spec:
                 lastRotation:
                   type: object
                   properties:
+                    number:
+                      type: integer
+                      description: Its number.
                     ended:
                       type: string
                       format: date-time
                       description: When.
                     outcome:
                       enum:
+                        - Created
                         - Rotated
                         - RolledBack
                         - ValuesLost
                       type: string
                       description: How.
                   required:
+                    - number
                     - ended
                     - outcome
                   description: The last rotation that ended.
+                turns:
+                  type: object
+                  additionalProperties:
+                    type: integer
+                  description: >-
+                    For each key in alternate, the place in its list of the
+                    value in use, from 0.
                 nextRotation:
                   type: string
                   format: date-time
