@@ -2,10 +2,20 @@
 import assert from "node:assert/strict";
 import { useCrds } from "../support/crds.ts";
 import { startEndpoint } from "../support/endpoint.ts";
-import { afterThisTest, eventually, native, secret, startOperator, test, useCluster } from "../support/mod.ts";
+import {
+  afterThisTest,
+  eventually,
+  native,
+  secret,
+  startOperator,
+  startProxy,
+  test,
+  useCluster,
+} from "../support/mod.ts";
 import { withRotation } from "../support/rotating.ts";
 import { call, healthyFleet, keywake, pathOf, waitFor } from "../support/rotation.ts";
 import { scratch } from "../support/scratch.ts";
+import { inPlace } from "../support/staging.ts";
 import { expectReason, urlTemplate } from "../support/templates.ts";
 import { deployment, reads } from "../support/workloads.ts";
 
@@ -17,7 +27,7 @@ const ROTATED = ["create app_a", "create app_b", "revoke app_a"];
 const ROLLED_BACK = ["create app_a", "create app_b", "revoke app_b"];
 
 /** With an operator of its own, and a destination. */
-async function withHooks(spec?) {
+async function withHooks(spec?, flags = {}) {
   const system = await admin.namespace(`system-${admin.prefix()}`);
   const [endpoint, folder] = [startEndpoint(), scratch()];
   afterThisTest(() => folder[Symbol.dispose]());
@@ -29,6 +39,7 @@ async function withHooks(spec?) {
     "restart-debounce": "0s",
     "system-namespace": system,
     "notify-file": file,
+    ...flags,
   });
   const world = await withRotation(cluster, operator, spec);
   const { resource, database, home } = world;
@@ -163,7 +174,9 @@ test("after a rollback the new value is revoked, and the wait says that nothing 
 });
 
 test("a failed canary holds revoke up until the rotation is aborted, even if the resource was deleted meanwhile", async () => {
-  const { operator, home, resource, database, db, told, expectEnd, expectPhase } = await withHooks();
+  const { operator, home, b, resource, database, db, told, expectEnd, expectPhase } = await withHooks();
+  const mounting = deployment(b, "mounting", [reads.key(db, "password"), reads.volume(db)], inPlace(3));
+  await healthyFleet(admin, operator, mounting);
   database.broken.add("login");
   await operator.trigger(resource);
   await told(/Nothing is revoked, because of Deployment \S+canary.*--abort/);
@@ -174,6 +187,12 @@ test("a failed canary holds revoke up until the rotation is aborted, even if the
   await admin.create({ kind: resource.kind, metadata: { namespace: home, name: "db" }, spec: resource.spec });
   await eventually(() => expectPhase("Landing"));
   assert.equal((await keywake(cluster.kubeconfig, "rotate", "rotatingsecret/db", "-n", home, "--abort")).code, 0);
+  // It never restarted, but its kubelet may have put the new value into its file.
+  await eventually(async () =>
+    assert.match((await admin.get(resource)).status.conditions[0].message, /mounting.*FileMayLag/)
+  );
+  assert.deepEqual(database.calls, ROLLED_BACK.slice(0, 2));
+  await admin.delete(mounting);
   await expectEnd("RolledBack", ROLLED_BACK);
   await expect.data(db, db.data);
 });
@@ -237,4 +256,28 @@ test("a misspelt user is corrected in the spec", async () => {
   database.broken.clear();
   await admin.patch(resource, { spec: { alternate: { username: ["app_a", "app_b"] } } });
   await expectEnd("Published", ROTATED);
+});
+
+test("killed after each of its writes, before the reply, keywake loses no value and runs each hook once", async () => {
+  await using proxy = await startProxy(cluster);
+  const staged = { annotations: { "rollout-copies": "staged" } };
+  const { operator, home, resource, expectEnd } = await withHooks(staged, { kubeconfig: proxy.kubeconfig });
+  let kills = 0;
+  const isStep = ({ write, resource, path }) =>
+    write && /secrets|jobs/.test(resource) && path.includes(home) && !/rotatingsecrets/.test(path);
+  proxy.intercept(isStep, async (_request, forward) => {
+    const reply = await forward();
+    if (!reply.ok) return reply;
+    await operator.kill();
+    kills++;
+    return new Response("killed", { status: 502 });
+  });
+  await admin.annotate(resource, native({ rotate: "2" }));
+  await eventually(async () => {
+    if (!operator.running) operator.spawn();
+    assert.partialDeepStrictEqual((await admin.get(resource)).status, { phase: "Ready", rotation: 2 });
+  }, { timeout: 90_000 });
+  await expectEnd("Published", ROTATED);
+  // Four steps in the store, the target twice, and for each hook a Job and the life of its Secret.
+  assert.ok(kills >= 12, `only ${kills} kills`);
 });

@@ -109,6 +109,19 @@ test("a Secret that exists is taken over only with adopt, keeps its values, and 
   await expect.untouched(rotated);
 });
 
+test("no rotation begins while an adopted Secret does not say which user is in use", async () => {
+  const { a } = await admin.namespaces("a");
+  const db = await admin.create(secret(a, "db", { password: "s3cr3t" }));
+  await admin.createAll([hook(a, "create"), hook(a, "revoke")]);
+  const resource = await admin.create(
+    rotatingSecret(a, "db", { adopt: true, hooks: HOOKS, alternate: { user: ["x", "y"] } }),
+  );
+  await operator.trigger(resource);
+  assert.match((await expectReason(admin, resource, "KeyMissing")).message, /which user is in use/);
+  await admin.patch(db, { data: { user: "x" } });
+  await eventually(async () => assert.equal((await admin.data(secret(a, "keywake-store-db")))["next.user"], "y"));
+});
+
 test("a key that the spec gains waits for a rotation, and one that it drops stays as it is", async () => {
   const { resource, db } = await withValue();
   await admin.patch(resource, { spec: { generate: { password: null, token: { encoding: "hex", length: 16 } } } });

@@ -58,6 +58,7 @@ Deno.test("the roles hold what the enabled controllers declare for the rendered 
       ...CONTROLLERS.map(({ name }) => ({ controllers: only(name) })),
       { controllers: ALL, settings: { triggerCronjobs: true } },
       { settings: { evictPods: true } },
+      { settings: { rotationHooks: true } },
       { admission: { enabled: true } },
       { controllers: ALL, namespaces: ["a", "123", OWN], settings: { triggerCronjobs: false } },
     ]
@@ -66,6 +67,15 @@ Deno.test("the roles hold what the enabled controllers declare for the rendered 
     assert.deepEqual(granted(objects), declared(settingsOf(objects)), JSON.stringify(values));
     assert.doesNotMatch(JSON.stringify(objects.filter(({ kind }) => /Role$/.test(kind))), /\*/);
   }
+});
+
+Deno.test("keywake may create Jobs for hooks only once that is turned on", async () => {
+  const mayCreateJobs = async (values) =>
+    [...granted(await render(values))].some((right) => right.includes("create jobs"));
+  assert.deepEqual([await mayCreateJobs({}), await mayCreateJobs({ settings: { rotationHooks: true } })], [
+    false,
+    true,
+  ]);
 });
 
 Deno.test("with mirroring alone keywake cannot touch workloads, and with restarts alone it cannot edit Secrets", async () => {

@@ -84,13 +84,16 @@ export const PodTemplateSchema = v.pipe(
     ...metadata,
     references: referencesOf(spec),
     /** The objects that it reads through volumes, as `Secret/db`. */
-    mounted: referencesOf({ containers: [], initContainers: [], volumes: spec.volumes })
-      .map(({ kind, name }) => `${kind}/${name}`),
+    mounted: mountedBy(spec),
     claims: spec.volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
   })),
 );
 
 export type PodTemplate = v.InferOutput<typeof PodTemplateSchema>;
+
+export function mountedBy({ volumes }: Pick<Spec, "volumes">): string[] {
+  return referencesOf({ containers: [], initContainers: [], volumes }).map(({ kind, name }) => `${kind}/${name}`);
+}
 
 export function referencesOf({ containers, initContainers, volumes }: Spec): Reference[] {
   const all = [...initContainers, ...containers];

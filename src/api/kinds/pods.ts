@@ -6,7 +6,7 @@ import { builtIn } from "../kind.ts";
 import { ManagedFieldsSchema } from "../managed_fields.ts";
 import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, secondOf } from "../object.ts";
 import { count, flag, list, struct, text } from "./fields.ts";
-import { type Reading, READING_FIELDS, readingsOf, type Reference, referencesOf } from "./pod_template.ts";
+import { mountedBy, type Reading, READING_FIELDS, readingsOf, type Reference, referencesOf } from "./pod_template.ts";
 import { type PodTimes, timesOf } from "./pod_times.ts";
 
 /** Why a pod is not running. It holds no container's own message, which could repeat a Secret. */
@@ -45,6 +45,8 @@ export interface Pod extends KubeObject, PodTimes {
   node: string;
   /** The objects that its kubelet keeps for it, as `Secret/db`. Of a pull Secret it reads no key. */
   reads: Record<string, Reading>;
+  /** Those of them that are in volumes, whose files the kubelet keeps up to date. */
+  mounted: readonly string[];
   /** In seconds. */
   gracePeriod: number;
   /** For a pod that is being deleted: when its grace period ends, in epoch seconds. */
@@ -189,6 +191,7 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
     ended,
     node: spec.nodeName,
     reads: readsOf(spec),
+    mounted: shared(mountedBy(spec)),
     gracePeriod: spec.terminationGracePeriodSeconds,
     dueToEnd: secondOf(deletionTimestamp),
     claims: claims.length > 0 ? claims : NO_CLAIMS,

@@ -14,7 +14,7 @@ export const ROTATE: Query = {
   name: "rotate",
   description: "Start a rotation of a RotatingSecret",
   epilogue: `
-With --wait, the exit code is 0 once the new value has landed and the old one is revoked.
+With --wait, the exit code is 0 once the new value has landed, and the revoke hook, if there is one, has succeeded.
 
 Examples:
   keywake rotate db -n platform --wait

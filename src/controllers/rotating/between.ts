@@ -117,6 +117,12 @@ export function atRest(observed: Valid, store: Store, now: number): Move {
     const schedule = text === undefined ? undefined : { text, after: new Date(now).toISOString() };
     return writing(observed, { detail: "its schedule has changed", record: { ...record, schedule } });
   }
+  // The first value in the list may be the user that is in use, whom the hook would give another password.
+  const unknown = Object.keys(spec.hooks.create && spec.alternate || {}).find((key) => !present.has(key));
+  if (unknown !== undefined) {
+    const message = `${describe(secretOf(resource))} does not say which ${unknown} is in use; add that key to it`;
+    return { condition: blocked("KeyMissing", message) };
+  }
   const left = nextDue(spec, record) - now;
   if (left <= 0 || highestRequest(resource, record) > number) return beginning(observed, record, now);
 
@@ -130,7 +136,7 @@ export function atRest(observed: Valid, store: Store, now: number): Move {
     : last?.outcome === "RolledBack"
     ? blocked(
       ROLLED_BACK,
-      `Rotation ${number} was rolled back, so the old value is still in use. ${last.cause}. Mend that, and ${again}`,
+      `Rotation ${number} was rolled back, so the old value is still in use. ${last.cause}. To try again, ${again}`,
     )
     : last?.outcome === "ValuesLost"
     ? blocked(

@@ -2,7 +2,7 @@
 import type { Run } from "../../api/annotations/rotating.ts";
 import { describe, keyOf, refOf } from "../../api/ref.ts";
 import { secretOf } from "../../api/resources/rotating_secret.ts";
-import { commandFor } from "../../model/staging/conditions.ts";
+import { commandFor, VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import type { Move, Store, Valid } from "./observed.ts";
 import type { Question } from "./proof.ts";
@@ -18,6 +18,7 @@ const POLL = { forProof: 500, inOverlap: 2000, timesCost: 20, longest: 30_000 };
 const LONG = 10 * 60_000;
 
 const HELD_UP = "HeldUp";
+const FAILURES = ["RolloutStalled", "RolloutTimedOut", "RolloutAborted", "Crashing", "CannotStart", VALUE_UNPROVEN];
 
 const WAITS_FOR: Partial<Record<Run["step"], [reason: string, what: string]>> = {
   announce: ["Announcing", "every pod has the next value beside the present one"],
@@ -64,10 +65,15 @@ export function awaitingProof(observed: Valid, store: Store, run: Run): Move | u
   if (!isKnown && lasting.elapsed < (obstacle.state === "Blocked" ? patience : LONG)) {
     return { ...looking, timers, condition: waiting(observed, run, obstacle.isUnlisted ? named : undefined) };
   }
-  const abort = run.rolledBack || run.lost || !["announce", "land"].includes(run.step)
-    ? ""
-    : `. To go back to the old value, run keywake rotate ${resource.metadata.name} -n ${resource.metadata.namespace} --abort`;
-  const what = run.step === "retire" ? "The rotation waits for" : "Nothing is revoked, because of";
+  // An abort needs the same proof, so it helps only where the new value is the trouble.
+  const mayHelp = !run.rolledBack && !run.lost && ["announce", "land"].includes(run.step) &&
+    FAILURES.includes(obstacle.reason ?? "");
+  const abort = mayHelp
+    ? `. To go back to the old value, run keywake rotate ${resource.metadata.name} -n ${resource.metadata.namespace} --abort`
+    : "";
+  const what = run.step === "retire"
+    ? "The rotation waits for"
+    : `${run.rolledBack ? "The rejected value is not" : "Nothing is"} revoked, because of`;
   return { ...looking, timers, condition: blocked(HELD_UP, `${what} ${named}${abort}`), fault: obstacle.object };
 }
 

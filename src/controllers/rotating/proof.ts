@@ -6,9 +6,11 @@ import { findBelow, isStranger, lacksNewValue } from "../../model/following.ts";
 import { lineageOf } from "../../model/lineage.ts";
 import { idOf, refIn } from "../../model/workload/consumer.ts";
 import type { Caches, Context, Prober } from "../../runtime/reconciler.ts";
-import { blocked, pending } from "../../runtime/result.ts";
+import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import type { Obstacle, Verdict } from "./observed.ts";
 
+/** In seconds. By default a kubelet refreshes the files of a volume every 60 to 90. */
+const KUBELET_SYNC = 120;
 /** Kubernetes gives the pods of a Job this label. */
 const JOB_NAME = "job-name";
 
@@ -38,36 +40,55 @@ export function placesOf(caches: Caches, target: Ref): string[] {
   return treeOf(caches, target).filter((place) => podsReading(caches, place).length > 0).map(keyOf);
 }
 
+/** Why a pod that reads an object below the target may not have the present value. `isJudged`: the wait vouches for it. */
+function doubtAbout(
+  context: Context,
+  { target, keys }: Question,
+  place: Ref,
+  pod: Pod,
+  isJudged: boolean,
+): Condition | undefined {
+  const [link, ...above] = lineageOf(context).chain(place);
+  const writtenAt = link?.object.writtenAt ?? Infinity;
+  // A template may have been edited since the pod started, so any of its keys may have held the value.
+  const read = sameRef((above.at(-1) ?? link)?.ref, target) ? pod.reads[idOf(place)]?.keys : undefined;
+  if (!mayHoldValues(pod) || pod.createdAt > writtenAt || read?.every((key) => !keys.includes(key))) return undefined;
+  if (!isJudged) return remaining(pod, place, "and keywake does not restart it");
+  // After a rollback, a pod that never restarted may have had the rejected value put into its file.
+  const isOnItsWay = pod.mounted.includes(idOf(place)) && context.clock.now() / 1000 < writtenAt + KUBELET_SYNC;
+  return isOnItsWay && pod.createdAt < writtenAt
+    ? pending("FileMayLag", `Its kubelet gets two minutes to refresh its files of ${describe(place)}`)
+    : undefined;
+}
+
+function remaining(pod: Pod, place: Ref, why: string): Condition {
+  const mayEnd = pod.leaving || JOB_NAME in pod.metadata.labels;
+  const message = `It may run on an earlier value of ${
+    describe(place)
+  }, ${why}; let it end, or delete it without --force`;
+  return (mayEnd ? pending : blocked)("PodRemains", message);
+}
+
 /** `judged` has the workloads that answer for their own pods. */
-function unlistedPod(context: Context, { target, keys, places }: Question, judged: Set<string>): Obstacle | undefined {
-  const lineage = lineageOf(context);
-  const tree = new Set(treeOf(context, target).map(keyOf));
-  const publishedAt = lineage.find(target)?.writtenAt ?? Infinity;
+function unlistedPod(context: Context, question: Question, judged: Set<string>): Obstacle | undefined {
+  const { find } = lineageOf(context);
+  const tree = new Set(treeOf(context, question.target).map(keyOf));
+  const publishedAt = find(question.target)?.writtenAt ?? Infinity;
   const found: Obstacle[] = [];
-  for (const key of new Set([...tree, ...places])) {
+  for (const key of new Set([...tree, ...question.places])) {
     const place = refOf(key);
     if (!context.informers.of(POD).inScope(place.namespace)) {
       const message =
         `keywake cannot read the pods beside it; grant it get, list and watch on pods in ${place.namespace}`;
       return { object: place, ...blocked("Unproven", message), holdsOther: true };
     }
-    const { writtenAt = Infinity } = lineage.find(place) ?? {};
-    const isLinked = tree.has(key);
-    const mayHoldOther = (pod: Pod) => {
-      if (!isLinked) return writtenAt < publishedAt || pod.createdAt <= writtenAt;
-      if (pod.createdAt > writtenAt || judged.has(keyOf(refIn(place.namespace, pod.owner ?? "")))) return false;
-      // A template may have been edited since the pod started, so any of its keys may have held the value.
-      const read = sameRef(lineage.chain(place).at(-1)?.ref, target) ? pod.reads[idOf(place)]?.keys : undefined;
-      return read?.some((each) => keys.includes(each)) ?? true;
-    };
-    for (
-      const pod of podsReading(context, place).filter((each) => mayHoldValues(each) || !isLinked).filter(mayHoldOther)
-    ) {
-      const mayEnd = pod.leaving || JOB_NAME in pod.metadata.labels;
-      const why = isLinked ? "and keywake does not restart it" : "which no longer follows the source";
-      const message = `It may run on an earlier value of ${describe(place)}, ${why}; let it end, or delete it`;
-      const condition = (mayEnd ? pending : blocked)("PodRemains", message);
-      found.push({ object: refTo(POD.kind, pod), ...condition, holdsOther: true, isUnlisted: true });
+    const { writtenAt = Infinity } = find(place) ?? {};
+    for (const pod of podsReading(context, place)) {
+      const doubt = tree.has(key)
+        ? doubtAbout(context, question, place, pod, judged.has(keyOf(refIn(place.namespace, pod.owner ?? ""))))
+        : (writtenAt < publishedAt || pod.createdAt <= writtenAt) &&
+          remaining(pod, place, "which no longer follows the source");
+      if (doubt) found.push({ object: refTo(POD.kind, pod), ...doubt, holdsOther: true, isUnlisted: true });
     }
   }
   return found.find(({ state }) => state === "Blocked") ?? found[0];
