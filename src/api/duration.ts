@@ -2,8 +2,7 @@ import { UserError } from "../errors.ts";
 import { quote } from "./text.ts";
 
 const MILLISECONDS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 60e3, h: 3600e3 };
-// The micro sign is escaped, since one character beyond ASCII doubles the memory that V8 takes for the bundle.
-const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|\u00b5s|ms|s|m|h)/g;
+const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/g;
 const LONGEST_TEXT = 64;
 /** Timers overflow a little above 24 days. */
 const LONGEST_TIMER = 500 * 3600e3;

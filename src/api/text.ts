@@ -1,7 +1,7 @@
 const LONGEST_QUOTE = 80;
 /** `quote` escapes these, so that a message shows why text that looks right is refused. */
 const INVISIBLE = /[\u00a0\u00ad\u200b-\u200f\u2028-\u202f\u2060-\u2069\ufeff]/g;
-/** Text in straight or curly quotes. The curly ones are escaped, to keep the bundle ASCII. */
+/** Text in straight or curly quotes. */
 const QUOTED = /^["'\u201c\u2018]([^"'\u201c\u201d\u2018\u2019]*)["'\u201d\u2019]$/;
 
 /** Quotes a user's text for a message, on one line and at a readable length. */

@@ -20,6 +20,8 @@ useCrds(cluster, ...CRDS.map(({ kind }) => kind));
 const STRICTLY = ["--validate=strict", "--warnings-as-errors"];
 /** No cert-manager, gateway or node runs here. */
 const AWAITING_OUTSIDE = ["NotIssued", "Probing", "StoreNotReady", "Opening", "RepositoryNotReady"];
+/** So the first password of examples/rotation is not published. */
+const AWAITING_HOOK = ["Creating", "InputMissing", "MissingSecret"];
 const settings = readSettings({}, {})();
 
 const examples = readdirSync(inRepository("examples"), { recursive: true, withFileTypes: true })
@@ -65,7 +67,8 @@ test("the API server takes every manifest in examples/, and keywake finds no mis
 
   const { code, stdout, stderr } = await runPlan({ kubeconfig: cluster.kubeconfig, output: "json" });
   assert.equal(code, 2, stderr);
-  const notes = JSON.parse(stdout).notes.filter(({ reason }) => !AWAITING_OUTSIDE.includes(reason));
+  const awaitsHook = ({ reason, namespace }) => namespace.startsWith("orders-") && AWAITING_HOOK.includes(reason);
+  const notes = JSON.parse(stdout).notes.filter((note) => !AWAITING_OUTSIDE.includes(note.reason) && !awaitsHook(note));
   assert.deepEqual(
     notes.map(({ reason, kind, namespace }) => `${reason}: ${kind} ${namespace}`.trim()).sort(),
     [
