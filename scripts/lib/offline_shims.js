@@ -7,6 +7,7 @@ import { clearImmediate, setImmediate } from "node:timers";
 Object.assign(globalThis, { global: globalThis, Buffer, process, setImmediate, clearImmediate });
 
 globalThis.isAscii = (bytes) => bytes.every((byte) => byte < 0x80);
+globalThis.isUtf8 = (bytes) => Buffer.from(bytes.toString()).equals(bytes);
 
 // Without a CPU clock, a pattern is judged by the time that has passed.
 process.threadCpuUsage = (before) => ({ user: performance.now() * 1000 - (before?.user ?? 0), system: 0 });

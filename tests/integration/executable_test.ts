@@ -2,11 +2,14 @@ import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { VERSION } from "../../src/version.ts";
 import { run } from "../support/command.ts";
+import { useCrds } from "../support/crds.ts";
 import { inRepository, native, secret, startOperator, test, useCluster, writeKubeconfig } from "../support/mod.ts";
+import { urlTemplate } from "../support/templates.ts";
 
 const COMPILE = inRepository("scripts/compile");
 const cluster = useCluster();
 const { admin, expect } = cluster;
+useCrds(cluster, "SecretTemplate");
 
 async function compile(args, env = {}) {
   const { code, stderr } = await new Deno.Command(COMPILE, { args, env, stdin: "null" }).output();
@@ -56,6 +59,8 @@ test("the offline executable mirrors a Secret, outside the checkout and with no 
   await expect.data(secret(b, "db"), { password: "two" });
   await admin.delete(secret(b, "db"));
   await expect.data(secret(b, "db"), { password: "two" });
+  await admin.create(urlTemplate(a, { data: { URL: "{{ db.password | json }}" } }));
+  await expect.data(secret(a, "url"), { URL: '"two"' });
 
   assert.match((await operator.request("GET", "/")).text, /<script type="module" src="page\/main.js">/);
   assert.match((await operator.request("GET", "/page/main.js")).text, /^import /m);
