@@ -25,7 +25,7 @@ const slimClientNode: Plugin = {
 };
 
 const [input = "", outfile] = Deno.args;
-// One character beyond ASCII doubles the memory for the bundle's text, and esbuild leaves those in a RegExp as they are.
+// One character beyond ASCII doubles the memory for the bundle's text, and esbuild escapes none in a RegExp.
 const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 await Deno.writeTextFile(input, (await Deno.readTextFile(input)).replace(/[\u0080-\uffff]/g, escape));
 await build({

@@ -21,7 +21,10 @@ export const ErrorSchema = v.object({ error: message, reason });
 const AcceptedSchema = v.object({
   status: v.literal("accepted"),
   object: v.optional(RefSchema),
-  run: optional("The BackupSession that a BackupConfiguration's trigger asks for.", RefSchema),
+  run: optional(
+    "The BackupSession that a BackupConfiguration's trigger asks for, or the RotatingSecret itself.",
+    RefSchema,
+  ),
 });
 const UnfinishedSchema = v.object({ ...ErrorSchema.entries, ...ProgressSchema.entries });
 const FOLD_QUERY = v.object({ fold: optional("If true, like objects become one with a count.", boolean) });

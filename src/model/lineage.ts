@@ -167,7 +167,7 @@ export const lineageOf = perCaches(({ informers, contents }) => {
     chain,
     /** An object's own chain, then that of each input of a template at a chain's top, and so on. */
     branches,
-    /** An object, and each link on any way from it up to `source`, without that. Empty if it does not come from there. */
+    /** An object and each link on any way from it up to `source`, without that. Empty if there is no way. */
     between,
     /** An object and all that is synced from it, at any depth. */
     withCopies: (source: Ref) =>

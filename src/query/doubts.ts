@@ -82,9 +82,9 @@ export async function mayBeRolledBack(manager: Manager, sources: Ref[]): Promise
 
 /**
  * For a RotatingSecret, notes the rotation that is asked for now, and gives a check that it has begun. Git can take the
- * request back before the leader has seen it.
+ * request back before the leader has seen it, and an admission policy before it is stored.
  */
-export function watchRequest({ informers }: Manager, ref: Ref): () => Item[] {
+export function watchRequest({ informers }: Manager, ref: Ref, requested = 0): () => Item[] {
   const resource = () =>
     ref.kind === ROTATING_SECRET.kind ? informers.find(ref) as RotatingSecret | undefined : undefined;
   const highest = () => {
@@ -92,7 +92,7 @@ export function watchRequest({ informers }: Manager, ref: Ref): () => Item[] {
     const record = store && storeRecordOf(store);
     return found ? Math.max(highestRequest(found, record), record?.number ?? 0) : 0;
   };
-  const asked = highest();
+  const asked = Math.max(highest(), requested);
   const message = `The request for rotation ${asked} was taken off it; ask again, and keep ${PREFIX}rotate out of Git`;
   return () => highest() < asked ? [itemOf(ref, blocked("RequestWithdrawn", message))] : [];
 }

@@ -3,6 +3,7 @@ import type { KubeObject } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
 import { ApiError, hasCode, NetworkError } from "../kube/errors.ts";
 import type { Manager } from "../runtime/manager.ts";
+import type { Requested } from "../runtime/reconciler.ts";
 import { pending, Stale } from "../runtime/result.ts";
 import { until } from "../time.ts";
 import type { AnyWatcher } from "./blind_spots.ts";
@@ -29,7 +30,7 @@ export interface WaitOptions extends Expectation {
   /** Ends the wait early, with the signal's reason. */
   signal?: AbortSignal;
   /** Runs first, and within the time limit. If it starts a run, such as a backup, the wait is for that run. */
-  begin?(signal: AbortSignal): Promise<Ref | undefined>;
+  begin?(signal: AbortSignal): Promise<Requested | undefined>;
   /** Ends with the first look that finds something outstanding. */
   givesUp?: boolean;
   onProgress?(progress: Progress): void;
@@ -84,8 +85,9 @@ export class Wait {
   }
 
   async #follow(): Promise<Progress> {
-    this.ref = await this.options.begin?.(this.#signal) ?? this.ref;
-    this.#withdrawn = watchRequest(this.manager, this.ref);
+    const run = await this.options.begin?.(this.#signal);
+    this.ref = run?.object ?? this.ref;
+    this.#withdrawn = watchRequest(this.manager, this.ref, run?.number);
     const { informers, settings, clock } = this.manager;
     let relistedIn: number | undefined;
     let blockedSince = Infinity;

@@ -139,6 +139,8 @@ export interface View {
 export interface Requested {
   object: Ref;
   write?: Write;
+  /** Of a rotation, which has no object of its own. */
+  number?: number;
 }
 
 /** One controller's rules. Traces and plans call `observe` and `decide` too, so neither may change anything. */

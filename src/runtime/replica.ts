@@ -11,7 +11,7 @@ import { ensureNamespace, findInstallations, InstallationApi, overlapAmong } fro
 import { LeaderLease } from "./leader/lease.ts";
 import { TriggerForwarder } from "./leader/trigger_forwarder.ts";
 import { Manager, type ManagerOptions } from "./manager.ts";
-import type { ControllerDefinition } from "./reconciler.ts";
+import { type ControllerDefinition, type Requested } from "./reconciler.ts";
 import { publishGauges } from "./report/gauges.ts";
 
 const log = getLogger("operator");
@@ -88,11 +88,11 @@ export class Replica {
    * Asks for the run that a trigger of this object stands for, if there is one. A standby writes the request down too,
    * as a user could with kubectl; only the leader acts on it.
    */
-  async requestRun(ref: Ref): Promise<Ref | undefined> {
+  async requestRun(ref: Ref): Promise<Requested | undefined> {
     for (const { reconciler } of this.manager.controllers) {
       const run = await reconciler.requested?.(ref);
       if (run?.write) await this.manager.write(run.write);
-      if (run) return run.object;
+      if (run) return run;
     }
   }
 

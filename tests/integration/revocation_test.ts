@@ -4,6 +4,7 @@ import { useCrds } from "../support/crds.ts";
 import { startEndpoint } from "../support/endpoint.ts";
 import {
   afterThisTest,
+  configMap,
   eventually,
   native,
   secret,
@@ -244,6 +245,35 @@ test("a template holds revoke up while it lacks an input, and so does a pod that
   assert.deepEqual(database.calls, ROTATED.slice(0, 2));
   await admin.delete(bare);
   await expectEnd("Published", ROTATED);
+});
+
+test("a staged template below rolls the rotation back if it rejects the new value, and not for another input", async () => {
+  const { operator, home, a, resource, database, expectEnd, expectPhase } = await withHooks({ overlap: "1h" });
+  const settings = await admin.create(configMap(home, "settings", { prefix: "" }));
+  const staged = native({ "mirror-to": a, "rollout-copies": "staged", "on-failure": "rollback", "rollout-soak": "0s" });
+  const data = { URL: "{{ app.prefix }}{{ db.password }}@db" };
+  await admin.create(
+    urlTemplate(home, { inputs: { app: { configMap: "settings" } }, data, target: { annotations: staged } }),
+  );
+  await eventually(() => admin.get(secret(a, "url")));
+  await healthyFleet(admin, operator, deployment(a, "by-url", reads.key(secret(a, "url"), "URL"), inPlace(0)));
+  database.broken.add("login");
+  await operator.trigger(resource);
+  await eventually(async () =>
+    assert.match((await admin.get(resource)).status.conditions[0].message, /rolled back.*stays valid/)
+  );
+  await admin.patch(resource, { spec: { overlap: "0s" } });
+  await expectEnd("RolledBack", ROLLED_BACK);
+
+  database.broken.clear();
+  await admin.patch(resource, { spec: { overlap: "1h" } });
+  await operator.trigger(resource);
+  await expectPhase("Overlapping");
+  await admin.patch(settings, { data: { prefix: "wrong" } });
+  await expectReason(admin, resource, "HeldUp");
+  await admin.patch(settings, { data: { prefix: "" } });
+  await admin.patch(resource, { spec: { overlap: "0s" } });
+  await expectEnd("Published", [...ROLLED_BACK, "create app_b", "revoke app_a"]);
 });
 
 test("a misspelt user is corrected in the spec", async () => {

@@ -44,6 +44,16 @@ test("a value is made once, and nothing but a request for this very resource mak
   assert.partialDeepStrictEqual((await admin.get(resource)).status, { phase: "Ready", rotation: 3 });
 });
 
+test("a wait fails if its request is taken back before any leader has seen it", async () => {
+  const { a, resource } = await withValue();
+  await operator.kill();
+  const waiting = keywake(cluster.kubeconfig, "rotate", "db", "-n", a, "--wait", "--timeout", "20s");
+  await eventually(async () => "keywake.dev/rotate" in (await admin.get(resource)).metadata.annotations);
+  await admin.annotate(resource, native({ rotate: null }));
+  const { code, out } = await waiting;
+  assert.deepEqual([code, /RequestWithdrawn/.test(out)], [1, true], out);
+});
+
 test("a schedule that fell due while keywake was down gives one rotation, which a plan shows", async () => {
   const { resource, db, store } = await withValue({ schedule: "0 4 1 1 *" });
   await operator.kill();

@@ -13,7 +13,7 @@ export const RESERVED_TYPES = /^(kubernetes\.io\/service-account-token$|bootstra
 /** Each of these makes an object a copy, or has another tool fill it. */
 const FILLED_OTHERWISE = /^keywake\.dev\/mirror-from$|\/(reflects|replicate-from)$/i;
 
-/** Not `v.record`, which drops a key such as "constructor". `check` throws a `UserError` for a map that is not valid. */
+/** Not `v.record`, which drops a key such as "constructor". `check` throws a `UserError` to refuse a map. */
 export function stringMap(check: (map: StringMap) => void): v.GenericSchema<unknown, StringMap> {
   return v.pipe(
     v.unknown(),

@@ -38,6 +38,7 @@ Examples:
       if (!wait) return { json: { object, ...requested }, lines: [requested.message] };
       const progress = await new Tracer(manager).wait(object, {
         timeout,
+        begin: () => Promise.resolve({ object, number: requested.rotation }),
         onProgress: (now) => showProgress?.(renderBar(now)),
       });
       return answerOfWait(progress, false, paint);

@@ -49,7 +49,7 @@ export function noticesOfRotation(rotation: Rotation, uid: string, keeper?: stri
       title: `The new value of ${describe(object)} was rolled back`,
       cause: `${causeOfRollback(rollback)}. ${afterMath(rollback)}`,
       next: keeper && rotation.manager === "keywake"
-        ? `The RotatingSecret ${keeper} now publishes the old value again, and revokes the new one. Mend the cause, and rotate again.`
+        ? `The RotatingSecret ${keeper} now goes back to the old value, and revokes the new one. Mend the cause.`
         : `Keep the old value valid. ${afterRollback(object)}`,
     });
   }

@@ -2,15 +2,9 @@
 import type { StoreRecord } from "../../api/annotations/rotating.ts";
 import { NO_STRINGS, type StringMap } from "../../api/object.ts";
 import { describe } from "../../api/ref.ts";
-import {
-  rotatedKeys,
-  type RotatingSecret,
-  type RotatingSpec,
-  scheduleIn,
-  secretOf,
-} from "../../api/resources/rotating_secret.ts";
+import { rotatedKeys, type RotatingSpec, scheduleIn, secretOf } from "../../api/resources/rotating_secret.ts";
 import { listSome } from "../../api/text.ts";
-import { highestRequest, storeRef } from "../../model/rotating/store.ts";
+import { highestRequest, rotateCommand, storeRef } from "../../model/rotating/store.ts";
 import { ROLLED_BACK } from "../../model/staging/conditions.ts";
 import { blocked, noted, pending } from "../../runtime/result.ts";
 import { nextValues } from "./generate.ts";
@@ -22,8 +16,6 @@ import { entriesIn, fitsStore, type Slots, storeChange, type StoreEdit } from ".
 const LONGEST_SLEEP = 3600_000;
 
 export const UNDER_WAY = ["Creating", "Announcing", "Landing", "Overlapping", "Revoking", "Retiring"];
-
-const rotateCommand = ({ metadata }: RotatingSecret) => `keywake rotate ${metadata.name} -n ${metadata.namespace}`;
 
 function writing(observed: Valid, edit: StoreEdit): Move {
   return {
@@ -141,7 +133,8 @@ export function atRest(observed: Valid, store: Store, now: number): Move {
     : last?.outcome === "ValuesLost"
     ? blocked(
       "ValuesLost",
-      `The store was lost before rotation ${number} was over, so an earlier value may still be valid. No pod uses it: revoke it by hand, and ${again}`,
+      `The store was lost before rotation ${number} was over, so an earlier value may still be valid. ` +
+        `No pod uses it: revoke it by hand, and ${again}`,
     )
     : noted("Published", `${describe(secretOf(resource))} has the present values`);
   return { condition, requeueAfter: Math.min(left, left < Infinity ? LONGEST_SLEEP : Infinity) };

@@ -24,8 +24,8 @@ export function turnsOf({ alternate = {} }: RotatingSpec, entries: ReadonlyMap<s
 }
 
 /**
- * The values that follow `present`, encoded as a Secret has them. Each differs from the one that it replaces. `lostTurns`
- * stands in for present values that are lost.
+ * The values that follow `present`, encoded as a Secret has them. Each differs from the one that it replaces.
+ * `lostTurns` stands in for present values that are lost.
  */
 export function nextValues(
   { generate, alternate = {} }: RotatingSpec,

@@ -48,7 +48,7 @@ export function jobNameOf({ object, record: { name, number, run } }: Store): str
   return `${name.slice(0, 30).replace(/[.-]+$/, "")}-${run?.step}-${number}-${hash}`;
 }
 
-/** The Secret is the Job's alone and never changes, so a pod that starts late cannot act on a later rotation's values. */
+/** The Secret is the Job's alone and never changes, so a late pod cannot act on the next rotation's values. */
 export function jobChange(resource: RotatingSecret, store: Store, cronJob: CronJob): Change {
   const source = refTo(ROTATING_SECRET.kind, resource);
   const [name, hook] = [jobNameOf(store), store.record.run?.step];

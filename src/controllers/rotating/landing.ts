@@ -2,6 +2,7 @@
 import type { Run } from "../../api/annotations/rotating.ts";
 import { describe, keyOf, refOf } from "../../api/ref.ts";
 import { secretOf } from "../../api/resources/rotating_secret.ts";
+import { rotateCommand } from "../../model/rotating/store.ts";
 import { commandFor, VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import type { Move, Store, Valid } from "./observed.ts";
@@ -11,7 +12,7 @@ import { entriesIn } from "./slots.ts";
 
 /** A proof is acted on for this long, in milliseconds. */
 const FRESH = 5000;
-/** The pause between two looks, in milliseconds. It grows with their cost, so that they take a twentieth of the time. */
+/** The pause between two looks, in milliseconds. It grows with their cost, to keep that to a twentieth. */
 const POLL = { forProof: 500, inOverlap: 2000, timesCost: 20, longest: 30_000 };
 
 /** Something that may pass by itself, such as a Job's pod or a slow rollout, holds a rotation up after this long. */
@@ -68,9 +69,7 @@ export function awaitingProof(observed: Valid, store: Store, run: Run): Move | u
   // An abort needs the same proof, so it helps only where the new value is the trouble.
   const mayHelp = !run.rolledBack && !run.lost && ["announce", "land"].includes(run.step) &&
     FAILURES.includes(obstacle.reason ?? "");
-  const abort = mayHelp
-    ? `. To go back to the old value, run keywake rotate ${resource.metadata.name} -n ${resource.metadata.namespace} --abort`
-    : "";
+  const abort = mayHelp ? `. To go back to the old value, run ${rotateCommand(resource)} --abort` : "";
   const what = run.step === "retire"
     ? "The rotation waits for"
     : `${run.rolledBack ? "The rejected value is not" : "Nothing is"} revoked, because of`;

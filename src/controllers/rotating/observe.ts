@@ -7,7 +7,7 @@ import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
 import { ROTATING_SECRET, type RotatingSecret, secretOf } from "../../api/resources/rotating_secret.ts";
 import { isStranger } from "../../model/following.ts";
 import { lineageOf, templatedOf } from "../../model/lineage.ts";
-import { NO_POLICY, parsePolicy } from "../../model/mirror/policy.ts";
+import { parsePolicy } from "../../model/mirror/policy.ts";
 import { isReserved } from "../../model/reserved.ts";
 import {
   readStore,
@@ -91,22 +91,18 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const object = informers.find(ref);
     if (object === undefined) return undefined;
     const mark = rotatedOf(object);
-    const { pull, origin, unnamedCopy } = settings.controllers.includes("mirror")
-      ? parsePolicy(object.metadata, settings.compat)
-      : NO_POLICY;
-    const takenBy = pull || origin || unnamedCopy
-      ? "a copy"
-      : templatedOf(object)
-      ? "a SecretTemplate's"
-      : isReserved(object)
-      ? "keywake's own"
-      : mark && mark.name !== resource && resources.get(ref.namespace, mark.name) &&
-        `the RotatingSecret ${mark.name}'s`;
-    return {
-      ...await withContent(context, { ref, object }),
-      mark: mark?.name === resource ? mark : undefined,
-      takenBy: takenBy || undefined,
-    };
+    const target = await withContent(context, { ref, object });
+    return { ...target, mark: mark?.name === resource ? mark : undefined, takenBy: keeperOf(object, resource) };
+  }
+
+  /** What else fills a Secret. */
+  function keeperOf(secret: KubeObject, resource: string): string | undefined {
+    const { pull, origin, unnamedCopy } = parsePolicy(secret.metadata, settings.compat);
+    if (pull || origin || unnamedCopy) return "a copy";
+    if (templatedOf(secret)) return "a SecretTemplate's";
+    if (isReserved(secret)) return "keywake's own";
+    const { name = resource } = rotatedOf(secret) ?? {};
+    if (name !== resource && resources.get(secret.metadata.namespace, name)) return `the RotatingSecret ${name}'s`;
   }
 
   /** The target may stage its copies, or leave that to a template's target below it. */
@@ -203,10 +199,8 @@ export function reconciler(context: Context): Reconciler<Observed> {
     async requested(object) {
       const resource = object.kind === ROTATING_SECRET.kind ? resources.get(object.namespace, object.name) : undefined;
       if (resource === undefined) return undefined;
-      return {
-        object,
-        write: requestWrite(resource, "rotate", rotationFor(resource, await readStore(context, resource))),
-      };
+      const number = rotationFor(resource, await readStore(context, resource));
+      return { object, number, write: requestWrite(resource, "rotate", number) };
     },
   };
 }

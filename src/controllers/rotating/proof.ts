@@ -40,7 +40,7 @@ export function placesOf(caches: Caches, target: Ref): string[] {
   return treeOf(caches, target).filter((place) => podsReading(caches, place).length > 0).map(keyOf);
 }
 
-/** Why a pod that reads an object below the target may not have the present value. `isJudged`: the wait vouches for it. */
+/** Why a pod that reads `place` may not have the present value. `isJudged`: the wait vouches for it. */
 function doubtAbout(
   context: Context,
   { target, keys }: Question,

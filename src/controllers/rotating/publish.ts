@@ -5,10 +5,10 @@ import { describe, refTo } from "../../api/ref.ts";
 import { ROTATING_SECRET, secretOf } from "../../api/resources/rotating_secret.ts";
 import { keysChangedBy, planEdit, writesFor } from "../../model/owned_data.ts";
 import { targetMetadata } from "../../model/target.ts";
-import { type Entry, sameEntry } from "../../runtime/cache/fingerprint.ts";
+import { type Entry, sameEntries, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import type { Change } from "../../runtime/result.ts";
 import type { Store, Target, Valid } from "./observed.ts";
-import { entriesIn } from "./slots.ts";
+import { entriesIn, fitsStore, storeChange } from "./slots.ts";
 
 /** The rotated keys as the target is to have them now. */
 export function publishedEntries(store: Store): Map<string, Entry> {
@@ -70,4 +70,19 @@ export function publication({ resource, spec, target }: Valid, store: Store): Ch
     conflictingManager: target?.content.editor,
     warn: source,
   };
+}
+
+/** The store has the target's other keys too, so that a target which is lost comes back whole. */
+export function keepingOthers(observed: Valid, store: Store): Change | undefined {
+  const entries = new Map([...otherEntries(store, observed.target)].filter(([key]) => fitsStore(key)));
+  if (sameEntries({ immutable: false, entries }, { immutable: false, entries: entriesIn(store, "other") })) {
+    return undefined;
+  }
+  return storeChange(observed, {
+    detail: "the target's other keys have changed",
+    record: store.record,
+    slots: (_, published) => ({
+      other: Object.fromEntries(Object.entries(published).filter(([key]) => entries.has(key))),
+    }),
+  });
 }

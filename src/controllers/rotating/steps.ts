@@ -45,13 +45,11 @@ export class Steps {
     const old = entriesIn(store, isSwitched ? "previous" : "present");
     if (abortRefusal(record, old.size > 0)) return undefined;
     const isUndone = isSwitched && target?.mark?.number === record.number && holds(target, old);
-    const rolledBack = requestsOn(resource).values.abort === record.number
-      ? "It was aborted"
-      : isUndone
-      ? "The old value was put back into the Secret"
-      : run.step === "create" || run.landed
-      ? undefined
-      : rejection;
+    const rolledBack = [
+      requestsOn(resource).values.abort === record.number && "It was aborted",
+      isUndone && "The old value was put back into the Secret",
+      run.step !== "create" && !run.landed && rejection,
+    ].find((cause) => typeof cause === "string");
     if (rolledBack === undefined) return undefined;
     // Pods that have signed with the new key need the others to know it until they have gone.
     const beside = isSwitched && run.beside ? "next" : undefined;
@@ -184,14 +182,9 @@ export class Steps {
 
   #end(slots: StoreEdit["slots"] = () => ({ previous: NO_STRINGS })): Move {
     const { store: { record, record: { schedule } }, run: { lost, rolledBack: cause } } = this;
-    const isFirst = this.run.step === "create";
-    const outcome = lost && this.observed.spec.hooks.revoke
-      ? "ValuesLost"
-      : cause
-      ? "RolledBack"
-      : isFirst
-      ? "Created"
-      : "Rotated";
+    const usual = this.run.step === "create" ? "Created" : cause ? "RolledBack" : "Rotated";
+    // Without a hook nothing would have been done with the value that is lost.
+    const outcome = lost && this.observed.spec.hooks.revoke ? "ValuesLost" : usual;
     const last = { number: record.number, ended: this.#at, outcome, cause } as const;
     // A time of the schedule that passed during the rotation does not start the next.
     const ended = { ...record, run: undefined, last, schedule: schedule && { ...schedule, after: this.#at } };

@@ -46,7 +46,7 @@ export function triggerRoutes(backend: Backend, tracer: Tracer, waiters: Waiters
         return await backend.requestRun(subject.ref);
       };
       if (timeout === undefined) {
-        return context.json({ status: "accepted", object: subject.ref, run: await begin() }, 202);
+        return context.json({ status: "accepted", object: subject.ref, run: (await begin())?.object }, 202);
       }
       const progress = await waiters.admit(
         context.req.raw,

@@ -58,3 +58,7 @@ export function abortRefusal({ run, number }: StoreRecord, hasOldValue: boolean)
   if (run.step === "revoke" || run.step === "retire") return "The old value may have been revoked by now";
   return run.lost || !hasOldValue ? "There is no old value to go back to" : undefined;
 }
+
+export function rotateCommand({ metadata }: RotatingSecret): string {
+  return `keywake rotate ${metadata.name} -n ${metadata.namespace}`;
+}

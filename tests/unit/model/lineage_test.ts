@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { SECRET } from "../../../src/api/kinds/core.ts";
-import { refOf } from "../../../src/api/ref.ts";
+import { keyOf, refOf } from "../../../src/api/ref.ts";
 import { workload } from "../../../src/controllers/workload/controller.ts";
 import { isLost, lineageOf } from "../../../src/model/lineage.ts";
 import { loadReconciler } from "../../support/caches.ts";
 import { copy, source } from "../../support/mirrors.ts";
+import { native, secret } from "../../support/objects.ts";
 
 const copyIn = (namespace, from) =>
   copy({ record: { at: `${namespace}/db`, source: `${from}/db` }, metadata: { namespace } });
@@ -28,6 +29,40 @@ Deno.test("a chain leads up to a missing source or round a cycle once, and copie
     "c",
   ]);
   assert.equal(lineageOf({ ...caches }), lineageOf(caches));
+});
+
+Deno.test("a target's keys lead to the keys of its inputs, through copies and round a cycle once", async () => {
+  const target = (name, inputs) => {
+    const mark = {
+      v: 1,
+      name,
+      at: `b/${name}`,
+      inputs: inputs.map((each) => ({ kind: "Secret", reads: [], ...each })),
+    };
+    return secret("b", name, {}, { annotations: native({ templated: JSON.stringify(mark) }) });
+  };
+  const lineage = lineageOf(
+    await load([
+      source(),
+      copyIn("b", "a"),
+      target("url", [{ name: "db", reads: [["URL", "password"], ["USER", "username"], ["ALL", "*"]] }]),
+      target("env", [{ name: "url", copied: true }]),
+      target("x", [{ name: "y", copied: true }]),
+      target("y", [{ name: "x", copied: true }]),
+    ]),
+  );
+  const tops = (name, keys) =>
+    lineage.branches(refOf(`Secret/b/${name}`), keys).map(({ chain, keys }) => `${keyOf(chain.at(-1).ref)}:${keys}`);
+  assert.deepEqual(tops("env", ["URL"]), ["Secret/b/env:URL", "Secret/b/url:URL", "Secret/a/db:password"]);
+  assert.equal(tops("url", ["USER", "URL"]).at(-1), "Secret/a/db:password,username");
+  assert.equal(tops("url", ["ALL"]).at(-1), "Secret/a/db:undefined");
+  assert.deepEqual(tops("x"), ["Secret/b/x:undefined", "Secret/b/y:undefined"]);
+
+  const between = (from, to) => lineage.between(refOf(from), refOf(to)).map(({ ref }) => keyOf(ref));
+  assert.deepEqual(between("Secret/b/env", "Secret/a/db"), ["Secret/b/env", "Secret/b/url", "Secret/b/db"]);
+  assert.deepEqual(between("Secret/b/x", "Secret/a/db"), []);
+  assert.deepEqual(lineage.withDerived(refOf("Secret/a/db")).map(({ name }) => name), ["db", "db", "url", "env"]);
+  assert.equal(lineage.withCopies(refOf("Secret/a/db")).length, 2);
 });
 
 Deno.test("with only the workload controller enabled, copies are listed and not read one by one", async () => {

@@ -8,7 +8,7 @@ import type { Caches } from "../../../runtime/reconciler.ts";
 import type { Consumers } from "../consumers.ts";
 import type { Sources } from "../sources.ts";
 
-/** A first source with all that is copied or made from it, and who may read them. Each set has keys as `keyOf` gives them. */
+/** A first source with its copies and templates, and who may read them. Each set has keys as `keyOf` gives them. */
 export interface Tree {
   objects: Set<string>;
   namespaces: Set<string>;
