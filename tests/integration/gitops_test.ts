@@ -121,17 +121,27 @@ test("self-heal over a placeholder is answered ever more slowly, and never resta
   await fleet.expectRollouts(fleet.each(1));
 });
 
-test("pods that a release starts on a placeholder are restarted once it is filled again", async () => {
-  const { target, workloads: [, workload], apply, fleet } = await deployed(TOOLS["Flux"]);
-  const refill = proxy.hold({ verb: "patch", resource: "secrets" });
-  await apply(target);
-  await eventually(() => refill.hits > 0);
-  await admin.patch(workload, { spec: { template: { metadata: { annotations: { release: "2" } } } } });
-  refill.release();
+for (const [cause, releases] of [["a release", 1], ["a scale-up", 0]]) {
+  test(`a pod that ${cause} starts on a placeholder is restarted once that is filled again`, async () => {
+    const { b, target, workloads: [, workload], apply, fleet } = await deployed(TOOLS["Flux"]);
+    await admin.create({ kind: "ServiceAccount", metadata: { namespace: b, name: "default" } });
+    const refill = proxy.hold({ verb: "patch", resource: "secrets" });
+    await apply(target);
+    await eventually(() => refill.hits > 0);
+    if (releases) await admin.patch(workload, { spec: { template: { metadata: { annotations: { release: "2" } } } } });
+    // The pod is the evidence: keywake may get to the workload only after the refill.
+    const ownerReferences = [{ apiVersion: "apps/v1", kind: "ReplicaSet", name: "of-target-1", uid: "set" }];
+    await admin.create({
+      kind: "Pod",
+      metadata: { namespace: b, name: "of-target-1-a", labels: { "pod-template-hash": "1" }, ownerReferences },
+      spec: workload.spec.template.spec,
+    });
+    refill.release();
 
-  await expect.data(target, pair(1));
-  await fleet.expectRollouts({ "of-target": 2 });
-});
+    await expect.data(target, pair(1));
+    await fleet.expectRollouts({ "of-target": releases + 1 });
+  });
+}
 
 test("Helm upgrades a release without restarting it; only its server-side apply needs force for a placeholder", async () => {
   const { b, source, target, workloads } = await repository();
