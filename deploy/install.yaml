@@ -1471,6 +1471,15 @@ spec:
                   maxLength: 2048
                   description: How often restic check runs; 0s for never.
                   default: 168h
+                checkReadData:
+                  type: string
+                  maxLength: 2048
+                  description: The share of the data that each check reads, such as "5%".
+                readOnly:
+                  type: boolean
+                  description: >-
+                    Only restores. keywake writes nothing to the repository, not
+                    even a lock.
                 podSecurityContext:
                   type: object
                   properties:
@@ -1532,6 +1541,59 @@ spec:
                   description: >-
                     As in a container, for the Jobs. A Repository's are the
                     default.
+                serviceAccountName:
+                  type: string
+                  description: >-
+                    The Jobs' ServiceAccount, which must consent by
+                    keywake.dev/backups-for.
+                podLabels:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: More labels for the Jobs' pods.
+                nodeSelector:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: As in a Pod, for the Jobs.
+                tolerations:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                        description: The taint's key.
+                      operator:
+                        enum:
+                          - Equal
+                          - Exists
+                        type: string
+                        description: How the value is compared.
+                      value:
+                        type: string
+                        description: The taint's value.
+                      effect:
+                        type: string
+                        description: The taint's effect.
+                      tolerationSeconds:
+                        type: integer
+                        description: How long the pod stays on a node that gets the taint.
+                  description: As in a Pod, for the Jobs.
+                priorityClassName:
+                  type: string
+                  description: As in a Pod, for the Jobs.
+                imagePullSecrets:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: Its name.
+                    required:
+                      - name
+                  description: As in a Pod, for the Jobs.
               required:
                 - secretRef
               x-kubernetes-validations:
@@ -1624,7 +1686,34 @@ spec:
                   description: When restic check last reached a result.
                 intact:
                   type: boolean
-                  description: Whether that check found no error.
+                  description: Whether that check found no error, and no restore has since.
+                checksPassed:
+                  type: integer
+                  description: >-
+                    Counts the checks that have read data, so that each reads
+                    another part.
+                otherWriters:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      uid:
+                        type: string
+                        description: That Repository's UID.
+                      time:
+                        type: string
+                        format: date-time
+                        description: When the snapshot was taken.
+                      host:
+                        type: string
+                        description: Its namespace and claim.
+                    required:
+                      - uid
+                      - time
+                      - host
+                  description: >-
+                    The latest snapshot of each Repository elsewhere that writes
+                    here.
                 task:
                   type: object
                   properties:
@@ -1667,6 +1756,11 @@ spec:
                       items:
                         type: string
                       description: The failed Jobs whose snapshots it removes.
+                    subset:
+                      type: string
+                      description: >-
+                        The share of the data that a check reads, as restic
+                        writes it.
                     session:
                       type: string
                       description: The BackupSession whose retention it applies.
@@ -1783,6 +1877,9 @@ spec:
         - name: Last success
           type: date
           jsonPath: .status.lastSuccessTime
+        - name: Last proven restore
+          type: date
+          jsonPath: .status.lastProvenRestoreTime
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -1793,7 +1890,9 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: A standing order to back up the volumes of a workload, file by file.
+          description: >-
+            A standing order to back up the volumes of a workload file by file,
+            or the output of a command.
           required:
             - spec
           properties:
@@ -1819,6 +1918,88 @@ spec:
                     - kind
                     - name
                   description: 'What to back up: a claim, or all the claims of a workload.'
+                dump:
+                  type: object
+                  properties:
+                    image:
+                      type: string
+                      maxLength: 1024
+                      description: The command's image. It needs sh, and no restic.
+                    command:
+                      type: array
+                      items:
+                        type: string
+                      minItems: 1
+                      maxItems: 200
+                      description: >-
+                        Writes the backup to standard output, and must exit with
+                        0.
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            description: Its name.
+                          value:
+                            type: string
+                            description: Its value.
+                          valueFrom:
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    description: Its name.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: The key.
+                                  optional:
+                                    type: boolean
+                                    description: The object or the key may be missing.
+                                required:
+                                  - name
+                                  - key
+                                description: A key of a Secret.
+                              configMapKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    description: Its name.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: The key.
+                                  optional:
+                                    type: boolean
+                                    description: The object or the key may be missing.
+                                required:
+                                  - name
+                                  - key
+                                description: A key of a ConfigMap.
+                            description: Where its value comes from.
+                        required:
+                          - name
+                      maxItems: 200
+                      description: The command's variables, as in a container.
+                    fileName:
+                      type: string
+                      maxLength: 2048
+                      description: The name of the file in the snapshot.
+                      default: dump
+                  required:
+                    - image
+                    - command
+                  description: In place of target, a command whose output is backed up.
                 schedule:
                   type: string
                   description: >-
@@ -1830,7 +2011,9 @@ spec:
                   default: UTC
                 paused:
                   type: boolean
-                  description: Stops the schedule. Backups on request still run.
+                  description: >-
+                    Stops the schedule and the drills. Backups on request still
+                    run.
                   default: false
                 exclude:
                   type: array
@@ -1887,6 +2070,99 @@ spec:
                   maxLength: 2048
                   description: How long one run may take, for all its volumes.
                   default: 6h
+                drill:
+                  type: object
+                  properties:
+                    schedule:
+                      type: string
+                      minLength: 1
+                      description: A cron schedule, in spec.timeZone.
+                    size:
+                      x-kubernetes-int-or-string: true
+                      description: >-
+                        The most that the scratch space may hold, such as
+                        "10Gi".
+                    storageClassName:
+                      type: string
+                      description: >-
+                        Makes it an ephemeral claim of this class and size, and
+                        not an emptyDir.
+                    image:
+                      type: string
+                      maxLength: 1024
+                      description: The command's image. The default is restic's.
+                    command:
+                      type: array
+                      items:
+                        type: string
+                      minItems: 1
+                      maxItems: 200
+                      description: >-
+                        Checks the restored files, which are in /data. It must
+                        exit with 0.
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            description: Its name.
+                          value:
+                            type: string
+                            description: Its value.
+                          valueFrom:
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    description: Its name.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: The key.
+                                  optional:
+                                    type: boolean
+                                    description: The object or the key may be missing.
+                                required:
+                                  - name
+                                  - key
+                                description: A key of a Secret.
+                              configMapKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    description: Its name.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: The key.
+                                  optional:
+                                    type: boolean
+                                    description: The object or the key may be missing.
+                                required:
+                                  - name
+                                  - key
+                                description: A key of a ConfigMap.
+                            description: Where its value comes from.
+                        required:
+                          - name
+                      maxItems: 200
+                      description: The command's variables, as in a container.
+                    allowOtherOwners:
+                      type: boolean
+                      description: Succeeds though owners or modes could not be restored.
+                  required:
+                    - schedule
+                  description: Proves on a schedule that the latest snapshots restore.
                 podSecurityContext:
                   type: object
                   properties:
@@ -1948,9 +2224,64 @@ spec:
                   description: >-
                     As in a container, for the Jobs. A Repository's are the
                     default.
+                serviceAccountName:
+                  type: string
+                  description: >-
+                    The Jobs' ServiceAccount, which must consent by
+                    keywake.dev/backups-for.
+                podLabels:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: More labels for the Jobs' pods.
+                nodeSelector:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: As in a Pod, for the Jobs.
+                tolerations:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                        description: The taint's key.
+                      operator:
+                        enum:
+                          - Equal
+                          - Exists
+                        type: string
+                        description: How the value is compared.
+                      value:
+                        type: string
+                        description: The taint's value.
+                      effect:
+                        type: string
+                        description: The taint's effect.
+                      tolerationSeconds:
+                        type: integer
+                        description: How long the pod stays on a node that gets the taint.
+                  description: As in a Pod, for the Jobs.
+                priorityClassName:
+                  type: string
+                  description: As in a Pod, for the Jobs.
+                imagePullSecrets:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: Its name.
+                    required:
+                      - name
+                  description: As in a Pod, for the Jobs.
               required:
                 - repository
-                - target
+              x-kubernetes-validations:
+                - rule: has(self.target) != has(self.dump)
+                  message: give either target or dump
             status:
               type: object
               properties:
@@ -2011,10 +2342,37 @@ spec:
                   type: string
                   format: date-time
                   description: When the next one is due.
+                nextRetryTime:
+                  type: string
+                  format: date-time
+                  description: When a run that failed for a passing cause is tried again.
                 lastSuccessTime:
                   type: string
                   format: date-time
                   description: When a run last succeeded.
+                drills:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      claim:
+                        type: string
+                        description: The claim, or dump/NAME.
+                      time:
+                        type: string
+                        format: date-time
+                        description: When its drill ended.
+                      snapshot:
+                        type: string
+                        description: The snapshot that it restored.
+                    required:
+                      - claim
+                      - time
+                  description: The last drill of each claim that has succeeded.
+                lastProvenRestoreTime:
+                  type: string
+                  format: date-time
+                  description: The oldest of those, once every claim with a backup has one.
 ---
 metadata:
   name: backupsessions.keywake.dev
@@ -2140,7 +2498,7 @@ spec:
                     properties:
                       claim:
                         type: string
-                        description: The PersistentVolumeClaim.
+                        description: The PersistentVolumeClaim, or dump/NAME.
                       phase:
                         enum:
                           - Pending
@@ -2167,6 +2525,44 @@ spec:
                       duration:
                         type: string
                         description: How long restic took.
+                      retains:
+                        type: array
+                        items:
+                          type: string
+                        description: >-
+                          The newest snapshot of this claim, and of each earlier
+                          one that retention covers.
+                      earlierKept:
+                        type: boolean
+                        description: >-
+                          An earlier claim, which may be another cluster's, has
+                          snapshots outside retention.
+                      otherWriterTime:
+                        type: string
+                        format: date-time
+                        description: >-
+                          When another claim of this name was last backed up,
+                          while this one existed.
+                      shrunk:
+                        type: object
+                        properties:
+                          time:
+                            type: string
+                            format: date-time
+                            description: When it was taken, rounded up.
+                          files:
+                            type: integer
+                            description: How many files it has.
+                          bytes:
+                            type: integer
+                            description: Their size.
+                        required:
+                          - time
+                          - files
+                          - bytes
+                        description: >-
+                          The snapshot after which the volume was nearly empty.
+                          Retention waits until that is accepted.
                     required:
                       - claim
                       - phase
@@ -2244,7 +2640,9 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: Restores one snapshot into one PersistentVolumeClaim, once.
+          description: >-
+            Restores one snapshot into one PersistentVolumeClaim or scratch
+            space, once.
           required:
             - spec
           properties:
@@ -2283,12 +2681,103 @@ spec:
                   required:
                     - name
                   description: The claim to restore into.
+                scratch:
+                  type: object
+                  properties:
+                    size:
+                      x-kubernetes-int-or-string: true
+                      description: >-
+                        The most that the scratch space may hold, such as
+                        "10Gi".
+                    storageClassName:
+                      type: string
+                      description: >-
+                        Makes it an ephemeral claim of this class and size, and
+                        not an emptyDir.
+                    image:
+                      type: string
+                      maxLength: 1024
+                      description: The command's image. The default is restic's.
+                    command:
+                      type: array
+                      items:
+                        type: string
+                      minItems: 1
+                      maxItems: 200
+                      description: >-
+                        Checks the restored files, which are in /data. It must
+                        exit with 0.
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            description: Its name.
+                          value:
+                            type: string
+                            description: Its value.
+                          valueFrom:
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    description: Its name.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: The key.
+                                  optional:
+                                    type: boolean
+                                    description: The object or the key may be missing.
+                                required:
+                                  - name
+                                  - key
+                                description: A key of a Secret.
+                              configMapKeyRef:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    description: Its name.
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 253
+                                    description: The key.
+                                  optional:
+                                    type: boolean
+                                    description: The object or the key may be missing.
+                                required:
+                                  - name
+                                  - key
+                                description: A key of a ConfigMap.
+                            description: Where its value comes from.
+                        required:
+                          - name
+                      maxItems: 200
+                      description: The command's variables, as in a container.
+                  description: >-
+                    In place of target, space that is thrown away afterwards, as
+                    for a drill.
                 source:
                   type: object
                   properties:
                     name:
                       type: string
                       description: Its name.
+                    dump:
+                      type: string
+                      description: >-
+                        In place of name, the BackupConfiguration whose dumps to
+                        choose from.
                     namespace:
                       type: string
                       description: The namespace that it was backed up in.
@@ -2306,6 +2795,19 @@ spec:
                   description: >-
                     Takes the latest snapshot before this time:
                     "2026-03-01T04:00:00Z".
+                include:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 1024
+                  minItems: 1
+                  maxItems: 200
+                  description: >-
+                    Restores only these files and folders, given from the root
+                    of the volume.
+                allowOtherOwners:
+                  type: boolean
+                  description: Succeeds though owners or modes could not be restored.
                 allowInUse:
                   type: boolean
                   description: Restores even while a pod uses the claim.
@@ -2386,10 +2888,64 @@ spec:
                   description: >-
                     As in a container, for the Jobs. A Repository's are the
                     default.
+                serviceAccountName:
+                  type: string
+                  description: >-
+                    The Jobs' ServiceAccount, which must consent by
+                    keywake.dev/backups-for.
+                podLabels:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: More labels for the Jobs' pods.
+                nodeSelector:
+                  type: object
+                  additionalProperties:
+                    type: string
+                  description: As in a Pod, for the Jobs.
+                tolerations:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      key:
+                        type: string
+                        description: The taint's key.
+                      operator:
+                        enum:
+                          - Equal
+                          - Exists
+                        type: string
+                        description: How the value is compared.
+                      value:
+                        type: string
+                        description: The taint's value.
+                      effect:
+                        type: string
+                        description: The taint's effect.
+                      tolerationSeconds:
+                        type: integer
+                        description: How long the pod stays on a node that gets the taint.
+                  description: As in a Pod, for the Jobs.
+                priorityClassName:
+                  type: string
+                  description: As in a Pod, for the Jobs.
+                imagePullSecrets:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: Its name.
+                    required:
+                      - name
+                  description: As in a Pod, for the Jobs.
               required:
                 - repository
-                - target
               x-kubernetes-validations:
+                - rule: has(self.target) != has(self.scratch)
+                  message: give either target or scratch
                 - rule: self == oldSelf
                   message: a session cannot change; create another
             status:
@@ -2453,6 +3009,23 @@ spec:
                   description: >-
                     When keywake found the files restored, with the claim yet to
                     be marked.
+                found:
+                  type: object
+                  properties:
+                    snapshot:
+                      type: string
+                      description: Its ID. There is none if allowNoSnapshot applies.
+                    time:
+                      type: string
+                      format: date-time
+                      description: When it was taken.
+                    host:
+                      type: string
+                      description: Its namespace and claim.
+                    bytes:
+                      type: integer
+                      description: The size that its backup recorded.
+                  description: The snapshot that it has chosen.
                 claimUid:
                   type: string
                   description: The UID of the claim that it writes to.

@@ -1,4 +1,4 @@
-// Each module declares its own metrics with these factories. No label may name an object.
+// Each module declares its own metrics with these factories. No label may name an object, other than the namespace of a backup.
 import { Counter, Gauge, Histogram } from "prom-client";
 import { VERSION } from "./version.ts";
 

@@ -121,6 +121,14 @@ export function parseKeyFilter(text: string): NameFilter {
   }));
 }
 
+/** Parses the names and globs with which an object lets resources of this kind use it. */
+export function parseConsent(text: string, kind: string): NameFilter {
+  return requireIncludes(filterOf(splitList(text.toLowerCase()), (entry) => {
+    if (/^[-a-z0-9.*?]+$/.test(entry)) return;
+    throw new UserError(`${quote(entry)} is not the name of a ${kind}; name one in this namespace, such as "db"`);
+  }));
+}
+
 export function requireIncludes(filter: NameFilter): NameFilter {
   if (!filter.onlyExcludes) return filter;
   throw new UserError(`a list of exclusions alone matches nothing; for all the others, put "*" in front`);

@@ -1,7 +1,6 @@
 import type { Settings } from "../api/settings.ts";
 import { CONTROLLERS } from "../controllers/all.ts";
 import { UserError } from "../errors.ts";
-import type { Api } from "../kube/api.ts";
 import { connect } from "../kube/connect.ts";
 import { ServerApi } from "../kube/server_api.ts";
 import { startReading } from "../query/start.ts";
@@ -13,7 +12,7 @@ import { cannotRead, logIn } from "./log_in.ts";
 import { readSettings } from "./settings.ts";
 
 interface Cluster {
-  api: Api;
+  api: ServerApi;
   settings: Settings;
   /** The namespace of the kubeconfig's context. */
   defaultNamespace: string;

@@ -169,6 +169,11 @@ export const ROTATE_FLAGS = {
   },
 } satisfies FlagGroup;
 
+export const SNAPSHOTS_FLAGS = {
+  title: "Listing",
+  flags: { timeout: { ...duration(1000), help: "how long its Job may take", fallback: "5m" } },
+} satisfies FlagGroup;
+
 export const LOG_FLAGS = {
   title: "Logs",
   flags: {

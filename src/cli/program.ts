@@ -8,6 +8,7 @@ import { PLAN } from "./commands/plan.ts";
 import { ROLLOUT } from "./commands/rollout.ts";
 import { ROTATE } from "./commands/rotate.ts";
 import { addRunCommand } from "./commands/run.ts";
+import { SNAPSHOTS } from "./commands/snapshots.ts";
 import { STATUS } from "./commands/status.ts";
 import { TRACE } from "./commands/trace.ts";
 import { WAIT } from "./commands/wait.ts";
@@ -33,7 +34,7 @@ export async function main(args: string[], env: Environment, output = consoleOut
     .configureOutput({ ...output, outputError: (text) => printError(withHelpHint(text.replace(/^error: /, ""))) })
     .exitOverride();
   addRunCommand(program, env);
-  for (const query of [PLAN, TRACE, WAIT, STATUS, HISTORY, ROTATE]) addQuery(program, query, env, output);
+  for (const query of [PLAN, TRACE, WAIT, STATUS, HISTORY, ROTATE, SNAPSHOTS]) addQuery(program, query, env, output);
   const rollout = program.command("rollout").description("See or steer the rotation of a source's value");
   for (const query of ROLLOUT) addQuery(rollout, query, env, output);
   addQuery(program.command("notify").description("Check the destinations of notifications"), NOTIFY_TEST, env, output);

@@ -1,4 +1,4 @@
-import { kindSpelled, noSuchKind } from "../api/kind.ts";
+import { type Kind, kindSpelled, noSuchKind } from "../api/kind.ts";
 import { isObjectName } from "../api/names.ts";
 import { describe, type Ref } from "../api/ref.ts";
 import { quote } from "../api/text.ts";
@@ -9,16 +9,24 @@ import { readFlags } from "./flag.ts";
 import { SUBJECT_FLAGS } from "./flags.ts";
 import type { Invocation } from "./query.ts";
 
-/** Connects, and resolves the arguments `secret/db` or `secret db` as kubectl does. Bad syntax is refused first. */
+/** Reads the arguments `secret/db` or `secret db` as kubectl does. `kind` is for a command that takes a bare name. */
+export function parseSubject(args: string[], kind?: Kind): { spelling: string; name: string } {
+  const parts = args.join("/").toLowerCase().split("/").map((part) => part.trim());
+  const [spelling = "", name = "", ...extra] = kind && parts.length === 1 ? [kind.plural, ...parts] : parts;
+  if (extra.length === 0 && isObjectName(name)) return { spelling, name };
+  const example = kind ? `${kind.kind.toLowerCase()}/db` : "secret/db";
+  throw new UserError(
+    `${quote(args.join(" "))} does not name an object; write KIND/NAME, such as ${example}, and -n NAMESPACE`,
+  );
+}
+
+/** Connects, and resolves the arguments to an object. Bad syntax is refused first. */
 export function withSubject<T>(
   { args, given, env }: Invocation,
   use: (manager: Manager, ref: Ref) => Promise<T>,
+  bare?: Kind,
 ): Promise<T> {
-  const [spelling = "", name = "", ...extra] = args.join("/").toLowerCase().split("/").map((part) => part.trim());
-  if (extra.length > 0 || !isObjectName(name)) {
-    const typed = quote(args.join(" "));
-    throw new UserError(`${typed} does not name an object; write KIND/NAME, such as secret/db, and -n NAMESPACE`);
-  }
+  const { spelling, name } = parseSubject(args, bare);
   const { namespace } = readFlags(SUBJECT_FLAGS, given, env);
   return withManager(given, env, (manager, defaultNamespace) => {
     const kind = kindSpelled(spelling, manager.kinds);

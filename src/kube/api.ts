@@ -64,6 +64,7 @@ export interface ListOptions extends ReadOptions {
   /** Absent for the whole cluster. */
   namespace?: string;
   labelSelector?: string;
+  fieldSelector?: string;
 }
 
 export interface WatchOptions extends ListOptions {

@@ -1,5 +1,8 @@
+import { Buffer } from "node:buffer";
 import * as v from "valibot";
 import type { Kind } from "../api/kind.ts";
+import { POD } from "../api/kinds/pods.ts";
+import type { NamespacedName } from "../api/ref.ts";
 import {
   type Api,
   type ListOptions,
@@ -78,11 +81,11 @@ export class ServerApi implements Api {
   }
 
   async list(kind: Kind, options: ListOptions, each: (raw: unknown) => void): Promise<string> {
-    const { namespace, labelSelector, whole, signal } = options;
+    const { namespace, labelSelector, fieldSelector, whole, signal } = options;
     for (let limit = PAGE.first, next: string | undefined;;) {
       const chunks = await this.client.stream({
         method: "GET",
-        path: this.#path(kind, namespace) + query({ limit, labelSelector, continue: next }),
+        path: this.#path(kind, namespace) + query({ limit, labelSelector, fieldSelector, continue: next }),
         accept: kind.metadataOnly && !whole ? METADATA_LIST : undefined,
         verb: "list",
         resource: kind.plural,
@@ -125,6 +128,14 @@ export class ServerApi implements Api {
       }),
       decoderFor(kind),
     );
+  }
+
+  /** What a pod's only container has printed. */
+  async log(pod: NamespacedName): Promise<string> {
+    const path = `${this.#path(POD, pod.namespace, pod.name)}/log`;
+    const chunks: Uint8Array[] = [];
+    for await (const chunk of await this.client.stream({ method: "GET", path })) chunks.push(Buffer.from(chunk));
+    return Buffer.concat(chunks).toString();
   }
 
   write(write: Write, permit?: Permit, silence?: number): Promise<unknown> {

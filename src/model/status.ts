@@ -52,6 +52,11 @@ export function statusChange<T extends Resource>(
   };
 }
 
+/** A condition of another type than Ready. It is true if the state is `Current`, and unknown while it is `Pending`. */
+export function statusCondition(type: string, { state, reason = type, message = "" }: Condition): WantedCondition {
+  return { type, status: ({ Current: "True", Pending: "Unknown", Blocked: "False" } as const)[state], reason, message };
+}
+
 export function conditionOf({ status }: Resource, type = "Ready"): StatusCondition | undefined {
   return status.conditions?.find((condition) => condition.type === type);
 }

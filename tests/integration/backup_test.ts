@@ -72,6 +72,7 @@ test("a cluster without backups has no pod watched, and a mistake in a spec gets
   await reaches(admin, odd, "Invalid");
   const metrics = await operator.metrics();
   assert.deepEqual([metrics.sum("backups_failing"), metrics.sum("backup_repositories_failing")], [1, 1]);
+  assert.equal(metrics.sum("backup_problems", { backup_namespace: "default" }), 2);
 });
 
 test("only a trigger of the configuration starts a backup, on a standby too, and a wait is for that run", async () => {
@@ -163,11 +164,8 @@ test("a change of the password is pending in the Secret's trace until the old ke
 
   // The capabilities of a restore are within the baseline level too.
   const restore = await admin.create(restoreSession(namespace, "back", { target: { name: "data" } }));
-  await end(
-    namespace,
-    "restore",
-    `snapshot=aa\ntime=2026-03-01T04:00:00.123456789Z\nhost=${namespace}/data\nreason=Done`,
-  );
+  await end(namespace, "find", "series=2026-03-01T04:00:00.123456789Z aa - - 1 1 \nreason=Done");
+  await end(namespace, "restore", "bytes=1\nreason=Done");
   await reaches(admin, restore, "Succeeded");
   await reaches(admin, await admin.create(backupSession(namespace, "after")), "Running");
 });

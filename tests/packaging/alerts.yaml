@@ -61,21 +61,36 @@ tests:
           - { labels: '{alertname="KeywakeGatewayFailing"}', value: 1 }
           - { labels: '{alertname="KeywakeAdmissionCertificateExpiring"}', value: 1 }
 
-  - name: a backup that is overdue, or a Repository that keeps failing, raises its alert
+  - name: a backup that is overdue, a Repository that keeps failing and a late drill raise alerts in their own namespaces
     interval: 1m
     input_series:
       - series: 'keywake_leader{job="keywake", namespace="keywake-system"}'
         values: "1x60"
-      - series: 'keywake_backups_overdue{job="keywake", namespace="keywake-system"}'
-        values: "0x30 1x30"
-      - series: 'keywake_backups_failing{job="keywake", namespace="keywake-system"}'
-        values: "1x10 0x50"
-      - series: 'keywake_backup_repositories_failing{job="keywake", namespace="keywake-system"}'
-        values: "0x30 1x30"
+      - series: 'keywake_backup_problems{job="keywake", namespace="keywake-system", backup_namespace="a", problem="overdue"}'
+        values: "_x30 1x30"
+      - series: 'keywake_backup_problems{job="keywake", namespace="keywake-system", backup_namespace="a", problem="failing"}'
+        values: "1x10 stale"
+      - series: 'keywake_backup_problems{job="keywake", namespace="keywake-system", backup_namespace="b", problem="repository_failing"}'
+        values: "_x30 1x30"
+      - series: 'keywake_backup_problems{job="keywake", namespace="keywake-system", backup_namespace="c", problem="unproven"}'
+        values: "_x30 1x30"
+      - series: 'keywake_backup_proven_restore_age_seconds{job="keywake", namespace="keywake-system", backup_namespace="b"}'
+        values: "900000x60"
+      - series: 'keywake_backup_proven_restore_age_seconds{job="keywake", namespace="keywake-system", backup_namespace="c"}'
+        values: "691200x60"
     promql_expr_test:
       - { expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 30m, exp_samples: [] }
-      - expr: 'count by (alertname) (ALERTS{alertstate="firing"})'
+      - expr: 'count by (alertname, namespace) (ALERTS{alertstate="firing"})'
         eval_time: 50m
         exp_samples:
-          - { labels: '{alertname="KeywakeBackupOverdue"}', value: 1 }
-          - { labels: '{alertname="KeywakeBackupFailing"}', value: 1 }
+          - { labels: '{alertname="KeywakeBackupOverdue", namespace="a"}', value: 1 }
+          - { labels: '{alertname="KeywakeBackupFailing", namespace="b"}', value: 1 }
+          - { labels: '{alertname="KeywakeRestoreUnproven", namespace="c"}', value: 1 }
+    alert_rule_test:
+      - alertname: KeywakeRestoreUnproven
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: { namespace: c, severity: warning }
+            exp_annotations:
+              summary: No restore of a backup in c has been proven for 8d 0h 0m 0s.
+              description: A drill has failed or is overdue. The BackupConfiguration's condition RestoreProven says which.

@@ -2,8 +2,10 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { createCipheriv, createHash, randomBytes, scryptSync } from "node:crypto";
 import { cpSync } from "node:fs";
-import { commandFor } from "../../src/controllers/backup/command.ts";
-import { explain, parseReport } from "../../src/controllers/backup/report.ts";
+import { choose, findWork } from "../../src/controllers/backup/choose.ts";
+import { commandFor, dumpWrapper } from "../../src/controllers/backup/command.ts";
+import { explain } from "../../src/controllers/backup/explain.ts";
+import { parseReport } from "../../src/controllers/backup/report.ts";
 import { run } from "../support/command.ts";
 import { eventually } from "../support/eventually.ts";
 import { locate } from "../support/image.ts";
@@ -65,11 +67,11 @@ export function bench({ keys = ["one"] } = {}) {
     files: () => [...Deno.readDirSync(data)].map(({ name }) => name).sort(),
     count: (part) => [...Deno.readDirSync(`${repository}/${part}`)].length,
 
-    start(work, { password = "one", distrusted = [], options = [], lockWait = "0s", variables = {} } = {}) {
+    start(work, { password = "one", distrusted = [], options = [], lockWait = "0s", variables = {}, readOnly } = {}) {
       const temporary = Deno.makeTempDirSync({ dir });
-      const paths = { report: `${temporary}/report`, passwords: `${dir}/passwords`, data };
+      const paths = { report: `${temporary}/report`, passwords: `${dir}/passwords`, data, pipe: temporary };
       Deno.writeTextFileSync(paths.report, "");
-      const [shell, ...args] = commandFor(work, { password, options, distrusted, lockWait, paths });
+      const [shell, ...args] = commandFor(work, { password, options, readOnly, distrusted, lockWait, paths });
       const [program, ...rest] = [...UNPRIVILEGED, `${BIN}/${shell}`, ...args];
       const process = new Deno.Command(program, {
         args: rest,
@@ -83,10 +85,15 @@ export function bench({ keys = ["one"] } = {}) {
         assert.ok(Buffer.byteLength(message) < 4096, "The report would be cut");
         const report = parseReport(message);
         assert.equal(code === 0, report.reason === "Done", message);
-        return { ...report, message: explain(report, [...new Set(report.errors)].join("; "), Date.now()).message };
+        const { reason, message: explained } = explain(report, { redacted: report.errors.join("; "), now: Date.now() });
+        return { ...report, reason: reason || undefined, message: explained };
       });
       const waitsForLock = () => eventually(() => /waiting up to/.test(Deno.readTextFileSync(`${temporary}/out`)));
-      return { process, ended, waitsForLock };
+      /** Starts the dump's container, as a process group of its own. */
+      const dump = (...command) =>
+        new Deno.Command(`${BIN}/setsid`, { args: [...dumpWrapper(temporary), ...command], env, stderr: "null" })
+          .spawn();
+      return { process, ended, waitsForLock, dump };
     },
     run(work, setting?) {
       return this.start(work, setting).ended;
@@ -96,27 +103,66 @@ export function bench({ keys = ["one"] } = {}) {
       assert.equal(report.reason, "Done", JSON.stringify(report));
       return report;
     },
-    backup: (fields = {}) => (
-      { task: "backup", host: "ns/a", tag: "c=ns/c", claimUid: "u1", run: `run-${++runs}`, exclude: [], ...fields }
-    ),
-    restore: (fields = {}) => ({ task: "restore", host: "ns/a", snapshot: "latest", ...fields }),
+    backup: (fields = {}) => ({
+      task: "backup",
+      host: "ns/a",
+      configuration: "ns/c",
+      repositoryUid: "r1",
+      claimUid: "u1",
+      claimCreated: "2020-01-01T00:00:00Z",
+      run: `run-${++runs}`,
+      exclude: [],
+      ...fields,
+    }),
+    /** Both Jobs of a RestoreSession with this spec, in the cluster of the Repository `own`. */
+    async restore({ own = "r1", ...fields } = {}, setting?) {
+      const spec = { target: { name: "a" }, snapshot: "latest", ...fields };
+      const work = findWork(spec, "ns");
+      const listing = await this.run(work, setting);
+      if (listing.reason !== "Done") return listing;
+      const found = choose(spec, work.host, listing, ({ repositoryUid }) => repositoryUid === own);
+      if (found.snapshot === undefined) return found;
+      const report = await this.run({ ...spec, ...found, task: "restore", isDump: !!spec.source?.dump }, setting);
+      return { ...report, ...found, bytes: report.bytes, recorded: found.bytes };
+    },
+    async restored(fields?, setting?) {
+      const report = await this.restore(fields, setting);
+      assert.deepEqual([report.reason, report.differences], ["Done", 0], JSON.stringify(report));
+      return report;
+    },
+    /** Changes four bytes of the largest pack, and returns its ID. */
+    async damagePack() {
+      const [path] = (await run("sh", ["-c", 'ls -S "$0"/data/*/*', repository])).split("\n");
+      await Deno.chmod(path, 0o600);
+      const bytes = await Deno.readFile(path);
+      await Deno.writeFile(path, bytes.map((byte, at) => at >= 1000 && at < 1004 ? ~byte : byte));
+      return path.split("/").at(-1);
+    },
+
+    /** The setting in which a script stands in for restic. */
+    withRestic(body) {
+      folder.write("stand-in/restic", `#!${BIN}/sh\n${body}`, { mode: 0o755 });
+      return { variables: { PATH: `${dir}/stand-in:${BIN}` } };
+    },
 
     /** The setting for a store that takes new snapshots and refuses to delete any. */
     appendOnly() {
-      const script = `#!${BIN}/sh
+      return this.withRestic(`
         case " $* " in *" forget "*) chmod a-w "$RESTIC_REPOSITORY/snapshots" ;; esac
         ${BIN}/restic "$@"
         code=$?
         chmod u+w "$RESTIC_REPOSITORY/snapshots"
-        exit $code`;
-      folder.write("append-only/restic", script, { mode: 0o755 });
-      return { variables: { PATH: `${dir}/append-only:${BIN}` } };
+        exit $code`);
     },
 
     /** The setting in which restic has a second, not a minute, to open the repository. */
     impatient() {
-      folder.write("impatient/restic", `#!${BIN}/sh\nexec timeout 1 ${BIN}/restic "$@"`, { mode: 0o755 });
-      return { variables: { PATH: `${dir}/impatient:${BIN}` } };
+      return this.withRestic(`[ "$1" != version ] || exec ${BIN}/restic version\nexec timeout 1 ${BIN}/restic "$@"`);
+    },
+
+    /** The setting in which a shell command runs right after restic has restored. */
+    afterRestore(command) {
+      return this.withRestic(`${BIN}/restic "$@" || exit\ncase " $* " in *" restore "*) ${command} ;; esac`);
     },
 
     /** Plain restic. */
@@ -158,3 +204,9 @@ export function bench({ keys = ["one"] } = {}) {
     },
   };
 }
+
+export const tidy = (retention?) => ({ task: "tidy", own: ["r1"], retention });
+
+/** Retention for the claims whose newest snapshots these are. */
+export const keepLast = (count, newest, prune = false) =>
+  tidy({ policy: { keepLast: count, prune }, configuration: "ns/c", newest });

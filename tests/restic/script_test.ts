@@ -1,16 +1,13 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { eventually } from "../support/eventually.ts";
-import { bench } from "./bench.ts";
+import { bench, keepLast, tidy } from "./bench.ts";
 
 const open = (fields = {}) => ({ task: "open", mayCreate: false, others: [], ...fields });
-const keepLast = (count, hosts = ["ns/a"], prune = false) => (
-  { task: "tidy", retention: { policy: { keepLast: count, prune }, tag: "c=ns/c", hosts } }
-);
 
 Deno.test("a repository is created only where there is none, and only when that is allowed", async () => {
   await using b = bench({ keys: [] });
-  for (const work of [open(), b.backup(), b.restore({ allowNoSnapshot: true }), { task: "tidy" }]) {
+  for (const work of [open(), b.backup(), { task: "find" }, tidy()]) {
     assert.equal((await b.run(work)).reason, "NoRepository");
   }
   assert.throws(() => b.count("."), Deno.errors.NotFound);
@@ -83,7 +80,7 @@ Deno.test("the Secret's own password and host variables do not redirect restic",
   await using b = bench();
   await b.done(b.backup());
   const variables = { RESTIC_PASSWORD: "two\n", RESTIC_PASSWORD_COMMAND: "false", RESTIC_HOST: "elsewhere" };
-  assert.equal((await b.done({ task: "tidy" }, { variables })).snapshots, 1);
+  assert.equal((await b.done(tidy(), { variables })).snapshots, 1);
 });
 
 Deno.test("a line end after a variable's value is left out", async () => {
@@ -106,11 +103,11 @@ Deno.test("a backup reports its figures, and a restore overwrites, keeps extra f
   b.write("extra", "");
   b.write("lost+found/x", "");
   await Deno.chmod(b.data, 0o777);
-  const restored = await b.done(b.restore());
+  const restored = await b.restored();
   assert.deepEqual([restored.snapshot, restored.files, restored.bytes, restored.host], [saved.snapshot, 2, 8, "ns/a"]);
   assert.deepEqual([b.read("a"), b.files()], ["12345", ["a", "deep", "extra", "lost+found"]]);
   assert.equal((await Deno.stat(b.data)).mode & 0o7777, 0o2750);
-  await b.done(b.restore({ deleteExtraFiles: true }));
+  await b.restored({ deleteExtraFiles: true });
   assert.deepEqual(b.files(), ["a", "deep", "lost+found"]);
 });
 
@@ -148,11 +145,11 @@ Deno.test("a partial snapshot that cannot be removed at once is never the latest
   assert.equal(all.length, 3);
 
   // As in a new cluster, nothing but the repository says which it is.
-  assert.equal((await b.done(b.restore())).snapshot, good.snapshot);
-  assert.equal((await b.run(b.restore({ snapshot: all.at(-1) }))).reason, "PartialSnapshot");
-  assert.equal((await b.run(keepLast(1))).reason, "Locked");
+  assert.equal((await b.restored()).snapshot, good.snapshot);
+  assert.equal((await b.restore({ snapshot: all.at(-1) })).reason, "PartialSnapshot");
+  assert.equal((await b.run(keepLast(1, [good.snapshot]))).reason, "Locked");
   await other.kill();
-  assert.equal((await b.done(keepLast(1))).removed, 0);
+  assert.equal((await b.done(keepLast(1, [good.snapshot]))).removed, 0);
   assert.deepEqual(await b.snapshots(), [good.snapshot]);
 });
 
@@ -162,12 +159,12 @@ Deno.test("a store that refuses to delete a snapshot fails retention, and its pa
   b.write("good", "x");
   await b.done(b.backup());
   const good = await b.done(b.backup());
-  assert.match((await b.run(keepLast(1), setting)).message, /unable to remove/);
+  assert.match((await b.run(keepLast(1, [good.snapshot]), setting)).message, /unable to remove/);
   b.write("locked", "x", { mode: 0 });
   const partial = await b.run(b.backup(), setting);
   assert.deepEqual([partial.reason, partial.wrote], ["Unreadable", true]);
-  assert.match((await b.run({ task: "tidy" }, setting)).message, /unable to remove/);
-  assert.equal((await b.done(b.restore())).snapshot, good.snapshot);
+  assert.match((await b.run(tidy(), setting)).message, /unable to remove/);
+  assert.equal((await b.restored()).snapshot, good.snapshot);
 });
 
 Deno.test("the snapshot of a killed Job is passed over, and removed before retention", async () => {
@@ -175,8 +172,8 @@ Deno.test("the snapshot of a killed Job is passed over, and removed before reten
   const good = await b.done(b.backup());
   await b.done(b.backup({ run: "killed" }));
   const setting = { distrusted: ["another", "killed"] };
-  assert.equal((await b.done(b.restore(), setting)).snapshot, good.snapshot);
-  await b.done(keepLast(1), setting);
+  assert.equal((await b.restored({}, setting)).snapshot, good.snapshot);
+  await b.done(keepLast(1, [good.snapshot]), setting);
   assert.deepEqual(await b.snapshots(), [good.snapshot]);
 });
 
@@ -189,14 +186,15 @@ Deno.test("retention is per volume, and spares other configurations, other volum
   await b.restic(["backup", "--host=ns/a", b.data]);
   const kept = await b.snapshots();
   await b.restic(["backup", "--host=laptop", "--tag=keywake-partial", b.data]);
-  kept.push(await backUp({ tag: "c=ns/other", accepted: true }));
-  for (const _ of [1, 2]) kept.push(await backUp({ host: "ns/blocked" }));
-  for (const host of ["ns/a", "ns/b"]) await backUp({ host });
-  for (const host of ["ns/a", "ns/b"]) kept.push(await backUp({ host }));
+  kept.push(await backUp({ configuration: "ns/other", accepted: true }));
+  for (const _ of [1, 2]) kept.push(await backUp({ host: "ns/blocked", claimUid: "blocked" }));
+  const volumes = [{}, { host: "ns/b", claimUid: "b" }];
+  for (const volume of volumes) await backUp(volume);
+  for (const volume of volumes) kept.push(await backUp(volume));
   assert.equal((await b.done(keepLast(1, []))).removed, 0);
   const packs = async () => (await b.restic(["list", "packs", "--no-lock"])).split("\n").length;
   const before = await packs();
-  const tidied = await b.done(keepLast(1, ["ns/a", "ns/b"], true));
+  const tidied = await b.done(keepLast(1, kept.slice(-2), true));
   assert.deepEqual([tidied.removed, tidied.snapshots, await b.snapshots()], [2, 6, kept]);
   assert.ok(tidied.size > 6000 && await packs() < before);
 });
@@ -204,8 +202,8 @@ Deno.test("retention is per volume, and spares other configurations, other volum
 Deno.test("a new claim under an old name is not backed up until it is accepted", async () => {
   await using b = bench();
   const real = await b.done(b.backup());
-  const refused = await b.run(b.backup({ claimUid: "u2", tag: "c=ns/renamed" }));
-  assert.deepEqual([refused.reason, refused.snapshot, refused.wrote], ["ForeignSnapshots", real.snapshot, false]);
+  const refused = await b.run(b.backup({ claimUid: "u2", configuration: "ns/renamed" }));
+  assert.deepEqual([refused.reason, refused.series[0].id, refused.wrote], ["ForeignSnapshots", real.snapshot, false]);
   assert.equal(b.count("snapshots"), 1);
   await b.done(b.backup({ claimUid: "u2", accepted: true }));
   await b.done(b.backup({ claimUid: "u2" }));
@@ -217,17 +215,16 @@ Deno.test("a snapshot is chosen by ID, as the latest of its volume, or as the la
     b.write("file", time);
     await b.restic(["backup", `--host=${host}`, `--time=2026-01-${time} 00:00:00`, b.data]);
   }
-  const restored = async (fields) => (await b.done(b.restore(fields)), b.read("file"));
+  const restored = async (fields) => (await b.restored(fields), b.read("file"));
   assert.equal(await restored({}), "03");
   assert.equal(await restored({ before: "2026-01-03T00:00:00.000Z" }), "01");
   assert.equal(await restored({ before: "2026-01-03T00:00:00.001Z" }), "03");
   assert.equal(await restored({ snapshot: (await b.snapshots())[2].slice(0, 8) }), "04");
   const early = { before: "2025-01-01T00:00:00.000Z", allowNoSnapshot: true };
-  for (const fields of [early, { host: "ns/c" }, { snapshot: "0123456789" }]) {
-    const { reason, wrote } = await b.run(b.restore(fields));
-    assert.deepEqual([reason, wrote], ["NoSnapshot", false]);
+  for (const fields of [early, { source: { name: "c" } }, { snapshot: "0123456789" }]) {
+    assert.equal((await b.restore(fields)).reason, "NoSnapshot");
   }
-  assert.equal((await b.done(b.restore({ host: "ns/c", allowNoSnapshot: true }))).snapshot, undefined);
+  assert.deepEqual(await b.restore({ source: { name: "c" }, allowNoSnapshot: true }), {});
 });
 
 Deno.test("a snapshot that was made in another time zone has its place by the true time", async () => {
@@ -238,7 +235,7 @@ Deno.test("a snapshot that was made in another time zone has its place by the tr
     b.write("file", TZ);
     await b.restic(["backup", "--host=ns/a", `--time=${hour}:00:00`, b.data], "one", { TZ });
   }
-  const restored = async (before) => [(await b.done(b.restore({ before }))).time, b.read("file")];
+  const restored = async (before) => [(await b.restored({ before })).time, b.read("file")];
   assert.deepEqual(await restored(), ["2026-01-01T01:00:00.000000000Z", "America/New_York"]);
   assert.deepEqual(await restored("2025-12-31T19:00:00.000Z"), ["2025-12-31T18:30:00.000000000Z", "Asia/Kolkata"]);
 });
@@ -247,10 +244,10 @@ Deno.test("a snapshot that is empty, or of another path, erases nothing", async 
   await using b = bench();
   b.write("lost+found/x", "");
   assert.equal((await b.done(b.backup())).files, 0);
-  await b.restic(["backup", "--host=laptop", `${b.dir}/passwords`]);
+  await b.restic(["backup", "--host=ns/laptop", `${b.dir}/passwords`]);
   b.write("live", "x");
-  assert.equal((await b.run(b.restore({ deleteExtraFiles: true }))).reason, "EmptySnapshot");
-  assert.equal((await b.run(b.restore({ host: "laptop", deleteExtraFiles: true }))).reason, "NotAVolume");
+  assert.equal((await b.restore({ deleteExtraFiles: true })).reason, "EmptySnapshot");
+  assert.equal((await b.restore({ source: { name: "laptop" }, deleteExtraFiles: true })).reason, "NotAVolume");
   assert.deepEqual(b.files(), ["live", "lost+found"]);
 });
 
@@ -263,8 +260,8 @@ Deno.test("a snapshot that cannot be loaded stops a restore of the latest but no
   await Deno.remove(`${b.repository}/snapshots/${snapshot}`);
   await Deno.writeFile(`${b.repository}/snapshots/${snapshot}`, randomBytes(300));
   await Deno.remove(`${b.dir}/cache`, { recursive: true });
-  assert.equal((await b.run(b.restore())).reason, "ResticFailed");
-  assert.equal((await b.done(b.restore({ snapshot: good.snapshot }))).files, 1);
+  assert.equal((await b.restore()).reason, "ResticFailed");
+  assert.equal((await b.restored({ snapshot: good.snapshot })).files, 1);
   assert.equal((await b.run({ task: "check" })).reason, "Damaged");
 });
 
@@ -302,4 +299,12 @@ Deno.test("SIGTERM reaches restic, which gives up its lock, and the report names
   process.kill("SIGTERM");
   assert.equal((await ended).reason, undefined);
   assert.deepEqual([b.count("locks"), b.count("snapshots")], [0, 0]);
+});
+
+Deno.test("another version of restic, or none, is refused before it touches anything", async () => {
+  await using b = bench({ keys: [] });
+  for (const [body, named] of [["echo restic 0.19.0 compiled with go", '"restic 0.19.0 '], ["exit 127", '"none"']]) {
+    const { reason, message } = await b.run(open({ mayCreate: true }), b.withRestic(body));
+    assert.deepEqual([reason, message.includes(named)], ["UnsupportedRestic", true]);
+  }
 });

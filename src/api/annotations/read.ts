@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { MOST_UNKNOWN_KEYS } from "../dialects/unknown_keys.ts";
 import type { StringMap } from "../object.ts";
 import { nearest } from "../suggest.ts";
+import { CONSENT_FIELDS } from "./backup.ts";
 import { WEBHOOK_FIELDS } from "./ca_bundle.ts";
 import { CERTIFICATE_FIELDS, ISSUED_FIELDS } from "./certificate.ts";
 import { type Fields, isStored, PREFIX } from "./field.ts";
@@ -32,7 +33,7 @@ export const CARRIERS = {
   "RotatingSecret": REQUEST_FIELDS,
   "Certificate": CERTIFICATE_FIELDS,
   "Namespace": NAMESPACE_FIELDS,
-  "ServiceAccount": ACCOUNT_FIELDS,
+  "ServiceAccount": { ...ACCOUNT_FIELDS, ...CONSENT_FIELDS },
   "webhook configuration": WEBHOOK_FIELDS,
 } satisfies Record<string, Fields>;
 

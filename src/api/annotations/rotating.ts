@@ -1,7 +1,5 @@
 import * as v from "valibot";
-import { UserError } from "../../errors.ts";
-import { filterOf, type NameFilter, requireIncludes, splitList } from "../names.ts";
-import { quote } from "../text.ts";
+import { parseConsent } from "../names.ts";
 import { integer, typed } from "../values.ts";
 import { PREFIX, stored } from "./field.ts";
 import { TARGET_MARK } from "./template.ts";
@@ -88,13 +86,4 @@ export const ROTATING_FIELDS = { rotated: stored(RotatedSchema), store: stored(S
 /** Each names a rotation by its number, so that a request which Git or a restore brings back asks for nothing. */
 export const REQUEST_FIELDS = { rotate: integer(0, 1_000_000_000), abort: integer(0, 1_000_000_000) };
 
-function parseConsent(text: string): NameFilter {
-  return requireIncludes(filterOf(splitList(text.toLowerCase()), (entry) => {
-    if (/^[-a-z0-9.*?]+$/.test(entry)) return;
-    throw new UserError(
-      `${quote(entry)} is not the name of a RotatingSecret; name one in this namespace, such as "db"`,
-    );
-  }));
-}
-
-export const HOOK_FIELDS = { "hook-for": typed(parseConsent) };
+export const HOOK_FIELDS = { "hook-for": typed((text) => parseConsent(text, "RotatingSecret")) };

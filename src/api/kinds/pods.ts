@@ -20,6 +20,16 @@ export interface Trouble {
 /** Names the Job on the pods that run restic for keywake. */
 export const RESTIC_JOB_LABEL = `${PREFIX}restic-job`;
 
+/** The containers of such a pod: restic's, and the user's command beside or after it. */
+export const [RESTIC_CONTAINER, COMMAND_CONTAINER] = ["restic", "command"];
+
+interface Exit {
+  exitCode: number;
+  reason: string;
+  startedAt?: string | null;
+  finishedAt?: string | null;
+}
+
 /** What is kept of a pod that uses a claim or runs restic. */
 export interface VolumeUse {
   /** Empty until the pod is scheduled. */
@@ -28,7 +38,10 @@ export interface VolumeUse {
   phase: string;
   deleting: boolean;
   /** How restic's container ended. No other container's message is kept. */
-  ending?: { exitCode: number; reason: string; message: string; startedAt?: string | null } | undefined;
+  ending?: Exit & { message: string } | undefined;
+  /** restic's container runs. The phase does not say so while another container has yet to start. */
+  running?: boolean;
+  command?: { ending?: Exit };
 }
 
 export interface Pod extends KubeObject, PodTimes {
@@ -162,6 +175,18 @@ function troubleOf({ conditions, initContainerStatuses, containerStatuses }: Raw
     };
 }
 
+function resticStateOf(status: RawPod["status"]): Pick<VolumeUse, "ending" | "running" | "command"> {
+  const [restic, command] = [RESTIC_CONTAINER, COMMAND_CONTAINER].map((wanted) =>
+    [...status.initContainerStatuses, ...status.containerStatuses].find(({ name }) => name === wanted)?.state
+  );
+  const { exitCode = 0, reason = "", finishedAt } = command?.terminated ?? {};
+  return {
+    ending: restic?.terminated ?? undefined,
+    running: !!restic?.running,
+    command: command && { ending: command.terminated ? { exitCode, reason, finishedAt } : undefined },
+  };
+}
+
 function transformPod({ metadata, spec, status }: RawPod): Pod {
   const { name, namespace, uid, resourceVersion, creationTimestamp, labels, annotations, deletionTimestamp } = metadata;
   const claims = spec.volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
@@ -172,7 +197,7 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
     tolerations: spec.tolerations,
     phase: status.phase,
     deleting: deletionTimestamp !== undefined,
-    ending: isRestic ? status.containerStatuses[0]?.state.terminated ?? undefined : undefined,
+    ...isRestic && resticStateOf(status),
   });
   return {
     metadata: {

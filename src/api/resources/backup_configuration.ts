@@ -4,8 +4,20 @@ import { kindSpelled } from "../kind.ts";
 import { CLAIM } from "../kinds/core.ts";
 import { DAEMON_SET, DEPLOYMENT, DEPLOYMENT_CONFIG, STATEFUL_SET } from "../kinds/workloads.ts";
 import { quote } from "../text.ts";
-import { count, DEFAULT_TIMEOUT, lines, POD_FIELDS, timeout } from "./backup_fields.ts";
-import { described, flag, objectName, optional, parsedBy, time } from "./fields.ts";
+import {
+  allowOtherOwners,
+  command,
+  count,
+  DEFAULT_TIMEOUT,
+  env,
+  image,
+  lines,
+  POD_FIELDS,
+  SCRATCH_FIELDS,
+  scratchChecks,
+  timeout,
+} from "./backup_fields.ts";
+import { cel, described, flag, objectName, optional, parsedBy, time } from "./fields.ts";
 import { type ObjectOf, resourceKind } from "./resource.ts";
 
 export const BACKED_UP_WORKLOADS = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, DEPLOYMENT_CONFIG];
@@ -37,47 +49,87 @@ const Retention = v.pipe(
   ),
 );
 
+function parseFileName(text: string): string {
+  if (/^\w[-\w.]{0,199}$/.test(text)) return text;
+  throw new UserError(`${quote(text)} is no plain file name; use letters, digits, ".", "-" and "_", as in "db.sql"`);
+}
+
+const Dump = v.object({
+  image: described("The command's image. It needs sh, and no restic.", image),
+  command: described("Writes the backup to standard output, and must exit with 0.", command),
+  env,
+  fileName: optional("The name of the file in the snapshot.", parsedBy(parseFileName), "dump"),
+});
+
+const Drill = v.object({
+  schedule: described("A cron schedule, in spec.timeZone.", v.pipe(v.string(), v.trim(), v.minLength(1))),
+  ...SCRATCH_FIELDS,
+  allowOtherOwners,
+});
+
+const Proof = v.object({
+  claim: described("The claim, or dump/NAME.", v.string()),
+  time: described("When its drill ended.", time),
+  snapshot: optional("The snapshot that it restored.", v.string()),
+});
+
 export const BACKUP_CONFIGURATION = resourceKind({
   kind: "BackupConfiguration",
   plural: "backupconfigurations",
   namespaced: true,
-  description: "A standing order to back up the volumes of a workload, file by file.",
-  spec: v.object({
-    repository: described("The name of a Repository in this namespace.", objectName),
-    target: described(
-      "What to back up: a claim, or all the claims of a workload.",
-      v.object({
-        kind: described(`One of ${TARGET_NAMES}.`, parsedBy(parseTargetKind)),
-        name: described("Its name.", objectName),
-      }),
-    ),
-    schedule: optional('A cron schedule, such as "0 3 * * *". Without one, backups run only on request.', v.string()),
-    timeZone: optional('The schedule\'s time zone, such as "Europe/Berlin".', v.string(), "UTC"),
-    paused: flag("Stops the schedule. Backups on request still run."),
-    exclude: optional('restic patterns for what to leave out. A leading "/" is the root of the volume.', lines),
-    retention: optional("Which snapshots of each volume to keep. Without it, all are kept.", Retention),
-    historyLimit: optional(
-      "How many finished BackupSessions of keywake's making to keep.",
-      v.pipe(count, v.minValue(1)),
-      5,
-    ),
-    timeout: optional("How long one run may take, for all its volumes.", timeout, DEFAULT_TIMEOUT),
-    ...POD_FIELDS,
-  }),
+  description: "A standing order to back up the volumes of a workload file by file, or the output of a command.",
+  spec: v.pipe(
+    v.object({
+      repository: described("The name of a Repository in this namespace.", objectName),
+      target: optional(
+        "What to back up: a claim, or all the claims of a workload.",
+        v.object({
+          kind: described(`One of ${TARGET_NAMES}.`, parsedBy(parseTargetKind)),
+          name: described("Its name.", objectName),
+        }),
+      ),
+      dump: optional("In place of target, a command whose output is backed up.", Dump),
+      schedule: optional('A cron schedule, such as "0 3 * * *". Without one, backups run only on request.', v.string()),
+      timeZone: optional('The schedule\'s time zone, such as "Europe/Berlin".', v.string(), "UTC"),
+      paused: flag("Stops the schedule and the drills. Backups on request still run."),
+      exclude: optional('restic patterns for what to leave out. A leading "/" is the root of the volume.', lines),
+      retention: optional("Which snapshots of each volume to keep. Without it, all are kept.", Retention),
+      historyLimit: optional(
+        "How many finished BackupSessions of keywake's making to keep.",
+        v.pipe(count, v.minValue(1)),
+        5,
+      ),
+      timeout: optional("How long one run may take, for all its volumes.", timeout, DEFAULT_TIMEOUT),
+      drill: optional(
+        "Proves on a schedule that the latest snapshots restore.",
+        v.pipe(Drill, ...scratchChecks<v.InferOutput<typeof Drill>>()),
+      ),
+      ...POD_FIELDS,
+    }),
+    v.check(({ target, dump }) => !target !== !dump, "give either target or dump"),
+    v.check(({ dump, exclude }) => !dump || !exclude?.length, "exclude does not apply to a dump; leave it out"),
+    cel({ rule: "has(self.target) != has(self.dump)", message: "give either target or dump" }),
+  ),
   phases: ["Ready", "Paused", "Pending", "Failing", "Blocked", "Invalid"],
   status: {
     claims: described("The claims that the next run backs up.", v.array(v.string())),
     lastScheduleTime: described("When the schedule last started a run.", time),
     nextScheduleTime: described("When the next one is due.", time),
+    nextRetryTime: described("When a run that failed for a passing cause is tried again.", time),
     lastSuccessTime: described("When a run last succeeded.", time),
+    drills: described("The last drill of each claim that has succeeded.", v.array(Proof)),
+    lastProvenRestoreTime: described("The oldest of those, once every claim with a backup has one.", time),
   },
   columns: [
     { name: "Target", type: "string", jsonPath: ".spec.target.name" },
     { name: "Schedule", type: "string", jsonPath: ".spec.schedule" },
     { name: "Last success", type: "date", jsonPath: ".status.lastSuccessTime" },
+    { name: "Last proven restore", type: "date", jsonPath: ".status.lastProvenRestoreTime" },
   ],
 });
 
 export type BackupConfiguration = ObjectOf<typeof BACKUP_CONFIGURATION>;
 export type ConfigurationSpec = NonNullable<BackupConfiguration["spec"]>;
+export type Dump = v.InferOutput<typeof Dump>;
+export type Proof = v.InferOutput<typeof Proof>;
 export type Retention = v.InferOutput<typeof Retention>;

@@ -6,10 +6,27 @@ import { type ObjectOf, resourceKind } from "./resource.ts";
 const CAUSE = { reason: v.optional(reason), message: v.optional(message) };
 
 const Volume = v.object({
-  claim: described("The PersistentVolumeClaim.", v.string()),
+  claim: described("The PersistentVolumeClaim, or dump/NAME.", v.string()),
   phase: described("Where its backup stands.", v.picklist(SESSION_PHASES)),
   ...CAUSE,
   ...RUN_FIELDS,
+  retains: optional(
+    "The newest snapshot of this claim, and of each earlier one that retention covers.",
+    v.array(v.string()),
+  ),
+  earlierKept: optional(
+    "An earlier claim, which may be another cluster's, has snapshots outside retention.",
+    v.boolean(),
+  ),
+  otherWriterTime: optional("When another claim of this name was last backed up, while this one existed.", time),
+  shrunk: optional(
+    "The snapshot after which the volume was nearly empty. Retention waits until that is accepted.",
+    v.object({
+      time: described("When it was taken, rounded up.", time),
+      files: described("How many files it has.", whole),
+      bytes: described("Their size.", whole),
+    }),
+  ),
 });
 
 const RetentionResult = v.object({

@@ -1,7 +1,8 @@
 import * as v from "valibot";
 import { UserError } from "../../errors.ts";
 import { LONGEST_PERIOD, parseDuration } from "../duration.ts";
-import { lines, POD_FIELDS } from "./backup_fields.ts";
+import { quote } from "../text.ts";
+import { lines, parsePath, POD_FIELDS } from "./backup_fields.ts";
 import { cel, described, message, objectName, optional, parsedBy, reason, time, whole } from "./fields.ts";
 import { type ObjectOf, resourceKind } from "./resource.ts";
 
@@ -25,10 +26,11 @@ function parseUrl(text: string): string {
   return `${backend.toLowerCase()}:${rest}`;
 }
 
-function parseFolder(text: string): string {
-  const parts = text.split("/").filter((part) => part !== "" && part !== ".");
-  if (parts.includes("..")) throw new UserError('give a folder inside the volume, without ".."');
-  return parts.join("/");
+function parsePercent(text: string): number {
+  const [, digits] = /^(\d+([.,]\d+)?) *%$/.exec(text) ?? [];
+  const percent = Number(digits?.replace(",", "."));
+  if (percent <= 100) return percent;
+  throw new UserError(`${quote(text)} is no share of the data; give one from "0%" to "100%", such as "5%"`);
 }
 
 const unchanged = (field: string) =>
@@ -41,7 +43,7 @@ const Spec = v.pipe(
       "A PersistentVolumeClaim to keep the repository on, in place of url.",
       v.object({
         name: described("The claim's name.", objectName),
-        path: optional("The repository's folder in the volume.", parsedBy(parseFolder), "restic"),
+        path: optional("The repository's folder in the volume.", parsedBy(parsePath), "restic"),
       }),
     ),
     secretRef: described(
@@ -54,6 +56,8 @@ const Spec = v.pipe(
       parsedBy((text) => parseDuration(text, LONGEST_PERIOD)),
       "168h",
     ),
+    checkReadData: optional('The share of the data that each check reads, such as "5%".', parsedBy(parsePercent)),
+    readOnly: optional("Only restores. keywake writes nothing to the repository, not even a lock.", v.boolean()),
     ...POD_FIELDS,
   }),
   v.check(({ url, pvc }) => (url === undefined) !== (pvc === undefined), "give either url or pvc"),
@@ -79,6 +83,7 @@ const Task = v.object({
   others: optional("The keys of the earlier passwords.", names),
   host: optional("The dead Job whose lock it clears.", v.string()),
   discard: optional("The failed Jobs whose snapshots it removes.", names),
+  subset: optional("The share of the data that a check reads, as restic writes it.", v.string()),
   session: optional("The BackupSession whose retention it applies.", v.string()),
 });
 
@@ -89,6 +94,12 @@ const Failure = v.object({
   time: described("When it last failed.", time),
   times: described("How often in a row.", whole),
   input: described("The versions of the spec and the Secret that it failed on.", v.string()),
+});
+
+const Writer = v.object({
+  uid: described("That Repository's UID.", v.string()),
+  time: described("When the snapshot was taken.", time),
+  host: described("Its namespace and claim.", v.string()),
 });
 
 export const REPOSITORY = resourceKind({
@@ -108,7 +119,9 @@ export const REPOSITORY = resourceKind({
     size: described("The bytes that its snapshots take up.", whole),
     unmeasured: described("Whether snapshots and size are out of date.", v.boolean()),
     lastCheck: described("When restic check last reached a result.", time),
-    intact: described("Whether that check found no error.", v.boolean()),
+    intact: described("Whether that check found no error, and no restore has since.", v.boolean()),
+    checksPassed: described("Counts the checks that have read data, so that each reads another part.", whole),
+    otherWriters: described("The latest snapshot of each Repository elsewhere that writes here.", v.array(Writer)),
     task: described("The Job that works on the repository itself.", Task),
     waitingSince: described("Since when other Jobs have kept out a task that needs the repository to itself.", time),
     tasksStarted: described("Numbers those Jobs.", whole),

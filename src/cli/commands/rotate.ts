@@ -22,14 +22,12 @@ Examples:
   takesObject: true,
   flags: [SUBJECT_FLAGS, ROTATE_FLAGS],
   run(invocation) {
-    const { args, given, paint, showProgress } = invocation;
+    const { given, paint, showProgress } = invocation;
     const { wait, timeout, abort } = readFlags(ROTATE_FLAGS, given, {});
     if (abort && wait) {
       throw new UserError("--abort returns at once; leave out --wait, and follow it with keywake wait");
     }
-    const isBareName = args.length === 1 && !args[0]?.includes("/");
-    const named = isBareName ? { ...invocation, args: [ROTATING_SECRET.plural, ...args] } : invocation;
-    return withSubject(named, async (manager, object) => {
+    return withSubject(invocation, async (manager, object) => {
       if (object.kind !== ROTATING_SECRET.kind) {
         throw new UserError(`${describe(object)} is no RotatingSecret; name one, as in keywake rotate ${object.name}`);
       }
@@ -42,6 +40,6 @@ Examples:
         onProgress: (now) => showProgress?.(renderBar(now)),
       });
       return answerOfWait(progress, false, paint);
-    });
+    }, ROTATING_SECRET);
   },
 };

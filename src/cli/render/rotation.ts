@@ -3,6 +3,7 @@ import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import type { History, HistoryEntry, Rollout } from "../../query/rotation_schema.ts";
 import { type Paint, plain, type Style } from "./paint.ts";
+import { type Column, renderTable } from "./table.ts";
 import { renderItems } from "./trace.ts";
 
 const STYLES: Record<HistoryEntry["outcome"], Style> = {
@@ -13,13 +14,13 @@ const STYLES: Record<HistoryEntry["outcome"], Style> = {
   Superseded: "dim",
 };
 
-const COLUMNS: [title: string, cell: (entry: HistoryEntry) => string | undefined][] = [
+const columnsOf = (paint: Paint): Column<HistoryEntry>[] => [
   ["#", ({ number }) => `${number}`],
   ["BEGAN", ({ began }) => began.replace(/\.\d+/, "")],
   ["MANAGER", ({ manager }) => manager],
   ["KEYS", ({ keys, moreKeys = 0 }) => keys && listSome([...keys, ...Array(moreKeys).fill("")], 3)],
   ["TOOK", ({ durationSeconds }) => formatDuration(durationSeconds * 1000)],
-  ["OUTCOME", ({ outcome }) => outcome],
+  ["OUTCOME", ({ outcome }) => outcome, (text, { outcome }) => paint(STYLES[outcome], text)],
   ["AT FAULT", ({ workload }) => workload && describe(workload)],
   ["NOTE", (entry) => notesOf(entry).join("; ")],
 ];
@@ -39,17 +40,7 @@ function noneRecorded({ object }: Pick<History, "object">): string {
 }
 
 export function renderHistory(history: History, paint: Paint): string[] {
-  const { rotations } = history;
-  if (rotations.length === 0) return [noneRecorded(history)];
-  const columns = COLUMNS.map(([title, cell]) => {
-    const cells = [title, ...rotations.map((entry) => plain(cell(entry) || "-"))];
-    const width = Math.max(...cells.map(({ length }) => length));
-    return cells.map((text, row) => {
-      const outcome = title === "OUTCOME" && rotations[row - 1]?.outcome;
-      return (outcome ? paint(STYLES[outcome], text) : text) + " ".repeat(width - text.length);
-    });
-  });
-  return [history, ...rotations].map((_, row) => columns.map((cells) => cells[row]).join("  ").trimEnd());
+  return history.rotations.length === 0 ? [noneRecorded(history)] : renderTable(columnsOf(paint), history.rotations);
 }
 
 export function renderRollout(rollout: Rollout, paint: Paint): string[] {

@@ -2,9 +2,9 @@ import { JOB } from "../../api/kinds/jobs.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import type { RepositoryStatus } from "../../api/resources/repository.ts";
 import type { LiveRead } from "../../runtime/result.ts";
-import { backupJobName, isBackupJob, restoreJobName } from "./names.ts";
+import { backupJobName, findJobName, isBackupJob, restoreJobName } from "./names.ts";
 import type { NamespaceObjects, ObservedRepository } from "./observed.ts";
-import type { RepositoryContext } from "./result_builder.ts";
+import type { SessionContext } from "./repository_state.ts";
 import { isLive, podOf, progressOf, runIn } from "./run.ts";
 
 /**
@@ -24,7 +24,9 @@ function jobsIn(phase: string, { sessions, restores }: Sessions): string[] {
     ...sessions.flatMap((session) =>
       (session.status.volumes ?? []).flatMap((each) => each.phase === phase ? backupJobName(session, each.claim) : [])
     ),
-    ...restores.filter(({ status }) => status.phase === phase).map(restoreJobName),
+    ...restores.filter(({ status }) => status.phase === phase).map((each) =>
+      each.status.found || phase === "Running" ? restoreJobName(each) : findJobName(each)
+    ),
   ];
 }
 
@@ -41,7 +43,7 @@ export function readsBeforeGone(observed: ObservedRepository): LiveRead[] {
 }
 
 /** Removes ended Jobs from `status.running`. A Job that one of the `own` sessions has yet to create stays. */
-export function recordEndedJobs(status: RepositoryStatus, context: RepositoryContext, own: Sessions): void {
+export function recordEndedJobs(status: RepositoryStatus, context: SessionContext, own: Sessions): void {
   const upcoming = new Set(jobsIn("Pending", own));
   for (const name of status.running ?? []) {
     const run = runIn(context, name);
@@ -52,6 +54,22 @@ export function recordEndedJobs(status: RepositoryStatus, context: RepositoryCon
     if (report === undefined) status.dead = including(status.dead, name);
     // The repository has changed behind keywake's back, and opening it again shows how.
     if (report?.reason === "WrongPassword" || report?.reason === "NoRepository") status.verified = undefined;
+    if (progress.state === "failed" && progress.condition.reason === "Damaged") {
+      // As a failed check, so that reading all the data does not hold up the restore of another snapshot.
+      const { message = "" } = progress.condition;
+      const failure = {
+        reason: "Damaged",
+        message,
+        time: context.result.time,
+        times: 1,
+        input: context.repo?.input ?? "",
+      };
+      status.failures = [...status.failures?.filter(({ task }) => task !== "check") ?? [], {
+        task: "check",
+        ...failure,
+      }];
+      status.intact = false;
+    }
     if (!isBackupJob(name)) continue;
     if (progress.state === "succeeded") [status.lastBackup, status.unmeasured] = [context.result.time, true];
     else if (report?.wrote ?? true) status.discard = including(status.discard, name);

@@ -1,29 +1,23 @@
 import { JOB } from "../../api/kinds/jobs.ts";
-import type { ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
+import { namespacedName } from "../../api/ref.ts";
+import type { BackupConfiguration, ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION, type BackupSession, type VolumeResult } from "../../api/resources/backup_session.ts";
 import { listSome } from "../../api/text.ts";
 import { invalidSpec } from "../../model/status.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { isRegistered } from "./active_jobs.ts";
+import { sourceOf } from "./choose.ts";
 import type { Work } from "./command.ts";
-import { ACCEPT_ANNOTATION, backupJobName, configurationTag, hostOf, PVC_LABEL } from "./names.ts";
+import { joinWithin, REPAIR_STEPS } from "./explain.ts";
+import { backupJobName, dumpIn, hostOf, isDumpHost, PVC_LABEL, RETRY_OF_ANNOTATION } from "./names.ts";
 import { configurationOf, inTurn, isFinished, isOver, named, type ObservedRepository, sessionsOf } from "./observed.ts";
-import { placementFor } from "./placement.ts";
-import { resultOf } from "./report.ts";
-import { accessFor, type SessionContext, withGrace } from "./repository_state.ts";
+import { type Report, resultOf } from "./report.ts";
+import { type SessionContext, withGrace, writeAccessFor } from "./repository_state.ts";
 import { waitingFor } from "./result_builder.ts";
 import { retentionOf } from "./retention.ts";
 import { claimDeleted, isLive, jobDeleted, progressOf, runIn } from "./run.ts";
-import {
-  acceptCommand,
-  launch,
-  notCreated,
-  phaseOf,
-  recordedEnd,
-  recorder,
-  removeJob,
-  startInTime,
-} from "./sessions.ts";
+import { foreignSnapshots, isAccepted, judgeSeries, originOf, shrinkAcceptedOn } from "./series.ts";
+import { launch, notCreated, phaseOf, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
 import { claimsOf } from "./target.ts";
 
 /** A StatefulSet's volumes share one storage backend and one network, so they go a few at a time. */
@@ -57,23 +51,30 @@ export function decideBackup(session: BackupSession, context: SessionContext): v
   const failed = volumes.filter(({ phase }) => phase === "Failed");
   const retains = failed.length < volumes.length && configurationOf(session, context)?.spec?.retention;
   if (retains) fields.retention = { phase: "Pending" };
-  const claims = (among: VolumeResult[]) => listSome(among.map(({ claim }) => claim));
-  if (failed[0]) record(blocked(failed[0].reason ?? "", `${claims(failed)}: ${failed[0].message}`), fields);
-  else record(noted("Succeeded", `Backed up ${claims(volumes)}`), fields);
+  if (failed[0] === undefined) return record(noted("Succeeded", `Backed up ${namesOf(volumes)}`), fields);
+  const causes = [...Map.groupBy(failed, ({ message }) => message)].map(([message, all]) =>
+    `${namesOf(all)}: ${message}`
+  );
+  record(blocked(failed[0].reason ?? "", joinWithin(causes, "status.volumes has the rest")), fields);
 }
+
+const namesOf = (volumes: VolumeResult[]) => listSome(volumes.map(({ claim }) => claim));
 
 /** The Repository and the volumes that a session records when its turn comes, or why it cannot begin. */
 function begin(session: BackupSession, context: SessionContext): BackupSession["status"] | Condition {
-  const spec = specOf(session, context);
-  if ("state" in spec) return spec;
+  const configuration = validConfigurationOf(session, context);
+  if ("state" in configuration) return configuration;
   const first = sessionsOf(context, session.spec?.configuration).find((each) => !isFinished(each));
   if (first !== session) return waitingFor(`BackupSession ${first?.metadata.name}`);
   // Checked before the start, so that the wait uses up none of the session's timeout.
   if (context.repo?.needsGap()) return waitingFor("the repository's upkeep, which overlapping runs have kept out");
-  const claims = claimsOf(context, spec.target);
+  const claims = claimsOf(context, configuration);
   if (!Array.isArray(claims)) return claims;
-  const volumes = claims.map((claim): VolumeResult => ({ claim, phase: "Pending" }));
-  return { repository: spec.repository, startTime: context.result.time, volumes };
+  // A retry leaves out what has succeeded, or it would push those volumes' older snapshots past keepLast.
+  const earlier = named(context.sessions, session.metadata.annotations[RETRY_OF_ANNOTATION])?.status.volumes ?? [];
+  const failed = claims.filter((name) => earlier.some(({ claim, phase }) => claim === name && phase === "Failed"));
+  const volumes = (failed.length > 0 ? failed : claims).map((claim): VolumeResult => ({ claim, phase: "Pending" }));
+  return { repository: configuration.spec.repository, startTime: context.result.time, volumes };
 }
 
 /** The next state of one volume of a BackupSession. `takeRoom` says whether another Job may start. */
@@ -98,14 +99,25 @@ function advanceVolume(
     }
     case "succeeded":
       // Success is reported only once a restore would trust the snapshot.
-      return isRegistered(context, name) ? volume : { claim, phase: "Succeeded", ...resultOf(progress.report) };
+      return isRegistered(context, name) ? volume : saved(claim, progress.report, context);
     case "failed": {
       const { condition, report } = progress;
-      return as(report?.reason === "ForeignSnapshots" ? foreignSnapshots(context, claim, report.snapshot) : condition);
+      return as(report?.reason === "ForeignSnapshots" ? foreignSnapshots(context, claim, report) : condition);
     }
     case "absent":
       return as(volume.phase === "Running" ? jobDeleted(name) : startVolume(session, claim, context, takeRoom));
   }
+}
+
+function saved(claim: string, report: Report, context: SessionContext): VolumeResult {
+  const [origin, status] = [originOf(context, claim), context.repo?.status ?? context.repository?.status];
+  if (status?.intact === false) {
+    // restic stores no data again that its index lists, however that is damaged.
+    const message = `Its snapshot is saved, but may share the damage in Repository ${context.name}. ${REPAIR_STEPS}`;
+    return { claim, phase: "Failed", reason: "Damaged", message, ...resultOf(report) };
+  }
+  const series = origin && context.repository && judgeSeries(report, origin, context.repository.metadata.uid);
+  return { claim, phase: "Succeeded", ...resultOf(report), ...series };
 }
 
 function startVolume(
@@ -114,39 +126,55 @@ function startVolume(
   context: SessionContext,
   takeRoom: () => boolean,
 ): Condition {
-  const { repo, result } = context;
-  const [configuration, spec] = [configurationOf(session, context), specOf(session, context)];
-  if ("state" in spec) return spec;
+  const { result } = context;
+  const configuration = validConfigurationOf(session, context);
+  if ("state" in configuration) return configuration;
+  const { spec } = configuration;
+  const [dump, mounted] = dumpIn(claim) === undefined ? [undefined, claim] : [spec.dump, undefined];
+  if (!dump && !mounted) return blocked("InvalidConfiguration", "Its BackupConfiguration no longer has a dump");
   return startInTime(session.status.startTime ?? result.time, spec.timeout, result, (deadline) => {
-    const password = accessFor(context);
-    if (typeof password !== "string") return password;
-    const placement = placementFor(context, [claim, repo?.spec.pvc?.name]);
-    if ("state" in placement) return placement;
-    const pvc = named(context.pvcs, claim);
-    if (!repo || !configuration || pvc?.status.phase !== "Bound") {
+    const access = writeAccessFor(context);
+    if ("state" in access) return access;
+    const { repo, password } = access;
+    const pod = repo.podFor(spec, mounted);
+    if ("state" in pod) return pod;
+    const origin = originOf(context, claim);
+    if (!origin || (mounted && named(context.pvcs, claim)?.status.phase !== "Bound")) {
       return blocked("VolumeNotFound", `Claim ${claim} is bound to no volume, so it holds no data yet`);
     }
-    const { uid, annotations } = pvc.metadata;
+    const { uid, creationTimestamp } = origin.metadata;
     const restoring = restoreInTheWay(context, claim, uid);
     if (restoring) return restoring;
-    const [name, owner] = [backupJobName(session, claim), { kind: BACKUP_SESSION, object: session }];
+    const name = backupJobName(session, claim);
     if (deadline === 0 || !takeRoom()) return notCreated(context, JOB, name) ?? waitingFor("its turn");
 
-    const [host, tag] = [hostOf(context.namespace, claim), configurationTag(configuration)];
-    const accepted = annotations[ACCEPT_ANNOTATION]?.trim().toLowerCase() === uid;
-    const work: Work = { task: "backup", host, tag, claimUid: uid, accepted, run: name, exclude: spec.exclude ?? [] };
-    return launch(repo, { name, owner, work, password, deadline, placement, claim, settings: spec });
+    const work: Work = {
+      task: "backup",
+      host: hostOf(context.namespace, claim),
+      configuration: namespacedName(configuration.metadata),
+      repositoryUid: repo.repository.metadata.uid,
+      claimUid: uid,
+      claimCreated: creationTimestamp,
+      accepted: isAccepted(origin),
+      sizesSince: shrinkAcceptedOn(origin),
+      run: name,
+      exclude: spec.exclude ?? [],
+      dump,
+    };
+    const owner = { kind: BACKUP_SESSION, object: session };
+    return launch(repo, owner, { name, work, password, deadline, claim: mounted, ...pod });
   });
 }
 
 /** No backup may save a half-restored volume, or add to the snapshots that a restore is choosing from. */
 function restoreInTheWay({ restores }: ObservedRepository, claim: string, uid: string): Condition | undefined {
-  const active = restores.find((restore) =>
-    !isFinished(restore) && [restore.spec?.target.name, restore.spec?.source?.name].includes(claim)
+  const active = restores.find(({ spec, status }) =>
+    !isOver(status) && spec?.target && [spec.target.name, sourceOf(spec)].includes(claim)
   );
   if (active) return waitingFor(`RestoreSession ${active.metadata.name}`);
-  const last = inTurn(restores).findLast(({ status }) =>
-    status.claimUid === uid && (status.incomplete || status.snapshot)
+  const last = inTurn(restores).findLast(({ spec, status }) =>
+    status.claimUid === uid &&
+    (status.incomplete || (status.snapshot && !spec?.include && !isDumpHost(status.found?.host ?? "")))
   );
   if (!last?.status.incomplete) return undefined;
   const message = `RestoreSession ${last.metadata.name} failed and may have left it half restored; restore it again, ` +
@@ -154,21 +182,14 @@ function restoreInTheWay({ restores }: ObservedRepository, claim: string, uid: s
   return blocked("IncompleteRestore", message);
 }
 
-function foreignSnapshots(context: ObservedRepository, claim: string, snapshot = ""): Condition {
-  return blocked(
-    "ForeignSnapshots",
-    `Its latest snapshot, ${snapshot.slice(0, 8)}, came from an earlier claim of this name, and a backup of this one ` +
-      `could push it out; restore it with a RestoreSession, or accept the new contents with: ` +
-      acceptCommand(context, claim),
-  );
-}
-
-function specOf(session: BackupSession, context: ObservedRepository): ConfigurationSpec | Condition {
+function validConfigurationOf(
+  session: BackupSession,
+  context: ObservedRepository,
+): BackupConfiguration & { spec: ConfigurationSpec } | Condition {
   if (session.spec === undefined) return invalidSpec(session);
   const configuration = configurationOf(session, context);
   const subject = `BackupConfiguration ${session.spec.configuration}`;
-  return configuration?.spec ??
-    (configuration
-      ? blocked("InvalidConfiguration", `${subject} is not valid: ${configuration.problem}`)
-      : blocked("ConfigurationNotFound", `${subject} does not exist; create it in this namespace`));
+  if (!configuration) return blocked("ConfigurationNotFound", `${subject} does not exist; create it in this namespace`);
+  const { spec, problem } = configuration;
+  return spec ? { ...configuration, spec } : blocked("InvalidConfiguration", `${subject} is not valid: ${problem}`);
 }

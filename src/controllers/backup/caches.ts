@@ -1,16 +1,19 @@
-import { CLAIM, SECRET } from "../../api/kinds/core.ts";
+import { CLAIM, SECRET, SERVICE_ACCOUNT } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import { POD, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { NamespacedName } from "../../api/ref.ts";
 import { BACKED_UP_WORKLOADS, BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.ts";
+import type { PodSettings } from "../../api/resources/backup_fields.ts";
 import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
 import { REPOSITORY, type Repository } from "../../api/resources/repository.ts";
+import type { Resource } from "../../api/resources/resource.ts";
 import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Informers } from "../../runtime/cache/informers.ts";
 import { type Watch, watch } from "../../runtime/reconciler.ts";
 import { locationOf } from "./location.ts";
+import { loginsOf } from "./logins.ts";
 import { GROUP_LABEL } from "./names.ts";
 import { type NamespaceObjects, repositoryOf } from "./observed.ts";
 import { keptNameOf } from "./passwords.ts";
@@ -43,7 +46,23 @@ export function backupCaches(informers: Informers) {
   const jobs = indexed(informers.of(JOB), ({ metadata }) => RESTIC_JOB_LABEL in metadata.labels);
   const secrets = informers.of(SECRET);
   const workloads = BACKED_UP_WORKLOADS.map((kind) => informers.of(kind));
-  return { repositories, configurations, sessions, restores, pvcs, pods, jobs, secrets, workloads };
+  const accounts = informers.of(SERVICE_ACCOUNT);
+  const naming = ({ spec }: Resource<PodSettings>) => spec?.serviceAccountName ? ["account"] : [];
+  const namers = [repositories, configurations, restores].map(({ informer }) => informer.store.index(naming));
+  const namesAccount = () => namers.some((lookup) => lookup("account").length > 0);
+  return {
+    repositories,
+    configurations,
+    sessions,
+    restores,
+    pvcs,
+    pods,
+    jobs,
+    secrets,
+    workloads,
+    accounts,
+    namesAccount,
+  };
 }
 
 export function objectsIn(caches: BackupCaches, namespace: string): NamespaceObjects {
@@ -51,6 +70,8 @@ export function objectsIn(caches: BackupCaches, namespace: string): NamespaceObj
   const workloads = configurations.flatMap(({ spec }) => spec?.target ?? []).map(({ kind, name }) =>
     [`${kind}/${name}`, caches.workloads.find((each) => each.kind.kind === kind)?.get(namespace, name)] as const
   );
+  const logins = configurations.flatMap(loginsOf).flatMap((name) => caches.secrets.get(namespace, name) ?? []);
+  const { accounts } = caches;
   return {
     configurations,
     sessions: caches.sessions.in(namespace),
@@ -59,6 +80,12 @@ export function objectsIn(caches: BackupCaches, namespace: string): NamespaceObj
     pods: caches.pods.in(namespace),
     jobs: caches.jobs.in(namespace),
     workloads: new Map(workloads),
+    secrets: new Map(logins.map((secret) => [secret.metadata.name, secret])),
+    accounts: accounts.inScope(namespace)
+      ? accounts.store.within(namespace)
+      : accounts.held && accounts.hasSynced
+      ? "forbidden"
+      : "syncing",
   };
 }
 
@@ -113,11 +140,15 @@ export function watchesOf(caches: BackupCaches): Watch[] {
     watch({ informer: restores.informer, required, keys: (each) => using(each, each.spec?.repository) }),
     watch({
       informer: secrets,
-      keys: ({ metadata: { namespace, name } }) =>
-        repositories.in(namespace)
+      keys: ({ metadata: { namespace, name } }) => [
+        ...repositories.in(namespace)
           .filter((each) => each.spec && [each.spec.secretRef.name, keptNameOf(each, each.spec)].includes(name))
           .flatMap((each) => groupOf(each) ?? []),
+        ...configurations.in(namespace).filter((each) => loginsOf(each).includes(name))
+          .map(({ spec }) => keyOf(caches, namespace, spec?.repository)),
+      ],
     }),
+    watch({ informer: caches.accounts, while: caches.namesAccount, keys: nearby }),
     watch({ informer: pvcs.informer, while: inUse, keys: nearby }),
     watch({ informer: pods.informer, while: inUse, keys: (pod) => pod.use ? labelled(pod) : [] }),
     watch({
@@ -131,7 +162,7 @@ export function watchesOf(caches: BackupCaches): Watch[] {
         while: inUse,
         keys: ({ metadata: { namespace, name } }) =>
           configurations.in(namespace)
-            .filter(({ spec }) => spec?.target.kind === informer.kind.kind && spec.target.name === name)
+            .filter(({ spec }) => spec?.target?.kind === informer.kind.kind && spec.target.name === name)
             .map(({ spec }) => keyOf(caches, namespace, spec?.repository)),
       })
     ),

@@ -1,82 +1,134 @@
-import { KEEP_RULES, type Retention } from "../../api/resources/backup_configuration.ts";
+import { type Dump, KEEP_RULES, type Retention } from "../../api/resources/backup_configuration.ts";
+import DUMP_SCRIPT from "./dump.sh" with { type: "text" };
 import SCRIPT from "./restic.sh" with { type: "text" };
+
+/** A volume is nearly empty if less than this share of its last size is left. */
+export const LEAST_SHARE = 0.1;
+
+/** restic runs this, and saves its output only if it exits with 0. No code means that the command was killed. */
+const READ_DUMP = 'mkfifo -m 666 "$0/pipe" && cat "$0/pipe" && exit "$(cat "$0/code" || echo 137)"';
+
+/** The other attributes are the node's to set, as SELinux labels are, or need more than the baseline level allows. */
+const RESTORED_ATTRIBUTES = ["user.*", "system.*", "security.capability"];
 
 /** A policy, and the snapshots that it applies to. */
 export interface ForgetOptions {
   policy: Retention;
-  tag: string;
-  hosts: string[];
+  /** As `namespace/name`. */
+  configuration: string;
+  /** The newest snapshot of each claim. One that has a newer by now is left out: nobody has judged that one yet. */
+  newest: string[];
+}
+
+export interface BackupWork {
+  task: "backup";
+  host: string;
+  configuration: string;
+  repositoryUid: string;
+  /** Of the PVC, or of a dump's configuration. */
+  claimUid: string;
+  claimCreated: string;
+  accepted: boolean;
+  /** Earlier snapshots do not count when sizes are compared. */
+  sizesSince?: string;
+  run: string;
+  exclude: string[];
+  dump?: Dump;
+}
+
+export interface RestoreWork {
+  task: "restore";
+  snapshot: string;
+  isDump: boolean;
+  include?: string[];
+  deleteExtraFiles: boolean;
+  toScratch: boolean;
 }
 
 /** What restic.sh is asked to do. Passwords are named by their slots. */
 export type Work =
   | { task: "open"; mayCreate: boolean; others: string[] }
   | { task: "retire"; others: string[] }
-  | { task: "unlock" | "check" }
-  | { task: "tidy"; retention?: ForgetOptions }
-  | { task: "backup"; host: string; tag: string; claimUid: string; accepted: boolean; run: string; exclude: string[] }
-  | {
-    task: "restore";
-    host: string;
-    snapshot: string;
-    before?: string;
-    deleteExtraFiles: boolean;
-    allowNoSnapshot: boolean;
-  };
+  | { task: "unlock" }
+  | { task: "check"; subset?: string }
+  /** `own` has the UIDs of this cluster's Repositories at the location. */
+  | { task: "tidy"; own: string[]; retention?: ForgetOptions }
+  | { task: "find"; host?: string; before?: string; id?: string }
+  | BackupWork
+  | RestoreWork;
 
 interface CommandOptions {
   password: string;
   options: string[];
+  readOnly?: boolean;
   /** The Jobs whose snapshots may be partial. */
   distrusted: string[];
   /** How long to wait for another's lock, as restic writes it. */
   lockWait: string;
-  paths: { report: string; passwords: string; data: string };
+  paths: { report: string; passwords: string; data: string; scratch: string; pipe: string };
 }
 
 export function commandFor(work: Work, common: CommandOptions): string[] {
-  const { password, options, distrusted, lockWait, paths } = common;
+  const { password, options, readOnly, distrusted, lockWait, paths } = common;
   return [
     ...["sh", "-c", SCRIPT, "keywake", work.task, paths.report],
-    options.map((option) => `--option=${option}`).join("\n"),
-    ...[lockWait, `${paths.passwords}/${password}`, paths.data, distrusted.join("\n")],
+    [...options.map((option) => `--option=${option}`), ...readOnly ? ["--no-lock"] : []].join("\n"),
+    ...[lockWait, `${paths.passwords}/${password}`, distrusted.join("\n")],
     ...argumentsOf(work, paths),
   ];
 }
 
-function argumentsOf(work: Work, { passwords, data }: CommandOptions["paths"]): string[] {
-  const yes = (flag: boolean) => flag ? "yes" : "no";
-  const files = (slots: string[]) => slots.map((slot) => `${passwords}/${slot}`);
+/** Goes before a dump's own command. */
+export function dumpWrapper(pipe: string): string[] {
+  return ["sh", "-c", DUMP_SCRIPT, pipe];
+}
+
+const yes = (flag: boolean) => flag ? "yes" : "no";
+
+/** To nine decimals, as the script compares times as text. */
+const sortable = (time?: string) => time ? new Date(time).toISOString().replace("Z", "000000Z") : "";
+
+function argumentsOf(work: Work, paths: CommandOptions["paths"]): string[] {
+  const files = (slots: string[]) => slots.map((slot) => `${paths.passwords}/${slot}`);
   switch (work.task) {
     case "open":
       return [yes(work.mayCreate), ...files(work.others)];
     case "retire":
       return files(work.others);
     case "unlock":
-    case "check":
       return [];
+    case "check":
+      return work.subset ? [`--read-data-subset=${work.subset}`] : [];
     case "tidy":
-      return work.retention ? retentionArguments(work.retention) : [];
-    case "backup": {
-      const excluded = ["/lost+found", ...work.exclude].map((pattern) => `--exclude=${within(data, pattern)}`);
-      return [work.host, work.tag, work.claimUid, yes(work.accepted), work.run, ...excluded];
-    }
-    case "restore": {
-      // To nine decimals, as the script compares times as text.
-      const before = work.before?.replace("Z", "000000Z") ?? "";
-      return [work.host, work.snapshot, before, yes(work.deleteExtraFiles), yes(work.allowNoSnapshot)];
-    }
+      return [work.own.join("\n"), ...work.retention ? retentionArguments(work.retention) : ["", ""]];
+    case "find":
+      return [work.host ?? "", sortable(work.before), work.id ?? ""];
+    case "backup":
+      return backupArguments(work, paths);
+    case "restore":
+      return restoreArguments(work, paths);
   }
 }
 
-function retentionArguments({ policy, tag, hosts }: ForgetOptions): string[] {
-  // With no host, restic would take every volume, those whose backups are blocked too.
-  if (hosts.length === 0) return [];
+function retentionArguments({ policy, configuration, newest }: ForgetOptions): string[] {
   return [
-    `--tag=${tag}`,
-    ...hosts.map((host) => `--host=${host}`),
+    configuration,
+    newest.join("\n"),
     ...KEEP_RULES.flatMap((rule) => policy[rule] ? [`--keep-${rule.slice(4).toLowerCase()}=${policy[rule]}`] : []),
     ...policy.prune ? ["--prune"] : [],
+  ];
+}
+
+function backupArguments(work: BackupWork, { data, pipe }: CommandOptions["paths"]): string[] {
+  const { host, configuration, claimUid, dump } = work;
+  const tags = { "configuration": configuration, "claim-uid": claimUid, "repository-uid": work.repositoryUid };
+  return [
+    ...[host, configuration, claimUid, sortable(work.claimCreated), yes(work.accepted)],
+    ...[sortable(work.sizesSince), String(LEAST_SHARE), work.run],
+    ...Object.entries(tags).map(([name, value]) => `--tag=keywake-${name}=${value}`),
+    ...dump
+      ? [`--stdin-filename=${dump.fileName}`, "--stdin-from-command", "--", "sh", "-c", READ_DUMP, pipe]
+      : [...["/lost+found", ...work.exclude].map((pattern) => `--exclude=${within(data, pattern)}`), "--", data],
   ];
 }
 
@@ -84,4 +136,18 @@ function retentionArguments({ policy, tag, hosts }: ForgetOptions): string[] {
 function within(root: string, pattern: string): string {
   if (pattern.startsWith("!")) return `!${within(root, pattern.slice(1))}`;
   return /^\.?\//.test(pattern) ? root + pattern.replace(/^\./, "") : `${root}/**/${pattern}`;
+}
+
+function restoreArguments(work: RestoreWork, { data, scratch }: CommandOptions["paths"]): string[] {
+  const { snapshot, include, deleteExtraFiles } = work;
+  const folder = work.isDump ? "" : data;
+  return [
+    // The folder is the Job's own making, so even a user that is not root can set its mode.
+    ...[snapshot, folder, work.toScratch ? `${scratch}/data` : data],
+    include?.map((path) => `${folder}/${path}`).join("\n") ?? folder,
+    yes(deleteExtraFiles && !include),
+    ...include?.map((path) => `--include=/${path.replace(/[\\*?[\]]/g, "\\$&")}`) ?? ["--exclude=/lost+found"],
+    ...RESTORED_ATTRIBUTES.map((pattern) => `--include-xattr=${pattern}`),
+    ...deleteExtraFiles ? ["--delete"] : [],
+  ];
 }

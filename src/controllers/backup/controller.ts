@@ -1,4 +1,4 @@
-import { CLAIM, SECRET } from "../../api/kinds/core.ts";
+import { CLAIM, EVENT, SECRET, SERVICE_ACCOUNT } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import { BACKED_UP_WORKLOADS, BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.ts";
@@ -12,9 +12,10 @@ const RESOURCES = [REPOSITORY, BACKUP_CONFIGURATION, BACKUP_SESSION, RESTORE_SES
 export const backup: ControllerDefinition = {
   name: "backup",
   rbac: () => [
-    ...[...RESOURCES, ...BACKED_UP_WORKLOADS, POD].map((kind) => ({ kind, verbs: READ })),
+    ...[...RESOURCES, ...BACKED_UP_WORKLOADS, POD, SERVICE_ACCOUNT].map((kind) => ({ kind, verbs: READ })),
     ...RESOURCES.map((kind): PolicyRule => ({ kind, subresource: "status", verbs: ["patch"] })),
-    { kind: BACKUP_SESSION, verbs: ["create", "delete"] },
+    ...[BACKUP_SESSION, RESTORE_SESSION].map((kind): PolicyRule => ({ kind, verbs: ["create", "delete"] })),
+    { kind: EVENT, verbs: ["list"] },
     { kind: JOB, verbs: [...READ, "create", "delete"] },
     ...[SECRET, CLAIM].map((kind): PolicyRule => ({ kind, verbs: [...READ, "create", "patch"] })),
   ],

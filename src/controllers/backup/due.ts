@@ -9,6 +9,10 @@ import { awaitingRetention, retentionFor } from "./retention.ts";
 const HOUR = 3600_000;
 const FIRST_RETRY = 15_000;
 
+export const ALL_DATA = "1/1";
+/** restic divides the packs into no more parts than this. */
+const MOST_PARTS = 256;
+
 /** A task before it has a Job. */
 export type DueTask = Omit<Task, "job" | "since" | "input">;
 
@@ -16,9 +20,9 @@ export type DueTask = Omit<Task, "job" | "since" | "input">;
 export function* dueTasks(repo: RepositoryState): Generator<DueTask> {
   const { context, status, passwords: { secret, slots, wanted, working }, opened } = repo;
   if (secret === undefined) return;
-  const others = [...slots.keys()].filter((slot) => slot !== wanted);
+  const others = repo.spec.readOnly ? [] : [...slots.keys()].filter((slot) => slot !== wanted);
   if (wanted !== undefined && !opened) yield { task: "open", password: wanted, others };
-  if (working === undefined || status.id === undefined) return;
+  if (working === undefined || status.id === undefined || repo.spec.readOnly) return;
   const [host] = status.dead ?? [];
   if (host !== undefined) return yield { task: "unlock", password: working, host };
   if (opened && others.length > 0 && !repo.dependent) yield { task: "retire", password: working, others };
@@ -28,7 +32,17 @@ export function* dueTasks(repo: RepositoryState): Generator<DueTask> {
   if (session || status.discard || (status.unmeasured && idle)) {
     yield { task: "tidy", password: working, discard: status.discard, session };
   }
-  if (isCheckDue(repo, idle)) yield { task: "check", password: working };
+  if (isCheckDue(repo, idle)) yield { task: "check", password: working, subset: subsetFor(repo) };
+}
+
+/** Where the share divides the data evenly, the parts take turns, so that all is read in time. Else restic draws one. */
+function subsetFor(
+  { status: { intact, checksPassed = 0 }, spec: { checkReadData } }: RepositoryState,
+): string | undefined {
+  if (intact === false) return ALL_DATA;
+  if (!checkReadData) return undefined;
+  const parts = 100 / checkReadData;
+  return Number.isInteger(parts) && parts <= MOST_PARTS ? `${checksPassed % parts + 1}/${parts}` : `${checkReadData}%`;
 }
 
 function isCheckDue({ status, spec: { checkInterval }, repository, context }: RepositoryState, idle: boolean): boolean {
@@ -62,10 +76,12 @@ export function workOf(repo: RepositoryState, decided: Task): Work | undefined {
   const { task, input, password, others = [], session: name } = decided;
   const { passwords: { slots, wanted }, status, context } = repo;
   if (input !== repo.input || ![password, ...others].every((slot) => slots.has(slot))) return undefined;
-  if (task === "open") return { task, others, mayCreate: status.id === undefined };
+  if (task === "open") return { task, others, mayCreate: status.id === undefined && !repo.spec.readOnly };
   if (task === "retire") return password === wanted && !repo.dependent ? { task, others } : undefined;
-  if (task !== "tidy" || name === undefined) return { task };
+  if (task !== "tidy") return task === "check" ? { task, subset: decided.subset } : { task };
+  const own = [repo, ...repo.siblings].map(({ repository }) => repository.metadata.uid);
+  if (name === undefined) return { task, own };
   const session = named(context.sessions, name);
   const retention = session && retentionFor(repo, session);
-  return retention === undefined || "state" in retention ? undefined : { task, retention };
+  return retention === undefined || "state" in retention ? undefined : { task, own, retention };
 }

@@ -1,24 +1,21 @@
-import { JOB } from "../../api/kinds/jobs.ts";
-import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
-import type { KubeObject } from "../../api/object.ts";
-import { describe, refTo } from "../../api/ref.ts";
-import type { PodSettings } from "../../api/resources/backup_fields.ts";
-import type { ResourceKind } from "../../api/resources/resource.ts";
-import { createWrite } from "../../kube/api.ts";
-import { ownedBy } from "../../model/ownership.ts";
-import { commandFor, type Work } from "./command.ts";
+import { COMMAND_CONTAINER, RESTIC_CONTAINER, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
+import type { PodSettings, Scratch } from "../../api/resources/backup_fields.ts";
+import type { RepositorySpec } from "../../api/resources/repository.ts";
+import { commandFor, dumpWrapper, type Work } from "./command.ts";
 import type { LockMode } from "./job_locks.ts";
+import type { Location } from "./location.ts";
 import { GROUP_LABEL, LOCATION_LABEL, MODE_LABEL, PVC_LABEL } from "./names.ts";
 import type { Placement } from "./placement.ts";
-import type { RepositoryState } from "./repository_state.ts";
 
 /** Where the report goes, and where each volume is mounted. `data` is in every snapshot, so it can never change. */
-const PATHS = {
+export const PATHS = {
   report: "/dev/termination-log",
   tmp: "/tmp",
   passwords: "/keywake/passwords",
   secret: "/keywake/secret",
   repository: "/keywake/repository",
+  pipe: "/keywake/pipe",
+  scratch: "/keywake/scratch",
   data: "/data",
 };
 
@@ -26,9 +23,17 @@ const PATHS = {
 const READING = ["DAC_OVERRIDE"];
 const RESTORING = [...READING, "CHOWN", "FOWNER", "FSETID", "MKNOD", "SETFCAP"];
 
+/** What every Job at one Repository has in common. */
+export interface JobStore {
+  spec: RepositorySpec;
+  location: Location;
+  passwordSecret: string;
+  image: string;
+  distrusted: string[];
+}
+
 export interface JobRequest {
   name: string;
-  owner: { kind: ResourceKind; object: KubeObject };
   work: Work;
   mode: LockMode;
   password: string;
@@ -36,60 +41,97 @@ export interface JobRequest {
   deadline: number;
   placement: Placement;
   claim?: string;
-  settings?: PodSettings;
+  scratch?: Scratch;
+  /** With the Repository's filled in. */
+  settings: PodSettings;
   /** The name in restic's locks. The default is the Job's name. */
   hostname?: string;
 }
 
-export function createJob(repo: RepositoryState, request: JobRequest): void {
-  const { name, owner: { kind, object }, work } = request;
-  const { namespace } = object.metadata;
-  const owner = refTo(kind.kind, object);
+export function jobBody(store: JobStore, request: JobRequest) {
+  const { name, work } = request;
   const labels = {
     [RESTIC_JOB_LABEL]: name,
-    [GROUP_LABEL]: repo.location.group,
-    [LOCATION_LABEL]: repo.location.id,
+    [GROUP_LABEL]: store.location.group,
+    [LOCATION_LABEL]: store.location.id,
     [MODE_LABEL]: request.mode,
-    ...work.task === "backup" && { [PVC_LABEL]: work.claimUid },
+    ...work.task === "backup" && !work.dump && { [PVC_LABEL]: work.claimUid },
   };
-  const body = {
-    metadata: { labels, ownerReferences: ownedBy(kind, object) },
+  return {
+    metadata: { labels },
     spec: {
       backoffLimit: 0,
       activeDeadlineSeconds: Math.max(1, Math.ceil(request.deadline / 1000)),
       template: {
         // A service mesh's sidecar would keep the pod from ever ending.
         metadata: {
-          labels: { ...labels, "sidecar.istio.io/inject": "false" },
+          labels: { ...request.settings.podLabels, ...labels, "sidecar.istio.io/inject": "false" },
           annotations: { "linkerd.io/inject": "disabled" },
         },
-        spec: podSpec(repo, request),
+        spec: podSpec(store, request),
       },
     },
   };
-  const detail = `runs restic (${work.task}) for ${describe(owner)}`;
-  repo.context.result.create(createWrite(JOB, { namespace, name }, body), detail, owner);
 }
 
-function podSpec(repo: RepositoryState, request: JobRequest) {
-  const { spec, passwords, image } = repo;
-  const { work, password, claim, placement, settings } = request;
-  const security = settings?.podSecurityContext ?? spec.podSecurityContext ?? {};
-  const isRoot = !security.runAsUser && !security.runAsNonRoot;
-  const readOnly = work.task === "backup";
-  const lockWait = claim === undefined ? "15s" : "10m";
-  const slots = [password, ..."others" in work ? work.others : []];
-  const items = slots.map((key) => ({ key, path: key }));
+function podSpec(store: JobStore, request: JobRequest) {
+  const { placement, settings } = request;
+  const { serviceAccountName, nodeSelector, priorityClassName, imagePullSecrets } = settings;
+  const volumes = volumesOf(store, request);
+  const [restic, command] = [resticContainer(store, request, volumes), commandContainer(store, request)];
+  const tolerations = [...placement.tolerations ?? [], ...settings.tolerations ?? []];
+  return {
+    restartPolicy: "Never",
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    hostname: request.hostname ?? request.name,
+    securityContext: { seccompProfile: { type: "RuntimeDefault" }, ...settings.podSecurityContext },
+    serviceAccountName,
+    nodeSelector,
+    priorityClassName,
+    imagePullSecrets,
+    tolerations: tolerations.length > 0 ? tolerations : undefined,
+    affinity: placement.node ? onNode(placement.node) : undefined,
+    // A drill's command runs after the restore, and a dump's beside the backup.
+    initContainers: command && request.scratch ? [restic] : undefined,
+    containers: !command ? [restic] : request.scratch ? [command] : [restic, command],
+    volumes: [...volumes],
+  };
+}
+
+function isRoot({ podSecurityContext: security }: PodSettings): boolean {
+  return !security?.runAsUser && !security?.runAsNonRoot;
+}
+
+function volumesOf({ spec, passwordSecret }: JobStore, { work, password, claim, scratch, settings }: JobRequest) {
+  const items = [password, ..."others" in work ? work.others : []].map((key) => ({ key, path: key }));
   // Some drivers refuse a read-only PVC that is in use, so that is asked only to keep fsGroup off the user's files.
-  const data = { claimName: claim, readOnly: readOnly && security.fsGroup !== undefined };
-  const volumes = [
+  const claimed = (claimName: string, reads = false) => (
+    { claimName, readOnly: reads && settings.podSecurityContext?.fsGroup !== undefined }
+  );
+  const isBackup = work.task === "backup";
+  return [
     { name: "tmp", emptyDir: {} },
-    { name: "passwords", secret: { secretName: passwords.keptName, items } },
+    { name: "passwords", secret: { secretName: passwordSecret, items } },
     // For variables and options that name a file. ssh refuses a key of its own user's that others can read.
-    { name: "secret", secret: { secretName: spec.secretRef.name, defaultMode: isRoot ? 0o400 : 0o444 } },
-    ...spec.pvc ? [{ name: "repository", persistentVolumeClaim: { claimName: spec.pvc.name } } as const] : [],
-    ...claim ? [{ name: "data", persistentVolumeClaim: data } as const] : [],
+    { name: "secret", secret: { secretName: spec.secretRef.name, defaultMode: isRoot(settings) ? 0o400 : 0o444 } },
+    ...spec.pvc ? [{ name: "repository", persistentVolumeClaim: claimed(spec.pvc.name, spec.readOnly) } as const] : [],
+    ...claim ? [{ name: "data", persistentVolumeClaim: claimed(claim, isBackup) } as const] : [],
+    ...isBackup && work.dump ? [{ name: "pipe", emptyDir: {} } as const] : [],
+    ...scratch ? [{ name: "scratch", ...scratchVolume(scratch) } as const] : [],
   ] as const;
+}
+
+/** Either kind goes with the pod. */
+function scratchVolume({ size, storageClassName }: Scratch) {
+  if (storageClassName === undefined) return { emptyDir: { sizeLimit: size } };
+  const spec = { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage: size } } };
+  return { ephemeral: { volumeClaimTemplate: { spec } } };
+}
+
+function resticContainer(store: JobStore, request: JobRequest, volumes: ReturnType<typeof volumesOf>) {
+  const { spec, image, distrusted } = store;
+  const { work, password, settings } = request;
   const variables = {
     RESTIC_REPOSITORY: spec.url ?? `${PATHS.repository}/${spec.pvc?.path}`,
     // The script reads files, and a value that is not text would keep the container from starting.
@@ -98,30 +140,45 @@ function podSpec(repo: RepositoryState, request: JobRequest) {
     TMPDIR: "/tmp",
     HOME: "/tmp",
   };
-  const distrusted = repo.distrustedBy(work.task);
-  const command = commandFor(work, { password, options: spec.options ?? [], distrusted, lockWait, paths: PATHS });
+  const lockWait = work.task === "backup" || work.task === "restore" ? "10m" : "15s";
+  const { options = [], readOnly } = spec;
+  const onlyRead: Record<string, boolean | undefined> = { data: work.task === "backup", repository: readOnly };
   return {
-    restartPolicy: "Never",
-    automountServiceAccountToken: false,
-    enableServiceLinks: false,
-    hostname: request.hostname ?? request.name,
-    securityContext: { seccompProfile: { type: "RuntimeDefault" }, ...security },
-    ...placement.node && { affinity: onNode(placement.node), tolerations: placement.tolerations },
-    containers: [{
-      name: "restic",
-      image,
-      command: command.map(literal),
-      envFrom: [{ secretRef: { name: spec.secretRef.name } }],
-      env: Object.entries(variables).map(([name, value]) => ({ name, value: literal(value) })),
-      resources: settings?.resources ?? spec.resources,
-      securityContext: {
-        allowPrivilegeEscalation: false,
-        readOnlyRootFilesystem: true,
-        capabilities: { drop: ["ALL"], ...isRoot && { add: work.task === "restore" ? RESTORING : READING } },
-      },
-      volumeMounts: volumes.map(({ name }) => ({ name, mountPath: PATHS[name], ...name === "data" && { readOnly } })),
+    name: RESTIC_CONTAINER,
+    image,
+    command: commandFor(work, { password, options, readOnly, distrusted, lockWait, paths: PATHS }).map(literal),
+    envFrom: [{ secretRef: { name: spec.secretRef.name } }],
+    env: Object.entries(variables).map(([name, value]) => ({ name, value: literal(value) })),
+    resources: settings.resources,
+    securityContext: {
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ["ALL"], ...isRoot(settings) && { add: work.task === "restore" ? RESTORING : READING } },
+    },
+    volumeMounts: volumes.map(({ name }) => ({ name, mountPath: PATHS[name], readOnly: onlyRead[name] })),
+  };
+}
+
+/** The user's command gets neither the store's credentials nor its password. The kubelet expands its `$(NAME)`. */
+function commandContainer(store: JobStore, { work, scratch, settings }: JobRequest) {
+  const dump = work.task === "backup" ? work.dump : undefined;
+  const { image = store.image, command, env } = dump ?? scratch ?? {};
+  return command && {
+    name: COMMAND_CONTAINER,
+    image,
+    command: [...dump ? dumpWrapper(PATHS.pipe).map(literal) : [], ...command],
+    env,
+    resources: settings.resources,
+    // Root keeps the runtime's usual capabilities, with which it can become the user that owns a database's files.
+    securityContext: {
+      allowPrivilegeEscalation: false,
+      capabilities: isRoot(settings) ? undefined : { drop: ["ALL"] },
+    },
+    volumeMounts: [{
+      name: dump ? "pipe" : "scratch",
+      mountPath: dump ? PATHS.pipe : PATHS.data,
+      subPath: dump ? undefined : "data",
     }],
-    volumes: [...volumes],
   };
 }
 

@@ -3,7 +3,7 @@ import { counter, gauge } from "../../metrics.ts";
 import { conditionOf } from "../../model/status.ts";
 import type { Clock } from "../../time.ts";
 import type { BackupCaches } from "./caches.ts";
-import { overdueAt } from "./schedule.ts";
+import { overdueAt, unprovenAt } from "./schedule.ts";
 
 export const sessionsEnded = counter("backup_sessions_total", "Sessions that have ended.", ["kind", "result"]);
 
@@ -22,20 +22,55 @@ function isFailing(resource: Resource, condition: string): boolean {
     conditionOf(resource, condition)?.status === "False";
 }
 
+const isPast = (time: number) => source !== undefined && time <= source.clock.now();
+const drilled = () => configurations().filter(({ spec }) => spec?.drill);
+
+/** The objects that have each kind of problem. */
+const PROBLEMS = {
+  overdue: () => configurations().filter((each) => isPast(overdueAt(each))),
+  failing: () => configurations().filter((each) => isFailing(each, "RetentionApplied")),
+  repository_failing: () => repositories().filter((each) => isFailing(each, "Maintained")),
+  unproven: () =>
+    drilled().filter((each) => isPast(unprovenAt(each)) || conditionOf(each, "RestoreProven")?.status === "False"),
+};
+
 gauge(
   "backups_overdue",
   "BackupConfigurations with a scheduled backup that has not succeeded within its timeout.",
   [],
-  (count) => count.set(configurations().filter((each) => source && overdueAt(each) <= source.clock.now()).length),
+  (count) => count.set(PROBLEMS.overdue().length),
 );
 
 gauge(
   "backups_failing",
-  "BackupConfigurations that cannot run, or whose last backup or retention failed.",
+  "BackupConfigurations that cannot run, or whose last backup, retention or drill failed.",
   [],
-  (count) => count.set(configurations().filter((each) => isFailing(each, "RetentionApplied")).length),
+  (count) => count.set(PROBLEMS.failing().length),
 );
 
 gauge("backup_repositories_failing", "Repositories that cannot be opened, rotated, tidied or checked.", [], (count) => {
-  count.set(repositories().filter((each) => isFailing(each, "Maintained")).length);
+  count.set(PROBLEMS.repository_failing().length);
 });
+
+// Prometheus gives the label `namespace` to keywake's own, so these use another, which the alerts rename.
+gauge("backup_problems", "Backup resources with a problem, by namespace.", ["backup_namespace", "problem"], (count) => {
+  count.reset();
+  for (const [problem, objects] of Object.entries(PROBLEMS)) {
+    for (const { metadata } of objects()) count.inc({ backup_namespace: metadata.namespace, problem });
+  }
+});
+
+gauge(
+  "backup_proven_restore_age_seconds",
+  "The time since the last proven restore of the namespace's longest unproven BackupConfiguration with a drill.",
+  ["backup_namespace"],
+  (age) => {
+    age.reset();
+    for (const [namespace, all] of Map.groupBy(drilled(), ({ metadata }) => metadata.namespace)) {
+      const times = all.map(({ status, metadata }) =>
+        Date.parse(status.lastProvenRestoreTime ?? metadata.creationTimestamp)
+      );
+      age.set({ backup_namespace: namespace }, ((source?.clock.now() ?? 0) - Math.min(...times)) / 1000);
+    }
+  },
+);

@@ -2,8 +2,17 @@ import { createHash } from "node:crypto";
 import { PREFIX } from "../../api/annotations/field.ts";
 import type { KubeObject } from "../../api/object.ts";
 
-/** On a PVC, holding its own UID: its backups may follow those of an earlier PVC of that name. */
+/** On a PVC or a dump's configuration, holding its own UID: its backups may follow those of an earlier one. */
 export const ACCEPT_ANNOTATION = `${PREFIX}accept-backups`;
+/** Beside that: retention leaves the earlier one's snapshots alone, since it may be alive in another cluster. */
+export const KEEP_EARLIER_ANNOTATION = `${PREFIX}keep-earlier-snapshots`;
+/** Beside that, holding a time: the user knows of every loss of data up to then. */
+export const ACCEPT_SHRINK_ANNOTATION = `${PREFIX}accept-shrink`;
+/** On a session that keywake made: how many have failed in a row before it, and the last of those. */
+export const RETRIES_ANNOTATION = `${PREFIX}retries`;
+export const RETRY_OF_ANNOTATION = `${PREFIX}retry-of`;
+/** On a drill's RestoreSession: the generation of the BackupConfiguration that it was made from. */
+export const GENERATION_ANNOTATION = `${PREFIX}configuration-generation`;
 /** On a PVC that a RestoreSession created, holding that session's UID. */
 export const CREATED_BY_ANNOTATION = `${PREFIX}created-by-restore`;
 /** On a backup Job, holding the UID of the PVC that it was made for. */
@@ -22,7 +31,7 @@ export function hashOf(...parts: unknown[]): string {
 /** A name that also serves as a host name and a label's value. */
 export function nameFor(stem: string, purpose: string, ...identity: unknown[]): string {
   const tail = `-${purpose}-${hashOf(...identity)}`;
-  return stem.replaceAll(".", "-").slice(0, 63 - tail.length).replace(/-+$/, "") + tail;
+  return stem.replace(/[./]/g, "-").slice(0, 63 - tail.length).replace(/-+$/, "") + tail;
 }
 
 export function backupJobName({ metadata }: KubeObject, claim: string): string {
@@ -37,11 +46,26 @@ export function restoreJobName({ metadata }: KubeObject): string {
   return nameFor(metadata.name, "restore", metadata.uid);
 }
 
+/** The Job that lists what a RestoreSession can choose from. */
+export function findJobName({ metadata }: KubeObject): string {
+  return nameFor(metadata.name, "find", metadata.uid);
+}
+
+/** Stands for a configuration's dumps wherever a claim's name does. No claim can have this name. */
+export function dumpName(configuration: string): string {
+  return `dump/${configuration}`;
+}
+
+/** The configuration that a `dumpName` is of. */
+export function dumpIn(name: string): string | undefined {
+  return /^dump\/(.+)/.exec(name)?.[1];
+}
+
 /** restic's host for a volume. It holds no UID, so that it is the same in a new cluster. */
 export function hostOf(namespace: string, claim: string): string {
   return `${namespace}/${claim}`;
 }
 
-export function configurationTag({ metadata }: KubeObject): string {
-  return `keywake-configuration=${metadata.namespace}/${metadata.name}`;
+export function isDumpHost(host: string): boolean {
+  return /^[^/]+\/dump\//.test(host);
 }

@@ -1,18 +1,23 @@
 import { randomUUID } from "node:crypto";
-import { SECRET } from "../../api/kinds/core.ts";
+import * as v from "valibot";
+import { EVENT, SECRET } from "../../api/kinds/core.ts";
 import { type NamespacedName, refTo } from "../../api/ref.ts";
 import { BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
 import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
+import { ignoring } from "../../kube/errors.ts";
 import type { Context, Reconciler } from "../../runtime/reconciler.ts";
 import { backupCaches, objectsIn, repositoriesAt, watchesOf } from "./caches.ts";
 import { sessionWrite } from "./configuration.ts";
 import { decide } from "./decide.ts";
 import { publish, sessionsEnded } from "./metrics.ts";
-import { nameFor } from "./names.ts";
+import { nameFor, RETRY_OF_ANNOTATION } from "./names.ts";
 import type { Observed } from "./observed.ts";
 import { digestsOf, keptNameOf, passwordsOf, valuesOf } from "./passwords.ts";
 import { redactedErrors } from "./report.ts";
+import { lacksPod } from "./run.ts";
+
+const EventSchema = v.object({ message: v.string() });
 
 export function reconciler({ informers, contents, settings, clock, failedWrites }: Context): Reconciler<Observed> {
   const caches = backupCaches(informers);
@@ -26,6 +31,17 @@ export function reconciler({ informers, contents, settings, clock, failedWrites 
     return { name, object, digests: object && await digestsIn(object) };
   }
 
+  /** Only an Event says why a Job has no pod. Without the right to list those, the message stays general. */
+  async function refusalsIn(namespace: string): Promise<Map<string, string>> {
+    const refusals = new Map<string, string>();
+    for (const job of jobs.in(namespace).filter((each) => lacksPod(each, pods.in(namespace), clock.now()))) {
+      const selector = `involvedObject.uid=${job.metadata.uid},reason=FailedCreate`;
+      const event = (await informers.listUncached(EVENT, namespace, selector).catch(ignoring(403)))?.[0];
+      if (v.is(EventSchema, event)) refusals.set(job.metadata.uid, event.message);
+    }
+    return refusals;
+  }
+
   /** The Secrets' values are fetched only if a pod has failed, to be removed from restic's errors. */
   async function readRepository({ namespace, name }: NamespacedName, withSecrets: boolean) {
     const repository = caches.repositories.informer.get(namespace, name);
@@ -36,7 +52,7 @@ export function reconciler({ informers, contents, settings, clock, failedWrites 
     );
     const hasFailure = pods.in(namespace).some(({ use }) => use?.ending?.exitCode);
     const values = hasFailure ? await valuesOf(passwords, contents) : undefined;
-    return { namespace, name, repository, passwords, values };
+    return { namespace, name, repository, passwords, values, refusals: await refusalsIn(namespace) };
   }
 
   return {
@@ -69,8 +85,8 @@ export function reconciler({ informers, contents, settings, clock, failedWrites 
       const configuration = caches.configurations.informer.get(namespace, name);
       if (kind !== BACKUP_CONFIGURATION.kind || configuration === undefined) return undefined;
       await caches.sessions.informer.relist();
-      const waiting = caches.sessions.in(namespace).find(({ spec, status }) =>
-        spec?.configuration === name && status.startTime === undefined
+      const waiting = caches.sessions.in(namespace).find(({ metadata, spec, status }) =>
+        spec?.configuration === name && status.startTime === undefined && !(RETRY_OF_ANNOTATION in metadata.annotations)
       );
       if (waiting) return { object: refTo(BACKUP_SESSION.kind, waiting) };
       const object = { kind: BACKUP_SESSION.kind, namespace, name: nameFor(name, "triggered", randomUUID()) };

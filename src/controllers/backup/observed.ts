@@ -1,10 +1,11 @@
-import type { Claim } from "../../api/kinds/core.ts";
+import type { Claim, ServiceAccount } from "../../api/kinds/core.ts";
 import type { Job } from "../../api/kinds/jobs.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
+import type { KubeObject } from "../../api/object.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { BackupConfiguration } from "../../api/resources/backup_configuration.ts";
-import type { BackupSession } from "../../api/resources/backup_session.ts";
+import type { BackupSession, VolumeResult } from "../../api/resources/backup_session.ts";
 import type { Repository } from "../../api/resources/repository.ts";
 import type { RestoreSession } from "../../api/resources/restore_session.ts";
 import type { Passwords } from "./passwords.ts";
@@ -21,6 +22,9 @@ export interface NamespaceObjects {
   jobs: Job[];
   /** The configurations' targets, by `kind/name`. */
   workloads: ReadonlyMap<string, Workload | undefined>;
+  /** The Secrets that the configurations' commands read, as far as they exist. */
+  secrets: ReadonlyMap<string, KubeObject>;
+  accounts: readonly ServiceAccount[] | "syncing" | "forbidden";
 }
 
 /** One Repository, which may not exist, and the objects of its namespace. */
@@ -33,6 +37,8 @@ export interface ObservedRepository extends NamespaceObjects {
   passwords?: Passwords;
   /** restic's errors by pod name, with the Secrets' values removed. Absent if those values were not read. */
   errors?: ReadonlyMap<string, string> | undefined;
+  /** Why the Job controller could not create a Job's pod, by the Job's UID. */
+  refusals?: ReadonlyMap<string, string>;
   /** A task that failed before this time is tried again at once. */
   triggeredAt: number;
   /** Why the last reconcile could not write to objects, by `keyOf`. */
@@ -60,8 +66,14 @@ export function failedWrite(context: ObservedRepository, { kind }: { kind: strin
   return context.failedWrites?.get(keyOf({ kind, namespace: context.namespace, name }));
 }
 
+export type Session = BackupSession | RestoreSession;
+
 export const isOver = ({ phase }: { phase?: string }) => phase === "Succeeded" || phase === "Failed";
-export const isFinished = ({ status }: BackupSession | RestoreSession) => isOver(status);
+export const isFinished = ({ status }: Session) => isOver(status);
+
+export function savedBy({ status: { volumes = [] } }: BackupSession): VolumeResult[] {
+  return volumes.filter(({ phase }) => phase === "Succeeded");
+}
 
 export function configurationOf({ spec }: BackupSession, { configurations }: Pick<NamespaceObjects, "configurations">) {
   return named(configurations, spec?.configuration);
@@ -73,7 +85,7 @@ export function repositoryOf(session: BackupSession, configurations: BackupConfi
 }
 
 /** Sorts sessions in the order in which they run: those that have started, then the others by age. */
-export function inTurn<T extends BackupSession | RestoreSession>(sessions: T[]): T[] {
+export function inTurn<T extends Session>(sessions: T[]): T[] {
   const rank = ({ status, metadata }: T) => `${status.startTime ?? "9"} ${metadata.creationTimestamp} ${metadata.name}`;
   return sessions.toSorted((a, b) => rank(a) < rank(b) ? -1 : 1);
 }

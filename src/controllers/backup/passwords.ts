@@ -14,7 +14,7 @@ import { hashOf, nameFor, PASSWORDS_LABEL } from "./names.ts";
  * value never changes, so a Job reads the right password or none. `RESTIC_PASSWORD` there repeats the working one.
  */
 
-const PASSWORD_KEY = "RESTIC_PASSWORD";
+export const PASSWORD_KEY = "RESTIC_PASSWORD";
 const SLOT_PREFIX = "password-";
 
 export interface Passwords {

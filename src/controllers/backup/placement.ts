@@ -3,6 +3,8 @@ import { blocked, type Condition } from "../../runtime/result.ts";
 import { named, type NamespaceObjects } from "./observed.ts";
 import { isAlive } from "./run.ts";
 
+type Users = Pick<NamespaceObjects, "pvcs" | "pods">;
+
 /** Where a Job has to run. With no node, the scheduler follows the volumes' own affinity. */
 export interface Placement {
   node?: string;
@@ -10,16 +12,16 @@ export interface Placement {
 }
 
 /** The pods, other than keywake's, that use a PVC or are about to. */
-export function usersOf({ pods }: NamespaceObjects, claim: string): Pod[] {
+export function usersOf({ pods }: Users, claim: string): Pod[] {
   return pods.filter((pod) => pod.claims.includes(claim) && isAlive(pod) && !(RESTIC_JOB_LABEL in pod.metadata.labels));
 }
 
-export function isShared(objects: NamespaceObjects, claim: string): boolean {
+export function isShared(objects: Users, claim: string): boolean {
   return named(objects.pvcs, claim)?.spec.accessModes.some((mode) => mode.endsWith("Many")) ?? false;
 }
 
 /** Puts a Job beside the current users of its PVCs, or says why it cannot mount them. */
-export function placementFor(objects: NamespaceObjects, claims: (string | undefined)[]): Placement | Condition {
+export function placementFor(objects: Users, claims: (string | undefined)[]): Placement | Condition {
   let placement: Placement = {};
   for (const name of claims.filter((claim) => claim !== undefined)) {
     const pvc = named(objects.pvcs, name);

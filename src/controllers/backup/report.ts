@@ -4,45 +4,141 @@ import { formatDuration } from "../../api/duration.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { StringMap } from "../../api/object.ts";
 import type { VolumeResult } from "../../api/resources/backup_session.ts";
-import { blocked, type Condition } from "../../runtime/result.ts";
 
 /** Shorter values are not redacted, since they would match ordinary words. */
 const SHORTEST_REDACTED = 4;
 
 const text = v.optional(v.string());
 const number = v.optional(v.pipe(v.string(), v.transform((digits) => Number(digits) || 0)));
-const yes = v.pipe(text, v.transform((word) => word === "yes"));
+const yes = v.optional(v.pipe(v.string(), v.transform((word) => word === "yes")), "no");
+const json = <S extends v.GenericSchema>(schema: S) => v.pipe(v.string(), v.parseJson(), schema);
 
+/** The script writes "-" for what a snapshot lacks. */
+const known = (word?: string) => word === "-" || word === "" ? undefined : word;
+const size = (word?: string) => known(word) === undefined ? undefined : Number(word);
+
+/** A line of words. The last may hold spaces. */
+function words<T>(count: number, read: (words: string[]) => T) {
+  return v.pipe(
+    v.string(),
+    v.transform((line) => line.split(" ")),
+    v.transform((all) => read([...all.slice(0, count - 1), all.slice(count - 1).join(" ")])),
+  );
+}
+
+const Row = words(
+  9,
+  ([time = "", id = "", trust, claimUid, repositoryUid, files, bytes, configuration, host = ""]) => ({
+    id,
+    time,
+    host,
+    configuration: known(configuration),
+    claimUid: known(claimUid),
+    repositoryUid: known(repositoryUid),
+    files: size(files),
+    bytes: size(bytes),
+    /** It is from a backup that has not succeeded. */
+    partial: trust !== "good",
+  }),
+);
+
+/** The snapshots of one claim, by the newest of them. `claimUid` is absent if keywake did not make them. */
+const Series = words(7, ([time = "", id = "", claimUid, repositoryUid, _files, bytes, previousTime]) => ({
+  id,
+  time,
+  claimUid: known(claimUid),
+  repositoryUid: known(repositoryUid),
+  bytes: size(bytes),
+  previousTime: known(previousTime),
+}));
+
+const Size = words(
+  3,
+  ([time, files, bytes]) => time ? { time, files: size(files) ?? 0, bytes: size(bytes) ?? 0 } : undefined,
+);
+const Writer = words(3, ([time = "", uid = "", host = ""]) => ({ uid, time, host }));
+
+const Difference = words(5, ([mode, owner, wantedMode, wantedOwner, path = ""]) => ({
+  path,
+  found: known(mode) && `owner ${owner} and mode ${mode}`,
+  wanted: `owner ${wantedOwner} and mode ${wantedMode}`,
+}));
+
+/** The fields of restic's summaries of a backup, of its statistics and of its config. */
+const Summary = json(v.object({
+  id: text,
+  snapshot_id: text,
+  total_files_processed: v.optional(v.number()),
+  total_bytes_processed: v.optional(v.number()),
+  total_duration: v.optional(v.number()),
+  snapshots_count: v.optional(v.number()),
+  total_size: v.optional(v.number()),
+}));
+
+/** A Job that an earlier keywake started reports the summaries' fields, and a restore's snapshot, under these names. */
 const ReportSchema = v.object({
   reason: text,
   /** The Job may have left a snapshot, or files in the volume. */
-  wrote: v.optional(yes, "no"),
-  created: v.optional(yes, "no"),
+  wrote: yes,
+  creating: yes,
+  created: yes,
   id: text,
   snapshot: text,
   time: text,
   host: text,
   user: text,
   lock: text,
+  version: text,
+  path: text,
   files: number,
   bytes: number,
   seconds: number,
   snapshots: number,
   size: number,
   removed: number,
+  /** How many good snapshots there were before retention. */
+  good: number,
+  /** How many restored entries have another owner or mode. */
+  differences: number,
+  /** The snapshot before this backup, and the last one after which the volume was nearly empty. */
+  last: v.optional(Size),
+  fall: v.optional(Size),
+  json: v.fallback(Summary, {}),
 });
 
-/** What restic.sh leaves as its termination message. */
-export type Report = v.InferOutput<typeof ReportSchema> & { errors: string[] };
-
-const json = <S extends v.GenericSchema>(schema: S) => v.pipe(v.string(), v.parseJson(), schema);
 const ErrorSchema = json(v.object({ message: text, error: v.optional(v.object({ message: text })), item: text }));
 const LockSchema = json(v.object({ time: v.string(), hostname: v.string(), username: text, pid: v.number() }));
 
-export function parseReport(message: string): Report {
+/** What restic.sh leaves as its termination message. */
+export type Report = ReturnType<typeof parseReport>;
+export type Snapshot = v.InferOutput<typeof Row>;
+export type Series = v.InferOutput<typeof Series>;
+
+export function parseReport(message: string) {
   const lines = message.split("\n").map((line) => /^(\w+)=(.*)$/s.exec(line)?.slice(1) ?? []);
-  const errors = lines.filter(([name]) => name === "error").map(([, line = ""]) => plain(line));
-  return { ...v.parse(ReportSchema, Object.fromEntries(lines)), errors };
+  const all = (wanted: string) => lines.filter(([name]) => name === wanted).map(([, line = ""]) => line);
+  const { json: summary, good, lock, ...report } = v.parse(ReportSchema, Object.fromEntries(lines));
+  const snapshots = summary.snapshots_count ?? (summary.total_size === undefined ? report.snapshots : 0);
+  const holder = v.safeParse(LockSchema, lock);
+  return {
+    ...report,
+    id: summary.id ?? report.id,
+    snapshot: summary.snapshot_id ?? report.snapshot,
+    files: summary.total_files_processed ?? report.files,
+    bytes: summary.total_bytes_processed ?? report.bytes,
+    seconds: summary.total_duration ?? report.seconds,
+    size: summary.total_size ?? report.size,
+    snapshots,
+    removed: good === undefined || snapshots === undefined ? report.removed : Math.max(0, good - snapshots),
+    lock: holder.success ? holder.output : undefined,
+    errors: [...new Set(all("error").map(plain))],
+    rows: v.parse(v.array(Row), all("row")),
+    /** Oldest first. */
+    series: v.parse(v.array(Series), all("series")),
+    writers: v.parse(v.array(Writer), all("writer")),
+    /** The first few. */
+    different: v.parse(v.array(Difference), all("difference")),
+  };
 }
 
 /** restic writes some errors as JSON and others as text. */
@@ -60,7 +156,7 @@ export function redactedErrors(pods: Pod[], secrets: StringMap[]): Map<string, s
     .filter(({ length }) => length >= SHORTEST_REDACTED).sort((a, b) => b.length - a.length);
   return new Map(
     pods.filter(({ use }) => use?.ending).map(({ metadata, use }) => {
-      const errors = [...new Set(parseReport(use?.ending?.message ?? "").errors)].join("; ");
+      const errors = parseReport(use?.ending?.message ?? "").errors.join("; ");
       return [metadata.name, values.reduce((redacted, value) => redacted.replaceAll(value, "[redacted]"), errors)];
     }),
   );
@@ -70,41 +166,4 @@ export function resultOf(
   { snapshot, files, bytes, seconds }: Report,
 ): Pick<VolumeResult, "snapshot" | "files" | "bytes" | "duration"> {
   return { snapshot, files, bytes, duration: seconds === undefined ? undefined : formatDuration(seconds * 1000) };
-}
-
-/** The cause of a failure that the script has named, and what to do about it. It quotes only the `redacted` errors. */
-export function explain(report: Report, redacted: string | undefined, now: number): Condition {
-  const { reason = "", snapshot = "", user } = report;
-  const said = redacted ?? "(withheld, as the Secret's values could not be taken out)";
-  const short = snapshot.slice(0, 8);
-  const messages: Record<string, string> = {
-    NoRepository: "restic finds no repository at this location, where there was one; bring it back, or to start " +
-      "afresh delete the Repository and create it again",
-    WrongPassword: "The password matches none of the repository's keys, and nor does any that keywake has kept; put " +
-      "a working password in the Secret",
-    Unreachable: `restic cannot open the repository; check the location, that the bucket exists, and ` +
-      `the Secret's credentials: ${said}`,
-    KeyMismatch: "A key does not fit the repository's config, as after two runs of restic init at the same moment; " +
-      `if it holds no backups, empty the location: ${said}`,
-    Locked: `The repository is locked${holder(report.lock, now)}. keywake clears the lock once it is 30m old, which ` +
-      'a live one never gets; if its holder is dead and nothing else is at work, run "restic unlock --remove-all"',
-    Unreadable:
-      `User ${user} cannot read every file, so this backup does not count; set podSecurityContext.runAsUser ` +
-      `or supplementalGroups to one that can, or exclude the files: ${said}`,
-    NoSnapshot: "No snapshot matches; check the Repository's location, and spec.source, snapshot and before",
-    AmbiguousSnapshot: "Several snapshots have IDs that start like this; give more digits",
-    PartialSnapshot: `Snapshot ${short} is from a backup that has not succeeded, and may lack files; choose another`,
-    NotAVolume: `Snapshot ${short} has no folder /data, so keywake did not make it; restore it with restic itself`,
-    EmptySnapshot: `Snapshot ${short} is empty, so deleteExtraFiles would only erase the volume; choose another`,
-    Damaged: `restic check found errors, so retention is suspended; see "restic repair --help": ${said}`,
-  };
-  return blocked(reason, messages[reason] ?? `restic failed: ${said}`);
-}
-
-function holder(lock: string | undefined, now: number): string {
-  const parsed = v.safeParse(LockSchema, lock);
-  if (!parsed.success) return "";
-  const { time, hostname, username = "", pid } = parsed.output;
-  const age = formatDuration(Math.max(0, now - Date.parse(time)));
-  return ` by ${username && `${username}@`}${hostname} (PID ${pid}), whose lock was ${age} old`;
 }

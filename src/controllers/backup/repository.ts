@@ -1,10 +1,14 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import { refTo } from "../../api/ref.ts";
 import { REPOSITORY, type Repository, type RepositoryStatus } from "../../api/resources/repository.ts";
-import { asReported, invalidSpec, type WantedCondition } from "../../model/status.ts";
+import { quote } from "../../api/text.ts";
+import { asReported, invalidSpec, statusCondition, type WantedCondition } from "../../model/status.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
+import { REPAIR_STEPS } from "./explain.ts";
+import { settingsFor } from "./pod_settings.ts";
 import type { RepositoryState } from "./repository_state.ts";
 import type { ResultBuilder } from "./result_builder.ts";
+import { WRITER_MEMORY } from "./series.ts";
 
 const ROTATED = { type: "Normal", reason: "Rotated", message: "No earlier password opens it any more" } as const;
 
@@ -36,19 +40,35 @@ export function reportRepository(repo: RepositoryState): void {
   const maintained: WantedCondition = upkeep
     ? { type: "Maintained", status: "False", reason: upkeep.reason, message: `${upkeep.task}: ${upkeep.message}` }
     : { type: "Maintained", status: "True", reason: "Maintained", message: "" };
+  const shared = sharing(repo);
+  if (shared) result.conditions.push({ object, ...shared, warn: object });
   const damaged = condition.state === "Current" && status.intact === false;
   result.status(REPOSITORY, repository, {
     phase: damaged ? "Damaged" : phase,
-    condition: damaged ? blocked("Damaged", "restic check found errors; the condition Maintained has them") : condition,
+    condition: damaged
+      ? blocked("Damaged", `The condition Maintained has restic's errors. ${REPAIR_STEPS}`)
+      : condition,
     fields: status,
-    others: [maintained],
+    others: [maintained, ...shared ? [statusCondition("Shared", shared)] : []],
   }, repository.status.phase === "Rotating" && condition.state === "Current" ? ROTATED : undefined);
+}
+
+/** Tells of a Repository in another cluster that writes to this one. */
+function sharing({ status, context: { result } }: RepositoryState): Condition | undefined {
+  const other = status.otherWriters?.at(-1);
+  if (other === undefined || result.reached(Date.parse(other.time) + WRITER_MEMORY)) return undefined;
+  const message = `Another cluster writes here too: Repository ${other.uid} backed up ${quote(other.host)} at ` +
+    `${other.time}. Neither's retention touches the other's snapshots. If it only restores, give it readOnly: true`;
+  return noted("AnotherWriter", message);
 }
 
 /** The phase and condition. Ready means that the Secret's password opens the repository, and no earlier one does. */
 function passwordState(repo: RepositoryState): [string, Condition] {
   const { opened, passwords: { error, slots, wanted, working }, context, taskCondition } = repo;
   if (error) return ["Blocked", error];
+  const settings = settingsFor(context);
+  if ("state" in settings && settings.state === "Blocked") return ["Blocked", settings];
+  if (opened && repo.spec.readOnly) return ["Ready", noted("ReadOnly", "The Secret's password opens it, for restores")];
   if (opened && slots.size === 1) return ["Ready", noted("Ready", "The Secret's password opens it")];
   const failure = repo.failureOf(opened ? "retire" : "open");
   // A retry in progress keeps the failure in view.
@@ -56,7 +76,7 @@ function passwordState(repo: RepositoryState): [string, Condition] {
   if (taskCondition?.state === "Blocked") return ["Blocked", taskCondition];
   const detail = taskCondition ? `. ${taskCondition.message}` : "";
   if (!opened) {
-    return working === undefined || wanted === working
+    return working === undefined || wanted === working || repo.spec.readOnly
       ? ["Opening", pending("Opening", `keywake tries the Secret on it${detail}`)]
       : ["Rotating", pending("AddingKey", `keywake adds a key for the new password${detail}`)];
   }

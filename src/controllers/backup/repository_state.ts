@@ -1,12 +1,21 @@
+import { JOB } from "../../api/kinds/jobs.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { describe, refTo } from "../../api/ref.ts";
+import type { PodSettings } from "../../api/resources/backup_fields.ts";
 import type { RetentionResult } from "../../api/resources/backup_session.ts";
 import type { Failure, Repository, RepositorySpec, RepositoryStatus, Task } from "../../api/resources/repository.ts";
+import type { ResourceKind } from "../../api/resources/resource.ts";
+import { createWrite } from "../../kube/api.ts";
+import { ownedBy } from "../../model/ownership.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import type { Work } from "./command.ts";
+import { jobBody, type JobRequest } from "./job.ts";
 import type { JobLocks, LockMode } from "./job_locks.ts";
 import { type Location, locationOf } from "./location.ts";
 import { isBackupJob } from "./names.ts";
 import { passwordChange, type PasswordEdit, type Passwords } from "./passwords.ts";
-import { isShared, type Placement, placementFor } from "./placement.ts";
+import { isShared, placementFor } from "./placement.ts";
+import { settingsFor } from "./pod_settings.ts";
 import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
 
 /** How long a session waits for a missing object, which may come later in the same `kubectl apply`. */
@@ -18,6 +27,16 @@ const LONGEST_UPKEEP_WAIT = 6 * 3600_000;
 export interface SessionContext extends RepositoryContext {
   /** Absent unless the Repository exists and is valid. */
   repo: RepositoryState | undefined;
+}
+
+export interface Owner {
+  kind: ResourceKind;
+  object: KubeObject;
+}
+
+/** The Jobs whose snapshots a task must not trust. `tidy` removes them, so it gets only those that have failed. */
+export function distrustedBy(task: Work["task"], { running = [], discard = [] }: RepositoryStatus): string[] {
+  return (task === "tidy" ? discard : [...running, ...discard]).filter(isBackupJob);
 }
 
 /** A valid Repository during one decision. */
@@ -61,11 +80,15 @@ export class RepositoryState {
     return this.siblings.find(({ passwords }) => earlier.includes(passwords.slots.get(passwords.working ?? "") ?? ""));
   }
 
-  /** The Jobs whose snapshots a task must not trust. `tidy` removes them, so it gets only those that have failed. */
-  distrustedBy(task: Work["task"]): string[] {
-    return [this, ...this.siblings]
-      .flatMap(({ status: { running = [], discard = [] } }) => task === "tidy" ? discard : [...running, ...discard])
-      .filter(isBackupJob);
+  createJob(owner: Owner, request: JobRequest): void {
+    const { spec, location, image, passwords, context: { namespace, result } } = this;
+    const { name, work: { task } } = request;
+    const distrusted = [this, ...this.siblings].flatMap(({ status }) => distrustedBy(task, status));
+    const body = jobBody({ spec, location, image, passwordSecret: passwords.keptName, distrusted }, request);
+    const metadata = { ...body.metadata, ownerReferences: ownedBy(owner.kind, owner.object) };
+    const ref = refTo(owner.kind.kind, owner.object);
+    const write = createWrite(JOB, { namespace, name }, { ...body, metadata });
+    result.create(write, `runs restic (${task}) for ${describe(ref)}`, ref);
   }
 
   /** Ignores failures on an earlier version of the Secret or the spec. */
@@ -80,9 +103,11 @@ export class RepositoryState {
     return [this, ...this.siblings].some(overdue) && !this.locks.hasOrphanAt(this.location.id);
   }
 
-  /** Where a task's Job has to run. */
-  placement(): Placement | Condition {
-    return placementFor(this.context, [this.spec.pvc?.name]);
+  /** Where and how a Job runs that mounts this claim, or why it cannot. */
+  podFor(own?: PodSettings, claim?: string): Pick<JobRequest, "placement" | "settings"> | Condition {
+    const placement = placementFor(this.context, [claim, this.spec.pvc?.name]);
+    const settings = settingsFor(this.context, own);
+    return "state" in placement ? placement : "state" in settings ? settings : { placement, settings };
   }
 
   /** Takes the lock for a Job, or says which Job it has to wait for. */
@@ -101,22 +126,37 @@ export class RepositoryState {
   }
 }
 
-/** The password slot for a session, or why it has none. A rotation holds up no session. */
-export function accessFor({ name, repository, repo }: SessionContext): string | Condition {
+/** A repository, and the slot of the password that opens it. */
+export interface Access {
+  repo: RepositoryState;
+  password: string;
+}
+
+/** A session's access to its repository, or why it has none. A rotation holds up no session. */
+export function accessFor({ name, repository, repo }: SessionContext): Access | Condition {
   const subject = `Repository ${name}`;
   if (!repository) return blocked("RepositoryNotFound", `${subject} does not exist; create it in this namespace`);
   if (!repo) return blocked("InvalidRepository", `${subject} is not valid: ${repository.problem}`);
   const { secret, working, error } = repo.passwords;
-  if (secret && working !== undefined && repo.status.id !== undefined) return working;
-  const placement = repo.placement();
-  const cause = error ?? repo.failureOf("open") ?? ("state" in placement ? placement : undefined);
+  if (secret && working !== undefined && repo.status.id !== undefined) return { repo, password: working };
+  const pod = repo.podFor();
+  const cause = error ?? repo.failureOf("open") ?? ("state" in pod && pod.state === "Blocked" ? pod : undefined);
   if (cause) return blocked(cause.reason ?? "", `${subject}: ${cause.message}`);
   return pending("RepositoryNotReady", `${subject} is being opened`);
 }
 
+/** As `accessFor`, for a backup. */
+export function writeAccessFor(context: SessionContext): Access | Condition {
+  if (!context.repo?.spec.readOnly) return accessFor(context);
+  return blocked(
+    "ReadOnly",
+    `Repository ${context.name} is read-only; once no other cluster uses it, remove spec.readOnly`,
+  );
+}
+
 /** Keeps a missing object from failing a session that is younger than `APPLY_GRACE`. */
 export function withGrace(condition: Condition, since: string, result: ResultBuilder): Condition {
-  const mayYetCome = /(NotFound|Missing)$/.test(condition.reason ?? "") &&
+  const mayYetCome = /(NotFound|Missing|NotAllowed)$/.test(condition.reason ?? "") &&
     !result.reached(Date.parse(since) + APPLY_GRACE);
   return mayYetCome ? { ...condition, state: "Pending" } : condition;
 }

@@ -1,28 +1,38 @@
-import { CLAIM, type Claim } from "../../api/kinds/core.ts";
+import { CLAIM } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { refTo } from "../../api/ref.ts";
-import { RESTORE_SESSION, type RestoreSession, type RestoreSpec } from "../../api/resources/restore_session.ts";
-import { createWrite, patchWrite } from "../../kube/api.ts";
+import {
+  type Found,
+  RESTORE_SESSION,
+  type RestoreSession,
+  type RestoreSpec,
+} from "../../api/resources/restore_session.ts";
+import { createWrite } from "../../kube/api.ts";
 import { invalidSpec } from "../../model/status.ts";
-import { blocked, type Change, type Condition, noted, pending } from "../../runtime/result.ts";
-import { ACCEPT_ANNOTATION, CREATED_BY_ANNOTATION, hostOf, restoreJobName } from "./names.ts";
-import { failedWrite, inTurn, isFinished, named, type ObservedRepository } from "./observed.ts";
-import { placementFor, usersOf } from "./placement.ts";
-import { type Report, resultOf } from "./report.ts";
+import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
+import { choose, findWork, sourceOf } from "./choose.ts";
+import type { Work } from "./command.ts";
+import { CREATED_BY_ANNOTATION, findJobName, isDumpHost, restoreJobName } from "./names.ts";
+import { inTurn, isFinished, named } from "./observed.ts";
+import { usersOf } from "./placement.ts";
+import type { Series } from "./report.ts";
 import { accessFor, type SessionContext } from "./repository_state.ts";
+import { concludeRestore, intrusionOn } from "./restored.ts";
 import { type ResultBuilder, waitingFor } from "./result_builder.ts";
 import { isAlive, jobDeleted, progressOf, runIn } from "./run.ts";
-import { acceptCommand, launch, notCreated, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
+import { originOf } from "./series.ts";
+import { launch, notCreated, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
 
-/** Separate from the session's timeout, which may have run out while keywake was down and the Job succeeded. */
-const MARKING_DEADLINE = 10 * 60_000;
+type Target = NonNullable<RestoreSpec["target"]>;
 
+/** One Job finds the snapshot, and only then is a claim created or mounted, for a second Job that restores it. */
 export function decideRestore(restore: RestoreSession, context: SessionContext): void {
   const { result } = context;
   const { spec, status } = restore;
   const name = restoreJobName(restore);
   const record = recorder(RESTORE_SESSION, restore, result);
+  if (status.found || isFinished(restore)) removeJob(context, findJobName(restore));
   if (isFinished(restore)) {
     removeJob(context, name);
     return record(recordedEnd(restore), status);
@@ -30,89 +40,93 @@ export function decideRestore(restore: RestoreSession, context: SessionContext):
   const fields = { ...status, startTime: status.startTime ?? result.time };
   if (spec === undefined) return record(invalidSpec(restore), fields);
 
-  const pvc = named(context.pvcs, spec.target.name);
-  const progress = progressOf(runIn(context, name), context);
+  const run = runIn(context, name);
+  const progress = progressOf(run, context);
+  const incomplete = (wrote = true) => ({ ...fields, incomplete: (wrote && !spec.scratch) || undefined });
+  const intrusion = progress.state === "failed" ? undefined : intrusionOn(restore, run.job, context);
+  if (intrusion) return record(intrusion, incomplete());
   switch (progress.state) {
     case "active":
       return record(progress.condition, fields, { running: true });
     case "failed":
-      return record(progress.condition, { ...fields, incomplete: (progress.report?.wrote ?? true) || undefined });
+      return record(progress.condition, incomplete(progress.report?.wrote));
     case "succeeded": {
-      const { report } = progress;
-      const accepting = pvc && pvc.metadata.uid === status.claimUid ? acceptance(pvc, report) : undefined;
-      const restored = { ...fields, ...resultOf(report), snapshotTime: report.time };
-      if (accepting === undefined) return record(success(spec, report), restored);
-      const { restoredTime = result.time } = status;
-      const late = result.reached(Date.parse(restoredTime) + MARKING_DEADLINE);
-      if (late) return record(notMarked(context, spec.target.name), restored);
-      result.changes.push({ ...accepting, warn: refTo(RESTORE_SESSION.kind, restore) });
-      const marking = pending("Recording", `Claim ${spec.target.name} is yet to be marked as restored`);
-      return record(marking, { ...fields, restoredTime }, { running: true });
+      const [condition, more] = concludeRestore(restore, spec, progress.report, context);
+      return record(condition, { ...fields, ...more }, { running: true });
     }
     case "absent": {
-      if (status.phase === "Running") return record(jobDeleted(name), { ...fields, incomplete: true });
-      const attempt = (left: number) => start(restore, spec, context, left);
-      const condition = startInTime(fields.startTime, spec.timeout, result, attempt);
-      return record(condition, { ...fields, claimUid: pvc?.metadata.uid });
+      if (status.phase === "Running") return record(jobDeleted(name), incomplete());
+      const outcome = status.found ? undefined : outcomeOfFind(restore, spec, context);
+      if (outcome && "state" in outcome) return record(outcome, fields);
+      if (outcome) return record(pending("Starting", "It has chosen its snapshot"), { ...fields, found: outcome });
+      const condition = startInTime(
+        fields.startTime,
+        spec.timeout,
+        result,
+        (left) => start(restore, spec, context, left),
+      );
+      return record(condition, { ...fields, claimUid: named(context.pvcs, spec.target?.name)?.metadata.uid });
     }
   }
 }
 
-function success({ target }: RestoreSpec, { snapshot, reason }: Report): Condition {
-  if (snapshot) return noted("Succeeded", `Restored snapshot ${snapshot.slice(0, 8)} into ${target.name}`);
-  return reason
-    ? noted("NothingToRestore", "There is no snapshot, and allowNoSnapshot is set")
-    : noted("Succeeded", "Its Job completed, but the pod that held the details is gone");
+/** Nothing while there is no such Job. It only reads, so one that was deleted is created again. */
+function outcomeOfFind(
+  restore: RestoreSession,
+  spec: RestoreSpec,
+  context: SessionContext,
+): Found | Condition | undefined {
+  const progress = progressOf(runIn(context, findJobName(restore)), context);
+  if (progress.state !== "succeeded") return progress.state === "absent" ? undefined : progress.condition;
+  if (progress.report.reason === undefined) return blocked("JobKilled", "The pod that listed the snapshots is gone");
+  const isOwn = ({ repositoryUid, claimUid }: Series) =>
+    (repositoryUid !== undefined && repositoryUid === context.repository?.metadata.uid) ||
+    (claimUid !== undefined && claimUid === originOf(context, sourceOf(spec))?.metadata.uid);
+  return choose(spec, findWork(spec, context.namespace).host, progress.report, isOwn);
 }
 
-function notMarked(context: ObservedRepository, claim: string): Condition {
-  const cause = failedWrite(context, CLAIM, claim) ?? "it needs the right to patch persistentvolumeclaims";
-  const message = `The files are restored, but keywake could not annotate claim ${claim} (${cause}); ` +
-    `so that its backups go on, run: ${acceptCommand(context, claim)}`;
-  return blocked("NotMarked", message);
-}
-
-/** A PVC that has got its own volume's data back may carry on that volume's backups. */
-function acceptance(pvc: Claim, { host }: Report): Change | undefined {
-  const { metadata, metadata: { namespace, name, uid } } = pvc;
-  if (host !== hostOf(namespace, name) || metadata.annotations[ACCEPT_ANNOTATION] === uid) return undefined;
-  const patch = { metadata: { annotations: { [ACCEPT_ANNOTATION]: uid } } };
-  const writes = [patchWrite(CLAIM, metadata, patch)];
-  return { action: "record", object: refTo(CLAIM.kind, pvc), detail: "it is restored", desiredHash: uid, writes };
-}
-
+/** Starts the next of the two Jobs. */
 function start(restore: RestoreSession, spec: RestoreSpec, context: SessionContext, deadline: number): Condition {
-  const { repo, result } = context;
-  const { name: claim, create } = spec.target;
-  const obstacle = obstacleTo(restore, spec, context);
+  const { target, scratch, include, deleteExtraFiles } = spec;
+  const { found, claimUid } = restore.status;
+  const obstacle = target && obstacleTo(restore, target, context);
   if (obstacle) return obstacle;
-  const password = accessFor(context);
-  if (typeof password !== "string") return password;
-  const refusal = notCreated(context, CLAIM, claim) ?? notCreated(context, JOB, restoreJobName(restore));
-  if (deadline === 0 || repo === undefined) return refusal ?? waitingFor("its turn");
-  const pvc = named(context.pvcs, claim);
-  if (pvc === undefined) {
-    if (!create) {
-      return blocked("ClaimNotFound", `Claim ${claim} does not exist; create it, or give spec.target.create`);
-    }
-    createPvc(restore, claim, create, result);
-    return refusal ?? pending("Starting", `Claim ${claim} is yet to be created`);
+  const access = accessFor(context);
+  if ("state" in access) return access;
+  const { repo, password } = access;
+  const name = found ? restoreJobName(restore) : findJobName(restore);
+  const refusal = (target && notCreated(context, CLAIM, target.name)) ?? notCreated(context, JOB, name);
+  if (deadline === 0) return refusal ?? waitingFor("its turn");
+  const pvc = named(context.pvcs, target?.name);
+  if (target && !pvc && !target.create) {
+    return blocked("ClaimNotFound", `Claim ${target.name} does not exist; create it, or give spec.target.create`);
   }
-  const placement = placementFor(context, [claim, repo.spec.pvc?.name]);
-  if ("state" in placement) return placement;
+  if (found && target?.create && !pvc) {
+    createPvc(restore, target.name, target.create, context.result);
+    return refusal ?? pending("Starting", `Claim ${target.name} is yet to be created`);
+  }
+  const claim = found && target?.name;
+  const pod = repo.podFor(spec, claim);
+  if ("state" in pod) return pod;
 
-  const { source, snapshot, before, deleteExtraFiles, allowNoSnapshot } = spec;
-  const [name, owner] = [restoreJobName(restore), { kind: RESTORE_SESSION, object: restore }];
-  const host = hostOf(source?.namespace ?? context.namespace, source?.name ?? claim);
-  const work = { task: "restore", host, snapshot, before, deleteExtraFiles, allowNoSnapshot } as const;
+  const [owner, request] = [{ kind: RESTORE_SESSION, object: restore }, { name, password, deadline, ...pod }];
+  if (found === undefined) return launch(repo, owner, { ...request, work: findWork(spec, context.namespace) });
+  const { snapshot, host = "" } = found;
+  if (snapshot === undefined) return noted("NothingToRestore", "There is no snapshot, and allowNoSnapshot is set");
+  const work: Work = {
+    task: "restore",
+    snapshot,
+    isDump: isDumpHost(host),
+    include,
+    deleteExtraFiles,
+    toScratch: !!scratch,
+  };
   // The session must first record which PVC it writes to.
-  const held = restore.status.claimUid !== pvc.metadata.uid;
-  return launch(repo, { name, owner, work, password, deadline, placement, claim, settings: spec }, held);
+  return launch(repo, owner, { ...request, work, claim, scratch }, claimUid !== pvc?.metadata.uid);
 }
 
 /** Why the restore may not write to the PVC now, if it may not. */
-function obstacleTo(restore: RestoreSession, spec: RestoreSpec, context: SessionContext): Condition | undefined {
-  const { name, create } = spec.target;
+function obstacleTo(restore: RestoreSession, { name, create }: Target, context: SessionContext): Condition | undefined {
   if (name === context.repo?.spec.pvc?.name) {
     return blocked("TargetIsRepository", `Claim ${name} holds the repository itself; restore into another`);
   }
@@ -120,7 +134,7 @@ function obstacleTo(restore: RestoreSession, spec: RestoreSpec, context: Session
   if (pvc && create && pvc.metadata.annotations[CREATED_BY_ANNOTATION] !== restore.metadata.uid) {
     return blocked("ClaimExists", `Claim ${name} exists; to restore over its files, leave out spec.target.create`);
   }
-  const users = spec.allowInUse ? [] : usersOf(context, name);
+  const users = restore.spec?.allowInUse ? [] : usersOf(context, name);
   const staying = users.find(({ use }) => !use?.deleting);
   // A restore that waited would overwrite the volume on the day that the pod happens to stop.
   if (staying) {
@@ -128,7 +142,7 @@ function obstacleTo(restore: RestoreSession, spec: RestoreSpec, context: Session
       "again, or set allowInUse";
     return blocked("VolumeInUse", message);
   }
-  const first = inTurn(context.restores).find((each) => !isFinished(each) && each.spec?.target.name === name);
+  const first = inTurn(context.restores).find((each) => !isFinished(each) && each.spec?.target?.name === name);
   if (first !== restore) return waitingFor(`RestoreSession ${first?.metadata.name}`);
   const leaving = users[0] ??
     context.pods.find((pod) => RESTIC_JOB_LABEL in pod.metadata.labels && pod.claims.includes(name) && isAlive(pod));
@@ -139,7 +153,7 @@ function obstacleTo(restore: RestoreSession, spec: RestoreSpec, context: Session
 function createPvc(
   restore: RestoreSession,
   name: string,
-  { size, accessModes = ["ReadWriteOnce"], ...rest }: NonNullable<RestoreSpec["target"]["create"]>,
+  { size, accessModes = ["ReadWriteOnce"], ...rest }: NonNullable<Target["create"]>,
   result: ResultBuilder,
 ): void {
   const { namespace, uid } = restore.metadata;

@@ -1,15 +1,22 @@
 import { formatDuration } from "../../api/duration.ts";
 import type { Claim } from "../../api/kinds/core.ts";
 import type { Job } from "../../api/kinds/jobs.ts";
-import { type Pod, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
+import { type Pod, RESTIC_JOB_LABEL, type VolumeUse } from "../../api/kinds/pods.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
+import { explain, howItEnded, seeLog } from "./explain.ts";
 import { PVC_LABEL } from "./names.ts";
 import { named, type NamespaceObjects } from "./observed.ts";
-import { explain, parseReport, type Report } from "./report.ts";
-import type { RepositoryContext } from "./result_builder.ts";
+import { parseReport, type Report } from "./report.ts";
+import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
 
 export const START_DEADLINE = 10 * 60_000;
 const JOB_UID_LABEL = "batch.kubernetes.io/controller-uid";
+
+/** How long a Job may be without a pod before keywake asks why, and how often it asks. */
+const POD_PATIENCE = 5000;
+
+/** How long restic gets to notice that a dump's command has failed. */
+const DUMP_PATIENCE = 60_000;
 
 /** Kubernetes leaves the reason for a refused pod out of the Job's status. */
 const NO_POD = "it has no pod; if that lasts, check that the namespace has the ServiceAccount default, and that its " +
@@ -21,6 +28,8 @@ interface Run {
   job?: Job;
   pods: Pod[];
 }
+
+type RunContext = Pick<RepositoryContext, "errors" | "pvcs" | "refusals" | "result">;
 
 type Progress =
   | { state: "absent" }
@@ -35,8 +44,16 @@ export function runIn({ jobs, pods }: Pick<NamespaceObjects, "jobs" | "pods">, n
   return { name, job: jobs.find(isIts), pods: pods.filter(isIts) };
 }
 
+/** Once restic has failed, a command beside it never gets to run. */
 export function isAlive({ use }: Pod): boolean {
-  return use?.phase !== "Succeeded" && use?.phase !== "Failed" && use?.ending === undefined;
+  const { phase, ending, command } = use ?? {};
+  if (phase === "Succeeded" || phase === "Failed") return false;
+  return ending === undefined || (ending.exitCode === 0 && command !== undefined && command.ending === undefined);
+}
+
+export function lacksPod(job: Job, pods: Pod[], now: number): boolean {
+  const isOld = now >= Date.parse(job.metadata.creationTimestamp) + POD_PATIENCE;
+  return isOld && !job.complete && job.failure === undefined && !podOf({ name: job.metadata.name, job, pods });
 }
 
 /** The pod of this very Job, and not of an earlier one of its name. */
@@ -50,46 +67,90 @@ export function isLive(run: Run): boolean {
   return pods.some(isAlive) || (job !== undefined && !job.complete && job.failure === undefined && !podOf(run));
 }
 
-export function progressOf(run: Run, { errors, pvcs, result }: RepositoryContext): Progress {
+export function progressOf(run: Run, context: RunContext): Progress {
   const { name, job } = run;
   if (job === undefined) return { state: "absent" };
+  const { errors, pvcs, result } = context;
   const pod = podOf(run);
-  const ending = pod?.use?.ending;
+  const { ending, command } = pod?.use ?? {};
   const report = parseReport(ending?.message ?? "");
+  report.seconds ??= secondsOf(ending);
   const replaced = report.reason === "Done" && replacementReadBy(job, ending?.startedAt, pvcs);
   if (replaced) return { state: "failed", condition: claimDeleted(replaced), report: { ...report, wrote: true } };
-  if (ending ? ending.exitCode === 0 && report.reason === "Done" : job.complete) return { state: "succeeded", report };
+  const isDone = ending?.exitCode === 0 && report.reason === "Done";
+  if (isDone ? !command || command.ending?.exitCode === 0 : !ending && job.complete) {
+    return { state: "succeeded", report };
+  }
   if (report.reason !== undefined && report.reason !== "Done") {
-    return { state: "failed", condition: explain(report, pod && errors?.get(pod.metadata.name), result.now), report };
+    const redacted = pod && errors?.get(pod.metadata.name);
+    return { state: "failed", condition: explain(report, { redacted, now: result.now, job: forKubectl(job) }), report };
   }
 
-  const failed = (reason: string, what: string): Progress => (
-    { state: "failed", condition: blocked(reason, `Job ${name} ${what}`) }
-  );
-  const created = Date.parse(job.metadata.creationTimestamp);
-  const deadline = (job.deadlineSeconds ?? Infinity) * 1000;
-  const waiting = !ending && (pod?.use?.phase ?? "Pending") === "Pending";
-  const cause = pod ? pod.trouble?.detail ?? whyNotStarted(pod, pvcs) : NO_POD;
-  const late = job.failure === "DeadlineExceeded" || result.reached(created + deadline);
-  if (waiting && job.failure === undefined && (late || result.reached(created + START_DEADLINE))) {
-    return failed("CannotStart", `could not start in time: ${cause}`);
-  }
-  if (late) return failed("TimedOut", `did not end within ${formatDuration(deadline)}; raise the timeout`);
-  if (ending?.reason === "OOMKilled") return failed("OutOfMemory", "ran out of memory; raise resources.limits.memory");
-  if (ending?.reason === "StartError") {
-    return failed("CannotStart", "could not start its shell; --restic-image needs restic and busybox");
-  }
-  if (job.failure !== undefined || (pod && !isAlive(pod))) {
-    const how = ending ? `, with exit code ${ending.exitCode}` : "";
-    return failed("JobKilled", `was killed before it ended${how}; its pod may have been deleted or evicted`);
-  }
-  const condition = waiting
-    ? pending("Starting", `Job ${name} waits: ${cause}`)
-    : pending("Running", `Job ${name} runs`);
+  const waiting = pod?.use?.phase === "Pending" ? (!ending && !pod.use.running) || isStuck(pod) : !pod;
+  const cause = waiting ? whyNotStarted(job, pod, context) : undefined;
+  const failure = unreportedFailure(job, pod, cause, result);
+  if (failure) return { state: "failed", condition: failure, report: isDone ? report : undefined };
+  const condition = cause ? pending("Starting", `Job ${name} waits: ${cause}`) : pending("Running", `Job ${name} runs`);
   return { state: "active", condition };
 }
 
-function whyNotStarted({ claims, use }: Pod, pvcs: Claim[]): string {
+const forKubectl = ({ metadata }: Job) => `-n ${metadata.namespace} job/${metadata.name}`;
+const isStuck = ({ trouble }: Pod) => trouble?.reason === "CannotPull" || trouble?.reason === "CannotStart";
+
+function secondsOf(ending: VolumeUse["ending"]): number | undefined {
+  const { startedAt, finishedAt } = ending ?? {};
+  return startedAt && finishedAt ? (Date.parse(finishedAt) - Date.parse(startedAt)) / 1000 : undefined;
+}
+
+/** Why a Job has failed though restic has named no cause. `notStarted` says why a container is still waiting. */
+function unreportedFailure(
+  job: Job,
+  pod: Pod | undefined,
+  notStarted: string | undefined,
+  result: ResultBuilder,
+): Condition | undefined {
+  const failed = (reason: string, what: string) => blocked(reason, `Job ${job.metadata.name} ${what}`);
+  const { ending, command: { ending: exit } = {} } = pod?.use ?? {};
+  const created = Date.parse(job.metadata.creationTimestamp);
+  const after = (time: string | null | undefined, wait: number) =>
+    result.reached((Date.parse(time ?? "") || created) + wait);
+  const deadline = (job.deadlineSeconds ?? Infinity) * 1000;
+  const late = job.failure === "DeadlineExceeded" || result.reached(created + deadline);
+  // A drill's command can start only once restic has ended.
+  if (notStarted && job.failure === undefined && (late || after(ending?.finishedAt, START_DEADLINE))) {
+    return failed("CannotStart", `could not start in time: ${notStarted}`);
+  }
+  if (late) return failed("TimedOut", `did not end within ${formatDuration(deadline)}; raise the timeout`);
+  if (ending?.reason === "OOMKilled" || (ending && exit?.reason === "OOMKilled")) {
+    return failed("OutOfMemory", "ran out of memory; raise resources.limits.memory");
+  }
+  if (ending?.reason === "StartError") {
+    return failed("CannotStart", "could not start its shell; --restic-image needs restic and busybox");
+  }
+  if (exit?.reason === "StartError") {
+    return failed("CannotStart", `could not start its command; check that the image has ${ending ? "it" : "sh"}`);
+  }
+  // An eviction ends the command too, and is no verdict on the data.
+  if (
+    exit?.exitCode && !pod?.use?.deleting && (ending ? ending.exitCode === 0 : after(exit.finishedAt, DUMP_PATIENCE))
+  ) {
+    const what = `has a command that ${howItEnded(exit.exitCode)}; ${seeLog(forKubectl(job))}`;
+    return failed(ending ? "CommandFailed" : "DumpFailed", what);
+  }
+  if (job.failure === undefined && (!pod || isAlive(pod))) return undefined;
+  const how = ending?.exitCode ? `, with exit code ${ending.exitCode}` : "";
+  return failed("JobKilled", `was killed before it ended${how}; its pod may have been deleted or evicted`);
+}
+
+function whyNotStarted(job: Job, pod: Pod | undefined, { pvcs, refusals, result }: RunContext): string {
+  if (pod === undefined) {
+    const refusal = refusals?.get(job.metadata.uid);
+    // No watch shows the Event that gives the cause.
+    if (refusal === undefined) result.reached(result.now + POD_PATIENCE);
+    return refusal ? `its pod is refused: ${refusal.replace(/^Error creating: /, "")}` : NO_POD;
+  }
+  const { claims, use, trouble } = pod;
+  if (trouble) return trouble.detail;
   const unbound = claims.find((name) => named(pvcs, name)?.status.phase !== "Bound");
   if (unbound !== undefined) return `claim ${unbound} is not bound; check its storage class`;
   return use?.node

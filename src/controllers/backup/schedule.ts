@@ -7,24 +7,38 @@ import { blocked, type Condition } from "../../runtime/result.ts";
 
 const NEVER: Schedule = () => Infinity;
 
-export const scheduleOf = perObject(({ schedule = "", timeZone }: Pick<ConfigurationSpec, "schedule" | "timeZone">) =>
-  parse(schedule.trim(), timeZone.trim())
+type Scheduled = Pick<ConfigurationSpec, "schedule" | "timeZone" | "drill">;
+
+export const scheduleOf = perObject(({ schedule, timeZone }: Scheduled) => parse("spec.schedule", schedule, timeZone));
+
+export const drillScheduleOf = perObject(({ drill, timeZone }: Scheduled) =>
+  parse("spec.drill.schedule", drill?.schedule, timeZone)
 );
 
-function parse(text: string, timezone: string): Schedule | Condition {
+function parse(field: string, written = "", timezone: string): Schedule | Condition {
+  const text = written.trim();
   if (text === "") return NEVER;
   if (/^(CRON_)?TZ=/i.test(text)) {
-    return blocked("InvalidSpec", `spec.schedule: ${quote(text)} holds a time zone; give that in spec.timeZone`);
+    return blocked("InvalidSpec", `${field}: ${quote(text)} holds a time zone; give that in spec.timeZone`);
   }
   const issues: ValidationIssue[] = [];
-  const zone = attempt(issues, "invalid", "spec.timeZone", () => parseTimeZone(timezone));
-  const schedule = zone && attempt(issues, "invalid", "spec.schedule", () => parseSchedule(text, zone));
+  const zone = attempt(issues, "invalid", "spec.timeZone", () => parseTimeZone(timezone.trim()));
+  const schedule = zone && attempt(issues, "invalid", field, () => parseSchedule(text, zone));
   return schedule || blocked("InvalidSpec", issues[0]?.message ?? "");
 }
 
 /** When a configuration becomes overdue: its timeout after the first run that was due since the last success. */
-export function overdueAt({ spec, status, metadata }: BackupConfiguration): number {
-  const schedule = spec && !spec.paused ? scheduleOf(spec) : undefined;
+export function overdueAt(configuration: BackupConfiguration): number {
+  return lateAt(configuration, scheduleOf, configuration.status.lastSuccessTime);
+}
+
+/** The same for its drills. */
+export function unprovenAt(configuration: BackupConfiguration): number {
+  return lateAt(configuration, drillScheduleOf, configuration.status.lastProvenRestoreTime);
+}
+
+function lateAt({ spec, metadata }: BackupConfiguration, read: typeof scheduleOf, last?: string): number {
+  const schedule = spec && !spec.paused ? read(spec) : undefined;
   if (spec === undefined || typeof schedule !== "function") return Infinity;
-  return schedule(Date.parse(status.lastSuccessTime ?? metadata.creationTimestamp)) + spec.timeout;
+  return schedule(Date.parse(last ?? metadata.creationTimestamp)) + spec.timeout;
 }

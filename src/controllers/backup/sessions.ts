@@ -3,22 +3,20 @@ import type { Kind } from "../../api/kind.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import { refTo } from "../../api/ref.ts";
 import type { SessionPhase } from "../../api/resources/backup_fields.ts";
-import type { BackupSession } from "../../api/resources/backup_session.ts";
 import type { ResourceKind } from "../../api/resources/resource.ts";
-import type { RestoreSession } from "../../api/resources/restore_session.ts";
 import { asReported, conditionOf } from "../../model/status.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import { including, isRegistered } from "./active_jobs.ts";
-import { createJob, type JobRequest } from "./job.ts";
-import { ACCEPT_ANNOTATION } from "./names.ts";
-import { failedWrite, isFinished, named, type ObservedRepository } from "./observed.ts";
-import { type RepositoryState, withGrace } from "./repository_state.ts";
+import type { JobRequest } from "./job.ts";
+import { failedWrite, isFinished, type ObservedRepository, type Session } from "./observed.ts";
+import { type Owner, type RepositoryState, withGrace } from "./repository_state.ts";
 import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
-import { isLive, runIn } from "./run.ts";
+import { isLive, podOf, runIn } from "./run.ts";
 
 /** What backup and restore sessions have in common. */
 
-type Session = BackupSession | RestoreSession;
+/** How long the pod of a user's command that has failed is kept, for its log. */
+const LOG_TIME = 24 * 3600_000;
 
 /** The phase of a session or of one of its volumes. `running` says that its Job exists. */
 export function phaseOf({ state }: Condition, running = false): SessionPhase {
@@ -49,14 +47,10 @@ export function recordedEnd(session: Session): Condition {
 /** Even a pod that has ended keeps its PVCs from being deleted, so a Job goes once its result is stored. */
 export function removeJob(context: RepositoryContext, name: string): void {
   const run = runIn(context, name);
-  const removable = isLive(run) || !isRegistered(context, name);
+  const { exitCode, finishedAt } = podOf(run)?.use?.command?.ending ?? {};
+  const keepsLog = () => exitCode && !context.result.reached((Date.parse(finishedAt ?? "") || 0) + LOG_TIME);
+  const removable = isLive(run) || !(isRegistered(context, name) || keepsLog());
   if (run.job && removable) context.result.delete(JOB, run.job, "its result is recorded");
-}
-
-/** How a user lets a PVC's backups follow those of an earlier PVC of its name. */
-export function acceptCommand({ namespace, pvcs }: ObservedRepository, claim: string): string {
-  const annotation = `${ACCEPT_ANNOTATION}=${named(pvcs, claim)?.metadata.uid}`;
-  return `kubectl -n ${namespace} annotate --overwrite pvc ${claim} ${annotation}`;
 }
 
 /** Calls `start` with the time that is left of a session's timeout. Once none is, a wait becomes a failure. */
@@ -78,12 +72,17 @@ export function startInTime(
  * Creates a session's Job once it has the lock, unless it is `held`. The Repository's stored status must list the Job
  * first, so that a partial snapshot is accounted for even if someone deletes the Job.
  */
-export function launch(repo: RepositoryState, request: Omit<JobRequest, "mode">, held = false): Condition {
+export function launch(
+  repo: RepositoryState,
+  owner: Owner,
+  request: Omit<JobRequest, "mode">,
+  held = false,
+): Condition {
   const { name, claim } = request;
   const obstacle = repo.lock(name, "shared", claim);
   if (obstacle) return obstacle;
   repo.status.running = including(repo.status.running, name);
-  if (isRegistered(repo.context, name) && !held) createJob(repo, { ...request, mode: "shared" });
+  if (isRegistered(repo.context, name) && !held) repo.createJob(owner, { ...request, mode: "shared" });
   return notCreated(repo.context, JOB, name) ?? pending("Starting", `Job ${name} is yet to be created`);
 }
 

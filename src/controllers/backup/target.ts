@@ -1,16 +1,19 @@
 import { CLAIM } from "../../api/kinds/core.ts";
-import type { ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
+import type { BackupConfiguration } from "../../api/resources/backup_configuration.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
+import { missingLogin } from "./logins.ts";
+import { dumpName } from "./names.ts";
 import { named, type ObservedRepository } from "./observed.ts";
 
 /** A session's status has to fit in one object. */
 const MOST_VOLUMES = 500;
 
-/** The PVCs that a target stands for now, or why there are none. */
-export function claimsOf(
-  observed: ObservedRepository,
-  { kind, name }: ConfigurationSpec["target"],
-): string[] | Condition {
+/** The PVCs that a configuration's target stands for now, or its `dumpName`, or why there are none. */
+export function claimsOf(observed: ObservedRepository, configuration: BackupConfiguration): string[] | Condition {
+  if (!configuration.spec?.target) {
+    return missingLogin(configuration, observed) ?? [dumpName(configuration.metadata.name)];
+  }
+  const { kind, name } = configuration.spec.target;
   const workload = kind === CLAIM.kind ? undefined : observed.workloads.get(`${kind}/${name}`);
   if (kind === CLAIM.kind ? !named(observed.pvcs, name) : !workload) {
     return blocked("TargetNotFound", `${kind} ${name} does not exist; create it, or correct spec.target`);

@@ -4,8 +4,7 @@ import { REPOSITORY, type Task } from "../../api/resources/repository.ts";
 import { isOwnedBy } from "../../model/ownership.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
 import { including, without } from "./active_jobs.ts";
-import { type DueTask, dueTasks, mayRetry, modeOf, workOf } from "./due.ts";
-import { createJob } from "./job.ts";
+import { ALL_DATA, type DueTask, dueTasks, mayRetry, modeOf, workOf } from "./due.ts";
 import { nameFor } from "./names.ts";
 import { named } from "./observed.ts";
 import { newSlot } from "./passwords.ts";
@@ -54,8 +53,8 @@ function start(repo: RepositoryState): void {
 
 /** Takes the lock for a task's Job, or says why the Job cannot start now. */
 function admit(repo: RepositoryState, job: string, due: DueTask): Condition | undefined {
-  const placement = repo.placement();
-  const obstacle = "state" in placement ? placement : repo.lock(job, modeOf(repo, due));
+  const pod = repo.podFor();
+  const obstacle = "state" in pod ? pod : repo.lock(job, modeOf(repo, due));
   repo.taskCondition ??= obstacle;
   return obstacle;
 }
@@ -90,8 +89,8 @@ function follow(repo: RepositoryState, task: Task): void {
 
 function create(repo: RepositoryState, task: Task): void {
   const work = workOf(repo, task);
-  const placement = repo.placement();
-  if (work === undefined || "state" in placement) return abandon(repo, task);
+  const pod = repo.podFor();
+  if (work === undefined || "state" in pod) return abandon(repo, task);
   const late = repo.context.result.reached(Date.parse(task.since) + START_DEADLINE);
   if (admit(repo, task.job, task) !== undefined) return late ? abandon(repo, task) : undefined;
   const refusal = notCreated(repo.context, JOB, task.job);
@@ -100,14 +99,13 @@ function create(repo: RepositoryState, task: Task): void {
     return fail(repo, task, blocked("CannotStart", refusal?.message ?? unknown));
   }
   repo.taskCondition ??= refusal;
-  createJob(repo, {
+  repo.createJob({ kind: REPOSITORY, object: repo.repository }, {
     name: task.job,
-    owner: { kind: REPOSITORY, object: repo.repository },
     work,
     mode: modeOf(repo, task),
     password: task.password,
     deadline: task.task === "tidy" || task.task === "check" ? LONG_DEADLINE : START_DEADLINE,
-    placement,
+    ...pod,
     hostname: task.host,
   });
 }
@@ -129,7 +127,13 @@ function succeed(repo: RepositoryState, task: Task, report: Report): void {
   }
   const retired = task.task === "retire" ? task.others?.filter((slot) => slots.has(slot)) ?? [] : [];
   if (retired.length > 0) return repo.editPasswords({ drop: retired });
-  if (task.task === "check") [status.lastCheck, status.intact] = [repo.context.result.time, true];
+  if (task.task === "check") passCheck(repo, task);
+  if (task.task === "tidy") {
+    // An earlier writer may be this Repository's own predecessor.
+    const since = Date.parse(repo.repository.metadata.creationTimestamp);
+    const others = report.writers.filter(({ time }) => Date.parse(time) > since);
+    status.otherWriters = others.length > 0 ? others : undefined;
+  }
   if (report.size !== undefined) status.size = report.size;
   // A backup that ended meanwhile may not be in the figures.
   if (task.task === "tidy" && (status.lastBackup ?? "") <= task.since) status.unmeasured = undefined;
@@ -138,10 +142,18 @@ function succeed(repo: RepositoryState, task: Task, report: Report): void {
   end(repo, task);
 }
 
+function passCheck({ status, context }: RepositoryState, { subset }: Task): void {
+  status.lastCheck = context.result.time;
+  // Damage in the data does not show in the structure, nor in another share.
+  if (status.intact !== false || subset === ALL_DATA) status.intact = true;
+  if (subset !== undefined && subset !== ALL_DATA) status.checksPassed = (status.checksPassed ?? 0) + 1;
+}
+
 function fail(repo: RepositoryState, task: Task, { reason = "", message = "" }: Condition): void {
   const { status, context: { result: { time } } } = repo;
   const times = (repo.failureOf(task.task)?.times ?? 0) + 1;
-  if (reason === "Damaged") [status.lastCheck, status.intact] = [time, false];
+  if (reason === "Damaged") status.intact = false;
+  if (reason === "Damaged" && task.task === "check") status.lastCheck = time;
   end(repo, task);
   // restic itself treats the lock as stale after half an hour, so one try is enough.
   if (task.task === "unlock") return;

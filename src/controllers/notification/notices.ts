@@ -123,6 +123,8 @@ export function noticesOfSession(object: Ref, session: BackupSession | RestoreSe
     ? "Do not count on this backup."
     : "incomplete" in status && status.incomplete
     ? "The claim may hold part of the files, so do not start anything on it."
+    : session.spec && "scratch" in session.spec && session.spec.scratch
+    ? "This was a drill, so the backup may not restore."
     : "Nothing was restored.";
   return [{
     id: idOf(uid, "failed"),

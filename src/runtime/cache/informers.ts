@@ -74,6 +74,13 @@ export class Informers {
     return this.named(kind)?.get(namespace, name);
   }
 
+  /** Whole objects straight from the API server, for a rare question about a kind that is too large to cache. */
+  async listUncached(kind: Kind, namespace: string, fieldSelector: string): Promise<unknown[]> {
+    const found: unknown[] = [];
+    await this.api.list(kind, { namespace, fieldSelector, whole: true }, (raw) => found.push(raw));
+    return found;
+  }
+
   /** Resolves once every cache holds everything that the server held when this was called, or `epoch` has changed. */
   async relist(failed?: OnListError): Promise<void> {
     const watchers = this.watchers.filter((each) =>

@@ -57,17 +57,32 @@ groups:
         annotations:
           summary: A replica's webhook certificate is missing or expires within a day, so objects may pass unchecked.
           description: Run "keywake status" to see what the renewal waits for.
+      # These carry the backup's namespace, and not keywake's, so that each team can be told of its own.
       - alert: KeywakeBackupOverdue
-        expr: max by (namespace) (keywake_backups_overdue{job="keywake"}) > 0
+        expr: >-
+          max by (namespace) (label_replace(keywake_backup_problems{job="keywake", problem="overdue"},
+          "namespace", "$1", "backup_namespace", "(.+)")) > 0
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: A scheduled backup has not succeeded within its timeout.
-          description: Run "kubectl get backupconfigurations -A -o wide" to see which, and why.
+          summary: A scheduled backup in {{ $labels.namespace }} has not succeeded within its timeout.
+          description: Run "kubectl -n {{ $labels.namespace }} get backupconfigurations -o wide" to see which, and why.
       - alert: KeywakeBackupFailing
-        expr: max by (namespace) (keywake_backups_failing{job="keywake"} + keywake_backup_repositories_failing{job="keywake"}) > 0
+        expr: >-
+          max by (namespace) (label_replace(keywake_backup_problems{job="keywake", problem=~"failing|repository_failing"},
+          "namespace", "$1", "backup_namespace", "(.+)")) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: A backup, its retention or the upkeep of a Repository has failed.
-          description: Run "kubectl describe backupconfigurations,repositories -A" and read the conditions.
+          summary: A backup in {{ $labels.namespace }}, its retention, its drill or the upkeep of a Repository has failed.
+          description: Run "kubectl -n {{ $labels.namespace }} describe backupconfigurations,repositories".
+      - alert: KeywakeRestoreUnproven
+        expr: >-
+          max by (namespace) (label_replace(keywake_backup_proven_restore_age_seconds{job="keywake"}
+          and on (backup_namespace) keywake_backup_problems{job="keywake", problem="unproven"},
+          "namespace", "$1", "backup_namespace", "(.+)"))
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: No restore of a backup in {{ $labels.namespace }} has been proven for {{ $value | humanizeDuration }}.
+          description: A drill has failed or is overdue. The BackupConfiguration's condition RestoreProven says which.

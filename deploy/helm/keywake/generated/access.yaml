@@ -87,11 +87,14 @@ controllers:
     - {scope: served, group: apps, resource: daemonsets, verbs: [get, list, watch]}
     - {scope: served, group: apps.openshift.io, resource: deploymentconfigs, verbs: [get, list, watch]}
     - {scope: served, group: '', resource: pods, verbs: [get, list, watch]}
+    - {scope: served, group: '', resource: serviceaccounts, verbs: [get, list, watch]}
     - {scope: served, group: keywake.dev, resource: repositories/status, verbs: [patch]}
     - {scope: served, group: keywake.dev, resource: backupconfigurations/status, verbs: [patch]}
     - {scope: served, group: keywake.dev, resource: backupsessions/status, verbs: [patch]}
     - {scope: served, group: keywake.dev, resource: restoresessions/status, verbs: [patch]}
     - {scope: served, group: keywake.dev, resource: backupsessions, verbs: [create, delete]}
+    - {scope: served, group: keywake.dev, resource: restoresessions, verbs: [create, delete]}
+    - {scope: served, group: '', resource: events, verbs: [list]}
     - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create, delete]}
     - {scope: served, group: '', resource: secrets, verbs: [get, list, watch, create, patch]}
     - {scope: served, group: '', resource: persistentvolumeclaims, verbs: [get, list, watch, create, patch]}

@@ -55,7 +55,7 @@ Deno.test("a kill after any write starts neither a second session nor a second J
 Deno.test("historyLimit removes keywake's own old sessions, and the last success is remembered", () => {
   const model = ready({ schedule: "@hourly", historyLimit: 1 }).backUp("by-hand").drain().settle(60 * MINUTE).drain();
   const { lastSuccessTime } = model.get("BackupConfiguration", "db").status;
-  for (const _ of [1, 2]) model.settle(60 * MINUTE).end("backup", { reason: "ResticFailed" });
+  for (const _ of [1, 2]) model.settle(60 * MINUTE).end("backup", { reason: "Unreadable" });
   assert.deepEqual(sessions(model), ["Succeeded", "Failed"]);
   const configuration = () => model.get("BackupConfiguration", "db");
   assert.deepEqual([configuration().status.phase, configuration().status.lastSuccessTime], [
@@ -138,17 +138,27 @@ Deno.test("retention waits for the backups, and covers only the volumes that suc
   assert.equal(model.backUp().jobs.length, 4);
   model.end("backup", { files: 2, bytes: 10, seconds: 61.2 });
   for (const _ of [1, 2, 3, 4]) model.end("backup", { reason: "ForeignSnapshots" });
-  assert.deepEqual(model.job("tidy").args, [
-    "--tag=keywake-configuration=a/db",
-    "--host=a/data-db-0",
+  assert.deepEqual(model.job("tidy").args.slice(1), [
+    "a/db",
+    "5a5a5a5a5a",
     "--keep-daily=7",
     "--prune",
   ]);
   const { phase, volumes, retention } = model.end("tidy", { removed: 2 }).get("BackupSession", "run").status;
+  const commands = model.state("BackupConfiguration", "db").match(/(?<=annotate --overwrite pvc )\S+/g);
+  assert.deepEqual(commands, ["data-db-1", "data-db-2", "data-db-3", "data-db-4"]);
   assert.deepEqual([phase, retention, volumes[0]], [
     "Failed",
     { phase: "Succeeded", removed: 2 },
-    { claim: "data-db-0", phase: "Succeeded", snapshot: "5a5a5a5a5a", files: 2, bytes: 10, duration: "1m1s" },
+    {
+      claim: "data-db-0",
+      phase: "Succeeded",
+      snapshot: "5a5a5a5a5a",
+      files: 2,
+      bytes: 10,
+      duration: "1m1s",
+      retains: ["5a5a5a5a5a"],
+    },
   ]);
 });
 
@@ -157,7 +167,7 @@ Deno.test("an acceptance counts only on the claim whose UID it names", () => {
     const model = ready();
     const uid = own ? model.get("PersistentVolumeClaim", "data").metadata.uid : "true";
     model.patch("PersistentVolumeClaim", "data", { metadata: { annotations: { "keywake.dev/accept-backups": uid } } });
-    assert.equal(model.backUp().job("backup").args[3], accepted);
+    assert.equal(model.backUp().job("backup").args[4], accepted);
   }
 });
 
@@ -170,6 +180,143 @@ Deno.test("a Job that has read a new claim under the old one's UID, unseen by ke
     model.end("backup", {}, { startedAt: new Date(model.now + startedAfter).toISOString() });
     assert.match(model.state("BackupSession", "run"), expected);
     const { distrusted, args } = model.job("tidy");
-    assert.deepEqual([distrusted, args.length > 0], startedAfter > 0 ? [job.name, false] : ["", true]);
+    assert.deepEqual([distrusted, args[2] !== ""], startedAfter > 0 ? [job.name, false] : ["", true]);
   }
+});
+
+Deno.test("a scheduled run that fails for a passing cause is tried again ever more slowly, for its failed volumes alone", () => {
+  const model = statefulSet(ready({ ...STATEFUL, schedule: "@daily", historyLimit: 1 }), { replicas: 2 });
+  for (const ordinal of [0, 1]) model.claim(`data-db-${ordinal}`);
+  model.settle(24 * 60 * MINUTE).end("backup");
+  const waits = [];
+  while (model.tasks.includes("backup")) {
+    assert.deepEqual(model.jobs.filter(({ task }) => task === "backup").map(({ args }) => args[0]), ["a/data-db-1"]);
+    const failed = model.end("backup", { reason: "Unreachable" }).now;
+    const { nextRetryTime } = model.drain().get("BackupConfiguration", "db").status;
+    if (nextRetryTime === undefined) break;
+    waits.push((Date.parse(nextRetryTime) - failed) / MINUTE);
+    assert.deepEqual(model.settle(Date.parse(nextRetryTime) - model.now - 1).tasks, []);
+    model.settle(1);
+  }
+  assert.deepEqual(waits, [1, 2, 4, 8, 16, 32, 60, 60, 60, 60]);
+});
+
+Deno.test("a run is not tried again if it was asked for, cannot mend by itself, is paused, or another has succeeded", () => {
+  const scheduled = (reason) => ready({ schedule: "@daily" }).settle(24 * 60 * MINUTE).end("backup", { reason });
+  const paused = scheduled("Unreachable");
+  paused.patch("BackupConfiguration", "db", { spec: { paused: true } });
+  const cases = [
+    [scheduled(undefined), ["backup"]],
+    [ready({ schedule: "@daily" }).backUp().end("backup", { reason: "Unreachable" }), []],
+    [scheduled("Unreadable"), []],
+    [scheduled("Unreachable").backUp(), []],
+    [paused, []],
+  ];
+  for (const [model, tasks] of cases) assert.deepEqual(model.drain().settle(5 * MINUTE).tasks, tasks);
+});
+
+Deno.test("the retention of an emptied volume waits, says how to accept that, and then runs", () => {
+  const last = "2026-02-28T03:00:00.123456789Z 40 9000";
+  const model = ready({ retention: { keepLast: 1 } }).backUp().end("backup", { last, files: 1, bytes: 12 }).drain();
+  const told = said(model.get("BackupConfiguration", "db"), "RetentionApplied");
+  const [, key, value] = /^Shrunk: data had 40 file.*annotate --overwrite pvc data (\S+)=(\S+)$/.exec(told);
+  const { phase, retention } = model.get("BackupSession", "run").status;
+  assert.deepEqual([phase, retention.phase, value], ["Succeeded", "Pending", "2026-02-28T03:00:00.124Z"]);
+  for (const wrong of ["true", "2026-02-27T00:00:00Z"]) {
+    assert.deepEqual(model.annotate("PersistentVolumeClaim", "data", { [key]: wrong }).tasks, []);
+  }
+  assert.equal(model.annotate("PersistentVolumeClaim", "data", { [key]: value }).job("tidy").args[2], "5a5a5a5a5a");
+  assert.equal(model.drain().backUp("next").job("backup").args[5], "2026-02-28T03:00:00.124000000Z");
+});
+
+Deno.test("another cluster's snapshots are told of: as kept while it is silent, and as a writer once it is not", () => {
+  const model = ready({ retention: { keepLast: 1 } });
+  const told = (name, time) => {
+    model.backUp(name).end("backup", { series: `${time} 0f0f0f0f theirs elsewhere 1 1 ` });
+    assert.equal(model.job("tidy").args[2], "5a5a5a5a5a");
+    model.end("tidy", { writer: `${time} elsewhere a/data` });
+    return `${said(model.get("BackupConfiguration", "db"), "OtherSnapshots")} ${
+      said(model.get("Repository", "main"), "Shared")
+    }`;
+  };
+  assert.match(told("first", "2026-02-28T00:00:00Z"), /^EarlierSnapshotsKept: .*keep-earlier-snapshots- undefined/);
+  assert.match(told("second", "2026-03-01T00:00:32Z"), /^AnotherWriter: .* AnotherWriter: .*Repository elsewhere/);
+  assert.equal(model.conditions.filter(({ reason, warn }) => reason === "AnotherWriter" && warn).length, 2);
+  assert.doesNotMatch(JSON.stringify(model.settle(36 * 24 * 60 * MINUTE).conditions), /AnotherWriter/);
+});
+
+const LOGIN = { name: "PGPASSWORD", valueFrom: { secretKeyRef: { name: "login", key: "password" } } };
+const DUMP = { target: undefined, dump: { image: "postgres", command: ["pg_dump", "$(DB)"], env: [LOGIN] } };
+
+function withLogin(model) {
+  const managedFields = [{ time: new Date(model.now).toISOString(), fieldsV1: { "f:data": {} } }];
+  model.put({ kind: "Secret", metadata: { name: "login", managedFields }, data: {} });
+  return model.settle(1000);
+}
+
+Deno.test("a dump's command gets its own login and none of the store's, and holds up that Secret's wait while it runs", () => {
+  const model = ready(DUMP).settle(MINUTE);
+  assert.match(model.state("BackupConfiguration", "db"), /^Blocked SecretMissing: Secret login/);
+  const job = withLogin(model).backUp().job("backup");
+  const [restic, { command, env, envFrom, volumeMounts }] = job.pod.containers;
+  assert.deepEqual([command.slice(-2), env, envFrom, volumeMounts.map(({ name }) => name)], [
+    ["pg_dump", "$(DB)"],
+    [LOGIN],
+    undefined,
+    ["pipe"],
+  ]);
+  assert.deepEqual([job.args[0], restic.env.some(({ name }) => name === LOGIN.name)], ["a/dump/db", false]);
+
+  const link = () => model.settle().conditions.find(({ source }) => source?.name === "login").state;
+  model.pod(job, { phase: "Running" });
+  assert.equal(link(), "Current");
+  withLogin(model);
+  assert.equal(link(), "Pending");
+  model.finish(job, {}, { command: { terminated: { exitCode: 0 } } });
+  assert.deepEqual([link(), model.state("BackupSession", "run")], [
+    "Current",
+    "Succeeded Succeeded: Backed up dump/db",
+  ]);
+});
+
+Deno.test("a dump whose command cannot start fails without waiting for its timeout, and a failed one's log is kept a day", () => {
+  const restic = { name: "restic", state: { running: {} } };
+  const cases = [
+    [{ waiting: { reason: "ImagePullBackOff" } }, "Pending", 10, /^Failed CannotStart: .*cannot pull/],
+    [{ terminated: { exitCode: 128, reason: "StartError" } }, "Running", 0, /^Failed CannotStart: .*image has sh/],
+    [{ terminated: { exitCode: 137 } }, "Running", 1, /^Failed DumpFailed: .*was killed/],
+  ];
+  for (const [state, phase, minutes, expected] of cases) {
+    const model = withLogin(ready(DUMP)).backUp();
+    model.pod(model.job("backup"), { phase, containerStatuses: [{ name: "command", state }, restic] });
+    assert.match(model.settle(minutes * MINUTE).state("BackupSession", "run"), expected);
+  }
+  const model = withLogin(ready(DUMP)).backUp();
+  const { name } = model.job("backup");
+  const command = { terminated: { exitCode: 1, finishedAt: new Date(model.now).toISOString() } };
+  model.end("backup", { reason: "ResticFailed", error: "command failed: exit status 1" }, { command });
+  assert.match(
+    model.state("BackupSession", "run"),
+    new RegExp(`^Failed DumpFailed: .*logs -n a job/${name} -c command`),
+  );
+  assert.deepEqual([23, 1].map((hours) => !!model.settle(hours * 60 * MINUTE).get("Job", name)), [true, false]);
+});
+
+Deno.test("a Job takes each pod setting from its own spec or the Repository's, and a ServiceAccount only with consent", () => {
+  const shared = { nodeSelector: { pool: "backup" }, priorityClassName: "low", imagePullSecrets: [{ name: "pull" }] };
+  const own = { serviceAccountName: "cloud", podLabels: { team: "a" }, tolerations: [{ key: "own" }] };
+  const model = ready(own, { ...shared, podLabels: { team: "other" } });
+  model.user("data", { tolerations: [{ key: "user's" }] });
+  const refusal = (annotations) => {
+    model.put({ kind: "ServiceAccount", metadata: { name: "cloud", annotations } });
+    return model.backUp().settle(MINUTE).state("BackupSession", "run");
+  };
+  assert.match(model.settle(MINUTE).state("BackupConfiguration", "db"), /^Blocked ServiceAccountNotFound/);
+  assert.match(refusal({}), /^Failed ServiceAccountNotAllowed: .*serviceaccount cloud 'keywake.dev\/backups-for=main'/);
+  assert.match(refusal({ "keywake.dev/backups-for": "true" }), /^Failed ServiceAccountNotAllowed/);
+  assert.match(refusal({ "keywake.dev/backups-for": "other, Main\r\n" }), /^Running/);
+  const { pod, spec } = model.job("backup");
+  assert.partialDeepStrictEqual(pod, { ...shared, serviceAccountName: "cloud", automountServiceAccountToken: false });
+  assert.deepEqual([spec.template.metadata.labels.team, pod.tolerations], ["a", [{ key: "user's" }, { key: "own" }]]);
+  assert.deepEqual(ready({}, { serviceAccountName: "cloud" }).repository.tasksStarted, undefined);
 });

@@ -12,6 +12,7 @@ const repository = (spec) => transform(REPOSITORY, { metadata, spec: { secretRef
 const target = { kind: "sts", name: "db" };
 const configuration = (spec) =>
   transform(BACKUP_CONFIGURATION, { metadata, spec: { repository: "r", target, ...spec } });
+const dump = { image: "postgres", command: ["pg_dump"] };
 const restore = (spec) => transform(RESTORE_SESSION, { metadata, spec: { repository: "r", target, ...spec } });
 
 Deno.test("specs are read as people type them", () => {
@@ -21,6 +22,7 @@ Deno.test("specs are read as people type them", () => {
   }
   assert.equal(repository({ pvc: { name: "Store ", path: "/a//b/" } }).spec.pvc.path, "a/b");
   assert.deepEqual(configuration({ exclude: ["*.tmp\r\n"] }).spec.exclude, ["*.tmp"]);
+  assert.deepEqual(restore({ include: ["/a/b/", "./c\r\n"] }).spec.include, ["a/b", "c"]);
   assert.equal(restore({ snapshot: "Latest" }).spec.snapshot, "latest");
   for (const before of ["2026-03-01T05:00:00+01:00", "2026-03-01 04:00 UTC", "2026-03-01t04:00:00z"]) {
     assert.equal(restore({ before }).spec.before, "2026-03-01T04:00:00.000Z");
@@ -39,6 +41,22 @@ Deno.test("a spec that would lose data or leak a password is refused with the fi
     [configuration({ exclude: [" "] }), /spec.exclude.0: give one line/],
     [configuration({ timeout: "0s" }), /deadline/],
     [configuration({ target: { kind: "Job", name: "a" } }), /give one of Deployment/],
+    ...["5", "0.05", "101%", "-1%"].map((
+      checkReadData,
+    ) => [repository({ url: "s3:h/b", checkReadData }), /such as "5%"/]),
+    [configuration({ dump }), /either target or dump/],
+    [configuration({ target: undefined, dump: { ...dump, fileName: "../db.sql" } }), /no plain file name/],
+    [
+      configuration({ target: undefined, dump: { ...dump, env: [{ name: "A", valueFrom: {} }] } }),
+      /env.0: give one of/,
+    ],
+    [configuration({ drill: { schedule: "@daily", storageClassName: "fast" } }), /needs size/],
+    [configuration({ drill: { schedule: "@daily", image: "postgres" } }), /need a command/],
+    [configuration({ podLabels: { "keywake.dev/restic-mode": "shared" } }), /their own labels/],
+    [configuration({ nodeSelector: { "a b": "c" } }), /give labels/],
+    [restore({ include: ["/"] }), /whole volume/],
+    [restore({ include: ["a/../../b"] }), /inside the volume/],
+    [restore({ target: undefined, scratch: {} }), /scratch needs source/],
     [restore({ before: "2026-03-01 04:00" }), /with a zone/],
     [restore({ before: "2026-02-30T04:00:00Z" }), /with a zone/],
     [restore({ snapshot: "--delete" }), /names no snapshot/],

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { transform } from "../../../../src/api/kind.ts";
-import { CLAIM, SECRET } from "../../../../src/api/kinds/core.ts";
+import { CLAIM, SECRET, SERVICE_ACCOUNT } from "../../../../src/api/kinds/core.ts";
 import { JOB } from "../../../../src/api/kinds/jobs.ts";
 import { POD } from "../../../../src/api/kinds/pods.ts";
 import { WORKLOAD_KINDS } from "../../../../src/api/kinds/workloads.ts";
@@ -12,7 +12,7 @@ import { merged } from "../../../../src/kube/merge_patch.ts";
 import { backupSession, configuration, repository, restoreSession, said } from "../../../support/backups.ts";
 
 const KINDS = Object.fromEntries(
-  [SECRET, JOB, CLAIM, POD, ...WORKLOAD_KINDS, ...CRDS].map((each) => [each.kind, each]),
+  [SECRET, SERVICE_ACCOUNT, JOB, CLAIM, POD, ...WORKLOAD_KINDS, ...CRDS].map((each) => [each.kind, each]),
 );
 export const URL = "s3:https://store.example/bucket/a";
 export const MINUTE = 60_000;
@@ -90,6 +90,8 @@ export class Model {
         pvcs: typed(CLAIM.kind, namespace),
         pods: typed("Pod", namespace),
         jobs: typed("Job", namespace),
+        secrets: new Map(typed("Secret", namespace).map((each) => [each.metadata.name, each])),
+        accounts: typed("ServiceAccount", namespace),
         workloads: new Map(
           WORKLOAD_KINDS.flatMap(({ kind }) =>
             typed(kind, namespace).map((each) => [`${kind}/${each.metadata.name}`, each])
@@ -137,8 +139,9 @@ export class Model {
   get jobs() {
     return this.all("Job").filter(({ status }) => !status).map((job) => {
       const pod = job.spec.template.spec;
-      const [task, , , , password, , distrusted, ...args] = pod.containers[0].command.slice(4);
-      return { ...job, name: job.metadata.name, pod, task, password, distrusted, args };
+      const [task, , options, , password, distrusted, ...args] = (pod.initContainers ?? pod.containers)[0].command
+        .slice(4);
+      return { ...job, name: job.metadata.name, pod, task, options, password, distrusted, args };
     });
   }
 
@@ -159,13 +162,28 @@ export class Model {
   }
 
   /** Ends a Job with a report. One with `reason: undefined` was killed. */
-  finish(job, fields = {}, terminated = {}) {
-    const report = { id: "r1", snapshot: "5a5a5a5a5a", reason: "Done", ...fields };
-    const message = Object.entries(report).filter(([, value]) => value).map((pair) => pair.join("=")).join("\n");
+  finish(job, fields = {}, { command, ...terminated } = {}) {
+    const report = {
+      id: "r1",
+      snapshot: "5a5a5a5a5a",
+      last: "",
+      reason: "Done",
+      ...job.task === "find" && FOUND,
+      ...fields,
+    };
+    const message = Object.entries(report)
+      .flatMap(([name, values]) => [values ?? []].flat().map((value) => `${name}=${value}`)).join("\n");
     const done = report.reason === "Done";
     const state = { terminated: { exitCode: done ? 0 : report.reason ? 1 : 137, message, ...terminated } };
-    this.pod(job, { phase: done ? "Succeeded" : "Failed", containerStatuses: [{ state }] });
-    const conditions = [{ type: done ? "Complete" : "Failed", status: "True", reason: "BackoffLimitExceeded" }];
+    const containerStatuses = [{ name: "restic", state }, ...command ? [{ name: "command", state: command }] : []];
+    const phase = command?.running ? "Running" : done && !command?.terminated.exitCode ? "Succeeded" : "Failed";
+    this.pod(job, { phase, containerStatuses });
+    if (phase === "Running") return this;
+    const conditions = [{
+      type: phase === "Succeeded" ? "Complete" : "Failed",
+      status: "True",
+      reason: "BackoffLimitExceeded",
+    }];
     if (this.get("Job", `${job.metadata.namespace}/${job.name}`)) {
       this.patch("Job", `${job.metadata.namespace}/${job.name}`, { status: { conditions } });
     }
@@ -180,6 +198,11 @@ export class Model {
   drain() {
     for (this.settle(); this.jobs.length > 0;) this.end(this.tasks[0]);
     return this;
+  }
+
+  annotate(kind, name, annotations) {
+    this.patch(kind, name, { metadata: { annotations } });
+    return this.settle();
   }
 
   password(text, namespace = "a", more = {}) {
@@ -210,9 +233,10 @@ export class Model {
     return this.settle();
   }
 
-  restore(spec = {}, name = "back") {
+  /** Creates a RestoreSession, and ends the Job that finds its snapshot, if that starts, with this report. */
+  restore(spec = {}, name = "back", found = {}) {
     this.put(restoreSession("a", name, { target: { name: "data" }, ...spec }));
-    return this.settle();
+    return this.settle().tasks.includes("find") ? this.end("find", found) : this;
   }
 
   /** "Phase Reason: message". */
@@ -225,6 +249,7 @@ export class Model {
   }
 }
 
+const FOUND = { series: "2026-02-28T00:00:00.000000000Z 5a5a5a5a5a earlier - 0 0 " };
 const BOUND = { phase: "Bound" };
 
 /** An open Repository "main", a claim "data" and a BackupConfiguration "db" for it. */

@@ -151,8 +151,8 @@ Deno.test("the check runs after the first backup and then by its interval, and d
   const { intact, snapshots, size } = model.repository;
   assert.deepEqual([intact, snapshots, size, model.settle(59 * MINUTE).tasks], [true, 3, 70, []]);
   assert.match(model.settle(MINUTE).end("check", { reason: "Damaged" }).state("Repository", "main"), /^Damaged/);
-  assert.deepEqual(model.backUp("next").end("backup").job("tidy").args, []);
-  assert.equal(model.get("BackupSession", "next").status.retention.reason, "Damaged");
+  assert.deepEqual(model.backUp("next").end("backup").job("tidy").args.slice(1), ["", ""]);
+  assert.match(model.state("BackupSession", "next"), /^Failed Damaged: .*saved, but may share the damage/);
   model.triggeredAt = model.now;
   assert.match(model.drain().state("Repository", "main"), /^Ready/);
 });
@@ -248,10 +248,56 @@ Deno.test("a run's retention is not skipped for a later one in which one of its 
   const volumes = ["data", "logs"].map((claimName) => ({ name: claimName, persistentVolumeClaim: { claimName } }));
   model.put({ kind: "Deployment", metadata: { name: "db" }, spec: { template: { spec: { volumes } } } });
   for (const name of ["logs", "other"]) model.claim(name);
-  model.restore({ target: { name: "other" } }).backUp("first").end("backup").end("backup");
+  model.restore({ target: { name: "other" } }).backUp("first").end("backup", { snapshot: "d1" }).end("backup", {
+    snapshot: "l1",
+  });
   model.backUp("second").end("backup").end("backup", { reason: "ForeignSnapshots" }).end("restore");
-  assert.deepEqual(model.job("tidy").args.filter((arg) => arg.startsWith("--host")), [
-    "--host=a/data",
-    "--host=a/logs",
-  ]);
+  assert.equal(model.job("tidy").args[2], "d1\nl1");
+});
+
+Deno.test("each check reads another part of the data, until all has been read", () => {
+  for (
+    const [checkReadData, ...subsets] of [["50 %", "1/2", "2/2", "1/2"], ["7,5%", "7.5%", "7.5%"], ["100%", "1/1"]]
+  ) {
+    const model = ready({}, { checkInterval: "1h", checkReadData });
+    for (const subset of subsets) {
+      assert.deepEqual(model.settle(60 * MINUTE).job("check").args, [`--read-data-subset=${subset}`]);
+      model.end("check");
+    }
+  }
+});
+
+Deno.test("damage that a restore meets holds up no other restore, and only a check of all the data clears it", () => {
+  const model = ready().restore().end("restore", { reason: "ResticFailed", error: "decrypting blob <data/1> failed" });
+  assert.match(model.state("Repository", "main"), /^Damaged Damaged: .*restic repair/);
+  assert.deepEqual([model.repository.intact, model.restore({}, "older").tasks], [false, ["restore"]]);
+  model.triggeredAt = model.end("restore").now;
+  assert.deepEqual(model.settle().job("check").args, ["--read-data-subset=1/1"]);
+  assert.equal(model.end("check").repository.intact, true);
+});
+
+Deno.test("a read-only Repository restores, and starts no Job that writes, whatever is due", () => {
+  const model = new Model().password("one");
+  model.claim("data");
+  model.put(repository("a", { url: URL, readOnly: true, checkInterval: "1h" }));
+  model.put(configuration("a", { target: { kind: "pvc", name: "data" }, schedule: "@hourly" }));
+  const started = [];
+  const drain = () => {
+    for (model.settle(); model.jobs.length > 0; model.end(model.tasks[0]).settle(120 * MINUTE)) {
+      started.push(
+        [model.tasks[0], model.jobs[0].options, ...model.tasks[0] === "open" ? model.jobs[0].args : []].join(),
+      );
+    }
+  };
+  drain();
+  model.password("two");
+  drain();
+  model.restore().backUp().end("restore", { reason: undefined });
+  drain();
+  model.restore({}, "again");
+  drain();
+  assert.deepEqual(started, ["open,--no-lock,no", "open,--no-lock,no", "restore,--no-lock"]);
+  assert.match(model.state("Repository", "main"), /^Ready ReadOnly/);
+  assert.match(model.state("BackupSession", "run"), /^Failed ReadOnly/);
+  assert.match(model.state("BackupConfiguration", "db"), /^Blocked ReadOnly/);
 });

@@ -1,0 +1,96 @@
+// Lists a repository's snapshots for the command line. A termination message could not hold them, so this runs a Job
+// with the user's own rights, and reads its log.
+import { randomUUID } from "node:crypto";
+import { type Kind, transform } from "../../api/kind.ts";
+import { CLAIM } from "../../api/kinds/core.ts";
+import { JOB } from "../../api/kinds/jobs.ts";
+import { POD, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
+import type { KubeObject } from "../../api/object.ts";
+import { describe, refTo } from "../../api/ref.ts";
+import { REPOSITORY, type Repository } from "../../api/resources/repository.ts";
+import { UserError } from "../../errors.ts";
+import { createWrite } from "../../kube/api.ts";
+import { ignoring } from "../../kube/errors.ts";
+import type { ServerApi } from "../../kube/server_api.ts";
+import { conditionOf } from "../../model/status.ts";
+import { SYSTEM_CLOCK } from "../../time.ts";
+import { jobBody } from "./job.ts";
+import { locationOf } from "./location.ts";
+import { nameFor } from "./names.ts";
+import { PASSWORD_KEY } from "./passwords.ts";
+import { placementFor } from "./placement.ts";
+import { settingsIn } from "./pod_settings.ts";
+import { parseReport, type Snapshot } from "./report.ts";
+import { distrustedBy } from "./repository_state.ts";
+import { ResultBuilder } from "./result_builder.ts";
+import { podOf, progressOf } from "./run.ts";
+
+const POLL_INTERVAL = 300;
+/** Removes the Job if the command is interrupted. */
+const TIME_TO_LIVE_SECONDS = 300;
+
+interface ListingOptions {
+  image: string;
+  timeout: number;
+  onProgress(text: string): void;
+}
+
+export interface Listing {
+  /** Oldest first. */
+  snapshots: Snapshot[];
+  /** False if restic has passed over a snapshot that it could not load. */
+  complete: boolean;
+}
+
+export async function listSnapshots(api: ServerApi, repository: Repository, options: ListingOptions): Promise<Listing> {
+  const { metadata: { namespace }, spec, status } = repository;
+  const subject = describe(refTo(REPOSITORY.kind, repository));
+  if (!spec || !status.id || !status.passwordSecret) {
+    const cause = repository.problem ?? conditionOf(repository)?.message ??
+      "check that keywake's backup controller is on";
+    throw new UserError(`${subject} has not been opened yet: ${cause}`);
+  }
+  async function list<T extends KubeObject>(kind: Kind<T>, labelSelector?: string): Promise<T[]> {
+    const found: T[] = [];
+    await api.list(kind, { namespace, labelSelector }, (raw) => found.push(transform(kind, raw)));
+    return found;
+  }
+  const [pvcs, pods] = spec.pvc ? [await list(CLAIM), await list(POD)] : [[], []];
+  const placement = placementFor({ pvcs, pods }, [spec.pvc?.name]);
+  if ("state" in placement) throw new UserError(`${subject}: ${placement.message}`);
+
+  const name = nameFor(repository.metadata.name, "list", randomUUID());
+  const { passwordSecret } = status;
+  const [location, distrusted] = [locationOf(namespace, spec), distrustedBy("find", status)];
+  const body = jobBody({ spec, location, passwordSecret, image: options.image, distrusted }, {
+    name,
+    work: { task: "find" },
+    mode: "shared",
+    password: PASSWORD_KEY,
+    deadline: options.timeout,
+    placement,
+    settings: settingsIn(spec),
+  });
+  const expiring = { ...body, spec: { ...body.spec, ttlSecondsAfterFinished: TIME_TO_LIVE_SECONDS } };
+  await api.write(createWrite(JOB, { namespace, name }, expiring));
+  const selector = `${RESTIC_JOB_LABEL}=${name}`;
+  try {
+    for (;; await SYSTEM_CLOCK.sleep(POLL_INTERVAL)) {
+      const run = { name, job: (await list(JOB, selector))[0], pods: await list(POD, selector) };
+      const [progress, pod] = [progressOf(run, { pvcs, result: new ResultBuilder(SYSTEM_CLOCK.now()) }), podOf(run)];
+      if (progress.state === "active") options.onProgress(progress.condition.message ?? "");
+      else if (progress.state === "failed") throw new UserError(`${subject}: ${progress.condition.message}`);
+      else if (progress.state === "absent" || !pod) {
+        throw new UserError(`Job ${name} or its pod was deleted; try again`);
+      } else {
+        const { rows } = parseReport(await api.log(pod.metadata));
+        if (rows.length === progress.report.snapshots) return { snapshots: rows, complete: !progress.report.errors[0] };
+        throw new UserError(`The node has kept only part of Job ${name}'s log; list ${subject} with restic itself`);
+      }
+    }
+  } finally {
+    const [job] = await list(JOB, selector);
+    // The Job controller may change the Job meanwhile. It then goes by its time to live.
+    if (job) await api.write({ verb: "delete", kind: JOB, preconditions: job.metadata }).catch(ignoring(403, 404, 409));
+  }
+}

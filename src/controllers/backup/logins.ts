@@ -1,0 +1,40 @@
+// The Secrets that a configuration's own commands read.
+import { SECRET } from "../../api/kinds/core.ts";
+import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
+import { refTo } from "../../api/ref.ts";
+import { BACKUP_CONFIGURATION, type BackupConfiguration } from "../../api/resources/backup_configuration.ts";
+import { blocked, type Condition, CURRENT, type ObjectCondition, pending } from "../../runtime/result.ts";
+import type { ObservedRepository } from "./observed.ts";
+import { isAlive } from "./run.ts";
+
+export function loginsOf({ spec }: BackupConfiguration): string[] {
+  const variables = [...spec?.dump?.env ?? [], ...spec?.drill?.env ?? []];
+  return [...new Set(variables.flatMap(({ valueFrom }) => valueFrom?.secretKeyRef?.name ?? []))];
+}
+
+/** Why the dump's pod could not start, if a Secret is the cause. */
+export function missingLogin({ spec }: BackupConfiguration, { secrets }: ObservedRepository): Condition | undefined {
+  const { name } = spec?.dump?.env?.map(({ valueFrom }) => valueFrom?.secretKeyRef)
+    .find((ref) => ref && !ref.optional && !secrets.has(ref.name)) ?? {};
+  if (name !== undefined) {
+    return blocked("SecretMissing", `Secret ${name} does not exist; create it, or correct dump.env`);
+  }
+}
+
+/** Each run reads its Secrets afresh, so only a pod that is older than the last write can hold an earlier value. */
+export function loginConditions(configuration: BackupConfiguration, context: ObservedRepository): ObjectCondition[] {
+  return loginsOf(configuration).map((name) => {
+    const writtenAt = context.secrets.get(name)?.writtenAt ?? Infinity;
+    const job = context.pods.find((pod) =>
+      RESTIC_JOB_LABEL in pod.metadata.labels && isAlive(pod) && `${SECRET.kind}/${name}` in pod.reads &&
+      pod.createdAt <= writtenAt
+    )?.metadata.labels[RESTIC_JOB_LABEL];
+    return {
+      object: refTo(BACKUP_CONFIGURATION.kind, configuration),
+      source: { kind: SECRET.kind, namespace: context.namespace, name },
+      ...job
+        ? pending("JobRunning", `Job ${job} may have started with the earlier value, and has yet to end`)
+        : CURRENT,
+    };
+  });
+}
