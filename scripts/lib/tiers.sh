@@ -62,6 +62,7 @@ node         htpasswd                 debian:apache2-utils
 node         docker-registry          debian:docker-registry
 node         setpriv                  debian:util-linux
 node         /usr/lib/postgresql/15/bin/postgres  debian:postgresql-15
+node         setfattr                 debian:attr
 node         minio                    setup
 node         restic                   setup
 '

@@ -2,41 +2,19 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { backupSession, configuration, reaches, repository, restoreSession, said } from "../support/backups.ts";
 import { run } from "../support/command.ts";
-import { releaseIn } from "../support/helm.ts";
 import { locate } from "../support/image.ts";
-import { eventually, ref, secret, test, useNode, useOperator, writeKubeconfig } from "../support/mod.ts";
+import { eventually, ref, secret, test, useNode } from "../support/mod.ts";
+import { LOGIN, PATIENCE, useBackups } from "./backups.ts";
 
-const IMAGE = "localhost/restic:local";
-const LOGIN = { AWS_ACCESS_KEY_ID: "backup-user", AWS_SECRET_ACCESS_KEY: "backup-secret-key" };
-const PATIENCE = { timeout: 240_000 };
 const CLAIMS = ["data-db-0", "data-db-1"];
 
 const node = useNode();
 const { admin, expect } = node;
-let release, kubeconfig, stores, minio;
+const operator = useBackups(node);
+let stores, minio;
 
-// keywake runs beside the node, where it can be killed at will, with the rights that the chart gives it.
 Deno.test.beforeAll(async () => {
-  const { keywake, s3, pvc } = await admin.namespaces("keywake", "s3", "pvc");
-  await Deno.mkdir(`${node.dir}/minio/backups`, { recursive: true });
-  release = releaseIn(node, keywake);
-  await Promise.all([
-    release.install({ replicaCount: 0, controllers: { backup: true } }),
-    node.buildImage(IMAGE, { programs: ["restic"], Entrypoint: ["/usr/bin/restic"] }),
-    node.startFixture("minio", ["server", "--quiet", "--address", `${node.address}:9000`, `${node.dir}/minio`], {
-      port: 9000,
-      env: {
-        MINIO_ROOT_USER: LOGIN.AWS_ACCESS_KEY_ID,
-        MINIO_ROOT_PASSWORD: LOGIN.AWS_SECRET_ACCESS_KEY,
-        MINIO_BROWSER: "off",
-        MINIO_UPDATE: "off",
-        HOME: node.dir,
-      },
-    }),
-  ]);
-  const token = (await node.kubectl("-n", keywake, "create", "token", "keywake")).trim();
-  kubeconfig = await writeKubeconfig(node, { token });
-
+  const { s3, pvc } = await admin.namespaces("s3", "pvc");
   const url = `s3:http://${node.address}:9000/backups/${s3}`;
   const folder = await claimOn(pvc, "repository");
   stores = [
@@ -45,13 +23,6 @@ Deno.test.beforeAll(async () => {
   ];
   await Promise.all(stores.map(deploy));
 });
-const operator = useOperator(node, () => ({
-  kubeconfig,
-  "system-namespace": release.namespace,
-  controllers: "backup",
-  "restic-image": IMAGE,
-}));
-Deno.test.afterAll(() => release.uninstall());
 
 async function volume() {
   const name = admin.prefix();
@@ -110,6 +81,8 @@ async function deploy(store) {
     await Deno.symlink("tables/one", `${folder}/link`);
     await run("chown", ["-hR", "999:999", folder]);
     await Deno.chmod(folder, 0o700);
+    // As an SELinux label is, this is beyond a Job's capabilities to set.
+    await run("setfattr", ["-n", "security.example", "-v", "label", `${folder}/tables/one`]);
   }
   store.checksums = await Promise.all(store.folders.map(checksum));
   // As `echo | base64` leaves it.
@@ -279,17 +252,30 @@ test("after everything is lost, empty volumes are not backed up, and old snapsho
     await reaches(admin, ref("BackupSession", namespace, JSON.parse(text).run.name), "Succeeded");
   }));
 
-test("a wrong password blocks the Repository and fails a restore, as does a snapshot that does not exist", async () => {
+test("a restore says why it failed: a wrong password, no snapshot, or a volume that its user cannot make its own", async () => {
   const { namespace, spec } = minio;
   await admin.create(secret(namespace, "wrong", { RESTIC_PASSWORD: "first-password", ...LOGIN }));
   const wrong = await admin.create(repository(namespace, { ...spec, secretRef: { name: "wrong" } }, "wrong"));
   const target = { name: "files" };
-  const [lockedOut, none] = await Promise.all([
+  const asUser = async (name, mode) => {
+    await Deno.chmod(await claimOn(namespace, name), mode);
+    const podSecurityContext = { runAsUser: 999, runAsGroup: 999 };
+    const from = { source: { name: "data-db-1" }, target: { name }, podSecurityContext };
+    return await ends(restoreSession(namespace, name, from), "Failed");
+  };
+  const [open, closed, lockedOut, none] = await Promise.all([
+    asUser("open", 0o777),
+    asUser("closed", 0o755),
     ends(restoreSession(namespace, "locked-out", { repository: "wrong", target }), "Failed"),
     ends(restoreSession(namespace, "none", { target, source: { name: "never-backed-up" } }), "Failed"),
   ]);
   assert.match(said(await reaches(admin, wrong, "Blocked")), /^WrongPassword/);
   assert.match(said(lockedOut), /^WrongPassword/);
   assert.match(said(none), /^NoSnapshot/);
+  assert.match(
+    said(open),
+    /^OtherOwners: .*root has owner 0:0 and mode 777, not owner 999:999 and mode 700\. User 999/,
+  );
+  assert.match(said(closed), /user 999 may not write there; set podSecurityContext.fsGroup/);
   assert.doesNotMatch(JSON.stringify([operator.logs, await admin.list("Event", { namespace })]), /-password\b|-key\b/);
 });

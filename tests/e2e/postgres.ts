@@ -49,7 +49,9 @@ class Postgres {
       { port: PORT },
     );
     await eventually(() => this.sql("SELECT 1"));
-    await this.#node.buildImage(this.image, { programs: [`${BIN}/psql`] });
+    await this.#node.buildImage(this.image, {
+      programs: ["psql", "pg_dump", "pg_restore"].map((name) => `${BIN}/${name}`),
+    });
   }
 
   async stop() {
@@ -57,8 +59,8 @@ class Postgres {
     await Deno.remove(this.#folder, { recursive: true });
   }
 
-  sql(statement) {
-    return run(`${BIN}/psql`, ["-h", this.#folder, "-U", "postgres", "-Xqc", statement]);
+  sql(statement, database = "postgres") {
+    return run(`${BIN}/psql`, ["-h", this.#folder, "-U", "postgres", "-d", database, "-XAtqc", statement]);
   }
 
   urlOf(role, password) {
