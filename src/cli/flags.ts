@@ -163,7 +163,7 @@ export const UNDO_FLAGS = {
 export const ROTATE_FLAGS = {
   title: "Rotating",
   flags: {
-    wait: { help: "wait until the old value is revoked", schema: boolean },
+    wait: { help: "wait until the rotation is over", schema: boolean },
     timeout: { value: "<duration>", help: "how long to wait", schema: WAIT_FIELDS.timeout, fallback: "1h" },
     abort: { help: "go back to the old value instead, and revoke the new one", schema: boolean },
   },

@@ -36,10 +36,8 @@ export async function requestAbort(manager: Manager, ref: Ref): Promise<Requeste
   if (!record || refusal) throw new UserError(`${refusal}, so there is nothing to abort for ${describe(ref)}`);
   await send(manager, ref, requestWrite(resource, "abort", record.number));
   const unless = "unless its revocation has begun by now";
-  return {
-    rotation: record.number,
-    message: `${describe(ref)} goes back to the old value ${unless}; the new one is then revoked`,
-  };
+  const then = resource.spec?.hooks.revoke ? "the new one is then revoked" : "it has no hook to revoke the new one";
+  return { rotation: record.number, message: `${describe(ref)} goes back to the old value ${unless}; ${then}` };
 }
 
 async function send(manager: Manager, ref: Ref, write: Write | undefined): Promise<void> {

@@ -13,7 +13,7 @@ import {
   test,
   useCluster,
 } from "../support/mod.ts";
-import { withRotation } from "../support/rotating.ts";
+import { HOOKS, withRotation } from "../support/rotating.ts";
 import { call, healthyFleet, keywake, pathOf, waitFor } from "../support/rotation.ts";
 import { scratch } from "../support/scratch.ts";
 import { inPlace } from "../support/staging.ts";
@@ -99,7 +99,9 @@ test("a wait covers both hooks and the overlap, and a request in mid-rotation gi
   assert.deepEqual(database.calls, [...ROTATED, "create app_a", "revoke app_b"]);
   await expectEnd("Published", database.calls);
   assert.deepEqual(await fleet.order(), ["canary", "last", "canary", "last"]);
-  for (const { text } of await endpoint.received(2)) assert.match(text, /RotatingSecret.*has landed.*has revoked/);
+  for (const { text } of await endpoint.received(2)) {
+    assert.match(text, /RotatingSecret.*has landed.*Its hook has revoked/);
+  }
 });
 
 test("a failed hook is reported and retried, and nothing is published or forgotten meanwhile", async () => {
@@ -120,6 +122,43 @@ test("a failed hook is reported and retried, and nothing is published or forgott
   database.broken.clear();
   await admin.patch(hooks[1], { spec: { schedule: "@monthly" } });
   await expectEnd("Published", ROTATED);
+});
+
+test("only a hook that has succeeded counts as a revocation, whatever the spec says by then", async () => {
+  const { operator, home, resource, database, db, store, told, expectReason } = await withHooks({ announce: true });
+  const expectRecord = async (revoked, pattern) => {
+    const { lastRotation, message } = await expectReason("Published");
+    assert.equal(lastRotation.revoked, revoked);
+    assert.match(message, pattern);
+  };
+  const flags = ["-n", home, "--timeout=60s", `--system-namespace=${operator.flags["system-namespace"]}`];
+  const outputOf = async (...args) => (await keywake(cluster.kubeconfig, ...args, ...flags)).out;
+  assert.match(
+    await outputOf("rotate", "db", "--wait"),
+    /has landed.*\nIts hook has revoked the value that rotation 2 replaced/,
+  );
+  await admin.patch(resource, { spec: { announce: false, hooks: { revoke: null } } });
+  await expectRecord(true, /Its hook has revoked/);
+
+  await admin.patch(resource, { spec: { hooks: HOOKS } });
+  const { password } = await admin.data(db);
+  database.broken.add("revoke");
+  await admin.annotate(resource, native({ rotate: "3" }));
+  await expectReason("HookFailed");
+  await admin.patch(resource, { spec: { hooks: { revoke: null } } });
+  const unrevoked = /No hook has revoked the value that rotation 3 replaced/;
+  await expectRecord(false, unrevoked);
+  await admin.patch(resource, { spec: { hooks: HOOKS } });
+  await expectRecord(false, unrevoked);
+  await told(unrevoked);
+  assert.match(await outputOf("wait", "rotatingsecret/db"), unrevoked);
+  assert.ok(database.accepts(password));
+
+  // A store that was written without the field.
+  const record = JSON.parse((await admin.get(store)).metadata.annotations["keywake.dev/store"]);
+  delete record.last.revoked;
+  await admin.annotate(store, native({ store: JSON.stringify(record) }));
+  await eventually(() => expectRecord(undefined, /It is not recorded whether/));
 });
 
 test("a reader that has not opted in, a bare Pod and a pod whose copy is gone each hold revoke up, by name", async () => {
@@ -166,6 +205,10 @@ test("after a rollback the new value is revoked, and the wait says that nothing 
   const { status, body } = await waitFor(operator, resource);
   assert.deepEqual([status, /rolled back/.test(body.error + JSON.stringify(body.outstanding))], [409, true]);
   await expectEnd("RolledBack", ROLLED_BACK);
+  assert.match(
+    (await expectReason(admin, resource, "RolledBack")).message,
+    /Its hook has revoked the value .* gave up/,
+  );
   await expect.data(db, db.data);
   assert.deepEqual(await fleet.order(), ["canary", "canary"]);
 

@@ -43,12 +43,26 @@ const RunSchema = v.object({
   rolledBack: v.optional(v.string()),
   /** The store was lost, and the previous value with it. */
   lost: v.optional(v.boolean()),
+  /** In `retire`, whether a revoke hook has succeeded. */
+  revoked: v.optional(v.boolean()),
 });
 
 /** A rotation that is under way. */
 export type Run = v.InferOutput<typeof RunSchema>;
 
 export const OUTCOMES = ["Created", "Rotated", "RolledBack", "ValuesLost"] as const;
+
+const LastSchema = v.object({
+  number: v.number(),
+  ended: v.string(),
+  outcome: v.picklist(OUTCOMES),
+  cause: v.optional(v.string()),
+  /** Whether a revoke hook succeeded. A first value has none, and a store that was written without it does not say. */
+  revoked: v.optional(v.boolean()),
+});
+
+/** A rotation that has ended. */
+export type LastRotation = v.InferOutput<typeof LastSchema>;
 
 const StoreSchema = v.object({
   ...v.pick(v.object(TARGET_MARK), ["v", "name", "at"]).entries,
@@ -60,9 +74,7 @@ const StoreSchema = v.object({
   /** The highest number that was asked for during a rotation. Git may put a lower one back on the resource. */
   requested: v.optional(v.number()),
   run: v.optional(RunSchema),
-  last: v.optional(
-    v.object({ number: v.number(), ended: v.string(), outcome: v.picklist(OUTCOMES), cause: v.optional(v.string()) }),
-  ),
+  last: v.optional(LastSchema),
   /** The schedule with its time zone, and the time after which it is next due. */
   schedule: v.optional(v.object({ text: v.string(), after: v.string() })),
 });

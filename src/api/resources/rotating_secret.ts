@@ -160,6 +160,10 @@ export const ROTATING_SECRET = resourceKind({
         number: described("Its number.", whole),
         ended: described("When.", time),
         outcome: described("How.", v.picklist(OUTCOMES)),
+        revoked: optional(
+          "Whether a revoke hook succeeded. Unless it is true, the value may still be valid.",
+          v.boolean(),
+        ),
       }),
     ),
     turns: described(

@@ -15,6 +15,7 @@ export const ROTATE: Query = {
   description: "Start a rotation of a RotatingSecret",
   epilogue: `
 With --wait, the exit code is 0 once the new value has landed, and the revoke hook, if there is one, has succeeded.
+The last line says whether a hook has revoked the old value.
 
 Examples:
   keywake rotate db -n platform --wait
@@ -39,7 +40,7 @@ Examples:
         begin: () => Promise.resolve({ object, number: requested.rotation }),
         onProgress: (now) => showProgress?.(renderBar(now)),
       });
-      return answerOfWait(progress, false, paint);
+      return answerOfWait(manager, progress, false, paint);
     }, ROTATING_SECRET);
   },
 };

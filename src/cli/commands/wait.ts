@@ -1,6 +1,9 @@
+import { ROTATING_SECRET } from "../../api/resources/rotating_secret.ts";
+import { revocationOf, storeRecordOf, storeRef } from "../../model/rotating/store.ts";
 import { summaryOf } from "../../query/progress.ts";
 import type { Progress } from "../../query/schema.ts";
 import { Tracer } from "../../query/tracer.ts";
+import type { Manager } from "../../runtime/manager.ts";
 import { readFlags } from "../flag.ts";
 import { SUBJECT_FLAGS, WAIT_FLAGS } from "../flags.ts";
 import type { Query } from "../query.ts";
@@ -18,23 +21,33 @@ Example:
   kubectl apply -f db.yaml && keywake wait secret/db -n platform --timeout 2m`,
   takesObject: true,
   flags: [SUBJECT_FLAGS, WAIT_FLAGS],
-  async run(invocation) {
+  run(invocation) {
     const { given, env, paint, showProgress } = invocation;
     const { only: namespaces, ...options } = readFlags(WAIT_FLAGS, given, env);
-    const progress = await withSubject(invocation, (manager, ref) => {
+    return withSubject(invocation, async (manager, ref) => {
       if (options.after === undefined && manager.informers.find(ref) === undefined) throw notFound(ref);
-      return new Tracer(manager).wait(ref, {
+      const progress = await new Tracer(manager).wait(ref, {
         ...options,
         namespaces,
         onProgress: (now) => showProgress?.(renderBar(now)),
       });
+      return answerOfWait(manager, progress, options.strict, paint);
     });
-    return answerOfWait(progress, options.strict, paint);
   },
 };
 
-export function answerOfWait(progress: Progress, strict: boolean, paint: Paint): Awaited<ReturnType<Query["run"]>> {
+export function answerOfWait(
+  { informers }: Manager,
+  progress: Progress,
+  strict: boolean,
+  paint: Paint,
+): Awaited<ReturnType<Query["run"]>> {
   const items = strict ? progress.outstanding : [...progress.outstanding, ...progress.advisories];
-  const lines = [...renderItems(items, paint), plain(summaryOf(progress))];
-  return { json: progress, lines, exitCode: progress.status === "done" ? 0 : 1 };
+  const isDone = progress.status === "done";
+  // The store is what the wait went by. The resource's status may lag behind it.
+  const store = isDone && progress.object.kind === ROTATING_SECRET.kind && informers.find(storeRef(progress.object));
+  const lastRotation = store ? storeRecordOf(store)?.last : undefined;
+  const revocation = lastRotation && revocationOf(lastRotation);
+  const lines = [...renderItems(items, paint), plain(summaryOf(progress)), ...revocation ? [revocation] : []];
+  return { json: { ...progress, lastRotation }, lines, exitCode: isDone ? 0 : 1 };
 }

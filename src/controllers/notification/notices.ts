@@ -7,6 +7,7 @@ import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_s
 import type { RestoreSession } from "../../api/resources/restore_session.ts";
 import type { RotatingSecret } from "../../api/resources/rotating_secret.ts";
 import { listSome } from "../../api/text.ts";
+import { revocationOf } from "../../model/rotating/store.ts";
 import { afterRollback, causeOfRollback, commandFor, describeFault } from "../../model/staging/conditions.ts";
 
 const LONGEST_CAUSE = 1500;
@@ -49,7 +50,8 @@ export function noticesOfRotation(rotation: Rotation, uid: string, keeper?: stri
       title: `The new value of ${describe(object)} was rolled back`,
       cause: `${causeOfRollback(rollback)}. ${afterMath(rollback)}`,
       next: keeper && rotation.manager === "keywake"
-        ? `The RotatingSecret ${keeper} now goes back to the old value, and revokes the new one. Mend the cause.`
+        ? `The RotatingSecret ${keeper} now goes back to the old value, and its revoke hook, if it has one, ` +
+          "withdraws the new one. Mend the cause."
         : `Keep the old value valid. ${afterRollback(object)}`,
     });
   }
@@ -82,7 +84,7 @@ function landing(object: Ref, { keys, manager, consumers }: Rotation, landed: No
   };
 }
 
-export function noticesOfRotatingSecret(object: Ref, { metadata: { uid }, spec, status }: RotatingSecret): Notice[] {
+export function noticesOfRotatingSecret(object: Ref, { metadata: { uid }, status }: RotatingSecret): Notice[] {
   const { stall, rotation, phase, lastRotation: last } = status;
   const notices: Notice[] = [];
   if (last?.outcome === "Rotated") {
@@ -94,7 +96,7 @@ export function noticesOfRotatingSecret(object: Ref, { metadata: { uid }, spec, 
       rotation: last.number,
       title: `A rotation of ${describe(object)} has landed`,
       cause: "It is proven that no pod holds the value that it replaced.",
-      next: spec?.hooks.revoke ? "Its hook has revoked that value." : "That value can be withdrawn.",
+      next: `${revocationOf(last)}.`,
     });
   }
   if (stall) {

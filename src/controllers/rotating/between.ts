@@ -4,7 +4,7 @@ import { NO_STRINGS, type StringMap } from "../../api/object.ts";
 import { describe } from "../../api/ref.ts";
 import { rotatedKeys, type RotatingSpec, scheduleIn, secretOf } from "../../api/resources/rotating_secret.ts";
 import { listSome } from "../../api/text.ts";
-import { highestRequest, rotateCommand, storeRef } from "../../model/rotating/store.ts";
+import { highestRequest, revocationOf, rotateCommand, storeRef } from "../../model/rotating/store.ts";
 import { ROLLED_BACK } from "../../model/staging/conditions.ts";
 import { blocked, noted, pending } from "../../runtime/result.ts";
 import { nextValues } from "./generate.ts";
@@ -120,6 +120,8 @@ export function atRest(observed: Valid, store: Store, now: number): Move {
 
   const missing = keys.filter((key) => !present.has(key));
   const again = `run ${rotateCommand(resource)}`;
+  const revocation = last && revocationOf(last);
+  const andRevocation = (text: string) => revocation ? `${text}. ${revocation}` : text;
   const condition = missing.length > 0
     ? blocked(
       "KeyMissing",
@@ -128,7 +130,8 @@ export function atRest(observed: Valid, store: Store, now: number): Move {
     : last?.outcome === "RolledBack"
     ? blocked(
       ROLLED_BACK,
-      `Rotation ${number} was rolled back, so the old value is still in use. ${last.cause}. To try again, ${again}`,
+      andRevocation(`Rotation ${number} was rolled back, so the old value is still in use. ${last.cause}`) +
+        `. To try again, ${again}`,
     )
     : last?.outcome === "ValuesLost"
     ? blocked(
@@ -136,6 +139,6 @@ export function atRest(observed: Valid, store: Store, now: number): Move {
       `The store was lost before rotation ${number} was over, so an earlier value may still be valid. ` +
         `No pod uses it: revoke it by hand, and ${again}`,
     )
-    : noted("Published", `${describe(secretOf(resource))} has the present values`);
+    : noted("Published", andRevocation(`${describe(secretOf(resource))} has the present values`));
   return { condition, requeueAfter: Math.min(left, left < Infinity ? LONGEST_SLEEP : Infinity) };
 }

@@ -47,6 +47,12 @@ export function cronJobFor({ resource: { metadata }, spec, hooks }: Valid, hook:
     : refused("HookNotAllowed", "would also run by its schedule; set spec.suspend: true");
 }
 
+/** The Job of the present try of the step's hook. */
+export function presentJob({ hooks: { jobs } }: Valid, store: Store): Job | undefined {
+  const name = jobNameOf(store);
+  return jobs.find(({ metadata }) => metadata.name === name);
+}
+
 /**
  * `undefined` once the step's hook has succeeded, or if there is none. `obstacle` is asked before each try, and may
  * hold it up.
@@ -61,7 +67,7 @@ export function runHook(
   const { resource, hooks: { jobs, running }, triggeredAt } = observed;
   const { step: hook, failed } = run;
   const name = jobNameOf(store);
-  const job = jobs.find(({ metadata }) => metadata.name === name);
+  const job = presentJob(observed, store);
   const cronJob = cronJobFor(observed, hook);
   const underWay = pending(REASONS[hook], `Job ${name} runs the hook ${hook}`);
   if (job && !isFinished(job)) return { condition: underWay };

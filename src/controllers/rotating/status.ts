@@ -22,7 +22,9 @@ export function statusOf(
   const fields = {
     secretName: store && target?.mark ? target.ref.name : known.secretName,
     rotation: number ?? known.rotation,
-    lastRotation: last ? { number: last.number, ended: last.ended, outcome: last.outcome } : known.lastRotation,
+    lastRotation: last
+      ? { number: last.number, ended: last.ended, outcome: last.outcome, revoked: last.revoked }
+      : known.lastRotation,
     turns: spec.alternate && present.size > 0 ? turnsOf(spec, present) : known.turns,
     nextRotation: due < Infinity ? new Date(due).toISOString().replace(/\.\d+/, "") : undefined,
     stall: stallOf(resource, condition, fault, now),

@@ -6,7 +6,7 @@ import { abortRefusal, highestRequest, requestsOn } from "../../model/rotating/s
 import { ROLLING_BACK } from "../../model/staging/conditions.ts";
 import { pending } from "../../runtime/result.ts";
 import { nextValues, turnsOf } from "./generate.ts";
-import { runHook } from "./hooks.ts";
+import { presentJob, runHook } from "./hooks.ts";
 import { awaitingProof, watching } from "./landing.ts";
 import type { Move, Store, Valid } from "./observed.ts";
 import { holds } from "./publish.ts";
@@ -79,8 +79,8 @@ export class Steps {
     }
     const move = this[run.step](observed);
     if (!run.rolledBack || move.condition.state !== "Pending") return move;
-    const message =
-      `The new value is being rolled back, and is then revoked. ${run.rolledBack}. ${move.condition.message}`;
+    const then = observed.spec.hooks.revoke ? ", and is then revoked" : "";
+    const message = `The new value is being rolled back${then}. ${run.rolledBack}. ${move.condition.message}`;
     return { ...move, condition: pending(ROLLING_BACK, message) };
   }
 
@@ -89,7 +89,9 @@ export class Steps {
     const running = runHook(observed, store, { ...run, step: "create" }, now);
     if (running) return (running.condition.reason === "HookFailed" && this.#corrected()) || running;
     if (run.lost) return this.#switch();
-    if (entriesIn(store, "present").size === 0) return this.#end(({ next }) => ({ present: next, next: NO_STRINGS }));
+    if (entriesIn(store, "present").size === 0) {
+      return this.#end(undefined, ({ next }) => ({ present: next, next: NO_STRINGS }));
+    }
     const left = observed.lacksLastGood ? Date.parse(run.since) + KEEPER_PATIENCE - now : 0;
     if (left > 0) {
       return {
@@ -127,7 +129,7 @@ export class Steps {
     }
     const awaiting = awaitingProof(observed, store, run);
     if (awaiting) return awaiting;
-    if (run.lost) return this.#end();
+    if (run.lost) return this.#end(false);
     if (!landed && overlap > 0) return withLanding({ at: this.#at, writtenAt }, "no pod holds the previous value");
     return this.#enter("revoke", { beside: run.beside }, "the previous value is to be revoked");
   }
@@ -142,13 +144,15 @@ export class Steps {
       () => awaitingProof(observed, store, run),
     );
     if (running) return running;
+    // The step also ends if the spec has no hook, or no longer has one.
+    const revoked = presentJob(observed, store)?.complete ?? false;
     return run.beside
-      ? this.#enter("retire", {}, "the previous value is withdrawn", () => ({ previous: NO_STRINGS }))
-      : this.#end();
+      ? this.#enter("retire", { revoked }, "the previous value is withdrawn", () => ({ previous: NO_STRINGS }))
+      : this.#end(revoked);
   }
 
   private retire(observed: Valid): Move {
-    return awaitingProof(observed, this.store, this.run) ?? this.#end();
+    return awaitingProof(observed, this.store, this.run) ?? this.#end(this.run.revoked);
   }
 
   /** The hook may have failed for a misspelt user, which the spec no longer lists. */
@@ -180,12 +184,12 @@ export class Steps {
     });
   }
 
-  #end(slots: StoreEdit["slots"] = () => ({ previous: NO_STRINGS })): Move {
+  #end(revoked: boolean | undefined, slots: StoreEdit["slots"] = () => ({ previous: NO_STRINGS })): Move {
     const { store: { record, record: { schedule } }, run: { lost, rolledBack: cause } } = this;
     const usual = this.run.step === "create" ? "Created" : cause ? "RolledBack" : "Rotated";
     // Without a hook nothing would have been done with the value that is lost.
     const outcome = lost && this.observed.spec.hooks.revoke ? "ValuesLost" : usual;
-    const last = { number: record.number, ended: this.#at, outcome, cause } as const;
+    const last = { number: record.number, ended: this.#at, outcome, cause, revoked } as const;
     // A time of the schedule that passed during the rotation does not start the next.
     const ended = { ...record, run: undefined, last, schedule: schedule && { ...schedule, after: this.#at } };
     return this.#write({ detail: `rotation ${record.number} is over`, slots, record: ended });

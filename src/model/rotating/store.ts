@@ -1,7 +1,14 @@
 // The Secret in which a RotatingSecret keeps its values, and how far its rotation has come. One write moves both.
 import { PREFIX } from "../../api/annotations/field.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
-import { REQUEST_FIELDS, ROTATED, ROTATING_FIELDS, STORE, type StoreRecord } from "../../api/annotations/rotating.ts";
+import {
+  type LastRotation,
+  REQUEST_FIELDS,
+  ROTATED,
+  ROTATING_FIELDS,
+  STORE,
+  type StoreRecord,
+} from "../../api/annotations/rotating.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import type { NamespacedName, Ref } from "../../api/ref.ts";
 import { ROTATING_SECRET, type RotatingSecret } from "../../api/resources/rotating_secret.ts";
@@ -57,6 +64,15 @@ export function abortRefusal({ run, number }: StoreRecord, hasOldValue: boolean)
   if (run.rolledBack) return `Rotation ${number} is being rolled back already`;
   if (run.step === "revoke" || run.step === "retire") return "The old value may have been revoked by now";
   return run.lost || !hasOldValue ? "There is no old value to go back to" : undefined;
+}
+
+/** What became of the value that a rotation gave up. It goes by the record, since the spec's hooks can change. */
+export function revocationOf({ number, outcome, revoked }: LastRotation): string | undefined {
+  if (outcome === "Created") return undefined;
+  const value = `the value that rotation ${number} ${outcome === "RolledBack" ? "gave up" : "replaced"}`;
+  if (revoked) return `Its hook has revoked ${value}`;
+  const doubt = revoked === false ? "No hook has" : "It is not recorded whether a hook has";
+  return `${doubt} revoked ${value}; withdraw that wherever it is still valid`;
 }
 
 export function rotateCommand({ metadata }: RotatingSecret): string {

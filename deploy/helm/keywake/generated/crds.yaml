@@ -426,6 +426,11 @@ spec:
                         - ValuesLost
                       type: string
                       description: How.
+                    revoked:
+                      type: boolean
+                      description: >-
+                        Whether a revoke hook succeeded. Unless it is true, the
+                        value may still be valid.
                   required:
                     - number
                     - ended
