@@ -5,6 +5,9 @@ import { MetadataSchema } from "../object.ts";
 import { flag, list, struct, text } from "./fields.ts";
 import { PodTemplateSchema } from "./pod_template.ts";
 
+/** Kubernetes gives the pods of a Job this label. */
+export const JOB_NAME = "job-name";
+
 const template = v.optional(PodTemplateSchema, {});
 const Conditions = list(v.object({ type: v.string(), status: v.string(), reason: text }));
 

@@ -6,23 +6,15 @@ import { rotatedKeys, type RotatingSpec, scheduleIn, secretOf } from "../../api/
 import { listSome } from "../../api/text.ts";
 import { highestRequest, revocationOf, rotateCommand, storeRef } from "../../model/rotating/store.ts";
 import { ROLLED_BACK } from "../../model/staging/conditions.ts";
-import { blocked, noted, pending } from "../../runtime/result.ts";
+import { blocked, noted } from "../../runtime/result.ts";
 import { nextValues } from "./generate.ts";
 import { cronJobFor } from "./hooks.ts";
 import type { Move, Store, Valid } from "./observed.ts";
-import { entriesIn, fitsStore, type Slots, storeChange, type StoreEdit } from "./slots.ts";
+import { entriesIn, fitsStore, type Slots, type StoreEdit, writing } from "./slots.ts";
+import { UNDER_WAY } from "./steps.ts";
 
 /** A timer for the schedule is set again after this long, since it may be months until that is due. */
 const LONGEST_SLEEP = 3600_000;
-
-export const UNDER_WAY = ["Creating", "Announcing", "Landing", "Overlapping", "Revoking", "Retiring"];
-
-function writing(observed: Valid, edit: StoreEdit): Move {
-  return {
-    change: storeChange(observed, edit),
-    condition: pending("Changing", `keywake is about to record that ${edit.detail}`),
-  };
-}
 
 /** Sorts a target's values into those that the spec rotates and the others. */
 function sorted(spec: RotatingSpec, values: StringMap): Pick<Slots, "present" | "other"> {

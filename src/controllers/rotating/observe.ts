@@ -1,6 +1,6 @@
 import { HOOK_FOR } from "../../api/annotations/rotating.ts";
 import { SECRET } from "../../api/kinds/core.ts";
-import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
+import { CRON_JOB, JOB, JOB_NAME } from "../../api/kinds/jobs.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
@@ -74,7 +74,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
       jobs: own(batch?.jobs),
       secrets: own(secrets),
       running: own(pods).filter(({ ended }) => !ended).map(({ metadata }) =>
-        metadata.labels["job-name"] ?? metadata.name
+        metadata.labels[JOB_NAME] ?? metadata.name
       ),
     };
   }

@@ -1,5 +1,6 @@
 // Finds out whether any pod may still hold another value than the target's. A strict wait covers the workloads in the
 // chain; a revocation would also break bare Pods, Jobs, and pods whose copy has left the chain.
+import { JOB_NAME } from "../../api/kinds/jobs.ts";
 import { mayHoldValues, POD, type Pod } from "../../api/kinds/pods.ts";
 import { describe, keyOf, type Ref, refOf, refTo, sameRef } from "../../api/ref.ts";
 import { findBelow, isStranger, lacksNewValue } from "../../model/following.ts";
@@ -11,8 +12,6 @@ import type { Obstacle, Verdict } from "./observed.ts";
 
 /** In seconds. By default a kubelet refreshes the files of a volume every 60 to 90. */
 const KUBELET_SYNC = 120;
-/** Kubernetes gives the pods of a Job this label. */
-const JOB_NAME = "job-name";
 
 export interface Question {
   target: Ref;

@@ -8,8 +8,8 @@ import { ROTATING_SECRET } from "../../api/resources/rotating_secret.ts";
 import { planEdit, writesFor } from "../../model/owned_data.ts";
 import { storeRef } from "../../model/rotating/store.ts";
 import { type Entry, parseContent, type Values } from "../../runtime/cache/fingerprint.ts";
-import type { Change } from "../../runtime/result.ts";
-import type { Store, Valid } from "./observed.ts";
+import { type Change, pending } from "../../runtime/result.ts";
+import type { Move, Store, Valid } from "./observed.ts";
 
 /** A store's keys are the target's, each after one of these and a dot. `other` has those that are not rotated. */
 const SLOTS = ["next", "present", "previous", "other"] as const;
@@ -49,6 +49,14 @@ export interface StoreEdit {
   /** The slots that change, from those that there are and the target's data. */
   slots?(slots: Slots, published: StringMap, dryRun: boolean): Partial<Slots>;
   places?: string[];
+}
+
+/** The move that makes an edit, and is `Pending` for `reason` meanwhile. */
+export function writing(observed: Valid, edit: StoreEdit, reason = "Changing"): Move {
+  return {
+    change: storeChange(observed, edit),
+    condition: pending(reason, `keywake is about to record that ${edit.detail}`),
+  };
 }
 
 export function storeChange({ resource, store, target }: Valid, { detail, record, slots, places }: StoreEdit): Change {

@@ -3,11 +3,11 @@ import { ROTATING_SECRET, type RotatingSecret } from "../../api/resources/rotati
 import { ROLLED_BACK } from "../../model/staging/conditions.ts";
 import { PHASES, statusChange } from "../../model/status.ts";
 import type { Change, Condition } from "../../runtime/result.ts";
-import { nextDue, UNDER_WAY } from "./between.ts";
+import { nextDue } from "./between.ts";
 import { turnsOf } from "./generate.ts";
 import type { Valid } from "./observed.ts";
 import { entriesIn } from "./slots.ts";
-import { phaseOf } from "./steps.ts";
+import { phaseOf, UNDER_WAY } from "./steps.ts";
 
 export function statusOf(
   { resource, spec, store, target }: Valid,

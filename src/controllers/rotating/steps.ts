@@ -10,20 +10,24 @@ import { presentJob, runHook } from "./hooks.ts";
 import { awaitingProof, watching } from "./landing.ts";
 import type { Move, Store, Valid } from "./observed.ts";
 import { holds } from "./publish.ts";
-import { entriesIn, storeChange, type StoreEdit } from "./slots.ts";
+import { entriesIn, type StoreEdit, writing } from "./slots.ts";
 
 /** A staged target keeps its last good value within moments. A rotation waits this long for that, in milliseconds. */
 const KEEPER_PATIENCE = 10_000;
 
+const PHASE_OF = {
+  create: "Creating",
+  announce: "Announcing",
+  land: "Landing",
+  overlap: "Overlapping",
+  revoke: "Revoking",
+  retire: "Retiring",
+};
+
+export const UNDER_WAY = Object.values(PHASE_OF);
+
 export function phaseOf({ step, landed }: Run): string {
-  const phases = {
-    create: "Creating",
-    announce: "Announcing",
-    land: "Landing",
-    revoke: "Revoking",
-    retire: "Retiring",
-  };
-  return step === "land" && landed ? "Overlapping" : phases[step];
+  return PHASE_OF[step === "land" && landed ? "overlap" : step];
 }
 
 export class Steps {
@@ -196,9 +200,6 @@ export class Steps {
   }
 
   #write(edit: StoreEdit): Move {
-    return {
-      change: storeChange(this.observed, edit),
-      condition: pending(phaseOf(this.run), `keywake is about to record that ${edit.detail}`),
-    };
+    return writing(this.observed, edit, phaseOf(this.run));
   }
 }

@@ -7,6 +7,7 @@ import {
   type Emitter,
   filters,
   Liquid,
+  type Tag,
   type Template,
   Value,
 } from "liquidjs";
@@ -70,11 +71,20 @@ class CountingEmitter implements Emitter {
   }
 }
 
+type TagClass = new (...parts: ConstructorParameters<typeof CaseTag>) => Tag & Pick<CaseTag, "arguments" | "render">;
+
 /** `lenientIf`, which `if` and `default` need, would also let these two tags take a missing key for an empty one. */
-function strictly(tag: Template): void {
-  for (const argument of tag.arguments?.() ?? []) {
-    if (argument instanceof Value) argument.value = (context) => Value.prototype.value.call(argument, context, false);
-  }
+function strict(Base: TagClass): TagClass {
+  return class extends Base {
+    constructor(...parts: ConstructorParameters<TagClass>) {
+      super(...parts);
+      for (const argument of this.arguments()) {
+        if (argument instanceof Value) {
+          argument.value = (context) => Value.prototype.value.call(argument, context, false);
+        }
+      }
+    }
+  };
 }
 
 function createEngine(): Liquid {
@@ -95,24 +105,8 @@ function createEngine(): Liquid {
   });
 
   for (const name in engine.tags) if (name !== "#" && !TAGS.includes(name)) delete engine.tags[name];
-  engine.registerTag(
-    "assign",
-    class extends AssignTag {
-      constructor(...parts: ConstructorParameters<typeof AssignTag>) {
-        super(...parts);
-        strictly(this);
-      }
-    },
-  );
-  engine.registerTag(
-    "case",
-    class extends CaseTag {
-      constructor(...parts: ConstructorParameters<typeof CaseTag>) {
-        super(...parts);
-        strictly(this);
-      }
-    },
-  );
+  engine.registerTag("assign", strict(AssignTag));
+  engine.registerTag("case", strict(CaseTag));
 
   for (const name in engine.filters) engine.unregisterFilter(name);
   for (const name of [...KEPT_FILTERS, ...Object.keys(FILTERS)]) {
