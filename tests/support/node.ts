@@ -11,7 +11,7 @@ const SCRIPT = inRepository("scripts/node");
 const ACCOUNT = "e2e-admin";
 
 /**
- * The cluster with real pods that all e2e files of a run share, one file at a time. It stands in for `useCluster`
+ * The cluster with real pods that the e2e files of a lane share, one file at a time. It stands in for `useCluster`
  * everywhere, so `startOperator(node)` runs keywake beside it. Call it at the top of the file.
  *
  * Namespaces from `admin.namespaces` are deleted when the file ends. Anything cluster-wide, such as a CRD, may be left
