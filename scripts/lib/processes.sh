@@ -12,6 +12,8 @@ start_process() {
   while kill -0 $! 2>/dev/null && ! is_running "$dir" "$name"; do sleep 0.01; done
 }
 
+free_ports() { "$BIN/deno" run --no-config --allow-net=127.0.0.1 "$ROOT/scripts/lib/free_ports.ts"; }
+
 # A recorded id may since have passed to another process, so the command line has to match too.
 is_running() {
   [[ -f $1/$2.pid && $(ps -ww -o command= -p "$(<"$1/$2.pid")") == *"$1/"* ]]

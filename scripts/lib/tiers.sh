@@ -30,6 +30,7 @@ gateway      kubectl                  setup
 gateway      radosgw                  debian:radosgw
 gateway      ceph-mon                 debian:ceph-mon
 gateway      ceph-osd                 debian:ceph-osd
+gateway      /usr/lib/rabbitmq/bin/rabbitmq-server  debian:rabbitmq-server
 browser      etcd                     setup
 browser      kube-apiserver           setup
 browser      kube-controller-manager  setup
