@@ -12,6 +12,7 @@ import {
   native,
   ref,
   secret,
+  startOperator,
   test,
   useCluster,
   useOperator,
@@ -268,6 +269,32 @@ test("under verify a refused password changes nothing and is not repeated, until
   mock.password = "two";
   assert.equal((await wait()).status, 200);
   assert.match((await admin.data(copy))[".dockerconfigjson"], /"two"/);
+});
+
+test("a trigger logs in again, so a revoked password fails the wait, on a standby too", async () => {
+  const mock = basicRegistry();
+  const { a, harbor, pull } = await declared(() => ({ server: mock.host, verify: true }));
+  const good = await pulls.password(pull, "one");
+  await pulls.reason(harbor, "Verified");
+  await operator.kill();
+  const flags = { "plain-http-registries": "127.0.0.1", "leader-elect": true };
+  await using leader = await startOperator(cluster, flags);
+  await leader.settled();
+  await using standby = await startOperator(cluster, flags);
+
+  for (const replica of [leader, standby]) {
+    const wait = () => replica.request("POST", `/v1/trigger/registry/${a}/harbor?wait=25s`);
+    mock.password = "revoked";
+    const { status, text } = await wait();
+    assert.equal(status, 409, text);
+    assert.match(text, /LoginRefused/);
+    mock.password = "one";
+    assert.equal((await wait()).status, 200);
+  }
+  await expect.untouched(good);
+  // A killed leader would keep the Lease from the next test's operator.
+  await standby.stop();
+  await leader.stop();
 });
 
 test("an outage is told apart from a refusal, and is retried until it ends", async () => {

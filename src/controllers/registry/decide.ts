@@ -85,9 +85,10 @@ export function loginState(
   inputs: string,
 ): { login?: Login; dueIn?: number } {
   const login = last?.output ?? (recorded?.inputs === inputs ? recorded : undefined);
-  if (login?.result === "Accepted") return { login };
-  // A retry still reports an outage, but not an earlier refusal, which would fail the trigger's wait.
+  // A retry still reports an outage, but no earlier verdict, which would end the trigger's wait: the password may have
+  // been set or revoked since.
   if (!login || triggered) return { login: login?.result === "Unreachable" ? login : undefined, dueIn: 0 };
+  if (login.result === "Accepted") return { login };
   // Repeating a wrong password could lock the account.
   if (login.result === "Refused") return { login };
   // The status may come from a process with other flags, so even NotAllowed is checked once.

@@ -55,6 +55,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
   }
 
   return {
+    checksOnTrigger: true,
     watches: [
       watch({ informer: registries, required: true, keys: (registry) => [keyFor(REGISTRY, registry)] }),
       watch({ informer: secrets, required: true, keys: (secret) => [...naming(secret), ...makerKeys(secret)] }),

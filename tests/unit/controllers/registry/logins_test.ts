@@ -16,13 +16,15 @@ Deno.test("a replica that stops leading goes by the recorded login, whatever it 
   assert.deepEqual(await evaluator.evaluate("harbor"), { login: refused });
 });
 
-Deno.test("only an outage is retried unasked, and an accepted login is not repeated even on a trigger", () => {
+Deno.test("only an outage is retried unasked, and a trigger repeats any login", () => {
   const last = (result) => ({ output: login(result), age: 300, retryAfter: 1000 });
   for (
     const [probed, recorded, shown, dueIn] of [
       [{}, undefined, undefined, 0],
       [{}, login("Accepted", "older"), undefined, 0],
-      [{ triggered: true }, login("Accepted"), "Accepted", undefined],
+      [{}, login("Accepted"), "Accepted", undefined],
+      [{ triggered: true }, login("Accepted"), undefined, 0],
+      [{ last: last("Accepted"), triggered: true }, login("Accepted"), undefined, 0],
       [{}, login("Refused"), "Refused", undefined],
       [{ last: last("Refused") }, login("Unreachable"), "Refused", undefined],
       [{ last: last("Refused"), triggered: true }, undefined, undefined, 0],
