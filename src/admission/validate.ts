@@ -7,6 +7,7 @@ import { DATA_KINDS, NAMESPACE, SERVICE_ACCOUNT } from "../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../api/kinds/workloads.ts";
 import { CRDS } from "../api/resources/all.ts";
+import { BUCKET_TOPIC } from "../api/resources/bucket_topic.ts";
 import { ROTATING_SECRET } from "../api/resources/rotating_secret.ts";
 import { serves, type Settings } from "../api/settings.ts";
 import { hasAttachTo, typeIssues } from "../model/attach.ts";
@@ -50,6 +51,7 @@ export const SUBJECTS: readonly Subject[] = [
     issues: (raw, { compat }) => desiredAnnotations(transform(CERTIFICATE, raw), compat).issues,
   },
   { kind: ROTATING_SECRET, carrier: "RotatingSecret" },
+  { kind: BUCKET_TOPIC, carrier: "BucketTopic" },
   { kind: NAMESPACE, carrier: "Namespace" },
   { kind: SERVICE_ACCOUNT, carrier: "ServiceAccount" },
 ];

@@ -36,7 +36,7 @@ export function statusChange<T extends Resource>(
     const before = stored.conditions?.find(({ type, status }) =>
       type === condition.type && status === condition.status
     );
-    const lastTransitionTime = before?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, "");
+    const lastTransitionTime = before?.lastTransitionTime ?? timestampOf(now);
     const message = condition.message.slice(0, LONGEST_MESSAGE);
     return { ...condition, message, observedGeneration, lastTransitionTime };
   });
@@ -55,6 +55,11 @@ export function statusChange<T extends Resource>(
 /** A condition of another type than Ready. It is true if the state is `Current`, and unknown while it is `Pending`. */
 export function statusCondition(type: string, { state, reason = type, message = "" }: Condition): WantedCondition {
   return { type, status: ({ Current: "True", Pending: "Unknown", Blocked: "False" } as const)[state], reason, message };
+}
+
+/** A time as a condition holds it, in whole seconds. */
+export function timestampOf(now: number): string {
+  return new Date(now).toISOString().replace(/\.\d+/, "");
 }
 
 export function conditionOf({ status }: Resource, type = "Ready"): StatusCondition | undefined {

@@ -4,7 +4,7 @@ import { arnOf } from "../support/gateway.ts";
 import { inRepository, ref, secret, test } from "../support/mod.ts";
 import { conditionOf, HTTP, nameOf, useTopics } from "../support/topics.ts";
 
-const { cluster, admin, expect, gateway, operator, reaches, scene } = useTopics();
+const { cluster, admin, expect, gateway, operator, reaches, scene } = useTopics("BucketNotification");
 
 test("of two resources that claim one topic the older wins, and the other gets it once that one is gone", async () => {
   const { a, b, prefix, addTopic } = await scene();
@@ -92,10 +92,13 @@ test("the examples turn Ready, one by adopting a topic as Rook leaves it, and fi
     assert.equal(conditionOf(await reaches(topic, "Ready"), "AttachmentsCurrent").status, "True");
   }
 
+  const notification = await reaches(ref("BucketNotification", "media", "new-photos"), "Failed", /^SecretMissing/);
+  assert.deepEqual(notification.metadata.finalizers, ["keywake.dev/bucket-notification"]);
+
   await operator.kill();
   const manual = await Deno.readTextFile(inRepository("docs/topics.md"));
-  await shell(manual.match(/^kubectl .*"finalizers".*$/m)[0]);
-  for (const topic of topics) await admin.delete(topic);
-  await expect.absent(...topics);
+  await shell(manual.match(/^kubectl .*\n.*"finalizers".*$/m)[0]);
+  for (const each of [...topics, notification]) await admin.delete(each);
+  await expect.absent(...topics, notification);
   assert.ok(await gateway.topic("media_audit"));
 });

@@ -15,7 +15,7 @@ import {
   versionOf,
 } from "../support/topics.ts";
 
-const { cluster, admin, expect, gateway, operator, reaches, scene, waitFor } = useTopics();
+const { cluster, admin, expect, gateway, operator, reaches, scene, confirm, waitFor } = useTopics();
 const keywake = (...args) => run(KEYWAKE, [...args, "--kubeconfig", cluster.kubeconfig]);
 
 test("an upload is delivered to an HTTP listener, with the opaque data as it was written", async () => {
@@ -177,7 +177,7 @@ test("what could never deliver is refused with its cause, and no password gets o
     [{ http: { uri: "http://u:hunter2@[::1]/" } }, /IPv6/],
     [{ kafka: { uri: "kafka://u:hunter2@broker.invalid" } }, /set spec.endpoint.kafka.useSSL/],
     [kafka({ passwordSecretRef: { name: "login", key: "password" } }), /set both userSecretRef and passwordSecretRef/],
-    [kafka(), /^UnsupportedLogin.*":" in the user name.*upgrade to Ceph 19/],
+    [kafka(), /^UnsupportedLogin.*":" in the user name.*upgrade to Ceph 19\.2\.3/],
     [HTTP, /^InvalidTopicName.*set spec.topicName/, { topicName: "a.b" }],
     [HTTP, /^InvalidTopicName.*every persistent topic/, { topicName: "queues_list_object" }],
   ];
@@ -240,9 +240,33 @@ test("after a rotation, a condition and the trace name the notifications that ke
   await attach("one");
   assert.equal((await waitFor(login)).status, 409);
   assert.match((await attachments()).message, /old values: "two";/);
+  assert.equal(conditionOf(await admin.get(topic), "LoginCurrent").status, "Unknown");
   await attach("two");
-  assert.equal((await waitFor(login)).status, 200);
+  assert.match((await waitFor(login)).text, /RestartRequired.*From Ceph 19\.2\.3 on, Kafka needs no restart/);
   assert.equal((await attachments()).status, "True");
+  await confirm(topic);
+  assert.equal((await waitFor(login)).status, 200);
+});
+
+test("a topic that was rotated with no bucket asks for the restart once it has one", async () => {
+  const { prefix, addTopic, addLogin } = await scene();
+  const login = await addLogin();
+  const topic = await reaches(await addTopic("idle", kafka()), "Ready");
+  assert.equal((await waitFor(await admin.patch(login, { data: { user: "bob" } }))).status, 200);
+  await gateway.attach(`${prefix}-photos`, "on-upload", topic.status.arn);
+  assert.match((await waitFor(login)).text, /RestartRequired/);
+});
+
+test("a Kafka login that only Ceph 19.2.3 reads has not landed until the user confirms the version", async () => {
+  const proxy = gateway.proxy();
+  // Every release of Ceph 19 knows this action, and finds the request incomplete.
+  proxy.intercept = ({ Action }) => Action === "SetTopicAttributes" ? new Response("", { status: 400 }) : undefined;
+  const { addTopic, addLogin } = await scene({ endpoint: proxy.url });
+  const login = await addLogin({ user: "alice", password: "p@ss" });
+  const topic = await reaches(await addTopic("beside", kafka()), "Ready");
+  assert.equal((await waitFor(login)).status, 409);
+  assert.match(await confirm(topic, "CephVersionUnknown"), /before 19\.2\.3.*"ceph versions"/);
+  assert.equal((await waitFor(login)).status, 200);
 });
 
 test("deleting a persistent topic waits while a bucket is attached, and uploads go on", async () => {

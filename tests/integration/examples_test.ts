@@ -19,7 +19,7 @@ useCrds(cluster, ...CRDS.map(({ kind }) => kind));
 
 const STRICTLY = ["--validate=strict", "--warnings-as-errors"];
 /** No cert-manager, gateway or node runs here. */
-const AWAITING_OUTSIDE = ["NotIssued", "Probing", "StoreNotReady", "Opening", "RepositoryNotReady"];
+const AWAITING_OUTSIDE = ["NotIssued", "Probing", "StoreNotReady", "TopicNotReady", "Opening", "RepositoryNotReady"];
 /** So the first password of examples/rotation is not published. */
 const AWAITING_HOOK = ["Creating", "InputMissing", "MissingSecret"];
 const settings = readSettings({}, {})();

@@ -35,6 +35,26 @@ class Gateway {
     this.dir = undefined;
   }
 
+  /** Creates an S3 user, and returns its keys. A name like `tenant$user` puts it in another tenant. */
+  async addUser(uid) {
+    const args = ["--conf", `${this.dir}/ceph.conf`, "user", "create", "--uid", uid, "--display-name", uid];
+    const [{ access_key: accessKey, secret_key: secretKey }] = JSON.parse(await run("radosgw-admin", args)).keys;
+    return { accessKey, secretKey };
+  }
+
+  /** Sends an S3 request that has to succeed, by default as the gateway's first user, and returns the reply. */
+  async s3(method, path, { body, headers, keys } = {}) {
+    const reply = await this.#send("s3", method, path, body, headers, keys);
+    ok(reply);
+    return reply.text;
+  }
+
+  /** The IDs of a bucket's notifications. */
+  async notifications(bucket, keys?) {
+    const text = await this.s3("GET", `/${bucket}?notification`, { keys });
+    return [...text.matchAll(/<Id>(.*?)<\/Id>/g)].map(([, id]) => id).sort();
+  }
+
   /** `{ address, opaqueData, persistent, args }`, or null. */
   async topic(name) {
     const { status, text } = await this.#sns({ Action: "GetTopic", TopicArn: arnOf(name) });
@@ -85,7 +105,8 @@ class Gateway {
   }
 
   /**
-   * An HTTPS proxy in front of the gateway, for one test. `requests` holds the parameters of each request. Set
+   * An HTTPS proxy in front of the gateway, for one test. `requests` holds the parameters of each request, or of an S3
+   * request its method as `Action`. Set
    * `intercept` to a function of those and `forward`, to answer in the gateway's place, or late.
    */
   proxy() {
@@ -95,10 +116,18 @@ class Gateway {
     const stop = new AbortController();
     const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {}, ...tls }, async (request) => {
       const body = await request.text();
-      const parameters = Object.fromEntries(new URLSearchParams(body));
-      const { headers } = request;
+      const parameters = request.method === "POST"
+        ? Object.fromEntries(new URLSearchParams(body))
+        : { Action: request.method };
+      const { method, headers } = request;
+      const { pathname, search } = new URL(request.url);
       const forward = async () => {
-        const reply = await fetch(this.https, { method: "POST", headers, body, client: this.client });
+        const reply = await fetch(this.https + pathname + search, {
+          method,
+          headers,
+          body: body || undefined,
+          client: this.client,
+        });
         return new Response(await reply.text(), { status: reply.status });
       };
       const weight = /^(Create|Delete)/.test(parameters.Action) ? 1 : 0;
@@ -133,9 +162,9 @@ class Gateway {
     return this.#send("sns", "POST", "/", body, { "content-type": "application/x-www-form-urlencoded" });
   }
 
-  async #send(service, method, path, body?, headers?) {
+  async #send(service, method, path, body?, headers?, keys = this.keys) {
     for (let attempt = 1;; attempt++) {
-      const aws = { service, region: "us-east-1" };
+      const aws = { service, region: "us-east-1", accessKeyId: keys.accessKey, secretAccessKey: keys.secretKey };
       const request = await this.aws.sign(this.https + path, { method, body, headers, aws });
       const response = await fetch(request, { client: this.client, signal: AbortSignal.timeout(30_000) });
       const reply = { status: response.status, text: await response.text() };

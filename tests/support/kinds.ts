@@ -2,6 +2,7 @@
 const API_VERSIONS = {
   "apps/v1": ["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"],
   "keywake.dev/v1alpha1": [
+    "BucketNotification",
     "BucketTopic",
     "ObjectStore",
     "Registry",

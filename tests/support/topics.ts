@@ -28,10 +28,10 @@ export const versionOf = ({ metadata: { name, namespace, uid, resourceVersion } 
   { name, namespace, uid, resourceVersion }
 );
 
-/** A control plane, a gateway and an operator for one test file. */
-export function useTopics() {
+/** A control plane, a gateway and an operator for one test file, with the CRDs of stores, topics and `kinds`. */
+export function useTopics(...kinds) {
   const cluster = useCluster();
-  useCrds(cluster, "ObjectStore", "BucketTopic");
+  useCrds(cluster, "ObjectStore", "BucketTopic", ...kinds);
   const gateway = useGateway();
   const operator = useOperator(cluster);
   const waitFor = (object, wait = "25s") => operator.request("POST", `/v1/trigger/${pathOf(object)}?wait=${wait}`);
@@ -40,7 +40,7 @@ export function useTopics() {
 }
 
 /** Builders and assertions for tests of ObjectStores and BucketTopics. */
-export function topicFixtures({ admin }, gateway) {
+export function topicFixtures({ admin, kubectl }, gateway) {
   /** Waits until the status describes the present spec and has this phase, and its "Reason: message" matches. */
   const reaches = (ref, phase, pattern = /^/, options?) =>
     eventually(async () => {
@@ -87,7 +87,18 @@ export function topicFixtures({ admin }, gateway) {
     };
   }
 
-  return { reaches, scene };
+  /** Waits until the topic asks for a confirmation, and runs the command that its message gives. */
+  async function confirm(topic, reason = "RestartRequired") {
+    const { message } = await eventually(async () => {
+      const asked = conditionOf(await admin.get(topic), "LoginCurrent");
+      assert.partialDeepStrictEqual(asked, { status: "False", reason });
+      return asked;
+    });
+    await kubectl(...message.match(/run "kubectl (.*)"$/)[1].split(" "));
+    return message;
+  }
+
+  return { reaches, scene, confirm };
 }
 
 /** A loopback listener for one test, which keeps the events that the gateway posts to it. */

@@ -14,6 +14,7 @@ import { HOOK_FIELDS, REQUEST_FIELDS, ROTATING_FIELDS } from "./rotating.ts";
 import { ROTATION_FIELDS } from "./rotation.ts";
 import { STAGING_FIELDS } from "./staging.ts";
 import { TEMPLATE_FIELDS } from "./template.ts";
+import { TOPIC_FIELDS } from "./topic.ts";
 
 /** Every `keywake.dev/` annotation, by the kind of object that carries it. */
 export const CARRIERS = {
@@ -31,6 +32,7 @@ export const CARRIERS = {
   },
   "workload": { ...WORKLOAD_FIELDS, ...HOOK_FIELDS },
   "RotatingSecret": REQUEST_FIELDS,
+  "BucketTopic": TOPIC_FIELDS,
   "Certificate": CERTIFICATE_FIELDS,
   "Namespace": NAMESPACE_FIELDS,
   "ServiceAccount": { ...ACCOUNT_FIELDS, ...CONSENT_FIELDS },

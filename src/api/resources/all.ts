@@ -1,5 +1,6 @@
 import { BACKUP_CONFIGURATION } from "./backup_configuration.ts";
 import { BACKUP_SESSION } from "./backup_session.ts";
+import { BUCKET_NOTIFICATION } from "./bucket_notification.ts";
 import { BUCKET_TOPIC } from "./bucket_topic.ts";
 import { OBJECT_STORE } from "./object_store.ts";
 import { REGISTRY } from "./registry.ts";
@@ -16,6 +17,7 @@ export const CRDS: readonly ResourceKind[] = [
   REGISTRY,
   OBJECT_STORE,
   BUCKET_TOPIC,
+  BUCKET_NOTIFICATION,
   REPOSITORY,
   BACKUP_CONFIGURATION,
   BACKUP_SESSION,

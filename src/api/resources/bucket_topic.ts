@@ -22,6 +22,7 @@ const HttpSchema = v.object({
   uri: uri("https://events.example.com/uploads"),
   disableVerifySSL,
   sendCloudEvents: flag("Add CloudEvents headers, from Ceph 17 on."),
+  ...login,
 });
 
 const AmqpSchema = v.object({

@@ -47,7 +47,7 @@ export function attributesOf({ endpoint, opaqueData = "", persistent }: BucketTo
     OpaqueData: opaqueData,
     persistent: String(persistent),
     "verify-ssl": String(!chosen.disableVerifySSL),
-    ...http && httpAttributes(http),
+    ...http && httpAttributes(http, login),
     ...amqp && amqpAttributes(amqp, login),
     ...kafka && kafkaAttributes(kafka, login),
   };
@@ -61,8 +61,17 @@ export function holdsLogin(attributes: Attributes): boolean {
   return "password" in attributes || readsAsLogin(attributes["push-endpoint"] ?? "");
 }
 
-function httpAttributes({ uri, sendCloudEvents }: Endpoints["http"]): Attributes {
-  return { "push-endpoint": formatUri(parseUri("http", uri)), cloudevents: String(sendCloudEvents) };
+/** The gateway percent-decodes the login of an HTTP or AMQP endpoint. */
+function uriWith(protocol: "http" | "amqp", uri: string, login?: Login): string {
+  const encoded = login && { user: encodeURIComponent(login.user), password: encodeURIComponent(login.password) };
+  return formatUri({ ...parseUri(protocol, uri), ...encoded && { login: encoded } });
+}
+
+function httpAttributes({ uri, sendCloudEvents }: Endpoints["http"], login?: Login): Attributes {
+  if (login?.user.includes(":")) {
+    throw new ConditionError("UnsupportedLogin", `HTTP's Basic login cannot have ":" in the user name; choose another`);
+  }
+  return { "push-endpoint": uriWith("http", uri, login), cloudevents: String(sendCloudEvents) };
 }
 
 function amqpAttributes({ uri, exchange, ackLevel }: Endpoints["amqp"], login?: Login): Attributes {
@@ -72,9 +81,8 @@ function amqpAttributes({ uri, exchange, ackLevel }: Endpoints["amqp"], login?: 
       `spec.endpoint.amqp.exchange is blank, or holds "&", "%" or "+", which the gateway would misread`,
     );
   }
-  const encoded = login && { user: encodeURIComponent(login.user), password: encodeURIComponent(login.password) };
   return {
-    "push-endpoint": formatUri({ ...parseUri("amqp", uri), ...encoded && { login: encoded } }),
+    "push-endpoint": uriWith("amqp", uri, login),
     "amqp-exchange": exchange.trim(),
     "amqp-ack-level": ackLevel === "routeable" ? "routable" : ackLevel,
   };

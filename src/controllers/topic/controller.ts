@@ -1,4 +1,5 @@
 import { SECRET } from "../../api/kinds/core.ts";
+import { BUCKET_NOTIFICATION } from "../../api/resources/bucket_notification.ts";
 import { BUCKET_TOPIC } from "../../api/resources/bucket_topic.ts";
 import { OBJECT_STORE } from "../../api/resources/object_store.ts";
 import { getLogger } from "../../log.ts";
@@ -14,6 +15,8 @@ export const topic: ControllerDefinition = {
       { kind: OBJECT_STORE, subresource: "status", verbs: ["patch"] },
       { kind: BUCKET_TOPIC, verbs: [...READ, "patch"] },
       { kind: BUCKET_TOPIC, subresource: "status", verbs: ["patch"] },
+      { kind: BUCKET_NOTIFICATION, verbs: [...READ, "patch"] },
+      { kind: BUCKET_NOTIFICATION, subresource: "status", verbs: ["patch"] },
     ],
   async load(context) {
     if (context.settings.namespaces === undefined) {

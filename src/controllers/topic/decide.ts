@@ -7,7 +7,9 @@ import { quote } from "../../api/text.ts";
 import { finalizerChange } from "../../model/ownership.ts";
 import { conditionOf } from "../../model/status.ts";
 import type { ProbeState } from "../../runtime/reconciler.ts";
-import { blocked, type Call, type Condition, NOTHING, pending, type Result } from "../../runtime/result.ts";
+import { blocked, type Call, type Condition, CURRENT, NOTHING, pending, type Result } from "../../runtime/result.ts";
+import { staleAttachments } from "./attachments.ts";
+import { type Desired, LOGIN, nextRecord, owedRecord } from "./confirmation.ts";
 import type { ObservedStore } from "./decide_store.ts";
 import type { GatewayRequest } from "./prober.ts";
 import { storeNameOf, storeRef, topicNameOf } from "./resources.ts";
@@ -20,11 +22,11 @@ const FINALIZER = `${PREFIX}topic`;
 const RECENT = 10_000;
 const CHECKING = pending("Checking", "keywake is comparing the topic with the gateway's");
 
-export interface ObservedTopic extends Pick<Listed, "topic" | "owners"> {
+export interface ObservedTopic extends Pick<Listed, "topic" | "owners" | "claimants"> {
   secrets: SecretVersion[];
   version: string;
   /** What the spec and Secrets ask for, without the password. Absent during deletion, which needs neither. */
-  desired: { digest: string; holdsLogin: boolean } | Condition | undefined;
+  desired: Desired | Condition | undefined;
   /** Absent if the ObjectStore does not exist. */
   gateway: ObservedStore | undefined;
   /** The resources that want or hold this one's topic name on its store, oldest first. */
@@ -43,7 +45,7 @@ export function decideTopic(observed: ObservedTopic, now: number): Result {
   if (desired === undefined) {
     if (finalizer === undefined) return NOTHING;
     if (topic.status.claim === undefined) return status.making(finalizer);
-    if (gateway) return againstGateway(observed, gateway, status);
+    if (gateway) return againstGateway(observed, gateway, status, now);
     // A cache can lag, and a finalizer cannot be put back.
     return { ...status.making(finalizer), confirm: [{ kind: OBJECT_STORE, object: store }] };
   }
@@ -65,12 +67,18 @@ export function decideTopic(observed: ObservedTopic, now: number): Result {
         `give ${describe(store)} an https endpoint`,
     ));
   }
-  return againstGateway(observed, gateway, status, desired.digest);
+  return againstGateway(observed, gateway, status, now, desired);
 }
 
-/** Without a `digest` to provision, the topic is to be deleted. */
-function againstGateway(observed: ObservedTopic, gateway: ObservedStore, status: TopicStatus, digest?: string): Result {
-  const { topic, owners, write } = observed;
+/** With nothing `desired`, the topic is to be deleted. */
+function againstGateway(
+  observed: ObservedTopic,
+  gateway: ObservedStore,
+  status: TopicStatus,
+  now: number,
+  desired?: Desired,
+): Result {
+  const { topic, owners, claimants = [], write } = observed;
   const { store, probe, snapshot: { last, triggered } } = gateway;
   const [name, spec, { phase, claim }] = [topicNameOf(topic), specOf(store), topic.status];
   if ("state" in spec) return status.awaitingStore(spec);
@@ -85,19 +93,29 @@ function againstGateway(observed: ObservedTopic, gateway: ObservedStore, status:
     const moved = phase === "Ready" && claim?.endpoint !== spec.endpoint;
     const recorded = moved ? undefined : recordedCondition(topic, observed.secrets);
     if (recorded) return checking(outdated ? CHECKING : recorded);
-    const aim = digest ? `provisions the topic ${quote(name)}` : `deletes the topic ${quote(claim?.topicName ?? "")}`;
+    const aim = desired ? `provisions the topic ${quote(name)}` : `deletes the topic ${quote(claim?.topicName ?? "")}`;
     const detail = `${aim} on ${describe(storeRef(store.metadata.name))}`;
     return status.reconciling(`keywake ${detail}`, undefined, { action: "update", detail });
   }
   const { output: { listing }, age } = last;
   if ("state" in listing) return status.awaitingStore(listing);
 
-  const listed = { topic, store: spec, listing, owners };
-  const step = digest ? provision(listed, digest) : removal(listed);
+  const listed = { topic, store: spec, listing, owners, claimants };
+  const step = desired ? provision(listed, desired.digest) : removal(listed);
+  // A topic that is renamed leaves its connection behind too, so the former name is looked at before it goes.
+  const subject = step.do === "delete" ? step.name : step.do === "put" || step.do === "ready" ? name : undefined;
+  const owed = desired && subject && owedRecord(topic, desired, listing, subject);
+  const isDrift = step.do === "put" && phase === "Ready";
+  if (owed && !isDrift) return status.owing(owed);
   const again = age < RECENT ? { requeueAfter: RECENT - age } : { probe };
   switch (step.do) {
-    case "ready":
-      return { ...status.ready(step.arn, step.stale), ...step.stale?.length ? again : {} };
+    case "ready": {
+      const stale = step.stale && staleAttachments(step.stale, claimants);
+      if (stale) return { ...status.ready(step.arn, stale, conditionOf(topic, LOGIN)), ...again };
+      const login = desired && nextRecord(topic, desired, now);
+      const soon = login?.status === "Unknown" && { requeueAfter: 1000 - now % 1000 };
+      return { ...status.ready(step.arn, step.stale && CURRENT, login), ...soon };
+    }
     case "refuse":
       return status.refused(step.condition);
     case "wait":
@@ -105,7 +123,7 @@ function againstGateway(observed: ObservedTopic, gateway: ObservedStore, status:
     case "claim":
       return status.reconciling(`keywake claims the topic ${quote(name)}`, step);
     case "release": {
-      const release = !digest && finalizerChange(BUCKET_TOPIC, topic, FINALIZER, false);
+      const release = !desired && finalizerChange(BUCKET_TOPIC, topic, FINALIZER, false);
       return release ? status.making(release) : status.reconciling("keywake has given up the former topic", {});
     }
   }
@@ -116,7 +134,7 @@ function againstGateway(observed: ObservedTopic, gateway: ObservedStore, status:
     if (requeueAfter > 0) return { ...status.failed(failure), requeueAfter };
   }
   if (age >= RECENT) return checking(failure);
-  if (step.do === "put" && phase === "Ready") {
+  if (isDrift) {
     const message = `The topic was ${step.found ? "changed" : "removed"} on the gateway, and keywake puts it back`;
     return status.reconciling(message, undefined, { event: { type: "Warning", reason: "TopicDrifted", message } });
   }

@@ -1,20 +1,19 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import type { BucketTopic, SecretKey } from "../../api/resources/bucket_topic.ts";
-import { missingSecret } from "../../model/secret_text.ts";
 import { invalidSpec } from "../../model/status.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
 import { attributesOf, checkTopicName } from "./attributes.ts";
 import { ConditionError } from "./condition_error.ts";
 import type { Attributes } from "./gateway/topic.ts";
-import { topicNameOf } from "./resources.ts";
-import { lineIn } from "./secrets.ts";
+import { loginRefsOf, topicNameOf } from "./resources.ts";
+import { dataOf, lineIn } from "./secrets.ts";
 
 /** Joins a BucketTopic's spec with its Secrets. The result may hold a password, so nothing keeps it. */
-export async function desiredAttributes({ informers, contents }: Caches, topic: BucketTopic): Promise<Attributes> {
+export async function desiredAttributes(caches: Caches, topic: BucketTopic): Promise<Attributes> {
   const { spec, metadata: { namespace } } = topic;
   if (spec === undefined) throw ConditionError.from(invalidSpec(topic));
   checkTopicName(topicNameOf(topic));
-  const { userSecretRef, passwordSecretRef } = spec.endpoint.kafka ?? spec.endpoint.amqp ?? {};
+  const { userSecretRef, passwordSecretRef } = loginRefsOf(spec);
   if (!userSecretRef && !passwordSecretRef) return attributesOf(spec);
   if (!userSecretRef || !passwordSecretRef) {
     throw new ConditionError(
@@ -25,9 +24,7 @@ export async function desiredAttributes({ informers, contents }: Caches, topic: 
   }
   const read = async ({ name, key }: SecretKey) => {
     const ref = { kind: SECRET.kind, namespace, name };
-    const secret = informers.find(ref);
-    if (secret === undefined) throw ConditionError.from(missingSecret(ref));
-    return lineIn(ref, (await contents.values(SECRET, secret)).data, key);
+    return lineIn(ref, await dataOf(caches, ref), key);
   };
   return attributesOf(spec, { user: (await read(userSecretRef)).trim(), password: await read(passwordSecretRef) });
 }

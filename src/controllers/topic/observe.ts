@@ -1,6 +1,7 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import { isNewer } from "../../api/object.ts";
 import { keyOf, refOf } from "../../api/ref.ts";
+import { BUCKET_NOTIFICATION, type BucketNotification } from "../../api/resources/bucket_notification.ts";
 import { BUCKET_TOPIC, type BucketTopic } from "../../api/resources/bucket_topic.ts";
 import { OBJECT_STORE } from "../../api/resources/object_store.ts";
 import { keyFor, keysNaming } from "../../runtime/keys.ts";
@@ -8,24 +9,40 @@ import { type Context, type Reconciler, type View, watch } from "../../runtime/r
 import { Stale } from "../../runtime/result.ts";
 import { holdsLogin } from "./attributes.ts";
 import { toCondition } from "./condition_error.ts";
+import type { Desired } from "./confirmation.ts";
 import { decideTopic, type ObservedTopic } from "./decide.ts";
 import { decideStore, type ObservedStore } from "./decide_store.ts";
 import { desiredAttributes } from "./desired.ts";
-import { digestOf } from "./gateway/topic.ts";
+import { type Attributes, digestOf, usageOf } from "./gateway/topic.ts";
+import { decideNotification, type ObservedNotification } from "./notification/decide.ts";
+import { observeNotification, type Sources, versionsOf } from "./notification/observe.ts";
+import { recordedOf } from "./notification/status.ts";
 import { GatewayProber } from "./prober.ts";
-import { inputsOf, namesOf, secretsOf, storeNameOf, storeRef, topicNameOf } from "./resources.ts";
+import { inputsOf, namesOf, secretsOf, storeNameOf, storeRef, topicNameOf, topicsOf } from "./resources.ts";
 
 const topicKey = (topic: BucketTopic) => keyFor(BUCKET_TOPIC, topic);
+const notificationKey = (notification: BucketNotification) => keyFor(BUCKET_NOTIFICATION, notification);
 
-/** A queue key is one ObjectStore or one BucketTopic. */
-export function reconciler(context: Context): Reconciler<ObservedStore | ObservedTopic> {
+function summaryOf(attributes: Attributes): Desired {
+  return { digest: digestOf(attributes), holdsLogin: holdsLogin(attributes), usage: usageOf(attributes) };
+}
+
+/** A queue key is one ObjectStore, BucketTopic or BucketNotification. */
+export function reconciler(context: Context): Reconciler<ObservedStore | ObservedTopic | ObservedNotification> {
   const { informers, settings: { topicCheckInterval: interval } } = context;
   const [stores, topics] = [informers.of(OBJECT_STORE), informers.of(BUCKET_TOPIC)];
   const topicsOn = topics.store.index((topic) => [storeNameOf(topic)]);
   const withUid = topics.store.index(({ metadata }) => [metadata.uid]);
   const withName = topics.store.index((topic) => namesOf(topic).map((name) => `${storeNameOf(topic)}/${name}`));
   const contenders = (topic: BucketTopic, name: string) => withName(`${storeNameOf(topic)}/${name}`);
-  const [topicsNaming, storesNaming] = [keysNaming(topics, secretsOf), keysNaming(stores, secretsOf)];
+  const rivalsOf = (topic: BucketTopic) => namesOf(topic).flatMap((name) => contenders(topic, name));
+  const notifications = informers.of(BUCKET_NOTIFICATION);
+  const naming = [keysNaming(topics, secretsOf), keysNaming(stores, secretsOf), keysNaming(notifications, secretsOf)];
+  const notificationsOf = notifications.store.index((each) => topicsOf(each).map(keyOf));
+  const claimingOn = notifications.store.index(({ status: { claim } }) => claim ? [claim.objectStoreName] : []);
+  const withNotifications = (key: string) => [key, ...notificationsOf(key).map(notificationKey)];
+  const keysOn = (store: string) =>
+    topicsOn(store).map(topicKey).flatMap(withNotifications).concat(claimingOn(store).map(notificationKey));
 
   /** By UID: the resourceVersion first seen, and what the spec and Secrets came to at one input version. */
   const memos = new Map<string, { arrival: string; version?: string; desired?: ObservedTopic["desired"] }>();
@@ -44,8 +61,7 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
   async function desiredOf(topic: BucketTopic, version: string): Promise<ObservedTopic["desired"]> {
     const memo = memos.get(topic.metadata.uid);
     if (memo?.version === version) return memo.desired;
-    const desired = await desiredAttributes(context, topic)
-      .then((attributes) => ({ digest: digestOf(attributes), holdsLogin: holdsLogin(attributes) }), toCondition);
+    const desired = await desiredAttributes(context, topic).then(summaryOf, toCondition);
     if (inputsOf(informers, topic).version !== version) throw new Stale();
     if (memo) Object.assign(memo, { version, desired });
     return desired;
@@ -75,10 +91,22 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
       gateway,
       contenders: contenders(topic, topicNameOf(topic)).sort((a, b) => isOlder(a, b) ? -1 : 1),
       owners: new Map(owners.map((owner) => [owner.metadata.uid, { topic: owner, older: isOlder(owner, topic) }])),
+      claimants: notificationsOf(topicKey(topic)).filter(({ status }) => status.claim?.topic === topic.metadata.name)
+        .map((notification) => ({ notification, condition: recordedOf(versionsOf(informers, notification)) })),
       effect,
       write: view.lastCall(effect.name, effect.inputVersion),
     };
   }
+
+  const sources: Sources = {
+    informers,
+    interval,
+    store: observeStore,
+    async digestOf(topic) {
+      const desired = await desiredOf(topic, inputsOf(informers, topic).version);
+      return desired && "digest" in desired ? desired.digest : undefined;
+    },
+  };
 
   return {
     checksOnTrigger: true,
@@ -87,17 +115,19 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
       // Not required: finalizers must still be released after this CRD is deleted.
       watch({
         informer: stores,
-        keys: ({ metadata: { name } }) => [keyOf(storeRef(name)), ...topicsOn(name).map(topicKey)],
+        keys: ({ metadata: { name } }) => [keyOf(storeRef(name)), ...keysOn(name)],
       }),
       watch({
         informer: topics,
         required: true,
-        keys: (topic) => [topic, ...namesOf(topic).flatMap((name) => contenders(topic, name))].map(topicKey),
+        keys: (topic) => [...withNotifications(topicKey(topic)), ...rivalsOf(topic).map(topicKey)],
       }),
+      // Not required: topics are served where this CRD is not installed.
+      watch({ informer: notifications, keys: (each) => [notificationKey(each), ...topicsOf(each).map(keyOf)] }),
       watch({
         informer: informers.of(SECRET),
         required: true,
-        keys: (each) => [...topicsNaming(each), ...storesNaming(each)],
+        keys: (each) => naming.flatMap((keys) => keys(each)).flatMap(withNotifications),
       }),
     ],
     observe(key, view) {
@@ -105,9 +135,16 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
       if (stores.watchers.length > 0 && !stores.available) return undefined;
       const { kind, namespace, name } = refOf(key);
       if (kind === OBJECT_STORE.kind) return observeStore(name, view);
+      if (kind === BUCKET_NOTIFICATION.kind) {
+        const notification = notifications.get(namespace, name);
+        return notification && observeNotification(sources, notification, view);
+      }
       const topic = topics.get(namespace, name);
       return topic && observeTopic(topic, view);
     },
-    decide: (observed, now) => "topic" in observed ? decideTopic(observed, now) : decideStore(observed, now),
+    decide(observed, now) {
+      if ("notification" in observed) return decideNotification(observed, now);
+      return "topic" in observed ? decideTopic(observed, now) : decideStore(observed, now);
+    },
   };
 }

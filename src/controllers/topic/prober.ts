@@ -13,17 +13,22 @@ import { ConditionError, toCondition } from "./condition_error.ts";
 import { desiredAttributes } from "./desired.ts";
 import type { GatewayClient } from "./gateway/client.ts";
 import { type Listing, nameIn, OWNER } from "./gateway/topic.ts";
+import { BucketCalls, type BucketRequest } from "./notification/calls.ts";
 import { inputsOf, namesOf, topicNameOf } from "./resources.ts";
 import { keysIn } from "./secrets.ts";
 import { specOf, type StoreSpec } from "./store_spec.ts";
 
 const log = new ThrottledLog(getLogger("topic"));
 
-/** With no `write`, it asks for a `GatewaySnapshot`. A write's output is the `Condition` of its failure, if any. */
+/**
+ * With no `write` or `bucket`, it asks for a `GatewaySnapshot`. A write's output is the `Condition` of its failure, if
+ * any.
+ */
 export interface GatewayRequest {
   store: ObjectStore;
   storeVersion: string;
   write?: { topic: BucketTopic } & ({ do: "put" } | { do: "delete"; name: string; arn: string });
+  bucket?: BucketRequest;
 }
 
 /** One listing is both the store's probe and the check of all its topics, so 50 new topics cost one or two. */
@@ -36,17 +41,20 @@ export interface GatewaySnapshot {
 /** Makes the leader's requests to gateways. Each ObjectStore keeps one connection until it or its Secret changes. */
 export class GatewayProber implements Prober<GatewayRequest> {
   readonly longestRetry: number;
-  readonly #connections = new Map<string, { storeVersion: string; client: GatewayClient | Condition }>();
+  readonly #connections = new Map<string, { storeVersion: string; client: Promise<GatewayClient | Condition> }>();
+  readonly #buckets: BucketCalls;
 
   constructor(private readonly context: Context, private readonly topicsOn: Index<BucketTopic>) {
     this.longestRetry = Math.min(context.settings.topicCheckInterval, 30_000);
+    this.#buckets = new BucketCalls(context);
     context.informers.of(OBJECT_STORE).store.subscribe((before, after) => {
       if (before && !after) this.#disconnect(before.metadata.name);
     });
   }
 
   async call(request: GatewayRequest, signal: AbortSignal) {
-    const { store, write } = request;
+    const { store, write, bucket } = request;
+    if (bucket) return await this.#buckets.call(bucket, this.#connect(request).then(({ client }) => client), signal);
     if (write) {
       const output = await this.#write(request, write, signal).catch(toCondition);
       const topic = describe(refTo(BUCKET_TOPIC.kind, write.topic));
@@ -84,19 +92,22 @@ export class GatewayProber implements Prober<GatewayRequest> {
     if (!latest || inputsOf(informers, latest).version !== storeVersion) throw new Stale();
     let connection = this.#connections.get(name);
     if (connection?.storeVersion !== storeVersion) {
-      const { data } = await contents.values(SECRET, secret);
-      const client = await import("./gateway/client.ts")
-        .then(({ GatewayClient }) => new GatewayClient(spec, keysIn(spec.secret, data), clock)).catch(toCondition);
       this.#disconnect(name);
-      this.#connections.set(name, connection = { storeVersion, client });
+      // Stored at once, so that calls which begin together share one client, and with it one listing.
+      const client = Promise.all([contents.values(SECRET, secret), import("./gateway/client.ts")])
+        .then(([{ data }, { GatewayClient }]) => new GatewayClient(spec, keysIn(spec.secret, data), clock))
+        .catch(toCondition);
+      const opened = connection = { storeVersion, client };
+      this.#connections.set(name, opened);
+      client.catch(() => this.#connections.get(name) === opened && this.#connections.delete(name));
     }
-    if ("state" in connection.client) throw ConditionError.from(connection.client);
-    return { client: connection.client, spec };
+    const client = await connection.client;
+    if ("state" in client) throw ConditionError.from(client);
+    return { client, spec };
   }
 
   #disconnect(storeName: string): void {
-    const client = this.#connections.get(storeName)?.client;
-    if (client && "close" in client) client.close();
+    this.#connections.get(storeName)?.client.then((client) => "close" in client && client.close(), () => {});
     this.#connections.delete(storeName);
   }
 }

@@ -1,9 +1,13 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import type { Ref } from "../../api/ref.ts";
-import type { BucketTopic } from "../../api/resources/bucket_topic.ts";
+import type { BucketNotification } from "../../api/resources/bucket_notification.ts";
+import { BUCKET_TOPIC, type BucketTopic, type BucketTopicSpec } from "../../api/resources/bucket_topic.ts";
 import { OBJECT_STORE, type ObjectStore } from "../../api/resources/object_store.ts";
 import { type SecretVersion, versionOf } from "../../api/resources/secret_version.ts";
 import type { Informers } from "../../runtime/cache/informers.ts";
+
+/** A resource of this controller. */
+export type Served = BucketTopic | ObjectStore | BucketNotification;
 
 export const storeRef = (name: string): Ref => ({ kind: OBJECT_STORE.kind, namespace: "", name });
 
@@ -20,10 +24,26 @@ export function namesOf(topic: BucketTopic): string[] {
   return [...new Set([topicNameOf(topic), topic.status.claim?.topicName ?? []].flat())];
 }
 
+export function topicRef({ metadata: { namespace } }: BucketNotification, name: string): Ref {
+  return { kind: BUCKET_TOPIC.kind, namespace, name };
+}
+
+/** The BucketTopic in a notification's spec, and the claimed one if that differs. */
+export function topicsOf(notification: BucketNotification): Ref[] {
+  const names = new Set([notification.spec?.topic ?? [], notification.status.claim?.topic ?? []].flat());
+  return [...names].map((name) => topicRef(notification, name));
+}
+
+export function loginRefsOf({ endpoint }: BucketTopicSpec) {
+  const { userSecretRef, passwordSecretRef } = endpoint.kafka ?? endpoint.amqp ?? endpoint.http ?? {};
+  return { userSecretRef, passwordSecretRef };
+}
+
 /** The Secrets that a spec names: each once, sorted by name. */
-export function secretsOf({ spec, metadata: { namespace } }: BucketTopic | ObjectStore): Ref[] {
-  if (spec && "credentialsSecretRef" in spec) return [{ kind: SECRET.kind, ...spec.credentialsSecretRef }];
-  const { userSecretRef, passwordSecretRef } = spec?.endpoint.kafka ?? spec?.endpoint.amqp ?? {};
+export function secretsOf({ spec, metadata: { namespace } }: Served): Ref[] {
+  if (spec === undefined) return [];
+  if ("credentialsSecretRef" in spec) return [{ kind: SECRET.kind, namespace, ...spec.credentialsSecretRef }];
+  const { userSecretRef, passwordSecretRef } = loginRefsOf(spec);
   const names = new Set([userSecretRef?.name ?? [], passwordSecretRef?.name ?? []].flat());
   return [...names].sort().map((name) => ({ kind: SECRET.kind, namespace, name }));
 }
@@ -34,7 +54,7 @@ export interface Inputs {
   version: string;
 }
 
-export function inputsOf(informers: Informers, resource: BucketTopic | ObjectStore): Inputs {
+export function inputsOf(informers: Informers, resource: Served): Inputs {
   const { uid, generation, deletionTimestamp } = resource.metadata;
   const secrets = secretsOf(resource).flatMap((ref) => informers.find(ref) ?? []).map(versionOf);
   return { secrets, version: [uid, generation, deletionTimestamp, ...secrets.map((s) => s.resourceVersion)].join() };

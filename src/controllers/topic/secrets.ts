@@ -1,15 +1,20 @@
 import { Buffer } from "node:buffer";
+import { SECRET } from "../../api/kinds/core.ts";
 import type { StringMap } from "../../api/object.ts";
 import { pemBlocks } from "../../api/pem.ts";
 import type { Ref } from "../../api/ref.ts";
-import { missingKey, textIn, unusableKey } from "../../model/secret_text.ts";
+import { missingKey, missingSecret, textIn, unusableKey } from "../../model/secret_text.ts";
+import type { Caches } from "../../runtime/reconciler.ts";
 import { ConditionError } from "./condition_error.ts";
 
 const LONGEST_LINE = 4096;
 
-export interface StoreKeys {
+export interface S3Keys {
   accessKey: string;
   secretKey: string;
+}
+
+export interface StoreKeys extends S3Keys {
   ca?: string;
 }
 
@@ -19,6 +24,12 @@ const SPELLINGS = {
   secretKey: /^(aws)?secret(access)?key$/,
   "ca.crt": /^ca(crt|bundle)$/,
 };
+
+export async function dataOf({ informers, contents }: Caches, ref: Ref): Promise<StringMap> {
+  const secret = informers.find(ref);
+  if (secret === undefined) throw ConditionError.from(missingSecret(ref));
+  return (await contents.values(SECRET, secret)).data;
+}
 
 /** One line of text from a Secret. */
 export function lineIn(secret: Ref, data: StringMap, key: string): string {
@@ -32,25 +43,29 @@ export function lineIn(secret: Ref, data: StringMap, key: string): string {
   return read.text;
 }
 
-/** The S3 keys and the CA in an ObjectStore's Secret. */
-export function keysIn(secret: Ref, data: StringMap): StoreKeys {
-  const find = (name: keyof typeof SPELLINGS) =>
-    Object.hasOwn(data, name)
-      ? name
-      : Object.keys(data).sort().find((key) => SPELLINGS[name].test(key.toLowerCase().replace(/[-_.]/g, "")));
-  const refuse = (key: string, why: string) => ConditionError.from(unusableKey(secret, key, why));
-  const read = (name: "accessKey" | "secretKey") => {
-    const key = find(name);
+function findKey(data: StringMap, name: keyof typeof SPELLINGS): string | undefined {
+  if (Object.hasOwn(data, name)) return name;
+  return Object.keys(data).sort().find((key) => SPELLINGS[name].test(key.toLowerCase().replace(/[-_.]/g, "")));
+}
+
+export function s3KeysIn(secret: Ref, data: StringMap): S3Keys {
+  const read = (name: keyof S3Keys) => {
+    const key = findKey(data, name);
     if (key === undefined) throw ConditionError.from(missingKey(secret, data, name));
     const value = lineIn(secret, data, key).trim();
-    if (/[^!-~]/.test(value)) throw refuse(key, "is no S3 key: it holds a space or a character outside ASCII");
-    return value;
+    if (!/[^!-~]/.test(value)) return value;
+    throw ConditionError.from(unusableKey(secret, key, "is no S3 key: it holds a space or a character outside ASCII"));
   };
-  const keys = { accessKey: read("accessKey"), secretKey: read("secretKey") };
-  const caKey = find("ca.crt");
+  return { accessKey: read("accessKey"), secretKey: read("secretKey") };
+}
+
+/** The S3 keys and the CA in an ObjectStore's Secret. */
+export function keysIn(secret: Ref, data: StringMap): StoreKeys {
+  const keys = s3KeysIn(secret, data);
+  const caKey = findKey(data, "ca.crt");
   const text = caKey && Buffer.from(data[caKey] ?? "", "base64").toString().trim();
   if (!caKey || !text) return keys;
   const ca = pemBlocks(text, "certificate").join("");
-  if (ca === "") throw refuse(caKey, "holds no certificate in PEM form");
+  if (ca === "") throw ConditionError.from(unusableKey(secret, caKey, "holds no certificate in PEM form"));
   return { ...keys, ca };
 }

@@ -1,17 +1,25 @@
 import { isDeepStrictEqual } from "node:util";
 import { describe, type Ref, refTo } from "../../api/ref.ts";
 import { BUCKET_TOPIC, type BucketTopic } from "../../api/resources/bucket_topic.ts";
-import type { ObjectStore } from "../../api/resources/object_store.ts";
 import type { SecretVersion } from "../../api/resources/secret_version.ts";
 import { conditionOf, statusChange, type WantedCondition } from "../../model/status.ts";
-import { blocked, type Change, type Condition, CURRENT, noted, pending, type Result } from "../../runtime/result.ts";
+import { type Change, type Condition, CURRENT, noted, pending, type Result } from "../../runtime/result.ts";
+import { DETACHING, REATTACHING } from "./attachments.ts";
 import { failure } from "./condition_error.ts";
-import type { Attachment } from "./gateway/topic.ts";
-import { secretsOf, storeNameOf, storeRef, topicNameOf } from "./resources.ts";
-import { ONLY_OVER_HTTPS, staleAttachments } from "./steps.ts";
+import { LOGIN, unconfirmed } from "./confirmation.ts";
+import { secretsOf, type Served, storeNameOf, storeRef, topicNameOf } from "./resources.ts";
+import { ONLY_OVER_HTTPS } from "./steps.ts";
 
 const ATTACHMENTS = "AttachmentsCurrent";
-const WAITING = ["Reconciling", "StoreMissing", "StoreNotReady"];
+const WAITING = [
+  "Reconciling",
+  "StoreMissing",
+  "StoreNotReady",
+  "TopicMissing",
+  "TopicNotReady",
+  DETACHING,
+  REATTACHING,
+];
 const MISSPELT = noted("MisspeltAckLevel", 'spec.endpoint.amqp.ackLevel "routeable" is sent as "routable"; correct it');
 
 /** The status fields that tie a resource to a topic on the gateway. */
@@ -22,18 +30,18 @@ type Held = Pick<BucketTopic["status"], "claim" | "arn">;
  * never ask a gateway, and go by this.
  */
 export function recordedCondition(
-  resource: BucketTopic | ObjectStore,
+  resource: Served,
   secrets: SecretVersion[],
 ): Condition | undefined {
   const { metadata, status } = resource;
   const ready = conditionOf(resource);
   if (!ready || status.observedGeneration !== metadata.generation) return undefined;
   if (!isDeepStrictEqual(status.secrets ?? [], secrets)) return undefined;
-  if (status.phase !== "Ready") {
-    return (WAITING.includes(ready.reason) ? pending : failure)(ready.reason, ready.message);
-  }
+  const restored = ({ reason, message }: WantedCondition) =>
+    (WAITING.includes(reason) ? pending : failure)(reason, message);
+  if (status.phase !== "Ready") return restored(ready);
   const attachments = conditionOf(resource, ATTACHMENTS);
-  return attachments?.status === "False" ? blocked(attachments.reason, attachments.message) : CURRENT;
+  return attachments?.status === "False" ? restored(attachments) : unconfirmed(resource) ?? CURRENT;
 }
 
 /** Builds a BucketTopic's `Result`: the change to its status, and its conditions. */
@@ -76,13 +84,22 @@ export class TopicStatus {
     return this.failed(condition, this.topic.status.claim?.topicName === topicNameOf(this.topic) ? {} : undefined);
   }
 
-  ready(arn: string, stale: Attachment[] | undefined): Result {
+  /** Records a step that the user will owe. */
+  owing(record: WantedCondition): Result {
+    const condition = pending("Reconciling", "keywake notes what the gateway may keep of the former login");
+    return this.#result("Reconciling", condition, undefined, undefined, [record]);
+  }
+
+  /** `stale` is `CURRENT` if no bucket has old values, and absent if the gateway does not show attachments. */
+  ready(arn: string, stale: Condition | undefined, login: WantedCondition | undefined): Result {
     const [{ phase, claim }, message] = [this.topic.status, `The gateway has the topic as ${arn}`];
     const event = phase === "Ready" ? undefined : { type: "Normal", reason: "Provisioned", message } as const;
-    const { changes } = this.#result("Ready", noted("Ready", message), { claim, arn }, { event }, [attachments(stale)]);
+    const others = [attachments(stale), ...login ? [login] : []];
+    const { changes } = this.#result("Ready", noted("Ready", message), { claim, arn }, { event }, others);
     const recording = changes.length > 0 &&
       pending("Reconciling", "keywake is about to record that the topic is ready");
-    return { changes, conditions: this.conditions(recording || (stale?.length ? staleAttachments(stale) : CURRENT)) };
+    const standing = stale && stale.state !== "Current" ? stale : unconfirmed(this.topic) ?? CURRENT;
+    return { changes, conditions: this.conditions(recording || standing) };
   }
 
   /** One condition for each source: the store, and each Secret. */
@@ -99,7 +116,8 @@ export class TopicStatus {
     condition: Condition,
     { claim, arn }: Held = this.topic.status,
     overrides?: Partial<Change>,
-    others?: WantedCondition[],
+    // What the user owes outlasts every phase.
+    others: WantedCondition[] = [conditionOf(this.topic, LOGIN) ?? []].flat(),
   ): Result {
     const fields = { claim, arn, secrets: this.secrets.length > 0 ? this.secrets : undefined };
     const change = statusChange(BUCKET_TOPIC, this.topic, { phase, condition, fields, others }, this.now);
@@ -107,15 +125,15 @@ export class TopicStatus {
   }
 }
 
-function attachments(stale: Attachment[] | undefined): WantedCondition {
+function attachments(stale: Condition | undefined): WantedCondition {
   const type = ATTACHMENTS;
   if (stale === undefined) {
     const message = `The gateway shows attached buckets ${ONLY_OVER_HTTPS}`;
     return { type, status: "Unknown", reason: "AttachmentsUnknown", message };
   }
-  if (stale.length === 0) {
+  if (stale.state === "Current") {
     return { type, status: "True", reason: "Current", message: "The gateway lists no notification with old values" };
   }
-  const { reason = "", message = "" } = staleAttachments(stale);
+  const { reason = "", message = "" } = stale;
   return { type, status: "False", reason, message };
 }

@@ -1,12 +1,12 @@
 import { describe, refTo } from "../../api/ref.ts";
 import { BUCKET_TOPIC, type BucketTopic, type TopicClaim } from "../../api/resources/bucket_topic.ts";
-import { listSome, quote } from "../../api/text.ts";
+import { quote } from "../../api/text.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
+import { type Claimant, detaching, idsOf } from "./attachments.ts";
 import { type Attachment, type Listing, nameIn, type StoredTopic } from "./gateway/topic.ts";
 import { storeNameOf, topicNameOf } from "./resources.ts";
 import type { StoreSpec } from "./store_spec.ts";
 
-const MOST_NAMED = 20;
 export const ONLY_OVER_HTTPS = "only over HTTPS; give the ObjectStore an https endpoint";
 
 /** A BucketTopic, and a listing of its gateway that is current for it. */
@@ -16,6 +16,8 @@ export interface Listed {
   listing: Listing;
   /** By UID, the BucketTopics that last wrote the names that this one wants or holds, and whether each is older. */
   owners: Map<string, { topic: BucketTopic; older: boolean }>;
+  /** The BucketNotifications that may have attached this topic. */
+  claimants?: Claimant[];
 }
 
 type Removal =
@@ -77,6 +79,8 @@ export function provision(listed: Listed, digest: string): Step {
 /** The next step towards giving up the claimed topic, when the resource is deleted or names another. */
 export function removal(listed: Listed): Removal {
   const { topic: { status }, listing } = listed;
+  const attachedByKeywake = detaching(listed.claimants ?? []);
+  if (attachedByKeywake) return { do: "wait", condition: attachedByKeywake };
   const name = status.claim?.topicName ?? "";
   const stored = listing.topics.get(name);
   if (stored && mayBeOwn(listed, name, stored)) return ownerUnknown(name);
@@ -93,21 +97,9 @@ export function removal(listed: Listed): Removal {
   return { do: "wait", condition };
 }
 
-export function staleAttachments(stale: Attachment[]): Condition {
-  return blocked(
-    "StaleAttachments",
-    `The topic is up to date, but these bucket notifications still use its old values: ${idsOf(stale)}; put each ` +
-      "bucket's notification configuration again, unchanged, and keep the old login valid until then",
-  );
-}
-
 function ownerUnknown(name: string): Removal {
   const message = `The topic ${quote(name)} holds a login, so the gateway shows whose it is ${ONLY_OVER_HTTPS}`;
   return { do: "wait", condition: blocked("OwnerUnknown", message) };
-}
-
-function idsOf(attachments: Attachment[]): string {
-  return listSome(attachments.map(({ id }) => quote(id)).sort(), MOST_NAMED);
 }
 
 /** Why the resource may not write over what the gateway has under this name. */

@@ -65,6 +65,8 @@ controllers:
     - {scope: cluster, group: keywake.dev, resource: objectstores/status, verbs: [patch], when: {namespaces: false}}
     - {scope: served, group: keywake.dev, resource: buckettopics, verbs: [get, list, watch, patch], when: {namespaces: false}}
     - {scope: served, group: keywake.dev, resource: buckettopics/status, verbs: [patch], when: {namespaces: false}}
+    - {scope: served, group: keywake.dev, resource: bucketnotifications, verbs: [get, list, watch, patch], when: {namespaces: false}}
+    - {scope: served, group: keywake.dev, resource: bucketnotifications/status, verbs: [patch], when: {namespaces: false}}
     - {scope: cluster, group: apiextensions.k8s.io, resource: customresourcedefinitions, verbs: [list, watch], when: {namespaces: false}}
   registry:
     - {scope: served, group: keywake.dev, resource: registries, verbs: [get, list, watch]}

@@ -1078,6 +1078,40 @@ spec:
                           type: boolean
                           description: Add CloudEvents headers, from Ceph 17 on.
                           default: false
+                        userSecretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: A Secret in the BucketTopic's namespace.
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: The key that holds the value.
+                          required:
+                            - name
+                            - key
+                          description: The user name. It replaces any login in the URI.
+                        passwordSecretRef:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: A Secret in the BucketTopic's namespace.
+                            key:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                              description: The key that holds the value.
+                          required:
+                            - name
+                            - key
+                          description: The password. It replaces any login in the URI.
                       required:
                         - uri
                       description: Post events to a web address.
@@ -1330,6 +1364,261 @@ spec:
                   description: >-
                     The topic that this resource answers for. It is recorded
                     before the topic is made.
+---
+metadata:
+  name: bucketnotifications.keywake.dev
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+  labels:
+    app.kubernetes.io/name: keywake
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+spec:
+  group: keywake.dev
+  names:
+    kind: BucketNotification
+    plural: bucketnotifications
+    singular: bucketnotification
+    categories:
+      - keywake
+  scope: Namespaced
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Phase
+          type: string
+          jsonPath: .status.phase
+        - name: Bucket
+          type: string
+          jsonPath: .spec.bucket
+        - name: Topic
+          type: string
+          jsonPath: .spec.topic
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: >-
+            Attaches a BucketTopic to a bucket, and does so again whenever the
+            topic changes.
+          required:
+            - spec
+          properties:
+            spec:
+              type: object
+              properties:
+                bucket:
+                  type: string
+                  maxLength: 2048
+                  description: The bucket, which must exist on the topic's gateway.
+                topic:
+                  type: string
+                  minLength: 1
+                  maxLength: 253
+                  description: A BucketTopic in this namespace.
+                credentialsSecretRef:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: A Secret in this namespace.
+                  required:
+                    - name
+                  description: >-
+                    The Secret with the accessKey and secretKey of the bucket's
+                    owner.
+                events:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 2048
+                  maxItems: 50
+                  description: >-
+                    The events to send. By default s3:ObjectCreated:* and
+                    s3:ObjectRemoved:*.
+                filter:
+                  type: object
+                  properties:
+                    keyFilters:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 2048
+                            description: What to compare.
+                          value:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: What it must be.
+                        required:
+                          - name
+                          - value
+                      maxItems: 50
+                      description: >-
+                        Rules on the object's key, named prefix, suffix or
+                        regex. A regex must match the whole key.
+                    metadataFilters:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 2048
+                            description: What to compare.
+                          value:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: What it must be.
+                        required:
+                          - name
+                          - value
+                      maxItems: 50
+                      description: >-
+                        Metadata that the object must have, such as
+                        x-amz-meta-color.
+                    tagFilters:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: What to compare.
+                          value:
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                            description: What it must be.
+                        required:
+                          - name
+                          - value
+                      maxItems: 50
+                      description: Tags that the object must have.
+                  description: Send events only for objects that meet every rule.
+              required:
+                - bucket
+                - topic
+                - credentialsSecretRef
+            status:
+              type: object
+              properties:
+                phase:
+                  type: string
+                  description: One of Pending, Reconciling, Ready, Failed.
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        enum:
+                          - 'True'
+                          - 'False'
+                          - Unknown
+                        type: string
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The cause, in one word.
+                      message:
+                        type: string
+                        description: The cause, and what to do about it.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that it describes.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready says whether all is as the spec asks.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                secrets:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The Secret's name.
+                      namespace:
+                        type: string
+                        description: The Secret's namespace.
+                      uid:
+                        type: string
+                        description: The Secret's UID.
+                      resourceVersion:
+                        type: string
+                        description: The version that was read.
+                    required:
+                      - name
+                      - namespace
+                      - uid
+                      - resourceVersion
+                  description: The Secret that this status describes.
+                topicVersion:
+                  type: string
+                  description: >-
+                    The version of the topic, and of its Secrets, that this
+                    status describes.
+                claim:
+                  type: object
+                  properties:
+                    id:
+                      type: string
+                      description: >-
+                        The notification's ID on the bucket, which events carry
+                        as configurationId.
+                    bucket:
+                      type: string
+                      description: The bucket.
+                    topic:
+                      type: string
+                      description: The BucketTopic.
+                    objectStoreName:
+                      type: string
+                      description: The ObjectStore that holds both.
+                  required:
+                    - id
+                    - bucket
+                    - topic
+                    - objectStoreName
+                  description: >-
+                    The notification that this resource answers for. It is
+                    recorded before it is put.
 ---
 metadata:
   name: repositories.keywake.dev

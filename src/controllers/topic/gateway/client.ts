@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { AwsV4Signer } from "aws4fetch";
 import { openPool } from "../../../kube/connect/open_pool.ts";
 import type { Pool } from "../../../kube/connect/pool.ts";
@@ -7,11 +8,11 @@ import { readUpTo } from "../../../streams.ts";
 import { backoff, type Clock, until } from "../../../time.ts";
 import { NOT_IN_A_URI } from "../attributes.ts";
 import { ConditionError, toCondition } from "../condition_error.ts";
-import type { StoreKeys } from "../secrets.ts";
+import type { S3Keys, StoreKeys } from "../secrets.ts";
 import type { StoreSpec } from "../store_spec.ts";
 import { isBusy, refusal, unreachable } from "./errors.ts";
 import { type Entry, listingOf, parseCreated, parseErrorCode, parsePage, parseTopic } from "./replies.ts";
-import { type Attributes, digestOf, type Listing, OWNER, type StoredTopic } from "./topic.ts";
+import { type Attributes, digestOf, type Listing, nameIn, OWNER, type StoredTopic, usageOf } from "./topic.ts";
 import { WriteQueue } from "./write_queue.ts";
 
 const ATTEMPTS = 4;
@@ -20,8 +21,8 @@ const MOST_PAGES = 1000;
 const LONGEST_REPLY = 16 << 20;
 /** For requests that only test the gateway. With its dot, no BucketTopic can have this name. */
 const NO_TOPIC = "arn:aws:sns:::keywake.probe";
-/** A topic that the gateway will not show matches nothing, and may be persistent. */
-const WITHHELD: StoredTopic = { digest: "", persistent: true };
+/** A topic that the gateway will not show matches nothing, and may be persistent and have a broker. */
+const WITHHELD: StoredTopic = { digest: "", persistent: true, usage: { digest: "", connects: true } };
 
 const requests = counter(
   "gateway_requests_total",
@@ -35,20 +36,30 @@ const queues = new Map<string, WriteQueue>();
 type Parameters = Record<string, string>;
 type Target = Pick<StoreSpec, "endpoint" | "region" | "skipVerify">;
 
+interface Request {
+  /** For metrics and messages. */
+  action: string;
+  service: "sns" | "s3";
+  method: string;
+  path: string;
+  body: string | undefined;
+  keys: S3Keys;
+}
+
 interface Reply {
   status: number;
   body: string;
 }
 
-/** The topic API of one RADOS Gateway. Every failure is a `ConditionError`. */
+/** The connection to one RADOS Gateway, and its topic API. Every failure is a `ConditionError`. */
 export class GatewayClient {
   readonly #pool: Pool;
-  readonly #queue: WriteQueue;
+  readonly queue: WriteQueue;
   /** This client's writes since the last listing began, which that listing may have missed. */
-  readonly #written = new Map<string, StoredTopic | undefined>();
+  readonly #written = new Map<string, (listing: Listing) => void>();
   #listing?: Listing;
 
-  constructor(private readonly target: Target, private readonly keys: StoreKeys, private readonly clock: Clock) {
+  constructor(readonly target: Target, readonly keys: StoreKeys, private readonly clock: Clock) {
     const { endpoint, skipVerify } = target;
     try {
       this.#pool = openPool({ server: endpoint, skipVerify, ca: keys.ca });
@@ -56,8 +67,8 @@ export class GatewayClient {
       const message = "The certificate in the ObjectStore's Secret cannot be read; check that it is whole";
       throw new ConditionError("InvalidSecret", message);
     }
-    this.#queue = queues.get(endpoint) ?? new WriteQueue();
-    queues.set(endpoint, this.#queue);
+    this.queue = queues.get(endpoint) ?? new WriteQueue();
+    queues.set(endpoint, this.queue);
   }
 
   close(): void {
@@ -71,14 +82,27 @@ export class GatewayClient {
   async list(arns: ReadonlyMap<string, string | undefined>, signal: AbortSignal): Promise<Listing> {
     this.#written.clear();
     this.#listing = await this.#listPages(arns, signal);
-    for (const [name, stored] of this.#written) this.#assume(name, stored);
+    for (const apply of this.#written.values()) apply(this.#listing);
     return this.#listing;
   }
 
+  /** Notes that a bucket got a copy of the topic as the listing has it, or lost its copy. */
+  assumeAttached(id: string, arn: string, isAttached: boolean): void {
+    const name = nameIn(arn);
+    const copied = isAttached ? this.#listing?.topics.get(name) : undefined;
+    this.#note(`${id} ${name}`, ({ attachments }) => {
+      const others = attachments?.get(name)?.filter((each) => each.id !== id) ?? [];
+      attachments?.set(name, copied ? [...others, { ...copied, id }] : others);
+    });
+  }
+
   #assume(name: string, stored: StoredTopic | undefined): void {
-    this.#written.set(name, stored);
-    if (stored) this.#listing?.topics.set(name, stored);
-    else this.#listing?.topics.delete(name);
+    this.#note(name, ({ topics }) => stored ? topics.set(name, stored) : topics.delete(name));
+  }
+
+  #note(subject: string, apply: (listing: Listing) => void): void {
+    this.#written.set(subject, apply);
+    if (this.#listing) apply(this.#listing);
   }
 
   async #listPages(arns: ReadonlyMap<string, string | undefined>, signal: AbortSignal): Promise<Listing> {
@@ -103,13 +127,19 @@ export class GatewayClient {
       [`Attributes.entry.${at + 1}.value`, value],
     ]);
     const parameters: Parameters = { Name: name, ...Object.fromEntries(entries) };
-    const reply = await this.#queue.run(() => this.#send("CreateTopic", parameters, signal));
+    const reply = await this.queue.run(() => this.#send("CreateTopic", parameters, signal));
     const [arn, persistent] = [parseCreated(this.#bodyOf("CreateTopic", reply)), attributes.persistent === "true"];
-    this.#assume(name, { arn, persistent, owner: attributes[OWNER], digest: digestOf(attributes) });
+    this.#assume(name, {
+      arn,
+      persistent,
+      owner: attributes[OWNER],
+      digest: digestOf(attributes),
+      usage: usageOf(attributes),
+    });
   }
 
   async delete(name: string, TopicArn: string, signal: AbortSignal): Promise<void> {
-    const reply = await this.#queue.run(() => this.#send("DeleteTopic", { TopicArn }, signal));
+    const reply = await this.queue.run(() => this.#send("DeleteTopic", { TopicArn }, signal));
     if (!isMissing(reply)) this.#bodyOf("DeleteTopic", reply);
     this.#assume(name, undefined);
   }
@@ -131,14 +161,17 @@ export class GatewayClient {
     return { topics };
   }
 
-  /** Ceph 19 brought both these attributes and this action. An older gateway would store the login and not use it. */
+  /**
+   * A gateway before 19.2.3 would store the login and not use it. This action came with 19.2.0, and nothing tells those
+   * releases apart, so the user is asked to confirm the rest.
+   */
   async #requireLoginAttributes(signal: AbortSignal): Promise<void> {
     const reply = await this.#send("SetTopicAttributes", { TopicArn: NO_TOPIC }, signal);
     if (reply.status === 400 || reply.status === 404) return;
     if (reply.status !== 405) this.#bodyOf("SetTopicAttributes", reply);
     throw new ConditionError(
       "UnsupportedLogin",
-      `${NOT_IN_A_URI}, and this gateway takes it nowhere else; choose another login, or upgrade to Ceph 19`,
+      `${NOT_IN_A_URI}, and this gateway takes it nowhere else; choose another login, or upgrade to Ceph 19.2.3`,
     );
   }
 
@@ -147,8 +180,16 @@ export class GatewayClient {
     throw refusal(this.target.endpoint, action, status, parseErrorCode(body));
   }
 
+  #send(action: string, parameters: Parameters, signal: AbortSignal): Promise<Reply> {
+    // Not URLSearchParams: the gateway does not read "+" as a space.
+    const body = Object.entries({ Action: action, ...parameters })
+      .map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&");
+    return this.request({ action, service: "sns", method: "POST", path: "/", body, keys: this.keys }, signal);
+  }
+
   /** Every action is safe to repeat. A silent gateway gets no second try here, which would only add its deadline. */
-  async #send(action: string, parameters: Parameters, signal: AbortSignal): Promise<Reply> {
+  async request(request: Request, signal: AbortSignal): Promise<Reply> {
+    const { action } = request;
     for (let attempt = 1;; attempt++) {
       signal.throwIfAborted();
       const deadline = new AbortController();
@@ -156,7 +197,7 @@ export class GatewayClient {
       const cancel = this.clock.after(OUTSIDE_DEADLINE, giveUp);
       const either = AbortSignal.any([signal, deadline.signal]);
       try {
-        const reply = await until(this.#sendOnce({ Action: action, ...parameters }, either), either);
+        const reply = await until(this.#sendOnce(request, either), either);
         requests.inc({ action, code: reply.status });
         if (!isBusy(reply.status) || attempt === ATTEMPTS) return reply;
       } catch (error) {
@@ -171,25 +212,24 @@ export class GatewayClient {
     }
   }
 
-  async #sendOnce(parameters: Parameters, signal: AbortSignal): Promise<Reply> {
-    // Not URLSearchParams: the gateway does not read "+" as a space.
-    const body = Object.entries(parameters).map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join("&");
+  async #sendOnce({ action, service, method, path, body, keys }: Request, signal: AbortSignal): Promise<Reply> {
+    const type = service === "sns" ? "application/x-www-form-urlencoded" : "application/xml";
     const { headers } = await new AwsV4Signer({
-      method: "POST",
-      url: `${this.target.endpoint}/`,
-      headers: { "content-type": "application/x-www-form-urlencoded", "content-length": String(body.length) },
+      method,
+      url: this.target.endpoint + path,
+      headers: body === undefined ? {} : { "content-type": type, "content-length": String(Buffer.byteLength(body)) },
       body,
-      service: "sns",
+      service,
       region: this.target.region,
-      accessKeyId: this.keys.accessKey,
-      secretAccessKey: this.keys.secretKey,
+      accessKeyId: keys.accessKey,
+      secretAccessKey: keys.secretKey,
     }).sign();
-    const response = await this.#pool.fetch("/", { method: "POST", body, signal }, [...headers]);
+    const response = await this.#pool.fetch(path, { method, body, signal }, [...headers]);
     const bytes = await readUpTo(response.body ?? [], LONGEST_REPLY);
     if (bytes) return { status: response.status, body: String(bytes) };
     const fix = "check the ObjectStore's endpoint, or use an S3 user whose tenant has fewer topics";
     const limit = `${LONGEST_REPLY >> 20} MiB`;
-    throw new ConditionError("ReplyTooLong", `The reply to ${parameters.Action} is over ${limit}; ${fix}`);
+    throw new ConditionError("ReplyTooLong", `The reply to ${action} is over ${limit}; ${fix}`);
   }
 }
 

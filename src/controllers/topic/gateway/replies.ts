@@ -1,14 +1,24 @@
 import { XMLParser } from "fast-xml-parser";
 import * as v from "valibot";
 import { ConditionError } from "../condition_error.ts";
-import { type Attachment, digestOf, type Listing, nameIn, OWNER, SETTINGS, type StoredTopic } from "./topic.ts";
+import type { Notification } from "./notification.ts";
+import {
+  type Attachment,
+  digestOf,
+  type Listing,
+  nameIn,
+  OWNER,
+  SETTINGS,
+  type StoredTopic,
+  usageOf,
+} from "./topic.ts";
 
 /** Entities are decoded below: the parser limits their number, and a long list of topics has many thousands. */
 const parser = new XMLParser({
   parseTagValue: false,
   trimValues: false,
   processEntities: false,
-  isArray: (name) => name === "member",
+  isArray: (name) => ["member", "TopicConfiguration", "Event", "FilterRule"].includes(name),
 });
 
 const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
@@ -29,13 +39,17 @@ const TopicSchema = v.pipe(
     Name: Text,
     TopicArn: Text,
     OpaqueData: v.optional(Text, ""),
+    Policy: v.optional(v.unknown()),
     EndPoint: v.object({ EndpointAddress: Text, EndpointArgs: Text, Persistent: v.optional(Text, "false") }),
   }),
-  v.transform(({ Name: name, TopicArn: arn, OpaqueData, EndPoint }) => {
+  v.transform(({ Name: name, TopicArn: arn, OpaqueData, Policy, EndPoint }) => {
     const settings = settingsIn(EndPoint.EndpointArgs);
     const persistent = EndPoint.Persistent.toLowerCase();
-    const digest = digestOf({ ...settings, "push-endpoint": EndPoint.EndpointAddress, OpaqueData, persistent });
-    return { name, arn, owner: settings[OWNER], persistent: persistent === "true", digest };
+    const attributes = { ...settings, "push-endpoint": EndPoint.EndpointAddress, OpaqueData, persistent };
+    const [digest, usage] = [digestOf(attributes), usageOf(attributes)];
+    // Ceph 19 brought this element, before it stopped listing attachments.
+    const isOlderCeph = Policy === undefined;
+    return { name, arn, owner: settings[OWNER], persistent: persistent === "true", digest, usage, isOlderCeph };
   }),
 );
 
@@ -51,6 +65,25 @@ const PageSchema = v.object({
   ListTopicsResult: v.object({ Topics: TopicsSchema, NextToken: v.optional(Text) }),
   NextToken: v.optional(Text),
 });
+
+/** An empty element is parsed as text. */
+const orEmpty = <Entries extends v.ObjectEntries>(entries: Entries) =>
+  v.pipe(v.optional(v.unknown(), ""), v.transform((node) => node === "" ? {} : node), v.object(entries));
+
+const RulesSchema = v.pipe(
+  orEmpty({ FilterRule: v.optional(v.array(v.object({ Name: Text, Value: Text })), []) }),
+  v.transform(({ FilterRule }) => FilterRule.map(({ Name, Value }) => ({ name: Name, value: Value }))),
+);
+
+const NotificationSchema = v.pipe(
+  v.object({
+    Id: Text,
+    Topic: Text,
+    Event: v.optional(v.array(Text), []),
+    Filter: orEmpty({ S3Key: RulesSchema, S3Metadata: RulesSchema, S3Tags: RulesSchema }),
+  }),
+  v.transform(({ Id, Topic, Event, Filter }): Notification => ({ id: Id, arn: Topic, events: Event, filter: Filter })),
+);
 
 /** Where a setting is repeated the last value counts, as it does for the gateway. */
 function settingsIn(query: string): Record<string, string> {
@@ -69,8 +102,10 @@ function find<T>(xml: string, path: string[], schema: v.GenericSchema<unknown, T
 }
 
 function responseTo<T>(action: string, xml: string, schema: v.GenericSchema<unknown, T>): T {
-  const result = find(xml, [`${action}Response`], schema);
-  if (result !== undefined) return result;
+  return find(xml, [`${action}Response`], schema) ?? notAGateway(action);
+}
+
+function notAGateway(action: string): never {
   throw new ConditionError(
     "NotAGateway",
     `The reply to ${action} is not a Ceph gateway's; check the ObjectStore's endpoint, and that rgw_enable_apis ` +
@@ -93,6 +128,12 @@ export function parsePage(xml: string): { entries: Entry[]; next: string | undef
   return { entries: result.Topics.member, next: NextToken || result.NextToken || undefined };
 }
 
+export function parseNotifications(xml: string): Notification[] {
+  const entries = orEmpty({ TopicConfiguration: v.optional(v.array(NotificationSchema), []) });
+  const root = find(xml, ["NotificationConfiguration"], v.pipe(v.nonOptional(v.unknown()), entries));
+  return root?.TopicConfiguration ?? notAGateway("GetBucketNotification");
+}
+
 /** Only the code: an error's message may quote the request. */
 export function parseErrorCode(xml: string): string | undefined {
   const Code = v.pipe(v.string(), v.regex(/^\w{1,64}$/));
@@ -103,14 +144,14 @@ export function parseErrorCode(xml: string): string | undefined {
 export function listingOf(entries: Entry[]): Listing {
   const topics = new Map<string, StoredTopic>();
   const attachments = new Map<string, Attachment[]>();
-  for (const { name, ...stored } of entries) {
+  for (const { name, isOlderCeph: _, ...stored } of entries) {
     topics.set(name, stored);
     const topic = nameIn(stored.arn);
     if (topic === name) continue;
     const id = name.endsWith(`_${topic}`) ? name.slice(0, -topic.length - 1) : name;
     const attached = attachments.get(topic) ?? [];
-    attached.push({ id, persistent: stored.persistent, digest: stored.digest });
+    attached.push({ id, persistent: stored.persistent, digest: stored.digest, usage: stored.usage });
     attachments.set(topic, attached);
   }
-  return { topics, attachments };
+  return { topics, attachments, showsAttachments: entries.length > 0 && entries.every((each) => each.isOlderCeph) };
 }

@@ -21,6 +21,16 @@ export const SETTINGS: Attributes = {
   [OWNER]: "",
 };
 
+/** The part of a topic that the gateway can go on using after the topic has changed. */
+export interface Usage {
+  /** Of the login and the AMQP exchange. Like `digestOf`, it must never leave the process. */
+  digest: string;
+  /** The endpoint is a broker, to which each radosgw keeps one connection. */
+  connects: boolean;
+  /** The login is not in the URI, where every release of Ceph reads it. */
+  inAttributes?: boolean;
+}
+
 /** What keywake remembers of a topic on the gateway: no password. */
 export interface StoredTopic {
   /** Absent if the gateway would not show the topic. */
@@ -28,13 +38,12 @@ export interface StoredTopic {
   owner?: string;
   persistent: boolean;
   digest: string;
+  usage?: Usage | undefined;
 }
 
 /** A bucket's notification, which holds a copy of the topic as it was when the notification was put. */
-export interface Attachment {
+export interface Attachment extends Pick<StoredTopic, "persistent" | "digest" | "usage"> {
   id: string;
-  persistent: boolean;
-  digest: string;
 }
 
 /** A gateway's topics, by name. */
@@ -43,6 +52,8 @@ export interface Listing {
   topics: Map<string, StoredTopic>;
   /** Absent if the gateway would not list them. */
   attachments?: Map<string, Attachment[]> | undefined;
+  /** The gateway is older than Ceph 19, and so lists every attachment. A newer one may list none. */
+  showsAttachments?: boolean;
 }
 
 /** Equal for topics that deliver alike. It covers the password and is no HMAC, so it must never leave the process. */
@@ -50,6 +61,17 @@ export function digestOf(attributes: Attributes): string {
   const defaults = { "push-endpoint": "", OpaqueData: "", persistent: "false", ...SETTINGS };
   const values = Object.entries(defaults).map(([name, fallback]) => name === OWNER ? "" : attributes[name] ?? fallback);
   return createHash("sha256").update(JSON.stringify(values)).digest("base64url");
+}
+
+/** Absent for an HTTP endpoint with no login. */
+export function usageOf(attributes: Attributes): Usage | undefined {
+  const { "push-endpoint": uri = "", "user-name": user = "", password = "", "amqp-exchange": exchange = "" } =
+    attributes;
+  const [, scheme = "", login = ""] = /^([a-z]+):\/\/(?:([^:]+:[^@]+)@)?/i.exec(uri) ?? [];
+  const connects = /^(amqp|kafka)/i.test(scheme);
+  if (!connects && login === "") return undefined;
+  const digest = createHash("sha256").update(JSON.stringify([login, user, password, exchange])).digest("base64url");
+  return { digest, connects, inAttributes: password !== "" };
 }
 
 export function nameIn(arn: string): string {

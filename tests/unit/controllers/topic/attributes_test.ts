@@ -78,6 +78,12 @@ Deno.test("any AMQP login comes back out of its URI", () => {
   });
 });
 
+Deno.test("an HTTP login from a Secret replaces the URI's, and its user name can have no colon", () => {
+  const withUser = (user) => attributes("http", "https://a:b@host/x", { login: { user, password: "p@ss" } });
+  assert.equal(withUser("u")["push-endpoint"], "https://u:p%40ss@host/x");
+  assert.throws(() => withUser("u:v"), { reason: "UnsupportedLogin" });
+});
+
 Deno.test("no refusal quotes any part of a URI", () => {
   const piece = fc.constantFrom("hunter2", "://", ":", "@", "/", "?", "#", ",", "[", " ", "_", "&password=", "é", "9");
   const protocols = fc.constantFrom(...Object.keys(OTHER_FIELDS));
