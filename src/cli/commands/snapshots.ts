@@ -32,7 +32,7 @@ Example:
       const raw = await api.discover(REPOSITORY) && await api.get(REPOSITORY, object.namespace, name);
       if (!raw) throw notFound(object);
       const repository = transform(REPOSITORY, raw);
-      const { listSnapshots } = await import("../../controllers/backup/listing.ts");
+      const { listSnapshots } = await import("../../query/snapshots.ts");
       const options = { image: settings.resticImage, timeout, onProgress: (text: string) => showProgress?.(text) };
       const listing = await listSnapshots(api, repository, options).catch((error) => {
         if (!hasCode(error, 403)) throw error;

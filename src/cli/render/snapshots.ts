@@ -1,5 +1,5 @@
-import type { Listing } from "../../controllers/backup/listing.ts";
-import type { Snapshot } from "../../controllers/backup/report.ts";
+import type { Listing } from "../../query/snapshots.ts";
+import type { Snapshot } from "../../model/backup/report.ts";
 import type { Paint } from "./paint.ts";
 import { renderTable } from "./table.ts";
 

@@ -1,11 +1,11 @@
 import { JOB } from "../../api/kinds/jobs.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import type { RepositoryStatus } from "../../api/resources/repository.ts";
+import { backupJobName, findJobName, isBackupJob, restoreJobName } from "../../model/backup/names.ts";
+import { isLive, podOf, progressOf, runIn } from "../../model/backup/run.ts";
 import type { LiveRead } from "../../runtime/result.ts";
-import { backupJobName, findJobName, isBackupJob, restoreJobName } from "./names.ts";
 import type { NamespaceObjects, ObservedRepository } from "./observed.ts";
 import type { SessionContext } from "./repository_state.ts";
-import { isLive, podOf, progressOf, runIn } from "./run.ts";
 
 /**
  * A Repository's status lists a Job as `running`. Once the Job has ended, it is listed as `dead` if it may have left a

@@ -3,19 +3,27 @@ import { namespacedName } from "../../api/ref.ts";
 import type { BackupConfiguration, ConfigurationSpec } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION, type BackupSession, type VolumeResult } from "../../api/resources/backup_session.ts";
 import { listSome } from "../../api/text.ts";
+import type { Work } from "../../model/backup/command.ts";
+import { joinWithin, REPAIR_STEPS } from "../../model/backup/explain.ts";
+import {
+  backupJobName,
+  dumpIn,
+  hostOf,
+  isDumpHost,
+  named,
+  PVC_LABEL,
+  RETRY_OF_ANNOTATION,
+} from "../../model/backup/names.ts";
+import { type Report, resultOf } from "../../model/backup/report.ts";
+import { claimDeleted, isLive, jobDeleted, progressOf, runIn } from "../../model/backup/run.ts";
 import { invalidSpec } from "../../model/status.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { isRegistered } from "./active_jobs.ts";
 import { sourceOf } from "./choose.ts";
-import type { Work } from "./command.ts";
-import { joinWithin, REPAIR_STEPS } from "./explain.ts";
-import { backupJobName, dumpIn, hostOf, isDumpHost, PVC_LABEL, RETRY_OF_ANNOTATION } from "./names.ts";
-import { configurationOf, inTurn, isFinished, isOver, named, type ObservedRepository, sessionsOf } from "./observed.ts";
-import { type Report, resultOf } from "./report.ts";
+import { configurationOf, inTurn, isFinished, isOver, type ObservedRepository, sessionsOf } from "./observed.ts";
 import { type SessionContext, withGrace, writeAccessFor } from "./repository_state.ts";
 import { waitingFor } from "./result_builder.ts";
 import { retentionOf } from "./retention.ts";
-import { claimDeleted, isLive, jobDeleted, progressOf, runIn } from "./run.ts";
 import { foreignSnapshots, isAccepted, judgeSeries, originOf, shrinkAcceptedOn } from "./series.ts";
 import { launch, notCreated, phaseOf, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
 import { claimsOf } from "./target.ts";

@@ -9,12 +9,12 @@ import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
 import { REPOSITORY, type Repository } from "../../api/resources/repository.ts";
 import type { Resource } from "../../api/resources/resource.ts";
 import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
+import { locationOf } from "../../model/backup/location.ts";
+import { GROUP_LABEL } from "../../model/backup/names.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Informers } from "../../runtime/cache/informers.ts";
 import { type Watch, watch } from "../../runtime/reconciler.ts";
-import { locationOf } from "./location.ts";
 import { loginsOf } from "./logins.ts";
-import { GROUP_LABEL } from "./names.ts";
 import { type NamespaceObjects, repositoryOf } from "./observed.ts";
 import { keptNameOf } from "./passwords.ts";
 

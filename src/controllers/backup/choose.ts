@@ -1,9 +1,9 @@
 // Which snapshot a RestoreSession restores.
 import { type Found, LATEST, type RestoreSpec } from "../../api/resources/restore_session.ts";
+import type { Work } from "../../model/backup/command.ts";
+import { dumpName, hostOf } from "../../model/backup/names.ts";
+import type { Report, Series } from "../../model/backup/report.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-import type { Work } from "./command.ts";
-import { dumpName, hostOf } from "./names.ts";
-import type { Report, Series } from "./report.ts";
 
 /** The claim, or the `dumpName`, whose snapshots it chooses from. */
 export function sourceOf({ source, target }: RestoreSpec): string {

@@ -8,12 +8,12 @@ import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_s
 import { REPOSITORY } from "../../api/resources/repository.ts";
 import type { Schedule } from "../../api/schedule.ts";
 import { createWrite } from "../../kube/api.ts";
+import { nameFor } from "../../model/backup/names.ts";
 import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
 import { asReported, conditionOf, invalidSpec, statusCondition, type WantedCondition } from "../../model/status.ts";
 import { blocked, type Condition, noted, type PlannedWrite } from "../../runtime/result.ts";
 import { decideDrills } from "./drill.ts";
 import { loginConditions } from "./logins.ts";
-import { nameFor } from "./names.ts";
 import { isFinished, sessionsOf } from "./observed.ts";
 import { settingsFor } from "./pod_settings.ts";
 import { accessFor, type SessionContext, withGrace, writeAccessFor } from "./repository_state.ts";

@@ -9,13 +9,13 @@ import {
 import { RESTORE_SESSION, type RestoreSession } from "../../api/resources/restore_session.ts";
 import type { Schedule } from "../../api/schedule.ts";
 import { createWrite } from "../../kube/api.ts";
+import { settingsIn } from "../../model/backup/job.ts";
+import { dumpIn, GENERATION_ANNOTATION, nameFor } from "../../model/backup/names.ts";
 import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
 import { conditionOf } from "../../model/status.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { sourceOf } from "./choose.ts";
-import { dumpIn, GENERATION_ANNOTATION, nameFor } from "./names.ts";
 import { inTurn, isFinished, savedBy, sessionsOf } from "./observed.ts";
-import { settingsIn } from "./pod_settings.ts";
 import type { SessionContext } from "./repository_state.ts";
 import { retryAnnotations, retryTime } from "./retry.ts";
 

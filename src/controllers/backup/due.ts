@@ -1,8 +1,9 @@
 import type { Task } from "../../api/resources/repository.ts";
+import type { Work } from "../../model/backup/command.ts";
+import type { LockMode } from "../../model/backup/job.ts";
+import { named } from "../../model/backup/names.ts";
 import { doubling } from "../../time.ts";
-import type { Work } from "./command.ts";
-import type { LockMode } from "./job_locks.ts";
-import { isFinished, named } from "./observed.ts";
+import { isFinished } from "./observed.ts";
 import type { RepositoryState } from "./repository_state.ts";
 import { awaitingRetention, retentionFor } from "./retention.ts";
 

@@ -1,13 +1,10 @@
 import type { Job } from "../../api/kinds/jobs.ts";
 import { type Pod, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
+import { LOCATION_LABEL, MODE_LABEL } from "../../model/backup/names.ts";
+import { isAlive, isLive, runIn } from "../../model/backup/run.ts";
 import type { Condition } from "../../runtime/result.ts";
-import { LOCATION_LABEL, MODE_LABEL } from "./names.ts";
 import type { Observed } from "./observed.ts";
 import { waitingFor } from "./result_builder.ts";
-import { isAlive, isLive, runIn } from "./run.ts";
-
-/** `creating` may run `restic init`, which takes no lock and corrupts the repository if two do it at once. */
-export type LockMode = "shared" | "exclusive" | "creating";
 
 interface LockHolder {
   namespace: string;

@@ -3,9 +3,9 @@ import { SECRET } from "../../api/kinds/core.ts";
 import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { refTo } from "../../api/ref.ts";
 import { BACKUP_CONFIGURATION, type BackupConfiguration } from "../../api/resources/backup_configuration.ts";
+import { isAlive } from "../../model/backup/run.ts";
 import { blocked, type Condition, CURRENT, type ObjectCondition, pending } from "../../runtime/result.ts";
 import type { ObservedRepository } from "./observed.ts";
-import { isAlive } from "./run.ts";
 
 export function loginsOf({ spec }: BackupConfiguration): string[] {
   const variables = [...spec?.dump?.env ?? [], ...spec?.drill?.env ?? []];

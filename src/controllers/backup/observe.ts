@@ -6,16 +6,16 @@ import { BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.t
 import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
 import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
 import { ignoring } from "../../kube/errors.ts";
+import { nameFor, RETRY_OF_ANNOTATION } from "../../model/backup/names.ts";
+import { redactedErrors } from "../../model/backup/report.ts";
+import { lacksPod } from "../../model/backup/run.ts";
 import type { Context, Reconciler } from "../../runtime/reconciler.ts";
 import { backupCaches, objectsIn, repositoriesAt, watchesOf } from "./caches.ts";
 import { sessionWrite } from "./configuration.ts";
 import { decide } from "./decide.ts";
 import { publish, sessionsEnded } from "./metrics.ts";
-import { nameFor, RETRY_OF_ANNOTATION } from "./names.ts";
 import type { Observed } from "./observed.ts";
 import { digestsOf, keptNameOf, passwordsOf, valuesOf } from "./passwords.ts";
-import { redactedErrors } from "./report.ts";
-import { lacksPod } from "./run.ts";
 
 const EventSchema = v.object({ message: v.string() });
 

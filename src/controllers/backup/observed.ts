@@ -8,6 +8,8 @@ import type { BackupConfiguration } from "../../api/resources/backup_configurati
 import type { BackupSession, VolumeResult } from "../../api/resources/backup_session.ts";
 import type { Repository } from "../../api/resources/repository.ts";
 import type { RestoreSession } from "../../api/resources/restore_session.ts";
+import { named } from "../../model/backup/names.ts";
+import type { RunContext } from "../../model/backup/run.ts";
 import type { Passwords } from "./passwords.ts";
 
 /** The objects of one namespace that backups depend on. */
@@ -28,17 +30,13 @@ export interface NamespaceObjects {
 }
 
 /** One Repository, which may not exist, and the objects of its namespace. */
-export interface ObservedRepository extends NamespaceObjects {
+export interface ObservedRepository extends NamespaceObjects, Pick<RunContext, "errors" | "refusals"> {
   namespace: string;
   /** Empty for the sessions whose BackupConfiguration is missing, so that they have no Repository. */
   name: string;
   repository?: Repository;
   /** Absent unless the Repository is valid. */
   passwords?: Passwords;
-  /** restic's errors by pod name, with the Secrets' values removed. Absent if those values were not read. */
-  errors?: ReadonlyMap<string, string> | undefined;
-  /** Why the Job controller could not create a Job's pod, by the Job's UID. */
-  refusals?: ReadonlyMap<string, string>;
   /** A task that failed before this time is tried again at once. */
   triggeredAt: number;
   /** Why the last reconcile could not write to objects, by `keyOf`. */
@@ -55,10 +53,6 @@ export interface Observed {
   jobs: Job[];
   pods: Pod[];
   image: string;
-}
-
-export function named<T extends { metadata: { name: string } }>(objects: T[], name?: string): T | undefined {
-  return objects.find(({ metadata }) => metadata.name === name);
 }
 
 /** Why keywake's last write to this object in the Repository's namespace failed, if it did. */

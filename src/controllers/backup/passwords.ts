@@ -4,17 +4,16 @@ import type { KubeObject, StringMap } from "../../api/object.ts";
 import { refTo } from "../../api/ref.ts";
 import { REPOSITORY, type Repository, type RepositorySpec } from "../../api/resources/repository.ts";
 import { createWrite, patchWrite } from "../../kube/api.ts";
+import { locationOf } from "../../model/backup/location.ts";
+import { hashOf, nameFor, PASSWORD_KEY, PASSWORDS_LABEL } from "../../model/backup/names.ts";
 import { decodeValue } from "../../model/secret_text.ts";
 import { type Applier, blocked, type Change, type Condition, type PlannedWrite } from "../../runtime/result.ts";
-import { locationOf } from "./location.ts";
-import { hashOf, nameFor, PASSWORDS_LABEL } from "./names.ts";
 
 /**
  * keywake keeps each password that may open a repository in a Secret of its own, under a data key (a slot) whose
  * value never changes, so a Job reads the right password or none. `RESTIC_PASSWORD` there repeats the working one.
  */
 
-export const PASSWORD_KEY = "RESTIC_PASSWORD";
 const SLOT_PREFIX = "password-";
 
 export interface Passwords {

@@ -1,14 +1,9 @@
 import { BACKUPS_FOR, CONSENT_FIELDS } from "../../api/annotations/backup.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
-import { POD_FIELDS, type PodSettings } from "../../api/resources/backup_fields.ts";
+import type { PodSettings } from "../../api/resources/backup_fields.ts";
+import { settingsIn } from "../../model/backup/job.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import type { ObservedRepository } from "./observed.ts";
-
-/** The pod settings in a spec, each from the first spec that has it. */
-export function settingsIn(...specs: (PodSettings | undefined)[]): PodSettings {
-  const fields = Object.keys(POD_FIELDS) as (keyof PodSettings)[];
-  return Object.fromEntries(fields.map((field) => [field, specs.find((spec) => spec?.[field])?.[field]]));
-}
 
 /**
  * The settings of a Job, or why it may not run. A ServiceAccount may stand for rights in a cloud, which whoever can

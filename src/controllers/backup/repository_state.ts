@@ -6,15 +6,13 @@ import type { RetentionResult } from "../../api/resources/backup_session.ts";
 import type { Failure, Repository, RepositorySpec, RepositoryStatus, Task } from "../../api/resources/repository.ts";
 import type { ResourceKind } from "../../api/resources/resource.ts";
 import { createWrite } from "../../kube/api.ts";
+import { distrustedBy, jobBody, type JobRequest, type LockMode } from "../../model/backup/job.ts";
+import { type Location, locationOf } from "../../model/backup/location.ts";
+import { isShared, placementFor } from "../../model/backup/placement.ts";
 import { ownedBy } from "../../model/ownership.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
-import type { Work } from "./command.ts";
-import { jobBody, type JobRequest } from "./job.ts";
-import type { JobLocks, LockMode } from "./job_locks.ts";
-import { type Location, locationOf } from "./location.ts";
-import { isBackupJob } from "./names.ts";
+import type { JobLocks } from "./job_locks.ts";
 import { passwordChange, type PasswordEdit, type Passwords } from "./passwords.ts";
-import { isShared, placementFor } from "./placement.ts";
 import { settingsFor } from "./pod_settings.ts";
 import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
 
@@ -32,11 +30,6 @@ export interface SessionContext extends RepositoryContext {
 export interface Owner {
   kind: ResourceKind;
   object: KubeObject;
-}
-
-/** The Jobs whose snapshots a task must not trust. `tidy` removes them, so it gets only those that have failed. */
-export function distrustedBy(task: Work["task"], { running = [], discard = [] }: RepositoryStatus): string[] {
-  return (task === "tidy" ? discard : [...running, ...discard]).filter(isBackupJob);
 }
 
 /** A valid Repository during one decision. */

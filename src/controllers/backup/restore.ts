@@ -9,18 +9,18 @@ import {
   type RestoreSpec,
 } from "../../api/resources/restore_session.ts";
 import { createWrite } from "../../kube/api.ts";
+import type { Work } from "../../model/backup/command.ts";
+import { CREATED_BY_ANNOTATION, findJobName, isDumpHost, named, restoreJobName } from "../../model/backup/names.ts";
+import { usersOf } from "../../model/backup/placement.ts";
+import type { Series } from "../../model/backup/report.ts";
+import { isAlive, jobDeleted, progressOf, runIn } from "../../model/backup/run.ts";
 import { invalidSpec } from "../../model/status.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { choose, findWork, sourceOf } from "./choose.ts";
-import type { Work } from "./command.ts";
-import { CREATED_BY_ANNOTATION, findJobName, isDumpHost, restoreJobName } from "./names.ts";
-import { inTurn, isFinished, named } from "./observed.ts";
-import { usersOf } from "./placement.ts";
-import type { Series } from "./report.ts";
+import { inTurn, isFinished } from "./observed.ts";
 import { accessFor, type SessionContext } from "./repository_state.ts";
 import { concludeRestore, intrusionOn } from "./restored.ts";
 import { type ResultBuilder, waitingFor } from "./result_builder.ts";
-import { isAlive, jobDeleted, progressOf, runIn } from "./run.ts";
 import { originOf } from "./series.ts";
 import { launch, notCreated, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
 

@@ -12,13 +12,13 @@ import {
 } from "../../api/resources/restore_session.ts";
 import { quote } from "../../api/text.ts";
 import { patchWrite } from "../../kube/api.ts";
+import { PATHS } from "../../model/backup/job.ts";
+import { hostOf, isDumpHost, named } from "../../model/backup/names.ts";
+import { type Report, resultOf } from "../../model/backup/report.ts";
+import { isAlive } from "../../model/backup/run.ts";
 import { blocked, type Change, type Condition, noted, pending } from "../../runtime/result.ts";
-import { PATHS } from "./job.ts";
-import { hostOf, isDumpHost } from "./names.ts";
-import { failedWrite, named, type ObservedRepository } from "./observed.ts";
-import { type Report, resultOf } from "./report.ts";
+import { failedWrite, type ObservedRepository } from "./observed.ts";
 import type { RepositoryContext } from "./result_builder.ts";
-import { isAlive } from "./run.ts";
 import { acceptanceOf, acceptCommand, isAccepted } from "./series.ts";
 
 /** Separate from the session's timeout, which may have run out while keywake was down and the Job succeeded. */

@@ -1,9 +1,9 @@
 import { namespacedName } from "../../api/ref.ts";
 import { type BackupSession, type RetentionResult, type VolumeResult } from "../../api/resources/backup_session.ts";
+import type { ForgetOptions } from "../../model/backup/command.ts";
+import { joinWithin } from "../../model/backup/explain.ts";
+import { ACCEPT_ANNOTATION, KEEP_EARLIER_ANNOTATION } from "../../model/backup/names.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
-import type { ForgetOptions } from "./command.ts";
-import { joinWithin } from "./explain.ts";
-import { ACCEPT_ANNOTATION, KEEP_EARLIER_ANNOTATION } from "./names.ts";
 import { configurationOf, inTurn, isOver, type ObservedRepository, savedBy, sessionsOf } from "./observed.ts";
 import type { RepositoryState, SessionContext } from "./repository_state.ts";
 import { adoptsEarlier, annotateCommand, holdOn, originOf, WRITER_MEMORY } from "./series.ts";

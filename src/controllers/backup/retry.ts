@@ -1,7 +1,7 @@
 // When a scheduled backup or a drill that has failed is tried again.
+import { RETRIES_ANNOTATION, RETRY_OF_ANNOTATION } from "../../model/backup/names.ts";
 import { conditionOf } from "../../model/status.ts";
 import { doubling } from "../../time.ts";
-import { RETRIES_ANNOTATION, RETRY_OF_ANNOTATION } from "./names.ts";
 import type { Session } from "./observed.ts";
 
 /** The waits add up to five hours. After that the schedule's next run is the next try. */

@@ -5,11 +5,17 @@ import { parseTime } from "../../api/resources/backup_fields.ts";
 import type { VolumeResult } from "../../api/resources/backup_session.ts";
 import { unquote } from "../../api/text.ts";
 import { typed } from "../../api/values.ts";
+import { LEAST_SHARE } from "../../model/backup/command.ts";
+import {
+  ACCEPT_ANNOTATION,
+  ACCEPT_SHRINK_ANNOTATION,
+  dumpIn,
+  KEEP_EARLIER_ANNOTATION,
+  named,
+} from "../../model/backup/names.ts";
+import type { Report, Series } from "../../model/backup/report.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-import { LEAST_SHARE } from "./command.ts";
-import { ACCEPT_ANNOTATION, ACCEPT_SHRINK_ANNOTATION, dumpIn, KEEP_EARLIER_ANNOTATION } from "./names.ts";
-import { named, type ObservedRepository } from "./observed.ts";
-import type { Report, Series } from "./report.ts";
+import { type ObservedRepository } from "./observed.ts";
 
 /** Another cluster is told of for this long after its last snapshot. */
 export const WRITER_MEMORY = 35 * 24 * 3600_000;
@@ -50,11 +56,13 @@ export function acceptCommand(context: ObservedRepository, claim: string): strin
 
 export function foreignSnapshots(context: ObservedRepository, claim: string, report: Report): Condition {
   const id = report.series.at(-1)?.id ?? report.snapshot ?? "";
-  return blocked(
-    "ForeignSnapshots",
-    `Its latest snapshot, ${id.slice(0, 8)}, came from an earlier ${dumpIn(claim) ? "configuration" : "claim"} of ` +
-      `this name; restore it with a RestoreSession, or accept the new contents with: ${acceptCommand(context, claim)}`,
-  );
+  const fix = dumpIn(claim)
+    ? "configuration of this name; once the database holds its data, run"
+    : "claim of this name; restore it with a RestoreSession, or accept the new contents with";
+  const message = `Its latest snapshot, ${id.slice(0, 8)}, came from an earlier ${fix}: ${
+    acceptCommand(context, claim)
+  }`;
+  return blocked("ForeignSnapshots", message);
 }
 
 export function shrinkAcceptedOn(origin: KubeObject | undefined): string | undefined {

@@ -4,14 +4,14 @@ import { JOB } from "../../api/kinds/jobs.ts";
 import { refTo } from "../../api/ref.ts";
 import type { SessionPhase } from "../../api/resources/backup_fields.ts";
 import type { ResourceKind } from "../../api/resources/resource.ts";
+import type { JobRequest } from "../../model/backup/job.ts";
+import { isLive, podOf, runIn } from "../../model/backup/run.ts";
 import { asReported, conditionOf } from "../../model/status.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import { including, isRegistered } from "./active_jobs.ts";
-import type { JobRequest } from "./job.ts";
 import { failedWrite, isFinished, type ObservedRepository, type Session } from "./observed.ts";
 import { type Owner, type RepositoryState, withGrace } from "./repository_state.ts";
 import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
-import { isLive, podOf, runIn } from "./run.ts";
 
 /** What backup and restore sessions have in common. */
 

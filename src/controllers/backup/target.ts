@@ -1,9 +1,9 @@
 import { CLAIM } from "../../api/kinds/core.ts";
 import type { BackupConfiguration } from "../../api/resources/backup_configuration.ts";
+import { dumpName, named } from "../../model/backup/names.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
 import { missingLogin } from "./logins.ts";
-import { dumpName } from "./names.ts";
-import { named, type ObservedRepository } from "./observed.ts";
+import { type ObservedRepository } from "./observed.ts";
 
 /** A session's status has to fit in one object. */
 const MOST_VOLUMES = 500;

@@ -1,16 +1,15 @@
 import { JOB } from "../../api/kinds/jobs.ts";
 import type { RetentionResult } from "../../api/resources/backup_session.ts";
 import { REPOSITORY, type Task } from "../../api/resources/repository.ts";
+import { named, nameFor } from "../../model/backup/names.ts";
+import type { Report } from "../../model/backup/report.ts";
+import { isLive, progressOf, runIn, START_DEADLINE } from "../../model/backup/run.ts";
 import { isOwnedBy } from "../../model/ownership.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
 import { including, without } from "./active_jobs.ts";
 import { ALL_DATA, type DueTask, dueTasks, mayRetry, modeOf, workOf } from "./due.ts";
-import { nameFor } from "./names.ts";
-import { named } from "./observed.ts";
 import { newSlot } from "./passwords.ts";
-import type { Report } from "./report.ts";
 import type { RepositoryState } from "./repository_state.ts";
-import { isLive, progressOf, runIn, START_DEADLINE } from "./run.ts";
 import { notCreated } from "./sessions.ts";
 
 /** For the tasks that read all of a repository. The others have only as long as a Job has to start. */

@@ -3,8 +3,8 @@ import { transform } from "../../../../src/api/kind.ts";
 import { BACKUP_CONFIGURATION } from "../../../../src/api/resources/backup_configuration.ts";
 import { REPOSITORY } from "../../../../src/api/resources/repository.ts";
 import { RESTORE_SESSION } from "../../../../src/api/resources/restore_session.ts";
-import { locationOf } from "../../../../src/controllers/backup/location.ts";
-import { nameFor } from "../../../../src/controllers/backup/names.ts";
+import { locationOf } from "../../../../src/model/backup/location.ts";
+import { nameFor } from "../../../../src/model/backup/names.ts";
 import { scheduleOf } from "../../../../src/controllers/backup/schedule.ts";
 
 const metadata = { name: "x", uid: "u", resourceVersion: "1" };

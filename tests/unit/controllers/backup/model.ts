@@ -7,7 +7,7 @@ import { WORKLOAD_KINDS } from "../../../../src/api/kinds/workloads.ts";
 import { CRDS } from "../../../../src/api/resources/all.ts";
 import { decide } from "../../../../src/controllers/backup/decide.ts";
 import { digestsOf, keptNameOf, passwordsOf } from "../../../../src/controllers/backup/passwords.ts";
-import { redactedErrors } from "../../../../src/controllers/backup/report.ts";
+import { redactedErrors } from "../../../../src/model/backup/report.ts";
 import { merged } from "../../../../src/kube/merge_patch.ts";
 import { backupSession, configuration, repository, restoreSession, said } from "../../../support/backups.ts";
 

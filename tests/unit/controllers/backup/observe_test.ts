@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { inspect } from "node:util";
 import { backup } from "../../../../src/controllers/backup/controller.ts";
-import { locationOf } from "../../../../src/controllers/backup/location.ts";
+import { locationOf } from "../../../../src/model/backup/location.ts";
 import { loadReconciler } from "../../../support/caches.ts";
 import { ready, URL } from "./model.ts";
 

@@ -1,10 +1,9 @@
 import { COMMAND_CONTAINER, RESTIC_CONTAINER, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
-import type { PodSettings, Scratch } from "../../api/resources/backup_fields.ts";
-import type { RepositorySpec } from "../../api/resources/repository.ts";
+import { POD_FIELDS, type PodSettings, type Scratch } from "../../api/resources/backup_fields.ts";
+import type { RepositorySpec, RepositoryStatus } from "../../api/resources/repository.ts";
 import { commandFor, dumpWrapper, type Work } from "./command.ts";
-import type { LockMode } from "./job_locks.ts";
 import type { Location } from "./location.ts";
-import { GROUP_LABEL, LOCATION_LABEL, MODE_LABEL, PVC_LABEL } from "./names.ts";
+import { GROUP_LABEL, isBackupJob, LOCATION_LABEL, MODE_LABEL, PVC_LABEL } from "./names.ts";
 import type { Placement } from "./placement.ts";
 
 /** Where the report goes, and where each volume is mounted. `data` is in every snapshot, so it can never change. */
@@ -22,6 +21,20 @@ export const PATHS = {
 /** What root needs to read any file, and to put back its owner, mode and attributes. The baseline level allows all. */
 const READING = ["DAC_OVERRIDE"];
 const RESTORING = [...READING, "CHOWN", "FOWNER", "FSETID", "MKNOD", "SETFCAP"];
+
+/** `creating` may run `restic init`, which takes no lock and corrupts the repository if two do it at once. */
+export type LockMode = "shared" | "exclusive" | "creating";
+
+/** The Jobs whose snapshots a task must not trust. `tidy` removes them, so it gets only those that have failed. */
+export function distrustedBy(task: Work["task"], { running = [], discard = [] }: RepositoryStatus): string[] {
+  return (task === "tidy" ? discard : [...running, ...discard]).filter(isBackupJob);
+}
+
+/** The pod settings in a spec, each from the first spec that has it. */
+export function settingsIn(...specs: (PodSettings | undefined)[]): PodSettings {
+  const fields = Object.keys(POD_FIELDS) as (keyof PodSettings)[];
+  return Object.fromEntries(fields.map((field) => [field, specs.find((spec) => spec?.[field])?.[field]]));
+}
 
 /** What every Job at one Repository has in common. */
 export interface JobStore {

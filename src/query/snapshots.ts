@@ -1,29 +1,25 @@
 // Lists a repository's snapshots for the command line. A termination message could not hold them, so this runs a Job
 // with the user's own rights, and reads its log.
 import { randomUUID } from "node:crypto";
-import { type Kind, transform } from "../../api/kind.ts";
-import { CLAIM } from "../../api/kinds/core.ts";
-import { JOB } from "../../api/kinds/jobs.ts";
-import { POD, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
-import type { KubeObject } from "../../api/object.ts";
-import { describe, refTo } from "../../api/ref.ts";
-import { REPOSITORY, type Repository } from "../../api/resources/repository.ts";
-import { UserError } from "../../errors.ts";
-import { createWrite } from "../../kube/api.ts";
-import { ignoring } from "../../kube/errors.ts";
-import type { ServerApi } from "../../kube/server_api.ts";
-import { conditionOf } from "../../model/status.ts";
-import { SYSTEM_CLOCK } from "../../time.ts";
-import { jobBody } from "./job.ts";
-import { locationOf } from "./location.ts";
-import { nameFor } from "./names.ts";
-import { PASSWORD_KEY } from "./passwords.ts";
-import { placementFor } from "./placement.ts";
-import { settingsIn } from "./pod_settings.ts";
-import { parseReport, type Snapshot } from "./report.ts";
-import { distrustedBy } from "./repository_state.ts";
-import { ResultBuilder } from "./result_builder.ts";
-import { podOf, progressOf } from "./run.ts";
+import { type Kind, transform } from "../api/kind.ts";
+import { CLAIM } from "../api/kinds/core.ts";
+import { JOB } from "../api/kinds/jobs.ts";
+import { POD, RESTIC_JOB_LABEL } from "../api/kinds/pods.ts";
+import type { KubeObject } from "../api/object.ts";
+import { describe, refTo } from "../api/ref.ts";
+import { REPOSITORY, type Repository } from "../api/resources/repository.ts";
+import { UserError } from "../errors.ts";
+import { createWrite } from "../kube/api.ts";
+import { ignoring } from "../kube/errors.ts";
+import type { ServerApi } from "../kube/server_api.ts";
+import { distrustedBy, jobBody, settingsIn } from "../model/backup/job.ts";
+import { locationOf } from "../model/backup/location.ts";
+import { nameFor, PASSWORD_KEY } from "../model/backup/names.ts";
+import { placementFor } from "../model/backup/placement.ts";
+import { parseReport, type Snapshot } from "../model/backup/report.ts";
+import { podOf, progressOf } from "../model/backup/run.ts";
+import { conditionOf } from "../model/status.ts";
+import { SYSTEM_CLOCK } from "../time.ts";
 
 const POLL_INTERVAL = 300;
 /** Removes the Job if the command is interrupted. */
@@ -77,7 +73,8 @@ export async function listSnapshots(api: ServerApi, repository: Repository, opti
   try {
     for (;; await SYSTEM_CLOCK.sleep(POLL_INTERVAL)) {
       const run = { name, job: (await list(JOB, selector))[0], pods: await list(POD, selector) };
-      const [progress, pod] = [progressOf(run, { pvcs, result: new ResultBuilder(SYSTEM_CLOCK.now()) }), podOf(run)];
+      const now = SYSTEM_CLOCK.now();
+      const [progress, pod] = [progressOf(run, { pvcs, result: { now, reached: (time) => time <= now } }), podOf(run)];
       if (progress.state === "active") options.onProgress(progress.condition.message ?? "");
       else if (progress.state === "failed") throw new UserError(`${subject}: ${progress.condition.message}`);
       else if (progress.state === "absent" || !pod) {

@@ -1,9 +1,13 @@
+import type { Claim } from "../../api/kinds/core.ts";
 import { type Pod, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-import { named, type NamespaceObjects } from "./observed.ts";
+import { named } from "./names.ts";
 import { isAlive } from "./run.ts";
 
-type Users = Pick<NamespaceObjects, "pvcs" | "pods">;
+interface Users {
+  pvcs: Claim[];
+  pods: Pod[];
+}
 
 /** Where a Job has to run. With no node, the scheduler follows the volumes' own affinity. */
 export interface Placement {

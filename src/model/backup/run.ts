@@ -4,10 +4,8 @@ import type { Job } from "../../api/kinds/jobs.ts";
 import { type Pod, RESTIC_JOB_LABEL, type VolumeUse } from "../../api/kinds/pods.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import { explain, howItEnded, seeLog } from "./explain.ts";
-import { PVC_LABEL } from "./names.ts";
-import { named, type NamespaceObjects } from "./observed.ts";
+import { named, PVC_LABEL } from "./names.ts";
 import { parseReport, type Report } from "./report.ts";
-import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
 
 export const START_DEADLINE = 10 * 60_000;
 const JOB_UID_LABEL = "batch.kubernetes.io/controller-uid";
@@ -29,7 +27,15 @@ interface Run {
   pods: Pod[];
 }
 
-type RunContext = Pick<RepositoryContext, "errors" | "pvcs" | "refusals" | "result">;
+export interface RunContext {
+  pvcs: Claim[];
+  /** restic's errors by pod name, with the Secrets' values removed. Absent if those values were not read. */
+  errors?: ReadonlyMap<string, string> | undefined;
+  /** Why the Job controller could not create a Job's pod, by the Job's UID. */
+  refusals?: ReadonlyMap<string, string>;
+  /** `reached` says whether a time has come. If not, the answer has to be asked for again by then. */
+  result: { now: number; reached(time: number): boolean };
+}
 
 type Progress =
   | { state: "absent" }
@@ -38,7 +44,7 @@ type Progress =
   /** There is no report if the Job was killed. */
   | { state: "failed"; condition: Condition; report?: Report };
 
-export function runIn({ jobs, pods }: Pick<NamespaceObjects, "jobs" | "pods">, name: string, namespace?: string): Run {
+export function runIn({ jobs, pods }: { jobs: Job[]; pods: Pod[] }, name: string, namespace?: string): Run {
   const isIts = ({ metadata }: Job | Pod) =>
     metadata.labels[RESTIC_JOB_LABEL] === name && (namespace ?? metadata.namespace) === metadata.namespace;
   return { name, job: jobs.find(isIts), pods: pods.filter(isIts) };
@@ -107,7 +113,7 @@ function unreportedFailure(
   job: Job,
   pod: Pod | undefined,
   notStarted: string | undefined,
-  result: ResultBuilder,
+  result: RunContext["result"],
 ): Condition | undefined {
   const failed = (reason: string, what: string) => blocked(reason, `Job ${job.metadata.name} ${what}`);
   const { ending, command: { ending: exit } = {} } = pod?.use ?? {};

@@ -23,6 +23,8 @@ export const LOCATION_LABEL = `${PREFIX}restic-location`;
 export const MODE_LABEL = `${PREFIX}restic-mode`;
 /** On the Secret in which keywake keeps a Repository's passwords. */
 export const PASSWORDS_LABEL = `${PREFIX}restic-passwords`;
+/** In that Secret and in the user's. */
+export const PASSWORD_KEY = "RESTIC_PASSWORD";
 
 export function hashOf(...parts: unknown[]): string {
   return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 10);
@@ -68,4 +70,8 @@ export function hostOf(namespace: string, claim: string): string {
 
 export function isDumpHost(host: string): boolean {
   return /^[^/]+\/dump\//.test(host);
+}
+
+export function named<T extends { metadata: { name: string } }>(objects: T[], name?: string): T | undefined {
+  return objects.find(({ metadata }) => metadata.name === name);
 }
