@@ -2652,21 +2652,29 @@ spec:
                       claim:
                         type: string
                         description: The claim, or dump/NAME.
+                      inputs:
+                        type: string
+                        description: >-
+                          A digest of the repository, and of the fields that say
+                          what is backed up and drilled.
                       time:
                         type: string
                         format: date-time
-                        description: When its drill ended.
+                        description: When a drill last succeeded.
                       snapshot:
                         type: string
                         description: The snapshot that it restored.
+                      failure:
+                        type: string
+                        description: Why a drill has failed since.
                     required:
                       - claim
-                      - time
-                  description: The last drill of each claim that has succeeded.
+                      - inputs
+                  description: What drills have shown of each claim.
                 lastProvenRestoreTime:
                   type: string
                   format: date-time
-                  description: The oldest of those, once every claim with a backup has one.
+                  description: Their oldest time, once every claim with a backup has one.
 ---
 metadata:
   name: backupsessions.keywake.dev

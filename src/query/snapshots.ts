@@ -22,7 +22,7 @@ import { conditionOf } from "../model/status.ts";
 import { SYSTEM_CLOCK } from "../time.ts";
 
 const POLL_INTERVAL = 300;
-/** Removes the Job if the command is interrupted. */
+/** Removes the Job if it fails, or the command is interrupted. */
 const TIME_TO_LIVE_SECONDS = 300;
 
 interface ListingOptions {
@@ -70,24 +70,24 @@ export async function listSnapshots(api: ServerApi, repository: Repository, opti
   const expiring = { ...body, spec: { ...body.spec, ttlSecondsAfterFinished: TIME_TO_LIVE_SECONDS } };
   await api.write(createWrite(JOB, { namespace, name }, expiring));
   const selector = `${RESTIC_JOB_LABEL}=${name}`;
-  try {
-    for (;; await SYSTEM_CLOCK.sleep(POLL_INTERVAL)) {
-      const run = { name, job: (await list(JOB, selector))[0], pods: await list(POD, selector) };
-      const now = SYSTEM_CLOCK.now();
-      const [progress, pod] = [progressOf(run, { pvcs, result: { now, reached: (time) => time <= now } }), podOf(run)];
-      if (progress.state === "active") options.onProgress(progress.condition.message ?? "");
-      else if (progress.state === "failed") throw new UserError(`${subject}: ${progress.condition.message}`);
-      else if (progress.state === "absent" || !pod) {
-        throw new UserError(`Job ${name} or its pod was deleted; try again`);
-      } else {
-        const { rows } = parseReport(await api.log(pod.metadata));
-        if (rows.length === progress.report.snapshots) return { snapshots: rows, complete: !progress.report.errors[0] };
-        throw new UserError(`The node has kept only part of Job ${name}'s log; list ${subject} with restic itself`);
-      }
+  for (;; await SYSTEM_CLOCK.sleep(POLL_INTERVAL)) {
+    const run = { name, job: (await list(JOB, selector))[0], pods: await list(POD, selector) };
+    const [pod, now] = [podOf(run), SYSTEM_CLOCK.now()];
+    // restic's errors may hold a value of the Secret, which this command does not read.
+    const errors = new Map([[
+      pod?.metadata.name ?? "",
+      `for 5 minutes, see "kubectl logs -n ${namespace} job/${name}"`,
+    ]]);
+    const progress = progressOf(run, { pvcs, errors, result: { now, reached: (time) => time <= now } });
+    if (progress.state === "failed") throw new UserError(`${subject}: ${progress.condition.message}`);
+    if (progress.state === "active") options.onProgress(progress.condition.message ?? "");
+    else if (progress.state === "absent" || !pod || !run.job) {
+      throw new UserError(`Job ${name} or its pod was deleted; try again`);
+    } else if (run.job.complete) {
+      const { rows } = parseReport(await api.log(pod.metadata));
+      await api.write({ verb: "delete", kind: JOB, preconditions: run.job.metadata }).catch(ignoring(403, 404, 409));
+      if (rows.length === progress.report.snapshots) return { snapshots: rows, complete: !progress.report.errors[0] };
+      throw new UserError(`The node has kept only part of Job ${name}'s log; list ${subject} with restic itself`);
     }
-  } finally {
-    const [job] = await list(JOB, selector);
-    // The Job controller may change the Job meanwhile. It then goes by its time to live.
-    if (job) await api.write({ verb: "delete", kind: JOB, preconditions: job.metadata }).catch(ignoring(403, 404, 409));
   }
 }

@@ -164,7 +164,7 @@ test("a change of the password is pending in the Secret's trace until the old ke
 
   // The capabilities of a restore are within the baseline level too.
   const restore = await admin.create(restoreSession(namespace, "back", { target: { name: "data" } }));
-  await end(namespace, "find", "series=2026-03-01T04:00:00.123456789Z aa - - 1 1 \nreason=Done");
+  await end(namespace, "find", "series=2026-03-01T04:00:00.123456789Z aa good - - 1 1 - - -\nreason=Done");
   await end(namespace, "restore", "bytes=1\nreason=Done");
   await reaches(admin, restore, "Succeeded");
   await reaches(admin, await admin.create(backupSession(namespace, "after")), "Running");

@@ -58,6 +58,10 @@ Deno.test("a damaged pack passes the plain check, and is found by a restore and 
   b.write("file", randomBytes(100_000));
   await b.done(b.backup());
   const pack = await b.damagePack();
+  const chmod = (mode) => run("sh", ["-c", 'chmod "$2" "$0"/data/*/"$1"', b.repository, pack, mode]);
+  await chmod("0");
+  assert.match((await b.run({ task: "check", subset: "1/1" })).message, /^restic failed: .*permission denied/);
+  await chmod("600");
   await empty(b);
   await b.done({ task: "check" });
   const { reason, message } = await b.restore();

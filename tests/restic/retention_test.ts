@@ -43,19 +43,22 @@ Deno.test("a drill in a second cluster and production keep each other's snapshot
 
 Deno.test("the latest snapshot is never silently another live cluster's", async () => {
   await using b = bench();
-  const [production, drill] = [claim(b, "u1", "r1"), claim(b, "u2", "r2", RESTORED("u2"))];
-  const [own, other] = [await production.save(), await drill.save()];
+  const production = claim(b, "u1", "r1");
+  const own = await production.save();
+  const drill = claim(b, "u2", "r2", RESTORED("u2"));
+  const other = await drill.save();
   const { reason, message } = await b.restore();
   assert.deepEqual([reason, message.match(/\b[0-9a-f]{8}\b/g)], [
     "AmbiguousSnapshot",
     [own, other].map(({ id }) => id.slice(0, 8)),
   ]);
   assert.equal((await b.restored({ scratch: {} })).snapshot, own.id);
-  // To a third cluster this looks like one claim after another, until the two take turns.
+  // To a third cluster this looks like one claim after another, until the first writes again.
   assert.equal((await b.restored({ own: "r3" })).snapshot, other.id);
   const latest = await production.save();
-  assert.equal((await b.restore({ own: "r3" })).reason, "AmbiguousSnapshot");
   assert.equal((await b.restored()).snapshot, latest.id);
+  for (const _ of [1, 2]) await drill.backUp();
+  assert.equal((await b.restore({ own: "r3" })).reason, "AmbiguousSnapshot");
 });
 
 Deno.test("a predecessor's snapshots go if it is known to be gone, or the user says so, unless it has written since", async () => {

@@ -40,10 +40,14 @@ export interface PodTimes {
   restarts: number;
 }
 
+/** When the kubelet last wrote the pod's status. */
+export function lastReport({ managedFields }: Timed["metadata"]): number | undefined {
+  return latest(managedFields.filter(({ subresource }) => subresource === "status").map(({ time }) => time));
+}
+
 export function timesOf({ metadata, status }: Timed): PodTimes {
   const createdAt = secondOf(metadata.creationTimestamp) ?? 0;
-  const reports = metadata.managedFields.filter(({ subresource }) => subresource === "status");
-  const reportedAt = latest(reports.map(({ time }) => time));
+  const reportedAt = lastReport(metadata);
   const all = [...status.initContainerStatuses, ...status.containerStatuses];
   const holding = [
     ...status.initContainerStatuses.filter(({ state }) => state.running || state.terminated?.exitCode === 0),

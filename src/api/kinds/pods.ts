@@ -7,7 +7,7 @@ import { ManagedFieldsSchema } from "../managed_fields.ts";
 import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, secondOf } from "../object.ts";
 import { count, flag, list, struct, text } from "./fields.ts";
 import { mountedBy, type Reading, READING_FIELDS, readingsOf, type Reference, referencesOf } from "./pod_template.ts";
-import { type PodTimes, timesOf } from "./pod_times.ts";
+import { lastReport, type PodTimes, timesOf } from "./pod_times.ts";
 
 /** Why a pod is not running. It holds no container's own message, which could repeat a Secret. */
 export interface Trouble {
@@ -42,6 +42,8 @@ export interface VolumeUse {
   /** restic's container runs. The phase does not say so while another container has yet to start. */
   running?: boolean;
   command?: { ending?: Exit };
+  /** The epoch second, by the API server's clock, by which restic had ended. */
+  endedBy?: number;
 }
 
 export interface Pod extends KubeObject, PodTimes {
@@ -175,13 +177,14 @@ function troubleOf({ conditions, initContainerStatuses, containerStatuses }: Raw
     };
 }
 
-function resticStateOf(status: RawPod["status"]): Pick<VolumeUse, "ending" | "running" | "command"> {
+function resticStateOf(status: RawPod["status"], reportedAt?: number): Partial<VolumeUse> {
   const [restic, command] = [RESTIC_CONTAINER, COMMAND_CONTAINER].map((wanted) =>
     [...status.initContainerStatuses, ...status.containerStatuses].find(({ name }) => name === wanted)?.state
   );
   const { exitCode = 0, reason = "", finishedAt } = command?.terminated ?? {};
   return {
     ending: restic?.terminated ?? undefined,
+    endedBy: restic?.terminated ? reportedAt : undefined,
     running: !!restic?.running,
     command: command && { ending: command.terminated ? { exitCode, reason, finishedAt } : undefined },
   };
@@ -197,7 +200,7 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
     tolerations: spec.tolerations,
     phase: status.phase,
     deleting: deletionTimestamp !== undefined,
-    ...isRestic && resticStateOf(status),
+    ...isRestic && resticStateOf(status, lastReport(metadata)),
   });
   return {
     metadata: {

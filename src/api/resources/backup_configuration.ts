@@ -69,8 +69,13 @@ const Drill = v.object({
 
 const Proof = v.object({
   claim: described("The claim, or dump/NAME.", v.string()),
-  time: described("When its drill ended.", time),
+  inputs: described(
+    "A digest of the repository, and of the fields that say what is backed up and drilled.",
+    v.string(),
+  ),
+  time: optional("When a drill last succeeded.", time),
   snapshot: optional("The snapshot that it restored.", v.string()),
+  failure: optional("Why a drill has failed since.", v.string()),
 });
 
 export const BACKUP_CONFIGURATION = resourceKind({
@@ -117,8 +122,8 @@ export const BACKUP_CONFIGURATION = resourceKind({
     nextScheduleTime: described("When the next one is due.", time),
     nextRetryTime: described("When a run that failed for a passing cause is tried again.", time),
     lastSuccessTime: described("When a run last succeeded.", time),
-    drills: described("The last drill of each claim that has succeeded.", v.array(Proof)),
-    lastProvenRestoreTime: described("The oldest of those, once every claim with a backup has one.", time),
+    drills: described("What drills have shown of each claim.", v.array(Proof)),
+    lastProvenRestoreTime: described("Their oldest time, once every claim with a backup has one.", time),
   },
   columns: [
     { name: "Target", type: "string", jsonPath: ".spec.target.name" },

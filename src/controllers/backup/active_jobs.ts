@@ -54,7 +54,8 @@ export function recordEndedJobs(status: RepositoryStatus, context: SessionContex
     if (report === undefined) status.dead = including(status.dead, name);
     // The repository has changed behind keywake's back, and opening it again shows how.
     if (report?.reason === "WrongPassword" || report?.reason === "NoRepository") status.verified = undefined;
-    if (progress.state === "failed" && progress.condition.reason === "Damaged") {
+    // Without a lock, a pack may just have been pruned, and no check could say otherwise.
+    if (progress.state === "failed" && progress.condition.reason === "Damaged" && !context.repo?.spec.readOnly) {
       // As a failed check, so that reading all the data does not hold up the restore of another snapshot.
       const { message = "" } = progress.condition;
       const failure = {

@@ -43,9 +43,11 @@ export function choose(
   // A drill is to prove this cluster's backups, whatever another has written since.
   const newest = spec.scratch && own || series.at(-1);
   if (newest === undefined) return spec.allowNoSnapshot && snapshots === 0 ? {} : NONE;
-  // With two writers at work, the latest may be the data of a drill in another cluster.
+  // Where two claims have existed at once, the latest may be the data of a drill in another cluster.
   const rival = newest === own ? undefined : own ??
-    series.findLast((each) => each !== newest && each.time > (newest.previousTime ?? newest.time));
+    series.findLast((each) =>
+      each !== newest && Date.parse(each.time) > Date.parse(newest.claimCreated ?? newest.time)
+    );
   if (rival === undefined) return { snapshot: newest.id, time: newest.time, host, bytes: newest.bytes };
   return blocked(
     "AmbiguousSnapshot",

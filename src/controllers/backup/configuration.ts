@@ -74,7 +74,7 @@ export function decideConfiguration(configuration: BackupConfiguration, context:
   Object.assign(fields, startRuns(configuration, isActive ? schedule : undefined, context, !obstacle));
   const mayDrill = isActive && !obstacleTo(accessFor(context));
   const drilled = spec.drill && decideDrills(configuration, drillSchedule, claims, context, mayDrill);
-  Object.assign(fields, drilled?.fields);
+  Object.assign(fields, drilled?.fields ?? { drills: undefined, lastProvenRestoreTime: undefined });
 
   // The last success and the last run of the schedule are stored before their sessions are deleted.
   const stored = lastSuccessTime === status.lastSuccessTime && fields.lastScheduleTime === status.lastScheduleTime;

@@ -10,7 +10,7 @@ import { RESTORE_SESSION, type RestoreSession } from "../../api/resources/restor
 import type { Schedule } from "../../api/schedule.ts";
 import { createWrite } from "../../kube/api.ts";
 import { settingsIn } from "../../model/backup/job.ts";
-import { dumpIn, GENERATION_ANNOTATION, nameFor } from "../../model/backup/names.ts";
+import { dumpIn, GENERATION_ANNOTATION, hashOf, INPUTS_ANNOTATION, nameFor } from "../../model/backup/names.ts";
 import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
 import { conditionOf } from "../../model/status.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
@@ -19,7 +19,10 @@ import { inTurn, isFinished, savedBy, sessionsOf } from "./observed.ts";
 import type { SessionContext } from "./repository_state.ts";
 import { retryAnnotations, retryTime } from "./retry.ts";
 
-export function drillsOf(configuration: BackupConfiguration, restores: RestoreSession[]): RestoreSession[] {
+/** The status has to hold one for each of 500 claims. */
+const LONGEST_FAILURE = 1000;
+
+function drillsOf(configuration: BackupConfiguration, restores: RestoreSession[]): RestoreSession[] {
   return inTurn(restores.filter((restore) => isOwnedBy(restore, configuration)));
 }
 
@@ -38,69 +41,94 @@ export function decideDrills(
 ): Drilled {
   const { result, repo } = context;
   const { metadata, status } = configuration;
+  const inputs = inputsOf(configuration, context);
   const sessions = drillsOf(configuration, context.restores);
-  const finished = Map.groupBy(sessions.filter(isFinished), ({ spec }) => spec ? sourceOf(spec) : "");
-  const stored = new Map(status.drills?.map((proof) => [proof.claim, proof]));
-  const saved = new Set(sessionsOf(context, metadata.name).flatMap(savedBy).map(({ claim }) => claim));
+  const relevant = sessions.filter((each) =>
+    isFinished(each) && each.metadata.annotations[INPUTS_ANNOTATION] === inputs
+  );
+  const finished = Map.groupBy(relevant, ({ spec }) => spec ? sourceOf(spec) : "");
+  const stored = new Map(status.drills?.filter((each) => each.inputs === inputs).map((proof) => [proof.claim, proof]));
+  const backups = sessionsOf(context, metadata.name).filter(({ status }) => status.repository === context.name);
+  const saved = new Set(backups.flatMap(savedBy).map(({ claim }) => claim));
   const volumes = (claims ?? [...stored.keys()])
-    .filter((claim) => saved.has(claim) || stored.has(claim) || finished.has(claim) || repo?.spec.readOnly)
+    .filter((claim) => saved.has(claim) || stored.has(claim) || repo?.spec.readOnly)
     .map((claim) => {
       const last = finished.get(claim)?.at(-1);
-      const proof = proofBy(claim, finished.get(claim)?.findLast(({ status }) => status.phase === "Succeeded"));
-      return { claim, last, proof: proof && proof.time > (stored.get(claim)?.time ?? "") ? proof : stored.get(claim) };
+      return { claim, last, proof: after(last, stored.get(claim) ?? { claim, inputs }) };
     });
 
-  // Each claim keeps its last session, and a proof is stored before its session is deleted.
+  // Each claim keeps its last session, and what that has shown is stored before the one before it is deleted.
   if (claims && volumes.every(({ claim, proof }) => proof === stored.get(claim))) {
     const kept = new Set(volumes.map(({ last }) => last));
     for (const session of sessions) {
-      if (isFinished(session) && !kept.has(session)) result.delete(RESTORE_SESSION, session, "a later drill has ended");
+      if (isFinished(session) && !kept.has(session)) result.delete(RESTORE_SESSION, session, "a later drill counts");
     }
   }
 
-  const dueTime = ({ last, proof }: typeof volumes[number]) => {
-    if (last?.status.phase !== "Failed") return proof ? schedule(Date.parse(proof.time)) : 0;
+  const dueTime = ({ last, proof: { time, failure } }: typeof volumes[number]) => {
+    if (last?.status.phase !== "Failed") return time && !failure ? schedule(Date.parse(time)) : 0;
     if (last.metadata.annotations[GENERATION_ANNOTATION] !== String(metadata.generation)) return 0;
     return Math.min(retryTime(last), schedule(Date.parse(last.status.completionTime ?? result.time)));
   };
   const [next] = volumes.toSorted((a, b) => dueTime(a) - dueTime(b));
   if (next && mayStart && sessions.every(isFinished) && result.reached(dueTime(next)) && !repo?.needsGap()) {
     const { claim, last, proof } = next;
-    const name = nameFor(metadata.name, "drill", metadata.uid, claim, last?.metadata.uid, proof?.time);
-    const annotations = last && dueTime(next) === retryTime(last) ? retryAnnotations(last) : {};
+    const name = nameFor(metadata.name, "drill", metadata.uid, last?.metadata.uid, claim, inputs, proof.time);
+    const annotations = {
+      ...last && dueTime(next) === retryTime(last) && retryAnnotations(last),
+      [INPUTS_ANNOTATION]: inputs,
+      [GENERATION_ANNOTATION]: String(metadata.generation),
+    };
     const object = refTo(BACKUP_CONFIGURATION.kind, configuration);
     result.create(drillWrite(configuration, name, claim, annotations), "a drill is due", object);
   }
 
-  const drills = volumes.flatMap(({ proof }) => proof ?? []);
-  const oldest = drills.length === volumes.length ? drills.map(({ time }) => time).sort()[0] : undefined;
-  const failed = volumes.find(({ last }) => last?.status.phase === "Failed")?.last;
+  const drills = volumes.map(({ proof }) => proof);
+  const oldest = drills.map(({ time = "" }) => time).sort()[0] || undefined;
+  const [failure] = drills.flatMap(({ failure }) => failure ?? []);
   return {
     fields: { drills: drills.length > 0 ? drills : undefined, lastProvenRestoreTime: oldest },
-    condition: failed
-      ? blocked("DrillFailed", failureOf(failed))
+    condition: failure
+      ? blocked("DrillFailed", failure)
       : oldest
       ? noted("Proven", `Each backed-up volume was restored at ${oldest} or later`)
       : pending("NotProven", "The first drill follows the first backup, and has yet to succeed"),
   };
 }
 
-function proofBy(claim: string, session: RestoreSession | undefined): Proof | undefined {
-  const { completionTime: time, snapshot } = session?.status ?? {};
-  return time && snapshot ? { claim, time, snapshot } : undefined;
+/** A proof says nothing of another repository, another dump or another check. */
+function inputsOf({ spec }: BackupConfiguration, { repository }: SessionContext): string {
+  return hashOf(repository?.status.id, spec?.dump, spec?.exclude, { ...spec?.drill, schedule: undefined });
+}
+
+/** The proof with what this session has shown. A failure outlasts its session, until a later drill succeeds. */
+function after(session: RestoreSession | undefined, proof: Proof): Proof {
+  const { phase, completionTime: time = "", snapshot } = session?.status ?? {};
+  if (session === undefined || time <= (proof.time ?? "")) return proof;
+  if (phase === "Succeeded") return { claim: proof.claim, inputs: proof.inputs, time, snapshot };
+  const failure = failureOf(session);
+  return failure === proof.failure ? proof : { ...proof, failure };
 }
 
 function failureOf(session: RestoreSession): string {
   const { reason, message } = conditionOf(session) ?? {};
-  return `RestoreSession ${session.metadata.name} failed; delete it to drill again. ${reason}: ${message}`;
+  return `RestoreSession ${session.metadata.name} failed; delete it to drill again. ${reason}: ${message}`.slice(
+    0,
+    LONGEST_FAILURE,
+  );
 }
 
-function drillWrite(configuration: BackupConfiguration, name: string, claim: string, more: Record<string, string>) {
-  const { metadata: { namespace, generation }, spec } = configuration;
+function drillWrite(
+  configuration: BackupConfiguration,
+  name: string,
+  claim: string,
+  annotations: Record<string, string>,
+) {
+  const { metadata: { namespace }, spec } = configuration;
   const { schedule: _, allowOtherOwners, ...scratch } = spec?.drill ?? {};
   const body = {
     metadata: {
-      annotations: { ...more, [GENERATION_ANNOTATION]: String(generation) },
+      annotations,
       ownerReferences: ownedBy(BACKUP_CONFIGURATION, configuration),
     },
     spec: {

@@ -17,11 +17,11 @@ import { isAlive, jobDeleted, progressOf, runIn } from "../../model/backup/run.t
 import { invalidSpec } from "../../model/status.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
 import { choose, findWork, sourceOf } from "./choose.ts";
-import { inTurn, isFinished } from "./observed.ts";
+import { inTurn, isFinished, savedBy } from "./observed.ts";
 import { accessFor, type SessionContext } from "./repository_state.ts";
 import { concludeRestore, intrusionOn } from "./restored.ts";
 import { type ResultBuilder, waitingFor } from "./result_builder.ts";
-import { originOf } from "./series.ts";
+import { holdOn, originOf } from "./series.ts";
 import { launch, notCreated, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
 
 type Target = NonNullable<RestoreSpec["target"]>;
@@ -43,13 +43,13 @@ export function decideRestore(restore: RestoreSession, context: SessionContext):
   const run = runIn(context, name);
   const progress = progressOf(run, context);
   const incomplete = (wrote = true) => ({ ...fields, incomplete: (wrote && !spec.scratch) || undefined });
-  const intrusion = progress.state === "failed" ? undefined : intrusionOn(restore, run.job, context);
+  const intrusion = progress.state === "failed" ? undefined : intrusionOn(restore, run, context);
   if (intrusion) return record(intrusion, incomplete());
   switch (progress.state) {
     case "active":
       return record(progress.condition, fields, { running: true });
     case "failed":
-      return record(progress.condition, incomplete(progress.report?.wrote));
+      return record(withRetryHint(progress.condition, spec), incomplete(progress.report?.wrote));
     case "succeeded": {
       const [condition, more] = concludeRestore(restore, spec, progress.report, context);
       return record(condition, { ...fields, ...more }, { running: true });
@@ -70,6 +70,15 @@ export function decideRestore(restore: RestoreSession, context: SessionContext):
   }
 }
 
+/** keywake never deletes a claim, so one that the session has created is there for the next. */
+function withRetryHint(failure: Condition, { target }: RestoreSpec): Condition {
+  if (!target?.create) return failure;
+  return {
+    ...failure,
+    message: `Claim ${target.name} is created, so leave out target.create next time. ${failure.message}`,
+  };
+}
+
 /** Nothing while there is no such Job. It only reads, so one that was deleted is created again. */
 function outcomeOfFind(
   restore: RestoreSession,
@@ -82,7 +91,21 @@ function outcomeOfFind(
   const isOwn = ({ repositoryUid, claimUid }: Series) =>
     (repositoryUid !== undefined && repositoryUid === context.repository?.metadata.uid) ||
     (claimUid !== undefined && claimUid === originOf(context, sourceOf(spec))?.metadata.uid);
-  return choose(spec, findWork(spec, context.namespace).host, progress.report, isOwn);
+  const { host } = findWork(spec, context.namespace);
+  const found = choose(spec, host, progress.report, isOwn);
+  return (host && !spec.before && "snapshot" in found && emptied(found, context)) || found;
+}
+
+/** Whoever asks for the latest snapshot of a volume that has just been emptied most likely wants the one before. */
+function emptied({ snapshot }: Found, context: SessionContext): Condition | undefined {
+  const volume = context.sessions.flatMap(savedBy).find((each) => each.snapshot === snapshot && holdOn(context, each));
+  return volume && blocked(
+    "Shrunk",
+    `The latest snapshot, ${
+      snapshot?.slice(0, 8)
+    }, was taken after ${volume.claim} had lost nearly all its data; for the ` +
+      `last one before that, give before: "${volume.shrunk?.time}", or else name this one in spec.snapshot`,
+  );
 }
 
 /** Starts the next of the two Jobs. */

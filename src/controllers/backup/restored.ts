@@ -1,6 +1,5 @@
 // Whether a restore whose Job has ended may be called a success.
 import { CLAIM, type Claim } from "../../api/kinds/core.ts";
-import type { Job } from "../../api/kinds/jobs.ts";
 import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { secondOf } from "../../api/object.ts";
 import { refTo } from "../../api/ref.ts";
@@ -15,7 +14,7 @@ import { patchWrite } from "../../kube/api.ts";
 import { PATHS } from "../../model/backup/job.ts";
 import { hostOf, isDumpHost, named } from "../../model/backup/names.ts";
 import { type Report, resultOf } from "../../model/backup/report.ts";
-import { isAlive } from "../../model/backup/run.ts";
+import { isAlive, podOf, type Run } from "../../model/backup/run.ts";
 import { blocked, type Change, type Condition, noted, pending } from "../../runtime/result.ts";
 import { failedWrite, type ObservedRepository } from "./observed.ts";
 import type { RepositoryContext } from "./result_builder.ts";
@@ -24,18 +23,18 @@ import { acceptanceOf, acceptCommand, isAccepted } from "./series.ts";
 /** Separate from the session's timeout, which may have run out while keywake was down and the Job succeeded. */
 const MARKING_DEADLINE = 10 * 60_000;
 
-/** A pod that has had the claim since the Job was created may have read half of the files, or written over them. */
+/** A pod that has had the claim while the Job ran may have read half of the files, or written over them. */
 export function intrusionOn(
   { spec, status }: RestoreSession,
-  job: Job | undefined,
+  run: Run,
   { pods }: ObservedRepository,
 ): Condition | undefined {
   const claim = spec?.target?.name;
-  if (!job || !claim || spec.allowInUse || status.restoredTime) return undefined;
-  const since = secondOf(job.metadata.creationTimestamp) ?? 0;
+  if (!run.job || !claim || spec.allowInUse || status.restoredTime) return undefined;
+  const [since, until] = [secondOf(run.job.metadata.creationTimestamp) ?? 0, podOf(run)?.use?.endedBy ?? Infinity];
   const pod = pods.find((pod) =>
     pod.claims.includes(claim) && pod.node && !(RESTIC_JOB_LABEL in pod.metadata.labels) &&
-    (isAlive(pod) || pod.createdAt >= since)
+    (isAlive(pod) || pod.createdAt >= since) && pod.createdAt <= until
   );
   return pod && blocked(
     "VolumeInUse",

@@ -12,8 +12,12 @@ import { newSlot } from "./passwords.ts";
 import type { RepositoryState } from "./repository_state.ts";
 import { notCreated } from "./sessions.ts";
 
-/** For the tasks that read all of a repository. The others have only as long as a Job has to start. */
-const LONG_DEADLINE = 24 * 3600_000;
+const DAY = 24 * 3600_000;
+
+/** A task that does not go through all of a repository has only as long as a Job has to start. */
+function deadlineOf({ task, subset }: Task): number {
+  return subset === ALL_DATA ? 7 * DAY : task === "tidy" || task === "check" ? DAY : START_DEADLINE;
+}
 
 /**
  * Runs the Jobs that work on a repository itself, one at a time. Each is written into the status before it is created,
@@ -103,7 +107,7 @@ function create(repo: RepositoryState, task: Task): void {
     work,
     mode: modeOf(repo, task),
     password: task.password,
-    deadline: task.task === "tidy" || task.task === "check" ? LONG_DEADLINE : START_DEADLINE,
+    deadline: deadlineOf(task),
     ...pod,
     hostname: task.host,
   });

@@ -121,7 +121,12 @@ function retentionArguments({ policy, configuration, newest }: ForgetOptions): s
 
 function backupArguments(work: BackupWork, { data, pipe }: CommandOptions["paths"]): string[] {
   const { host, configuration, claimUid, dump } = work;
-  const tags = { "configuration": configuration, "claim-uid": claimUid, "repository-uid": work.repositoryUid };
+  const tags = {
+    "configuration": configuration,
+    "claim-uid": claimUid,
+    "claim-created": work.claimCreated,
+    "repository-uid": work.repositoryUid,
+  };
   return [
     ...[host, configuration, claimUid, sortable(work.claimCreated), yes(work.accepted)],
     ...[sortable(work.sizesSince), String(LEAST_SHARE), work.run],

@@ -10,9 +10,13 @@ export const REPAIR_STEPS = 'Run "restic check --read-data" and the "restic repa
 
 /** restic's words for data that is wrong or gone, as opposed to out of reach. */
 const DAMAGE = new RegExp(
-  "repository contains errors|decrypting blob|wrong data returned|Unknown blob|not found in repository|" +
+  "decrypting blob|wrong data returned|Unknown blob|not found in repository|" +
     "(<|u003c)data/[0-9a-f]+.*(no such file|does not exist|too short)",
 );
+
+/** A check counts a pack that it could not fetch as an error too. */
+const CHECK_FAILED = /repository contains errors|must be repaired/;
+const NOT_FETCHED = /download error|^Load\(</;
 
 const DUMP_EXIT = /command failed: (?:exit status (\d+))?/;
 
@@ -22,8 +26,9 @@ function reasonOf({ reason = "", errors, creating }: Report): string {
   if (reason === "Unreachable" && creating && says(/config or key .* is damaged/)) return "KeyMismatch";
   if (reason === "Unreadable" && says(/: no data read$/)) return "DumpFailed";
   if (reason === "ResticFailed" && says(DUMP_EXIT)) return "DumpFailed";
-  if (reason === "ResticFailed" && says(DAMAGE)) return "Damaged";
-  return reason;
+  if (reason !== "ResticFailed" || !(says(DAMAGE) || says(CHECK_FAILED))) return reason;
+  const causes = errors.filter((error) => !CHECK_FAILED.test(error));
+  return !says(DAMAGE) && causes[0] && causes.every((error) => NOT_FETCHED.test(error)) ? reason : "Damaged";
 }
 
 interface Circumstances {
@@ -58,7 +63,7 @@ export function explain(report: Report, { redacted, now, job = "" }: Circumstanc
     NoPath: `The snapshot has no ${quote(path ?? "")}; give each path of include from the root of the volume, ` +
       "without wildcards",
     EmptySnapshot: "The snapshot is empty, so deleteExtraFiles would only erase the volume; choose another",
-    Damaged: `The repository is damaged, so retention is suspended. ${REPAIR_STEPS}: ${said}`,
+    Damaged: `The repository is damaged. ${REPAIR_STEPS}: ${said}`,
     UnsupportedRestic: `keywake is written for restic 0.18, and the image has ${quote(report.version || "none")}; ` +
       "set --restic-image to one that has it",
   };

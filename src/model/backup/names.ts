@@ -11,7 +11,8 @@ export const ACCEPT_SHRINK_ANNOTATION = `${PREFIX}accept-shrink`;
 /** On a session that keywake made: how many have failed in a row before it, and the last of those. */
 export const RETRIES_ANNOTATION = `${PREFIX}retries`;
 export const RETRY_OF_ANNOTATION = `${PREFIX}retry-of`;
-/** On a drill's RestoreSession: the generation of the BackupConfiguration that it was made from. */
+/** On a drill's RestoreSession: its proof's `inputs`, and the generation of the configuration that it was made from. */
+export const INPUTS_ANNOTATION = `${PREFIX}drill-inputs`;
 export const GENERATION_ANNOTATION = `${PREFIX}configuration-generation`;
 /** On a PVC that a RestoreSession created, holding that session's UID. */
 export const CREATED_BY_ANNOTATION = `${PREFIX}created-by-restore`;

@@ -26,31 +26,24 @@ function words<T>(count: number, read: (words: string[]) => T) {
   );
 }
 
-const Row = words(
-  9,
-  ([time = "", id = "", trust, claimUid, repositoryUid, files, bytes, configuration, host = ""]) => ({
+/** One snapshot. `claimUid` is absent if keywake did not make it. */
+const Row = words(10, (all) => {
+  const [time = "", id = "", trust, claimUid, repositoryUid, files, bytes, configuration, claimCreated, host = ""] =
+    all;
+  return {
     id,
     time,
     host,
     configuration: known(configuration),
     claimUid: known(claimUid),
+    claimCreated: known(claimCreated),
     repositoryUid: known(repositoryUid),
     files: size(files),
     bytes: size(bytes),
     /** It is from a backup that has not succeeded. */
     partial: trust !== "good",
-  }),
-);
-
-/** The snapshots of one claim, by the newest of them. `claimUid` is absent if keywake did not make them. */
-const Series = words(7, ([time = "", id = "", claimUid, repositoryUid, _files, bytes, previousTime]) => ({
-  id,
-  time,
-  claimUid: known(claimUid),
-  repositoryUid: known(repositoryUid),
-  bytes: size(bytes),
-  previousTime: known(previousTime),
-}));
+  };
+});
 
 const Size = words(
   3,
@@ -112,7 +105,8 @@ const LockSchema = json(v.object({ time: v.string(), hostname: v.string(), usern
 /** What restic.sh leaves as its termination message. */
 export type Report = ReturnType<typeof parseReport>;
 export type Snapshot = v.InferOutput<typeof Row>;
-export type Series = v.InferOutput<typeof Series>;
+/** The snapshots of one claim, by the newest of them, without its host and configuration. */
+export type Series = Snapshot;
 
 export function parseReport(message: string) {
   const lines = message.split("\n").map((line) => /^(\w+)=(.*)$/s.exec(line)?.slice(1) ?? []);
@@ -134,7 +128,7 @@ export function parseReport(message: string) {
     errors: [...new Set(all("error").map(plain))],
     rows: v.parse(v.array(Row), all("row")),
     /** Oldest first. */
-    series: v.parse(v.array(Series), all("series")),
+    series: v.parse(v.array(Row), all("series")),
     writers: v.parse(v.array(Writer), all("writer")),
     /** The first few. */
     different: v.parse(v.array(Difference), all("difference")),

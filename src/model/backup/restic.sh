@@ -84,8 +84,8 @@ fail() {
   end "${1:-ResticFailed}"
 }
 
-# Writes "time id trust claim-uid repository-uid files bytes configuration host" for each snapshot into $snapshots,
-# oldest first. Nothing else here reads restic's JSON.
+# Writes "time id trust claim-uid repository-uid files bytes configuration claim-created host" for each snapshot into
+# $snapshots, oldest first. Nothing else here reads restic's JSON.
 list_snapshots() {
   try --no-lock snapshots --json "$@" || fail
   sed 's/{"time":"/\n/g' "$out" | DISTRUSTED=$distrusted awk '
@@ -113,7 +113,7 @@ list_snapshots() {
       if (run[NR] == "-") run[NR] = "-" NR
       tail[NR] = after("\"keywake-claim-uid=") " " after("\"keywake-repository-uid=") " " \
         after("\"total_files_processed\":") " " after("\"total_bytes_processed\":") " " \
-        after("\"keywake-configuration=") " " after("\"hostname\":\"")
+        after("\"keywake-configuration=") " " after("\"keywake-claim-created=") " " after("\"hostname\":\"")
       if (index($0, "\"keywake-partial\"")) bad[run[NR]] = 1
     }
     END { for (n = 2; n <= NR; n++) print head[n], (run[n] in bad ? "bad" : "good"), tail[n] }
@@ -123,10 +123,9 @@ list_snapshots() {
 # restic skips a snapshot that it cannot load, and exits 0. It could be the latest.
 require_all() { ! grep -q '^Ignoring' "$err" || fail; }
 
-# Of the rows on standard input, reports the newest of each claim, and the time of the one before it.
+# Of the rows on standard input, reports the newest of each claim.
 say_series() {
-  awk '{ last[$4] = $1 " " $2 " " $4 " " $5 " " $6 " " $7 " " time[$4]; time[$4] = $1 }
-    END { for (uid in last) print last[uid] }' | sort | tail -n 8 | say_each series
+  awk '{ $8 = $10 = "-"; NF = 10; last[$4] = $0 } END { for (uid in last) print last[uid] }' | sort | tail -n 8 | say_each series
 }
 
 measure() { try --no-lock stats --mode raw-data --json && say_json json || fail; }
@@ -198,7 +197,7 @@ task_backup() {
   # The last size, and the last one after which less than SHARE of it was left.
   echo "$good" | awk -v c="$configuration" -v uid="$uid" -v created="$created" -v since="$since" -v share="$share" '
     $8 == c && $1 >= since && ($4 == uid || $1 < created) {
-      if ($5 != "-" && $6 + $7 < size * share) fall = last
+      if ($6 + $7 < size * share) fall = last
       size = $6 + $7; last = $1 " " $6 " " $7
     }
     END { print "last=" last; print "fall=" fall }' >>"$report"
@@ -272,7 +271,7 @@ task_tidy() {
   shift 3
   list_snapshots && require_all
   say good "$(awk '$3 == "good"' "$snapshots" | wc -l)"
-  awk '{ last[$5] = $1 " " $5 " " substr($9, 1, 130) } END { for (uid in last) if (uid != "-") print last[uid] }' \
+  awk '{ last[$5] = $1 " " $5 " " substr($10, 1, 130) } END { for (uid in last) if (uid != "-") print last[uid] }' \
     "$snapshots" | grep -v -F "$own" | sort | tail -n 4 | say_each writer
   # The marks, which are dated 2000, go last.
   partial=$(awk '$3 == "bad" && $1 !~ /^2000/ { print $2 }' "$snapshots")

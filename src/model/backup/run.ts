@@ -21,7 +21,7 @@ const NO_POD = "it has no pod; if that lasts, check that the namespace has the S
   "Pod Security level and quotas admit the podSecurityContext and resources";
 
 /** A Job and its pods, either of which may be gone. */
-interface Run {
+export interface Run {
   name: string;
   job?: Job;
   pods: Pod[];

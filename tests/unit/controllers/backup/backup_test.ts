@@ -232,7 +232,7 @@ Deno.test("the retention of an emptied volume waits, says how to accept that, an
 Deno.test("another cluster's snapshots are told of: as kept while it is silent, and as a writer once it is not", () => {
   const model = ready({ retention: { keepLast: 1 } });
   const told = (name, time) => {
-    model.backUp(name).end("backup", { series: `${time} 0f0f0f0f theirs elsewhere 1 1 ` });
+    model.backUp(name).end("backup", { series: `${time} 0f0f0f0f good theirs elsewhere 1 1 - - -` });
     assert.equal(model.job("tidy").args[2], "5a5a5a5a5a");
     model.end("tidy", { writer: `${time} elsewhere a/data` });
     return `${said(model.get("BackupConfiguration", "db"), "OtherSnapshots")} ${

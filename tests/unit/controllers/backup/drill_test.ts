@@ -58,6 +58,7 @@ Deno.test("a failed drill runs again when it is deleted, when the spec changes, 
     const model = drilling().end("restore", { reason });
     assert.deepEqual(model.tasks, []);
     happen(model);
+    assert.match(proven(model.settle()), /^DrillFailed/);
     assert.match(proven(model.drain()), /^Proven/);
   }
 });
@@ -72,8 +73,23 @@ Deno.test("every volume is drilled in turn, once however often keywake is killed
   for (let writes = 1; writes > 0 || model.jobs.length > 0; writes = model.step(1)) {
     model.now += 1000;
     const { drills = [], lastProvenRestoreTime } = configured(model).status;
-    assert.equal(lastProvenRestoreTime, drills.length === 2 ? drills[0].time : undefined);
+    assert.equal(lastProvenRestoreTime, drills[1]?.time && drills[0].time);
     for (const job of model.jobs) if (model.finish(job) && job.task === "find") hosts.push(job.args[0]);
   }
   assert.deepEqual([hosts, configured(model).status.drills.length], [["a/data", "a/logs"], 2]);
+});
+
+Deno.test("a proof does not outlive its repository or its command, and is not revived by deleting a failed drill", () => {
+  const changes = [["BackupConfiguration", "db", { spec: { drill: { command: ["false"] } } }], ["Repository", "main", {
+    status: { id: "r2" },
+  }]];
+  for (const change of changes) {
+    const model = drilling().drain();
+    model.patch(...change);
+    assert.match(proven(model.settle()), /^NotProven/);
+    assert.deepEqual([configured(model).status.lastProvenRestoreTime, model.tasks], [undefined, ["find"]]);
+  }
+  const model = drilling().drain().settle(DAY).end("find").end("restore", { reason: "NoPath" });
+  model.delete(model.all("RestoreSession")[0]);
+  assert.deepEqual([proven(model.settle()).split(":")[0], model.tasks], ["DrillFailed", ["find"]]);
 });

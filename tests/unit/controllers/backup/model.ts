@@ -249,7 +249,7 @@ export class Model {
   }
 }
 
-const FOUND = { series: "2026-02-28T00:00:00.000000000Z 5a5a5a5a5a earlier - 0 0 " };
+const FOUND = { series: "2026-02-28T00:00:00.000000000Z 5a5a5a5a5a good earlier - 0 0 - - -" };
 const BOUND = { phase: "Bound" };
 
 /** An open Repository "main", a claim "data" and a BackupConfiguration "db" for it. */

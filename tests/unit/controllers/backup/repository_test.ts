@@ -294,7 +294,7 @@ Deno.test("a read-only Repository restores, and starts no Job that writes, whate
   drain();
   model.restore().backUp().end("restore", { reason: undefined });
   drain();
-  model.restore({}, "again");
+  model.restore({}, "pruned").end("restore", { reason: "Damaged" }).restore({}, "again");
   drain();
   assert.deepEqual(started, ["open,--no-lock,no", "open,--no-lock,no", "restore,--no-lock"]);
   assert.match(model.state("Repository", "main"), /^Ready ReadOnly/);

@@ -91,6 +91,13 @@ Deno.test("a pod that comes to the claim during a restore fails it, even if both
       false,
     ]);
   }
+  const later = ready().restore();
+  const managedFields = [{ subresource: "status", time: new Date(later.now).toISOString() }];
+  const job = later.job("restore");
+  later.finish(job).patch("Pod", `${job.name}-pod`, { metadata: { managedFields } });
+  later.now += MINUTE;
+  later.user("data");
+  assert.match(state(later.settle()), /^Succeeded/);
   const unscheduled = ready().restore();
   unscheduled.user("data", { nodeName: undefined });
   assert.match(state(unscheduled.end("restore")), /^Succeeded/);
@@ -106,7 +113,7 @@ Deno.test("a restore whose Job completes has still failed unless all is as in th
   const allowed = ready().restore({ allowOtherOwners: true }).end("restore", differing);
   assert.match(state(allowed), new RegExp(`^Succeeded .*but ${named}`));
 
-  const repaired = ready().restore({}, "back", { series: "2026-02-28T00:00:00Z 5a5a5a5a earlier - 2 900 " });
+  const repaired = ready().restore({}, "back", { series: "2026-02-28T00:00:00Z 5a5a5a5a good earlier - 2 900 - - -" });
   assert.match(state(repaired.end("restore", { bytes: 100 })), /^Failed PartialSnapshot: .*100 of the 900 bytes/);
 
   const unseen = ready().restore();
@@ -121,4 +128,11 @@ Deno.test("a restore that an earlier keywake started is followed to its end", ()
   model.end("restore", { snapshot: "0123456789", host: "a/data", files: 3 });
   assert.match(state(model), /^Succeeded .*snapshot 01234567 into data/);
   assert.equal(claim(model).annotations["keywake.dev/accept-backups"], claim(model).uid);
+});
+
+Deno.test("the latest snapshot of a volume that was emptied is restored only if it is named", () => {
+  const emptied = () => ready().backUp().end("backup", { last: "2026-02-28T03:00:00Z 40 9000" }).drain();
+  assert.match(state(emptied().restore()), /^Failed Shrunk: .*before: "2026-02-28T03:00:00.001Z"/);
+  const row = "2026-03-01T00:00:00Z 5a5a5a5a5a good uid - 0 0 - - a/data";
+  assert.deepEqual(emptied().restore({ snapshot: "5a5a5a5a" }, "back", { row }).tasks, ["restore"]);
 });
