@@ -223,6 +223,27 @@ test("it detaches before its topic is renamed or deleted, and even after its Sec
   await gateway.s3("PUT", `/${bucket}/still-works`, { body: "content", keys });
 });
 
+test("a new topic has not landed while the gateway may send its events with another topic's login", async () => {
+  const amqp = (login) => ({ amqp: { uri: "amqp://rabbit.invalid/shared", exchange: "e", ...loginFrom(login) } });
+  const { login, topic, addLogin, addTopic, addNotification } = await bucketScene({ endpoint: amqp("login") });
+  await answers(await reaches(await addNotification("first"), "Ready"), 200);
+
+  const other = await addLogin({ user: "other", password: "second" }, "other");
+  const second = await addTopic("second", amqp("other"));
+  const notification = await reaches(await addNotification("second", { topic: nameOf(second) }), "Ready");
+  await Promise.all([
+    answers(other, 409, new RegExp(`ConnectionShared.*${nameOf(topic)}`)),
+    answers(notification, 409, /one connection to this broker/),
+    answers(login, 409, new RegExp(`ConnectionShared.*${nameOf(second)}`)),
+  ]);
+
+  // With both gone, nothing on the gateway or in the cluster shows the first login any more.
+  for (const each of [topic, second]) await admin.delete(each);
+  for (const each of [topic, second]) await expect.gone(each);
+  await confirm(await addTopic("second", amqp("other")));
+  await answers(other, 200);
+});
+
 test("by the guides, uploads go on across a rotation, and no event is lost after the old login is revoked", async () => {
   const vhost = await broker.vhost("media", "bucket-events");
   await vhost.addUser("media", "example-password");

@@ -1,9 +1,10 @@
 import { readAnnotations } from "../../api/annotations/read.ts";
 import { CONFIRMED, TOPIC_FIELDS } from "../../api/annotations/topic.ts";
 import type { BucketTopic } from "../../api/resources/bucket_topic.ts";
-import type { Resource } from "../../api/resources/resource.ts";
+import type { Resource, StatusCondition } from "../../api/resources/resource.ts";
 import { conditionOf, timestampOf, type WantedCondition } from "../../model/status.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
+import { displaces, SHARED, sharersOf, type Sighting } from "./connections.ts";
 import type { Listing, Usage } from "./gateway/topic.ts";
 
 // What a gateway may still do with a former login, which no request shows or ends, so a person has to confirm it.
@@ -31,6 +32,13 @@ export interface Desired {
   usage?: Usage | undefined;
 }
 
+/** What is known of the topic's AMQP connection, apart from the listing. */
+export interface Connection {
+  sightings: Sighting[];
+  /** The other BucketTopics that share it. */
+  peers: BucketTopic[];
+}
+
 /**
  * The record to write before the topic of this name is put, deleted or called ready, unless the status has it. It
  * comes first since the write destroys the evidence, and a kill may follow.
@@ -40,17 +48,22 @@ export function owedRecord(
   { usage }: Desired,
   listing: Listing,
   name: string,
+  { sightings, peers }: Connection = { sightings: [], peers: [] },
 ): WantedCondition | undefined {
   const [stored, attached = []] = [listing.topics.get(name), listing.attachments?.get(name)];
   const former = [stored ?? [], attached].flat().filter((each) => each.usage && each.usage.digest !== usage?.digest);
   // Nothing tells which login a topic had that was removed on the gateway, unless a bucket has a copy.
   const vanished = stored === undefined && attached.length === 0 && topic.status.arn !== undefined && usage?.connects;
+  const record = conditionOf(topic, LOGIN);
+  const covered = record?.status === "False" ? endOf(record) : 0;
+  const inherited = sharersOf(name, usage, listing).length > 0 ||
+    sightings.some((each) => each.at >= covered && displaces(each.usage, usage, listing)) ||
+    (topic.status.arn === undefined && peers.some((peer) => unconfirmed(peer, true)));
   const found: Record<Step, boolean | undefined> = {
-    RestartRequired: vanished || former.some((each) => each.usage?.connects),
+    RestartRequired: vanished || inherited || former.some((each) => each.usage?.connects),
     DrainRequired: former.some(({ persistent }) => persistent),
     CephVersionUnknown: usage?.inAttributes && stored?.usage?.digest !== usage.digest,
   };
-  const record = conditionOf(topic, LOGIN);
   const isDormant = record?.reason === NOT_ATTACHED;
   const isOpen = record !== undefined && record.status !== "True";
   const isUnused = listing.showsAttachments && attached.length === 0 && !stored?.persistent && !usage?.inAttributes;
@@ -85,10 +98,26 @@ export function unconfirmed(topic: Resource, isAttached = false): Condition | un
   const { status = "True", reason = "", message = "" } = conditionOf(topic, LOGIN) ?? {};
   if (isAttached && reason === NOT_ATTACHED) return pending("Reconciling", "keywake is about to ask for a restart");
   if (status === "True") return undefined;
-  if (status === "Unknown") return pending("Reconciling", message);
+  if (status === "Unknown") {
+    const shared = topic.status.conditions?.find((each) => each.reason === SHARED);
+    return shared ? blocked(SHARED, shared.message) : pending("Reconciling", message);
+  }
   return isConfirmed(topic)
     ? pending("Reconciling", "keywake is about to record the confirmation")
     : blocked(reason, message);
+}
+
+/** If this change of a topic records a restart, the time before which every connection was opened that it closed. */
+export function restartIn(before: BucketTopic, after: BucketTopic): number | undefined {
+  const asked = conditionOf(before, LOGIN);
+  // A Kafka topic may be confirmed with no restart.
+  const isRestart = asked?.status === "False" && asked.reason === "RestartRequired" && !after.spec?.endpoint.kafka;
+  return isRestart && conditionOf(after, LOGIN)?.status === "True" ? endOf(asked) : undefined;
+}
+
+/** The end of the second in which a request was made. */
+function endOf({ lastTransitionTime }: StatusCondition): number {
+  return Date.parse(lastTransitionTime) + 1000;
 }
 
 function confirmationOf({ metadata }: Resource): string | undefined {

@@ -9,7 +9,8 @@ import { conditionOf } from "../../model/status.ts";
 import type { ProbeState } from "../../runtime/reconciler.ts";
 import { blocked, type Call, type Condition, CURRENT, NOTHING, pending, type Result } from "../../runtime/result.ts";
 import { staleAttachments } from "./attachments.ts";
-import { type Desired, LOGIN, nextRecord, owedRecord } from "./confirmation.ts";
+import { type Connection, type Desired, LOGIN, nextRecord, owedRecord } from "./confirmation.ts";
+import { sharersOf, sharing } from "./connections.ts";
 import type { ObservedStore } from "./decide_store.ts";
 import type { GatewayRequest } from "./prober.ts";
 import { storeNameOf, storeRef, topicNameOf } from "./resources.ts";
@@ -31,6 +32,9 @@ export interface ObservedTopic extends Pick<Listed, "topic" | "owners" | "claima
   gateway: ObservedStore | undefined;
   /** The resources that want or hold this one's topic name on its store, oldest first. */
   contenders: BucketTopic[];
+  connection: Connection;
+  /** The topic names of those peers whose specs and Secrets ask for this topic's login and exchange. */
+  following: string[];
   /** The call that writes the topic, and its last failure. */
   effect: Omit<Call, "input">;
   write: ProbeState<Condition | undefined>;
@@ -104,14 +108,16 @@ function againstGateway(
   const step = desired ? provision(listed, desired.digest) : removal(listed);
   // A topic that is renamed leaves its connection behind too, so the former name is looked at before it goes.
   const subject = step.do === "delete" ? step.name : step.do === "put" || step.do === "ready" ? name : undefined;
-  const owed = desired && subject && owedRecord(topic, desired, listing, subject);
+  const owed = desired && subject && owedRecord(topic, desired, listing, subject, observed.connection);
   const isDrift = step.do === "put" && phase === "Ready";
   if (owed && !isDrift) return status.owing(owed);
   const again = age < RECENT ? { requeueAfter: RECENT - age } : { probe };
   switch (step.do) {
     case "ready": {
-      const stale = step.stale && staleAttachments(step.stale, claimants);
-      if (stale) return { ...status.ready(step.arn, stale, conditionOf(topic, LOGIN)), ...again };
+      const record = conditionOf(topic, LOGIN);
+      const sharers = record?.status === "Unknown" ? sharersOf(name, desired?.usage, listing) : [];
+      const stale = staleAttachments(step.stale ?? [], claimants) ?? sharing(sharers, observed.following);
+      if (stale) return { ...status.ready(step.arn, stale, record), ...again };
       const login = desired && nextRecord(topic, desired, now);
       const soon = login?.status === "Unknown" && { requeueAfter: 1000 - now % 1000 };
       return { ...status.ready(step.arn, step.stale && CURRENT, login), ...soon };

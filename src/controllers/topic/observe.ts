@@ -4,12 +4,14 @@ import { keyOf, refOf } from "../../api/ref.ts";
 import { BUCKET_NOTIFICATION, type BucketNotification } from "../../api/resources/bucket_notification.ts";
 import { BUCKET_TOPIC, type BucketTopic } from "../../api/resources/bucket_topic.ts";
 import { OBJECT_STORE } from "../../api/resources/object_store.ts";
+import { conditionOf } from "../../model/status.ts";
 import { keyFor, keysNaming } from "../../runtime/keys.ts";
 import { type Context, type Reconciler, type View, watch } from "../../runtime/reconciler.ts";
 import { Stale } from "../../runtime/result.ts";
 import { holdsLogin } from "./attributes.ts";
 import { toCondition } from "./condition_error.ts";
-import type { Desired } from "./confirmation.ts";
+import { type Desired, LOGIN, restartIn } from "./confirmation.ts";
+import { connectionOf, Sightings } from "./connections.ts";
 import { decideTopic, type ObservedTopic } from "./decide.ts";
 import { decideStore, type ObservedStore } from "./decide_store.ts";
 import { desiredAttributes } from "./desired.ts";
@@ -36,6 +38,11 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
   const withName = topics.store.index((topic) => namesOf(topic).map((name) => `${storeNameOf(topic)}/${name}`));
   const contenders = (topic: BucketTopic, name: string) => withName(`${storeNameOf(topic)}/${name}`);
   const rivalsOf = (topic: BucketTopic) => namesOf(topic).flatMap((name) => contenders(topic, name));
+  const onConnection = topics.store.index(connectionOf);
+  const peersOf = (topic: BucketTopic) =>
+    connectionOf(topic).flatMap((key) => onConnection(key)).filter(({ metadata }) =>
+      metadata.uid !== topic.metadata.uid
+    );
   const notifications = informers.of(BUCKET_NOTIFICATION);
   const naming = [keysNaming(topics, secretsOf), keysNaming(stores, secretsOf), keysNaming(notifications, secretsOf)];
   const notificationsOf = notifications.store.index((each) => topicsOf(each).map(keyOf));
@@ -50,6 +57,12 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
     if (before?.metadata.uid === after?.metadata.uid) return;
     if (before) memos.delete(before.metadata.uid);
     if (after) memos.set(after.metadata.uid, { arrival: after.metadata.resourceVersion });
+  });
+
+  const sightings = new Sightings();
+  topics.store.subscribe((before, after) => {
+    const restart = before && after && restartIn(before, after);
+    if (restart) sightings.forget(storeNameOf(after), restart);
   });
 
   /** Creation times are in whole seconds; within one, the order of arrival decides. */
@@ -67,6 +80,19 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
     return desired;
   }
 
+  async function loginOf(topic: BucketTopic): Promise<string | undefined> {
+    const desired = await desiredOf(topic, inputsOf(informers, topic).version);
+    return desired && "digest" in desired ? desired.usage?.digest : undefined;
+  }
+
+  /** Only a topic that is yet to ask for a restart waits for others. */
+  async function followersOf(topic: BucketTopic): Promise<string[]> {
+    if (topic.metadata.deletionTimestamp || conditionOf(topic, LOGIN)?.status !== "Unknown") return [];
+    const peers = peersOf(topic);
+    const [own, ...theirs] = await Promise.all([topic, ...peers].map(loginOf));
+    return peers.filter((_, at) => theirs[at] === own).flatMap(namesOf);
+  }
+
   function observeStore(name: string, view: View): ObservedStore | undefined {
     const store = stores.get("", name);
     if (store === undefined) return undefined;
@@ -78,6 +104,7 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
   async function observeTopic(topic: BucketTopic, view: View): Promise<ObservedTopic> {
     const { secrets, version } = inputsOf(informers, topic);
     const desired = topic.metadata.deletionTimestamp ? undefined : await desiredOf(topic, version);
+    const following = await followersOf(topic);
     const gateway = observeStore(storeNameOf(topic), view);
     const listing = gateway?.snapshot.last?.output.listing;
     const owners = namesOf(topic)
@@ -93,6 +120,8 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
       owners: new Map(owners.map((owner) => [owner.metadata.uid, { topic: owner, older: isOlder(owner, topic) }])),
       claimants: notificationsOf(topicKey(topic)).filter(({ status }) => status.claim?.topic === topic.metadata.name)
         .map((notification) => ({ notification, condition: recordedOf(versionsOf(informers, notification)) })),
+      connection: { sightings: sightings.on(storeNameOf(topic)), peers: peersOf(topic) },
+      following,
       effect,
       write: view.lastCall(effect.name, effect.inputVersion),
     };
@@ -110,7 +139,7 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
 
   return {
     checksOnTrigger: true,
-    prober: new GatewayProber(context, topicsOn),
+    prober: new GatewayProber(context, topicsOn, sightings),
     watches: [
       // Not required: finalizers must still be released after this CRD is deleted.
       watch({
@@ -120,7 +149,12 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
       watch({
         informer: topics,
         required: true,
-        keys: (topic) => [...withNotifications(topicKey(topic)), ...rivalsOf(topic).map(topicKey)],
+        keys: (
+          topic,
+        ) => [
+          ...withNotifications(topicKey(topic)),
+          ...[...rivalsOf(topic), ...conditionOf(topic, LOGIN) ? peersOf(topic) : []].map(topicKey),
+        ],
       }),
       // Not required: topics are served where this CRD is not installed.
       watch({ informer: notifications, keys: (each) => [notificationKey(each), ...topicsOf(each).map(keyOf)] }),

@@ -10,6 +10,7 @@ import { type Condition, Stale } from "../../runtime/result.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
 import { isTopicName } from "./attributes.ts";
 import { ConditionError, toCondition } from "./condition_error.ts";
+import type { Sightings } from "./connections.ts";
 import { desiredAttributes } from "./desired.ts";
 import type { GatewayClient } from "./gateway/client.ts";
 import { type Listing, nameIn, OWNER } from "./gateway/topic.ts";
@@ -44,7 +45,11 @@ export class GatewayProber implements Prober<GatewayRequest> {
   readonly #connections = new Map<string, { storeVersion: string; client: Promise<GatewayClient | Condition> }>();
   readonly #buckets: BucketCalls;
 
-  constructor(private readonly context: Context, private readonly topicsOn: Index<BucketTopic>) {
+  constructor(
+    private readonly context: Context,
+    private readonly topicsOn: Index<BucketTopic>,
+    private readonly sightings: Sightings,
+  ) {
     this.longestRetry = Math.min(context.settings.topicCheckInterval, 30_000);
     this.#buckets = new BucketCalls(context);
     context.informers.of(OBJECT_STORE).store.subscribe((before, after) => {
@@ -93,9 +98,10 @@ export class GatewayProber implements Prober<GatewayRequest> {
     let connection = this.#connections.get(name);
     if (connection?.storeVersion !== storeVersion) {
       this.#disconnect(name);
+      const note = (listing: Listing) => this.sightings.note(name, listing, clock.now());
       // Stored at once, so that calls which begin together share one client, and with it one listing.
       const client = Promise.all([contents.values(SECRET, secret), import("./gateway/client.ts")])
-        .then(([{ data }, { GatewayClient }]) => new GatewayClient(spec, keysIn(spec.secret, data), clock))
+        .then(([{ data }, { GatewayClient }]) => new GatewayClient(spec, keysIn(spec.secret, data), clock, note))
         .catch(toCondition);
       const opened = connection = { storeVersion, client };
       this.#connections.set(name, opened);

@@ -59,7 +59,13 @@ export class GatewayClient {
   readonly #written = new Map<string, (listing: Listing) => void>();
   #listing?: Listing;
 
-  constructor(readonly target: Target, readonly keys: StoreKeys, private readonly clock: Clock) {
+  /** `onListing` sees the listing before and after each change to it. */
+  constructor(
+    readonly target: Target,
+    readonly keys: StoreKeys,
+    private readonly clock: Clock,
+    private readonly onListing?: (listing: Listing) => void,
+  ) {
     const { endpoint, skipVerify } = target;
     try {
       this.#pool = openPool({ server: endpoint, skipVerify, ca: keys.ca });
@@ -81,9 +87,11 @@ export class GatewayClient {
    */
   async list(arns: ReadonlyMap<string, string | undefined>, signal: AbortSignal): Promise<Listing> {
     this.#written.clear();
-    this.#listing = await this.#listPages(arns, signal);
-    for (const apply of this.#written.values()) apply(this.#listing);
-    return this.#listing;
+    const listing = await this.#listPages(arns, signal);
+    for (const apply of this.#written.values()) apply(listing);
+    if (this.#listing) this.onListing?.(this.#listing);
+    this.onListing?.(listing);
+    return this.#listing = listing;
   }
 
   /** Notes that a bucket got a copy of the topic as the listing has it, or lost its copy. */
@@ -102,7 +110,10 @@ export class GatewayClient {
 
   #note(subject: string, apply: (listing: Listing) => void): void {
     this.#written.set(subject, apply);
-    if (this.#listing) apply(this.#listing);
+    if (this.#listing === undefined) return;
+    this.onListing?.(this.#listing);
+    apply(this.#listing);
+    this.onListing?.(this.#listing);
   }
 
   async #listPages(arns: ReadonlyMap<string, string | undefined>, signal: AbortSignal): Promise<Listing> {

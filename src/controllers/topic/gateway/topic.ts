@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { unescape } from "node:querystring";
 
 /** A topic as it is sent to the gateway. It may hold a password. */
 export type Attributes = Readonly<Record<string, string>>;
@@ -29,6 +30,9 @@ export interface Usage {
   connects: boolean;
   /** The login is not in the URI, where every release of Ceph reads it. */
   inAttributes?: boolean;
+  /** The host, port and vhost of an AMQP endpoint. */
+  broker?: string | undefined;
+  exchange?: string;
 }
 
 /** What keywake remembers of a topic on the gateway: no password. */
@@ -70,8 +74,21 @@ export function usageOf(attributes: Attributes): Usage | undefined {
   const [, scheme = "", login = ""] = /^([a-z]+):\/\/(?:([^:]+:[^@]+)@)?/i.exec(uri) ?? [];
   const connects = /^(amqp|kafka)/i.test(scheme);
   if (!connects && login === "") return undefined;
-  const digest = createHash("sha256").update(JSON.stringify([login, user, password, exchange])).digest("base64url");
-  return { digest, connects, inAttributes: password !== "" };
+  const broker = brokerIn(uri);
+  const parts = [
+    broker === undefined ? login : login.split(":").map((part) => unescape(part)),
+    user,
+    password,
+    exchange,
+  ];
+  const digest = createHash("sha256").update(JSON.stringify(parts)).digest("base64url");
+  return { digest, connects, inAttributes: password !== "", broker, exchange };
+}
+
+/** What the gateway keeps one AMQP connection for. The host's letter case counts. */
+export function brokerIn(uri: string): string | undefined {
+  const [, tls, host, port, vhost = "/"] = /^amqp(s)?:\/\/(?:[^/]*@)?([^:/]+)(?::(\d+))?(?:\/(.*))?$/i.exec(uri) ?? [];
+  return host && `${host}:${Number(port ?? (tls ? 5671 : 5672))}/${unescape(vhost)}`;
 }
 
 export function nameIn(arn: string): string {

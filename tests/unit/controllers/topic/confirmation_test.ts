@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { nextRecord, owedRecord, unconfirmed } from "../../../../src/controllers/topic/confirmation.ts";
+import { nextRecord, owedRecord, restartIn, unconfirmed } from "../../../../src/controllers/topic/confirmation.ts";
+import { sharersOf, sharing, Sightings } from "../../../../src/controllers/topic/connections.ts";
 import { parsePage } from "../../../../src/controllers/topic/gateway/replies.ts";
 import { usageOf } from "../../../../src/controllers/topic/gateway/topic.ts";
 
@@ -68,6 +69,62 @@ Deno.test("a step is owed whenever the gateway may go on using a former login", 
     };
     const owed = owedRecord(topicWith(record, undefined, arn), { usage: usageOf(wanted) }, listing, "t");
     assert.equal(brief(owed), expected, JSON.stringify([stored, wanted, situation]));
+  }
+});
+
+/** A gateway whose topic "other" has these attributes. */
+function listingWith(attributes, { isAttached = true, showsAttachments = true } = {}) {
+  const held = { arn: "arn:other", usage: usageOf(attributes) };
+  const attachments = new Map([["other", isAttached ? [held] : []]]);
+  return { topics: new Map([["other", held]]), attachments, showsAttachments };
+}
+
+Deno.test("topics that would open one AMQP connection differently hold each other up", () => {
+  const at = (text) => ({ ...NEW, ...uri(text) });
+  const newer = { isAttached: false, showsAttachments: false };
+  for (
+    const [other, situation, expected] of [
+      [NEW, {}, []],
+      [at("amqp://u:%6Eew@host"), {}, []],
+      [OLD, {}, ["other"]],
+      [amqp("u:new@", "other"), {}, ["other"]],
+      [at("amqp://u:old@host:5672/%2f"), {}, ["other"]],
+      [at("amqp://u:old@host/vhost"), {}, []],
+      [at("amqps://u:old@host"), {}, []],
+      [at("amqp://u:old@HOST"), {}, []],
+      [OLD, { isAttached: false }, []],
+      [OLD, newer, ["other"]],
+      [amqp("u:old@", "other"), newer, []],
+    ]
+  ) assert.deepEqual(sharersOf("t", usageOf(NEW), listingWith(other, situation)), expected, JSON.stringify(other));
+  assert.deepEqual([["a"], ["a", "b"]].map((sharers) => sharing(sharers, ["a"]).state), ["Pending", "Blocked"]);
+});
+
+Deno.test("a new topic owes a restart only if the gateway may hold a connection with another login", () => {
+  const asked = Date.parse(ASKED);
+  const seen = (attributes, at, restart?) => {
+    const sightings = new Sightings();
+    sightings.note("ceph", listingWith(attributes), at);
+    if (restart) sightings.forget("ceph", restartIn(topicWith(restart), topicWith("True Confirmed")) ?? 0);
+    return { sightings: sightings.on("ceph") };
+  };
+  const listing = { topics: new Map(), attachments: new Map([["t", [{ usage: usageOf(NEW) }]]]) };
+  for (
+    const [connection, record, owes] of [
+      [seen(NEW, 0), undefined, false],
+      [seen(OLD, 0), undefined, true],
+      [seen(OLD, asked + 999), "False RestartRequired", false],
+      [seen(OLD, asked + 1000), "False RestartRequired", true],
+      [seen(OLD, asked, "False RestartRequired"), undefined, false],
+      [seen(OLD, asked + 1000, "False RestartRequired"), undefined, true],
+      [seen(OLD, asked, "False DrainRequired"), undefined, true],
+      [{ peers: [topicWith("False RestartRequired")] }, undefined, true],
+      [{ peers: [topicWith("True Confirmed"), topicWith()] }, undefined, false],
+    ]
+  ) {
+    const known = { sightings: [], peers: [], ...connection };
+    const owed = owedRecord(topicWith(record, undefined, ""), { usage: usageOf(NEW) }, listing, "t", known);
+    assert.equal(brief(owed), owes ? "Unknown RestartRequired" : undefined, JSON.stringify([connection, record]));
   }
 });
 
