@@ -29,6 +29,11 @@ const LARGEST_PROGRAM = 10_000;
 /** Text outside ASCII, a special group, a rare escape, and what C++ reads as a POSIX class within brackets. */
 const NOT_IN_CPP = /[^ -~]|\(\?(?!:)|\\[^dDsSwWbBx]|\[[^\]]*\[[.:=]/;
 
+/** Headers that people take for metadata. */
+const STANDARD_HEADER = /^(x-amz-(?!meta-)|content-(type|length|encoding|language|disposition)$|cache-control$)/;
+/** A regex that was written to be searched for, such as `\.jpg$` or `^images/`. */
+const PART_OF_A_KEY = /^\\\.[\w?|()]+\$?$|^\^[\w/-]+\/$/;
+
 export function parseEvent(text: string): string {
   const written = text.replace(/^(s3:)?/i, "s3:");
   const event = EVENTS.find((each) => each.toLowerCase() === written.toLowerCase());
@@ -43,14 +48,36 @@ export function parseMetadataName(text: string): string {
   if (!/^[\w.-]+$/.test(text)) {
     throw new UserError(`${quote(text)} is not the name of a header; write it like x-amz-meta-color`);
   }
-  return text.toLowerCase().replace(/^(?!x-amz-)/, "x-amz-meta-");
+  const name = text.toLowerCase();
+  if (STANDARD_HEADER.test(name)) {
+    throw new UserError(
+      `${quote(text)} would match nothing, as the gateway compares only x-amz-meta- headers; name one`,
+    );
+  }
+  if (name.includes("_")) {
+    throw new UserError(`${quote(text)} would match nothing, as the gateway reads "_" in a header as "-"; write "-"`);
+  }
+  return name.replace(/^(?!x-amz-)/, "x-amz-meta-");
+}
+
+/** Refuses the usual slips, which the gateway stores and no ordinary key meets. A regex can still say each of them. */
+export function checkKeyRule(name: string, value: string): void {
+  const refuse = (why: string) => new UserError(`the ${name} ${quote(value)} ${why}`);
+  if (name === "regex") {
+    checkRegex(value);
+    if (PART_OF_A_KEY.test(value)) throw refuse(`must match the whole key; add ".*" for the rest of it`);
+  } else if (value.includes("*")) {
+    throw refuse(`is compared letter for letter; leave out the "*", or use a regex`);
+  } else if (name === "prefix" && value.startsWith("/")) {
+    throw refuse(`begins with "/", and keys do not; leave it out, or use a regex if yours do`);
+  }
 }
 
 /**
  * Ceph 16 stores any pattern, and radosgw aborts at the next upload if `std::regex` cannot compile it. So a pattern
  * must be in the syntax that strict ECMAScript and RE2 share, less the additions that C++ lacks.
  */
-export function checkRegex(pattern: string): void {
+function checkRegex(pattern: string): void {
   // Strict ECMAScript refuses a needless escape such as "\-", which C++ takes.
   const plain = pattern.replace(
     /\\([ -~])/g,

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { UserError } from "../../errors.ts";
 import { quote } from "../text.ts";
 import { choose } from "../values.ts";
-import { checkRegex, parseEvent, parseMetadataName } from "./bucket_events.ts";
+import { checkKeyRule, parseEvent, parseMetadataName } from "./bucket_events.ts";
 import { described, nonEmpty, optional, parsable, parsedBy, referredName } from "./fields.ts";
 import { type ObjectOf, resourceKind } from "./resource.ts";
 import { SecretVersionSchema } from "./secret_version.ts";
@@ -44,7 +44,7 @@ const FilterSchema = v.object({
     "Rules on the object's key, named prefix, suffix or regex. A regex must match the whole key.",
     v.pipe(
       rules(parsedBy((text) => choose(text, ["prefix", "suffix", "regex"]))),
-      parsable((list: FilterRule[]) => list.forEach(({ name, value }) => name === "regex" && checkRegex(value))),
+      parsable((list: FilterRule[]) => list.forEach(({ name, value }) => checkKeyRule(name, value))),
     ),
   ),
   metadataFilters: optional(

@@ -25,13 +25,20 @@ Deno.test("what the gateway would drop, misread or abort on is refused with its 
       [rules("keyFilters", ["prefix", "a"], ["Prefix", "b"]), /"prefix" is given twice/],
       [rules("metadataFilters", ["Color", "a"], ["x-amz-meta-color", "b"]), /given twice/],
       [rules("metadataFilters", ["my color", "a"]), /not the name of a header/],
+      [rules("metadataFilters", ["Content-Type", "a"]), /only x-amz-meta- headers/],
+      [rules("metadataFilters", ["x-amz-storage-class", "a"]), /only x-amz-meta- headers/],
+      [rules("metadataFilters", ["my_key", "a"]), /write "-"/],
+      [rules("keyFilters", ["suffix", "*.jpg"]), /leave out the "\*"/],
+      [rules("keyFilters", ["prefix", "images/*"]), /leave out the "\*"/],
+      [rules("keyFilters", ["prefix", "/images/"]), /begins with "\/"/],
+      ...["\\.jpg$", "\\.(jpe?g|png)$", "^images/"].map((pattern) => [regex(pattern), /the whole key/]),
       [rules("tagFilters", ["a", "1"], ["a", "2"]), /given twice/],
       [rules("tagFilters", ["a", "\n"]), /one line of text/],
       ...["*.jpg", "(a", "a{", "(?i)a", "(?<n>a)", "(?<=a)b", "\\p{L}", "[\\w-.]", "[a[.b]", "(a{999}){999}", "[é-ü]"]
         .map((pattern) => [regex(pattern), /not a regular expression/]),
     ]
   ) assert.match(read(fields).problem ?? "", problem, JSON.stringify(fields));
-  for (const pattern of ["([0-9a-zA-Z\\._-]+)\\.jpe?g", "^a\\-\\d{4}/(?:b|c)[.]png$"]) {
+  for (const pattern of ["([0-9a-zA-Z\\._-]+)\\.jpe?g", "^a\\-\\d{4}/(?:b|c)[.]png$", "^images/.*", "/a\\*.*"]) {
     assert.equal(read(regex(pattern)).problem, undefined);
   }
 });
