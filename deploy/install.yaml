@@ -1807,7 +1807,7 @@ spec:
                         - Always
                         - OnRootMismatch
                       type: string
-                      description: When it does so.
+                      description: When it does so. The default is OnRootMismatch.
                     seLinuxOptions:
                       type: object
                       additionalProperties:
@@ -2373,9 +2373,7 @@ spec:
                       description: A cron schedule, in spec.timeZone.
                     size:
                       x-kubernetes-int-or-string: true
-                      description: >-
-                        The most that the scratch space may hold, such as
-                        "10Gi".
+                      description: The size of the scratch space, such as "10Gi".
                     storageClassName:
                       type: string
                       description: >-
@@ -2490,7 +2488,7 @@ spec:
                         - Always
                         - OnRootMismatch
                       type: string
-                      description: When it does so.
+                      description: When it does so. The default is OnRootMismatch.
                     seLinuxOptions:
                       type: object
                       additionalProperties:
@@ -2988,9 +2986,7 @@ spec:
                   properties:
                     size:
                       x-kubernetes-int-or-string: true
-                      description: >-
-                        The most that the scratch space may hold, such as
-                        "10Gi".
+                      description: The size of the scratch space, such as "10Gi".
                     storageClassName:
                       type: string
                       description: >-
@@ -3162,7 +3158,7 @@ spec:
                         - Always
                         - OnRootMismatch
                       type: string
-                      description: When it does so.
+                      description: When it does so. The default is OnRootMismatch.
                     seLinuxOptions:
                       type: object
                       additionalProperties:

@@ -123,7 +123,7 @@ export function bench({ keys = ["one"] } = {}) {
       const found = choose(spec, work.host, listing, ({ repositoryUid }) => repositoryUid === own);
       if (found.snapshot === undefined) return found;
       const report = await this.run({ ...spec, ...found, task: "restore", isDump: !!spec.source?.dump }, setting);
-      return { ...report, ...found, bytes: report.bytes, recorded: found.bytes };
+      return { ...report, ...found, bytes: report.bytes };
     },
     async restored(fields?, setting?) {
       const report = await this.restore(fields, setting);

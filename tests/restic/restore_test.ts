@@ -40,14 +40,14 @@ Deno.test("a sparse file is restored sparse", async () => {
 
 Deno.test("include restores those paths alone, takes them literally, and fails on one that is not there", async () => {
   await using b = bench();
-  const names = ["a*", "ab", "deep/one", "deep/two", "other/deep/one"];
+  const names = ["a*", "ab", "ab ", "deep/one", "deep/two", "other/deep/one"];
   for (const name of names) b.write(name, "old");
   await b.done(b.backup());
   for (const name of [...names, "deep/extra", "extra"]) b.write(name, "new");
   const { reason, message, wrote } = await b.restore({ include: ["ab", "a"] });
   assert.deepEqual([reason, /no "\/a"/.test(message), wrote], ["NoPath", true, false]);
-  assert.equal((await b.restored({ include: ["a*", "deep/one"] })).files, 2);
-  assert.deepEqual(names.map(b.read), ["old", "new", "old", "new", "new"]);
+  assert.equal((await b.restored({ include: ["a*", "ab ", "deep/one"] })).files, 3);
+  assert.deepEqual(names.map(b.read), ["old", "new", "old", "old", "new", "new"]);
   await b.restored({ include: ["deep"], deleteExtraFiles: true });
   assert.deepEqual([b.read("deep/two"), b.read("extra")], ["old", "new"]);
   assert.throws(() => b.read("deep/extra"));
@@ -76,8 +76,11 @@ Deno.test("a damaged pack passes the plain check, and is found by a restore and 
   assert.equal((await b.restore()).reason, "Damaged");
   await b.restic(["repair", "snapshots", "--forget"]);
   await b.done({ task: "check", subset: "1/1" });
-  const { bytes, recorded } = await b.restored();
-  assert.deepEqual([bytes, recorded], [0, 100_000]);
+  b.write("file", "healthy");
+  for (const include of [undefined, ["file"]]) {
+    const { reason, total } = await b.restore({ include, leastBytes: 100_000 });
+    assert.deepEqual([reason, total, b.read("file")], ["PartialSnapshot", 0, "healthy"]);
+  }
 });
 
 Deno.test("readOnly opens and restores a repository that cannot be written to", async () => {

@@ -18,12 +18,12 @@ export const timeout = parsedBy((text) => {
 export const DEFAULT_TIMEOUT = "6h";
 
 /** The script in the Job splits lists at line breaks, and restic would take a stray one as part of a pattern. */
-export const line = v.pipe(
-  v.string(),
-  v.maxLength(1024),
-  v.trim(),
-  v.check((text) => text !== "" && !/\p{Cc}/u.test(text), "give one line of text for each entry"),
+export const isLine = v.check(
+  (text: string) => text !== "" && !/\p{Cc}/u.test(text),
+  "give one line of text for each entry",
 );
+
+const line = v.pipe(v.string(), v.maxLength(1024), v.trim(), isLine);
 
 export const lines = v.pipe(v.array(line), v.maxLength(200));
 
@@ -35,7 +35,10 @@ const PodSecurityContext = v.object({
   runAsNonRoot: optional("Refuse to run as root. It needs runAsUser.", v.boolean()),
   supplementalGroups: optional("More groups.", v.array(count)),
   fsGroup: optional("The group that Kubernetes gives the volumes that the Job writes to.", count),
-  fsGroupChangePolicy: optional("When it does so.", v.picklist(["Always", "OnRootMismatch"])),
+  fsGroupChangePolicy: optional(
+    "When it does so. The default is OnRootMismatch.",
+    v.picklist(["Always", "OnRootMismatch"]),
+  ),
   seLinuxOptions: optional("The SELinux user, role, type and level.", v.record(v.string(), v.string())),
   seccompProfile: optional("The seccomp type, by default RuntimeDefault.", v.record(v.string(), v.string())),
 });
@@ -120,7 +123,7 @@ export const env = optional("The command's variables, as in a container.", v.pip
 
 /** Where a drill restores to, and what it runs there. */
 export const SCRATCH_FIELDS = {
-  size: optional('The most that the scratch space may hold, such as "10Gi".', quantity),
+  size: optional('The size of the scratch space, such as "10Gi".', quantity),
   storageClassName: optional("Makes it an ephemeral claim of this class and size, and not an emptyDir.", v.string()),
   image: optional("The command's image. The default is restic's.", image),
   command: optional("Checks the restored files, which are in /data. It must exit with 0.", command),

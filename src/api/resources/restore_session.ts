@@ -5,7 +5,7 @@ import { parsing } from "../values.ts";
 import {
   allowOtherOwners,
   DEFAULT_TIMEOUT,
-  line,
+  isLine,
   parsePath,
   parseTime,
   POD_FIELDS,
@@ -35,8 +35,12 @@ const NewClaim = v.object({
   volumeName: optional("The PersistentVolume to bind it to.", v.string()),
 });
 
+/** Spaces count in a file's name, so only the line end that a YAML block scalar adds is dropped. */
 const Included = v.pipe(
-  line,
+  v.string(),
+  v.maxLength(1024),
+  v.transform((text) => text.replace(/\r?\n$/, "")),
+  isLine,
   parsing(parsePath),
   v.check((path) => path !== "", "that is the whole volume; leave include out"),
 );

@@ -53,7 +53,10 @@ export function recordEndedJobs(status: RepositoryStatus, context: SessionContex
     const report = "report" in progress ? progress.report : undefined;
     if (report === undefined) status.dead = including(status.dead, name);
     // The repository has changed behind keywake's back, and opening it again shows how.
-    if (report?.reason === "WrongPassword" || report?.reason === "NoRepository") status.verified = undefined;
+    const isAnother = report?.id !== undefined && report.id !== status.id;
+    if (isAnother || report?.reason === "WrongPassword" || report?.reason === "NoRepository") {
+      status.verified = undefined;
+    }
     // Without a lock, a pack may just have been pruned, and no check could say otherwise.
     if (progress.state === "failed" && progress.condition.reason === "Damaged" && !context.repo?.spec.readOnly) {
       // As a failed check, so that reading all the data does not hold up the restore of another snapshot.

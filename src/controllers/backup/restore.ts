@@ -4,6 +4,7 @@ import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { refTo } from "../../api/ref.ts";
 import {
   type Found,
+  LATEST,
   RESTORE_SESSION,
   type RestoreSession,
   type RestoreSpec,
@@ -142,6 +143,8 @@ function start(restore: RestoreSession, spec: RestoreSpec, context: SessionConte
     isDump: isDumpHost(host),
     include,
     deleteExtraFiles,
+    // Whoever names a repaired snapshot gets what is left of it.
+    leastBytes: spec.snapshot === LATEST ? found.bytes : undefined,
     toScratch: !!scratch,
   };
   // The session must first record which PVC it writes to.

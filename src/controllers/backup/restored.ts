@@ -54,7 +54,7 @@ export function concludeRestore(
   // The Job of an earlier keywake chose its snapshot by itself.
   const { found = report, claimUid, restoredTime = result.time } = restore.status;
   const differing = isDumpHost(found.host ?? "") ? undefined : differencesIn(report, spec);
-  const fault = faultIn(report, found, spec) ?? (differing && !spec.allowOtherOwners && otherOwners(differing, report));
+  const fault = faultIn(report, found) ?? (differing && !spec.allowOtherOwners && otherOwners(differing, report));
   if (fault) return [fault, { incomplete: !spec.scratch || undefined }];
 
   const restored = { ...resultOf(report), snapshot: found.snapshot, snapshotTime: found.time };
@@ -70,13 +70,13 @@ export function concludeRestore(
   return [pending("Recording", `Claim ${name} is yet to be marked as restored`), { restoredTime }];
 }
 
-function faultIn({ reason, bytes = 0 }: Report, found: Found, { include }: RestoreSpec): Condition | undefined {
+function faultIn({ reason, total = Infinity }: Report, found: Found): Condition | undefined {
   if (reason === undefined) {
     return blocked("Unverified", "Its Job completed, but the pod that had compared the files is gone; restore again");
   }
-  if (include || bytes >= (found.bytes ?? 0)) return undefined;
+  if (total >= (found.bytes ?? 0)) return undefined;
   const message =
-    `The snapshot is restored, but holds only ${bytes} of the ${found.bytes} bytes that were backed up, ` +
+    `The snapshot is restored, but holds only ${total} of the ${found.bytes} bytes that were backed up, ` +
     'as after "restic repair snapshots"; choose another if you need them';
   return blocked("PartialSnapshot", message);
 }

@@ -12,6 +12,12 @@ import { newSlot } from "./passwords.ts";
 import type { RepositoryState } from "./repository_state.ts";
 import { notCreated } from "./sessions.ts";
 
+const REPLACED = blocked(
+  "RepositoryReplaced",
+  "Another repository is at this location now, so the earlier snapshots are not; bring the first back, or to go on " +
+    "with this one delete the Repository and create it again",
+);
+
 const DAY = 24 * 3600_000;
 
 /** A task that does not go through all of a repository has only as long as a Job has to start. */
@@ -124,6 +130,7 @@ function succeed(repo: RepositoryState, task: Task, report: Report): void {
   const { status, passwords: { slots, working } } = repo;
   if (task.task === "open") {
     if (report.id === undefined) return void (status.task = undefined);
+    if (report.id !== (status.id ?? report.id)) return fail(repo, task, REPLACED);
     if (slots.has(task.password) && working !== task.password) return repo.editPasswords({ use: task.password });
     if (status.id === undefined) status.size = report.created ? 0 : undefined;
     [status.id, status.verified] = [report.id, task.input];

@@ -42,6 +42,8 @@ export interface RestoreWork {
   isDump: boolean;
   include?: string[];
   deleteExtraFiles: boolean;
+  /** A snapshot that holds fewer bytes is refused before anything is written. */
+  leastBytes?: number;
   toScratch: boolean;
 }
 
@@ -151,6 +153,7 @@ function restoreArguments(work: RestoreWork, { data, scratch }: CommandOptions["
     ...[snapshot, folder, work.toScratch ? `${scratch}/data` : data],
     include?.map((path) => `${folder}/${path}`).join("\n") ?? folder,
     yes(deleteExtraFiles && !include),
+    String(work.leastBytes ?? 0),
     ...include?.map((path) => `--include=/${path.replace(/[\\*?[\]]/g, "\\$&")}`) ?? ["--exclude=/lost+found"],
     ...RESTORED_ATTRIBUTES.map((pattern) => `--include-xattr=${pattern}`),
     ...deleteExtraFiles ? ["--delete"] : [],

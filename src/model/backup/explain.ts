@@ -43,13 +43,17 @@ export function explain(report: Report, { redacted, now, job = "" }: Circumstanc
   const { user, path, errors } = report;
   const reason = reasonOf(report);
   const said = redacted ?? "(withheld, as the Secret's values could not be taken out)";
+  const isSilent = errors.some((error) => error.includes("context canceled"));
   const exit = DUMP_EXIT.exec(errors.join());
   const messages: Record<string, string> = {
     NoRepository: "restic finds no repository at this location. If there was one, bring it back, or to start afresh " +
       "delete the Repository and create it again; with readOnly, which creates none, check the location",
     WrongPassword: "The password matches none of the repository's keys, and nor does any that keywake has kept; put " +
       "a working password in the Secret",
-    Unreachable: `restic cannot open the repository; check the location, that the bucket exists, and ` +
+    Unreachable:
+      `restic cannot open the repository${
+        isSilent ? " within a minute" : ""
+      }; check the location, that the bucket exists, and ` +
       `the Secret's credentials: ${said}`,
     KeyMismatch: "A key does not fit the repository's config, as after two runs of restic init at the same moment; " +
       `if it holds no backups, empty the location: ${said}`,
@@ -62,6 +66,9 @@ export function explain(report: Report, { redacted, now, job = "" }: Circumstanc
       `snapshot; ${seeLog(job)}`,
     NoPath: `The snapshot has no ${quote(path ?? "")}; give each path of include from the root of the volume, ` +
       "without wildcards",
+    PartialSnapshot:
+      'The latest snapshot holds less than was backed up, as after "restic repair snapshots", so nothing ' +
+      "was written; name it in spec.snapshot for what is left of it, or choose another",
     EmptySnapshot: "The snapshot is empty, so deleteExtraFiles would only erase the volume; choose another",
     Damaged: `The repository is damaged. ${REPAIR_STEPS}: ${said}`,
     UnsupportedRestic: `keywake is written for restic 0.18, and the image has ${quote(report.version || "none")}; ` +
@@ -82,6 +89,7 @@ export function joinWithin(messages: string[], rest: string): string {
 }
 
 export function howItEnded(exitCode: number): string {
+  if (exitCode === 137) return "was killed (perhaps evicted, or past resources.limits.memory)";
   return exitCode > 128 ? `was killed (exit code ${exitCode})` : `exited with ${exitCode}`;
 }
 

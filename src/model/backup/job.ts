@@ -98,7 +98,12 @@ function podSpec(store: JobStore, request: JobRequest) {
     automountServiceAccountToken: false,
     enableServiceLinks: false,
     hostname: request.hostname ?? request.name,
-    securityContext: { seccompProfile: { type: "RuntimeDefault" }, ...settings.podSecurityContext },
+    securityContext: {
+      seccompProfile: { type: "RuntimeDefault" },
+      // The kubelet would otherwise open up the mode of every file in the volume.
+      fsGroupChangePolicy: settings.podSecurityContext?.fsGroup === undefined ? undefined : "OnRootMismatch",
+      ...settings.podSecurityContext,
+    },
     serviceAccountName,
     nodeSelector,
     priorityClassName,

@@ -89,6 +89,8 @@ const ReportSchema = v.object({
   snapshots: number,
   size: number,
   removed: number,
+  /** The bytes in a restore's snapshot, included or not. */
+  total: number,
   /** How many good snapshots there were before retention. */
   good: number,
   /** How many restored entries have another owner or mode. */
@@ -96,7 +98,6 @@ const ReportSchema = v.object({
   /** The snapshot before this backup, and the last one after which the volume was nearly empty. */
   last: v.optional(Size),
   fall: v.optional(Size),
-  json: v.fallback(Summary, {}),
 });
 
 const ErrorSchema = json(v.object({ message: text, error: v.optional(v.object({ message: text })), item: text }));
@@ -111,7 +112,8 @@ export type Series = Snapshot;
 export function parseReport(message: string) {
   const lines = message.split("\n").map((line) => /^(\w+)=(.*)$/s.exec(line)?.slice(1) ?? []);
   const all = (wanted: string) => lines.filter(([name]) => name === wanted).map(([, line = ""]) => line);
-  const { json: summary, good, lock, ...report } = v.parse(ReportSchema, Object.fromEntries(lines));
+  const { good, lock, ...report } = v.parse(ReportSchema, Object.fromEntries(lines));
+  const summary = v.parse(v.array(v.fallback(Summary, {})), all("json")).reduce((a, b) => ({ ...a, ...b }), {});
   const snapshots = summary.snapshots_count ?? (summary.total_size === undefined ? report.snapshots : 0);
   const holder = v.safeParse(LockSchema, lock);
   return {
@@ -138,7 +140,9 @@ export function parseReport(message: string) {
 /** restic writes some errors as JSON and others as text. */
 function plain(line: string): string {
   const parsed = v.safeParse(ErrorSchema, line);
-  if (!parsed.success) return line.replace(/ returned error, retrying after \S+:/, ":").trim();
+  if (!parsed.success) {
+    return line.replace(/ returned error, retrying after \S+:/, ":").replace(/\p{Cc}(\[2K)?/gu, "").trim();
+  }
   const { message, error, item = "" } = parsed.output;
   const said = (error?.message ?? message ?? line).replace(/\s+/g, " ").trim();
   return said.includes(item) ? said : `${item}: ${said}`;

@@ -128,6 +128,7 @@ say_series() {
   awk '{ $8 = $10 = "-"; NF = 10; last[$4] = $0 } END { for (uid in last) print last[uid] }' | sort | tail -n 8 | say_each series
 }
 
+identify() { peek cat config && say_json json || fail Unreachable; }
 measure() { try --no-lock stats --mode raw-data --json && say_json json || fail; }
 
 # Two inits at once both succeed, and leave two keys of which only one fits. restic takes whichever it finds first.
@@ -158,8 +159,7 @@ task_open() {
   elif [ $code != 0 ]; then
     fail Unreachable
   fi
-  peek cat config || fail Unreachable
-  say_json json
+  identify
   try --no-lock list snapshots || fail Unreachable
   say snapshots "$(wc -l <"$out")"
   # One that holds backups is taken as it is, so that this never stands in the way of a recovery.
@@ -229,26 +229,29 @@ task_find() {
   awk -v before="$2" '$3 == "good" && (before == "" || $1 < before)' "$snapshots" | say_series
 }
 
-# restore ID FOLDER TARGET PATHS DELETE RESTIC_ARGUMENT...
+# restore ID FOLDER TARGET PATHS DELETE LEAST_BYTES RESTIC_ARGUMENT...
 task_restore() {
-  snapshot=$1 folder=$2 target=$3 paths=$4 delete=$5 listed=$TMPDIR/listed
-  shift 5
-  # shellcheck disable=SC2086
-  try --no-lock ls --long --recursive "$snapshot" ${paths:-/} || fail
+  snapshot=$1 folder=$2 target=$3 paths=$4 delete=$5 least=$6 listed=$TMPDIR/listed
+  shift 6
+  try --no-lock ls --long --recursive "$snapshot" "${folder:-/}" || fail
   # Each entry as stat should print it afterwards. One whose name cannot be told from what follows it is left out.
-  awk -v folder="$folder" -v target="$target" -v report="$report" '
+  PATHS=$paths awk -v folder="$folder" -v target="$target" -v report="$report" -v least="$least" '
+    BEGIN { count = split(ENVIRON["PATHS"], paths, "\n") }
     !match($0, /^[-a-zA-Z]+ +[0-9]+ +[0-9]+ +[0-9]+ [-0-9]+ [0-9:]+ \//) { entry = ""; next }
     { if (entry) print entry
       path = substr($0, RLENGTH + length(folder)); kind = substr($1, 1, length($1) - 9)
-      if (kind !~ /[dLDpS]/) { files++; bytes += $4 }
       mode = (kind ~ /u/) * 4 + (kind ~ /g/) * 2 + (kind ~ /t/)
       for (n = 8; n >= 0; n--) mode = mode * 2 + (substr($1, length($1) - n, 1) != "-")
       unclear = path ~ /^\/lost\+found(\/|$)/ || (kind ~ /L/ && (path ~ / -> .* -> / || !sub(/ -> .*/, "", path)))
-      entry = unclear ? "" : sprintf("%o %s:%s ", mode, $2, $3) target path }
-    END { if (entry) print entry; printf "files=%.0f\nbytes=%.0f\n", files, bytes >>report }' "$out" >"$listed"
+      chosen = !count; for (n in paths) if (index(folder path "/", paths[n] "/") == 1) chosen = 1
+      if (kind !~ /[dLDpS]/) { files += chosen; bytes += chosen * $4; total += $4 }
+      entry = unclear || !chosen ? "" : sprintf("%o %s:%s ", mode, $2, $3) target path }
+    END { if (entry) print entry; printf "files=%.0f\nbytes=%.0f\ntotal=%.0f\n", files, bytes, total >>report; exit total < least }
+  ' "$out" >"$listed" || whole=no
   for path in $paths; do
     cut -d ' ' -f 3- "$listed" | grep -q -x -F "$target${path#"$folder"}" || { say path "${path#"$folder"}" && end NoPath; }
   done
+  [ -z "${whole-}" ] || end PartialSnapshot
   [ "$delete" != yes ] || grep -q -F " $target/" "$listed" || end EmptySnapshot
 
   say wrote yes
@@ -292,6 +295,6 @@ task_check() { locked check --json "$@" && measure || fail; }
 # This reads restic's listings and errors, which another version may word otherwise.
 case $(restic version) in 'restic 0.18.'*) ;; *) say version "$(restic version | cut -c 1-80)" && end UnsupportedRestic ;; esac
 say user "$(id -u)"
-[ "$task" = open ] || peek cat config || fail Unreachable
+[ "$task" = open ] || identify
 "task_$task" "$@"
 end Done

@@ -54,7 +54,7 @@ export function runIn({ jobs, pods }: { jobs: Job[]; pods: Pod[] }, name: string
 export function isAlive({ use }: Pod): boolean {
   const { phase, ending, command } = use ?? {};
   if (phase === "Succeeded" || phase === "Failed") return false;
-  return ending === undefined || (ending.exitCode === 0 && command !== undefined && command.ending === undefined);
+  return ending === undefined || (ending.exitCode === 0 && command !== undefined && !command.ending?.exitCode);
 }
 
 export function lacksPod(job: Job, pods: Pod[], now: number): boolean {
@@ -84,7 +84,9 @@ export function progressOf(run: Run, context: RunContext): Progress {
   const replaced = report.reason === "Done" && replacementReadBy(job, ending?.startedAt, pvcs);
   if (replaced) return { state: "failed", condition: claimDeleted(replaced), report: { ...report, wrote: true } };
   const isDone = ending?.exitCode === 0 && report.reason === "Done";
-  if (isDone ? !command || command.ending?.exitCode === 0 : !ending && job.complete) {
+  // A command may exit with 0 when it is told to stop, as it is in an eviction.
+  const passed = !command || (pod?.use?.phase === "Succeeded" && !pod.use.deleting);
+  if (isDone ? passed : !ending && job.complete) {
     return { state: "succeeded", report };
   }
   if (report.reason !== undefined && report.reason !== "Done") {

@@ -1767,7 +1767,7 @@ spec:
                         - Always
                         - OnRootMismatch
                       type: string
-                      description: When it does so.
+                      description: When it does so. The default is OnRootMismatch.
                     seLinuxOptions:
                       type: object
                       additionalProperties:
@@ -2333,9 +2333,7 @@ spec:
                       description: A cron schedule, in spec.timeZone.
                     size:
                       x-kubernetes-int-or-string: true
-                      description: >-
-                        The most that the scratch space may hold, such as
-                        "10Gi".
+                      description: The size of the scratch space, such as "10Gi".
                     storageClassName:
                       type: string
                       description: >-
@@ -2450,7 +2448,7 @@ spec:
                         - Always
                         - OnRootMismatch
                       type: string
-                      description: When it does so.
+                      description: When it does so. The default is OnRootMismatch.
                     seLinuxOptions:
                       type: object
                       additionalProperties:
@@ -2948,9 +2946,7 @@ spec:
                   properties:
                     size:
                       x-kubernetes-int-or-string: true
-                      description: >-
-                        The most that the scratch space may hold, such as
-                        "10Gi".
+                      description: The size of the scratch space, such as "10Gi".
                     storageClassName:
                       type: string
                       description: >-
@@ -3122,7 +3118,7 @@ spec:
                         - Always
                         - OnRootMismatch
                       type: string
-                      description: When it does so.
+                      description: When it does so. The default is OnRootMismatch.
                     seLinuxOptions:
                       type: object
                       additionalProperties:

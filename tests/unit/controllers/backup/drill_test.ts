@@ -93,3 +93,14 @@ Deno.test("a proof does not outlive its repository or its command, and is not re
   model.delete(model.all("RestoreSession")[0]);
   assert.deepEqual([proven(model.settle()).split(":")[0], model.tasks], ["DrillFailed", ["find"]]);
 });
+
+Deno.test("a command that exits with 0 because its pod is evicted has proven nothing", () => {
+  for (
+    const eviction of [{ metadata: { deletionTimestamp: "2026-03-02T00:01:00Z" } }, { status: { phase: "Failed" } }]
+  ) {
+    const model = drilling({ command: ["check"] });
+    const job = model.job("restore");
+    model.finish(job, {}, PASSES).patch("Pod", `${job.name}-pod`, eviction);
+    assert.match(proven(model.settle()), /^DrillFailed: .*JobKilled/);
+  }
+});

@@ -22,7 +22,7 @@ Deno.test("specs are read as people type them", () => {
   }
   assert.equal(repository({ pvc: { name: "Store ", path: "/a//b/" } }).spec.pvc.path, "a/b");
   assert.deepEqual(configuration({ exclude: ["*.tmp\r\n"] }).spec.exclude, ["*.tmp"]);
-  assert.deepEqual(restore({ include: ["/a/b/", "./c\r\n"] }).spec.include, ["a/b", "c"]);
+  assert.deepEqual(restore({ include: ["/a/b/", "./c\r\n", "d "] }).spec.include, ["a/b", "c", "d "]);
   assert.equal(restore({ snapshot: "Latest" }).spec.snapshot, "latest");
   for (const before of ["2026-03-01T05:00:00+01:00", "2026-03-01 04:00 UTC", "2026-03-01t04:00:00z"]) {
     assert.equal(restore({ before }).spec.before, "2026-03-01T04:00:00.000Z");

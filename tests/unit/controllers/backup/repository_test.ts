@@ -301,3 +301,9 @@ Deno.test("a read-only Repository restores, and starts no Job that writes, whate
   assert.match(model.state("BackupSession", "run"), /^Failed ReadOnly/);
   assert.match(model.state("BackupConfiguration", "db"), /^Blocked ReadOnly/);
 });
+
+Deno.test("a repository that has been replaced by another is not taken for the first", () => {
+  const model = ready().backUp().end("backup", { id: "r2" }).end("open", { id: "r2" });
+  assert.match(model.state("Repository", "main"), /^Blocked RepositoryReplaced/);
+  assert.equal(model.repository.id, "r1");
+});

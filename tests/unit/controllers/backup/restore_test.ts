@@ -114,7 +114,7 @@ Deno.test("a restore whose Job completes has still failed unless all is as in th
   assert.match(state(allowed), new RegExp(`^Succeeded .*but ${named}`));
 
   const repaired = ready().restore({}, "back", { series: "2026-02-28T00:00:00Z 5a5a5a5a good earlier - 2 900 - - -" });
-  assert.match(state(repaired.end("restore", { bytes: 100 })), /^Failed PartialSnapshot: .*100 of the 900 bytes/);
+  assert.match(state(repaired.end("restore", { total: 100 })), /^Failed PartialSnapshot: .*100 of the 900 bytes/);
 
   const unseen = ready().restore();
   const job = unseen.job("restore");
