@@ -2,7 +2,7 @@
 import { type Found, LATEST, type RestoreSpec } from "../../api/resources/restore_session.ts";
 import type { Work } from "../../model/backup/command.ts";
 import { dumpName, hostOf } from "../../model/backup/names.ts";
-import type { Report, Series } from "../../model/backup/report.ts";
+import type { Report, Series, Snapshot } from "../../model/backup/report.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
 
 /** The claim, or the `dumpName`, whose snapshots it chooses from. */
@@ -21,6 +21,11 @@ const NONE = blocked(
   "No snapshot matches; check the Repository's location, and spec.source, snapshot and before",
 );
 
+/** The size of a snapshot that keywake did not make may be of more folders than are restored. */
+function foundIn({ id, time, claimUid, bytes }: Snapshot, host: string): Found {
+  return { snapshot: id, time, host, bytes: claimUid === undefined ? undefined : bytes };
+}
+
 /** `isOwn` says whether a series was written in this cluster. */
 export function choose(
   spec: RestoreSpec,
@@ -33,7 +38,7 @@ export function choose(
     if (another) {
       return blocked("AmbiguousSnapshot", "Several snapshots have IDs that start like this; give more digits");
     }
-    if (!row?.partial) return row ? { snapshot: row.id, time: row.time, host: row.host, bytes: row.bytes } : NONE;
+    if (!row?.partial) return row ? foundIn(row, row.host) : NONE;
     const message = `Snapshot ${
       short(row)
     } is from a backup that has not succeeded, and may lack files; choose another`;
@@ -48,7 +53,7 @@ export function choose(
     series.findLast((each) =>
       each !== newest && Date.parse(each.time) > Date.parse(newest.claimCreated ?? newest.time)
     );
-  if (rival === undefined) return { snapshot: newest.id, time: newest.time, host, bytes: newest.bytes };
+  if (rival === undefined) return foundIn(newest, host);
   return blocked(
     "AmbiguousSnapshot",
     `Two claims have written snapshots of ${host}: ${short(rival)} at ${rival.time} is the latest of ` +

@@ -116,6 +116,9 @@ Deno.test("a restore whose Job completes has still failed unless all is as in th
   const repaired = ready().restore({}, "back", { series: "2026-02-28T00:00:00Z 5a5a5a5a good earlier - 2 900 - - -" });
   assert.match(state(repaired.end("restore", { total: 100 })), /^Failed PartialSnapshot: .*100 of the 900 bytes/);
 
+  const foreign = ready().restore({}, "back", { series: "2026-02-28T00:00:00Z 5a5a5a5a good - - 2 900 - - -" });
+  assert.match(state(foreign.end("restore", { total: 100 })), /^Succeeded/);
+
   const unseen = ready().restore();
   const job = unseen.job("restore");
   unseen.finish(job).delete(unseen.get("Pod", `${job.name}-pod`));
