@@ -3,7 +3,7 @@ import { POD } from "../../api/kinds/pods.ts";
 import type { RepositoryStatus } from "../../api/resources/repository.ts";
 import { backupJobName, findJobName, isBackupJob, restoreJobName } from "../../model/backup/names.ts";
 import { isLive, podOf, progressOf, runIn } from "../../model/backup/run.ts";
-import type { LiveRead } from "../../runtime/result.ts";
+import type { Condition, LiveRead } from "../../runtime/result.ts";
 import type { NamespaceObjects, ObservedRepository } from "./observed.ts";
 import type { SessionContext } from "./repository_state.ts";
 
@@ -57,27 +57,23 @@ export function recordEndedJobs(status: RepositoryStatus, context: SessionContex
     if (isAnother || report?.reason === "WrongPassword" || report?.reason === "NoRepository") {
       status.verified = undefined;
     }
-    // Without a lock, a pack may just have been pruned, and no check could say otherwise.
-    if (progress.state === "failed" && progress.condition.reason === "Damaged" && !context.repo?.spec.readOnly) {
-      // As a failed check, so that reading all the data does not hold up the restore of another snapshot.
-      const { message = "" } = progress.condition;
-      const failure = {
-        reason: "Damaged",
-        message,
-        time: context.result.time,
-        times: 1,
-        input: context.repo?.input ?? "",
-      };
-      status.failures = [...status.failures?.filter(({ task }) => task !== "check") ?? [], {
-        task: "check",
-        ...failure,
-      }];
-      status.intact = false;
+    if (progress.state === "failed" && progress.condition.reason === "Damaged") {
+      recordDamage(status, progress.condition, context);
     }
     if (!isBackupJob(name)) continue;
     if (progress.state === "succeeded") [status.lastBackup, status.unmeasured] = [context.result.time, true];
     else if (report?.wrote ?? true) status.discard = including(status.discard, name);
   }
+}
+
+/** Recorded as a failed check, so that reading all the data does not hold up the restore of another snapshot. */
+function recordDamage(status: RepositoryStatus, { message = "" }: Condition, { repo, result }: SessionContext): void {
+  // Without a lock, a pack may just have been pruned, and no check could say otherwise.
+  if (repo?.spec.readOnly) return;
+  const others = status.failures?.filter(({ task }) => task !== "check") ?? [];
+  const input = repo?.input ?? "";
+  status.failures = [...others, { task: "check", reason: "Damaged", message, time: result.time, times: 1, input }];
+  status.intact = false;
 }
 
 export function including(names: string[] | undefined, name: string): string[] {

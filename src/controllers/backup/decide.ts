@@ -1,6 +1,5 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import { refTo } from "../../api/ref.ts";
-import { BACKUP_CONFIGURATION } from "../../api/resources/backup_configuration.ts";
 import { BACKUP_SESSION } from "../../api/resources/backup_session.ts";
 import { REPOSITORY } from "../../api/resources/repository.ts";
 import { RESTORE_SESSION } from "../../api/resources/restore_session.ts";
@@ -9,7 +8,7 @@ import { readsBeforeGone, recordEndedJobs } from "./active_jobs.ts";
 import { decideBackup } from "./backup.ts";
 import { decideConfiguration } from "./configuration.ts";
 import { JobLocks } from "./job_locks.ts";
-import { loginsOf } from "./logins.ts";
+import { loginLinks } from "./logins.ts";
 import { type Observed, type ObservedRepository, usersOfRepository } from "./observed.ts";
 import { reportInvalid, reportRepository } from "./repository.ts";
 import { RepositoryState } from "./repository_state.ts";
@@ -62,11 +61,7 @@ function stopped(repositories: ObservedRepository[], condition: Condition): Resu
     const object = { kind: REPOSITORY.kind, namespace, name };
     return [
       ...secret ? [{ object, source: { kind: SECRET.kind, namespace, name: secret } }] : [],
-      ...configurations.flatMap((each) =>
-        loginsOf(each).map((name) => (
-          { object: refTo(BACKUP_CONFIGURATION.kind, each), source: { kind: SECRET.kind, namespace, name } }
-        ))
-      ),
+      ...configurations.flatMap(loginLinks),
       ...sessions.map((each) => ({ object: refTo(BACKUP_SESSION.kind, each) })),
       ...restores.map((each) => ({ object: refTo(RESTORE_SESSION.kind, each) })),
     ].map((link) => ({ ...link, ...condition, warn: condition.state === "Blocked" && secret ? object : undefined }));

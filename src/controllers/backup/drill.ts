@@ -54,7 +54,8 @@ export function decideDrills(
     .filter((claim) => saved.has(claim) || stored.has(claim) || repo?.spec.readOnly)
     .map((claim) => {
       const last = finished.get(claim)?.at(-1);
-      return { claim, last, proof: after(last, stored.get(claim) ?? { claim, inputs }) };
+      const proof = after(last, stored.get(claim) ?? { claim, inputs });
+      return { claim, last, proof, due: dueTime(configuration, schedule, proof, last, result.time) };
     });
 
   // Each claim keeps its last session, and what that has shown is stored before the one before it is deleted.
@@ -65,17 +66,12 @@ export function decideDrills(
     }
   }
 
-  const dueTime = ({ last, proof: { time, failure } }: typeof volumes[number]) => {
-    if (last?.status.phase !== "Failed") return time && !failure ? schedule(Date.parse(time)) : 0;
-    if (last.metadata.annotations[GENERATION_ANNOTATION] !== String(metadata.generation)) return 0;
-    return Math.min(retryTime(last), schedule(Date.parse(last.status.completionTime ?? result.time)));
-  };
-  const [next] = volumes.toSorted((a, b) => dueTime(a) - dueTime(b));
-  if (next && mayStart && sessions.every(isFinished) && result.reached(dueTime(next)) && !repo?.needsGap()) {
+  const [next] = volumes.toSorted((a, b) => a.due - b.due);
+  if (next && mayStart && sessions.every(isFinished) && result.reached(next.due) && !repo?.needsGap()) {
     const { claim, last, proof } = next;
     const name = nameFor(metadata.name, "drill", metadata.uid, last?.metadata.uid, claim, inputs, proof.time);
     const annotations = {
-      ...last && dueTime(next) === retryTime(last) && retryAnnotations(last),
+      ...last && next.due === retryTime(last) && retryAnnotations(last),
       [INPUTS_ANNOTATION]: inputs,
       [GENERATION_ANNOTATION]: String(metadata.generation),
     };
@@ -94,6 +90,19 @@ export function decideDrills(
       ? noted("Proven", `Each backed-up volume was restored at ${oldest} or later`)
       : pending("NotProven", "The first drill follows the first backup, and has yet to succeed"),
   };
+}
+
+/** When a claim is to be drilled next, after the `last` session for it. */
+function dueTime(
+  { metadata }: BackupConfiguration,
+  schedule: Schedule,
+  { time, failure }: Proof,
+  last: RestoreSession | undefined,
+  now: string,
+): number {
+  if (last?.status.phase !== "Failed") return time && !failure ? schedule(Date.parse(time)) : 0;
+  if (last.metadata.annotations[GENERATION_ANNOTATION] !== String(metadata.generation)) return 0;
+  return Math.min(retryTime(last), schedule(Date.parse(last.status.completionTime ?? now)));
 }
 
 /** A proof says nothing of another repository, another dump or another check. */

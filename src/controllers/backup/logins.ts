@@ -1,7 +1,7 @@
 // The Secrets that a configuration's own commands read.
 import { SECRET } from "../../api/kinds/core.ts";
 import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
-import { refTo } from "../../api/ref.ts";
+import { type Ref, refTo } from "../../api/ref.ts";
 import { BACKUP_CONFIGURATION, type BackupConfiguration } from "../../api/resources/backup_configuration.ts";
 import { isAlive } from "../../model/backup/run.ts";
 import { blocked, type Condition, CURRENT, type ObjectCondition, pending } from "../../runtime/result.ts";
@@ -10,6 +10,12 @@ import type { ObservedRepository } from "./observed.ts";
 export function loginsOf({ spec }: BackupConfiguration): string[] {
   const variables = [...spec?.dump?.env ?? [], ...spec?.drill?.env ?? []];
   return [...new Set(variables.flatMap(({ valueFrom }) => valueFrom?.secretKeyRef?.name ?? []))];
+}
+
+/** What puts the configuration in each of those Secrets' traces. */
+export function loginLinks(configuration: BackupConfiguration): { object: Ref; source: Ref }[] {
+  const object = refTo(BACKUP_CONFIGURATION.kind, configuration);
+  return loginsOf(configuration).map((name) => ({ object, source: { ...object, kind: SECRET.kind, name } }));
 }
 
 /** Why the dump's pod could not start, if a Secret is the cause. */
@@ -23,15 +29,15 @@ export function missingLogin({ spec }: BackupConfiguration, { secrets }: Observe
 
 /** Each run reads its Secrets afresh, so only a pod that is older than the last write can hold an earlier value. */
 export function loginConditions(configuration: BackupConfiguration, context: ObservedRepository): ObjectCondition[] {
-  return loginsOf(configuration).map((name) => {
+  return loginLinks(configuration).map((link) => {
+    const { name } = link.source;
     const writtenAt = context.secrets.get(name)?.writtenAt ?? Infinity;
     const job = context.pods.find((pod) =>
       RESTIC_JOB_LABEL in pod.metadata.labels && isAlive(pod) && `${SECRET.kind}/${name}` in pod.reads &&
       pod.createdAt <= writtenAt
     )?.metadata.labels[RESTIC_JOB_LABEL];
     return {
-      object: refTo(BACKUP_CONFIGURATION.kind, configuration),
-      source: { kind: SECRET.kind, namespace: context.namespace, name },
+      ...link,
       ...job
         ? pending("JobRunning", `Job ${job} may have started with the earlier value, and has yet to end`)
         : CURRENT,

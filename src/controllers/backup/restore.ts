@@ -16,11 +16,11 @@ import { usersOf } from "../../model/backup/placement.ts";
 import type { Series } from "../../model/backup/report.ts";
 import { isAlive, jobDeleted, progressOf, runIn } from "../../model/backup/run.ts";
 import { invalidSpec } from "../../model/status.ts";
-import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
+import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import { choose, findWork, sourceOf } from "./choose.ts";
 import { inTurn, isFinished, savedBy } from "./observed.ts";
 import { accessFor, type SessionContext } from "./repository_state.ts";
-import { concludeRestore, intrusionOn } from "./restored.ts";
+import { concludeRestore, intrusionOn, NOTHING_TO_RESTORE } from "./restored.ts";
 import { type ResultBuilder, waitingFor } from "./result_builder.ts";
 import { holdOn, originOf } from "./series.ts";
 import { launch, notCreated, recordedEnd, recorder, removeJob, startInTime } from "./sessions.ts";
@@ -136,7 +136,7 @@ function start(restore: RestoreSession, spec: RestoreSpec, context: SessionConte
   const [owner, request] = [{ kind: RESTORE_SESSION, object: restore }, { name, password, deadline, ...pod }];
   if (found === undefined) return launch(repo, owner, { ...request, work: findWork(spec, context.namespace) });
   const { snapshot, host = "" } = found;
-  if (snapshot === undefined) return noted("NothingToRestore", "There is no snapshot, and allowNoSnapshot is set");
+  if (snapshot === undefined) return NOTHING_TO_RESTORE;
   const work: Work = {
     task: "restore",
     snapshot,

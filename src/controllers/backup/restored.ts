@@ -11,6 +11,7 @@ import {
 } from "../../api/resources/restore_session.ts";
 import { quote } from "../../api/text.ts";
 import { patchWrite } from "../../kube/api.ts";
+import { SCRATCH_FOLDER } from "../../model/backup/command.ts";
 import { PATHS } from "../../model/backup/job.ts";
 import { hostOf, isDumpHost, named } from "../../model/backup/names.ts";
 import { type Report, resultOf } from "../../model/backup/report.ts";
@@ -22,6 +23,8 @@ import { acceptanceOf, acceptCommand, isAccepted } from "./series.ts";
 
 /** Separate from the session's timeout, which may have run out while keywake was down and the Job succeeded. */
 const MARKING_DEADLINE = 10 * 60_000;
+
+export const NOTHING_TO_RESTORE = noted("NothingToRestore", "There is no snapshot, and allowNoSnapshot is set");
 
 /** A pod that has had the claim while the Job ran may have read half of the files, or written over them. */
 export function intrusionOn(
@@ -83,7 +86,7 @@ function faultIn({ reason, total = Infinity }: Report, found: Found): Condition 
 
 /** The entries that have another owner or mode than in the snapshot, as text. */
 function differencesIn({ different, differences = 0 }: Report, { scratch }: RestoreSpec): string | undefined {
-  const root = scratch ? `${PATHS.scratch}/data` : PATHS.data;
+  const root = scratch ? `${PATHS.scratch}/${SCRATCH_FOLDER}` : PATHS.data;
   // The owner of a volume's root is its provisioner's doing, and says nothing of a backup.
   const listed = different.filter(({ path, found }) => !(scratch && path === root && found));
   const more = differences - different.length;
@@ -102,7 +105,7 @@ function otherOwners(differing: string, { user }: Report): Condition {
 }
 
 function success({ target, scratch, include }: RestoreSpec, { snapshot }: Found, differing?: string): Condition {
-  if (snapshot === undefined) return noted("NothingToRestore", "There is no snapshot, and allowNoSnapshot is set");
+  if (snapshot === undefined) return NOTHING_TO_RESTORE;
   const what = `${include ? `${include.length} path(s) of ` : ""}snapshot ${snapshot.slice(0, 8)}`;
   const where = target?.name ?? `scratch space${scratch?.command ? ", and the command has passed" : ""}`;
   return noted("Succeeded", `Restored ${what} into ${where}${differing ? `, but ${differing}` : ""}`);

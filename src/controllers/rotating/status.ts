@@ -1,7 +1,7 @@
 import { keyOf, type Ref, refTo } from "../../api/ref.ts";
 import { ROTATING_SECRET, type RotatingSecret } from "../../api/resources/rotating_secret.ts";
 import { ROLLED_BACK } from "../../model/staging/conditions.ts";
-import { PHASES, statusChange } from "../../model/status.ts";
+import { PHASES, statusChange, timestampOf } from "../../model/status.ts";
 import type { Change, Condition } from "../../runtime/result.ts";
 import { nextDue } from "./between.ts";
 import { turnsOf } from "./generate.ts";
@@ -26,7 +26,7 @@ export function statusOf(
       ? { number: last.number, ended: last.ended, outcome: last.outcome, revoked: last.revoked }
       : known.lastRotation,
     turns: spec.alternate && present.size > 0 ? turnsOf(spec, present) : known.turns,
-    nextRotation: due < Infinity ? new Date(due).toISOString().replace(/\.\d+/, "") : undefined,
+    nextRotation: due < Infinity ? timestampOf(due) : undefined,
     stall: stallOf(resource, condition, fault, now),
   };
   const phase = run ? phaseOf(run) : condition.reason === ROLLED_BACK ? ROLLED_BACK : PHASES[condition.state];

@@ -5,6 +5,9 @@ import SCRIPT from "./restic.sh" with { type: "text" };
 /** A volume is nearly empty if less than this share of its last size is left. */
 export const LEAST_SHARE = 0.1;
 
+/** A drill restores into a folder of its own making, whose mode even a user that is not root can set. */
+export const SCRATCH_FOLDER = "data";
+
 /** restic runs this, and saves its output only if it exits with 0. No code means that the command was killed. */
 const READ_DUMP = 'mkfifo -m 666 "$0/pipe" && cat "$0/pipe" && exit "$(cat "$0/code" || echo 137)"';
 
@@ -149,8 +152,7 @@ function restoreArguments(work: RestoreWork, { data, scratch }: CommandOptions["
   const { snapshot, include, deleteExtraFiles } = work;
   const folder = work.isDump ? "" : data;
   return [
-    // The folder is the Job's own making, so even a user that is not root can set its mode.
-    ...[snapshot, folder, work.toScratch ? `${scratch}/data` : data],
+    ...[snapshot, folder, work.toScratch ? `${scratch}/${SCRATCH_FOLDER}` : data],
     include?.map((path) => `${folder}/${path}`).join("\n") ?? folder,
     yes(deleteExtraFiles && !include),
     String(work.leastBytes ?? 0),

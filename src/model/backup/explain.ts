@@ -25,10 +25,11 @@ function reasonOf({ reason = "", errors, creating }: Report): string {
   const says = (pattern: RegExp) => errors.some((error) => pattern.test(error));
   if (reason === "Unreachable" && creating && says(/config or key .* is damaged/)) return "KeyMismatch";
   if (reason === "Unreadable" && says(/: no data read$/)) return "DumpFailed";
-  if (reason === "ResticFailed" && says(DUMP_EXIT)) return "DumpFailed";
-  if (reason !== "ResticFailed" || !(says(DAMAGE) || says(CHECK_FAILED))) return reason;
+  if (reason !== "ResticFailed") return reason;
+  if (says(DUMP_EXIT)) return "DumpFailed";
   const causes = errors.filter((error) => !CHECK_FAILED.test(error));
-  return !says(DAMAGE) && causes[0] && causes.every((error) => NOT_FETCHED.test(error)) ? reason : "Damaged";
+  const isOutOfReach = causes.length > 0 && causes.every((error) => NOT_FETCHED.test(error));
+  return says(DAMAGE) || (says(CHECK_FAILED) && !isOutOfReach) ? "Damaged" : reason;
 }
 
 interface Circumstances {

@@ -1,7 +1,7 @@
 import { COMMAND_CONTAINER, RESTIC_CONTAINER, RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { POD_FIELDS, type PodSettings, type Scratch } from "../../api/resources/backup_fields.ts";
 import type { RepositorySpec, RepositoryStatus } from "../../api/resources/repository.ts";
-import { commandFor, dumpWrapper, type Work } from "./command.ts";
+import { commandFor, dumpWrapper, SCRATCH_FOLDER, type Work } from "./command.ts";
 import type { Location } from "./location.ts";
 import { GROUP_LABEL, isBackupJob, LOCATION_LABEL, MODE_LABEL, PVC_LABEL } from "./names.ts";
 import type { Placement } from "./placement.ts";
@@ -195,7 +195,7 @@ function commandContainer(store: JobStore, { work, scratch, settings }: JobReque
     volumeMounts: [{
       name: dump ? "pipe" : "scratch",
       mountPath: dump ? PATHS.pipe : PATHS.data,
-      subPath: dump ? undefined : "data",
+      subPath: dump ? undefined : SCRATCH_FOLDER,
     }],
   };
 }
