@@ -4,6 +4,9 @@
 # What `scripts/test` runs without --all. These need no root.
 DEFAULT_TIERS='unit integration'
 
+# What --all also runs on the oldest Kubernetes: the manifest, every CRD and example, and the core of the product.
+SHORT_SET=(tests/packaging/install_test.ts tests/integration/{examples,mirror_push,restart_once,rotating}_test.ts)
+
 # FROM is `setup` for a tool in the table of scripts/setup, or the Debian package that holds the program.
 # `node` is no tier: it is what e2e needs besides, unless E2E_KUBECONFIG gives it a cluster. The servers that tests
 # start beside the node belong there too, since no other cluster can reach them.
@@ -84,6 +87,11 @@ provide() {
   done <<<"$NEEDS"
   ((${#packages[@]} == 0)) || install_debian "${packages[@]}"
   ((${#tools[@]} == 0)) || "$ROOT/scripts/setup" "${tools[@]}"
+}
+
+provide_kubernetes() {
+  choose_kubernetes
+  "$ROOT/scripts/setup" "$APISERVER" "$CONTROLLER_MANAGER"
 }
 
 install_debian() {
