@@ -6,7 +6,7 @@
 # Its Deno has to be the version that scripts/setup pins.
 ARG BUILDER=docker.io/denoland/deno:debian-2.9.6
 # `cc`, because Deno needs libgcc_s beside glibc.
-ARG BASE=gcr.io/distroless/cc-debian12:nonroot
+ARG BASE=gcr.io/distroless/cc-debian13:nonroot
 # A prebuilt Linux executable in dist/. With it, BUILDER is not used.
 ARG EXECUTABLE
 
@@ -29,6 +29,8 @@ FROM executable${EXECUTABLE:+-prebuilt} AS chosen
 FROM $BASE
 COPY --from=chosen /keywake /keywake
 LABEL org.opencontainers.image.title=keywake org.opencontainers.image.licenses=Apache-2.0
+# The base works in /home/nonroot, which a UID that the cluster assigns may not enter.
+WORKDIR /
 # By number, so that Kubernetes can tell that it is not root.
 USER 65532:65532
 ENV KEYWAKE_LISTEN=:8080

@@ -3632,9 +3632,6 @@ spec:
             httpGet: { path: /healthz, port: http, scheme: HTTP }
             timeoutSeconds: 5
             failureThreshold: 6
-          # It keeps answering until the Service has stopped sending requests.
-          lifecycle:
-            preStop: { sleep: { seconds: 2 } }
           terminationMessagePolicy: FallbackToLogsOnError
           resources:
             limits:

@@ -1,4 +1,12 @@
+// Servers are Node's. `Deno.serve` cannot change its certificate without closing its port, and in a compiled executable
+// it logs a warning of its own once a handler has asked whether the caller hung up.
+import { once } from "node:events";
+import http from "node:http";
+import https from "node:https";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
 import { messageOf, UserError } from "./errors.ts";
+import { until } from "./time.ts";
 
 export type Handler = (request: Request) => Response | Promise<Response>;
 
@@ -8,6 +16,11 @@ export interface Address {
   port: number;
 }
 
+export interface KeyPair {
+  cert: string;
+  key: string;
+}
+
 export interface Listener {
   /** The bound address, whose port is never 0. */
   readonly address: Address;
@@ -15,15 +28,52 @@ export interface Listener {
   close(): Promise<void>;
 }
 
+interface HttpsListener extends Listener {
+  /** New connections get this certificate. Until there is one, handshakes fail. */
+  use(pair: KeyPair): void;
+}
+
 /** A client that never finishes its request must not hold up the exit. */
-export const DRAIN_TIME = 2000;
+const DRAIN_TIME = 2000;
+
+const OPTIONS = {
+  // Longer than the 90s idle timeout of Go's clients, so that none sends a request on a connection that is closing.
+  keepAliveTimeout: 120_000,
+  // A token that lists many groups does not fit in Node's 16 KiB.
+  maxHeaderSize: 64 << 10,
+};
 
 export function hostAndPort({ hostname, port }: Address): string {
   return `${hostname.includes(":") ? `[${hostname}]` : hostname}:${port}`;
 }
 
 /** `flag` names the flag that gave the address. */
-export function cannotListen(address: Address, flag: string, error: unknown): UserError {
+export function listenHttp(handler: Handler, address: Address, flag: string): Promise<Listener> {
+  return listen(http.createServer(OPTIONS), handler, address, flag);
+}
+
+export async function listenHttps(handler: Handler, address: Address, flag: string): Promise<HttpsListener> {
+  const server = https.createServer(OPTIONS);
+  const listener = await listen(server, handler, address, flag);
+  return { ...listener, use: ({ cert, key }) => server.setSecureContext({ cert, key }) };
+}
+
+async function listen(server: http.Server, handler: Handler, address: Address, flag: string): Promise<Listener> {
+  server.on("request", getRequestListener(handler, { overrideGlobalObjects: false }));
+  await once(server.listen(address.port, address.hostname), "listening").catch((error) => {
+    throw cannotListen(address, flag, error);
+  });
+  const { address: hostname, port } = server.address() as AddressInfo;
+  return {
+    address: { hostname, port },
+    async close() {
+      const closed = once(server.close(), "close");
+      await until(closed, AbortSignal.timeout(DRAIN_TIME)).catch(() => server.closeAllConnections());
+    },
+  };
+}
+
+function cannotListen(address: Address, flag: string, error: unknown): UserError {
   const causes = new Map([
     ["EADDRINUSE", `the port is in use; choose another with ${flag}`],
     ["EADDRNOTAVAIL", `this machine has no such address; correct ${flag}`],

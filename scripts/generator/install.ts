@@ -1,7 +1,8 @@
 import { UserError } from "../../src/errors.ts";
 
 const NAMESPACE = "keywake-system";
-const KUBERNETES = "1.34.0";
+/** The oldest version that keywake supports, so that the manifest has no field which that one refuses. */
+const KUBERNETES = "1.29.0";
 /** Lines that would make the objects look like a Helm release's. */
 const HELM_MARKS = /^ *(# Source: |# Written by |helm\.sh\/chart: |app\.kubernetes\.io\/managed-by: ).*\n/gm;
 

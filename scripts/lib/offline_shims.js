@@ -1,6 +1,7 @@
 // Runs before the bundle in `scripts/compile --offline`: what keywake uses of the pinned Deno, and Deno 1.41 lacks.
 // V8's --harmony flag supplies the iterator helpers and the methods of Set.
 import { Buffer } from "node:buffer";
+import http from "node:http";
 import process from "node:process";
 import { clearImmediate, setImmediate } from "node:timers";
 
@@ -18,9 +19,6 @@ Response.prototype.bytes = async function () {
   return new Uint8Array(await this.arrayBuffer());
 };
 
-const { serve } = Deno;
-Deno.serve = (options, handler) => {
-  let addr;
-  const server = serve({ ...options, onListen: (address) => addr = address }, handler);
-  return Object.assign(server, { addr });
-};
+const { createServer } = http;
+http.createServer = (options) =>
+  createServer(options).on("request", (request) => request.rawHeaders = Object.entries(request.headers).flat());

@@ -7,8 +7,6 @@ RUNTIME_FLAGS=(
   --allow-env          # KEYWAKE_*, KUBECONFIG and the pod's variables
   --allow-run          # the kubeconfig's login plugin
   --allow-sys          # the host's name, for the Lease, and its CAs, which Deno cannot grant by name
-  # A request's signal then means that the caller hung up, and Deno puts no warning about it into the log.
-  --unstable-no-legacy-abort
   # Left alone, V8 lets garbage grow to several times the live heap before it collects. Collections of the young
   # generation are so short that waking helper threads costs more than it saves.
   "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=60,--no-parallel-scavenge"

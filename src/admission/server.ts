@@ -1,5 +1,4 @@
-import { listenHttps } from "../https_listener.ts";
-import type { Address, Listener } from "../listener.ts";
+import { type Address, type Listener, listenHttps } from "../listener.ts";
 import type { Caches } from "../runtime/reconciler.ts";
 import { createAdmissionApp } from "./app.ts";
 import { inject } from "./inject.ts";

@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { pemBlocks } from "../api/pem.ts";
 import { messageOf, UserError } from "../errors.ts";
-import type { KeyPair } from "../https_listener.ts";
+import type { KeyPair } from "../listener.ts";
 import { getLogger } from "../log.ts";
 import { readTextFile } from "../text_file.ts";
 import { SYSTEM_CLOCK } from "../time.ts";
