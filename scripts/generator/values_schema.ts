@@ -1,5 +1,6 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
+import { MOST_DECLARED } from "../../src/api/kinds/declared.ts";
 import { EVENTS, FORMATS, MOST_DESTINATIONS } from "../../src/api/notifications.ts";
 import type { Flag } from "../../src/cli/flag.ts";
 import { LOG_FLAGS, SETTINGS_FLAGS } from "../../src/cli/flags.ts";
@@ -19,9 +20,20 @@ const labels = v.record(v.string(), v.string());
 /** A part of a Kubernetes object, which the API server checks. */
 const verbatim = v.looseObject({});
 
+/** The patterns keep a wildcard out of the RBAC rules. keywake checks the rest when it starts. */
+const WorkloadKindSchema = v.strictObject({
+  group: matching(/^[-a-z0-9]+(\.[-a-z0-9]+)+$/),
+  kind: matching(/^[A-Z][A-Za-z0-9]*$/),
+  template: v.string(),
+  condition: v.string(),
+  podLabel: v.optional(v.string()),
+  plural: v.optional(matching(/^[a-z][-a-z0-9]*$/)),
+});
+
 function typeOf({ value, list }: Flag): v.GenericSchema {
   if (value === "[true|false]") return v.boolean();
   if (value === "<number>") return integer(1);
+  if (value === "<kinds>") return v.pipe(v.array(WorkloadKindSchema), v.maxLength(MOST_DECLARED));
   // YAML and --set both read a bare 0 as a number.
   if (value === "<duration>") return v.union([v.string(), v.literal(0)]);
   return list ? v.union([v.array(v.string()), v.string()]) : v.string();

@@ -40,14 +40,24 @@ export function transform<T extends KubeObject>(kind: Kind<T>, raw: unknown): T 
   return { ...v.parse(kind.schema, metadata.output), malformed: v.getDotPath(result.issues[0]) ?? "its body" };
 }
 
+/** The API's own name for a kind. keywake's name for one from --workload-kinds ends in its group. */
+export function plainName({ kind }: { kind: string }): string {
+  return kind.replace(/\..*/, "");
+}
+
+export function isDeclared(kind: { kind: string }): boolean {
+  return plainName(kind) !== kind.kind;
+}
+
 /** Finds a kind by any spelling that kubectl accepts: `Deployment`, `deployments.apps`, `deploy`. */
 export function kindSpelled(spelling: string, kinds: readonly Kind[]): Kind | undefined {
   const [resource = "", ...rest] = spelling.trim().toLowerCase().split(".");
   const group = rest.join(".").replace(/^v\d\w*(\.|$)/, "");
-  return kinds.find((kind) =>
+  const found = kinds.filter((kind) =>
     (group === "" || group === kind.group) &&
-    [kind.kind.toLowerCase(), kind.plural, ...kind.shortNames ?? []].includes(resource)
+    [plainName(kind).toLowerCase(), kind.plural, ...kind.shortNames ?? []].includes(resource)
   );
+  return found.find((kind) => !isDeclared(kind)) ?? found[0];
 }
 
 /** The error message for a spelling that `kindSpelled` does not know. */

@@ -21,7 +21,7 @@ export const StringMapSchema = v.nullish(
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** Annotations in which deployment tools repeat the whole object, a Secret's values included. */
-const WHOLE_OBJECT_ANNOTATIONS = [
+export const WHOLE_OBJECT_ANNOTATIONS = [
   LAST_APPLIED,
   "kapp.k14s.io/original",
   "kapp.k14s.io/original-diff",
@@ -46,7 +46,9 @@ export const MetadataSchema = v.object({
   deletionTimestamp: v.optional(v.string()),
   labels: StringMapSchema,
   annotations: v.pipe(StringMapSchema, v.transform(withoutWholeObjects)),
-  ownerReferences: v.optional(v.array(v.object({ kind: v.string(), name: v.string(), uid: v.string() }))),
+  ownerReferences: v.optional(
+    v.array(v.object({ apiVersion: v.optional(v.string()), kind: v.string(), name: v.string(), uid: v.string() })),
+  ),
   finalizers: v.optional(v.array(v.string())),
 });
 

@@ -17,15 +17,17 @@ const MEMBERSHIP = new RegExp(String.raw`^${KEY}\s+(in|notin)\s*\(([^()]*)\)$`, 
  * commas alone are a mistake: a template leaves them when its values are missing.
  */
 export function parseSelector(text: string): Selector {
-  if (text.length > LONGEST_SELECTOR) {
-    throw new UserError(`a selector may have ${LONGEST_SELECTOR} characters; shorten it`);
-  }
+  checkSelectorLength(text);
   const terms = text.split(/[,\n](?![^()]*\))/).map((term) => term.trim()).filter((term) => term !== "");
   if (terms.length === 0 && text.includes(",")) {
     throw new UserError(`it has commas but no term; name a label, as in "env=prod"`);
   }
   const tests = terms.map(parseTerm);
   return (labels) => tests.every((test) => test(labels));
+}
+
+export function checkSelectorLength({ length }: string): void {
+  if (length > LONGEST_SELECTOR) throw new UserError(`a selector may have ${LONGEST_SELECTOR} characters; shorten it`);
 }
 
 function parseTerm(term: string): Selector {

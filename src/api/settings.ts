@@ -1,9 +1,10 @@
+import type { DeclaredKind } from "./kinds/workloads.ts";
 import type { NameFilter } from "./names.ts";
 import type { Destination } from "./notifications.ts";
 
-export const FOREIGN_DIALECTS = ["reflector", "replicator", "reloader", "reflector-certificates"] as const;
+export const FOREIGN_DIALECTS = ["reflector", "replicator", "reloader", "reflector-certificates", "kubed"] as const;
 /** `reflector-certificates` is opt-in: a forgotten annotation on a Certificate would start copying a private key. */
-export const DEFAULT_DIALECTS = FOREIGN_DIALECTS.filter((dialect) => dialect !== "reflector-certificates");
+export const DEFAULT_DIALECTS: readonly ForeignDialect[] = ["reflector", "replicator", "reloader"];
 export type ForeignDialect = typeof FOREIGN_DIALECTS[number];
 
 /** What the flags decide about the operator's behaviour. Durations are in milliseconds. */
@@ -28,6 +29,7 @@ export interface Settings {
   restartDebounce: number;
   triggerCronjobs: boolean;
   evictPods: boolean;
+  workloadKinds?: readonly DeclaredKind[];
   rotationHooks: boolean;
   topicCheckInterval: number;
   defaultRolloutBatch?: number;

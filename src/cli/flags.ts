@@ -8,6 +8,7 @@ import { LOG_FORMATS, LOG_LEVELS } from "../log.ts";
 import { WAIT_FIELDS } from "../query/expectation.ts";
 import type { FlagGroup } from "./flag.ts";
 import * as value from "./values.ts";
+import { workloadKinds } from "./workload_kinds.ts";
 
 // Each kind of value has one placeholder, from which the chart's values schema also takes its type.
 const FILE = { value: "<file>", schema: v.string() };
@@ -51,7 +52,8 @@ export const SETTINGS_FLAGS = {
     excludeNamespaces: { ...GLOBS, help: "leave these namespaces alone" },
     sourceNamespaces: { ...GLOBS, help: "the namespaces that may push copies into others (default: all)" },
     compat: {
-      ...list(value.someOf(FOREIGN_DIALECTS)),
+      // "all" must keep its meaning: at an upgrade, a forgotten annotation of kubed's would start copying everywhere.
+      ...list(value.someOf(FOREIGN_DIALECTS, ["kubed"])),
       help: `other tools whose annotations to honour, of: ${FOREIGN_DIALECTS.join(", ")}; or none`,
       fallback: DEFAULT_DIALECTS.join(","),
       mayBeEmpty: true,
@@ -86,6 +88,12 @@ export const SETTINGS_FLAGS = {
       ...BOOLEAN,
       help: "let a workload ask for its pods to be evicted, with restart-strategy: evict",
       fallback: "false",
+    },
+    workloadKinds: {
+      value: "<kinds>",
+      help: "further kinds to restart, each as {group: G, kind: K, template: PATH, condition: TYPE, podLabel: KEY}",
+      schema: workloadKinds,
+      list: true,
     },
     rotationHooks: {
       ...BOOLEAN,

@@ -16,8 +16,12 @@ export function duration(least = 0, most?: number): TextSchema<number> {
   );
 }
 
-/** A list of choices. `all` or `*` is every one, `none` is none, and `!name` leaves one out. */
-export function someOf<Choice extends string>(choices: readonly Choice[]): TextSchema<Choice[]> {
+/** A list of choices. `all` or `*` is every one but those `onlyByName`, `none` is none, and `!name` leaves one out. */
+export function someOf<Choice extends string>(
+  choices: readonly Choice[],
+  onlyByName: readonly Choice[] = [],
+): TextSchema<Choice[]> {
+  const all = choices.filter((choice) => !onlyByName.includes(choice));
   return typed((list) => {
     const words = splitList(list.toLowerCase());
     const excluded = words.filter((word) => word.startsWith("!")).map((word) => choose(word.slice(1), choices));
@@ -27,8 +31,8 @@ export function someOf<Choice extends string>(choices: readonly Choice[]): TextS
       throw new UserError(`"none" cannot stand beside other entries; leave out one or the other`);
     }
     const included = wanted.length === 0 && excluded.length > 0
-      ? choices
-      : wanted.flatMap((word) => word === "all" || word === "*" ? choices : [choose(word, choices)]);
+      ? all
+      : wanted.flatMap((word) => word === "all" || word === "*" ? all : [choose(word, choices)]);
     return choices.filter((choice) => included.includes(choice) && !excluded.includes(choice));
   });
 }

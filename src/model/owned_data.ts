@@ -1,6 +1,6 @@
 import type { V1OwnerReference } from "@kubernetes/client-node";
 import { dataKindNamed } from "../api/kinds/core.ts";
-import { type KubeObject, NO_STRINGS, type StringMap } from "../api/object.ts";
+import { type KubeObject, NO_STRINGS, type StringMap, WHOLE_OBJECT_ANNOTATIONS } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
 import { listSome } from "../api/text.ts";
 import { createWrite, patchWrite } from "../kube/api.ts";
@@ -127,7 +127,10 @@ function differences(patch: MapPatch, current: StringMap): MapPatch {
   let changed: MapPatch | undefined;
   for (const key in patch) {
     const value = patch[key] ?? null;
-    if (value !== (Object.hasOwn(current, key) ? current[key] : null)) (changed ??= {})[key] = value;
+    // The cache never holds those that repeat a whole object, so the object may have them all the same.
+    const isDifferent = WHOLE_OBJECT_ANNOTATIONS.includes(key) ||
+      value !== (Object.hasOwn(current, key) ? current[key] : null);
+    if (isDifferent) (changed ??= {})[key] = value;
   }
   return changed ?? NO_STRINGS;
 }

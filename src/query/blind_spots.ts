@@ -1,3 +1,4 @@
+import { isDeclared } from "../api/kind.ts";
 import { NAMESPACE } from "../api/kinds/core.ts";
 import { isNamespaceName, type NameFilter } from "../api/names.ts";
 import type { KubeObject } from "../api/object.ts";
@@ -13,7 +14,7 @@ export type AnyWatcher = Watcher<KubeObject>;
 
 /**
  * The kinds that cannot be read, and so may hide dependents. An empty cache must not look like work well done. But a
- * right may be withheld on purpose, so a forbidden kind is only an advisory unless it is required or `missed`.
+ * right may be withheld on purpose, so a forbidden kind is only an advisory unless it is required, declared or `missed`.
  */
 export function unreadKinds({ watches }: Manager, missed = (watcher: AnyWatcher) => watcher.hadSynced): Item[] {
   return watches.flatMap(({ informer: { kind, watchers, available }, required }) =>
@@ -23,7 +24,7 @@ export function unreadKinds({ watches }: Manager, missed = (watcher: AnyWatcher)
         return [itemOf(allOf(watcher), pending("Unreadable", `keywake cannot read them: ${lastError}`))];
       }
       if (status !== "forbidden") return [];
-      const vital = (required && !available && kind.version !== undefined) || missed(watcher);
+      const vital = (required && !available && kind.version !== undefined) || isDeclared(kind) || missed(watcher);
       return [{ ...forbiddenKind(watcher), advisory: vital ? undefined : "unmanaged" }];
     })
   );

@@ -27,7 +27,7 @@ export function stragglers(manager: Manager, census: PodCensus, root: Ref, items
     const isOld = ({ metadata: { namespace, name }, reads, createdAt }: Pod) =>
       createdAt <= writtenAt && id in reads && reads[id]?.keys?.length !== 0 &&
       !named.has(`${namespace}/${name}`);
-    return [...Map.groupBy(census.within(item.namespace).filter(mayHoldValues).filter(isOld), ({ owner }) => owner)]
+    return [...census.byOwner(census.within(item.namespace).filter(mayHoldValues).filter(isOld))]
       .flatMap(
         ([owner, old]) => {
           const ref = refIn(item.namespace, owner ?? "");

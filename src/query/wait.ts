@@ -57,7 +57,7 @@ export class Wait {
   ) {
     this.#signal = AbortSignal.any([this.#timeUp.signal, options.signal ?? this.#timeUp.signal]);
     this.#awaited = options.after === undefined ? undefined : new NewContent(manager, ref, options.after);
-    this.#pods = new PodCensus(manager.informers);
+    this.#pods = new PodCensus(manager.informers, manager.settings);
     this.#seen = new Seen(manager, this.#pods);
     this.#last = this.#syncing();
   }

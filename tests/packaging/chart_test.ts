@@ -47,6 +47,25 @@ function declared(settings) {
   }));
 }
 
+Deno.test("each declared kind of workload gets the rights of a Deployment, on the resource that keywake asks for", async () => {
+  const workloadKinds = [{ kind: "Service" }, { kind: "Proxy" }, { kind: "Class" }, {
+    kind: "Gateway",
+    plural: "gateways",
+  }]
+    .map((each) => ({ group: "example.com", template: "spec.template", condition: "Ready", ...each }));
+  const [plain, objects] = await Promise.all([render(), render({ settings: { workloadKinds } })]);
+  const plurals = settingsOf(objects).workloadKinds.map(({ plural }) => plural);
+  assert.deepEqual(plurals, ["services", "proxies", "classes", "gateways"]);
+  const verbs = ["get", "list", "watch", "patch"];
+  assert.deepEqual(
+    granted(objects).difference(granted(plain)),
+    new Set(plurals.flatMap((plural) => verbs.map((verb) => `cluster ${verb} ${plural}.example.com`))),
+  );
+  const off = await render({ settings: { workloadKinds }, controllers: { workload: false } });
+  assert.doesNotMatch([...granted(off)].join(), /example\.com/);
+  await assert.rejects(render({ settings: { workloadKinds: [{ ...workloadKinds[0], plural: "*" }] } }), /plural/);
+});
+
 Deno.test("the chart passes helm lint", async () => {
   assert.match(await helm(["lint", "--strict", CHART]), /0 chart\(s\) failed/);
 });

@@ -27,12 +27,18 @@ export function withinTimeLimit(run: () => boolean): boolean | undefined {
   }
 }
 
+/** What .NET refuses or reads otherwise than JavaScript, which takes an unknown escape for a plain letter. */
+function isReadOtherwise(pattern: string): boolean {
+  const bare = pattern.replace(/\\(x[\da-fA-F]{2}|u[\da-fA-F]{4}|[\WdDwWsSbtnrfv])/g, "e");
+  const [unknownEscape, emptyClass, anchorOrSubtractionInClass] = [/\\[^AzZB]/, /\[\^?\]/, /\[[^\]]*(\\|-\[)/];
+  return [unknownEscape, emptyClass, anchorOrSubtractionInClass].some((each) => each.test(bare));
+}
+
 function compile(pattern: string): RegExp {
   const translated = pattern.replace(/\\./g, (escape) => ANCHORS[escape] ?? escape);
   const source = translated.replace(/^(\^?)\(\?i\)/, "$1");
   try {
-    // JavaScript would read .NET's Unicode classes as plain letters.
-    if (!/\\[pP]\{/.test(source)) {
+    if (!isReadOtherwise(pattern)) {
       return new RegExp(`^(?:${new RegExp(source).source})$`, source === translated ? "" : "i");
     }
   } catch { /* Explained below. */ }

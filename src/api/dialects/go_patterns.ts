@@ -18,6 +18,11 @@ export function parseGoPatterns(text: string): GoPatterns {
   const compiled: RE2JS[] = [];
   const skipped: string[] = [];
   for (const entry of patterns) {
+    // An open \Q quoted the "$" that those tools append, and then matched no name.
+    if (entry.lastIndexOf("\\Q") > entry.lastIndexOf("\\E")) {
+      skipped.push(`${quote(entry)} has a \\Q without \\E and is skipped; correct or remove it`);
+      continue;
+    }
     try {
       // Those tools prepend "^", and "^*" is legal in RE2: a leading star then matches any beginning.
       compiled.push(RE2JS.compile(entry.replace(/^\^?\*/, ".*")));

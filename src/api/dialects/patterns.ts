@@ -6,6 +6,7 @@ import { quote } from "../text.ts";
 export const MOST_PATTERN_CHARACTERS = 10_000;
 export const MOST_PATTERNS = MOST_GLOBS;
 
+export const BYTE_ORDER_MARK = "\uFEFF";
 const ESCAPE_OR_CLASS = /\\.|\[[^\]]*\]/gs;
 const TOKEN = new RegExp(String.raw`\{(\d+)\}|${ESCAPE_OR_CLASS.source}|.`, "gs");
 
@@ -20,9 +21,14 @@ export interface PatternList {
   mistakes: readonly string[];
 }
 
+/** JavaScript trims a byte order mark too. Go and .NET do not, and to them a value with one names nothing. */
+export function trimmed(text: string): string {
+  return text.includes(BYTE_ORDER_MARK) ? text : text.trim();
+}
+
 /** Only commas separate the entries, since a pattern may hold anything else. */
 export function splitPatterns(text: string): PatternList {
-  const entries = text.split(",").map((entry) => entry.trim()).filter((entry) => entry !== "");
+  const entries = text.split(",").map(trimmed).filter((entry) => entry !== "");
   const patterns = entries.filter((entry) => !isPlainName(entry));
   if (entries.length > MOST_LIST_ENTRIES || patterns.length > MOST_PATTERNS) {
     throw new UserError(`a list may hold ${MOST_LIST_ENTRIES} entries, of which ${MOST_PATTERNS} patterns; shorten it`);
@@ -41,6 +47,7 @@ export function splitPatterns(text: string): PatternList {
 function mistakesIn(pattern: string): string[] {
   const bare = pattern.replace(ESCAPE_OR_CLASS, "");
   if (/\{\d+$/.test(bare)) return [`${quote(pattern)} is cut off, since every comma ends an entry; repeat with "+"`];
+  if (bare.includes(BYTE_ORDER_MARK)) return [`${quote(pattern.trim())} has an unseen byte order mark; type it again`];
   if (!/[\s;"']/.test(bare)) return [];
   return [`${quote(pattern)} holds a space, a semicolon or a quote, which no name does; separate with commas alone`];
 }

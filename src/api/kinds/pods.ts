@@ -49,6 +49,8 @@ export interface VolumeUse {
 export interface Pod extends KubeObject, PodTimes {
   /** The kind and name of the workload that the pod belongs to, as `Deployment/web`. */
   owner?: string;
+  /** The custom resource that owns it directly, as `CloneSet.apps.kruise.io/web`. */
+  customOwner?: string;
   /** The restart stamp of the template that the pod was made from. */
   stamp?: string;
   ready: boolean;
@@ -138,6 +140,11 @@ function ownerOf({ ownerReferences = [], labels }: Metadata): string | undefined
   }
 }
 
+function customOwnerOf({ ownerReferences = [] }: Metadata): string | undefined {
+  const owner = ownerReferences.find(({ apiVersion }) => apiVersion?.includes("."));
+  return owner && `${owner.kind}.${owner.apiVersion?.split("/")[0]}/${owner.name}`;
+}
+
 function readsOf(spec: RawPod["spec"]): Pod["reads"] {
   const pulls = spec.imagePullSecrets.map(({ name }): Reference => ({
     kind: "Secret",
@@ -213,6 +220,7 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
       annotations: NO_STRINGS,
     },
     owner: ownerOf(metadata),
+    customOwner: customOwnerOf(metadata),
     stamp: annotations[RESTARTED_AT],
     ready: status.conditions.some((condition) => condition.type === "Ready" && condition.status === "True"),
     leaving: deletionTimestamp !== undefined || ended,

@@ -6,6 +6,24 @@ import { type KubeObject, MetadataSchema, type StringMap, StringMapSchema } from
 import { count, flag, list, struct, text } from "./fields.ts";
 import { type PodTemplate, PodTemplateSchema } from "./pod_template.ts";
 
+/** Its `kind` includes its group, as `Service.serving.knative.dev`, since the name alone may be another kind's. */
+export interface DeclaredKind extends Kind<Workload, WorkloadModel> {
+  /** The fields that lead to the pod template. */
+  path: string[];
+  condition: string;
+  /** The label in which a pod has its workload's name. Without it, the workload must own its pods directly. */
+  podLabel?: string;
+}
+
+/** What stands in for the counts of replicas, which a declared kind need not have. */
+interface DeclaredStatus {
+  kind: DeclaredKind;
+  /** Why its condition does not show it as healthy. */
+  doubt?: string;
+  /** How many ready pods it must have before its condition is believed. */
+  leastPods: number;
+}
+
 /** What the kinds that keep pods running have in common. */
 export interface Workload extends KubeObject {
   template: PodTemplate;
@@ -33,6 +51,8 @@ export interface Workload extends KubeObject {
   /** In milliseconds: how long its rollout may make no progress, where its kind has such a deadline. */
   deadline?: number;
   pastDeadline: boolean;
+  /** Only for a kind from --workload-kinds. Its `pods` then only say whether it is healthy. */
+  declared?: DeclaredStatus;
 }
 
 const UpdateStrategy = struct({ type: text, rollingUpdate: struct({ partition: count }) });
@@ -43,7 +63,7 @@ const ArgoStrategy = struct({
 });
 
 /** Argo writes a generation as a string. */
-const Generation = v.pipe(v.nullish(v.union([v.number(), v.string()]), 0), v.transform((x) => Number(x) || 0));
+export const Generation = v.pipe(v.nullish(v.union([v.number(), v.string()]), 0), v.transform((x) => Number(x) || 0));
 
 /** The fields of all five kinds; each kind's adapter picks its own. */
 const RawSchema = v.object({
@@ -189,3 +209,8 @@ export function underEviction(workload: Workload): Workload {
 }
 
 export const WORKLOAD_KINDS = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET, DEPLOYMENT_CONFIG, ROLLOUT];
+
+/** The kind of a workload, for a write to it. */
+export function kindOf(name: string, workload: Workload | undefined): Kind<Workload, WorkloadModel> | undefined {
+  return workload?.declared?.kind ?? WORKLOAD_KINDS.find(({ kind }) => kind === name);
+}

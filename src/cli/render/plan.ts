@@ -19,6 +19,7 @@ const ACTIONS: Record<Change["action"], [title: string, sign: string, style: Sty
 
 /** The sections that notes go into, most urgent first. A note goes into the first that matches. */
 const SECTIONS: [title: string, takes: (note: PlanNote) => boolean][] = [
+  ["Needs a flag", ({ reason }) => reason === "FlagNeeded"],
   ["Invalid annotations", ({ reason }) => reason === "InvalidAnnotation"],
   ["Clashes", ({ reason }) => reason === "NameClash" || reason === "AnnotationClash"],
   ["Blocked", ({ state }) => state === "Blocked"],
@@ -48,7 +49,12 @@ function noteText({ message = "", source, ...object }: PlanNote): string {
   return (message.startsWith(`${subject} `) ? message.slice(subject.length) : `: ${message}`) + from;
 }
 
-export function renderPlan({ changes, notes }: Plan, paint: Paint): string {
+/** Quoted for a shell, since a flag can hold text from the cluster. */
+function asArgument(flag: string): string {
+  return `  ${plain(/^[-\w=,./:]+$/.test(flag) ? flag : `'${flag.replaceAll("'", `'\\''`)}'`)}`;
+}
+
+export function renderPlan({ changes, notes, flags }: Plan, paint: Paint): string {
   const section = (title: string, count: number, sign: string, body: string[]) =>
     count === 0 ? [] : [paint("bold", `${title} (${count})`), ...body.map((text) => `  ${sign} ${text}`), ""];
   const byAction = Map.groupBy(changes, ({ action }): string => action);
@@ -65,6 +71,7 @@ export function renderPlan({ changes, notes }: Plan, paint: Paint): string {
       const sign = paint(STATE_STYLES[same[0]?.state === "Blocked" ? "Blocked" : "Pending"], "!");
       return section(title, same.length, sign, lines(same, noteText));
     }),
+    ...flags.length === 0 ? [] : [paint("bold", "Flags that this cluster needs"), ...flags.map(asArgument), ""],
     counts.length === 0 ? "Nothing to do." : `Plan: ${counts.join(", ")}. Nothing was written.`,
   ].join("\n");
 }

@@ -6,6 +6,7 @@ import { describe, keyOf, type Ref, refOf, refTo, sameRef } from "../../api/ref.
 import { findBelow, isStranger, lacksNewValue } from "../../model/following.ts";
 import { lineageOf } from "../../model/lineage.ts";
 import { idOf, refIn } from "../../model/workload/consumer.ts";
+import { ownerIds } from "../../model/workload/owners.ts";
 import type { Caches, Context, Prober } from "../../runtime/reconciler.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import type { Obstacle, Verdict } from "./observed.ts";
@@ -83,8 +84,9 @@ function unlistedPod(context: Context, question: Question, judged: Set<string>):
     }
     const { writtenAt = Infinity } = find(place) ?? {};
     for (const pod of podsReading(context, place)) {
+      const isJudged = ownerIds(pod, context.settings).some((id) => judged.has(keyOf(refIn(place.namespace, id))));
       const doubt = tree.has(key)
-        ? doubtAbout(context, question, place, pod, judged.has(keyOf(refIn(place.namespace, pod.owner ?? ""))))
+        ? doubtAbout(context, question, place, pod, isJudged)
         : (writtenAt < publishedAt || pod.createdAt <= writtenAt) &&
           remaining(pod, place, "which no longer follows the source");
       if (doubt) found.push({ object: refTo(POD.kind, pod), ...doubt, holdsOther: true, isUnlisted: true });

@@ -1,6 +1,6 @@
 import { type Baseline, BASELINE_ANNOTATION, RESTARTED_AT } from "../../api/annotations/restart.ts";
 import { CRON_JOB } from "../../api/kinds/jobs.ts";
-import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
+import { kindOf } from "../../api/kinds/workloads.ts";
 import { listSome } from "../../api/text.ts";
 import { patchWrite, type Write } from "../../kube/api.ts";
 import type { MapPatch } from "../../model/owned_data.ts";
@@ -14,8 +14,12 @@ import { dueFor, failsElsewhere, policiesFor, slotsHeld, type WorkloadState } fr
 
 type SpecPatch = { paused?: boolean; restartAt?: string; template?: { metadata: { annotations: MapPatch } } };
 
-function patchOf({ ref, object }: Consumer, annotations: MapPatch, spec?: SpecPatch): Write & { verb: "patch" } {
-  const kind = WORKLOAD_KINDS.find(({ kind }) => kind === ref.kind);
+function patchOf(
+  { ref, object, workload }: Consumer,
+  annotations: MapPatch,
+  spec?: SpecPatch,
+): Write & { verb: "patch" } {
+  const kind = kindOf(ref.kind, workload);
   if (kind === undefined) return patchWrite(CRON_JOB, object.metadata, { metadata: { annotations } });
   return patchWrite(kind, object.metadata, { metadata: { annotations }, spec });
 }
@@ -111,7 +115,10 @@ function restartingWrites(consumer: Consumer, baseline: MapPatch, stamp: string)
 function restartingSpec({ workload, rules }: Consumer, stamp: string): SpecPatch | undefined {
   if (workload === undefined || rules.evicts) return undefined;
   if (rules.reloader.inPlace || workload.templateFrom) return { restartAt: stamp.replace(/\.\d+/, "") };
-  return { template: { metadata: { annotations: { [RESTARTED_AT]: stamp } } } };
+  const [, ...path] = workload.declared?.kind.path ?? ["spec", "template"];
+  return path.reduceRight((inner: object, key) => ({ [key]: inner }), {
+    metadata: { annotations: { [RESTARTED_AT]: stamp } },
+  });
 }
 
 /** Ends a pause that Reloader began. */

@@ -1,10 +1,13 @@
 import type { CachedObject } from "../../api/annotations/restart.ts";
+import { isDeclared } from "../../api/kind.ts";
+import { workloadKindsOf } from "../../api/kinds/declared.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { LENDER_KINDS } from "../../api/kinds/lenders.ts";
-import { DEPLOYMENT, ROLLOUT, underEviction, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
+import { DEPLOYMENT, ROLLOUT, underEviction, type Workload } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { type Consumer, idOf, type Lender, refIn } from "../../model/workload/consumer.ts";
 import { follow, listed } from "../../model/workload/follow.ts";
+import { parentOf } from "../../model/workload/owners.ts";
 import { readRules, type Rules, type Templated } from "../../model/workload/rules.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
@@ -25,6 +28,7 @@ const INDEX = {
   stale: (namespace: string, id: string) => `stale ${namespace}/${id}`,
   borrowingFrom: (kind: string) => `borrowing from ${kind}`,
   holding: (source: string) => `holding ${source}`,
+  madeBy: (namespace: string, id: string) => `made by ${namespace}/${id}`,
 };
 
 /** Everything with a pod template, from the caches, by what it reads. */
@@ -40,7 +44,9 @@ export class Consumers {
   readonly #histories = new Map<string, History>();
 
   constructor(private readonly context: Context) {
-    this.informers = [...WORKLOAD_KINDS, CRON_JOB, JOB].map((kind) => context.informers.of<Templated>(kind));
+    this.informers = [...workloadKindsOf(context.settings), CRON_JOB, JOB].map((kind) =>
+      context.informers.of<Templated>(kind)
+    );
     this.lenders = LENDER_KINDS.map((kind) => context.informers.of<Templated>(kind));
     for (const informer of this.informers) {
       const { kind } = informer.kind;
@@ -63,7 +69,7 @@ export class Consumers {
     const rules = this.#rulesOf(kind, object);
     const own = "pods" in object ? object as Workload : undefined;
     const workload = own && rules.evicts ? underEviction(own) : own;
-    const consumer = { ref: refTo(kind, object), object, template: object.template, workload, rules };
+    const consumer = { ref: refTo(kind, object), object, template: this.#ownTemplate(object), workload, rules };
     if (!workload?.templateFrom) return consumer;
     const lender = this.#lender(refIn(object.metadata.namespace, workload.templateFrom));
     return lender
@@ -104,6 +110,11 @@ export class Consumers {
     return this.#borrowing(ref).map((object) => this.consumer(ROLLOUT.kind, object));
   }
 
+  /** The workloads that one of a declared kind has made. */
+  childrenOf(parent: Ref): Consumer[] {
+    return isDeclared(parent) ? this.#lookUp(INDEX.madeBy(parent.namespace, idOf(parent))) : [];
+  }
+
   optedInWithin(namespace: string): Consumer[] {
     return this.#lookUp(INDEX.optedIn(namespace));
   }
@@ -131,6 +142,15 @@ export class Consumers {
     const annotations = Object.entries({ ...object.template.annotations, ...object.metadata.annotations });
     const lists = annotations.filter(([name]) => name.endsWith("/reload"));
     return JSON.stringify([invalid, on?.entries, except?.entries, lists, this.#readingValues(kind, object)]);
+  }
+
+  /** A parent answers for what it reads. What only an earlier revision reads is left to that revision's Deployment. */
+  #ownTemplate(object: Templated): Templated["template"] {
+    const { template, metadata: { namespace } } = object;
+    const id = parentOf(object, this.context.settings);
+    const covered = id && this.find(refIn(namespace, id))?.template.references.map(idOf);
+    if (!covered) return template;
+    return { ...template, references: template.references.filter((each) => !covered.includes(idOf(each))) };
   }
 
   #borrowing(lender: Ref): Templated[] {
@@ -181,6 +201,8 @@ export class Consumers {
     const { templateFrom } = object as Partial<Workload>;
     if (templateFrom) values.push(INDEX.naming(namespace, templateFrom), INDEX.borrowing(namespace));
     if (templateFrom && rules.optedIn) values.push(INDEX.borrowingFrom(refIn(namespace, templateFrom).kind));
+    const parent = parentOf(object, this.context.settings);
+    if (parent) values.push(INDEX.madeBy(namespace, parent));
     if (open) values.push(INDEX.matching(namespace));
     if (rules.optedIn) values.push(INDEX.optedIn(namespace));
     return values;

@@ -10,6 +10,7 @@ export const workload: ControllerDefinition = {
   // Baselines come before any copy is repaired, so that a repair at takeover restarts its consumers.
   goesFirst: true,
   weight: 4,
+  // The chart adds the same rule for each kind of --workload-kinds.
   rbac: ({ triggerCronjobs, evictPods }) => [
     ...[...WORKLOAD_KINDS, ...LENDER_KINDS].map((kind): PolicyRule => ({ kind, verbs: [...READ, "patch"] })),
     ...[...DATA_KINDS, POD, CLAIM, SERVICE].map((kind) => ({ kind, verbs: READ })),

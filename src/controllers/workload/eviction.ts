@@ -1,7 +1,7 @@
 // `restart-strategy: evict`. The restart only moves the baseline, and the pods that it leaves behind are evicted here.
 // Nothing records the progress: each step follows from the pods, so a new leader takes the same one.
 import { POD, type Pod } from "../../api/kinds/pods.ts";
-import { type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
+import { kindOf, type Workload } from "../../api/kinds/workloads.ts";
 import { describe } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { messageOf } from "../../errors.ts";
@@ -136,7 +136,7 @@ export function evicting(
       return refused && { conditions: resultWith(refused).conditions, requeueAfter: RETRY_AFTER };
     },
   };
-  const kinds = WORKLOAD_KINDS.filter(({ kind }) => kind === ref.kind);
+  const kinds = [kindOf(ref.kind, state.consumer.workload) ?? []].flat();
   return {
     ...result,
     // First, so that an owner's fight over the baseline does not hold it up.

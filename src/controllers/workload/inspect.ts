@@ -78,7 +78,9 @@ export function inspect(workload: Workload, template: PodTemplate, environment: 
   const unobserved = restarting && !isObserved(workload) && (desired > 0 || total > 0);
   const old = staying.filter((pod) => rollout.isOld(pod) && pod.holdsValues);
   const complete = needsNoRollout ? available >= desired : !unobserved && isComplete(workload) && old.length === 0;
-  if (complete && troubles.length === 0 && !workload.aborted) {
+  const { declared } = workload;
+  const doubt = declared && (declared.doubt ?? doubtFromPods(declared.leastPods, pods, old));
+  if (complete && !doubt && troubles.length === 0 && !workload.aborted) {
     return noted("Healthy", desired === 0 ? "It has no replicas" : "Every replica is updated and available");
   }
 
@@ -104,9 +106,10 @@ export function inspect(workload: Workload, template: PodTemplate, environment: 
 
   const stuck = workload.ordered && !unobserved && !rollout.evicts ? stuckPod(outdated, rollout.now) : undefined;
   if (stuck && stuck.left <= 0) return stuck.condition;
-  const counts = `${updated} of ${desired} replicas are updated, ${available} available and ${
-    Math.max(old.length, total - updated)
-  } old`;
+  const counts = doubt ??
+    `${updated} of ${desired} replicas are updated, ${available} available and ${
+      Math.max(old.length, total - updated)
+    } old`;
   const { left, limit, reason } = timeLeft(workload, pods, old, rollout);
   const [trouble] = troubles;
   if (left <= 0 && trouble !== undefined) return saying({ ...trouble, state: "Blocked" });
@@ -125,6 +128,13 @@ export function inspect(workload: Workload, template: PodTemplate, environment: 
   return { ...pending("RollingOut", unobserved ? "Its controller has not seen the restart yet" : counts), dueIn };
 }
 
+/** A declared kind's condition can stay true all through a rollout, so its pods must bear it out. */
+function doubtFromPods(least: number, pods: Pod[], old: Pod[]): string | undefined {
+  if (old.length > 0) return `Pod ${listSome(old.map(({ metadata }) => metadata.name))} is still old`;
+  const [ready, wanted] = [pods.filter(({ ready }) => ready).length, Math.max(least, pods.length)];
+  return ready < wanted ? `${ready} of ${wanted} new pods are ready` : undefined;
+}
+
 export function isTimeout({ reason }: Condition): boolean {
   return reason === "RolloutTimedOut" || reason === "ProgressDeadlineExceeded";
 }
@@ -135,7 +145,9 @@ function timeLeft(workload: Workload, pods: Pod[], old: Pod[], { now, restartedA
   const unready = pods.flatMap(({ unreadySince }) => unreadySince === undefined ? [] : (unreadySince + 1) * 1000);
   const progress = timeout === undefined ? pods.map(({ createdAt }) => (createdAt + 1) * 1000) : [];
   const rolling = restartedAt !== undefined && old.length > 0 ? [Math.max(restartedAt, ...progress)] : [];
-  const since = Math.max(Math.min(...unready, ...rolling), restartedAt ?? 0);
+  // A declared workload can fail though no pod does, and has no deadline of its own to say so.
+  const failing = restartedAt !== undefined && workload.declared?.doubt ? [restartedAt] : [];
+  const since = Math.max(Math.min(...unready, ...rolling, ...failing), restartedAt ?? 0);
   const allowed = timeout ?? workload.deadline ?? DEFAULT_TIMEOUT;
   const left = since + allowed - now;
   const pastDeadline = workload.pastDeadline && isObserved(workload);

@@ -84,6 +84,8 @@ export class StateObserver {
       return await this.observe(consumer, key, view);
     }
     if (workload && !this.pods.hasSynced) return pending("Syncing", "keywake is reading its pods");
+    const podsNotFound = this.pods.notFound(consumer);
+    if (podsNotFound) return podsNotFound;
 
     const delays: number[] = [];
     const storesCheck: Evidence["storesCheck"] = ({ versions }) => {

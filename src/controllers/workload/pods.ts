@@ -1,15 +1,20 @@
 import { CLAIM, type Claim, SERVICE, type Service } from "../../api/kinds/core.ts";
-import { POD, type Pod } from "../../api/kinds/pods.ts";
+import { mayHoldValues, POD, type Pod } from "../../api/kinds/pods.ts";
+import type { Workload } from "../../api/kinds/workloads.ts";
 import type { Ref } from "../../api/ref.ts";
-import { idOf } from "../../model/workload/consumer.ts";
+import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
+import { declaredOwners, isOwnedFrom, ownerIds } from "../../model/workload/owners.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import type { Context } from "../../runtime/reconciler.ts";
+import { blocked, type Condition } from "../../runtime/result.ts";
 import { Adoptions } from "./adoptions.ts";
 import type { History } from "./history.ts";
 import { type Environment, selects } from "./inspect.ts";
 import type { SeenPod } from "./proof.ts";
 import { isTimely, stampedAt } from "./timeline.ts";
+
+const JOB_NAME = "batch.kubernetes.io/job-name";
 
 /** The caches of Pods, PersistentVolumeClaims and Services, which tell what a workload runs on and why it is not healthy. */
 export class Pods {
@@ -21,16 +26,17 @@ export class Pods {
   /** Handed on from version to version. */
   readonly #sightings = new WeakMap<Pod, Omit<SeenPod, "pod">>();
 
-  constructor({ informers, clock }: Context) {
+  constructor(private readonly context: Context) {
+    const { informers, clock, settings } = context;
     [this.informer, this.claims, this.services] = [informers.of(POD), informers.of(CLAIM), informers.of(SERVICE)];
-    this.#podsBy = this.informer.store.index(({ metadata: { namespace }, owner, claims, ready, leaving }) => [
-      ...owner ? [`${namespace}/${owner}`] : [],
-      ...claims.map((claim) => `${namespace}/${CLAIM.kind}/${claim}`),
-      ...ready && !leaving ? [namespace] : [],
-    ]);
+    this.#podsBy = this.informer.store.index((pod) => {
+      const { metadata: { namespace }, claims, ready, leaving } = pod;
+      const ids = [...ownerIds(pod, settings), ...claims.map((claim) => `${CLAIM.kind}/${claim}`)];
+      return [...ids.map((id) => `${namespace}/${id}`), ...ready && !leaving ? [namespace] : []];
+    });
     this.#adoptions = new Adoptions(informers, this.informer, (ref) => this.#podsBy(`${ref.namespace}/${idOf(ref)}`));
     this.informer.store.subscribe((before, after) => {
-      if (after?.owner === undefined) return;
+      if (after === undefined || ownerIds(after, settings).length === 0) return;
       const same = before?.metadata.uid === after.metadata.uid ? before : undefined;
       const earlier = same && this.#sightings.get(same);
       const isNew = !same && this.informer.streaming;
@@ -55,7 +61,26 @@ export class Pods {
   }
 
   ownersOf(pod: Pod): Ref[] {
-    return this.#adoptions.ownersOf(pod);
+    const { settings, informers } = this.context;
+    const declared = declaredOwners(pod, settings).map((id) => refIn(pod.metadata.namespace, id));
+    return [...declared.filter((ref) => informers.find(ref)), ...this.#adoptions.ownersOf(pod)];
+  }
+
+  /** A declared workload without pods may be scaled to zero, or its declaration may be wrong and find none. */
+  notFound({ ref, ref: { namespace }, workload }: Consumer): Condition | undefined {
+    if (!workload?.declared || this.of(ref).some(({ leaving }) => !leaving)) return undefined;
+    const { context: { settings, informers } } = this;
+    const { group } = workload.declared.kind;
+    const isClaimed = (pod: Pod) =>
+      JOB_NAME in pod.metadata.labels ||
+      ownerIds(pod, settings).flatMap((id) => informers.find(refIn(namespace, id)) ?? []).some((owner) =>
+        "declared" in owner || !isOwnedFrom(owner, group)
+      );
+    const pod = this.informer.store.within(namespace)
+      .find((pod) => !pod.leaving && mayHoldValues(pod) && resembles(pod, workload) && !isClaimed(pod));
+    const fix = "set podLabel in --workload-kinds to the label that has its name";
+    return pod &&
+      blocked("PodsNotFound", `keywake finds no pod of it, though ${pod.metadata.name} looks like one; ${fix}`);
   }
 
   /** A workload's pods that have not ended; absent if they cannot be read. `history` is only for the leader. */
@@ -80,4 +105,9 @@ export class Pods {
       hasReadyPod: (service) => this.#podsBy(namespace).some(({ metadata }) => selects(service, metadata.labels)),
     };
   }
+}
+
+export function resembles({ metadata: { labels }, reads }: Pod, { template }: Workload): boolean {
+  return template.references.length > 0 && template.references.every((each) => idOf(each) in reads) &&
+    Object.entries(template.labels).every(([key, value]) => labels[key] === value);
 }

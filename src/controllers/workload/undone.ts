@@ -31,6 +31,8 @@ export function withUndone(state: WorkloadState, waits: Waits): WorkloadState {
   const hasMadeSome = missed[0].unproven.filter(({ leaving }) => !leaving).length > toReplace;
   if (toReplace > 0 && !(tries === 0 && hasMadeSome)) return state;
   const reverted = tries > 0 && !workload.restartAt && template.annotations[RESTARTED_AT] !== at;
+  // A declared kind may keep the pods of its last template for a while, or for good where traffic is pinned to them.
+  if (workload.declared && tries > 0 && !reverted && pod.stamp !== at) return state;
   const left = reverted ? 0 : waits.forOldPod(pod);
   if (left > 0) return { ...state, delays: [...state.delays, left] };
 

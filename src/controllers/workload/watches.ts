@@ -1,5 +1,7 @@
+import { isDeclared } from "../../api/kind.ts";
 import { CLAIM } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
+import type { Pod } from "../../api/kinds/pods.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refTo } from "../../api/ref.ts";
 import { targetOf } from "../../api/resources/secret_template.ts";
@@ -13,6 +15,7 @@ import { readStaging } from "../../model/workload/rollout_policy.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
 import { selects } from "./inspect.ts";
 import type { StateObserver } from "./observe_state.ts";
+import { resembles } from "./pods.ts";
 import type { Members } from "./rotation/members.ts";
 import { rotationKey } from "./rotation/standing.ts";
 
@@ -53,6 +56,13 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     return policies.filter(({ batch }) => batch !== undefined).map(({ root }) => rotationKey(root));
   }
 
+  /** The declared workloads that may have this pod, though their declarations do not find it. */
+  function resembledBy(pod: Pod): Ref[] {
+    if (!context.settings.workloadKinds || pods.ownersOf(pod).some(isDeclared)) return [];
+    return consumers.optedInWithin(pod.metadata.namespace)
+      .filter(({ workload }) => workload?.declared && resembles(pod, workload)).map(({ ref }) => ref);
+  }
+
   const ownerKeys = (owners: Ref[]) => owners.map(keyOf).filter((key) => consumers.optedIn.has(key));
   return [
     ...consumers.informers.map((informer) =>
@@ -63,7 +73,8 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
           const isManaged = consumers.optedIn.has(keyOf(consumer.ref));
           const listing = isManaged ? [] : records.listing(consumer.ref).map(rotationKey);
           const lender = consumer.lender?.consumer ?? [];
-          return [...keysOf([consumer, lender, consumers.borrowers(consumer.ref)].flat()), ...listing];
+          const bound = [...consumers.borrowers(consumer.ref), ...consumers.childrenOf(consumer.ref)];
+          return [...keysOf([consumer, lender, bound].flat()), ...listing];
         },
         reporters(object) {
           const consumer = consumers.consumer(informer.kind.kind, object);
@@ -110,7 +121,7 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
       informer: pods.informer,
       // The pods of a last consumer that is deleted in mid-rotation still keep that from landing.
       while: () => anyOptedIn() || (pods.informer.held && records.anyUnderWay),
-      keys: (pod) => ownerKeys(pods.ownersOf(pod)),
+      keys: (pod) => ownerKeys([...pods.ownersOf(pod), ...resembledBy(pod)]),
     }),
     watch({
       informer: pods.claims,

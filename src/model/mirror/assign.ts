@@ -8,7 +8,8 @@ import { blocked, type Condition, noted, type ObjectCondition, pending } from ".
 import { willAnnotate } from "../certificate.ts";
 import { isStripped } from "../lineage.ts";
 import { invalidNamespace, namespaceRefusal, pushDenial } from "../permission.ts";
-import type { Dialect } from "./dialect.ts";
+import type { Dialect, Push } from "./dialect.ts";
+import { originUid } from "./kubed.ts";
 import {
   canPush,
   hasIssue,
@@ -28,7 +29,7 @@ export interface Sync {
   role: "copy" | "pull";
   source: Source;
   dialect: Dialect;
-  allLabels?: boolean;
+  carries?: Push["carries"];
   namespace: Metadata;
 }
 
@@ -126,7 +127,8 @@ function choose(target: Target, namespace: Metadata, allowed: Pusher[]): Choice 
     if (metadata.deletionTimestamp) return leave(pending("Terminating", `${describe(ref)} waits for its finalizers`));
     if (policy.pull) return pullFrom(named, policy.pull.dialect, target, namespace);
     const pusher = allowed.find(({ source }) => sameRef(source.ref, named.ref));
-    return pusher ? copyFrom(pusher, namespace) : unwantedCopy(named, policy, settings, namespace);
+    if (pusher) return copyFrom(pusher, namespace);
+    return mayBeRemote(existing, named) ?? unwantedCopy(named, policy, settings, namespace);
   }
   if (policy.unnamedCopy) return adoptUnnamed(existing, namespace, allowed);
   if (oldest && allowed.length === 1 && lostRecord(existing)) return copyFrom(oldest, namespace);
@@ -137,9 +139,9 @@ function leave(condition?: Condition, warn = false): Choice {
   return { task: LEAVE, condition, warn: warn ? "target" : undefined };
 }
 
-function copyFrom({ source, pushes: [{ dialect, allLabels }] }: Pusher, namespace: Metadata): Choice {
+function copyFrom({ source, pushes: [{ dialect, carries }] }: Pusher, namespace: Metadata): Choice {
   const condition = awaitingData(source);
-  const task: Task = condition ? LEAVE : { do: "sync", role: "copy", source, dialect, allLabels, namespace };
+  const task: Task = condition ? LEAVE : { do: "sync", role: "copy", source, dialect, carries, namespace };
   return { task, holder: source.ref, condition };
 }
 
@@ -168,6 +170,18 @@ function pullFrom(named: NamedSource, dialect: Dialect, target: Target, namespac
 function awaitingData(source: Source): Condition | undefined {
   if (source.policy.pull === undefined || looksFilled(source)) return undefined;
   return pending("SourceNotFilled", `${describe(source.ref)} has not been filled from its own source yet`);
+}
+
+/** kubed also copies between clusters. So a copy of its making goes only if the UID shows that its source is here. */
+function mayBeRemote(
+  { ref, object, policy: { origin, record } }: MirrorObject,
+  named: NamedSource,
+): Choice | undefined {
+  if (origin?.dialect !== "kubed" || record !== undefined || !named.inScope) return undefined;
+  if (named.source && named.source.object.metadata.uid === originUid(object.metadata)) return undefined;
+  const message = `${describe(ref)} is a copy that kubed made from another cluster, or from a source that is gone; ` +
+    "it is left alone, so delete it if it is not needed";
+  return leave(noted("UnknownSource", message), true);
 }
 
 /** Decides about a copy that its source does not push to. In any doubt the copy stays. */

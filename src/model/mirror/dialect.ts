@@ -2,7 +2,7 @@ import type { ValidationIssue } from "../../api/issue.ts";
 import type { Metadata } from "../../api/object.ts";
 import type { NamespacedName } from "../../api/ref.ts";
 
-export type Dialect = "keywake" | "reflector" | "replicator";
+export type Dialect = "keywake" | "reflector" | "replicator" | "kubed";
 
 export type NamespaceTest = (namespace: Metadata) => boolean;
 
@@ -12,8 +12,8 @@ export interface Push {
   reaches: NamespaceTest;
   /** The annotation's entries as written, which tell a namespace that is named from one that a wildcard matches. */
   listed: readonly string[];
-  /** The source's labels are copied without being asked for. */
-  allLabels?: boolean;
+  /** The source's metadata that is copied without being asked for. */
+  carries?: readonly ("labels" | "annotations")[];
 }
 
 /** What one dialect's annotations say about an object. */

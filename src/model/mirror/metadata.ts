@@ -1,24 +1,27 @@
 import { MIRROR_LABEL, type Mirrored, MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
-import { NO_STRINGS, type StringMap } from "../../api/object.ts";
+import { NO_STRINGS, type StringMap, WHOLE_OBJECT_ANNOTATIONS } from "../../api/object.ts";
 import { namespacedName, type Ref } from "../../api/ref.ts";
 import { type ManagedMetadata, type MapPatch, removing, sortedKeys } from "../owned_data.ts";
 import type { Sync } from "./assign.ts";
+import { originLabels } from "./kubed.ts";
 import type { MirrorObject } from "./policy.ts";
 import { replicatedKeys } from "./replicator.ts";
 
 /** On a copy, mirroring annotations would make it a source, and a tracking label would make a GitOps tool prune it. */
 const NEVER_CARRIED = new RegExp(
   [
-    String.raw`^(keywake\.dev|reflector\.v1\.k8s\.emberstack\.com|replicator\.v1\.mittwald\.de)/`,
+    String.raw`^(keywake\.dev|reflector\.v1\.k8s\.emberstack\.com|replicator\.v1\.mittwald\.de|kubed\.appscode\.com)/`,
     String.raw`^app\.kubernetes\.io/(instance|managed-by)$`,
-    String.raw`^argocd\.argoproj\.io/(?!secret-type$)`,
+    String.raw`^argocd\.argoproj\.io/(?!(secret-type|auto-label-cluster-info)$)`,
     String.raw`^([^/]+\.toolkit\.)?fluxcd\.io/`,
     String.raw`^(meta\.)?helm\.sh/`,
     String.raw`^(applyset\.kubernetes\.io|kapp\.k14s\.io|objectset\.rio\.cattle\.io)/`,
   ].join("|"),
   "i",
 );
+
+type Field = "labels" | "annotations";
 
 /** The labels and annotations that a synced object should have, and should no longer have. */
 export function desiredMetadata(
@@ -28,10 +31,11 @@ export function desiredMetadata(
   ownedKeys: string[] | undefined,
   hasData: boolean,
 ): ManagedMetadata {
-  const { source, role, dialect, allLabels } = sync;
+  const { source, role, dialect, carries } = sync;
   const { copies } = source.policy;
   const previous = existing?.policy.record;
-  const carry = (field: "labels" | "annotations", byDefault = false): StringMap => {
+  const carry = (field: Field): StringMap => {
+    const byDefault = carries?.includes(field) ?? false;
     if (copies[field] === undefined && !byDefault) return NO_STRINGS;
     const theirs = existing?.object.metadata[field] ?? NO_STRINGS;
     const usersOwn = (key: string) =>
@@ -42,7 +46,7 @@ export function desiredMetadata(
       ),
     );
   };
-  const [labels, annotations] = [carry("labels", allLabels), carry("annotations")];
+  const [labels, annotations] = [carry("labels"), carry("annotations")];
   // An earlier release's record gets `pulledUid` with the next change of data, so that an upgrade writes nothing.
   const provesPull = role === "pull" && !(hasData && previous && previous.pulledUid === undefined);
   const record: Mirrored = {
@@ -60,12 +64,13 @@ export function desiredMetadata(
   };
   return {
     labels: {
-      ...removing(previous?.labels ?? labelsFromReplicator(source, existing)),
+      ...removing(previous?.labels ?? inherited("labels", source, existing)),
       ...labels,
+      ...kubedLabels(target, sync, existing),
       [MIRROR_LABEL]: role,
     },
     annotations: {
-      ...removing(previous?.annotations),
+      ...removing(previous?.annotations ?? inherited("annotations", source, existing)),
       ...annotations,
       ...foreignAnnotations(target, sync, existing, ownedKeys),
       [MIRRORED_ANNOTATION]: JSON.stringify(record),
@@ -86,11 +91,20 @@ function foreignAnnotations(target: Ref, sync: Sync, existing?: MirrorObject, ow
   return annotations;
 }
 
-/** The labels that replicator copied. It copied all, even tracking labels, and kept no record of them. */
-function labelsFromReplicator(source: MirrorObject, existing: MirrorObject | undefined): string[] {
-  if (!existing?.policy.unnamedCopy) return [];
-  const { labels } = existing.object.metadata;
-  return Object.keys(labels).filter((key) => labels[key] === source.object.metadata.labels[key]);
+function kubedLabels(target: Ref, { dialect, source: { ref } }: Sync, existing?: MirrorObject): MapPatch {
+  if (dialect !== "kubed" && existing?.policy.origin?.dialect !== "kubed") return NO_STRINGS;
+  const named = dialect === "kubed" && ref.name === target.name ? ref : undefined;
+  return originLabels(named, existing?.object.metadata.labels ?? NO_STRINGS);
+}
+
+/** What replicator or kubed copied to a copy that is being adopted, even tracking labels, and kept no record of. */
+function inherited(field: Field, source: MirrorObject, existing: MirrorObject | undefined): string[] {
+  if (existing === undefined || existing.policy.record) return [];
+  const { policy: { origin, unnamedCopy }, object: { metadata: { [field]: theirs } } } = existing;
+  if (origin?.dialect !== "kubed" && !(unnamedCopy && field === "labels")) return [];
+  const copied = Object.keys(theirs).filter((key) => theirs[key] === source.object.metadata[field][key]);
+  // kubed copied those too, and they would keep the source's old values for good.
+  return field === "annotations" ? [...copied, ...WHOLE_OBJECT_ANNOTATIONS] : copied;
 }
 
 /** Removes what makes an object count as synced. `carried` also removes the metadata that came from the source. */

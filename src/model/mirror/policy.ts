@@ -1,7 +1,7 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { MIRROR_FIELDS, MIRROR_LABEL, type Mirrored, MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
-import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
+import { KUBED, REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import { attempt, invalid, type ValidationIssue } from "../../api/issue.ts";
 import { type NameFilter, parseNamespacedName, requireIncludes } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
@@ -10,6 +10,7 @@ import type { ForeignDialect, Settings } from "../../api/settings.ts";
 import type { Link } from "../lineage.ts";
 import { pushDenial } from "../permission.ts";
 import type { Dialect, DialectPolicy, NamespaceTest, Push } from "./dialect.ts";
+import { readKubed } from "./kubed.ts";
 import { readReflector } from "./reflector.ts";
 import { readReplicator } from "./replicator.ts";
 
@@ -53,6 +54,7 @@ export const NO_POLICY: Policy = {
 const FOREIGN = [
   { dialect: "reflector", prefix: REFLECTOR, read: readReflector },
   { dialect: "replicator", prefix: REPLICATOR, read: readReplicator },
+  { dialect: "kubed", prefix: KUBED, read: readKubed },
 ] as const;
 
 export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDialect>): Policy {

@@ -1,11 +1,11 @@
 import { type DotNetPatterns, parseDotNetPatterns } from "../../api/dialects/dotnet_patterns.ts";
 import { REFLECTOR } from "../../api/dialects/keys.ts";
-import { hasBareAlternation } from "../../api/dialects/patterns.ts";
+import { hasBareAlternation, trimmed } from "../../api/dialects/patterns.ts";
+import { parseReflectorSelector } from "../../api/dialects/selectors.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
 import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
-import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
 import type { DialectPolicy, NamespaceTest } from "./dialect.ts";
 
@@ -18,7 +18,7 @@ const KEYS = [
 export function readReflector({ name, annotations }: Metadata): DialectPolicy {
   const issues: ValidationIssue[] = [];
   const lists = new Map<string, DotNetPatterns>();
-  const text = (key: string) => annotations[REFLECTOR + key]?.trim() ?? "";
+  const text = (key: string) => trimmed(annotations[REFLECTOR + key] ?? "");
   const parsed = <T>(key: string, parse: (value: string) => T) =>
     text(key) === "" ? undefined : attempt(issues, "invalid", REFLECTOR + key, () => parse(text(key)));
 
@@ -34,7 +34,7 @@ export function readReflector({ name, annotations }: Metadata): DialectPolicy {
   /** A namespace passes if it matches the list or the selector. With neither given, every namespace passes. */
   const pair = (key: string): NamespaceTest => {
     const patterns = parsed(key, parseDotNetPatterns);
-    const selector = parsed(`${key}-selector`, parseSelector);
+    const selector = parsed(`${key}-selector`, parseReflectorSelector);
     if (patterns !== undefined) lists.set(key, patterns);
     if (patterns?.entries.length === 0) {
       issues.push({ level: "ignored", message: `${REFLECTOR}${key}: commas alone match no namespace; list some` });

@@ -12,7 +12,7 @@ export const SCOPE_FIX = "check --namespaces, --exclude-namespaces and its RBAC 
 export function pullDenial(source: MirrorObject, namespace: Metadata, dialect: Dialect): Condition | undefined {
   if (source.policy.grants.some((grant) => grant(namespace))) return undefined;
   const { name } = namespace;
-  const annotations = {
+  const annotations: Partial<Record<Dialect, string>> = {
     keywake: `${PREFIX}allow-pull: "${name}"`,
     reflector: `${REFLECTOR}reflection-allowed: "true" and ${REFLECTOR}reflection-allowed-namespaces: "${name}"`,
     replicator: `${REPLICATOR}replication-allowed: "true" and ${REPLICATOR}replication-allowed-namespaces: "${name}"`,

@@ -1,11 +1,11 @@
 import { isGoTrue, parseGoPatterns } from "../../api/dialects/go_patterns.ts";
 import { REPLICATOR } from "../../api/dialects/keys.ts";
+import { parseGoSelector } from "../../api/dialects/selectors.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
 import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { namespacedName } from "../../api/ref.ts";
-import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
 import type { DialectPolicy } from "./dialect.ts";
 
@@ -51,13 +51,13 @@ export function readReplicator({ annotations }: Metadata): DialectPolicy {
     if (pushKey) issue("ignored", pushKey, "an object with replicate-from does not push; remove one of the two");
   } else if (pushKey) {
     const list = patterns("replicate-to");
-    const selector = parsed("doubtful", "replicate-to-matching", parseSelector);
+    const selector = parsed("doubtful", "replicate-to-matching", parseGoSelector);
     const strip = text("strip-labels")?.trim().toLowerCase();
     policy.push = {
       dialect: "replicator",
       reaches: ({ name, labels }) => list?.matches(name) === true || selector?.(labels) === true,
       listed: list?.entries ?? [],
-      allLabels: strip === undefined || strip === "false",
+      carries: strip === undefined || strip === "false" ? ["labels"] : [],
     };
     if (strip === "false") {
       issue("different", "strip-labels", `"false" now keeps the labels; write "true" to strip them`);

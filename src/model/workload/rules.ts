@@ -8,6 +8,7 @@ import type { NameFilter } from "../../api/names.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";
 import type { Window } from "../../api/window.ts";
+import { parentOf } from "./owners.ts";
 import { NO_RELOADER, readReloader, type ReloaderRules } from "./reloader.ts";
 
 /** Anything with a pod template: a workload, a CronJob or a Job. */
@@ -38,11 +39,26 @@ export interface Rules {
 /** Workloads that name no order come after those that do. */
 const LAST = Number.MAX_SAFE_INTEGER;
 
+const NO_RULES: Rules = {
+  optedIn: false,
+  auto: {},
+  reloader: NO_RELOADER,
+  order: LAST,
+  skip: false,
+  evicts: false,
+  hasBaseline: false,
+  issues: [],
+  invalid: false,
+};
+
 export function readRules(
   kind: string,
-  { metadata, template, malformed }: Templated,
-  settings: Pick<Settings, "compat" | "restartAll">,
+  object: Templated,
+  settings: Pick<Settings, "compat" | "restartAll" | "workloadKinds">,
 ): Rules {
+  // A parent hands its template's annotations down, and would undo any restart of what it has made.
+  if (parentOf(object, settings)) return NO_RULES;
+  const { metadata, template, malformed } = object;
   const { values, problems } = readAnnotations("workload", WORKLOAD_FIELDS, metadata.annotations);
   const speaksReloader = settings.compat.has("reloader") && values.restart !== false;
   const reloader = speaksReloader ? readReloader(kind, metadata.annotations, template.annotations) : NO_RELOADER;

@@ -1,12 +1,19 @@
+import { DATA_KINDS, NAMESPACE } from "../../api/kinds/core.ts";
 import { keyOf, type Ref } from "../../api/ref.ts";
+import { serves } from "../../api/settings.ts";
+import { mirrorCacheOf } from "../../model/mirror/cache.ts";
+import { canPush, copyIn } from "../../model/mirror/policy.ts";
+import { namespaceRefusal } from "../../model/permission.ts";
 import { stagingOf } from "../../model/staging/staging.ts";
 import type { Manager } from "../../runtime/manager.ts";
-import { isLeftAlone, type ObjectCondition } from "../../runtime/result.ts";
+import { isLeftAlone, noted, type ObjectCondition } from "../../runtime/result.ts";
 import { flatten } from "../items.ts";
 import { trace } from "../trace.ts";
 
 export interface PlanNote extends Ref, Pick<ObjectCondition, "state" | "reason" | "message" | "source"> {
   controller: string;
+  /** With the reason `FlagNeeded`: what to add to the command line. */
+  flags?: string[];
 }
 
 /** What a workload says while its rollout is under way. */
@@ -33,6 +40,22 @@ export async function exposureNotes(manager: Manager): Promise<PlanNote[]> {
     }
   }
   return notes;
+}
+
+/** Other tools' wildcards reached `kube-system` too. keywake passes it by in silence, as it does for its own. */
+export function protectionNotes(manager: Manager): PlanNote[] {
+  const { settings, informers } = manager;
+  if (!settings.controllers.includes("mirror")) return [];
+  const [cache, system] = [mirrorCacheOf(manager), informers.of(NAMESPACE).get("", "kube-system")?.metadata];
+  return DATA_KINDS.flatMap(({ kind }) => cache.pushers(kind)).flatMap((source) => {
+    const { ref, policy: { pushes } } = source;
+    if (system === undefined || !canPush(source, settings) || cache.find(copyIn(system.name, source))) return [];
+    const isPassedBy = pushes.some(({ dialect, reaches }) => dialect !== "keywake" && reaches(system)) &&
+      !pushes.some(({ listed }) => listed.includes(system.name)) && serves(settings, system.name);
+    const refusal = isPassedBy ? namespaceRefusal(settings, system, ref.namespace, true) : undefined;
+    if (refusal?.reason !== "ProtectedNamespace") return [];
+    return { controller: "mirror", ...ref, ...noted("BehavesDifferently", refusal.message ?? "") };
+  });
 }
 
 function isNews({ source, state, reason, message, advisory, announce }: ObjectCondition): boolean {

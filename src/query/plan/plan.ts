@@ -9,7 +9,8 @@ import type { ControllerDefinition } from "../../runtime/reconciler.ts";
 import { compare } from "../items.ts";
 import { startReading } from "../start.ts";
 import { type PlannedChange, PlannedChanges } from "./changes.ts";
-import { exposureNotes, notesOf, type PlanNote } from "./notes.ts";
+import { knativeNeeds, kubedNeeds, unservedKinds } from "./needs.ts";
+import { exposureNotes, notesOf, type PlanNote, protectionNotes } from "./notes.ts";
 import { unsupportedKinds } from "./unsupported.ts";
 
 const PROGRESS_INTERVAL = 250;
@@ -18,6 +19,8 @@ export interface Plan {
   changes: PlannedChange[];
   /** Clashes, annotations that are invalid, unsupported or different, and whatever else would be left waiting. */
   notes: PlanNote[];
+  /** What the notes ask to add to the command line. */
+  flags: string[];
 }
 
 export interface PlanOptions {
@@ -59,8 +62,20 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
     const { changes, conditions } = planned.finish(
       manager.controllers.flatMap(({ name, reports }) => reports.all().map((each) => ({ ...each, controller: name }))),
     );
-    const notes = [...notesOf(conditions), ...await exposureNotes(manager), ...await unsupportedKinds(api, settings)];
-    return { changes: changes.sort(byObject), notes: notes.sort(byObject) };
+    const notes = [
+      notesOf(conditions),
+      await exposureNotes(manager),
+      protectionNotes(manager),
+      kubedNeeds(manager),
+      await knativeNeeds(api, settings),
+      unservedKinds(manager),
+      await unsupportedKinds(api, settings),
+    ].flat().sort(byObject);
+    return {
+      changes: changes.sort(byObject),
+      notes,
+      flags: [...new Set(notes.flatMap(({ flags = [] }) => flags))].sort(),
+    };
   } finally {
     cancelProgress();
     manager.stop();

@@ -1,3 +1,4 @@
+import { isDeclared } from "../../api/kind.ts";
 import { messageOf } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
 import { getLogger } from "../../log.ts";
@@ -57,6 +58,9 @@ export class Discovery {
       signal.throwIfAborted();
       const name = `${kind.plural}.${kind.group}`;
       if (version !== this.#version) log.info(version ? `Following ${name} ${version}` : `${name} is no longer served`);
+      if (version === undefined && !this.informer.unserved && isDeclared(kind)) {
+        log.warn(`The cluster does not serve ${name}; install it, or correct --workload-kinds`);
+      }
       this.#version = version;
       this.informer.serve(version ?? null);
     });

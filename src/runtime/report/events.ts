@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { V1ObjectReference } from "@kubernetes/client-node";
 import * as v from "valibot";
+import { plainName } from "../../api/kind.ts";
 import { EVENT } from "../../api/kinds/core.ts";
 import { MetadataSchema } from "../../api/object.ts";
 import { describe, type Ref } from "../../api/ref.ts";
@@ -72,7 +73,12 @@ export class EventRecorder {
     const waiting = this.#unsent.get(name);
     if (waiting !== undefined) return void waiting.count++;
     if (!this.#admit(`${uid} ${reason}`)) return;
-    const involvedObject = { apiVersion: this.options.api.apiVersionOf(informer.kind), ...on, uid };
+    const involvedObject = {
+      apiVersion: this.options.api.apiVersionOf(informer.kind),
+      ...on,
+      kind: plainName(on),
+      uid,
+    };
     this.#unsent.set(name, { ...event, involvedObject, count: 1, tries: 0 });
     this.#sending ??= this.#sendAll();
   }

@@ -55,7 +55,7 @@ labels:
 
 {{/* A value as a flag takes it. Numbers go through JSON, which does not write 1000000 as 1e+06. */}}
 {{- define "keywake.text" -}}
-{{- if kindIs "slice" . }}{{ join "," . }}{{ else if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}
+{{- if and (kindIs "slice" .) (not (and . (kindIs "map" (first .)))) }}{{ join "," . }}{{ else if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}
 {{- end -}}
 
 {{/* Every flag of `keywake run`, as JSON with camel-case keys. Both the arguments and the roles follow from it. */}}

@@ -13,6 +13,10 @@
 {{- end -}}
 {{- if $applies }}{{ $grants = append $grants . }}{{ end -}}
 {{- end -}}
+{{- range ternary $settings.workloadKinds list (has "workload" $settings.controllers) -}}
+{{- $stem := regexReplaceAll "y$" (regexReplaceAll "s$" (lower .kind) "se") "ie" -}}
+{{- $grants = append $grants (dict "scope" "served" "group" .group "resource" (.plural | default (print $stem "s")) "verbs" (list "get" "list" "watch" "patch")) -}}
+{{- end -}}
 {{- toJson $grants -}}
 {{- end -}}
 

@@ -1,7 +1,7 @@
 // What is left of a rotation once its consumers are done. People revoke the old value on this, as on a wait.
 import { dataKindNamed } from "../../../api/kinds/core.ts";
+import { workloadKindsOf } from "../../../api/kinds/declared.ts";
 import { mayHoldValues, POD } from "../../../api/kinds/pods.ts";
-import { WORKLOAD_KINDS } from "../../../api/kinds/workloads.ts";
 import { wants } from "../../../api/notifications.ts";
 import { keyOf, type Ref, refOf } from "../../../api/ref.ts";
 import { idOf, refIn } from "../../../model/workload/consumer.ts";
@@ -20,7 +20,9 @@ export interface Remains {
 /** A watch can lag without showing it, and a list cannot. Lists are costly, so they are made only before a message. */
 export function relistsFor({ settings, informers }: Caches, source: Ref): LiveRead[] {
   if (!settings.destinations?.some((each) => wants(each, "landed", source.namespace))) return [];
-  return [dataKindNamed(source.kind), ...WORKLOAD_KINDS, POD].filter((kind) => informers.named(kind.kind)?.complete)
+  return [dataKindNamed(source.kind), ...workloadKindsOf(settings), POD].filter((kind) =>
+    informers.named(kind.kind)?.complete
+  )
     .map((kind) => ({ kind }));
 }
 

@@ -1,0 +1,34 @@
+// Which workloads a pod belongs to. Those of a declared kind often make their pods through Deployments of their own.
+import type { Pod } from "../../api/kinds/pods.ts";
+import type { KubeObject, StringMap } from "../../api/object.ts";
+import type { Settings } from "../../api/settings.ts";
+import type { Id } from "./consumer.ts";
+
+type Declaring = Pick<Settings, "workloadKinds">;
+
+export function declaredOwners({ customOwner, metadata: { labels } }: Pod, { workloadKinds = [] }: Declaring): Id[] {
+  return workloadKinds.flatMap(({ kind, podLabel }) => {
+    if (podLabel === undefined) return customOwner?.startsWith(`${kind}/`) ? customOwner : [];
+    return labels[podLabel] ? `${kind}/${labels[podLabel]}` : [];
+  });
+}
+
+/** A label never takes a pod from the workload that owns it, so a pod may have several owners. */
+export function ownerIds(pod: Pod, settings: Declaring): Id[] {
+  return [...declaredOwners(pod, settings), ...pod.owner ? [pod.owner] : []];
+}
+
+export function isOwnedFrom({ metadata: { ownerReferences = [] } }: KubeObject, group: string): boolean {
+  return ownerReferences.some(({ apiVersion }) => apiVersion?.startsWith(`${group}/`));
+}
+
+/** The workload of a declared kind that has made this one, as a Knative Service makes a Deployment for each revision. */
+export function parentOf(
+  object: KubeObject & { template: { labels: StringMap } },
+  { workloadKinds = [] }: Declaring,
+): Id | undefined {
+  for (const { kind, group, podLabel } of "declared" in object ? [] : workloadKinds) {
+    const name = podLabel && object.template.labels[podLabel];
+    if (name && isOwnedFrom(object, group)) return `${kind}/${name}`;
+  }
+}
