@@ -1,6 +1,8 @@
+import { ACCESS_KINDS } from "../../src/api/kinds/access.ts";
 import { NAMESPACE } from "../../src/api/kinds/core.ts";
 import type { Settings } from "../../src/api/settings.ts";
 import { readSettings } from "../../src/cli/settings.ts";
+import { mirrorKindsRbac } from "../../src/controllers/mirror/controller.ts";
 import { UserError } from "../../src/errors.ts";
 import { REVIEW_RBAC } from "../../src/http/auth/reviewer.ts";
 import { rbacOf, RUNTIME_RBAC } from "../../src/runtime/rbac.ts";
@@ -60,6 +62,7 @@ export function accessTable(controllers: readonly ControllerDefinition[]) {
   return {
     runtime: { replica: RUNTIME_RBAC.map(grantOf), http: REVIEW_RBAC.map(grantOf) },
     controllers: Object.fromEntries(controllers.map((controller) => [controller.name, grantsOf(controller)])),
+    mirrorKinds: Object.fromEntries(ACCESS_KINDS.map(({ plural }) => [plural, mirrorKindsRbac([plural]).map(grantOf)])),
     // The chart needs these to judge a condition on a setting that is left alone.
     onByDefault: Object.keys(DEFAULTS).filter((key) => DEFAULTS[key] === true),
   };

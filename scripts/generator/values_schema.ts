@@ -19,6 +19,10 @@ const labels = v.record(v.string(), v.string());
 /** A part of a Kubernetes object, which the API server checks. */
 const verbatim = v.looseObject({});
 
+const words = v.pipe(v.array(v.string()), v.minLength(1));
+/** RBAC takes no wildcard for a name. */
+const roleNames = v.array(matching(/^[^*/%\s]+$/));
+
 function typeOf({ value, list }: Flag): v.GenericSchema {
   if (value === "[true|false]") return v.boolean();
   if (value === "<number>") return integer(1);
@@ -76,7 +80,15 @@ export function valuesSchema(): unknown {
       port: integer(1024, 65535),
     }),
     crds: section({ install: v.boolean() }),
-    rbac: section({ create: v.boolean(), triggerSubjects: v.array(verbatim) }),
+    rbac: section({
+      create: v.boolean(),
+      triggerSubjects: v.array(verbatim),
+      bindClusterRoles: roleNames,
+      bindRoles: roleNames,
+      mirroredRules: v.array(
+        v.strictObject({ apiGroups: words, resources: words, resourceNames: v.optional(words), verbs: words }),
+      ),
+    }),
     serviceAccount: section({ create: v.boolean(), name: v.string(), annotations: labels }),
     service: section({ port: integer(1, 65535), annotations: labels }),
     resources: verbatim,

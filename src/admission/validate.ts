@@ -2,8 +2,9 @@ import { PREFIX } from "../api/annotations/field.ts";
 import { type Carrier, checkAnnotations } from "../api/annotations/read.ts";
 import { invalid, type ValidationIssue } from "../api/issue.ts";
 import { type Kind, transform } from "../api/kind.ts";
+import { ACCESS_KINDS } from "../api/kinds/access.ts";
 import { CERTIFICATE } from "../api/kinds/certificate.ts";
-import { DATA_KINDS, NAMESPACE, SERVICE_ACCOUNT } from "../api/kinds/core.ts";
+import { DATA_KINDS, NAMESPACE } from "../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../api/kinds/workloads.ts";
 import { CRDS } from "../api/resources/all.ts";
@@ -53,7 +54,16 @@ export const SUBJECTS: readonly Subject[] = [
   { kind: ROTATING_SECRET, carrier: "RotatingSecret" },
   { kind: BUCKET_TOPIC, carrier: "BucketTopic" },
   { kind: NAMESPACE, carrier: "Namespace" },
-  { kind: SERVICE_ACCOUNT, carrier: "ServiceAccount" },
+  ...ACCESS_KINDS.map((kind): Subject => ({
+    kind,
+    carrier: kind.kind as Carrier,
+    issues(raw, { compat, mirrorKinds }) {
+      const { issues, pushes, grants, pull } = parsePolicy(transform(kind, raw).metadata, compat, kind.kind);
+      if (mirrorKinds?.includes(kind.plural)) return issues();
+      const message = `Its mirroring annotations have no effect; add ${kind.plural} to keywake's --mirror-kinds`;
+      return pull || pushes.length + grants.length > 0 ? [{ level: "ignored", message }] : [];
+    },
+  })),
 ];
 
 /**

@@ -18,6 +18,8 @@ export interface Settings {
   excludeNamespaces?: NameFilter;
   /** The namespaces that may push copies; absent means all. */
   sourceNamespaces?: NameFilter;
+  /** Of `roles`, `rolebindings` and `serviceaccounts`, those that are mirrored; absent means none. */
+  mirrorKinds?: readonly string[];
   compat: ReadonlySet<ForeignDialect>;
   concurrency: number;
   watchTimeout: number;

@@ -9,7 +9,7 @@ import { Manager } from "../runtime/manager.ts";
 import { type Environment, type Given, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import { cannotRead, logIn } from "./log_in.ts";
-import { readSettings } from "./settings.ts";
+import { readSettings, requireTrustedSources } from "./settings.ts";
 
 interface Cluster {
   api: ServerApi;
@@ -33,6 +33,7 @@ export async function withCluster<T>(
     const installation = choose(await findInstallations(api, settingsFor(), Date.now()), asked);
     const settings = readSettings(given, { ...installation?.scope?.variables, ...env })(installation?.namespace);
     settings.systemNamespace = installation?.namespace ?? settings.systemNamespace;
+    requireTrustedSources(settings);
     return await use({ api, settings, defaultNamespace: connection.namespace ?? "default", installation });
   } catch (error) {
     return cannotRead(error);

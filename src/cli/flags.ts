@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { LARGEST_BATCH } from "../api/annotations/restart.ts";
 import { LONGEST_PERIOD } from "../api/duration.ts";
+import { ACCESS_KINDS } from "../api/kinds/access.ts";
 import { DEFAULT_DIALECTS, FOREIGN_DIALECTS } from "../api/settings.ts";
 import { boolean, type TextSchema } from "../api/values.ts";
 import { CONTROLLERS } from "../controllers/all.ts";
@@ -50,6 +51,10 @@ export const SETTINGS_FLAGS = {
     },
     excludeNamespaces: { ...GLOBS, help: "leave these namespaces alone" },
     sourceNamespaces: { ...GLOBS, help: "the namespaces that may push copies into others (default: all)" },
+    mirrorKinds: {
+      ...list(value.someOf(ACCESS_KINDS.map(({ plural }) => plural))),
+      help: "also mirror roles, rolebindings or serviceaccounts, from the namespaces that --source-namespaces names",
+    },
     compat: {
       ...list(value.someOf(FOREIGN_DIALECTS)),
       help: `other tools whose annotations to honour, of: ${FOREIGN_DIALECTS.join(", ")}; or none`,

@@ -1,6 +1,7 @@
-import { parseNameFilter } from "../api/names.ts";
+import { isNamespaceName, parseNameFilter } from "../api/names.ts";
 import type { Settings } from "../api/settings.ts";
 import type { TextSchema } from "../api/values.ts";
+import { UserError } from "../errors.ts";
 import { asVariables, type Environment, type Given, parseSetting, readFlags, readVariable } from "./flag.ts";
 import { SETTINGS_FLAGS } from "./flags.ts";
 import { integer, nameFilter } from "./values.ts";
@@ -26,6 +27,15 @@ export function readSettings(given: Given, env: Environment): (podNamespace?: st
     watchTimeout,
     variables,
   });
+}
+
+/** Apart from `readSettings`, since a query may take either flag from the installed keywake. */
+export function requireTrustedSources({ mirrorKinds, sourceNamespaces: sources }: Settings): void {
+  if (!mirrorKinds?.length || sources?.entries.some((entry) => isNamespaceName(entry) && sources.names(entry))) return;
+  throw new UserError(
+    "--mirror-kinds lets a source hand out keywake's own rights, so it needs --source-namespaces; " +
+      'name the namespaces that only administrators write to, since a glob such as "*" does not count',
+  );
 }
 
 /** .NET, which Reflector is built on, ignores the letter case of these names. */

@@ -123,7 +123,7 @@ function dataPatch({ set, unset, content }: Edit, values?: Partial<Values>, befo
 }
 
 /** The part of a patch that would change something, or `NO_STRINGS`. */
-function differences(patch: MapPatch, current: StringMap): MapPatch {
+export function differences(patch: MapPatch, current: StringMap): MapPatch {
   let changed: MapPatch | undefined;
   for (const key in patch) {
     const value = patch[key] ?? null;

@@ -1,7 +1,9 @@
 import { PREFIX } from "../api/annotations/field.ts";
 import { NAMESPACE_FIELDS } from "../api/annotations/mirror.ts";
 import { readAnnotations } from "../api/annotations/read.ts";
+import { isAccessKind } from "../api/kinds/access.ts";
 import type { Metadata, StringMap } from "../api/object.ts";
+import type { Ref } from "../api/ref.ts";
 import type { Settings } from "../api/settings.ts";
 import { perObject } from "../per_object.ts";
 import { blocked, type Condition } from "../runtime/result.ts";
@@ -16,6 +18,26 @@ export function pushDenial({ sourceNamespaces }: Settings, from: string): Condit
   if (sourceNamespaces?.matches(from) ?? true) return undefined;
   const fix = "add it to keywake's --source-namespaces, or let the targets pull";
   return blocked("PushNotAllowed", `Namespace ${from} may not push copies; ${fix}`);
+}
+
+/** Whether a namespace may hand out keywake's rights. A glob does not count, since it matches namespaces yet to come. */
+export function isTrusted({ sourceNamespaces }: Settings, namespace: string): boolean {
+  return sourceNamespaces?.names(namespace) ?? false;
+}
+
+/** Why no Role, RoleBinding or ServiceAccount may come through these links, by push or by pull. */
+export function distrust(settings: Settings, chain: readonly Ref[]): Condition | undefined {
+  const link = chain.find((ref) => isAccessKind(ref) && !isTrusted(settings, ref.namespace));
+  return link && blocked(
+    "SourceNotTrusted",
+    `No ${link.kind} is mirrored from namespace ${link.namespace}; move the source to a namespace that keywake's ` +
+      "--source-namespaces names, or name this one there, which trusts it with keywake's own rights",
+  );
+}
+
+/** Why a source may not push. */
+export function sourceDenial(settings: Settings, source: Ref): Condition | undefined {
+  return distrust(settings, [source]) ?? pushDenial(settings, source.namespace);
 }
 
 export function invalidNamespace({ name, annotations }: Metadata): Condition | undefined {

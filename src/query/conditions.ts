@@ -1,4 +1,5 @@
 import { transform } from "../api/kind.ts";
+import { isAccessKind } from "../api/kinds/access.ts";
 import type { KubeObject } from "../api/object.ts";
 import { type Ref, sameRef } from "../api/ref.ts";
 import type { Controller } from "../runtime/controller/controller.ts";
@@ -49,7 +50,9 @@ export class ConditionReader {
   /** A stand-in for an object that does not exist yet, since others can already depend on it. */
   #absent(ref: Ref): KubeObject | undefined {
     const kind = this.manager.informers.named(ref.kind)?.kind;
-    return kind?.metadataOnly ? transform(kind, { metadata: { ...ref, uid: "", resourceVersion: "" } }) : undefined;
+    return kind && (kind.metadataOnly || isAccessKind(kind))
+      ? transform(kind, { metadata: { ...ref, uid: "", resourceVersion: "" } })
+      : undefined;
   }
 
   async #conditions(keys: Map<Controller, Set<string>>): Promise<ObjectCondition[]> {

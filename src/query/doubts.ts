@@ -9,7 +9,7 @@ import { readStaging } from "../model/workload/rollout_policy.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { blocked, pending } from "../runtime/result.ts";
 import { type AnyWatcher, forbiddenKind, unknownNamespaces, unreadKinds } from "./blind_spots.ts";
-import { holdsData, itemOf } from "./items.ts";
+import { holdsData, isMirrorable, itemOf } from "./items.ts";
 import { isWorkload, type PodCensus } from "./pod_census.ts";
 import type { Expectation } from "./progress.ts";
 import type { Item, WithPods } from "./schema.ts";
@@ -33,7 +33,7 @@ export function doubtsAbout(manager: Manager, pods: PodCensus, chain: Chain): It
 
   function concernsChain({ source: { kind, namespace } }: AnyWatcher): boolean {
     if (namespace === undefined || inChain.has(namespace)) return true;
-    if (!awaited(namespace) || !holdsData(kind)) return false;
+    if (!awaited(namespace) || !isMirrorable(kind)) return false;
     // The trace lacks the copies in a namespace that cannot be read, but the cache still has them.
     const keys = new Set(items.map(keyOf));
     return informers.of(kind).store.within(namespace).flatMap((object) => upstreamOf(object) ?? [])

@@ -1,3 +1,4 @@
+import { isAccessKind } from "../api/kinds/access.ts";
 import { DATA_KINDS } from "../api/kinds/core.ts";
 import type { Ref } from "../api/ref.ts";
 import { type ObjectCondition, STATES, type UnprovenPod } from "../runtime/result.ts";
@@ -7,6 +8,11 @@ type Graded = Pick<ObjectCondition, "state" | "advisory" | "message">;
 
 export function holdsData({ kind }: Pick<Ref, "kind">): boolean {
   return DATA_KINDS.some((each) => each.kind === kind);
+}
+
+/** Whether objects of this kind can have copies. */
+export function isMirrorable(ref: Pick<Ref, "kind">): boolean {
+  return holdsData(ref) || isAccessKind(ref);
 }
 
 /** A problem that keywake manages outranks one that it only lists. */

@@ -1,5 +1,9 @@
-import { isNewer } from "../api/object.ts";
+import { isDeepStrictEqual } from "node:util";
+import { type Kind, transform } from "../api/kind.ts";
+import { isAccessKind } from "../api/kinds/access.ts";
+import { isNewer, type KubeObject } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
+import { adapterFor } from "../model/mirror/access/adapters.ts";
 import { type Fingerprint, parseContent, sameEntries } from "../runtime/cache/fingerprint.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { holdsData } from "./items.ts";
@@ -8,6 +12,8 @@ import { holdsData } from "./items.ts";
 export class NewContent {
   /** The object's content at that version. */
   #old?: Fingerprint;
+  /** The same for a Role, RoleBinding or ServiceAccount, which is cached whole. */
+  #oldObject?: KubeObject;
   #refreshed = false;
   #askedServer = false;
 
@@ -21,6 +27,7 @@ export class NewContent {
     const [object, kind] = [informers.find(ref), informers.named(ref.kind)?.kind];
     if (!object || !kind) return false;
     const moved = isNewer(object.metadata.resourceVersion, version);
+    if (isAccessKind(ref)) return await this.#hasOtherFields(kind, object, moved);
     if (!holdsData(ref)) return moved;
     const current = await contents.fingerprint(kind, object);
     if (!moved) {
@@ -34,5 +41,17 @@ export class NewContent {
       this.#askedServer = true;
     }
     return this.#old === undefined || !sameEntries(this.#old, current);
+  }
+
+  async #hasOtherFields(kind: Kind, object: KubeObject, moved: boolean): Promise<boolean> {
+    const { manager: { api }, ref, version } = this;
+    if (!moved) this.#oldObject = object;
+    else if (!this.#askedServer) {
+      const raw = await api.getAt(kind, ref.namespace, ref.name, version);
+      if (raw !== undefined) this.#oldObject = transform(kind, raw);
+      this.#askedServer = true;
+    }
+    const { content } = adapterFor(ref);
+    return this.#oldObject === undefined || !isDeepStrictEqual(content(this.#oldObject), content(object));
   }
 }

@@ -9,7 +9,7 @@ import {
   ROLLING_BACK,
 } from "../model/staging/conditions.ts";
 import { countOf, isLeftAlone } from "../runtime/result.ts";
-import { gravestBy, holdsData, inOrder } from "./items.ts";
+import { gravestBy, holdsData, inOrder, isMirrorable } from "./items.ts";
 import type { Item, Progress } from "./schema.ts";
 
 const ROLLBACK_REASONS = [ROLLING_BACK, ROLLED_BACK, ROLLBACK_STALLED, ROLLBACK_FAILED];
@@ -36,7 +36,8 @@ export function progressOf(
     sameRef(item, root)
       ? !(namespaces && holdsData(item) && isOnTrial(item))
       : (namespaces?.matches(item.namespace) ?? true) ||
-        (item.namespace === root.namespace && holdsData(item) && !isHeldBack(item));
+        (item.namespace === root.namespace && (holdsData(item) || item.kind === root.kind && isMirrorable(item)) &&
+          !isHeldBack(item));
   const items = gravestBy([...traced.filter(matters), ...doubts], keyOf).sort(inOrder);
   const advisories = items.filter(({ advisory }) => advisory !== undefined);
   const counted = items.filter(({ advisory }) => strict || advisory === undefined)

@@ -1,3 +1,4 @@
+import { isAccessKind } from "../api/kinds/access.ts";
 import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
 import { isHeldBack, ROLLED_BACK } from "../model/staging/conditions.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -5,7 +6,7 @@ import { countOf, countsInStatus, type ObjectCondition, pending, worst } from ".
 import { unreadKinds } from "./blind_spots.ts";
 import { ConditionReader } from "./conditions.ts";
 import { addExposures } from "./exposure.ts";
-import { flatten, gravest, gravestBy, holdsData, inOrder, itemOf, mergedPods } from "./items.ts";
+import { flatten, gravest, gravestBy, holdsData, inOrder, isMirrorable, itemOf, mergedPods } from "./items.ts";
 import type { Item, Status, Trace, TraceNode } from "./schema.ts";
 import { stalenessOf } from "./staleness.ts";
 
@@ -85,7 +86,9 @@ async function downstream(
         const dependent: TraceNode = { ...itemOf(link.object, isOwn ? link : behind(cause, link)), dependents: [] };
         if (withPods.size > 0) dependent.pods = mergedPods(withPods.get(objectKey(link)) ?? []);
         node.dependents.push(dependent);
-        if (link.disconnected || isSeen(keyOf(dependent))) continue;
+        // The copies of a ServiceAccount list the Secrets of their own namespaces, and not this one.
+        const ends = link.disconnected || (holdsData(node) && isAccessKind(dependent));
+        if (ends || isSeen(keyOf(dependent))) continue;
         seen.add(keyOf(dependent));
         next.push(dependent);
         if (dependent.state !== "Current" && !dependent.advisory) heldUpBy.set(dependent, isOwn ? dependent : cause);
@@ -102,7 +105,7 @@ async function downstream(
 }
 
 function showsAtRoot(condition: ObjectCondition): boolean {
-  return !holdsData(condition.object) || (countsInStatus(condition) && !condition.unsolicited);
+  return !isMirrorable(condition.object) || (countsInStatus(condition) && !condition.unsolicited);
 }
 
 interface Refused {

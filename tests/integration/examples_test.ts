@@ -74,7 +74,7 @@ test("the API server takes every manifest in examples/, and keywake finds no mis
     [
       // The takeover example shows these two on purpose, and the others name objects of the user's.
       "NameClash: Secret old-forum",
-      "Unsupported: ServiceAccount old-infra",
+      "FlagNeeded: ServiceAccount old-infra",
       "SourceMissing: ValidatingWebhookConfiguration",
       "TargetNotFound: BackupConfiguration ledger",
       "TargetNotFound: BackupSession ledger",

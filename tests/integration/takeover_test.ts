@@ -251,9 +251,9 @@ test("plan names what is invalid, unsupported or different, and exits 0 if it wo
     ["IgnoredAnnotation", certificate(a, "old", reflector({ "secret-reflection-allowed": "true" }))],
     ["PullNotAllowed", configMap(b, "reader", ONE, { annotations: replicator({ "replicate-from": `${a}/open` }) })],
     ["UnknownSource", secret(b, "orphan", ONE, { annotations: OLD_TOOLS.replicator({}, "1").pushed })],
-    ["Unsupported", asking("Role")],
-    ["Unsupported", asking("RoleBinding", { roleRef: { kind: "Role", name: "shared" } })],
-    ["Unsupported", asking("ServiceAccount")],
+    ["FlagNeeded", asking("Role")],
+    ["FlagNeeded", asking("RoleBinding", { roleRef: { kind: "Role", name: "shared" } })],
+    ["FlagNeeded", asking("ServiceAccount")],
   ];
   await admin.createAll([
     configMap(a, "open", ONE),

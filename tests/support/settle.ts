@@ -10,6 +10,11 @@ const MARKERS = {
   secrets: (namespace) => ref("Secret", namespace, NAME),
   configmaps: (namespace) => ref("ConfigMap", namespace, NAME),
   serviceaccounts: (namespace) => ref("ServiceAccount", namespace, NAME),
+  roles: (namespace) => ref("Role", namespace, NAME),
+  rolebindings: (namespace) => ({
+    ...ref("RoleBinding", namespace, NAME),
+    roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name: "view" },
+  }),
 };
 
 /** Kinds that have no inert object. The newest one stands in for a marker, which vouches for all but deletions. */

@@ -35,6 +35,7 @@ namespaces: []
 
 # The behaviour and log flags of `keywake run`, in camel case. For example:
 #   sourceNamespaces: [platform, cert-manager]
+#   mirrorKinds: [roles, rolebindings, serviceaccounts]    # trusts the named sourceNamespaces with keywake's rights
 #   triggerCronjobs: true
 #   evictPods: true    # for restart-strategy: evict; it adds the right to evict pods
 #   rotationHooks: true    # for the hooks of RotatingSecrets; it adds the right to create Jobs
@@ -75,6 +76,11 @@ rbac:
   # Who may trigger and trace anything, such as {kind: ServiceAccount, namespace: ci, name: deployer}.
   # For one namespace, bind the ClusterRole keywake-trigger there with a RoleBinding.
   triggerSubjects: []
+  # For settings.mirrorKinds. keywake can copy a binding if it holds the role's rules, or if the role is named here.
+  bindClusterRoles: []
+  bindRoles: []
+  # keywake can copy a Role only if it holds the Role's rules. It gets these, wherever it works.
+  mirroredRules: []
 
 serviceAccount:
   create: true

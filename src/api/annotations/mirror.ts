@@ -74,6 +74,20 @@ export const MIRROR_FIELDS = {
   "mirrored": stored(MirroredSchema),
 };
 
+const { "mirror-keys": _keys, ...KEYLESS } = MIRROR_FIELDS;
+const { "mirror-annotations": _annotations, ...UNANNOTATED } = KEYLESS;
+
+export const ROLE_FIELDS = {
+  ...KEYLESS,
+  /** The namespaces whose own RoleBindings may name a copy while it gains rights. */
+  "allow-bindings": typed(parseNameFilter),
+};
+
+export const BINDING_FIELDS = KEYLESS;
+
+/** No annotation is carried: any may stand for an identity in some cloud, and no list of those is complete. */
+export const ACCOUNT_MIRROR_FIELDS = UNANNOTATED;
+
 export const NAMESPACE_FIELDS = {
   "accept-from": typed(parseNameFilter),
 };

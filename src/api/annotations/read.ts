@@ -6,7 +6,7 @@ import { CONSENT_FIELDS } from "./backup.ts";
 import { WEBHOOK_FIELDS } from "./ca_bundle.ts";
 import { CERTIFICATE_FIELDS, ISSUED_FIELDS } from "./certificate.ts";
 import { type Fields, isStored, PREFIX } from "./field.ts";
-import { MIRROR_FIELDS, NAMESPACE_FIELDS } from "./mirror.ts";
+import { ACCOUNT_MIRROR_FIELDS, BINDING_FIELDS, MIRROR_FIELDS, NAMESPACE_FIELDS, ROLE_FIELDS } from "./mirror.ts";
 import { NOTIFICATION_FIELDS } from "./notification.ts";
 import { ACCOUNT_FIELDS, ATTACH_FIELDS, REGISTRY_FIELDS } from "./pull_secret.ts";
 import { STAGE_FIELDS, WORKLOAD_FIELDS } from "./restart.ts";
@@ -35,16 +35,22 @@ export const CARRIERS = {
   "BucketTopic": TOPIC_FIELDS,
   "Certificate": CERTIFICATE_FIELDS,
   "Namespace": NAMESPACE_FIELDS,
-  "ServiceAccount": { ...ACCOUNT_FIELDS, ...CONSENT_FIELDS },
+  "ServiceAccount": { ...ACCOUNT_FIELDS, ...CONSENT_FIELDS, ...ACCOUNT_MIRROR_FIELDS },
+  "Role": ROLE_FIELDS,
+  "RoleBinding": BINDING_FIELDS,
   "webhook configuration": WEBHOOK_FIELDS,
 } satisfies Record<string, Fields>;
 
 export type Carrier = keyof typeof CARRIERS;
 
 /** The annotations that keywake itself writes. */
-export const RECORD_KEYS = Object.values(CARRIERS).flatMap((fields: Fields) =>
-  Object.entries(fields).filter(([, schema]) => isStored(schema)).map(([name]) => PREFIX + name)
-);
+export const RECORD_KEYS = [
+  ...new Set(
+    Object.values(CARRIERS).flatMap((fields: Fields) =>
+      Object.entries(fields).filter(([, schema]) => isStored(schema)).map(([name]) => PREFIX + name)
+    ),
+  ),
+];
 
 export interface Annotated<F extends Fields> {
   values: { [K in keyof F]?: v.InferOutput<F[K]> };
@@ -89,6 +95,9 @@ export function checkAnnotations(
 
 function unknownKey(carrier: Carrier, key: string, name: string): string {
   const [home] = Object.entries(CARRIERS).find(([, fields]) => Object.hasOwn(fields, name)) ?? [];
+  if (home !== undefined && name.startsWith("mirror-") && "mirror-to" in CARRIERS[carrier]) {
+    return `${key} applies to a ${home}, and not to a ${carrier}; remove it`;
+  }
   if (home !== undefined) return `${key} belongs on a ${home}; move it there`;
   const known = Object.keys(CARRIERS[carrier]).filter((each) => !RECORD_KEYS.includes(PREFIX + each));
   if (known.length === 0) return `${key} is not a keywake annotation; remove it`;

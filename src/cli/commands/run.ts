@@ -19,7 +19,7 @@ import { ALL_FLAGS, CONNECTION_FLAGS, ELECTION_FLAGS } from "../flags.ts";
 import { readHttpSetup, triggerHint } from "../http_setup.ts";
 import { cannotRead, logIn } from "../log_in.ts";
 import { startLogging } from "../logging.ts";
-import { readSettings } from "../settings.ts";
+import { readSettings, requireTrustedSources } from "../settings.ts";
 import { stopSignal } from "../stop_signal.ts";
 
 const log = getLogger("run");
@@ -48,6 +48,7 @@ export function addRunCommand(program: Command, env: Environment): void {
 
 async function run(given: Given, env: Environment): Promise<void> {
   const settingsFor = readSettings(given, env);
+  requireTrustedSources(settingsFor());
   const search = readFlags(CONNECTION_FLAGS, given, env);
   const { leaderElect } = readFlags(ELECTION_FLAGS, given, env);
   const http = await readHttpSetup(given, env, Deno.stderr.isTerminal());

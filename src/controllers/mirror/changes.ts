@@ -1,4 +1,5 @@
 import { MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
+import { mirroredKindNamed } from "../../api/kinds/access.ts";
 import { dataKindNamed } from "../../api/kinds/core.ts";
 import { describe, keyOf, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
@@ -46,5 +47,5 @@ export function releaseChange(target: MirrorObject): Change {
 }
 
 function patchMetadata({ ref, object }: MirrorObject, metadata: Partial<ManagedMetadata>): PlannedWrite[] {
-  return [patchWrite(dataKindNamed(ref.kind), object.metadata, { metadata })];
+  return [patchWrite(mirroredKindNamed(ref.kind), object.metadata, { metadata })];
 }

@@ -1,7 +1,8 @@
 import { FROM_CERTIFICATE } from "../../api/annotations/certificate.ts";
 import { PREFIX } from "../../api/annotations/field.ts";
 import { invalid } from "../../api/issue.ts";
-import { dataKindNamed, NAMESPACE } from "../../api/kinds/core.ts";
+import { isAccessKind, mirroredKindNamed } from "../../api/kinds/access.ts";
+import { NAMESPACE } from "../../api/kinds/core.ts";
 import type { Metadata } from "../../api/object.ts";
 import { describe, type Ref, sameRef } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
@@ -12,7 +13,7 @@ import { contentRefusal } from "../../model/mirror/sync.ts";
 import type { Source, Target } from "../../model/mirror/target.ts";
 import { unsharedOf } from "../../model/mirror/unshared.ts";
 import type { Outlook } from "../../model/outlook.ts";
-import { pushDenial, readNamespace } from "../../model/permission.ts";
+import { readNamespace, sourceDenial } from "../../model/permission.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import {
   blocked,
@@ -27,10 +28,16 @@ import {
   pending,
   type Result,
 } from "../../runtime/result.ts";
+import { accessRemoval, emptyingChange, expectingRefusal } from "./access_changes.ts";
 import { keepChange, releaseChange, removalChange } from "./changes.ts";
 import { decideKeeper, type ObservedKeeper } from "./last_good.ts";
 
-export type ObservedSync = Sync & Outlook;
+export interface ObservedSync extends Sync, Outlook {
+  /** What to read afresh before the change. */
+  confirm?: LiveRead[];
+  /** Who is warned of the condition; by default the target. */
+  warn?: Ref;
+}
 
 interface ObservedTarget extends Assignment {
   target: Target;
@@ -60,9 +67,10 @@ export function decide(observed: Observed, now: number): Result {
   const unshared = unsharedOf(target);
   const links = [...conditions, ...observed.conditions]
     .map((link) => unshared && sameRef(link.source, named?.ref) ? { ...link, unshared } : link);
+  const all = [...links, ...issues, ...sourceConditions(observed)];
   return {
-    changes,
-    conditions: [...links, ...issues, ...sourceConditions(observed)],
+    changes: isAccessKind(ref) ? changes.map((change) => expectingRefusal(change, all)) : changes,
+    conditions: all,
     confirm: missing === undefined ? confirm : [...confirm ?? [], namespaceRead(missing)],
     timers: grace && [grace.timer],
     requeueAfter: grace && grace.remaining > 0 ? grace.remaining : requeueAfter,
@@ -79,20 +87,25 @@ function carryOut({ target, task, content, forbidden }: ObservedTarget): Result 
   if (task.do === "release") return making(releaseChange(existing));
 
   const { from: source, why } = task;
+  const change = task.do === "empty"
+    ? emptyingChange(existing, source, why)
+    : isAccessKind(object)
+    ? accessRemoval(existing, source, why)
+    : removalChange(existing, source, why, content);
+  if (change === undefined) return NOTHING;
   if (forbidden !== undefined) {
     const message = `The copy stays, since it cannot be confirmed that ${why}: ${forbidden}`;
     const conditions = [{ object, source, ...blocked("SourceOutOfScope", message), warn: object }];
     return { changes: [], conditions, requeueAfter: FORBIDDEN_RETRY };
   }
-  const confirm = [{ kind: dataKindNamed(source.kind), object: source }, namespaceRead(object.namespace)];
-  return heldForCertificate(target, task.source) ??
-    { ...making(removalChange(existing, source, why, content)), confirm };
+  const confirm = [{ kind: mirroredKindNamed(source.kind), object: source }, namespaceRead(object.namespace)];
+  return (task.do === "remove" ? heldForCertificate(target, task.source) : undefined) ?? { ...making(change), confirm };
 }
 
 function sync(target: Target, task: ObservedSync): Result {
   const { ref: object } = target;
-  const { change, held, postponed, condition, failure } = task;
-  if (change) return heldForCertificate(target, task.source) ?? making(change, true);
+  const { change, held, postponed, condition, failure, confirm, warn = object } = task;
+  if (change) return heldForCertificate(target, task.source) ?? { ...making(change, true), confirm };
   if (failure) {
     // The cause can name objects in the template's namespace.
     const message = "It stays as it is, since a SecretTemplate above it fails on the value that it is to hold";
@@ -105,7 +118,7 @@ function sync(target: Target, task: ObservedSync): Result {
   const warns = condition && (task.role === "pull" || !["TypeNotMirrored", "NoKeys"].includes(condition.reason ?? ""));
   return {
     changes: [],
-    conditions: [{ object, source: task.source.ref, state: "Current", ...condition, warn: warns ? object : undefined }],
+    conditions: [{ object, source: task.source.ref, state: "Current", ...condition, warn: warns ? warn : undefined }],
   };
 }
 
@@ -129,7 +142,7 @@ function sourceConditions({ target, content, listed }: ObservedTarget): ObjectCo
   const { ref, existing: source, settings } = target;
   if (!source || !listed) return [];
   const { unserved, missing } = listed;
-  const first = pushDenial(settings, ref.namespace) ??
+  const first = sourceDenial(settings, ref) ??
     (content && (contentRefusal(source, content) ?? missingKeys(source, content)));
   const conditions = first ? [first] : [];
   if (unserved.length > 0) {

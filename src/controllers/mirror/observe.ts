@@ -1,3 +1,4 @@
+import { isAccessKind } from "../../api/kinds/access.ts";
 import { dataKindNamed, NAMESPACE } from "../../api/kinds/core.ts";
 import { isNamespaceName } from "../../api/names.ts";
 import { type Ref, refOf } from "../../api/ref.ts";
@@ -11,7 +12,8 @@ import { unsharedOf } from "../../model/mirror/unshared.ts";
 import { outlookFor } from "../../model/outlook.ts";
 import { withContent } from "../../model/step.ts";
 import { namedBy } from "../../runtime/keys.ts";
-import type { Context, Reconciler } from "../../runtime/reconciler.ts";
+import type { Context, Reconciler, View } from "../../runtime/reconciler.ts";
+import { observeAccess } from "./access_observe.ts";
 import { decide, type Observed, type ObservedSync } from "./decide.ts";
 import { isKeeperKey, observeKeeper } from "./last_good.ts";
 import { watchesOf } from "./watches.ts";
@@ -27,7 +29,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
   const read = ({ ref, object }: MirrorObject) => contents.fingerprint(dataKindNamed(ref.kind), object);
 
   function listedBy({ ref, policy: { pushes } }: MirrorObject) {
-    const isServed = (namespace: string) => lineage.inScope({ ...ref, namespace });
+    const isServed = (namespace: string) => cache.inScope({ ...ref, namespace });
     const names = (among: typeof pushes) => among.flatMap(({ listed }) => listed).filter(isNamespaceName);
     return {
       unserved: names(pushes).filter((name) => !isServed(name)),
@@ -36,7 +38,13 @@ export function reconciler(context: Context): Reconciler<Observed> {
     };
   }
 
-  async function observeSync(ref: Ref, task: Sync, existing: MirrorObject | undefined): Promise<ObservedSync> {
+  async function observeSync(
+    ref: Ref,
+    task: Sync,
+    existing: MirrorObject | undefined,
+    view: View,
+  ): Promise<ObservedSync> {
+    if (isAccessKind(ref)) return await observeAccess(cache, ref, task, existing, view);
     return {
       ...task,
       ...await outlookFor(context, mirrorStep(ref, task, existing && await withContent(context, existing))),
@@ -58,18 +66,18 @@ export function reconciler(context: Context): Reconciler<Observed> {
         const namespace = lineage.namespace(ref.name);
         return namespace && { ref, namespace };
       }
-      if (!lineage.inScope(ref)) return undefined;
+      if (!cache.inScope(ref)) return undefined;
       const target = cache.target(ref, view);
       const { existing } = target;
       // Reading content costs a request, so the metadata first settles which content is needed.
       const { task, conditions, grace } = assign(target);
       // The trace of a source evaluates the keys of all who name it, so a stranger's key must need no read.
       const isSource = existing !== undefined && existing.policy.pushes.length > 0 && !unsharedOf(target);
-      const needsContent = existing &&
+      const needsContent = existing && !isAccessKind(ref) &&
         ((isSource && canPush(existing, settings)) || (task.do === "remove" && ownedKeys(existing)));
       return {
         target,
-        task: task.do === "sync" ? await observeSync(ref, task, existing) : task,
+        task: task.do === "sync" ? await observeSync(ref, task, existing, view) : task,
         conditions,
         grace,
         content: needsContent ? await read(existing) : undefined,

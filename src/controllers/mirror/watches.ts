@@ -14,6 +14,7 @@ import { stageWatches } from "../../model/staging/watches.ts";
 import { templatesOf } from "../../model/template/templates.ts";
 import { keyFor } from "../../runtime/keys.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
+import { accessWatches } from "./access_watches.ts";
 import { keeperKey } from "./last_good.ts";
 
 export function watchesOf(context: Context): Watch[] {
@@ -64,7 +65,7 @@ export function watchesOf(context: Context): Watch[] {
   function keysForNamespace(namespace: KubeObject): Set<string> {
     const { metadata } = namespace;
     const keys = new Set(readNamespace(metadata.annotations).problems.length > 0 ? [keyFor(NAMESPACE, namespace)] : []);
-    for (const kind of DATA_KINDS) {
+    for (const kind of cache.kinds) {
       for (const object of informers.of(kind).store.within(metadata.name)) {
         if (declaredSource(cache.read(kind.kind, object))) keys.add(keyFor(kind, object));
       }
@@ -91,6 +92,7 @@ export function watchesOf(context: Context): Watch[] {
     ...DATA_KINDS.map((kind) =>
       watch({ informer: informers.of(kind), keys: (each) => keysForObject(kind.kind, each) })
     ),
+    ...accessWatches(cache, keysForData),
     { informer: namespaces, required: true, keys: keysForNamespace },
     ...certificates ? [certificates] : [],
     ...[templates ?? []].flat().map(({ informer }) =>

@@ -6,7 +6,7 @@ import { type Ref, refTo } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import { patchWrite } from "../../kube/api.ts";
 import { type AttachPolicy, readAttachment, typeIssues, wantedBy } from "../../model/attach.ts";
-import type { Link } from "../../model/lineage.ts";
+import { type Link, upstreamOf } from "../../model/lineage.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import {
   blocked,
@@ -67,11 +67,14 @@ function decideAccount({ account, policies }: ObservedAccount): Result {
 
   const listed = new Set(entries.map(({ name }) => name));
   const recorded = values.attached?.secrets ?? [];
+  // An entry that the mirror controller has recorded is shared with it, and goes when neither wants it.
+  const mirrored = upstreamOf(account)?.keys ?? [];
   const added = wanted.filter((name) => !listed.has(name));
+  const shared = wanted.filter((name) => listed.has(name) && mirrored.includes(name) && !recorded.includes(name));
   const kept = recorded.filter((name) =>
     listed.has(name) && (wanted.includes(name) || policies.get(name)?.do === "freeze")
   );
-  const removed = recorded.filter((name) => listed.has(name) && !kept.includes(name));
+  const removed = recorded.filter((name) => listed.has(name) && !kept.includes(name) && !mirrored.includes(name));
   const conditions = [...new Set([...wanted, ...kept, ...removed])].map((name): ObjectCondition => ({
     object: ref,
     source: secret(name),
@@ -79,9 +82,9 @@ function decideAccount({ account, policies }: ObservedAccount): Result {
       ? pending("Changing", `keywake is about to ${added.includes(name) ? "add" : "remove"} the pull Secret ${name}`)
       : CURRENT,
   }));
-  if (added.length === 0 && kept.length === recorded.length) return { changes: [], conditions };
+  if (added.length + shared.length === 0 && kept.length === recorded.length) return { changes: [], conditions };
 
-  const secrets = [...kept, ...added].sort();
+  const secrets = [...kept, ...added, ...shared].sort();
   const imagePullSecrets = [
     ...entries.filter(({ name = "" }) => !removed.includes(name)),
     ...added.map((name) => ({ name })),
@@ -95,7 +98,7 @@ function decideAccount({ account, policies }: ObservedAccount): Result {
     object: ref,
     source: first === undefined ? undefined : secret(first),
     detail: parts.map(([verb, names]) => `${verb} the pull Secret ${listSome(names)}`).join("; ") ||
-      "forgets an entry that is gone",
+      (mirrored.length > 0 ? "notes which entries it shares with a mirrored account" : "forgets an entry that is gone"),
     desiredHash: `${metadata.uid} ${secrets}`,
     writes: [patchWrite(SERVICE_ACCOUNT, metadata, patch)],
   };

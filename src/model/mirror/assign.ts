@@ -1,17 +1,19 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import { formatDuration } from "../../api/duration.ts";
+import { isAccessKind } from "../../api/kinds/access.ts";
 import type { Metadata } from "../../api/object.ts";
 import { describe, type Ref, sameRef } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { blocked, type Condition, noted, type ObjectCondition, pending } from "../../runtime/result.ts";
 import { willAnnotate } from "../certificate.ts";
 import { isStripped } from "../lineage.ts";
-import { invalidNamespace, namespaceRefusal, pushDenial } from "../permission.ts";
+import { distrust, invalidNamespace, namespaceRefusal, pushDenial } from "../permission.ts";
 import type { Dialect } from "./dialect.ts";
 import {
   canPush,
   hasIssue,
+  isDefaultAccount,
   isInForce,
   looksFilled,
   lostRecord,
@@ -36,6 +38,8 @@ export interface Sync {
 export type Task =
   | Sync
   | { do: "remove"; from: Ref; source: Source | undefined; why: string }
+  /** A Role, RoleBinding or ServiceAccount that keywake cannot delete is to lose what it has from its source. */
+  | { do: "empty"; from: Ref; why: string }
   /** The source was deleted before the copy had recorded its `on-delete: keep`. */
   | { do: "keep"; from: Ref }
   /** The user no longer pulls into the object, so keywake's managed metadata goes and the data stays. */
@@ -89,13 +93,16 @@ function screen(target: Target, namespace: Metadata): { allowed: Pusher[]; refus
   const { ref: object, settings } = target;
   const allowed: Pusher[] = [];
   const refused: ObjectCondition[] = [];
+  // Every source of a binding is named in --source-namespaces, so that must not open the protected namespaces to it.
+  const guard = isAccessKind(object) ? { ...settings, sourceNamespaces: undefined } : settings;
   for (const pusher of target.pushers) {
     const { source: { ref: source, ancestry }, pushes } = pusher;
     // If a source cannot push at all, that is reported once, on the source.
     if (!canPush(pusher.source, settings)) continue;
-    const refusal = namespaceRefusal(settings, namespace, source.namespace, !mayBeCopyOf(target, source));
+    const refusal = namespaceRefusal(guard, namespace, source.namespace, !mayBeCopyOf(target, source));
     if (refusal && !pushes.some(({ listed }) => listed.includes(namespace.name))) continue;
-    const condition = invalidNamespace(namespace) ?? refusal ?? chainRefusal(object, ancestry);
+    const condition = invalidNamespace(namespace) ?? refusal ?? chainRefusal(object, ancestry) ??
+      distrust(settings, ancestry);
     const unsolicited = target.existing !== undefined && !mayBeCopyOf(target, source);
     if (condition === undefined) allowed.push(pusher);
     else refused.push({ object, source, ...condition, warn: source, disconnected: true, unsolicited });
@@ -123,18 +130,26 @@ function choose(target: Target, namespace: Metadata, allowed: Pusher[]): Choice 
   const { policy, object: { metadata } } = existing;
   if (hasIssue(policy, "invalid")) return leave(named && invalidAnnotations(existing));
   if (named !== undefined) {
-    if (metadata.deletionTimestamp) return leave(pending("Terminating", `${describe(ref)} waits for its finalizers`));
+    if (metadata.deletionTimestamp) return terminating(existing, named.ref, settings);
     if (policy.pull) return pullFrom(named, policy.pull.dialect, target, namespace);
     const pusher = allowed.find(({ source }) => sameRef(source.ref, named.ref));
     return pusher ? copyFrom(pusher, namespace) : unwantedCopy(named, policy, settings, namespace);
   }
   if (policy.unnamedCopy) return adoptUnnamed(existing, namespace, allowed);
   if (oldest && allowed.length === 1 && lostRecord(existing)) return copyFrom(oldest, namespace);
+  if (oldest && isDefaultAccount(ref) && !policy.record && !hasOwnRole(target)) return copyFrom(oldest, namespace);
   return { task: policy.record && isInForce(policy.record.dialect, settings.compat) ? { do: "release" } : LEAVE };
 }
 
 function leave(condition?: Condition, warn = false): Choice {
   return { task: LEAVE, condition, warn: warn ? "target" : undefined };
+}
+
+/** A Role or binding is in force until it is gone, and a finalizer is all that a namespace's admin needs to keep it. */
+function terminating({ ref, policy }: MirrorObject, from: Ref, settings: Settings): Choice {
+  const condition = pending("Terminating", `${describe(ref)} waits for its finalizers`);
+  const empties = isAccessKind(ref) && policy.record !== undefined && !distrust(settings, [from]);
+  return { task: empties ? { do: "empty", from, why: "it is being deleted" } : LEAVE, condition };
 }
 
 function copyFrom({ source, pushes: [{ dialect, allLabels }] }: Pusher, namespace: Metadata): Choice {
@@ -145,10 +160,9 @@ function copyFrom({ source, pushes: [{ dialect, allLabels }] }: Pusher, namespac
 
 function pullFrom(named: NamedSource, dialect: Dialect, target: Target, namespace: Metadata): Choice {
   const { ref, inScope, source } = named;
-  if (!inScope) return leave(outOfScope(ref), true);
-  if (source === undefined) {
-    return leave(pending("SourceMissing", `${describe(ref)} does not exist; create it, or correct the name`), true);
-  }
+  const unusable = distrust(target.settings, [ref]) ?? (inScope ? undefined : outOfScope(ref));
+  if (unusable) return leave(unusable, true);
+  if (source === undefined) return missingSource(named, target.settings);
   // Matched before the issues are read, since a pattern shows that it is too slow only by being matched.
   const denial = pullDenial(source, namespace, dialect);
   const isStranger = unsharedOf(target) === "never";
@@ -158,10 +172,22 @@ function pullFrom(named: NamedSource, dialect: Dialect, target: Target, namespac
   // A cycle's message names the chain above the source.
   if (denial && unsharedOf(target)) return leave(denial, true);
   const refusal = chainRefusal(target.ref, source.ancestry) ?? denial ?? invalidNamespace(namespace) ??
+    distrust(target.settings, source.ancestry) ??
     namespaceRefusal(target.settings, namespace, ref.namespace, false);
   if (refusal) return leave(refusal, true);
   const waiting = awaitingData(source);
   return waiting ? leave(waiting) : { task: { do: "sync", role: "pull", source, dialect, namespace } };
+}
+
+/** A pull target keeps its data, but not rights: to delete their source is to revoke them. */
+function missingSource({ ref: from, absence }: NamedSource, settings: Settings): Choice {
+  const left = leave(
+    pending("SourceMissing", `${describe(from)} does not exist; create it, or correct the name`),
+    true,
+  );
+  const grace = absence && graceOf(absence, settings);
+  if (grace === undefined || grace.remaining > 0) return { ...left, grace };
+  return { ...left, task: { do: "empty", from, why: `${describe(from)} was deleted` }, grace };
 }
 
 /** A pull target that was never synced holds placeholders, which must not be copied on. */
@@ -180,7 +206,7 @@ function unwantedCopy(named: NamedSource, { origin, record }: Policy, settings: 
   }
   if (!named.inScope) return leave(outOfScope(from), true);
   const unclear = source && (hasIssue(source.policy, "invalid") || hasIssue(source.policy, "doubtful"));
-  const doubt = invalidNamespace(namespace) ??
+  const doubt = invalidNamespace(namespace) ?? distrust(settings, source?.ancestry ?? [from]) ??
     (unclear ? invalidAnnotations(source) : source && pushDenial(settings, from.namespace));
   if (doubt) return leave(doubt);
   if (absence && source && record?.sourceUid === source.object.metadata.uid && isStripped(source.object)) {

@@ -1,7 +1,11 @@
+import type { Kind } from "../../api/kind.ts";
+import { accessKindsIn, isAccessKind, mirroredKindNamed } from "../../api/kinds/access.ts";
 import { CERTIFICATE_NAME } from "../../api/kinds/certificate.ts";
 import { DATA_KINDS, SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import { keyOf, namespacedName, type Ref, refTo, sameRef } from "../../api/ref.ts";
+import type { Settings } from "../../api/settings.ts";
+import type { Informers } from "../../runtime/cache/informers.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import { type Caches, perCaches, type View } from "../../runtime/reconciler.ts";
 import { certificatesOf } from "../certificate.ts";
@@ -9,9 +13,12 @@ import { ancestry, isStripped, type Lineage, lineageOf } from "../lineage.ts";
 import { declaredSource, type MirrorObject, NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
 import { type Absence, LONGEST_CHAIN, type NamedSource, type Pusher, type Source, type Target } from "./target.ts";
 
-/** The cached Secrets and ConfigMaps, indexed by the links that their annotations ask for. */
+/** The cached objects of the mirrored kinds, indexed by the links that their annotations ask for. */
 export class MirrorCache {
   readonly lineage: Lineage;
+  readonly settings: Settings;
+  readonly informers: Informers;
+  readonly kinds: readonly Kind[];
   /** Certificates are watched only if their controller is enabled. */
   readonly certificates: ReturnType<typeof certificatesOf> | undefined;
   readonly #indexes = new Map<string, Index<KubeObject>>();
@@ -20,23 +27,34 @@ export class MirrorCache {
   /** The deleted or stripped sources that still have copies. Only a watch event shows their last version. */
   readonly #deleted = new Map<string, { uid: string; resourceVersion: string; keep: boolean }>();
 
-  constructor(private readonly caches: Caches) {
+  constructor(caches: Caches) {
+    ({ settings: this.settings, informers: this.informers } = caches);
+    this.kinds = [...DATA_KINDS, ...accessKindsIn(caches.settings.mirrorKinds)];
     this.lineage = lineageOf(caches);
     this.certificates = caches.settings.controllers.includes("certificate") ? certificatesOf(caches) : undefined;
-    for (const kind of DATA_KINDS) {
+    for (const kind of this.kinds) {
       const { store } = caches.informers.of(kind);
-      this.#indexes.set(kind.kind, store.index((object) => this.#indexValues(object)));
+      this.#indexes.set(kind.kind, store.index((object) => this.#indexValues(kind.kind, object)));
       store.subscribe((before, after) => this.#trackDeleted(kind.kind, before, after));
     }
   }
 
+  mirrors({ kind }: Pick<Ref, "kind">): boolean {
+    return this.#indexes.has(kind);
+  }
+
+  inScope({ kind, namespace }: Ref): boolean {
+    return this.informers.of(mirroredKindNamed(kind)).inScope(namespace);
+  }
+
   read(kind: string, object: KubeObject): MirrorObject {
-    return { ref: refTo(kind, object), object, policy: this.#policyOf(object) };
+    return { ref: refTo(kind, object), object, policy: this.#policyOf(kind, object) };
   }
 
   find(ref: Ref): MirrorObject | undefined {
-    const object = this.lineage.find(ref);
-    return object && { ref, object, policy: this.#policyOf(object) };
+    const informer = this.informers.of(mirroredKindNamed(ref.kind));
+    const object = informer.inScope(ref.namespace) ? informer.get(ref.namespace, ref.name) : undefined;
+    return object && { ref, object, policy: this.#policyOf(ref.kind, object) };
   }
 
   source(ref: Ref): Source | undefined {
@@ -61,12 +79,12 @@ export class MirrorCache {
     const pushers: Pusher[] = [];
     for (const each of this.pushers(ref.kind, ref.name)) {
       const [push, ...more] = each.policy.pushes.filter(({ reaches }) => namespace && reaches(namespace));
-      if (push && !sameRef(each.ref, ref) && this.lineage.inScope(each.ref)) {
+      if (push && !sameRef(each.ref, ref) && this.inScope(each.ref)) {
         pushers.push({ source: this.#source(each), pushes: [push, ...more] });
       }
     }
     const named = existing && this.#namedBy(existing, pushers, view);
-    return { ref, settings: this.caches.settings, namespace, existing, pushers, named };
+    return { ref, settings: this.settings, namespace, existing, pushers, named };
   }
 
   #namedBy(existing: MirrorObject, pushers: Pusher[], view?: View): NamedSource | undefined {
@@ -75,8 +93,12 @@ export class MirrorCache {
     const pusher = pushers.find(({ source }) => sameRef(source.ref, ref));
     if (pusher) return { ref, inScope: true, source: pusher.source, absence: undefined };
     const found = this.find(ref);
-    const absence = existing.policy.origin && !found?.policy.pushes.length ? this.#absence(ref, view) : undefined;
-    return { ref, inScope: this.lineage.inScope(ref), source: found && this.#source(found), absence };
+    const { origin, record } = existing.policy;
+    const isAbsent = origin
+      ? !found?.policy.pushes.length
+      : !found && isAccessKind(ref) && record?.source === namespacedName(ref);
+    const absence = isAbsent ? this.#absence(ref, view) : undefined;
+    return { ref, inScope: this.inScope(ref), source: found && this.#source(found), absence };
   }
 
   #source({ ref, object, policy }: MirrorObject): Source {
@@ -112,14 +134,14 @@ export class MirrorCache {
     return this.#indexes.get(kind)?.(value) ?? [];
   }
 
-  #policyOf({ metadata }: KubeObject): Policy {
-    const policy = this.#policies.get(metadata.annotations) ?? parsePolicy(metadata, this.caches.settings.compat);
+  #policyOf(kind: string, { metadata }: KubeObject): Policy {
+    const policy = this.#policies.get(metadata.annotations) ?? parsePolicy(metadata, this.settings.compat, kind);
     if (policy !== NO_POLICY) this.#policies.set(metadata.annotations, policy);
     return policy;
   }
 
-  #indexValues(object: KubeObject): string[] {
-    const { pushes, copies, pull, origin } = this.#policyOf(object);
+  #indexValues(kind: string, object: KubeObject): string[] {
+    const { pushes, copies, pull, origin } = this.#policyOf(kind, object);
     const values = pushes.length > 0 ? ["pushes ", `pushes ${copies.name ?? object.metadata.name}`] : [];
     if (pull) values.push(`pull ${namespacedName(pull.source)}`);
     if (origin) values.push(`copy ${namespacedName(origin.source)}`);
@@ -130,14 +152,14 @@ export class MirrorCache {
   #trackDeleted(kind: string, before: KubeObject | undefined, after: KubeObject | undefined): void {
     const hasCopies = (source: Ref) => this.#lookUp(kind, `copy ${namespacedName(source)}`).length > 0;
     const remains = after !== undefined && after.metadata.uid === before?.metadata.uid;
-    if (before && (!remains || (this.#policyOf(before).pushes.length > 0 && isStripped(after)))) {
+    if (before && (!remains || (this.#policyOf(kind, before).pushes.length > 0 && isStripped(after)))) {
       const { uid, resourceVersion } = before.metadata;
       const { ref, policy: { pushes, copies } } = this.read(kind, before);
       const keep = !remains && copies.onDelete === "keep";
       if ((keep || pushes.length > 0) && hasCopies(ref)) this.#deleted.set(keyOf(ref), { uid, resourceVersion, keep });
     }
     if (this.#deleted.size === 0) return;
-    if (after && this.#policyOf(after).pushes.length > 0) this.#deleted.delete(keyOf(refTo(kind, after)));
+    if (after && this.#policyOf(kind, after).pushes.length > 0) this.#deleted.delete(keyOf(refTo(kind, after)));
     const source = before && declaredSource(this.read(kind, before));
     if (source && this.#deleted.has(keyOf(source)) && !hasCopies(source)) this.#deleted.delete(keyOf(source));
   }

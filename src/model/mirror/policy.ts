@@ -1,14 +1,22 @@
 import { PREFIX } from "../../api/annotations/field.ts";
-import { MIRROR_FIELDS, MIRROR_LABEL, type Mirrored, MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
-import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
+import {
+  MIRROR_FIELDS,
+  MIRROR_LABEL,
+  type Mirrored,
+  MIRRORED_ANNOTATION,
+  ROLE_FIELDS,
+} from "../../api/annotations/mirror.ts";
+import { type Annotated, type Carrier, readAnnotations } from "../../api/annotations/read.ts";
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
 import { attempt, invalid, type ValidationIssue } from "../../api/issue.ts";
+import { isAccessKind } from "../../api/kinds/access.ts";
+import { SECRET, SERVICE_ACCOUNT } from "../../api/kinds/core.ts";
 import { type NameFilter, parseNamespacedName, requireIncludes } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { type NamespacedName, namespacedName, type Ref } from "../../api/ref.ts";
 import type { ForeignDialect, Settings } from "../../api/settings.ts";
 import type { Link } from "../lineage.ts";
-import { pushDenial } from "../permission.ts";
+import { sourceDenial } from "../permission.ts";
 import type { Dialect, DialectPolicy, NamespaceTest, Push } from "./dialect.ts";
 import { readReflector } from "./reflector.ts";
 import { readReplicator } from "./replicator.ts";
@@ -19,6 +27,8 @@ export interface CopySpec {
   keys?: NameFilter;
   labels?: NameFilter;
   annotations?: NameFilter;
+  /** For a Role: the namespaces that may bind a copy to subjects of their own choice. */
+  bindings?: NameFilter;
   onDelete: Mirrored["onDelete"];
 }
 
@@ -37,7 +47,7 @@ export interface Policy {
   issues(): ValidationIssue[];
 }
 
-/** A Secret or ConfigMap with what its annotations say. */
+/** An object of a mirrored kind, with what its annotations say. */
 export interface MirrorObject extends Link {
   policy: Policy;
 }
@@ -55,13 +65,18 @@ const FOREIGN = [
   { dialect: "replicator", prefix: REPLICATOR, read: readReplicator },
 ] as const;
 
-export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDialect>): Policy {
+const FIELDS = { ...MIRROR_FIELDS, ...ROLE_FIELDS };
+
+export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDialect>, kind = SECRET.kind): Policy {
+  const isAccess = isAccessKind({ kind });
+  // Of the other tools, only replicator copies Roles, RoleBindings and ServiceAccounts.
+  if (isAccess) compat = new Set(compat.has("replicator") ? ["replicator"] : []);
   const keys = Object.keys(metadata.annotations);
   const uses = (prefix: string) => keys.some((key) => key.toLowerCase().startsWith(prefix));
   const foreign = FOREIGN.filter(({ dialect, prefix }) => isInForce(dialect, compat) && uses(prefix));
   if (foreign.length === 0 && !uses(PREFIX)) return NO_POLICY;
 
-  const native = readAnnotations("Secret or ConfigMap", MIRROR_FIELDS, metadata.annotations);
+  const native = readAnnotations(isAccess ? kind as Carrier : "Secret or ConfigMap", FIELDS, metadata.annotations);
   const { values } = native;
   const dialects = [readNative(native), ...foreign.map(({ read }) => read(metadata))];
   const pulls = dialects.flatMap(({ pull, dialect }) => pull === undefined ? [] : [{ source: pull, dialect }]);
@@ -89,6 +104,7 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
       keys: values["mirror-keys"],
       labels: values["mirror-labels"],
       annotations: values["mirror-annotations"],
+      bindings: values["allow-bindings"],
       onDelete: values["on-delete"] ?? "delete",
     },
     pull: pulls[0],
@@ -130,7 +146,7 @@ export function hasIssue(policy: Policy, level: ValidationIssue["level"]): boole
 }
 
 export function canPush({ ref, policy }: MirrorObject, settings: Settings): boolean {
-  return policy.pushes.length > 0 && !hasIssue(policy, "invalid") && !pushDenial(settings, ref.namespace);
+  return policy.pushes.length > 0 && !hasIssue(policy, "invalid") && !sourceDenial(settings, ref);
 }
 
 /** The source that the object pulls from, or is a copy of. */
@@ -147,6 +163,11 @@ export function copyIn(namespace: string, { ref, policy }: MirrorObject): Ref {
 export function looksFilled({ policy, object: { metadata: { annotations } } }: MirrorObject): boolean {
   const marks = [`${REFLECTOR}reflected-version`, `${REPLICATOR}replicated-at`];
   return policy.record !== undefined || marks.some((key) => annotations[key]);
+}
+
+/** Kubernetes puts this account in every namespace, so a push merges into it, and keywake never deletes it. */
+export function isDefaultAccount({ kind, name }: Ref): boolean {
+  return kind === SERVICE_ACCOUNT.kind && name === "default";
 }
 
 /** Whether a copy has kept its label but lost its record. A clone of a copy has a record, so it does not count. */

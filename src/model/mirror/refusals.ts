@@ -1,5 +1,6 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
+import type { Kind } from "../../api/kind.ts";
 import type { Metadata } from "../../api/object.ts";
 import { describe, namespacedName, type Ref, sameRef } from "../../api/ref.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
@@ -35,6 +36,10 @@ export function chainRefusal(target: Ref, ancestry: Ref[]): Condition | undefine
 
 export function outOfScope(source: Ref): Condition {
   return blocked("SourceOutOfScope", `keywake does not watch ${describe(source)}; ${SCOPE_FIX}`);
+}
+
+export function unreadable({ plural }: Kind, namespace: string): Condition {
+  return blocked("Forbidden", `keywake may not read ${plural} in ${namespace}; its log gives the RBAC rule to grant`);
 }
 
 /** Gives the object's first mistake. */

@@ -36,7 +36,7 @@ export interface NamedSource {
   /** Whether keywake watches the source. If not, its absence proves nothing. */
   inScope: boolean;
   source: Source | undefined;
-  /** Set for the source of a copy, if it is gone or pushes nowhere. */
+  /** Set for the source of a copy, if it is gone or pushes nowhere; and for a deleted one that rights were pulled from. */
   absence: Absence | undefined;
 }
 

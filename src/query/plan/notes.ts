@@ -7,6 +7,8 @@ import { trace } from "../trace.ts";
 
 export interface PlanNote extends Ref, Pick<ObjectCondition, "state" | "reason" | "message" | "source"> {
   controller: string;
+  /** With the reason `FlagNeeded`: the flags that the object needs, as they are typed. */
+  flags?: string[];
 }
 
 /** What a workload says while its rollout is under way. */

@@ -9,8 +9,8 @@ import type { ControllerDefinition } from "../../runtime/reconciler.ts";
 import { compare } from "../items.ts";
 import { startReading } from "../start.ts";
 import { type PlannedChange, PlannedChanges } from "./changes.ts";
+import { unmirroredKinds } from "./mirror_kinds.ts";
 import { exposureNotes, notesOf, type PlanNote } from "./notes.ts";
-import { unsupportedKinds } from "./unsupported.ts";
 
 const PROGRESS_INTERVAL = 250;
 
@@ -59,7 +59,7 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
     const { changes, conditions } = planned.finish(
       manager.controllers.flatMap(({ name, reports }) => reports.all().map((each) => ({ ...each, controller: name }))),
     );
-    const notes = [...notesOf(conditions), ...await exposureNotes(manager), ...await unsupportedKinds(api, settings)];
+    const notes = [...notesOf(conditions), ...await exposureNotes(manager), ...await unmirroredKinds(api, settings)];
     return { changes: changes.sort(byObject), notes: notes.sort(byObject) };
   } finally {
     cancelProgress();

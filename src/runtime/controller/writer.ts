@@ -54,7 +54,7 @@ export class Writer implements Applier {
         throw error;
       }
       await this.reread([write]);
-      throw new Stale();
+      throw new Stale(undefined, { cause: error });
     }
   }
 

@@ -13,8 +13,10 @@ controllers:
   mirror:
     - {scope: served, group: '', resource: secrets, verbs: [get, list, watch, create, patch, delete]}
     - {scope: served, group: '', resource: configmaps, verbs: [get, list, watch, create, patch, delete]}
-    - {scope: served, group: '', resource: namespaces, verbs: [get, list, watch], when: {namespaces: false}}
-    - {scope: served, group: '', resource: namespaces, verbs: [get], when: {namespaces: true}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get, list, watch], when: {namespaces: false, mirrorKinds: false}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get, list, watch], when: {namespaces: false, mirrorKinds: true}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get], when: {namespaces: true, mirrorKinds: false}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get], when: {namespaces: true, mirrorKinds: true}}
   certificate:
     - {scope: served, group: cert-manager.io, resource: certificates, verbs: [get, list, watch]}
     - {scope: served, group: '', resource: secrets, verbs: [get, list, watch, patch]}
@@ -113,5 +115,14 @@ controllers:
   notification:
     - {scope: own, group: '', resource: secrets, verbs: [get, list, watch]}
     - {scope: own, group: '', resource: configmaps, verbs: [get, list, watch, create, patch, delete]}
+mirrorKinds:
+  roles:
+    - {scope: served, group: rbac.authorization.k8s.io, resource: roles, verbs: [get, list, watch, create, patch, delete]}
+    - {scope: served, group: rbac.authorization.k8s.io, resource: rolebindings, verbs: [get, list, watch]}
+  rolebindings:
+    - {scope: served, group: rbac.authorization.k8s.io, resource: roles, verbs: [get, list, watch]}
+    - {scope: served, group: rbac.authorization.k8s.io, resource: rolebindings, verbs: [get, list, watch, create, patch, delete]}
+  serviceaccounts:
+    - {scope: served, group: '', resource: serviceaccounts, verbs: [get, list, watch, create, patch, delete]}
 onByDefault:
   - rotationHooks

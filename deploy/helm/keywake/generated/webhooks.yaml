@@ -15,6 +15,7 @@ validating:
       - {apiGroups: [batch], apiVersions: ['*'], resources: [cronjobs, jobs], operations: [CREATE, UPDATE]}
       - {apiGroups: [cert-manager.io], apiVersions: ['*'], resources: [certificates], operations: [CREATE, UPDATE]}
       - {apiGroups: [keywake.dev], apiVersions: ['*'], resources: [rotatingsecrets, buckettopics], operations: [CREATE, UPDATE]}
+      - {apiGroups: [rbac.authorization.k8s.io], apiVersions: ['*'], resources: [roles, rolebindings], operations: [CREATE, UPDATE]}
     matchConditions:
       - {name: annotated, expression: 'has(object.metadata.annotations) && object.metadata.annotations.exists(key, key.lowerAscii().startsWith(''keywake.dev/'') && !(key in [''keywake.dev/mirrored'',''keywake.dev/rotation'',''keywake.dev/last-good'',''keywake.dev/released'',''keywake.dev/notification'',''keywake.dev/destinations'',''keywake.dev/from-certificate'',''keywake.dev/registry'',''keywake.dev/templated'',''keywake.dev/rotated'',''keywake.dev/store'',''keywake.dev/baseline'',''keywake.dev/attached'']))'}
       - {name: changed, expression: oldObject == null || !has(oldObject.metadata.annotations) || !has(object.metadata.annotations) || oldObject.metadata.annotations != object.metadata.annotations}

@@ -71,6 +71,7 @@ labels:
 {{- $word := get $settings $key -}}
 {{- if and $word (not (has (lower (trim $word)) $words)) }}{{ fail (printf "settings.%s is %q; choose from %s" $key $word (join ", " $words)) }}{{ end -}}
 {{- end -}}
+{{- with include "keywake.mirrorKinds" . }}{{ $_ := set $settings "mirrorKinds" . }}{{ else }}{{ $_ := unset $settings "mirrorKinds" }}{{ end -}}
 {{- $enabled := list -}}
 {{- range $name, $on := .Values.controllers }}{{ if $on }}{{ $enabled = append $enabled $name }}{{ end }}{{ end -}}
 {{- if .Values.admission.enabled -}}

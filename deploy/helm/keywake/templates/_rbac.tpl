@@ -4,6 +4,9 @@
 {{- $settings := include "keywake.settings" . | fromJson -}}
 {{- $candidates := concat $table.runtime.replica $table.runtime.http -}}
 {{- range $settings.controllers }}{{ $candidates = concat $candidates (get $table.controllers .) }}{{ end -}}
+{{- if and $settings.mirrorKinds (has "mirror" $settings.controllers) -}}
+{{- range splitList "," $settings.mirrorKinds }}{{ $candidates = concat $candidates (get $table.mirrorKinds .) }}{{ end -}}
+{{- end -}}
 {{- $grants := list -}}
 {{- range $candidates -}}
 {{- $applies := true -}}

@@ -7,9 +7,11 @@
 
 {{- range .Values.namespaces | default list | uniq }}
 {{- $rules := include "keywake.rules" (list $grants (list "served")) }}
+{{- $rules = print $rules (include "keywake.grantableRules" $) }}
 {{- include "keywake.boundRole" (dict "root" $ "name" $name "namespace" . "rules" $rules) }}
 {{- else }}
 {{- $rules := include "keywake.rules" (list $grants (list "served" "cluster")) }}
+{{- $rules = print $rules (include "keywake.grantableRules" $) }}
 {{- include "keywake.boundRole" (dict "root" $ "name" $name "rules" $rules) }}
 {{- end }}
 {{- end }}
