@@ -25,6 +25,8 @@ const PODS = [rule("get list", "pods")];
 const MORE = [...PODS, rule("get", "configmaps")];
 /** keywake holds this, and a namespace's admin does not. */
 const QUOTAS = [rule("patch", "resourcequotas")];
+/** With no namespace, a subject is the account in the binding's own. */
+const LOCAL = { kind: "ServiceAccount", name: "tenant" };
 const REPLICATED = replicator({ "replicated-at": "2026-01-01T00:00:00Z", "replicated-from-version": "1" });
 
 const VALUES = {
@@ -303,7 +305,7 @@ test("what keywake may not grant is Blocked with the fix, is not tried again, an
   ]);
   await expect.warning(reader, "RightsNotHeld", "rbac.mirroredRules", "pods/log");
   await expect.warning(owner, "RightsNotHeld", "rbac.bindClusterRoles");
-  await expect.warning(lost, "RoleMissing", 'no ClusterRole "no-such"');
+  await expect.warning(lost, "RoleMissing", '"no-such" does not exist');
   const { status, body } = await waitFor(operator, owner, "wait=30s");
   assert.deepEqual([status, ...brief(body.outstanding)], [409, `${prefix} Blocked RightsNotHeld`]);
   await operator.settled();
@@ -494,34 +496,34 @@ sideBySide("a namespace's admin gains no right", {
     },
   ),
 
-  "by pulling a stronger Role under a pushed binding": gainsNothing(async ({ client, subject, a, name }) => {
+  "by pulling a stronger Role under a pushed binding": gainsNothing(async ({ client, a, name }) => {
     const strong = await admin.create(role(INFRA, `${name}-strong`, QUOTAS, native({ "allow-pull": "*" })));
     await admin.create(role(INFRA, name, PODS));
     await client.create(role(a, name, PODS));
-    await admin.create(binding(INFRA, name, [`Role/${name}`, subject], to(a)));
+    await admin.create(binding(INFRA, name, [`Role/${name}`, LOCAL], to(a)));
     await holds(binding(a, name), [`Role/${name}`, "tenant"]);
     await client.annotate(role(a, name), native({ "mirror-from": `${INFRA}/${name}-strong` }));
     await stands(strong, a, "Blocked ForeignBinding");
   }),
 
-  "by having a stronger Role in place when the binding comes": gainsNothing(async ({ client, subject, a, name }) => {
+  "by having a stronger Role in place when the binding comes": gainsNothing(async ({ client, a, name }) => {
     await admin.create(role(INFRA, `${name}-strong`, QUOTAS, native({ "allow-pull": "*" })));
     await holds(await client.create(role(a, name, [], native({ "mirror-from": `${INFRA}/${name}-strong` }))), QUOTAS);
     await admin.create(role(INFRA, name, PODS));
-    await stands(await admin.create(binding(INFRA, name, [`Role/${name}`, subject], to(a))), a, "Blocked RoleDiffers");
+    await stands(await admin.create(binding(INFRA, name, [`Role/${name}`, LOCAL], to(a))), a, "Blocked RoleDiffers");
   }),
 
-  "by pulling subjects into a binding to another role": gainsNothing(async ({ client, subject, a, name }) => {
+  "by pulling subjects into a binding to another role": gainsNothing(async ({ client, a, name }) => {
     await client.create(role(a, name, []));
     await client.create(binding(a, "mine", [`Role/${name}`], native({ "mirror-from": `${INFRA}/${name}` })));
     await admin.patch(role(a, name), { rules: QUOTAS });
-    const source = await admin.create(binding(INFRA, name, ["ClusterRole/view", subject], native({ "allow-pull": a })));
+    const source = await admin.create(binding(INFRA, name, ["ClusterRole/view", LOCAL], native({ "allow-pull": a })));
     await stands(source, a, "Blocked RoleRefDiffers");
   }),
 
-  "by holding a withdrawn binding with a finalizer": gainsNothing(async ({ client, subject, a, name }) => {
+  "by holding a withdrawn binding with a finalizer": gainsNothing(async ({ client, a, name }) => {
     await admin.create(role(INFRA, name, QUOTAS, to(a)));
-    const source = await admin.create(binding(INFRA, name, [`Role/${name}`, subject], to(a)));
+    const source = await admin.create(binding(INFRA, name, [`Role/${name}`, LOCAL], to(a)));
     const copy = await holds(binding(a, name), [`Role/${name}`, "tenant"]);
     await client.patch(copy, { metadata: { finalizers: ["example.com/hold"] } });
     await admin.annotate(source, to(""));

@@ -59,6 +59,8 @@ Deno.test("the roles hold what the enabled controllers declare for the rendered 
       { controllers: ALL, settings: { triggerCronjobs: true } },
       { settings: { evictPods: true } },
       { settings: { rotationHooks: true } },
+      { settings: { mirrorKinds: "Roles; serviceaccounts", sourceNamespaces: ["infra"] } },
+      { settings: { mirrorKinds: ["rolebindings"], sourceNamespaces: "*, infra" }, namespaces: ["infra", "a"] },
       { admission: { enabled: true } },
       { controllers: ALL, namespaces: ["a", "123", OWN], settings: { triggerCronjobs: false } },
     ]
@@ -67,6 +69,38 @@ Deno.test("the roles hold what the enabled controllers declare for the rendered 
     assert.deepEqual(granted(objects), declared(settingsOf(objects)), JSON.stringify(values));
     assert.doesNotMatch(JSON.stringify(objects.filter(({ kind }) => /Role$/.test(kind))), /\*/);
   }
+});
+
+Deno.test("for mirrored bindings keywake may bind the roles that are named, and nothing lets it escalate", async () => {
+  const settings = { mirrorKinds: "all", sourceNamespaces: ["infra"] };
+  const grantable = (objects) =>
+    objects.flatMap(({ rules = [] }) => rules).filter(({ verbs }) =>
+      verbs.includes("bind") || verbs.includes("escalate")
+    )
+      .map(({ verbs, resources, resourceNames }) => `${verbs} ${resources} ${resourceNames}`);
+  assert.deepEqual(grantable(await render({ settings })), []);
+  assert.deepEqual(
+    grantable(await render({ settings, rbac: { bindClusterRoles: ["view", "system:x"], bindRoles: ["ci"] } })),
+    [
+      "bind clusterroles view,system:x",
+      "bind roles ci",
+    ],
+  );
+  const holding = (apiGroups, verbs) => ({
+    settings,
+    rbac: { mirroredRules: [{ apiGroups, resources: ["*"], verbs }] },
+  });
+  for (
+    const [values, message] of [
+      [{ settings: { mirrorKinds: ["roles"] } }, /needs settings\.sourceNamespaces/],
+      [{ settings: { mirrorKinds: ["roles"], sourceNamespaces: "*, !tenant" } }, /needs settings\.sourceNamespaces/],
+      [{ settings: { ...settings, mirrorKinds: ["role"] } }, /"role"; choose from rolebindings, roles/],
+      [{ rbac: { bindClusterRoles: ["view"] } }, /need rolebindings in settings\.mirrorKinds/],
+      [{ settings, rbac: { bindClusterRoles: ["*"] } }, /bindClusterRoles/],
+      [holding(["rbac.authorization.k8s.io"], ["escalate"]), /may not give keywake escalate/],
+      [holding(["*"], ["*"]), /may not give keywake escalate/],
+    ]
+  ) await assert.rejects(render(values), message);
 });
 
 Deno.test("keywake may create Jobs for hooks only once that is turned on", async () => {

@@ -5,7 +5,7 @@ import { REPLICATOR } from "../../api/dialects/keys.ts";
 import { mirroredKindNamed, ROLE } from "../../api/kinds/access.ts";
 import { NO_STRINGS } from "../../api/object.ts";
 import { describe, keyOf, type Ref, sameRef } from "../../api/ref.ts";
-import { listSome } from "../../api/text.ts";
+import { listSome, quote } from "../../api/text.ts";
 import { createWrite, type Json, patchWrite } from "../../kube/api.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { merged } from "../../kube/merge_patch.ts";
@@ -121,10 +121,12 @@ export function expectingRefusal(change: Change, conditions: ObjectCondition[]):
 function refusalIn(error: unknown, { action, object }: Change): Condition | undefined {
   const cannot = `keywake may not ${action} ${describe(object)}`;
   const then = "then trigger its source, or wait ten minutes";
-  // Without `bind` on a role the API server looks its rules up, and answers 404 if there is none.
   const cause = error instanceof Stale ? error.cause : error;
-  const [, missing] = hasCode(cause, 404) && /^clusterroles\.\S+ (".+") not found$/.exec(cause.message) || [];
-  if (missing) return blocked("RoleMissing", `${cannot}, since there is no ClusterRole ${missing}; create it, ${then}`);
+  // Without `bind` the API server looks the role up. Its 404 then has the role's name, but the binding's resource.
+  const [, name] = hasCode(cause, 404) && /^rolebindings\.\S+ "(.+)" not found$/.exec(cause.message) || [];
+  if (name !== undefined && (name !== object.name || action === "create")) {
+    return blocked("RoleMissing", `${cannot}, since its role ${quote(name)} does not exist; create that, ${then}`);
+  }
   if (hasCode(cause, 403) && /User ".*" cannot \w+ resource/.test(cause.message)) {
     const fix = `let it create, patch and delete ${mirroredKindNamed(object.kind).plural}, as the chart does`;
     return blocked("RightsNotHeld", `${cannot}; ${fix}, ${then}`);

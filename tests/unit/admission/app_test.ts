@@ -21,6 +21,7 @@ async function review(annotations, { kind = "Secret", group = "", namespace = "a
 
 Deno.test("mistakes are refused, and what is only doubtful or another tool's gets a warning", async () => {
   const certificate = { kind: "Certificate", group: "cert-manager.io" };
+  const role = { kind: "Role", group: "rbac.authorization.k8s.io" };
   const cases = [
     [{ "keywake.dev/hold": "x", "keywake.dev/mirror-as": "_" }, {}, /^refused: keywake.dev\/hold: .*mirror-as/],
     [{ "keywake.dev/hold": "true", "keywake.dev/Hold": "true" }, {}, /^refused: .*given twice/],
@@ -32,6 +33,14 @@ Deno.test("mistakes are refused, and what is only doubtful or another tool's get
     [{ "keywake.dev/attach-to": "default" }, {}, /^allowed \| .*no effect/],
     [{ "keywake.dev/attach-to": "default" }, { kind: "ServiceAccount" }, /^allowed \| .*belongs on a Secret/],
     [{ "reflector.v1.k8s.emberstack.com/reflects": "x" }, {}, /^allowed \| .*reflects/],
+    [
+      { "keywake.dev/mirror-to": "b" },
+      { kind: "ServiceAccount" },
+      /^allowed \| .*add serviceaccounts to .*--mirror-kinds$/,
+    ],
+    [{ "keywake.dev/allow-bindings": "a.*b" }, role, /^refused: keywake.dev\/allow-bindings: /],
+    [{ "keywake.dev/mirror-keys": "x" }, role, /^allowed \| .*not to a Role; remove it$/],
+    [{ "keywake.dev/allow-bindings": "b" }, {}, /^allowed \| .*belongs on a Role/],
     [{ "keywake.dev/hold": "x" }, { namespace: "unseen" }, /^allowed$/],
     [{ "keywake.dev/hold": "x" }, { kind: "Secret", group: "other.example" }, /^allowed$/],
     [{ "keywake.dev/hold": "x" }, { path: "/broken" }, /^allowed$/],
