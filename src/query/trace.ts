@@ -118,7 +118,8 @@ interface Refused {
  * up a wait if it provably was filled and has dependents. If only one of the two is so, it is left behind.
  */
 function addRefused({ link, source }: Refused, dependents: TraceNode[]): void {
-  const [isProven, isUsed] = [link.unshared === "before", dependents.length > 0];
+  // A Role, binding or account is in force with no dependent that a trace could show.
+  const [isProven, isUsed] = [link.unshared === "before", dependents.length > 0 || isAccessKind(link.object)];
   if (!isProven && !isUsed) return;
   const item = itemOf(link.object, isProven && isUsed ? link : { ...link, state: "Pending", advisory: "unmanaged" });
   const holdUp = (node: TraceNode): TraceNode => ({

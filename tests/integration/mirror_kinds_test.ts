@@ -256,6 +256,15 @@ sideBySide("Roles and bindings", {
     assert.deepEqual(contentOf(await admin.get(role(a, prefix))), MORE);
   },
 
+  async "a pull target that keeps its rights after the pull is forbidden holds up the wait"() {
+    const { a, prefix } = await admin.namespaces("a");
+    const source = await admin.create(role(INFRA, prefix, PODS, native({ "allow-pull": a })));
+    await holds(await admin.create(role(a, "mine", [], native({ "mirror-from": `${INFRA}/${prefix}` }))), PODS);
+    await admin.patch(source, { metadata: { annotations: native({ "allow-pull": HUB }) }, rules: [] });
+    const { status, body } = await waitFor(operator, source, "wait=30s");
+    assert.deepEqual([status, ...brief(body.outstanding)], [409, "mine Blocked PullNotAllowed"]);
+  },
+
   async "a chain carries only while every link is trusted"() {
     const { a, b, prefix } = await admin.namespaces("a", "b");
     await admin.create(role(INFRA, prefix, PODS, native({ "allow-pull": HUB })));

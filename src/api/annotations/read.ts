@@ -95,7 +95,7 @@ export function checkAnnotations(
 
 function unknownKey(carrier: Carrier, key: string, name: string): string {
   const [home] = Object.entries(CARRIERS).find(([, fields]) => Object.hasOwn(fields, name)) ?? [];
-  if (home !== undefined && name.startsWith("mirror-") && "mirror-to" in CARRIERS[carrier]) {
+  if (home !== undefined && name.startsWith("mirror-") && "mirror-from" in CARRIERS[carrier]) {
     return `${key} applies to a ${home}, and not to a ${carrier}; remove it`;
   }
   if (home !== undefined) return `${key} belongs on a ${home}; move it there`;

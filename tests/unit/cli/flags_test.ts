@@ -20,6 +20,7 @@ Deno.test("the defaults", () => {
     namespaces: undefined,
     excludeNamespaces: undefined,
     sourceNamespaces: undefined,
+    mirrorKinds: undefined,
     compat: new Set(["reflector", "replicator", "reloader"]),
     topicCheckInterval: 300_000,
     variables: {},
