@@ -82,7 +82,7 @@ metadata:
 stringData:
   password: the-forums-own
 ---
-# keywake does not mirror this kind.
+# keywake mirrors this kind only with --mirror-kinds.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -251,6 +251,7 @@ test("plan names what is invalid, unsupported or different, and exits 0 if it wo
     ["IgnoredAnnotation", certificate(a, "old", reflector({ "secret-reflection-allowed": "true" }))],
     ["PullNotAllowed", configMap(b, "reader", ONE, { annotations: replicator({ "replicate-from": `${a}/open` }) })],
     ["UnknownSource", secret(b, "orphan", ONE, { annotations: OLD_TOOLS.replicator({}, "1").pushed })],
+    ["Unsupported", { kind: "Role", metadata: { namespace: a, name: "reflected", annotations: source } }],
     ["FlagNeeded", asking("Role")],
     ["FlagNeeded", asking("RoleBinding", { roleRef: { kind: "Role", name: "shared" } })],
     ["FlagNeeded", asking("ServiceAccount")],

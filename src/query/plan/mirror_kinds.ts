@@ -1,3 +1,5 @@
+import { PREFIX } from "../../api/annotations/field.ts";
+import { REFLECTOR } from "../../api/dialects/keys.ts";
 import { type Kind, transform } from "../../api/kind.ts";
 import { ACCESS_KINDS } from "../../api/kinds/access.ts";
 import type { Metadata } from "../../api/object.ts";
@@ -16,7 +18,8 @@ export async function unmirroredKinds(api: Api, settings: Settings): Promise<Pla
     const about = (namespace: string, name: string) => ({ controller: "mirror", kind: kind.kind, namespace, name });
     const check = (raw: unknown) => {
       const { metadata } = transform(kind, raw);
-      const needed = serves(settings, metadata.namespace) && flagsNeeded(kind, metadata, settings);
+      const needed = serves(settings, metadata.namespace) &&
+        (flagsNeeded(kind, metadata, settings) ?? unsupported(kind, metadata));
       if (needed) notes.push({ ...about(metadata.namespace, metadata.name), ...needed });
     };
     for (const namespace of settings.namespaces ?? [undefined]) {
@@ -28,6 +31,12 @@ export async function unmirroredKinds(api: Api, settings: Settings): Promise<Pla
     }
   }
   return notes;
+}
+
+function unsupported({ kind }: Kind, { annotations }: Metadata) {
+  if (!Object.keys(annotations).some((key) => key.startsWith(REFLECTOR))) return undefined;
+  const fix = `write ${PREFIX}mirror-to or ${PREFIX}mirror-from, and set --mirror-kinds`;
+  return noted("Unsupported", `Reflector's annotations do nothing on a ${kind}, as in Reflector; ${fix}`);
 }
 
 function flagsNeeded({ kind, plural }: Kind, metadata: Metadata, settings: Settings) {
