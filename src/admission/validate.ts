@@ -58,8 +58,10 @@ export const SUBJECTS: readonly Subject[] = [
     kind,
     carrier: kind.kind as Carrier,
     issues(raw, { compat, mirrorKinds }) {
-      const { issues, pushes, grants, pull } = parsePolicy(transform(kind, raw).metadata, compat, kind.kind);
-      if (mirrorKinds?.includes(kind.plural)) return issues();
+      const { metadata } = transform(kind, raw);
+      if (mirrorKinds?.includes(kind.plural)) return parsePolicy(metadata, compat, kind.kind).issues();
+      // replicator may still be running for this kind, so only keywake's own annotations count.
+      const { pushes, grants, pull } = parsePolicy(metadata, new Set(), kind.kind);
       const message = `Its mirroring annotations have no effect; add ${kind.plural} to keywake's --mirror-kinds`;
       return pull || pushes.length + grants.length > 0 ? [{ level: "ignored", message }] : [];
     },
