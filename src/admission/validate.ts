@@ -2,8 +2,9 @@ import { PREFIX } from "../api/annotations/field.ts";
 import { type Carrier, checkAnnotations } from "../api/annotations/read.ts";
 import { invalid, type ValidationIssue } from "../api/issue.ts";
 import { type Kind, transform } from "../api/kind.ts";
+import { ACCESS_KINDS } from "../api/kinds/access.ts";
 import { CERTIFICATE } from "../api/kinds/certificate.ts";
-import { DATA_KINDS, NAMESPACE, SERVICE_ACCOUNT } from "../api/kinds/core.ts";
+import { DATA_KINDS, NAMESPACE } from "../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../api/kinds/jobs.ts";
 import { WORKLOAD_KINDS } from "../api/kinds/workloads.ts";
 import { CRDS } from "../api/resources/all.ts";
@@ -53,7 +54,18 @@ export const SUBJECTS: readonly Subject[] = [
   { kind: ROTATING_SECRET, carrier: "RotatingSecret" },
   { kind: BUCKET_TOPIC, carrier: "BucketTopic" },
   { kind: NAMESPACE, carrier: "Namespace" },
-  { kind: SERVICE_ACCOUNT, carrier: "ServiceAccount" },
+  ...ACCESS_KINDS.map((kind): Subject => ({
+    kind,
+    carrier: kind.kind as Carrier,
+    issues(raw, { compat, mirrorKinds }) {
+      const { metadata } = transform(kind, raw);
+      if (mirrorKinds?.includes(kind.plural)) return parsePolicy(metadata, compat, kind.kind).issues();
+      // replicator may still be running for this kind, so only keywake's own annotations count.
+      const { pushes, grants, pull } = parsePolicy(metadata, new Set(), kind.kind);
+      const message = `Its mirroring annotations have no effect; add ${kind.plural} to keywake's --mirror-kinds`;
+      return pull || pushes.length + grants.length > 0 ? [{ level: "ignored", message }] : [];
+    },
+  })),
 ];
 
 /**

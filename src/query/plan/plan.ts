@@ -9,9 +9,9 @@ import type { ControllerDefinition } from "../../runtime/reconciler.ts";
 import { compare } from "../items.ts";
 import { startReading } from "../start.ts";
 import { type PlannedChange, PlannedChanges } from "./changes.ts";
+import { unmirroredKinds } from "./mirror_kinds.ts";
 import { knativeNeeds, kubedNeeds, unservedKinds } from "./needs.ts";
 import { exposureNotes, notesOf, type PlanNote, protectionNotes } from "./notes.ts";
-import { unsupportedKinds } from "./unsupported.ts";
 
 const PROGRESS_INTERVAL = 250;
 
@@ -69,7 +69,7 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
       kubedNeeds(manager),
       await knativeNeeds(api, settings),
       unservedKinds(manager),
-      await unsupportedKinds(api, settings),
+      await unmirroredKinds(api, settings),
     ].flat().sort(byObject);
     return {
       changes: changes.sort(byObject),
