@@ -3,11 +3,12 @@ import * as v from "valibot";
 import { EVENTS, FORMATS, MOST_DESTINATIONS } from "../../src/api/notifications.ts";
 import type { Flag } from "../../src/cli/flag.ts";
 import { LOG_FLAGS, SETTINGS_FLAGS } from "../../src/cli/flags.ts";
+import { RELOADER_FLAGS } from "../../src/cli/reloader_flags.ts";
 import { CONTROLLERS } from "../../src/controllers/all.ts";
 
 /** Flags that the chart sets from other values. */
 const OWN_FLAGS = ["systemNamespace", "controllers", "namespaces", "admissionNames"];
-const FLAGS = Object.entries<Flag>({ ...SETTINGS_FLAGS.flags, ...LOG_FLAGS.flags })
+const FLAGS = Object.entries<Flag>({ ...SETTINGS_FLAGS.flags, ...LOG_FLAGS.flags, ...RELOADER_FLAGS.flags })
   .filter(([key]) => !OWN_FLAGS.includes(key));
 
 /** Refuses an unknown key, which would otherwise be a typo without effect. */
@@ -55,6 +56,7 @@ export function valuesSchema(): unknown {
     controllers: section(Object.fromEntries(CONTROLLERS.map(({ name }) => [name, v.boolean()]))),
     namespaces: v.array(matching(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/)),
     settings: section(Object.fromEntries(FLAGS.map(([key, flag]) => [key, settingOf(flag)]))),
+    reloader: section({ args: v.array(v.string()) }),
     http: section({ tokenSecret: v.string(), tlsSecret: v.string() }),
     notifications: section({
       destinations: v.pipe(

@@ -1,5 +1,6 @@
 import { PREFIX } from "../api/annotations/field.ts";
 import { type Carrier, checkAnnotations } from "../api/annotations/read.ts";
+import { strayKeys } from "../api/dialects/stray_keys.ts";
 import { invalid, type ValidationIssue } from "../api/issue.ts";
 import { type Kind, transform } from "../api/kind.ts";
 import { CERTIFICATE } from "../api/kinds/certificate.ts";
@@ -30,11 +31,12 @@ export const SUBJECTS: readonly Subject[] = [
   ...DATA_KINDS.map((kind): Subject => ({
     kind,
     carrier: "Secret or ConfigMap",
-    issues(raw, { compat }) {
+    issues(raw, settings) {
       const object = transform(kind, raw);
       const type = typeof raw.type === "string" ? raw.type : undefined;
       return [
-        ...parsePolicy(object.metadata, compat).issues(),
+        ...parsePolicy(object.metadata, settings.compat).issues(),
+        ...strayKeys(object.metadata.annotations, "data", settings),
         ...invalid(readStaging(object).problems),
         ...hasAttachTo(object) ? typeIssues(type) : [],
       ];

@@ -1,3 +1,5 @@
+import type { ReloaderSettings } from "./dialects/reloader_options.ts";
+import type { Hook } from "./hooks.ts";
 import type { NameFilter } from "./names.ts";
 import type { Destination } from "./notifications.ts";
 
@@ -7,7 +9,7 @@ export const DEFAULT_DIALECTS = FOREIGN_DIALECTS.filter((dialect) => dialect !==
 export type ForeignDialect = typeof FOREIGN_DIALECTS[number];
 
 /** What the flags decide about the operator's behaviour. Durations are in milliseconds. */
-export interface Settings {
+export interface Settings extends ReloaderSettings {
   systemNamespace: string;
   /** The flags behind these settings, as variables. The leader puts them on its Lease, for the other commands. */
   variables: Readonly<Record<string, string>>;
@@ -22,8 +24,8 @@ export interface Settings {
   concurrency: number;
   watchTimeout: number;
   deleteGrace: number;
-  /** `observe` keeps baselines current and restarts nothing. */
-  restarts: "enforce" | "observe";
+  /** `observe` keeps baselines current and restarts nothing. So does `external`, but its waits need proof from pods. */
+  restarts: "enforce" | "observe" | "external";
   restartAll: boolean;
   restartDebounce: number;
   triggerCronjobs: boolean;
@@ -39,6 +41,8 @@ export interface Settings {
   resticImage: string;
   /** Where notifications go. Only `run` has them. */
   destinations?: readonly Destination[];
+  /** Reloader's webhook and alerts. Only `run` has them. */
+  hooks?: readonly Hook[];
 }
 
 export function serves({ namespaces, excludeNamespaces }: Settings, namespace: string): boolean {

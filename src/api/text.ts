@@ -20,3 +20,8 @@ export function listSome(items: readonly string[], most = 5): string {
   const rest = items.length - most;
   return items.slice(0, most).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
 }
+
+/** `logLevel` gives `--log-level`. */
+export function flagName(key: string): string {
+  return `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
+}

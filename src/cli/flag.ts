@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import * as v from "valibot";
-import { unquote } from "../api/text.ts";
+import { flagName, unquote } from "../api/text.ts";
 import type { TextSchema } from "../api/values.ts";
 import { UserError } from "../errors.ts";
 
@@ -20,12 +20,18 @@ export interface Flag {
   list?: boolean;
   /** An empty value has a meaning. Otherwise an empty variable counts as unset, and an empty flag is a mistake. */
   mayBeEmpty?: boolean;
+  /** An empty flag counts as unset too. */
+  emptyIsUnset?: boolean;
+  /** Its spelling, if that does not follow from its key. */
+  name?: string;
 }
 
 /** Flags that commands share. The key `logLevel` gives `--log-level` and `KEYWAKE_LOG_LEVEL`. */
 export interface FlagGroup {
   title: string;
   flags: Record<string, Flag>;
+  /** The help leaves them out. */
+  hidden?: boolean;
 }
 
 export type Values<Group extends FlagGroup> = {
@@ -34,24 +40,22 @@ export type Values<Group extends FlagGroup> = {
     | (Group["flags"][Key] extends { fallback: string } ? never : undefined);
 };
 
-export function flagName(key: string): string {
-  return `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
-}
+export { flagName };
 
 export function variableName(key: string): string {
   return `KEYWAKE_${key.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
 }
 
 export function addFlags(command: Command, groups: readonly FlagGroup[]): Command {
-  for (const { title, flags } of groups) {
-    for (const [key, { value, help, short, fallback, list }] of Object.entries(flags)) {
+  for (const { title, flags, hidden = false } of groups) {
+    for (const [key, { value, help, short, fallback, list, name = flagName(key) }] of Object.entries(flags)) {
       const description = fallback === undefined ? help : `${help} (default: ${fallback})`;
       const option = new Option(
-        `${short ? `-${short}, ` : ""}${flagName(key)}${value ? ` ${value}` : ""}`,
+        `${short ? `-${short}, ` : ""}${name}${value ? ` ${value}` : ""}`,
         description,
       );
       if (list) option.argParser((text, earlier?: string) => earlier ? `${earlier},${text}` : text);
-      command.addOption(option.helpGroup(`${title}:`));
+      command.addOption(option.helpGroup(`${title}:`).hideHelp(hidden));
     }
   }
   return command;
@@ -77,6 +81,7 @@ export function readVariable(env: Environment, name: string): string | undefined
 function readFlag(key: string, flag: Flag, given: unknown, env: Environment): unknown {
   if (given !== undefined) {
     const text = unquote(String(given));
+    if (text === "" && flag.emptyIsUnset) return undefined;
     // An empty flag is an error: ignoring --namespaces="$UNSET" would mean the whole cluster.
     if (text === "" && !flag.mayBeEmpty) {
       throw new UserError(`${flagName(key)} is empty; give a value, or leave it out`);

@@ -7,6 +7,7 @@ import { CONTROLLERS } from "../controllers/all.ts";
 import { LOG_FORMATS, LOG_LEVELS } from "../log.ts";
 import { WAIT_FIELDS } from "../query/expectation.ts";
 import type { FlagGroup } from "./flag.ts";
+import { HOOK_FLAGS, RELOADER_FLAGS, UNNEEDED_FLAGS } from "./reloader_flags.ts";
 import * as value from "./values.ts";
 
 // Each kind of value has one placeholder, from which the chart's values schema also takes its type.
@@ -59,8 +60,8 @@ export const SETTINGS_FLAGS = {
     deleteGrace: { ...duration(), help: "how long copies outlive a deleted source", fallback: "1m" },
     restarts: {
       value: "<mode>",
-      help: "enforce, or observe to keep baselines current and restart nothing",
-      schema: value.oneOf(["enforce", "observe"]),
+      help: "enforce; observe to keep baselines current and restart nothing; or external, where waits need proof too",
+      schema: value.oneOf(["enforce", "observe", "external"]),
       fallback: "enforce",
     },
     restartAll: {
@@ -180,13 +181,14 @@ export const LOG_FLAGS = {
     logLevel: {
       value: "<level>",
       help: LOG_LEVELS.join(", "),
-      schema: value.oneOf(LOG_LEVELS, { warning: "warn" }),
+      schema: value.oneOf(LOG_LEVELS, { warning: "warn", trace: "debug", fatal: "error", panic: "error" }),
       fallback: "info",
     },
     logFormat: {
       value: "<format>",
       help: "text or json (default: text on a terminal, else json)",
       schema: value.oneOf(LOG_FORMATS),
+      emptyIsUnset: true,
     },
   },
 } satisfies FlagGroup;
@@ -245,6 +247,9 @@ export const ALL_FLAGS: readonly FlagGroup[] = [
   HTTP_FLAGS,
   NOTIFY_FLAGS,
   LOG_FLAGS,
+  RELOADER_FLAGS,
+  HOOK_FLAGS,
+  UNNEEDED_FLAGS,
 ];
 
 /** The token has no flag, because other users of a machine can read a command line. */

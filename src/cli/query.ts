@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { addFlags, type Environment, type FlagGroup, type Given, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, OUTPUT_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import type { Output } from "./output.ts";
+import { RELOADER_FLAGS } from "./reloader_flags.ts";
 import { type Paint, painter } from "./render/paint.ts";
 
 export interface Invocation extends Pick<Output, "showProgress" | "ask"> {
@@ -27,7 +28,8 @@ export function addQuery(program: Command, query: Query, env: Environment, outpu
   const command = program.command(query.name).description(query.description).addHelpText("after", query.epilogue);
   if (query.takesObject) command.argument("<object...>", "the object, as KIND/NAME");
   const settings = { ...SETTINGS_FLAGS, title: "Behaviour (default: as the installed keywake's)" };
-  addFlags(command, [...query.flags ?? [], OUTPUT_FLAGS, CONNECTION_FLAGS, settings]).action(async () => {
+  const reloader = { ...RELOADER_FLAGS, hidden: true };
+  addFlags(command, [...query.flags ?? [], OUTPUT_FLAGS, CONNECTION_FLAGS, settings, reloader]).action(async () => {
     const [given, { showProgress, ask, colour }] = [command.opts(), output];
     const { output: format } = readFlags(OUTPUT_FLAGS, given, env);
     const answer = await query.run({ args: command.args, given, env, paint: painter(colour), showProgress, ask })

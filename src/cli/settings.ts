@@ -3,6 +3,8 @@ import type { Settings } from "../api/settings.ts";
 import type { TextSchema } from "../api/values.ts";
 import { asVariables, type Environment, type Given, parseSetting, readFlags, readVariable } from "./flag.ts";
 import { SETTINGS_FLAGS } from "./flags.ts";
+import { HOOK_FLAGS } from "./reloader_flags.ts";
+import { readReloaderSettings } from "./reloader_setup.ts";
 import { integer, nameFilter } from "./values.ts";
 
 const DEFAULT_SYSTEM_NAMESPACE = "keywake-system";
@@ -17,9 +19,17 @@ export function readSettings(given: Given, env: Environment): (podNamespace?: st
   const excluded = [flags.excludeNamespaces, reflectorSetting(env, "ExcludedNamespaces", nameFilter)]
     .flatMap((filter) => filter?.entries ?? []).join(",") || undefined;
   const excludeNamespaces = excluded === undefined ? undefined : parseNameFilter(excluded);
-  const variables = asVariables(SETTINGS_FLAGS, { ...given, excludeNamespaces: excluded }, env);
+  const reloader = readReloaderSettings(given, env);
+  // The Lease gets what --webhook-url means for answers, and not the URL.
+  const external = readFlags(HOOK_FLAGS, given, env).webhookUrl && flags.restarts === "enforce"
+    ? "external"
+    : undefined;
+  const published = { ...given, excludeNamespaces: excluded, restarts: external ?? given.restarts };
+  const variables = { ...asVariables(SETTINGS_FLAGS, published, env), ...reloader.variables };
   return (podNamespace) => ({
     ...flags,
+    ...reloader.settings,
+    restarts: external ?? flags.restarts,
     systemNamespace: flags.systemNamespace ?? podNamespace ?? DEFAULT_SYSTEM_NAMESPACE,
     compat: new Set(flags.compat),
     excludeNamespaces,

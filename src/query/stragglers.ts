@@ -4,6 +4,7 @@ import { mayHoldValues, POD, type Pod } from "../api/kinds/pods.ts";
 import { describe, keyOf, type Ref } from "../api/ref.ts";
 import { listSome } from "../api/text.ts";
 import { idOf, refIn } from "../model/workload/consumer.ts";
+import { namespaceLeftOut } from "../model/workload/narrowing.ts";
 import { readRules, type Templated } from "../model/workload/rules.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { pending } from "../runtime/result.ts";
@@ -35,7 +36,9 @@ export function stragglers(manager: Manager, census: PodCensus, root: Ref, items
           if (listed.has(keyOf(ref)) || !informers.named(ref.kind)?.inScope(ref.namespace)) return [];
           const workload = informers.find(ref) as Templated | undefined;
           const pods = old.filter(({ leaving }) =>
-            workload ? readRules(ref.kind, workload, settings).optedIn : leaving
+            workload
+              ? readRules(ref.kind, workload, settings).optedIn && !namespaceLeftOut(manager, ref.namespace)
+              : leaving
           );
           const names = listSome(pods.map(({ metadata }) => metadata.name).sort());
           const [what, fix] = workload

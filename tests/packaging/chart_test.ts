@@ -60,6 +60,8 @@ Deno.test("the roles hold what the enabled controllers declare for the rendered 
       { settings: { evictPods: true } },
       { settings: { rotationHooks: true } },
       { admission: { enabled: true } },
+      { controllers: only("workload"), settings: { namespaceSelector: "reload" } },
+      { controllers: only("workload"), reloader: { args: ["--namespace-selector=a:b", "--namespaces=a,b"] } },
       { controllers: ALL, namespaces: ["a", "123", OWN], settings: { triggerCronjobs: false } },
     ]
   ) {
@@ -118,6 +120,36 @@ Deno.test("values reach keywake as flags that it accepts", async () => {
   );
   assert.partialDeepStrictEqual(settingsOf(objects), { restartDebounce: 0, restarts: "observe" });
   assert.equal(containerOf(objects).image, "registry.example.com:5000/keywake:20260101");
+});
+
+Deno.test("Reloader's pasted args and env reach keywake as they are, and decide its roles and controllers", async () => {
+  const workload = { controllers: only("workload") };
+  const listsNamespaces = (objects) => granted(objects).has("cluster list namespaces.");
+  for (
+    const [args, wanted] of [
+      [['--namespace-selector="team in (a,b)"', "--enable-pprof"], true],
+      [["--enable-ha", "--namespace-selector", "no"], true],
+      [["--namespace-selector=", "--is-Argo-Rollouts=true"], false],
+      [["--namespace-selector", '""', "--resource-label-selector=a"], false],
+    ]
+  ) {
+    const objects = await render({ ...workload, reloader: { args } });
+    assert.deepEqual(containerOf(objects).args.slice(1, 1 + args.length), args);
+    assert.equal(listsNamespaces(objects), wanted, args.join(" "));
+    assert.ok(containerOf(objects).args.includes("--controllers=workload"));
+  }
+  const fromSecret = { valueFrom: { secretKeyRef: { name: "alerts", key: "url" } } };
+  for (
+    const values of [
+      { reloader: { args: ["--webhook-url", "https://ci.example.com/hook"] } },
+      { extraEnv: [{ name: "ALERT_WEBHOOK_URL", ...fromSecret }] },
+    ]
+  ) {
+    assert.ok(
+      containerOf(await render({ ...workload, ...values })).args.includes("--controllers=notification,workload"),
+    );
+  }
+  await assert.rejects(render({ reloader: { args: ["stray"] } }), /belongs to no flag/);
 });
 
 Deno.test("a mistake in the values stops the install and is named", async () => {

@@ -5,7 +5,7 @@ import { afterThisTest } from "./test.ts";
 /** Stands in for a chat or a webhook on loopback until the test ends. Set `answer` to give other replies. */
 export function startEndpoint() {
   const endpoint = {
-    /** `{ headers, text, body }` for each request, answered or not. */
+    /** `{ url, headers, text, body }` for each request, answered or not. */
     posts: [],
     answer: (_post) => new Response("ok"),
     /** Waits until there are this many, and returns them. */
@@ -14,7 +14,8 @@ export function startEndpoint() {
   const stop = new AbortController();
   const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {}, signal: stop.signal }, async (request) => {
     const text = await request.text();
-    const post = { headers: Object.fromEntries(request.headers), text, body: JSON.parse(text) };
+    const body = request.headers.get("content-type").includes("json") ? JSON.parse(text) : undefined;
+    const post = { url: request.url, headers: Object.fromEntries(request.headers), text, body };
     endpoint.posts.push(post);
     return await endpoint.answer(post);
   });

@@ -27,7 +27,7 @@ controllers:
   serving-certificate: false
   # It lets keywake create Jobs, and whoever may create its resources read and overwrite their namespace's volumes.
   backup: false
-  # notifications.destinations turns it on.
+  # notifications.destinations turns it on, and so do Reloader's webhook and alerts.
   notification: false
 
 # Work in these namespaces only, with Roles and no ClusterRole. They must exist. Empty means the whole cluster.
@@ -40,6 +40,11 @@ namespaces: []
 #   rotationHooks: true    # for the hooks of RotatingSecrets; it adds the right to create Jobs
 #   logLevel: debug
 settings: {}
+
+# Reloader's `args`, as they are; its `env` goes into extraEnv. The roles follow from them. For example:
+#   args: ["--namespace-selector=reloader:enabled", "--auto-annotation", "example.com/auto"]
+reloader:
+  args: []
 
 http:
   # A Secret whose key "token" holds static tokens, one a line. With `namespaces`, no other token works.

@@ -13,13 +13,15 @@ const RefSchema = v.object({ kind: v.string(), namespace: v.string(), name: v.st
 const NoticeSchema = v.object({
   /** The same at every try, and for every destination. */
   id: v.string(),
-  event: v.picklist([...EVENTS, "test"]),
+  event: v.picklist([...EVENTS, "test", "restarted", "changed"]),
   at: v.string(),
   /** The source or the session. */
   object: RefSchema,
   rotation: v.optional(v.number()),
   /** The workload or copy at fault. */
   fault: v.optional(RefSchema),
+  /** What a workload was `restarted` for, or who follows an object that has `changed`. */
+  related: v.optional(v.array(RefSchema)),
   title: v.string(),
   cause: v.string(),
   next: v.string(),

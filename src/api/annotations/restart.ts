@@ -38,6 +38,8 @@ const EntrySchema = v.object({
   checked: v.optional(v.number()),
   /** Pods that may have started on other values which came later. They matter once these values are back. */
   strays: v.optional(v.array(v.string())),
+  /** The object was followed under `--reload-on-delete` while it existed, so its deletion calls for a restart. */
+  onDelete: v.optional(v.boolean()),
 });
 
 const RestartSchema = v.object({
@@ -53,6 +55,8 @@ const RestartSchema = v.object({
   wasUnhealthy: v.optional(v.boolean()),
   /** For each staged source that caused the restart: a seal, and an HMAC of the source's values at that time. */
   sources: v.optional(v.record(v.string(), v.string())),
+  /** The objects that its alert names. Only while alerts are on. */
+  alert: v.optional(v.array(v.string())),
 });
 
 /** An object that kubelets keep without watching it, or whose predecessor they may still keep. */

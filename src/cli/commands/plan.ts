@@ -1,7 +1,10 @@
 import { CONTROLLERS } from "../../controllers/all.ts";
 import { plan } from "../../query/plan/plan.ts";
 import { withCluster } from "../cluster.ts";
+import { readFlags } from "../flag.ts";
+import { LOG_FLAGS } from "../flags.ts";
 import type { Query } from "../query.ts";
+import { HOOK_FLAGS, META_INFO_FLAGS, UNNEEDED_FLAGS } from "../reloader_flags.ts";
 import { renderPlan } from "../render/plan.ts";
 
 export const PLAN: Query = {
@@ -9,12 +12,15 @@ export const PLAN: Query = {
   description: "Show what run would do now, and write nothing",
   epilogue: `
 It needs to read Secrets, and shows no value. The exit code is 0 for nothing to do, 2 for changes and 1 for an error.
+It takes Reloader's flags too, which keywake run --help lists.
 
 Examples:
   keywake plan
   keywake plan --namespaces platform,team-a -o json`,
+  flags: [META_INFO_FLAGS, ...[HOOK_FLAGS, UNNEEDED_FLAGS, LOG_FLAGS].map((group) => ({ ...group, hidden: true }))],
   async run({ given, env, paint, showProgress: onProgress }) {
-    const json = await withCluster(given, env, (cluster) => plan({ ...cluster, controllers: CONTROLLERS, onProgress }));
+    const options = { ...readFlags(META_INFO_FLAGS, given, env), controllers: CONTROLLERS, onProgress };
+    const json = await withCluster(given, env, (cluster) => plan({ ...cluster, ...options }));
     return { json, lines: [renderPlan(json, paint)], exitCode: json.changes.length > 0 ? 2 : 0 };
   },
 };

@@ -19,6 +19,7 @@ import { ALL_FLAGS, CONNECTION_FLAGS, ELECTION_FLAGS } from "../flags.ts";
 import { readHttpSetup, triggerHint } from "../http_setup.ts";
 import { cannotRead, logIn } from "../log_in.ts";
 import { startLogging } from "../logging.ts";
+import { readHooks, unneededSettings } from "../reloader_setup.ts";
 import { readSettings } from "../settings.ts";
 import { stopSignal } from "../stop_signal.ts";
 
@@ -26,6 +27,7 @@ const log = getLogger("run");
 
 const EPILOGUE = `
 Each flag has a variable: --log-level is KEYWAKE_LOG_LEVEL. The flag wins.
+Reloader's other flags, such as --enable-ha, are accepted and do nothing.
 
 Examples:
   # Against kubectl's current cluster
@@ -55,14 +57,20 @@ async function run(given: Given, env: Environment): Promise<void> {
   if (destinations?.length && !settingsFor().controllers.includes("notification")) {
     throw new UserError("--notify-file needs the notification controller; add that to --controllers");
   }
+  const { hooks, remarks } = readHooks(given, env);
+  if (hooks.length > 0 && !settingsFor().controllers.includes("notification")) {
+    throw new UserError("--webhook-url and alerts need the notification controller; add that to --controllers");
+  }
   startLogging(given, env);
+  for (const line of unneededSettings(given, env)) log.info(line);
+  for (const line of remarks) log.warn(line);
 
   const stopped = stopSignal();
   const client = await Promise.race([connect({ ...search, env }).then(logIn), stopped.then(() => undefined)]);
   if (!client) return;
 
   const { server: cluster, podNamespace } = client.connection;
-  const settings = { ...settingsFor(podNamespace), destinations };
+  const settings = { ...settingsFor(podNamespace), destinations, hooks };
   const controllers = CONTROLLERS.filter(({ name }) => settings.controllers.includes(name));
   const replica = new Replica({ client, settings, controllers, leaderElect, landing: landingOf });
   const reviewer = settings.namespaces ? undefined : new Reviewer(client);

@@ -3,13 +3,14 @@ import { type ControllerDefinition, READ } from "../../runtime/reconciler.ts";
 
 export const notification: ControllerDefinition = {
   name: "notification",
-  // It reads sessions and RotatingSecrets only while their controllers run, and so has those ones' rights to them.
+  // It reads sessions, RotatingSecrets and workloads only while their controllers run, and so has those ones' rights to them.
   rbac: () => [
     { kind: SECRET, verbs: READ, ownNamespace: true },
     { kind: CONFIG_MAP, verbs: [...READ, "create", "patch", "delete"], ownNamespace: true },
   ],
   async load(context) {
-    if (context.settings.destinations?.length) return (await import("./observe.ts")).reconciler(context);
+    const { destinations, hooks } = context.settings;
+    if (destinations?.length || hooks?.length) return (await import("./observe.ts")).reconciler(context);
     return { watches: [], observe: () => undefined, decide: () => ({ changes: [], conditions: [] }) };
   },
 };

@@ -12,15 +12,15 @@ import type { KubeObject } from "../../api/object.ts";
 import { describe, type Ref, refTo } from "../../api/ref.ts";
 import { ROTATING_SECRET } from "../../api/resources/rotating_secret.ts";
 import { createWrite, patchWrite } from "../../kube/api.ts";
+import { holding, type Stored } from "../../model/notification/outbox.ts";
 import type { Delivery } from "../../model/notification/send.ts";
 import type { LastCall } from "../../runtime/reconciler.ts";
 import { blocked, type Call, type Change, NOTHING, type Result } from "../../runtime/result.ts";
-import type { Stored } from "./outbox.ts";
 
 /** A message is tried for this long after its event, and then given up. */
 export const LIFETIME = 72 * 3600_000;
-/** Further messages for a destination wait in their records and sessions, for as long as those exist. */
-export const MOST_WAITING = 1000;
+/** A change of a source is kept this long, for its other consumers to find that it has been told. */
+const CHANGE_KEPT = 10 * 60_000;
 const RECHECK_WHEN_FULL = 60_000;
 
 export interface Posting {
@@ -74,7 +74,8 @@ function patienceFor({ notice: { event, object } }: Message): number {
   return event === "stalled" && object.kind === ROTATING_SECRET.kind ? 2000 : -Infinity;
 }
 
-function timeLeft({ notice }: Message, now: number): number {
+function timeLeft({ notice, delivered }: Message, now: number): number {
+  if (delivered && notice.event === "changed") return Date.parse(delivered) + CHANGE_KEPT - now;
   return Date.parse(notice.at) + LIFETIME - now;
 }
 
@@ -138,7 +139,7 @@ function storing(ref: Ref, existing: KubeObject | undefined, message: Message): 
 }
 
 function annotating(object: Ref, existing: KubeObject | undefined, key: string, text: string, detail: string): Change {
-  const metadata = { labels: { [NOTIFICATION]: "v1" }, annotations: { [key]: text } };
+  const metadata = holding(key, text);
   const write = existing
     ? patchWrite(CONFIG_MAP, existing.metadata, { metadata })
     : createWrite(CONFIG_MAP, object, { metadata });

@@ -1,5 +1,4 @@
 // What there is to tell of a rotation or a session. Each event of each has one id, and so is told once.
-import { createHash } from "node:crypto";
 import type { Notice } from "../../api/annotations/notification.ts";
 import type { Rotation } from "../../api/annotations/rotation.ts";
 import { describe, type Ref, refOf } from "../../api/ref.ts";
@@ -7,20 +6,17 @@ import { BACKUP_SESSION, type BackupSession } from "../../api/resources/backup_s
 import type { RestoreSession } from "../../api/resources/restore_session.ts";
 import type { RotatingSecret } from "../../api/resources/rotating_secret.ts";
 import { listSome } from "../../api/text.ts";
+import { noticeId } from "../../model/notification/outbox.ts";
 import { revocationOf } from "../../model/rotating/store.ts";
 import { afterRollback, causeOfRollback, commandFor, describeFault } from "../../model/staging/conditions.ts";
 
 const LONGEST_CAUSE = 1500;
 
-function idOf(uid: string, what: string): string {
-  return `msg_${createHash("sha256").update(`${uid} ${what}`).digest("hex").slice(0, 24)}`;
-}
-
 /** `uid` is that of the record's ConfigMap. `keeper` is the RotatingSecret that publishes the source, if any. */
 export function noticesOfRotation(rotation: Rotation, uid: string, keeper?: string): Notice[] {
   const { number, landed, stall, rollback, cause } = rotation;
   const object = refOf(rotation.source);
-  const about = (what: string) => ({ id: idOf(uid, what), object, rotation: number });
+  const about = (what: string) => ({ id: noticeId(uid, what), object, rotation: number });
   const notices: Notice[] = [];
   if (stall && cause !== "input") {
     notices.push({
@@ -89,7 +85,7 @@ export function noticesOfRotatingSecret(object: Ref, { metadata: { uid }, status
   const notices: Notice[] = [];
   if (last?.outcome === "Rotated") {
     notices.push({
-      id: idOf(uid, `${last.number} landed`),
+      id: noticeId(uid, `${last.number} landed`),
       event: "landed",
       at: last.ended,
       object,
@@ -101,7 +97,7 @@ export function noticesOfRotatingSecret(object: Ref, { metadata: { uid }, status
   }
   if (stall) {
     notices.push({
-      id: idOf(uid, `${rotation} ${phase} ${stall.reason} ${stall.object}`),
+      id: noticeId(uid, `${rotation} ${phase} ${stall.reason} ${stall.object}`),
       event: "stalled",
       at: stall.since,
       object,
@@ -129,7 +125,7 @@ export function noticesOfSession(object: Ref, session: BackupSession | RestoreSe
     ? "This was a drill, so the backup may not restore."
     : "Nothing was restored.";
   return [{
-    id: idOf(uid, "failed"),
+    id: noticeId(uid, "failed"),
     event: isBackup ? "backup-failed" : "restore-failed",
     at: status.completionTime ?? creationTimestamp,
     object,

@@ -1,6 +1,9 @@
 import type { Message, Notice } from "../../api/annotations/notification.ts";
 import { ROTATION } from "../../api/annotations/rotation.ts";
+import { ALERT_HOOK, hookNamed } from "../../api/hooks.ts";
 import { CONFIG_MAP, SECRET } from "../../api/kinds/core.ts";
+import { CRON_JOB } from "../../api/kinds/jobs.ts";
+import { WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Destination, type EventName, wants } from "../../api/notifications.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo, sameRef } from "../../api/ref.ts";
@@ -9,17 +12,20 @@ import { RESTORE_SESSION, type RestoreSession } from "../../api/resources/restor
 import { ROTATING_SECRET, type RotatingSecret } from "../../api/resources/rotating_secret.ts";
 import { counter } from "../../metrics.ts";
 import { DigestKey, Keyring } from "../../model/keyring.ts";
-import { type Delivery, send } from "../../model/notification/send.ts";
+import { MOST_WAITING, Outbox } from "../../model/notification/outbox.ts";
+import { type Delivery, send, sendToHook } from "../../model/notification/send.ts";
 import { rotatedOf } from "../../model/rotating/store.ts";
 import { recordsOf } from "../../model/rotation/records.ts";
 import { missingSecret } from "../../model/secret_text.ts";
+import { perObject } from "../../per_object.ts";
 import { type Context, type Prober, type Reconciler, type View, type Watch, watch } from "../../runtime/reconciler.ts";
-import { type Attempt, decide, MOST_WAITING, type Observed, type Posting } from "./decide.ts";
+import { alertOf, mayHaveAlert } from "./alerts.ts";
+import { type Attempt, decide, type Observed, type Posting } from "./decide.ts";
 import { noticesOfRotatingSecret, noticesOfRotation, noticesOfSession } from "./notices.ts";
-import { Outbox } from "./outbox.ts";
 
 const LIST_KEY = "destinations";
 const DELIVER = "deliver ";
+const CLOCK_SKEW = 5 * 60_000;
 
 const posts = counter("notifications_total", "Attempts to deliver a notification.", ["destination", "result"]);
 
@@ -31,11 +37,13 @@ export function reconciler(context: Context): Reconciler<Observed> {
   const sessions = (settings.controllers.includes("backup") ? [BACKUP_SESSION, RESTORE_SESSION] : [])
     .map((kind) => informers.of<BackupSession | RestoreSession>(kind));
   const rotating = settings.controllers.includes("rotating-secret") ? [informers.of(ROTATING_SECRET)] : [];
+  const alerts = hookNamed(settings, ALERT_HOOK) && settings.controllers.includes("workload");
+  const workloads = (alerts ? [...WORKLOAD_KINDS, CRON_JOB] : []).map((kind) => informers.of<KubeObject>(kind));
   const started = new Date(clock.now()).toISOString();
 
   const secretOf = ({ secret }: Destination): Ref => ({ ...outbox.listRef, kind: SECRET.kind, name: secret });
   const cacheOf = ({ kind }: Ref) =>
-    [...sessions, ...rotating].find((each) => each.kind.kind === kind) ?? outbox.informer;
+    [...sessions, ...rotating, ...workloads].find((each) => each.kind.kind === kind) ?? outbox.informer;
 
   async function noticesOf(ref: Ref, object: KubeObject): Promise<Notice[]> {
     if (ref.kind === ROTATING_SECRET.kind) return noticesOfRotatingSecret(ref, object as RotatingSecret);
@@ -50,54 +58,75 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const object = cacheOf(ref).get(ref.namespace, ref.name);
     if (object === undefined) return undefined;
     const origin = { ...ref, uid: object.metadata.uid };
+    const newsOf = (destination: string, notice: Notice) => {
+      const at = outbox.refOf(destination, notice.id);
+      if (outbox.find(at)) return [];
+      const isFull = outbox.waitingFor(destination).length >= MOST_WAITING;
+      return [{ at, isFull, message: { v: 1, destination, notice, origin } satisfies Message }];
+    };
+    if (workloads.some(({ kind }) => kind.kind === ref.kind)) {
+      const alert = alertOf(ref, object);
+      // A time to come is the owner's invention, and its message would never expire.
+      const isPast = alert && Date.parse(alert.at) < clock.now() + CLOCK_SKEW;
+      return { is: "origin", news: isPast ? newsOf(ALERT_HOOK, alert) : [] };
+    }
     const news = (await noticesOf(ref, object)).flatMap((notice) =>
       destinations.flatMap((destination) => {
         const { name } = destination;
         // A session's times are whole seconds.
         const since = Date.parse(outbox.inForce?.find((each) => each.name === name)?.since ?? started) - 1000;
-        const at = outbox.refOf(name, notice.id);
         const isWanted = wants(destination, notice.event as EventName, notice.object.namespace);
-        if (!isWanted || Date.parse(notice.at) < since || outbox.find(at)) return [];
-        const isFull = outbox.for(name).filter(({ message }) => !message.delivered).length >= MOST_WAITING;
-        return [{ at, isFull, message: { v: 1, destination: name, notice, origin } satisfies Message }];
+        return isWanted && Date.parse(notice.at) >= since ? newsOf(name, notice) : [];
       })
     );
     return { is: "origin", news };
+  }
+
+  const lastAlertOf = perObject((workload: KubeObject) => alertOf(refTo("", workload), workload)?.id);
+
+  /** Whether what a message tells of can no longer make it again. A change of a source ends by its age instead. */
+  function isGone({ origin, notice }: Message): boolean {
+    const cache = cacheOf(origin);
+    if (notice.event === "changed" || !cache.inScope(origin.namespace)) return false;
+    const object = cache.get(origin.namespace, origin.name);
+    if (object?.metadata.uid !== origin.uid) return true;
+    return notice.event === "restarted" && lastAlertOf(object) !== notice.id;
+  }
+
+  async function deliver({ destination: name, notice }: Posting, signal: AbortSignal): Promise<Delivery> {
+    const hook = hookNamed(settings, name);
+    if (hook) return await sendToHook(hook, notice, signal);
+    const destination = destinations.find((each) => each.name === name) as Destination;
+    const secret = secretOf(destination);
+    const object = secrets.get(secret.namespace, secret.name);
+    const data = object && (await context.contents.values(SECRET, object)).data;
+    return data
+      ? await send({ type: destination.type, secret, data }, notice, clock.now(), signal)
+      : { failure: missingSecret(secret).message };
   }
 
   function observeDestination(name: string, view: View): Observed {
     const destination = destinations.find((each) => each.name === name);
     const secret = destination && secrets.get(settings.systemNamespace, destination.secret);
     const inputVersion = `${secret?.metadata.uid} ${secret?.metadata.resourceVersion}`;
-    const stored = outbox.for(name).map((each) => {
-      const { origin } = each.message;
-      const cache = cacheOf(origin);
-      const isGone = cache.inScope(origin.namespace) &&
-        cache.get(origin.namespace, origin.name)?.metadata.uid !== origin.uid;
-      return { ...each, isGone };
-    });
+    const isKnown = Boolean(destination ?? hookNamed(settings, name));
+    const stored = outbox.for(name).map((each) => ({ ...each, isGone: isGone(each.message) }));
     // In order, but one message that the endpoint refuses does not hold up the next.
     const attempts: Attempt[] = [];
-    for (const { object, message } of destination ? stored.filter(({ message }) => !message.delivered) : []) {
+    for (const { object, message } of isKnown ? outbox.waitingFor(name) : []) {
       const call = { name: object.metadata.uid, inputVersion, input: { destination: name, notice: message.notice } };
       const { last } = view.lastCall<Delivery>(call.name, inputVersion);
       attempts.push({ object, message, call, last });
       if (!last?.output.isRefused) break;
     }
-    return { is: "destination", name, isKnown: destination !== undefined, list: outbox.listRef, stored, attempts };
+    return { is: "destination", name, isKnown, list: outbox.listRef, stored, attempts };
   }
 
   const prober: Prober<Posting> = {
     longestRetry: 60_000,
-    async call({ destination: name, notice }, signal) {
-      const destination = destinations.find((each) => each.name === name) as Destination;
-      const secret = secretOf(destination);
-      const object = secrets.get(secret.namespace, secret.name);
-      const data = object && (await context.contents.values(SECRET, object)).data;
-      const output: Delivery = data
-        ? await send({ type: destination.type, secret, data }, notice, clock.now(), signal)
-        : { failure: missingSecret(secret).message };
-      posts.inc({ destination: name, result: output.failure ? "failed" : "delivered" });
+    async call(posting, signal) {
+      const output = await deliver(posting, signal);
+      posts.inc({ destination: posting.destination, result: output.failure ? "failed" : "delivered" });
       return { output, failed: output.failure !== undefined };
     },
   };
@@ -125,6 +154,9 @@ export function reconciler(context: Context): Reconciler<Observed> {
           .map(({ name }) => DELIVER + name),
     }),
     ...rotating.map((informer) => watch({ informer, keys: (each) => keysOfOrigin(informer.kind.kind, each) })),
+    ...workloads.map((informer) =>
+      watch({ informer, keys: (each) => mayHaveAlert(each) ? keysOfOrigin(informer.kind.kind, each) : [] })
+    ),
     ...sessions.map((informer) =>
       watch({ informer, keys: (each) => each.status.phase === "Failed" ? keysOfOrigin(informer.kind.kind, each) : [] })
     ),

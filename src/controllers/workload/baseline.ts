@@ -3,8 +3,8 @@ import { shortHash } from "../../api/kinds/pod_template.ts";
 import { secondOf } from "../../api/object.ts";
 import { diff } from "../../kube/merge_patch.ts";
 import type { DigestKey } from "../../model/keyring.ts";
-import type { Consumer, Id } from "../../model/workload/consumer.ts";
-import { Course, type Existing, type Input } from "./entry.ts";
+import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
+import { Course, entryFor, type Existing, type Input } from "./entry.ts";
 import { isProven, isStray, readFrom, type SeenPod, startedBefore } from "./proof.ts";
 import { changesAny, unfinished } from "../../model/rotation/records.ts";
 import type { Version } from "./timeline.ts";
@@ -22,6 +22,8 @@ export interface Evidence {
   templateChange?: { seenAt: number; survivors: boolean; created: boolean } | undefined;
   /** With `--restarts observe` something else restarts the pods, and no pod earns a restart from keywake. */
   onlyObserves?: boolean;
+  /** With `--restarts external` the pods are judged all the same. */
+  needsProof?: boolean;
   /** Whether to store that an object's values have stood through others' writes. */
   storesCheck(existing: Existing): boolean;
 }
@@ -85,12 +87,14 @@ class Comparison {
     const { template, rules } = consumer;
     const keyLost = stored !== undefined && stored.key !== key.id;
     const excluded = Object.values(rules.reloader.kinds).map((rule) => rule?.excluded);
+    // With --reload-on-create, an edit of Reloader's patterns must not look like the creation of what they match.
+    const patterns = rules.reloadOnCreate ? Object.values(rules.reloader.kinds).map((rule) => rule?.list?.entries) : [];
     const head = {
       v: 1,
       key: key.id,
       template: template.hash,
       reads: shortHash(template.references),
-      lists: shortHash([rules.on?.entries, rules.except?.entries, excluded]),
+      lists: shortHash([rules.on?.entries, rules.except?.entries, excluded, ...patterns]),
     } as const;
     const { restart, excused, cached } = stored ?? {};
     const kept: Baseline = { ...head, objects: {}, cached, restart, excused };
@@ -109,13 +113,34 @@ class Comparison {
   }
 
   add(input: Input): void {
+    this.#compare(input);
+    if (input.deletion || this.#before?.objects[input.id]?.onDelete) this.#followDeletion(input);
+  }
+
+  /** The mark is set while the object exists, so the flag restarts nothing for what was deleted before it came. */
+  #followDeletion({ id, keys, existing, deletion, muted }: Input): void {
+    const { kept, current, present, changed } = this.#drift;
+    const last = this.#before?.objects[id];
+    const onDelete = (deletion && (existing ? !muted : last?.onDelete)) || undefined;
+    for (const entries of [kept.objects, current.objects, present]) {
+      entries[id] = { digest: null, ...entries[id], onDelete };
+    }
+    if (existing || !onDelete || deletion !== "restarts" || !last?.count) return;
+    // The new pods start on no values, so the object's return is a change like any other.
+    current.objects[id] = present[id] = entryFor(this.consumer, this.key, id, { entries: new Map() }, keys);
+    changed.push(id);
+    this.#drift.cause ??= `${named(id)} was deleted`;
+  }
+
+  #compare(input: Input): void {
     const { id, existing } = input;
     const { consumer, evidence } = this;
     const { kept, current, present, alreadyRolledOut } = this.#drift;
     const course = existing && new Course(consumer, this.key, input, existing, this.#pods);
     const judgesPods = consumer.workload !== undefined && !input.muted && !evidence.onlyObserves;
     const last = this.#before?.objects[id];
-    const old = last?.digest && course && judgesPods ? course.withStrays(last) : last;
+    const findsStrays = judgesPods || (evidence.needsProof && !input.muted);
+    const old = last?.digest && course && findsStrays ? course.withStrays(last) : last;
     if (!course || input.awaitsRepair || input.required.some((name) => !existing.content.entries.has(name))) {
       // A deletion is no change, since no new pod could start. The old digest stays, to compare with what comes back.
       const awaited = { digest: null, keys: existing && !input.awaitsRepair ? input.required : undefined };
@@ -209,7 +234,9 @@ class Comparison {
     // A pattern matches the object for the first time. Unless the patterns were edited, the object was just created.
     if (old === undefined) {
       const sameLists = this.#before?.lists === this.#drift.kept.lists;
-      return sameLists && !read && creationCounts && Boolean(this.consumer.rules.on?.matches(id));
+      const [{ on, reloader }, { kind, name }] = [this.consumer.rules, refIn("", id)];
+      const isListed = on?.matches(id) || reloader.kinds[kind]?.list?.matches(name);
+      return sameLists && !read && creationCounts && Boolean(isListed);
     }
     if (old.digest !== null) return old.digest !== course.entryOf(existing.content, old.keys).digest;
     // An awaited object that was edited after its creation may have had a value that keywake never saw.

@@ -5,7 +5,6 @@ import { listSome } from "../../api/text.ts";
 import { patchWrite, type Write } from "../../kube/api.ts";
 import type { MapPatch } from "../../model/owned_data.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
-import { PAUSED_AT } from "../../model/workload/reloader.ts";
 import type { Change, ChangeSummary, PlannedWrite } from "../../runtime/result.ts";
 import { digestsOf, named } from "./baseline.ts";
 import { stampOnLender } from "./borrowed.ts";
@@ -25,7 +24,11 @@ export function namedAll(ids: Id[]): string {
 }
 
 /** Writes the baseline and nothing else, or removes it. No pod is touched. */
-export function recordChange(consumer: Consumer, baseline: Baseline | undefined, detail: string): Change {
+export function recordChange(
+  consumer: Consumer,
+  baseline: Baseline | undefined,
+  detail: string,
+): Change & { writes: PlannedWrite[] } {
   const text = baseline === undefined ? null : JSON.stringify(baseline);
   const writes = [patchOf(consumer, { [BASELINE_ANNOTATION]: text })];
   // With the template's hash, so that each deploy that strips the annotation does not count as a revert.
@@ -87,7 +90,10 @@ export function restartChange(
   const { consumer, drift: { changed, alreadyRolledOut, current } } = state;
   const baseline = JSON.stringify({
     ...current,
-    restart: restartRecord(state, [...changed, ...alreadyRolledOut], now, rotationStarted),
+    restart: {
+      ...restartRecord(state, [...changed, ...alreadyRolledOut], now, rotationStarted),
+      alert: state.alerts ? changed : undefined,
+    },
   });
   const stamp = new Date(now).toISOString();
   const summary = restartSummary(state);
@@ -122,7 +128,7 @@ export function resumeChange(consumer: Consumer): Change {
     object: consumer.ref,
     detail,
     desiredHash: "resume",
-    writes: [patchOf(consumer, { [PAUSED_AT]: null }, { paused: false })],
+    writes: [patchOf(consumer, { [consumer.rules.keys.pauseDeploymentTimeAnnotation]: null }, { paused: false })],
     event: { type: "Normal", reason: "Resumed", message: `Resumed because ${detail}` },
   };
 }

@@ -1,10 +1,12 @@
 import type { CachedObject } from "../../api/annotations/restart.ts";
+import { NAMESPACE } from "../../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { LENDER_KINDS } from "../../api/kinds/lenders.ts";
 import { DEPLOYMENT, ROLLOUT, underEviction, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { type Consumer, idOf, type Lender, refIn } from "../../model/workload/consumer.ts";
 import { follow, listed } from "../../model/workload/follow.ts";
+import { namespaceLeftOut } from "../../model/workload/narrowing.ts";
 import { readRules, type Rules, type Templated } from "../../model/workload/rules.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
@@ -32,6 +34,8 @@ export class Consumers {
   readonly informers: Informer<Templated>[];
   /** The caches of the kinds that only lend templates. Each runs while a Rollout that has opted in needs it. */
   readonly lenders: Informer<Templated>[];
+  /** Only with `--namespace-selector`. */
+  readonly namespaces?: Informer;
   /** The queue keys of the consumers that keywake manages. */
   readonly optedIn = new Set<string>();
   readonly #allLenders: Informer<Templated>[];
@@ -51,6 +55,17 @@ export class Consumers {
     for (const informer of this.#allLenders) {
       informer.store.subscribe((before, after) => before && after && this.#sawLender(informer, before, after));
     }
+    this.namespaces = context.settings.namespaceSelector && context.informers.of(NAMESPACE);
+    this.namespaces?.store.subscribe((before, after) => {
+      const [was, is] = [before, after].map((each) =>
+        each && context.settings.namespaceSelector?.matches(each.metadata.labels)
+      );
+      if (was === is) return;
+      const { name = "" } = (after ?? before)?.metadata ?? {};
+      for (const informer of this.informers) {
+        for (const object of informer.store.within(name)) this.#saw(informer, object, object);
+      }
+    });
   }
 
   find(ref: Ref): Consumer | undefined {
@@ -60,7 +75,8 @@ export class Consumers {
   }
 
   consumer(kind: string, object: Templated): Consumer {
-    const rules = this.#rulesOf(kind, object);
+    const [asked, leftOut] = [this.#rulesOf(kind, object), namespaceLeftOut(this.context, object.metadata.namespace)];
+    const rules = leftOut ? { ...asked, optedIn: false, invalid: false, issues: [], leftOut } : asked;
     const own = "pods" in object ? object as Workload : undefined;
     const workload = own && rules.evicts ? underEviction(own) : own;
     const consumer = { ref: refTo(kind, object), object, template: object.template, workload, rules };
@@ -104,6 +120,12 @@ export class Consumers {
     return this.#borrowing(ref).map((object) => this.consumer(ROLLOUT.kind, object));
   }
 
+  within(namespace: string): Consumer[] {
+    return this.informers.flatMap(({ kind, store }) =>
+      store.within(namespace).map((each) => this.consumer(kind.kind, each))
+    );
+  }
+
   optedInWithin(namespace: string): Consumer[] {
     return this.#lookUp(INDEX.optedIn(namespace));
   }
@@ -127,9 +149,8 @@ export class Consumers {
 
   /** Changes whenever the consumer may have joined or left some source's consumers. */
   membershipOf(kind: string, object: Templated): string {
-    const { invalid, on, except } = this.#rulesOf(kind, object);
-    const annotations = Object.entries({ ...object.template.annotations, ...object.metadata.annotations });
-    const lists = annotations.filter(([name]) => name.endsWith("/reload"));
+    const { invalid, on, except, reloader } = this.#rulesOf(kind, object);
+    const lists = Object.values(reloader.kinds).map((rule) => [rule?.list?.entries, rule?.excluded]);
     return JSON.stringify([invalid, on?.entries, except?.entries, lists, this.#readingValues(kind, object)]);
   }
 

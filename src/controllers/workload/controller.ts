@@ -1,4 +1,4 @@
-import { CLAIM, CONFIG_MAP, DATA_KINDS, SECRET, SERVICE } from "../../api/kinds/core.ts";
+import { CLAIM, CONFIG_MAP, DATA_KINDS, NAMESPACE, SECRET, SERVICE } from "../../api/kinds/core.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { LENDER_KINDS } from "../../api/kinds/lenders.ts";
 import { POD } from "../../api/kinds/pods.ts";
@@ -10,12 +10,13 @@ export const workload: ControllerDefinition = {
   // Baselines come before any copy is repaired, so that a repair at takeover restarts its consumers.
   goesFirst: true,
   weight: 4,
-  rbac: ({ triggerCronjobs, evictPods }) => [
+  rbac: (settings) => [
     ...[...WORKLOAD_KINDS, ...LENDER_KINDS].map((kind): PolicyRule => ({ kind, verbs: [...READ, "patch"] })),
     ...[...DATA_KINDS, POD, CLAIM, SERVICE].map((kind) => ({ kind, verbs: READ })),
-    ...evictPods ? [{ kind: POD, subresource: "eviction", verbs: ["create"] } as const] : [],
-    { kind: CRON_JOB, verbs: triggerCronjobs ? [...READ, "patch"] : READ },
-    { kind: JOB, verbs: triggerCronjobs ? [...READ, "create"] : READ },
+    ...settings.evictPods ? [{ kind: POD, subresource: "eviction", verbs: ["create"] } as const] : [],
+    { kind: CRON_JOB, verbs: settings.triggerCronjobs ? [...READ, "patch"] : READ },
+    { kind: JOB, verbs: settings.triggerCronjobs ? [...READ, "create"] : READ },
+    ...settings.namespaceSelector ? [{ kind: NAMESPACE, verbs: settings.namespaces ? ["get"] as const : READ }] : [],
     { kind: SECRET, verbs: [...READ, "create"], ownNamespace: true },
     // For the records of rotations.
     { kind: CONFIG_MAP, verbs: [...READ, "create", "patch", "delete"], ownNamespace: true },

@@ -1,5 +1,5 @@
 import { PREFIX } from "../../api/annotations/field.ts";
-import { invalid } from "../../api/issue.ts";
+import type { ValidationIssue } from "../../api/issue.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import type { Ref } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
@@ -44,7 +44,7 @@ type ObservedConsumer =
 export type Observed =
   | ObservedConsumer
   | ({ is: "rotation" } & ObservedRotation)
-  | { is: "source"; ref: Ref; problems: string[] }
+  | { is: "source"; ref: Ref; issues: ValidationIssue[] }
   | { is: "missingKey"; ref: Ref };
 
 const NEXT_JOB = noted("NextJob", "Each new Job reads the value that there is then");
@@ -66,7 +66,7 @@ export function decide(observed: Observed, now: number): Result {
   if (observed.is === "rotation") return decideRotation(observed, now);
   if (observed.is === "missingKey") return { changes: [createKey(observed.ref)], conditions: [] };
   if (observed.is === "source") {
-    return { changes: [], conditions: issueConditions(observed.ref, invalid(observed.problems)) };
+    return { changes: [], conditions: issueConditions(observed.ref, observed.issues) };
   }
   if (observed.is === "managed" && observed.state.eviction) {
     return evicting(observed.state, observed.state.eviction, (state) => decide({ ...observed, state }, now));
@@ -87,7 +87,8 @@ function decideConsumer(observed: ObservedConsumer, now: number): Result {
   const { ref, rules, workload } = consumer;
   if (observed.is === "managed") {
     const result = decideManaged(observed.state, settings.restarts, now);
-    return { ...result, conditions: [...result.conditions, ...unfollowed(consumer, observed.state.dependencies)] };
+    const { dependencies, leftOut = [] } = observed.state;
+    return { ...result, conditions: [...result.conditions, ...unfollowed(consumer, [...dependencies, ...leftOut])] };
   }
   if (observed.is !== "unmanaged") {
     const { followed, roots, slots } = observed;
@@ -118,10 +119,14 @@ function onEverySource({ ref, template }: Consumer, followed: Followed[], why: C
 
 /** For what a consumer reads without following it. A workload stays on the old value, and a CronJob does not. */
 function unfollowed({ ref, template, rules, workload }: Consumer, followed: Followed[] = []): Result["conditions"] {
-  const leftBehind = { ...rules.optedIn ? NOT_FOLLOWED : NOT_OPTED_IN, advisory: "unmanaged" } as const;
+  const leftBehind = (id: string) => {
+    const flag = rules.leftOut ?? followed.find((each) => each.id === id)?.leftOut;
+    const why = flag && { ...NOT_OPTED_IN, message: `It is not restarted on a change, since ${flag}` };
+    return { ...why || (rules.optedIn ? NOT_FOLLOWED : NOT_OPTED_IN), advisory: "unmanaged" } as const;
+  };
   return [...new Set(template.references.map(idOf))]
     .filter((id) => !followed.some((each) => each.id === id && !each.muted))
-    .map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...workload ? leftBehind : NEXT_JOB }));
+    .map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...workload ? leftBehind(id) : NEXT_JOB }));
 }
 
 function invalidity({ rules: { issues } }: Consumer): Condition {

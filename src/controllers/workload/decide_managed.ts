@@ -3,9 +3,8 @@ import { POD } from "../../api/kinds/pods.ts";
 import type { Settings } from "../../api/settings.ts";
 import { KEY_SECRET } from "../../model/keyring.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
-import { PAUSED_AT } from "../../model/workload/reloader.ts";
-import { type Change, type ObjectCondition, pending, type Result } from "../../runtime/result.ts";
-import { isSameBaseline } from "./baseline.ts";
+import { type Change, noted, type ObjectCondition, pending, type Result } from "../../runtime/result.ts";
+import { isSameBaseline, named } from "./baseline.ts";
 import { namedAll, recordChange, restartChange, restartRecord, restartSummary, resumeChange } from "./changes.ts";
 import { startingJob } from "./cron_job.ts";
 import { isComplete, isObserved } from "./health.ts";
@@ -13,6 +12,7 @@ import { type Link, linkTo } from "./links.ts";
 import { summaryOf } from "./rotation/standing.ts";
 import {
   batchesAhead,
+  type Dependency,
   dueFor,
   hasSoaked,
   policyOnHold,
@@ -28,6 +28,12 @@ const OBSERVING: Link = {
   ...pending("Observing", "keywake runs with --restarts observe, so something else has to restart it"),
   advisory: "unmanaged",
 };
+
+const RESTARTED_ELSEWHERE = pending(
+  "Observing",
+  "Its pods are not proven to have the value, and with --webhook-url or --restarts external keywake restarts nothing",
+);
+const RECHECK_FULL_OUTBOX = 60_000;
 
 /** What to do for one consumer that has opted in. Restarts that need a slot are left to `decideStages`. */
 export function decideManaged(state: WorkloadState, mode: Settings["restarts"], now: number): Result {
@@ -47,7 +53,9 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
 
   const { suspectsValue: _, dueIn, ...health } = condition;
   const own = { object: ref, ...health, announce: true, warn: health.state === "Blocked" ? ref : undefined };
-  const links = dependencies.map((dependency) => enforces ? linkTo(dependency, state, now) : OBSERVING);
+  const links = dependencies.map((dependency) =>
+    enforces ? linkTo(dependency, state, now) : mode === "external" ? provenLink(dependency, state, now) : OBSERVING
+  );
   const conditions = dependencies.map(({ id }, at): ObjectCondition => {
     const { state, reason, message, advisory, warn, awaitsChange, pods } = links[at] ?? OBSERVING;
     return {
@@ -65,10 +73,11 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
   const soakLeft = state.soaked === undefined ? 0 : soakOf(state) - state.soaked;
   const delays = [owed ? wait : 0, pauseLeft, soakLeft, dueIn, ...state.delays, ...links.map((link) => link.dueIn)];
   delays.push(windowsFor(state, dueFor(state), now).dueIn);
+  if (state.announcements === "full") delays.push(RECHECK_FULL_OUTBOX);
   const stalls = links.flatMap(({ stalledSince }) => stalledSince ?? []);
   return {
     changes: change ? [change] : [],
-    conditions: [own, ...conditions],
+    conditions: [own, ...conditions, ...withheldRestarts(state)],
     // A Pod cache that lags shows a pod that has long been replaced.
     confirm: undone && [{ kind: POD, object: undone.metadata, oncePer: undone }],
     timers: state.timers,
@@ -79,6 +88,25 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
     requeueAfter: Math.min(...[...delays, ...state.policies.map(({ copyLag }) => copyLag)].map(orNever)),
     stalledSince: stalls.length > 0 ? Math.min(...stalls) : undefined,
   };
+}
+
+/** Where something else restarts it, nothing is an advisory: only healthy pods that are proven end a wait. */
+function provenLink(dependency: Dependency, state: WorkloadState, now: number): Link {
+  const link = linkTo(dependency, state, now);
+  const isBehind = state.drift.changed.includes(dependency.id) || link.pods?.some(({ terminating }) => !terminating);
+  return isBehind ? { ...RESTARTED_ELSEWHERE, pods: link.pods } : { ...link, advisory: undefined };
+}
+
+/** Reloader would restart it, and its new pods could not start. */
+function withheldRestarts({ consumer: { ref }, dependencies, drift }: WorkloadState): ObjectCondition[] {
+  const gone = dependencies.filter(({ id, root, deletion }) =>
+    !root && deletion === "withheld" && drift.present[id]?.onDelete
+  );
+  return gone.map(({ id }) => {
+    const message = `${named(id)} was deleted. --reload-on-delete restarts nothing while an object is missing that ` +
+      "new pods cannot start without; bring that back, or make it optional";
+    return { object: ref, ...noted("RestartWithheld", message), warn: ref };
+  });
 }
 
 function orNever(delay = 0): number {
@@ -98,6 +126,14 @@ function bookkeeping(state: WorkloadState, mode: Settings["restarts"], now: numb
   if (mode === "observe" && changed.length > 0) {
     const message = `${namedAll(changed)} changed; keywake would restart it, but runs with --restarts observe`;
     return { ...recordChange(consumer, current, message), event: { type: "Normal", reason: "WouldRestart", message } };
+  }
+  if (mode === "external" && changed.length > 0) {
+    const { announcements = [] } = state;
+    if (announcements === "full") return undefined;
+    const message = `${namedAll(changed)} changed; with --webhook-url or --restarts external, keywake restarts nothing`;
+    const change = recordChange(consumer, current, message);
+    const event = { type: "Normal", reason: "WouldRestart", message } as const;
+    return { ...change, writes: [...announcements, ...change.writes], event };
   }
   if (alreadyRolledOut.length > 0) {
     const restart = { ...restartRecord(state, alreadyRolledOut, now, true), tries: 0 };
@@ -136,7 +172,7 @@ function tried(state: WorkloadState): Baseline["objects"] {
 
 /** Milliseconds until a pause that Reloader began should end. */
 function reloaderPauseLeft({ object, rules }: Consumer, now: number): number {
-  const since = Date.parse(object.metadata.annotations[PAUSED_AT] ?? "");
+  const since = Date.parse(object.metadata.annotations[rules.keys.pauseDeploymentTimeAnnotation] ?? "");
   const theirs = "paused" in object && object.paused && Object.keys(rules.reloader.kinds).length > 0 &&
     !Number.isNaN(since);
   return theirs ? Math.min(rules.reloader.pausePeriod, since + rules.reloader.pausePeriod - now) : Infinity;

@@ -35,7 +35,7 @@ export function entryFor(
   consumer: Consumer,
   key: DigestKey,
   id: Id,
-  content: Fingerprint,
+  content: Pick<Fingerprint, "entries">,
   keys?: string[],
 ): BaselineEntry {
   const values = [...content.entries].filter(([name]) => keys?.includes(name) ?? true)

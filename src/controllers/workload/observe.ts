@@ -3,7 +3,6 @@ import { keyOf, refOf } from "../../api/ref.ts";
 import { counter, gauge } from "../../metrics.ts";
 import { DigestKey, Keyring, KEYRING_KEY } from "../../model/keyring.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
-import { readStaging } from "../../model/workload/rollout_policy.ts";
 import type { Context, Reconciler, View } from "../../runtime/reconciler.ts";
 import { withSealedSlots } from "./bindings.ts";
 import { decide, type Observed, type Unjudged } from "./decide.ts";
@@ -24,7 +23,7 @@ gauge(
   (age) => age.set(stalledFor() / 1000),
 );
 
-/** A queue key is one consumer, one source's rotation, a source with invalid stage annotations, or the digest key. */
+/** A queue key is one consumer, one source's rotation, a source with mistakes in its annotations, or the digest key. */
 export function reconciler(context: Context): Reconciler<Observed> {
   const { settings } = context;
   const observer = new StateObserver(context);
@@ -62,7 +61,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const ref = refOf(key);
     if (DATA_KINDS.some(({ kind }) => kind === ref.kind)) {
       const source = sources.lineage.find(ref);
-      return source && { is: "source", ref, problems: readStaging(source).problems };
+      return source && { is: "source", ref, issues: sources.issuesOf(source) };
     }
     const consumer = consumers.find(ref);
     if (consumer === undefined || consumer.object.metadata.deletionTimestamp !== undefined) return undefined;

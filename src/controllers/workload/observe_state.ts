@@ -1,4 +1,5 @@
 import { PREFIX } from "../../api/annotations/field.ts";
+import { ALERT_HOOK, CHANGE_HOOK, hookNamed } from "../../api/hooks.ts";
 import { mayHoldValues, type Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import { keyOf } from "../../api/ref.ts";
@@ -7,9 +8,11 @@ import { awaitsRepair } from "../../model/repair.ts";
 import { VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
+import { unknownLabels } from "../../model/workload/narrowing.ts";
 import { DEFAULT_SOAK, nearestSetting } from "../../model/workload/rollout_policy.ts";
 import type { Context, View } from "../../runtime/reconciler.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
+import { Announcer } from "./announce.ts";
 import { compare, digestsOf, type Drift, type Evidence, MOST_FOLLOWED } from "./baseline.ts";
 import { bindingsOf, withSealedSlots } from "./bindings.ts";
 import { Consumers } from "./consumers.ts";
@@ -47,6 +50,7 @@ export class StateObserver {
   readonly sources: Sources;
   readonly records: Records;
   readonly #nodes: NodeObserver;
+  readonly #announcer?: Announcer;
 
   constructor(private readonly context: Context) {
     this.pods = new Pods(context);
@@ -54,13 +58,16 @@ export class StateObserver {
     this.sources = new Sources(context, () => this.consumers.optedIn.size > 0);
     this.records = recordsOf(context);
     this.#nodes = new NodeObserver(context, this.consumers, this.pods);
+    if (context.settings.restarts === "external" && hookNamed(context.settings, CHANGE_HOOK)) {
+      this.#announcer = new Announcer(context, this.consumers, this.sources);
+    }
   }
 
   /** Resolves to a condition if nothing can be decided for the consumer now. */
   async observe(consumer: Consumer, key: DigestKey, view: View): Promise<WorkloadState | Condition> {
     const { sources, sources: { lineage }, context: { settings, clock } } = this;
     const { ref, rules, workload } = consumer;
-    const lacking = this.consumers.lacksTemplate(consumer);
+    const lacking = unknownLabels(this.context, ref.namespace) ?? this.consumers.lacksTemplate(consumer);
     if (lacking) return lacking;
     const followed = sources.followedBy(consumer);
     if (followed.length > MOST_FOLLOWED) {
@@ -93,13 +100,14 @@ export class StateObserver {
     };
     const driftOf = () => {
       const pods = workload && this.pods.running(ref, history);
-      const onlyObserves = settings.restarts === "observe";
+      const onlyObserves = settings.restarts !== "enforce";
       const lent = this.#leftToBorrowers(consumer);
       const own = inputs.map((input) => lent.includes(input.id) ? { ...input, muted: true } : input);
       return compare(consumer, stored, own, key, {
         pods,
         templateChange: history?.templateChange,
         onlyObserves,
+        needsProof: settings.restarts === "external",
         storesCheck,
       });
     };
@@ -115,7 +123,14 @@ export class StateObserver {
     const onNodes = this.#nodes.observe(consumer, stored, inputs, drift, view.leads);
     for (const input of inputs) input.stale = onNodes.stale.get(input.id);
     const state = this.#judge(consumer, inputs, onNodes.drift, waits);
-    const judged = withUndone({ ...state, policies, wait: 0, delays, timers: waits.timers }, waits);
+    const whole: WorkloadState = {
+      ...state,
+      ...{ policies, wait: 0, delays, timers: waits.timers },
+      leftOut: followed.filter(({ leftOut }) => leftOut),
+      alerts: hookNamed(settings, ALERT_HOOK) !== undefined,
+      announcements: this.#announcer?.writesFor(consumer, drift.changed),
+    };
+    const judged = settings.restarts === "external" ? whole : withUndone(whole, waits);
     const { changed, current } = judged.drift;
     const times = changed.flatMap((id) => judged.drift.present[id]?.since ?? []);
     const age = times.length === 0 ? 0 : clock.now() - (Math.min(...times) + 1) * 1000;

@@ -1,4 +1,8 @@
+import { MIRROR_LABEL } from "../../api/annotations/mirror.ts";
+import { strayKeys } from "../../api/dialects/stray_keys.ts";
+import { invalid, type ValidationIssue } from "../../api/issue.ts";
 import { DATA_KINDS, dataKindNamed } from "../../api/kinds/core.ts";
+import { isRequired } from "../../api/kinds/pod_template.ts";
 import { type KubeObject, secondOf } from "../../api/object.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { isCutOff, lagsBehind } from "../../model/following.ts";
@@ -14,7 +18,8 @@ import {
 import { isReserved } from "../../model/reserved.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import { type Followed, followedBy } from "../../model/workload/follow.ts";
-import { batchOf, policiesOn, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
+import { dataLeftOut } from "../../model/workload/narrowing.ts";
+import { batchOf, policiesOn, readStaging, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Context } from "../../runtime/reconciler.ts";
@@ -68,6 +73,13 @@ export class Sources {
     return this.#justCreated.has(object);
   }
 
+  /** A copy may have been given its source's annotations, and a stray key is reported once, at the source. */
+  issuesOf(object: KubeObject): ValidationIssue[] {
+    const strays = strayKeys(object.metadata.annotations, "data", this.caches.settings);
+    const isOwn = strays.length > 0 && !isReserved(object) && object.metadata.labels[MIRROR_LABEL] !== "copy";
+    return [...invalid(readStaging(object).problems), ...isOwn ? strays : []];
+  }
+
   followedBy(consumer: Consumer): Followed[] {
     const { namespace } = consumer.ref;
     const annotationsOf = (id: string) => this.lineage.find(refIn(namespace, id))?.metadata.annotations;
@@ -75,7 +87,8 @@ export class Sources {
       this.informers.flatMap(({ kind, store }) =>
         store.within(namespace).filter((each) => !isReserved(each)).map((each) => idOf(refTo(kind.kind, each)))
       );
-    const followed = followedBy(consumer, { annotationsOf, ids }, this.caches.settings.compat.has("reloader"));
+    const obeysIgnore = this.caches.settings.compat.has("reloader");
+    const followed = this.#underFlags(consumer, followedBy(consumer, { annotationsOf, ids }, obeysIgnore));
     // Over the limit, deleted objects that a pattern once matched are dropped first.
     return followed.length <= MOST_FOLLOWED ? followed : followed.filter(({ id, read }) => read || annotationsOf(id));
   }
@@ -97,6 +110,20 @@ export class Sources {
 
   isCutOff(ref: Ref, source: Ref): Promise<boolean> {
     return isCutOff(this.caches, ref, source);
+  }
+
+  #underFlags({ ref: { namespace }, template }: Consumer, followed: Followed[]): Followed[] {
+    const { lineage, caches: { settings } } = this;
+    if (!settings.reloadOnDelete && !settings.resourcesToIgnore && !settings.resourceLabelSelector) return followed;
+    const canStart = template.references.filter(isRequired).every((each) => lineage.find({ ...each, namespace }));
+    return followed.map((each) => {
+      const ref = refIn(namespace, each.id);
+      const leftOut = dataLeftOut(settings, ref.kind, lineage.find(ref));
+      if (leftOut) return { ...each, muted: true, leftOut };
+      // An object that keywake may not read is not known to be deleted.
+      const seesDeletion = settings.reloadOnDelete && lineage.inScope(ref);
+      return seesDeletion ? { ...each, deletion: canStart ? "restarts" : "withheld" } : each;
+    });
   }
 
   #lostSourceOf(link: Link): Ref | undefined {

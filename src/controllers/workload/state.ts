@@ -6,6 +6,7 @@ import { checkWindows } from "../../model/staging/conditions.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
+import type { PlannedWrite } from "../../runtime/result.ts";
 import type { Drift } from "./baseline.ts";
 import type { Health } from "./inspect.ts";
 import type { Shield } from "./shield.ts";
@@ -82,6 +83,12 @@ export interface WorkloadState {
   eviction?: { pod: Pod; ids: Id[] };
   /** What keeps the rest of its old pods from being evicted. */
   heldBy?: PolicyBinding;
+  /** The objects that it would follow, but for a flag. */
+  leftOut?: Followed[];
+  /** Its restart is to give an alert. */
+  alerts?: boolean;
+  /** With `--webhook-url`: what must be in the outbox before its baseline moves. */
+  announcements?: PlannedWrite[] | "full";
 }
 
 /** A baseline's entry with the keys that the origin's records speak of. */

@@ -41,7 +41,7 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     const rotates = records.objectsOf(key).length > 0 || asksForStaging(object) ||
       (anyOptedIn() && sources.lineage.chain(ref).length === 1 && members.treeOf(key).readers.size > 0);
     return [
-      ...problems.length > 0 ? [key] : [],
+      ...sources.issuesOf(object).length > 0 ? [key] : [],
       ...rotates ? [rotationKey(key)] : [],
       ...keysOf(reached.flatMap((data) => consumers.readersOf(data))),
     ];
@@ -105,6 +105,14 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
         return [rotationKey(root), ...records.onlyProgressed(object) ? [] : members.of(root)];
       },
     }),
+    ...[consumers.namespaces ?? []].flat().map((informer) =>
+      watch({
+        informer,
+        required: true,
+        keys: ({ metadata: { name } }) =>
+          consumers.within(name).flatMap((each) => [...keysOf([each]), ...records.listing(each.ref).map(rotationKey)]),
+      })
+    ),
     keyring.watch(() => [...consumers.optedIn, ...stagingOf(context)?.sources().map(keyOf).map(rotationKey) ?? []]),
     watch({
       informer: pods.informer,

@@ -41,7 +41,7 @@ function createClient({ server, ca, proxy, certificate }: Endpoint): Deno.HttpCl
   }
 }
 
-function proxyOptions({ protocol, host, username, password }: URL): Deno.Proxy {
+export function proxyOptions({ protocol, host, username, password }: URL): Deno.Proxy {
   const basicAuth = { username: decodeURIComponent(username), password: decodeURIComponent(password) };
   return { url: `${protocol}//${host}`, basicAuth: username ? basicAuth : undefined };
 }

@@ -1,5 +1,5 @@
 import { type DotNetPatterns, parseDotNetPatterns } from "../../api/dialects/dotnet_patterns.ts";
-import { REFLECTOR } from "../../api/dialects/keys.ts";
+import { REFLECTOR, REFLECTOR_NAMES } from "../../api/dialects/keys.ts";
 import { hasBareAlternation } from "../../api/dialects/patterns.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
 import { attempt, type ValidationIssue } from "../../api/issue.ts";
@@ -8,12 +8,6 @@ import type { Metadata } from "../../api/object.ts";
 import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
 import type { DialectPolicy, NamespaceTest } from "./dialect.ts";
-
-const KEYS = [
-  ...["reflection-allowed", "reflection-allowed-namespaces", "reflection-allowed-namespaces-selector"],
-  ...["reflection-auto-enabled", "reflection-auto-namespaces", "reflection-auto-namespaces-selector"],
-  ...["reflects", "auto-reflects", "reflected-version", "reflected-at"],
-];
 
 export function readReflector({ name, annotations }: Metadata): DialectPolicy {
   const issues: ValidationIssue[] = [];
@@ -62,7 +56,7 @@ export function readReflector({ name, annotations }: Metadata): DialectPolicy {
     }
   }
 
-  issues.push(...unknownKeys(annotations, REFLECTOR, KEYS));
+  issues.push(...unknownKeys(annotations, REFLECTOR, REFLECTOR_NAMES));
   return policy;
 }
 

@@ -1,5 +1,5 @@
 import { isGoTrue, parseGoPatterns } from "../../api/dialects/go_patterns.ts";
-import { REPLICATOR } from "../../api/dialects/keys.ts";
+import { REPLICATOR, REPLICATOR_NAMES } from "../../api/dialects/keys.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
 import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { parseNamespacedName } from "../../api/names.ts";
@@ -9,14 +9,8 @@ import { parseSelector } from "../../api/selector.ts";
 import { quote } from "../../api/text.ts";
 import type { DialectPolicy } from "./dialect.ts";
 
-const KEYS = [
-  ...["replicate-to", "replicate-to-matching", "replicate-from", "strip-labels", "keep-owner-references"],
-  ...["replication-allowed", "replication-allowed-namespaces"],
-  ...["replicated-from-version", "replicated-keys", "replicated-at"],
-];
-
 export function readReplicator({ annotations }: Metadata): DialectPolicy {
-  const issues = unknownKeys(annotations, REPLICATOR, KEYS);
+  const issues = unknownKeys(annotations, REPLICATOR, REPLICATOR_NAMES);
   const text = (key: string) => annotations[REPLICATOR + key];
   const issue = (level: ValidationIssue["level"], key: string, detail: string) =>
     issues.push({ level, message: `${REPLICATOR}${key}: ${detail}` });

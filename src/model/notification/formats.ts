@@ -9,13 +9,15 @@ const TYPES: Record<Notice["event"], string> = {
   "backup-failed": "backup.failed",
   "restore-failed": "restore.failed",
   "test": "test",
+  "restarted": "workload.restarted",
+  "changed": "source.changed",
 };
 
 /** Slack refuses a block with more than 3000 characters, and escaping can make one character five. */
 const LONGEST_BLOCK = 3000;
 
 /** Slack reads these three as markup in any text, and so does a Google Chat card. */
-function escaped(text: string): string {
+export function escaped(text: string): string {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 

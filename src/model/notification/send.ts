@@ -1,15 +1,18 @@
 // Posts one notice. A destination's URL is a credential, so no result quotes it, an error or a reply.
 import { Webhook } from "standardwebhooks";
 import type { Notice } from "../../api/annotations/notification.ts";
+import type { Hook } from "../../api/hooks.ts";
 import type { Format } from "../../api/notifications.ts";
 import type { StringMap } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
 import { unquote } from "../../api/text.ts";
+import { proxyOptions } from "../../kube/connect/native_pool.ts";
 import { OUTSIDE_DEADLINE } from "../../runtime/reconciler.ts";
 import type { Condition } from "../../runtime/result.ts";
 import { VERSION } from "../../version.ts";
 import { textIn, unusableKey } from "../secret_text.ts";
 import { bodyOf } from "./formats.ts";
+import { hookBody, JSON_TYPE } from "./hook_formats.ts";
 
 const [URL_KEY, SIGNING_KEY] = ["url", "signing-secret"];
 /** The least that Standard Webhooks allows, 24 bytes, in base64. */
@@ -42,16 +45,36 @@ export async function send(endpoint: Endpoint, notice: Notice, now: number, stop
   if (!(url instanceof URL)) return { failure: url.message };
   if (typeof signature === "object") return { failure: signature.message };
   const headers = {
-    "content-type": "application/json; charset=utf-8",
-    "user-agent": `keywake/${VERSION}`,
+    "content-type": JSON_TYPE,
     "webhook-id": notice.id,
     ...signature && { "webhook-timestamp": `${Math.floor(now / 1000)}`, "webhook-signature": signature },
   };
+  return await post(url, { headers, body }, stop);
+}
+
+export async function sendToHook(hook: Hook, notice: Notice, stop: AbortSignal): Promise<Delivery> {
+  const { type, body } = hookBody(hook, notice);
+  const client = hook.proxy && Deno.createHttpClient({ proxy: proxyOptions(hook.proxy) });
+  try {
+    return await post(hook.url, { headers: { "content-type": type, "webhook-id": notice.id }, body, client }, stop);
+  } finally {
+    client?.close();
+  }
+}
+
+interface Post {
+  headers: Record<string, string>;
+  body: string;
+  client?: Deno.HttpClient;
+}
+
+async function post(url: URL, request: Post, stop?: AbortSignal): Promise<Delivery> {
+  const init = { ...request, method: "POST", headers: { ...request.headers, "user-agent": `keywake/${VERSION}` } };
   const timeout = AbortSignal.timeout(OUTSIDE_DEADLINE);
   try {
     const signal = AbortSignal.any([timeout, stop ?? timeout]);
     // A redirect would turn the POST into a GET, whose 200 would look like a delivery.
-    const { ok, status, body: reply } = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" });
+    const { ok, status, body: reply } = await fetch(url, { ...init, signal, redirect: "manual" });
     await reply?.cancel();
     return ok ? {} : { failure: `It answered ${status}; check its URL`, isRefused: [400, 413, 422].includes(status) };
   } catch (error) {

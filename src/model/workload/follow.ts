@@ -17,10 +17,14 @@ export interface Followed {
   byEnvironment: boolean;
   /** They cannot start without the object. */
   vital: boolean;
-  /** Creating the object counts as a change: only in keywake's dialect, and only if pods can start without it. */
+  /** Creating the object counts as a change: in keywake's dialect or by a flag, and only if pods can start without it. */
   creationCounts: boolean;
   /** Reloader's `ignore` or `match` leaves the object out. It is still tracked, so that editing those restarts nothing. */
   muted: boolean;
+  /** The flag that mutes it, as the end of a sentence. */
+  leftOut?: string;
+  /** With `--reload-on-delete`. A restart is `withheld` while an object is missing without which no pod can start. */
+  deletion?: "restarts" | "withheld";
 }
 
 /** The Secrets and ConfigMaps of the consumer's namespace. */
@@ -79,9 +83,9 @@ export function follow(
     read: all.length > 0,
     byEnvironment: all.length > 0 && !template.mounted.includes(id),
     vital: all.some(isRequired),
-    creationCounts: native && all.every(({ optional }) => optional),
-    muted: (obeysIgnore && isAnnotated(annotations, "ignore")) ||
-      (!whole && !automatic && !isAnnotated(annotations, "match")),
+    creationCounts: (native || rules.reloadOnCreate === true) && all.every(({ optional }) => optional),
+    muted: (obeysIgnore && isAnnotated(annotations, rules.keys.ignoreAnnotation)) ||
+      (!whole && !automatic && !isAnnotated(annotations, rules.keys.searchMatchAnnotation)),
   };
 }
 

@@ -1,12 +1,10 @@
 import { type GoPatterns, isGoTrue, parseGoPatterns } from "../../api/dialects/go_patterns.ts";
 import { RELOADER } from "../../api/dialects/keys.ts";
 import { isPlainName } from "../../api/dialects/patterns.ts";
+import { keysOfKind, RELOADER_KEYS, type ReloaderKeys } from "../../api/dialects/reloader_options.ts";
 import { parseDuration } from "../../api/duration.ts";
 import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import type { StringMap } from "../../api/object.ts";
-
-export const PAUSED_AT = `deployment.${RELOADER}paused-at`;
-const PAUSE_PERIOD = `deployment.${RELOADER}pause-period`;
 
 /** Reloader's decision for one kind of object. */
 export interface KindRule {
@@ -27,19 +25,26 @@ export interface ReloaderRules {
 
 export const NO_RELOADER: ReloaderRules = { kinds: {}, pausePeriod: 0, inPlace: false, issues: [] };
 
-export function readReloader(workloadKind: string, own: StringMap, template: StringMap): ReloaderRules {
-  const keys = Object.keys({ ...own, ...template }).filter((key) => key.includes(RELOADER));
+export function readReloader(
+  workloadKind: string,
+  own: StringMap,
+  template: StringMap,
+  names: ReloaderKeys = RELOADER_KEYS,
+): ReloaderRules {
+  const renamed = names === RELOADER_KEYS ? [] : Object.values(names);
+  const keys = Object.keys({ ...own, ...template }).filter((key) => key.includes(RELOADER) || renamed.includes(key));
   if (keys.length === 0) return NO_RELOADER;
   const issues: ValidationIssue[] = [];
   const kinds = Object.fromEntries(
-    ["Secret", "ConfigMap"].map((kind) => [kind, readKind(kind, own, template, issues)]),
+    ["Secret", "ConfigMap"].map((kind) => [kind, readKind(kind, own, template, names, issues)]),
   );
-  const period = workloadKind === "Deployment" ? own[PAUSE_PERIOD] : undefined;
-  const pausePeriod = period ? attempt(issues, "ignored", PAUSE_PERIOD, () => parseDuration(period)) ?? 0 : 0;
+  const periodKey = names.pauseDeploymentAnnotation;
+  const period = workloadKind === "Deployment" ? own[periodKey] : undefined;
+  const pausePeriod = period ? attempt(issues, "ignored", periodKey, () => parseDuration(period)) ?? 0 : 0;
   if (pausePeriod > 0) {
     issues.push({
       level: "different",
-      message: `${PAUSE_PERIOD}: the restart is delayed, and spec.paused is never set`,
+      message: `${periodKey}: the restart is delayed, and spec.paused is never set`,
     });
   }
   for (const key of keys.filter((each) => each.startsWith("secretproviderclass"))) {
@@ -48,15 +53,39 @@ export function readReloader(workloadKind: string, own: StringMap, template: Str
       message: `${key}: SecretProviderClasses are not followed; follow the Secret that it syncs`,
     });
   }
+  issues.push(...overruled(Object.keys(kinds), own, template, names));
   const inPlace = workloadKind === "Rollout" && own[`${RELOADER}rollout-strategy`]?.trim() === "restart";
   return { kinds, pausePeriod, inPlace, issues };
 }
 
-function readKind(kind: string, own: StringMap, template: StringMap, issues: ValidationIssue[]): KindRule {
-  const prefix = `${kind.toLowerCase()}.${RELOADER}`;
-  const [autoKeys, searchKey, listKey] = [[`${RELOADER}auto`, `${prefix}auto`], `${RELOADER}search`, `${prefix}reload`];
+/** The keys by which a workload opts in for one kind of object. */
+function optInKeys(kind: string, names: ReloaderKeys): string[] {
+  const { auto, list } = keysOfKind(names, kind);
+  return [names.autoAnnotation, auto, names.autoSearchAnnotation, list];
+}
+
+/** The template's keys that count for no kind, because the workload has keys of its own. A mere repeat does no harm. */
+function overruled(kinds: string[], own: StringMap, template: StringMap, names: ReloaderKeys): ValidationIssue[] {
+  const sets = kinds.map((kind) => optInKeys(kind, names));
+  return [...new Set(sets.flat())].filter((key) => key in template && template[key] !== own[key]).flatMap((key) => {
+    const winners = sets.filter((keys) => keys.includes(key)).map((keys) => keys.find((each) => each in own));
+    const message = `${key} has no effect on the pod template, since the workload itself has ${winners[0]}; ` +
+      "keep them in one place";
+    return winners.every(Boolean) ? [{ level: "ignored", message }] : [];
+  });
+}
+
+function readKind(
+  kind: string,
+  own: StringMap,
+  template: StringMap,
+  names: ReloaderKeys,
+  issues: ValidationIssue[],
+): KindRule {
+  const { auto, list: listKey, exclude } = keysOfKind(names, kind);
+  const [autoKeys, searchKey] = [[names.autoAnnotation, auto], names.autoSearchAnnotation];
   // Reloader reads either the workload's annotations or its template's, and never merges them.
-  const annotations = [...autoKeys, searchKey, listKey].some((key) => key in own) ? own : template;
+  const annotations = optInKeys(kind, names).some((key) => key in own) ? own : template;
   const autos = autoKeys.map((key) => annotations[key]?.trim() ?? "").filter((text) => text !== "");
   const text = annotations[listKey];
   const list = text ? attempt(issues, "invalid", listKey, () => parseGoPatterns(text)) : undefined;
@@ -66,7 +95,7 @@ function readKind(kind: string, own: StringMap, template: StringMap, issues: Val
     auto: autos.length === 0 ? undefined : autos.some(isGoTrue),
     search: annotations[searchKey]?.trim() === "true",
     list: list?.entries.length ? list : undefined,
-    excluded: own[`${kind.toLowerCase()}s.exclude.${RELOADER}reload`]?.split(",").map((name) => name.trim()) ?? [],
+    excluded: own[exclude]?.split(",").map((name) => name.trim()) ?? [],
   };
 }
 
@@ -77,6 +106,6 @@ export function listedNames({ list }: KindRule): { names: string[]; open: boolea
 }
 
 /** Reads `ignore` or `match` on a Secret or ConfigMap. */
-export function isAnnotated(annotations: StringMap | undefined, name: "ignore" | "match"): boolean {
-  return annotations?.[RELOADER + name]?.trim() === "true";
+export function isAnnotated(annotations: StringMap | undefined, key: string): boolean {
+  return annotations?.[key]?.trim() === "true";
 }

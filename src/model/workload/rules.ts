@@ -1,6 +1,13 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
 import { type Baseline, BASELINE_ANNOTATION, RESTARTED_AT, WORKLOAD_FIELDS } from "../../api/annotations/restart.ts";
+import {
+  pluralOf,
+  RELOADER_KEYS,
+  type ReloaderKeys,
+  type ReloaderSettings,
+} from "../../api/dialects/reloader_options.ts";
+import { strayKeys } from "../../api/dialects/stray_keys.ts";
 import { invalid, type ValidationIssue } from "../../api/issue.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import type { PodTemplate } from "../../api/kinds/pod_template.ts";
@@ -18,11 +25,16 @@ export interface Templated extends KubeObject {
 /** What a consumer's annotations ask for, in keywake's dialect and Reloader's. */
 export interface Rules {
   optedIn: boolean;
+  /** The flag that keeps it from opting in, as the end of a sentence. */
+  leftOut?: string;
   /** For each kind, whether everything that the pods read is followed, and by which dialect's rules. */
   auto: Record<string, "keywake" | "reloader" | undefined>;
   on?: NameFilter;
   except?: NameFilter;
   reloader: ReloaderRules;
+  /** The names of Reloader's keys, as the flags have them. */
+  keys: ReloaderKeys;
+  reloadOnCreate?: boolean;
   window?: Window;
   order: number;
   skip: boolean;
@@ -41,16 +53,18 @@ const LAST = Number.MAX_SAFE_INTEGER;
 export function readRules(
   kind: string,
   { metadata, template, malformed }: Templated,
-  settings: Pick<Settings, "compat" | "restartAll">,
+  settings: Pick<Settings, "compat" | "restartAll"> & ReloaderSettings,
 ): Rules {
   const { values, problems } = readAnnotations("workload", WORKLOAD_FIELDS, metadata.annotations);
   const speaksReloader = settings.compat.has("reloader") && values.restart !== false;
-  const reloader = speaksReloader ? readReloader(kind, metadata.annotations, template.annotations) : NO_RELOADER;
-  const byDefault = settings.restartAll && kind !== CRON_JOB.kind && kind !== JOB.kind;
+  const { reloaderKeys: keys = RELOADER_KEYS, reloadOnCreate } = settings;
+  const reloader = speaksReloader ? readReloader(kind, metadata.annotations, template.annotations, keys) : NO_RELOADER;
+  const runsOn = kind !== CRON_JOB.kind && kind !== JOB.kind;
+  const byDefault = settings.restartAll && runsOn;
   const autoFor = (data: string): "keywake" | "reloader" | undefined => {
     const foreign = reloader.kinds[data]?.auto;
     if (values.restart ?? (foreign === undefined && byDefault)) return "keywake";
-    return foreign ? "reloader" : undefined;
+    return foreign ?? (settings.autoReloadAll && runsOn && values.restart !== false) ? "reloader" : undefined;
   };
   const auto = { Secret: autoFor("Secret"), ConfigMap: autoFor("ConfigMap") };
   const optedIn = Boolean(auto.Secret ?? auto.ConfigMap) || Boolean(values["restart-on"]?.entries.length) ||
@@ -63,13 +77,19 @@ export function readRules(
       level: "ignored",
       message: `${key} has no effect on the pod template; move it to the ${kind}'s own metadata`,
     }));
-  const issues = [...invalid(problems), ...reloader.issues, ...misplaced];
+  const strays = [
+    ...strayKeys(metadata.annotations, kind, settings),
+    ...strayKeys(template.annotations, "template", settings),
+  ];
+  const issues = [...invalid(problems), ...reloader.issues, ...misplaced, ...strays];
   return {
-    optedIn,
+    optedIn: optedIn && !settings.ignoredWorkloadTypes?.includes(pluralOf(kind)),
     auto,
     on: values["restart-on"],
     except: values["restart-except"],
     reloader,
+    keys,
+    reloadOnCreate,
     window: values["restart-window"],
     order: values["rollout-order"] ?? LAST,
     skip: values["rollout-skip"] ?? false,

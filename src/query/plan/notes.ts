@@ -7,6 +7,8 @@ import { trace } from "../trace.ts";
 
 export interface PlanNote extends Ref, Pick<ObjectCondition, "state" | "reason" | "message" | "source"> {
   controller: string;
+  /** With the reason `FlagNeeded`: the arguments to add, not quoted for a shell. */
+  flags?: string[];
 }
 
 /** What a workload says while its rollout is under way. */

@@ -9,6 +9,7 @@ import type { ControllerDefinition } from "../../runtime/reconciler.ts";
 import { compare } from "../items.ts";
 import { startReading } from "../start.ts";
 import { type PlannedChange, PlannedChanges } from "./changes.ts";
+import { reloaderNotes } from "./meta_info.ts";
 import { exposureNotes, notesOf, type PlanNote } from "./notes.ts";
 import { unsupportedKinds } from "./unsupported.ts";
 
@@ -24,11 +25,13 @@ export interface PlanOptions {
   api: Api;
   settings: Settings;
   controllers: readonly ControllerDefinition[];
+  /** Where the Reloader runs whose options to show. */
+  reloaderNamespace?: string;
   onProgress?(text: string): void;
 }
 
 /** Runs the real controllers in a manager of their own, with writes kept in memory, until they have nothing left to do. */
-export async function plan({ api, settings, controllers, onProgress }: PlanOptions): Promise<Plan> {
+export async function plan({ api, settings, controllers, reloaderNamespace, onProgress }: PlanOptions): Promise<Plan> {
   const planned = new PlannedChanges();
   const dryRun = new DryRunApi(api);
   const manager = new Manager({
@@ -60,6 +63,7 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
       manager.controllers.flatMap(({ name, reports }) => reports.all().map((each) => ({ ...each, controller: name }))),
     );
     const notes = [...notesOf(conditions), ...await exposureNotes(manager), ...await unsupportedKinds(api, settings)];
+    notes.push(...await reloaderNotes(api, settings, reloaderNamespace));
     return { changes: changes.sort(byObject), notes: notes.sort(byObject) };
   } finally {
     cancelProgress();

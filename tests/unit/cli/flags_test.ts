@@ -121,9 +121,10 @@ Deno.test("a misspelt variable is noticed, and those that Kubernetes injects are
 });
 
 Deno.test("every flag is in the manual, and has a variable that no Service can set", () => {
-  const manual = Deno.readTextFileSync(inRepository("docs/configuration.md"));
-  for (const key of ALL_FLAGS.flatMap(({ flags }) => Object.keys(flags))) {
-    assert.ok(manual.includes(`\`${flagName(key)}\``), `${flagName(key)} is not documented`);
+  const manual = ["configuration", "reloader"].map((page) => Deno.readTextFileSync(inRepository(`docs/${page}.md`)))
+    .join();
+  for (const [key, { name = flagName(key) }] of ALL_FLAGS.flatMap(({ flags }) => Object.entries(flags))) {
+    assert.ok(manual.includes(`\`${name}\``), `${name} is not documented`);
     assert.doesNotMatch(variableName(key), /_(PORT|SERVICE_HOST)$/);
   }
 });

@@ -46,19 +46,47 @@ controllers:
     - {scope: served, group: '', resource: pods, verbs: [get, list, watch]}
     - {scope: served, group: '', resource: persistentvolumeclaims, verbs: [get, list, watch]}
     - {scope: served, group: '', resource: services, verbs: [get, list, watch]}
-    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false}}
-    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {evictPods: false, triggerCronjobs: false, namespaceSelector: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {evictPods: false, triggerCronjobs: false, namespaceSelector: false}}
     - {scope: own, group: '', resource: secrets, verbs: [get, list, watch, create]}
     - {scope: own, group: '', resource: configmaps, verbs: [get, list, watch, create, patch, delete]}
     - {scope: cluster, group: apiextensions.k8s.io, resource: customresourcedefinitions, verbs: [list, watch]}
-    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {triggerCronjobs: false, evictPods: true}}
-    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true}}
-    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true}}
-    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {triggerCronjobs: true, evictPods: false}}
-    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {triggerCronjobs: true, evictPods: false}}
-    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {triggerCronjobs: true, evictPods: true}}
-    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {triggerCronjobs: true, evictPods: true}}
-    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {triggerCronjobs: true, evictPods: true}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {evictPods: false, triggerCronjobs: false, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {evictPods: false, triggerCronjobs: false, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get, list, watch], when: {evictPods: false, triggerCronjobs: false, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {evictPods: false, triggerCronjobs: false, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {evictPods: false, triggerCronjobs: false, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get], when: {evictPods: false, triggerCronjobs: false, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {evictPods: false, triggerCronjobs: true, namespaceSelector: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {evictPods: false, triggerCronjobs: true, namespaceSelector: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {evictPods: false, triggerCronjobs: true, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {evictPods: false, triggerCronjobs: true, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get, list, watch], when: {evictPods: false, triggerCronjobs: true, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {evictPods: false, triggerCronjobs: true, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {evictPods: false, triggerCronjobs: true, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get], when: {evictPods: false, triggerCronjobs: true, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: false}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get, list, watch], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get], when: {evictPods: true, triggerCronjobs: false, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: false}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get, list, watch], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: true, namespaces: false}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: true, namespaces: true}}
+    - {scope: served, group: '', resource: namespaces, verbs: [get], when: {evictPods: true, triggerCronjobs: true, namespaceSelector: true, namespaces: true}}
   topic:
     - {scope: served, group: '', resource: secrets, verbs: [get, list, watch], when: {namespaces: false}}
     - {scope: cluster, group: keywake.dev, resource: objectstores, verbs: [get, list, watch], when: {namespaces: false}}

@@ -74,7 +74,7 @@ labels:
 {{- $enabled := list -}}
 {{- range $name, $on := .Values.controllers }}{{ if $on }}{{ $enabled = append $enabled $name }}{{ end }}{{ end -}}
 {{- if .Values.admission.enabled -}}
-{{- if .Values.namespaces }}{{ fail "admission needs cluster-wide rights; turn it off, or leave namespaces empty" }}{{ end -}}
+{{- if (include "keywake.namespaces" . | fromJsonArray) }}{{ fail "admission needs cluster-wide rights; turn it off, or leave namespaces empty" }}{{ end -}}
 {{- if semverCompare "<1.28.0-0" .Capabilities.KubeVersion.Version }}{{ fail "admission needs the match conditions of Kubernetes 1.28 or later" }}{{ end -}}
 {{- if eq (int .Values.admission.port) 8080 }}{{ fail "admission.port cannot be 8080, where keywake serves HTTP; choose another" }}{{ end -}}
 {{- $enabled = concat $enabled (list "ca-bundle" "serving-certificate") | uniq | sortAlpha -}}
@@ -85,9 +85,11 @@ labels:
 {{- $enabled = append $enabled "notification" | uniq | sortAlpha -}}
 {{- $_ := set $settings "notifyFile" "/etc/keywake/notify/destinations.yaml" -}}
 {{- end -}}
+{{- $pasted := include "keywake.pasted" . | fromJson -}}
+{{- if or $pasted.webhookUrl $pasted.alertWebhookUrl }}{{ $enabled = append $enabled "notification" | uniq | sortAlpha }}{{ end -}}
 {{- if not $enabled }}{{ fail "every controller is off; turn one on under controllers" }}{{ end -}}
 {{- $_ := set $settings "controllers" $enabled -}}
-{{- with .Values.namespaces }}{{ $_ := set $settings "namespaces" (uniq .) }}{{ end -}}
+{{- with (include "keywake.namespaces" . | fromJsonArray) }}{{ $_ := set $settings "namespaces" (uniq .) }}{{ end -}}
 {{- if .Values.http.tokenSecret }}{{ $_ := set $settings "tokenFile" "/etc/keywake/token/token" }}{{ end -}}
 {{- if .Values.http.tlsSecret -}}
 {{- $_ := set $settings "tlsCertFile" "/etc/keywake/tls/tls.crt" -}}

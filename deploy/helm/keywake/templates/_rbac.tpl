@@ -2,6 +2,7 @@
 {{- define "keywake.grants" -}}
 {{- $table := .Files.Get "generated/access.yaml" | fromYaml -}}
 {{- $settings := include "keywake.settings" . | fromJson -}}
+{{- range $key, $value := include "keywake.pasted" . | fromJson }}{{ if not (hasKey $settings $key) }}{{ $_ := set $settings $key $value }}{{ end }}{{ end -}}
 {{- $candidates := concat $table.runtime.replica $table.runtime.http -}}
 {{- range $settings.controllers }}{{ $candidates = concat $candidates (get $table.controllers .) }}{{ end -}}
 {{- $grants := list -}}

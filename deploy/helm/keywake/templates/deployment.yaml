@@ -46,6 +46,9 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
+            {{- range (.Values.reloader | default dict).args }}
+            - {{ toJson . }}
+            {{- end }}
             {{- range $key, $value := include "keywake.settings" . | fromJson }}
             - {{ printf "--%s=%s" (kebabcase $key) (include "keywake.text" $value) | quote }}
             {{- end }}

@@ -5,7 +5,7 @@
 {{- $rules := include "keywake.rules" (list $grants (list "own")) }}
 {{- include "keywake.boundRole" (dict "root" . "name" (print $name "-own") "namespace" .Release.Namespace "rules" $rules) }}
 
-{{- range .Values.namespaces | default list | uniq }}
+{{- range include "keywake.namespaces" . | fromJsonArray }}
 {{- $rules := include "keywake.rules" (list $grants (list "served")) }}
 {{- include "keywake.boundRole" (dict "root" $ "name" $name "namespace" . "rules" $rules) }}
 {{- else }}

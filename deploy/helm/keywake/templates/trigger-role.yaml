@@ -1,10 +1,10 @@
-{{- if and .Values.namespaces .Values.rbac.triggerSubjects }}
+{{- if and (include "keywake.namespaces" . | fromJsonArray) .Values.rbac.triggerSubjects }}
 {{- fail "with namespaces, keywake cannot check Kubernetes tokens; use http.tokenSecret, not rbac.triggerSubjects" }}
 {{- end }}
 {{- if and .Values.rbac.triggerSubjects (not .Values.rbac.create) }}
 {{- fail "rbac.create is off, so rbac.triggerSubjects would get no role; turn it on, or bind them yourself" }}
 {{- end }}
-{{- if and .Values.rbac.create (not .Values.namespaces) }}
+{{- if and .Values.rbac.create (not (include "keywake.namespaces" . | fromJsonArray)) }}
 {{- $name := print (include "keywake.fullname" .) "-trigger" }}
 {{- $resources := list "all" }}
 {{- range include "keywake.grants" . | fromJsonArray }}

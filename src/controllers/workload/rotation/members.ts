@@ -48,6 +48,9 @@ export class Members {
         if (was !== is) this.#forget(({ namespaces }) => namespaces.has((after ?? before)?.metadata.namespace ?? ""));
       });
     }
+    consumers.namespaces?.store.subscribe((before, after) => {
+      this.#forget(({ namespaces }) => namespaces.has((after ?? before)?.metadata.name ?? ""));
+    });
     for (const { kind: { kind }, store } of consumers.lenders) {
       store.subscribe((before, after) => {
         const lender = after ?? before;

@@ -11,10 +11,24 @@ import {
 import { CONFIG_MAP } from "../../api/kinds/core.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
+import { createWrite, type Write } from "../../kube/api.ts";
 import { perObject } from "../../per_object.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
+
+/** Further messages for a destination wait in what they tell of, for as long as that exists. */
+export const MOST_WAITING = 1000;
+
+/** Each event of an object has one id, and so is told once. */
+export function noticeId(uid: string, what: string): string {
+  return `msg_${createHash("sha256").update(`${uid} ${what}`).digest("hex").slice(0, 24)}`;
+}
+
+/** The metadata by which a ConfigMap of the outbox holds this text. */
+export function holding(key: string, text: string) {
+  return { labels: { [NOTIFICATION]: "v1" }, annotations: { [key]: text } };
+}
 
 export interface Stored {
   object: KubeObject;
@@ -38,8 +52,14 @@ export class Outbox {
     this.informer = informers.reachingOwn(CONFIG_MAP);
     this.#by = this.informer.store.index((object) => {
       const message = NOTIFICATION in object.metadata.annotations ? this.messageIn(object) : undefined;
-      return message ? [`for ${message.destination}`, `of ${message.origin.uid}`] : [];
+      if (message === undefined) return [];
+      const { destination, origin, delivered } = message;
+      return [`for ${destination}`, `of ${origin.uid}`, ...delivered ? [] : [`waiting for ${destination}`]];
     });
+  }
+
+  static creating(ref: Ref, message: Message): Write {
+    return createWrite(CONFIG_MAP, ref, { metadata: holding(NOTIFICATION, JSON.stringify(message)) });
   }
 
   get list(): KubeObject | undefined {
@@ -59,9 +79,13 @@ export class Outbox {
     return { ...this.listRef, name: `notification-${hash}` };
   }
 
-  /** Oldest first. */
   for(destination: string): Stored[] {
-    return this.#stored(`for ${destination}`)
+    return this.#stored(`for ${destination}`);
+  }
+
+  /** Those that are not delivered, oldest first. */
+  waitingFor(destination: string): Stored[] {
+    return this.#stored(`waiting for ${destination}`)
       .sort((a, b) => Date.parse(a.message.notice.at) - Date.parse(b.message.notice.at));
   }
 

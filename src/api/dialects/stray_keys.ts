@@ -1,0 +1,124 @@
+// Keys that are nearly another tool's, or that do nothing where they stand. Those tools ignore both in silence.
+import { distance } from "fastest-levenshtein";
+import type { ValidationIssue } from "../issue.ts";
+import type { StringMap } from "../object.ts";
+import type { ForeignDialect, Settings } from "../settings.ts";
+import { nearest } from "../suggest.ts";
+import { flagName } from "../text.ts";
+import { REFLECTOR, REFLECTOR_NAMES, RELOADER, REPLICATOR, REPLICATOR_NAMES } from "./keys.ts";
+import { RELOADER_KEYS, type Renaming, RENAMINGS } from "./reloader_options.ts";
+import { MOST_UNKNOWN_KEYS } from "./unknown_keys.ts";
+
+const PLACES = {
+  data: "a Secret or ConfigMap",
+  workload: "the workload's own metadata",
+  template: "its pod template",
+  Deployment: "a Deployment's own metadata",
+  Rollout: "an Argo Rollout's own metadata",
+};
+
+/** `data`, `template`, or a workload's kind, which stands for its own metadata. */
+type Place = keyof typeof PLACES | string & Record<never, never>;
+
+interface Known {
+  key: string;
+  /** Absent for what the tool writes itself, which no user needs to move. */
+  places?: (keyof typeof PLACES)[];
+  renamedBy?: Renaming;
+}
+
+interface Peer {
+  dialect: ForeignDialect;
+  prefix: string;
+  /** The two words of its prefix by which a misspelling is told from some other product's key. */
+  tool: string;
+  vendor: string;
+  keys: Known[];
+  /** Its reader in the mirror controller reports what is wrong under this very prefix on a Secret or ConfigMap. */
+  mirrors?: boolean;
+}
+
+function mirroring(dialect: ForeignDialect, prefix: string, vendor: string, names: readonly string[]): Peer {
+  const keys = names.map((name): Known => ({ key: prefix + name, places: ["data"] }));
+  return { dialect, prefix, tool: dialect, vendor, keys, mirrors: true };
+}
+
+function placesOf(flag: Renaming): Known["places"] {
+  if (flag === "ignoreAnnotation" || flag === "searchMatchAnnotation") return ["data"];
+  if (flag === "pauseDeploymentTimeAnnotation") return undefined;
+  if (flag === "pauseDeploymentAnnotation") return ["Deployment"];
+  return flag.includes("Exclude") ? ["workload"] : ["workload", "template"];
+}
+
+const PEERS: Peer[] = [
+  mirroring("reflector", REFLECTOR, "emberstack", REFLECTOR_NAMES),
+  mirroring("replicator", REPLICATOR, "mittwald", REPLICATOR_NAMES),
+  {
+    dialect: "reloader",
+    prefix: RELOADER,
+    tool: "reloader",
+    vendor: "stakater",
+    keys: [
+      ...RENAMINGS.map((flag) => ({ key: RELOADER_KEYS[flag], places: placesOf(flag), renamedBy: flag })),
+      { key: `${RELOADER}rollout-strategy`, places: ["Rollout"] },
+      { key: `${RELOADER}last-reloaded-from` },
+    ],
+  },
+];
+
+/** Every annotation of every object comes by, so most must be turned away at once. */
+const HINT = new RegExp(PEERS.flatMap(({ tool, vendor }) => [tool, vendor]).join("|"), "i");
+
+type InForce = Pick<Settings, "compat" | "reloaderKeys">;
+
+export function strayKeys(annotations: StringMap, place: Place, settings: InForce): ValidationIssue[] {
+  const renamed = Object.values(settings.reloaderKeys ?? {}).map((key) => key.toLowerCase());
+  const issues: ValidationIssue[] = [];
+  for (const key of Object.keys(annotations)) {
+    if (!HINT.test(key) && !renamed.includes(key.toLowerCase())) continue;
+    const [message] = PEERS.filter(({ dialect }) => settings.compat.has(dialect))
+      .flatMap((peer) => faultOf(key, place, peer, settings) ?? []);
+    if (message && issues.push({ level: "ignored", message }) === MOST_UNKNOWN_KEYS) break;
+  }
+  return issues;
+}
+
+function faultOf(key: string, place: Place, peer: Peer, { reloaderKeys }: InForce): string | undefined {
+  if (peer.mirrors && place === "data" && key.toLowerCase().startsWith(peer.prefix)) return undefined;
+  const inForce = ({ key, renamedBy }: Known) => renamedBy && reloaderKeys ? reloaderKeys[renamedBy] : key;
+  const fits = ({ places }: Known) =>
+    places?.some((each) => each === place || (each === "workload" && place !== "data" && place !== "template")) ?? true;
+  const home = ({ places = [] }: Known) => places.map((each) => PLACES[each]).join(" or ");
+
+  const exact = peer.keys.filter((known) => inForce(known) === key);
+  if (exact.some(fits)) return undefined;
+  if (exact[0]) return `${key} has no effect here; remove it, or put it on ${home(exact[0])}`;
+
+  const inOtherCase = peer.keys.filter((known) => inForce(known).toLowerCase() === key.toLowerCase());
+  if (inOtherCase.length === 0 && !resembles(key, peer)) return undefined;
+  const meant = inOtherCase.length > 0 ? inOtherCase : meantBy(key, peer);
+  const [first] = meant;
+  if (first === undefined) return `${key} has no effect; remove it`;
+  const why = first.key === key && first.renamedBy ? `, since ${flagName(first.renamedBy)} renames it` : "";
+  const where = fits(first) ? "instead" : `on ${home(first)}`;
+  return `${key} has no effect${why}; remove it, or write ${meant.map(inForce).join(" or ")} ${where}`;
+}
+
+const nameOf = (key: string) => key.slice(key.search(/[/.][^/.]*$/) + 1).toLowerCase();
+
+/** A vendor has other products, and a tool's name is a common word, so one of the two words is not enough. */
+function resembles(key: string, { tool, vendor, keys }: Peer): boolean {
+  const words = key.toLowerCase().split("/")[0]?.split(/[^a-z]+/) ?? [];
+  const has = (word: string) => words.some((each) => distance(each, word) <= 2);
+  const isCutShort = words[0] === vendor || words.join() === tool;
+  return (has(tool) && has(vendor)) || (isCutShort && keys.some((known) => nameOf(known.key) === nameOf(key)));
+}
+
+/** The name counts before the prefix: `reload` with no kind in front is nearer to `auto` only by its letters. */
+function meantBy(key: string, { prefix, keys }: Peer): Known[] {
+  const name = nearest(nameOf(key), keys.map((known) => nameOf(known.key)));
+  const edits = (known: Known) => distance(key.toLowerCase(), known.key);
+  const named = keys.filter((known) => nameOf(known.key) === name).sort((a, b) => edits(a) - edits(b));
+  const lacksKind = named[0] && distance(key.toLowerCase(), prefix + name) < edits(named[0]);
+  return named.slice(0, lacksKind ? 2 : 1);
+}
