@@ -1,7 +1,8 @@
 // Reloader's flags, alerts and published options, with its own test scenarios for them.
 import assert from "node:assert/strict";
-import { outcome, waitByCommand, withoutLanding } from "../support/answers.ts";
+import { messages, outcome, waitByCommand, withoutLanding } from "../support/answers.ts";
 import { startEndpoint } from "../support/endpoint.ts";
+import { Hopeless } from "../support/eventually.ts";
 import {
   configMap,
   eventually,
@@ -89,6 +90,31 @@ test("the namespace flags narrow restarts and not copies, and a namespace that j
   await operator.start();
   await eventually(async () => await baselineOf(fleet.named("ignored")) !== undefined);
   await fleet.expectRollouts({ selected: 1, unlabelled: 1 });
+});
+
+test("no wait succeeds, and no baseline goes, while keywake may not read the labels that its selector needs", async () => {
+  const { a, b } = await admin.namespaces("a", "b");
+  const rights = [
+    rule("get list watch create patch delete", "secrets configmaps events pods services persistentvolumeclaims"),
+    ...["apps", "batch", "coordination.k8s.io"].map((group) => rule("get list watch patch", "*", group)),
+  ];
+  const { kubeconfig } = await serviceAccount(cluster, {
+    clusterRules: rights,
+    rules: { [b]: [rule("get", "namespaces")] },
+  });
+  const operator = await start({ controllers: "workload" });
+  const db = await admin.create(secret(a, "db", { password: "one" }));
+  const fleet = await Fleet.create(admin, operator, [deployment(a, "web", reads.all(db), AUTO, IDLE)]);
+  for (const namespaces of [undefined, `${a},${b}`]) {
+    await operator.kill();
+    await operator.spawn({ kubeconfig, namespaces, "namespace-selector": "reload" }).listening();
+    await eventually(async () => {
+      const reply = await waitFor(operator, db, "wait=5s");
+      if (reply.status === 200) throw new Hopeless(reply.text);
+      assert.match(messages(reply), /read namespaces|read that Namespace/);
+    });
+    assert.ok(await baselineOf(fleet.named("web")));
+  }
 });
 
 test("the flags that leave out objects or kinds, with --auto-reload-all and KUBERNETES_NAMESPACE", async () => {

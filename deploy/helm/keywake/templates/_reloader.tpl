@@ -1,6 +1,7 @@
 {{/* The flags in reloader.args, as JSON with camel-case keys, so that the roles follow from them as from settings. */}}
 {{- define "keywake.pasted" -}}
 {{- $flags := dict -}}
+{{- $valued := dict -}}
 {{- $key := "" -}}
 {{- range (.Values.reloader | default dict).args -}}
 {{- $value := . -}}
@@ -20,8 +21,9 @@
 {{- $_ := set $flags $key (concat (ternary $earlier list (kindIs "slice" $earlier)) (regexFindAll "[a-z0-9][-a-z0-9]*" (lower $value) -1)) -}}
 {{- else if and (ne $key "namespaceSelector") (regexMatch "^(?i)(false|f|no|n|off|0)$" $value) }}{{ $_ := set $flags $key false -}}
 {{- else if $value }}{{ $_ := set $flags $key true -}}
-{{- else if not (get $flags $key) }}{{ $_ := set $flags $key false -}}
+{{- else if not (get $valued $key) }}{{ $_ := set $flags $key false -}}
 {{- end -}}
+{{- if $value }}{{ $_ := set $valued $key true }}{{ end -}}
 {{- $key = "" -}}
 {{- end -}}
 {{- end -}}
