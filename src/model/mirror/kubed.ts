@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { KUBED } from "../../api/dialects/keys.ts";
+import { KUBED, KUBED_NAMES } from "../../api/dialects/keys.ts";
 import { parseGoSelector } from "../../api/dialects/selectors.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
 import { attempt } from "../../api/issue.ts";
@@ -17,7 +17,7 @@ const [NAME, NAMESPACE, CLUSTER] = [`${ORIGIN}.name`, `${ORIGIN}.namespace`, `${
 const OriginSchema = v.pipe(v.string(), v.parseJson(), v.object({ uid: v.string() }));
 
 export function readKubed({ namespace, name, labels, annotations }: Metadata): DialectPolicy {
-  const issues = unknownKeys(annotations, KUBED, ["sync", "sync-contexts", "origin"]);
+  const issues = unknownKeys(annotations, KUBED, KUBED_NAMES);
   const policy: DialectPolicy = { dialect: "kubed", issues: () => issues };
   if (annotations[CONTEXTS]?.trim()) {
     const why = "is not supported, since keywake serves one cluster; the copies in others stay as they are";

@@ -1,6 +1,13 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
 import { type Baseline, BASELINE_ANNOTATION, RESTARTED_AT, WORKLOAD_FIELDS } from "../../api/annotations/restart.ts";
+import {
+  pluralOf,
+  RELOADER_KEYS,
+  type ReloaderKeys,
+  type ReloaderSettings,
+} from "../../api/dialects/reloader_options.ts";
+import { strayKeys } from "../../api/dialects/stray_keys.ts";
 import { invalid, type ValidationIssue } from "../../api/issue.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import type { PodTemplate } from "../../api/kinds/pod_template.ts";
@@ -19,11 +26,16 @@ export interface Templated extends KubeObject {
 /** What a consumer's annotations ask for, in keywake's dialect and Reloader's. */
 export interface Rules {
   optedIn: boolean;
+  /** The flag that keeps it from opting in, as the end of a sentence. */
+  leftOut?: string;
   /** For each kind, whether everything that the pods read is followed, and by which dialect's rules. */
   auto: Record<string, "keywake" | "reloader" | undefined>;
   on?: NameFilter;
   except?: NameFilter;
   reloader: ReloaderRules;
+  /** The names of Reloader's keys, as the flags have them. */
+  keys: ReloaderKeys;
+  reloadOnCreate?: boolean;
   window?: Window;
   order: number;
   skip: boolean;
@@ -43,6 +55,7 @@ const NO_RULES: Rules = {
   optedIn: false,
   auto: {},
   reloader: NO_RELOADER,
+  keys: RELOADER_KEYS,
   order: LAST,
   skip: false,
   evicts: false,
@@ -54,19 +67,21 @@ const NO_RULES: Rules = {
 export function readRules(
   kind: string,
   object: Templated,
-  settings: Pick<Settings, "compat" | "restartAll" | "workloadKinds">,
+  settings: Pick<Settings, "compat" | "restartAll" | "workloadKinds"> & ReloaderSettings,
 ): Rules {
   // A parent hands its template's annotations down, and would undo any restart of what it has made.
   if (parentOf(object, settings)) return NO_RULES;
   const { metadata, template, malformed } = object;
   const { values, problems } = readAnnotations("workload", WORKLOAD_FIELDS, metadata.annotations);
   const speaksReloader = settings.compat.has("reloader") && values.restart !== false;
-  const reloader = speaksReloader ? readReloader(kind, metadata.annotations, template.annotations) : NO_RELOADER;
-  const byDefault = settings.restartAll && kind !== CRON_JOB.kind && kind !== JOB.kind;
+  const { reloaderKeys: keys = RELOADER_KEYS, reloadOnCreate } = settings;
+  const reloader = speaksReloader ? readReloader(kind, metadata.annotations, template.annotations, keys) : NO_RELOADER;
+  const runsOn = kind !== CRON_JOB.kind && kind !== JOB.kind;
+  const byDefault = settings.restartAll && runsOn;
   const autoFor = (data: string): "keywake" | "reloader" | undefined => {
     const foreign = reloader.kinds[data]?.auto;
     if (values.restart ?? (foreign === undefined && byDefault)) return "keywake";
-    return foreign ? "reloader" : undefined;
+    return foreign ?? (settings.autoReloadAll && runsOn && values.restart !== false) ? "reloader" : undefined;
   };
   const auto = { Secret: autoFor("Secret"), ConfigMap: autoFor("ConfigMap") };
   const optedIn = Boolean(auto.Secret ?? auto.ConfigMap) || Boolean(values["restart-on"]?.entries.length) ||
@@ -79,13 +94,19 @@ export function readRules(
       level: "ignored",
       message: `${key} has no effect on the pod template; move it to the ${kind}'s own metadata`,
     }));
-  const issues = [...invalid(problems), ...reloader.issues, ...misplaced];
+  const strays = [
+    ...strayKeys(metadata.annotations, kind, settings),
+    ...strayKeys(template.annotations, "template", settings),
+  ];
+  const issues = [...invalid(problems), ...reloader.issues, ...misplaced, ...strays];
   return {
-    optedIn,
+    optedIn: optedIn && !settings.ignoredWorkloadTypes?.includes(pluralOf(kind)),
     auto,
     on: values["restart-on"],
     except: values["restart-except"],
     reloader,
+    keys,
+    reloadOnCreate,
     window: values["restart-window"],
     order: values["rollout-order"] ?? LAST,
     skip: values["rollout-skip"] ?? false,

@@ -12,7 +12,7 @@ import { trace } from "../trace.ts";
 
 export interface PlanNote extends Ref, Pick<ObjectCondition, "state" | "reason" | "message" | "source"> {
   controller: string;
-  /** With the reason `FlagNeeded`: what to add to the command line. */
+  /** With the reason `FlagNeeded`: the arguments to add, not quoted for a shell. */
   flags?: string[];
 }
 

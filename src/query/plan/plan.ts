@@ -9,6 +9,7 @@ import type { ControllerDefinition } from "../../runtime/reconciler.ts";
 import { compare } from "../items.ts";
 import { startReading } from "../start.ts";
 import { type PlannedChange, PlannedChanges } from "./changes.ts";
+import { reloaderNotes } from "./meta_info.ts";
 import { unmirroredKinds } from "./mirror_kinds.ts";
 import { knativeNeeds, kubedNeeds, unservedKinds } from "./needs.ts";
 import { exposureNotes, notesOf, type PlanNote, protectionNotes } from "./notes.ts";
@@ -27,11 +28,13 @@ export interface PlanOptions {
   api: Api;
   settings: Settings;
   controllers: readonly ControllerDefinition[];
+  /** Where the Reloader runs whose options to show. */
+  reloaderNamespace?: string;
   onProgress?(text: string): void;
 }
 
 /** Runs the real controllers in a manager of their own, with writes kept in memory, until they have nothing left to do. */
-export async function plan({ api, settings, controllers, onProgress }: PlanOptions): Promise<Plan> {
+export async function plan({ api, settings, controllers, reloaderNamespace, onProgress }: PlanOptions): Promise<Plan> {
   const planned = new PlannedChanges();
   const dryRun = new DryRunApi(api);
   const manager = new Manager({
@@ -70,6 +73,7 @@ export async function plan({ api, settings, controllers, onProgress }: PlanOptio
       await knativeNeeds(api, settings),
       unservedKinds(manager),
       await unmirroredKinds(api, settings),
+      await reloaderNotes(api, settings, reloaderNamespace),
     ].flat().sort(byObject);
     return {
       changes: changes.sort(byObject),
