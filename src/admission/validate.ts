@@ -1,6 +1,6 @@
 import { PREFIX } from "../api/annotations/field.ts";
 import { type Carrier, checkAnnotations } from "../api/annotations/read.ts";
-import { invalid, type ValidationIssue } from "../api/issue.ts";
+import { invalid, isWarning, type ValidationIssue } from "../api/issue.ts";
 import { type Kind, transform } from "../api/kind.ts";
 import { CERTIFICATE } from "../api/kinds/certificate.ts";
 import { DATA_KINDS, NAMESPACE, SERVICE_ACCOUNT } from "../api/kinds/core.ts";
@@ -84,7 +84,7 @@ function check(request: AdmissionRequest, object: Submitted, settings: Settings)
 
   const { annotations } = transform(subject.kind, object).metadata;
   const { malformed, unknown } = checkAnnotations(subject.carrier, annotations);
-  const issues = subject.issues?.(object, settings).filter(({ level }) => level !== "different") ?? [];
+  const issues = subject.issues?.(object, settings).filter(isWarning) ?? [];
   // An unknown key may be a newer keywake's, and other tools' annotations are not keywake's to refuse.
   const refused = issues.filter(({ level, message }) =>
     level === "invalid" && message.toLowerCase().startsWith(PREFIX) && !unknown.includes(message)

@@ -52,6 +52,9 @@ export function kindSpelled(spelling: string, kinds: readonly Kind[]): Kind | un
 
 /** The error message for a spelling that `kindSpelled` does not know. */
 export function noSuchKind(spelling: string, kinds: readonly { kind: string }[]): string {
+  if (/^(spc|secretproviderclass(es)?)(\.|$)/i.test(spelling.trim())) {
+    return "keywake watches SecretProviderClasses only with --csi, and with its workload controller";
+  }
   const known = kinds.map(({ kind }) => kind.toLowerCase());
   return `keywake watches no kind ${quote(spelling)}; ${suggestion(spelling, known, `it watches ${known.join(", ")}`)}`;
 }

@@ -28,6 +28,8 @@ export interface Settings {
   restartDebounce: number;
   triggerCronjobs: boolean;
   evictPods: boolean;
+  /** SecretProviderClasses are followed. */
+  csi: boolean;
   rotationHooks: boolean;
   topicCheckInterval: number;
   defaultRolloutBatch?: number;

@@ -13,6 +13,8 @@ export interface Flag {
   value?: string;
   help: string;
   short?: string;
+  /** The key of another name for it on the command line, which the help leaves out. */
+  alias?: string;
   schema: TextSchema;
   /** The default, as a user would type it. */
   fallback?: string;
@@ -44,7 +46,7 @@ export function variableName(key: string): string {
 
 export function addFlags(command: Command, groups: readonly FlagGroup[]): Command {
   for (const { title, flags } of groups) {
-    for (const [key, { value, help, short, fallback, list }] of Object.entries(flags)) {
+    for (const [key, { value, help, short, alias, fallback, list }] of Object.entries(flags)) {
       const description = fallback === undefined ? help : `${help} (default: ${fallback})`;
       const option = new Option(
         `${short ? `-${short}, ` : ""}${flagName(key)}${value ? ` ${value}` : ""}`,
@@ -52,6 +54,7 @@ export function addFlags(command: Command, groups: readonly FlagGroup[]): Comman
       );
       if (list) option.argParser((text, earlier?: string) => earlier ? `${earlier},${text}` : text);
       command.addOption(option.helpGroup(`${title}:`));
+      if (alias) command.addOption(new Option(`${flagName(alias)} ${value ?? ""}`.trim()).hideHelp());
     }
   }
   return command;
@@ -59,19 +62,26 @@ export function addFlags(command: Command, groups: readonly FlagGroup[]): Comman
 
 /** A flag wins over its environment variable, which wins over the default. */
 export function readFlags<Group extends FlagGroup>(group: Group, given: Given, env: Environment): Values<Group> {
-  const values = Object.entries(group.flags).map(([key, flag]) => [key, readFlag(key, flag, given[key], env)]);
+  const values = Object.entries(group.flags).map((
+    [key, flag],
+  ) => [key, readFlag(key, flag, givenFor(key, flag, given), env)]);
   return Object.fromEntries(values) as Values<Group>;
 }
 
 /** The flags that are set, on the command line or in the environment, as environment variables. */
 export function asVariables(group: FlagGroup, given: Given, env: Environment): Record<string, string> {
-  const pairs = Object.keys(group.flags).map((key) => [variableName(key), given[key] ?? env[variableName(key)]]);
+  const pairs = Object.entries(group.flags)
+    .map(([key, flag]) => [variableName(key), givenFor(key, flag, given) ?? env[variableName(key)]]);
   return Object.fromEntries(pairs.filter(([, text]) => text !== undefined).map(([name, text]) => [name, String(text)]));
 }
 
 export function readVariable(env: Environment, name: string): string | undefined {
   const text = env[name];
   return text && unquote(text);
+}
+
+function givenFor(key: string, { alias }: Flag, given: Given): unknown {
+  return given[key] ?? (alias === undefined ? undefined : given[alias]);
 }
 
 function readFlag(key: string, flag: Flag, given: unknown, env: Environment): unknown {

@@ -87,6 +87,12 @@ export const SETTINGS_FLAGS = {
       help: "let a workload ask for its pods to be evicted, with restart-strategy: evict",
       fallback: "false",
     },
+    csi: {
+      ...BOOLEAN,
+      alias: "enableCsiIntegration",
+      help: "follow the SecretProviderClasses of the Secrets Store CSI driver",
+      fallback: "false",
+    },
     rotationHooks: {
       ...BOOLEAN,
       help: "let a RotatingSecret run its hooks, as Jobs; the chart turns this off",

@@ -65,6 +65,8 @@ export interface ListOptions extends ReadOptions {
   namespace?: string;
   labelSelector?: string;
   fieldSelector?: string;
+  /** Lists the objects as they were at this resourceVersion. The server answers 410 once it has compacted that. */
+  at?: string;
 }
 
 export interface WatchOptions extends ListOptions {

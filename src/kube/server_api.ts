@@ -81,11 +81,12 @@ export class ServerApi implements Api {
   }
 
   async list(kind: Kind, options: ListOptions, each: (raw: unknown) => void): Promise<string> {
-    const { namespace, labelSelector, fieldSelector, whole, signal } = options;
+    const { namespace, labelSelector, fieldSelector, at, whole, signal } = options;
     for (let limit = PAGE.first, next: string | undefined;;) {
+      const from = at && !next ? { resourceVersion: at, resourceVersionMatch: "Exact" } : { continue: next };
       const chunks = await this.client.stream({
         method: "GET",
-        path: this.#path(kind, namespace) + query({ limit, labelSelector, fieldSelector, continue: next }),
+        path: this.#path(kind, namespace) + query({ limit, labelSelector, fieldSelector, ...from }),
         accept: kind.metadataOnly && !whole ? METADATA_LIST : undefined,
         verb: "list",
         resource: kind.plural,

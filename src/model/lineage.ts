@@ -5,6 +5,7 @@ import { type RecordedInput, TEMPLATE_FIELDS, TEMPLATED } from "../api/annotatio
 import { REFLECTOR, REPLICATOR } from "../api/dialects/keys.ts";
 import { CERTIFICATE_NAME } from "../api/kinds/certificate.ts";
 import { DATA_KINDS, dataKindNamed, NAMESPACE } from "../api/kinds/core.ts";
+import { isClass, PROVIDER_CLASS } from "../api/kinds/csi.ts";
 import { parseNamespacedName } from "../api/names.ts";
 import type { KubeObject, StringMap } from "../api/object.ts";
 import { keyOf, type NamespacedName, namespacedName, type Ref, refTo, sameRef } from "../api/ref.ts";
@@ -101,7 +102,10 @@ export const lineageOf = perCaches(({ informers, contents }) => {
   const bySource = perObject(({ kind, store }: Informer) =>
     store.index((object) => recordedSources({ ref: refTo(kind.kind, object), object }).map(keyOf))
   );
-  const find = (ref: Ref) => watched(informerOf(ref), ref.namespace)?.get(ref.namespace, ref.name);
+  // A SecretProviderClass is a chain of one link. It has a cache only with `--csi`.
+  const cacheOf = (ref: Ref) =>
+    watched(isClass(ref) ? informers.named(PROVIDER_CLASS.kind) : informerOf(ref), ref.namespace);
+  const find = (ref: Ref) => cacheOf(ref)?.get(ref.namespace, ref.name);
   const linkTo = (ref: Ref): Link[] => [find(ref) ?? []].flat().map((object) => ({ ref, object }));
   const sourcesOf = (link: Link) => recordedSources(link).flatMap(linkTo);
   const dependentsOf = (ref: Ref): Link[] =>
@@ -157,7 +161,7 @@ export const lineageOf = perCaches(({ informers, contents }) => {
 
   return {
     find,
-    inScope: (ref: Ref) => informerOf(ref).inScope(ref.namespace),
+    inScope: (ref: Ref) => cacheOf(ref) !== undefined,
     namespace: (name: string) => watched(informers.of(NAMESPACE), name)?.get("", name)?.metadata,
     /** What an object is synced or made from, as far as that exists. */
     sourcesOf,
@@ -182,6 +186,6 @@ export const lineageOf = perCaches(({ informers, contents }) => {
 
 export type Lineage = ReturnType<typeof lineageOf>;
 
-function watched(informer: Informer, namespace: string): Informer | undefined {
-  return informer.inScope(namespace) ? informer : undefined;
+function watched(informer: Informer | undefined, namespace: string): Informer | undefined {
+  return informer?.inScope(namespace) ? informer : undefined;
 }

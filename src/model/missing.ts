@@ -1,4 +1,5 @@
 import { NAMESPACE } from "../api/kinds/core.ts";
+import { isClass } from "../api/kinds/csi.ts";
 import { type Ref, sameRef } from "../api/ref.ts";
 import { targetOf } from "../api/resources/secret_template.ts";
 import type { Caches } from "../runtime/reconciler.ts";
@@ -42,7 +43,7 @@ function* missingTargets(caches: Caches, tree: Ref[], root: Ref): Generator<Miss
 function* missingCopies(caches: Caches, tree: Ref[], root: Ref): Generator<MissingCopy> {
   if (!caches.settings.controllers.includes("mirror")) return;
   const cache = mirrorCacheOf(caches);
-  for (const source of tree.flatMap((ref) => cache.find(ref) ?? [])) {
+  for (const source of tree.flatMap((ref) => isClass(ref) ? [] : cache.find(ref) ?? [])) {
     if (source.policy.pushes.length === 0 || isStranger(caches, source.ref, root)) continue;
     for (const { metadata } of caches.informers.of(NAMESPACE).store.all()) {
       if (!source.policy.pushes.some(({ reaches }) => reaches(metadata))) continue;

@@ -1,10 +1,12 @@
 import type { Rotation } from "../api/annotations/rotation.ts";
 import { dataKindNamed } from "../api/kinds/core.ts";
+import { isClass } from "../api/kinds/csi.ts";
 import { describe, keyOf, type Ref, refOf } from "../api/ref.ts";
 import { UserError } from "../errors.ts";
 import { DigestKey, Keyring } from "../model/keyring.ts";
 import { lineageOf, type Link } from "../model/lineage.ts";
 import { MOST_KEPT, recordsOf } from "../model/rotation/records.ts";
+import { hasReceded, mountsOf } from "../model/workload/mounts.ts";
 import { type Caches, perCaches } from "../runtime/reconciler.ts";
 import { holdsData } from "./items.ts";
 import type { History, HistoryEntry } from "./rotation_schema.ts";
@@ -29,7 +31,9 @@ export interface Recorded {
 const keyringOf = perCaches((caches) => new Keyring(caches));
 
 export async function recordedFor(caches: Caches, ref: Ref): Promise<Recorded> {
-  if (!holdsData(ref)) throw new Refusal("NotASource", "Only a Secret or a ConfigMap has rotations; name one");
+  if (!holdsData(ref) && !isClass(ref)) {
+    throw new Refusal("NotASource", "Only a Secret, a ConfigMap or a SecretProviderClass has rotations; name one");
+  }
   if (!caches.settings.controllers.includes("workload")) {
     throw new Refusal("NotRecorded", "Rotations are recorded by the workload controller, which is off; turn it on");
   }
@@ -42,14 +46,16 @@ export async function recordedFor(caches: Caches, ref: Ref): Promise<Recorded> {
     if (key.state === "Blocked") throw new UserError(key.message);
     return { source, rotations: [] };
   }
-  const content = source && await caches.contents.fingerprint(dataKindNamed(ref.kind), source.object);
   const records = recordsOf(caches);
-  return {
-    source,
-    key,
-    rotations: records.of(keyOf(ref), key),
-    rotation: content && records.bringing(ref, content, key),
-  };
+  const rotations = records.of(keyOf(ref), key);
+  if (isClass(ref)) {
+    // Without a status that is as new as the last record, nothing shows that other versions have come since.
+    const report = mountsOf(caches)?.report(ref);
+    const isKnown = report && !hasReceded(report.lastAt, rotations[0]);
+    return { source, key, rotations, rotation: isKnown ? records.bringing(ref, report.content, key) : rotations[0] };
+  }
+  const content = source && await caches.contents.fingerprint(dataKindNamed(ref.kind), source.object);
+  return { source, key, rotations, rotation: content && records.bringing(ref, content, key) };
 }
 
 export function historyOf(object: Ref, { source, rotations, rotation }: Recorded, now: number): History {

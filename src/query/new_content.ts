@@ -1,5 +1,9 @@
+import { transform } from "../api/kind.ts";
+import { isClass, MOUNT_STATUS, type MountStatus } from "../api/kinds/csi.ts";
 import { isNewer } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
+import { ignoring } from "../kube/errors.ts";
+import { mountsOf, reportOf } from "../model/workload/mounts.ts";
 import { type Fingerprint, parseContent, sameEntries } from "../runtime/cache/fingerprint.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { holdsData } from "./items.ts";
@@ -15,6 +19,7 @@ export class NewContent {
 
   async hasArrived(): Promise<boolean> {
     const { manager: { informers, contents, api }, ref, version } = this;
+    if (isClass(ref)) return await this.#haveVersionsArrived();
     // A lagging cache would give content from before that version.
     if (!this.#refreshed) await this.manager.refresh(ref);
     this.#refreshed = true;
@@ -34,5 +39,31 @@ export class NewContent {
       this.#askedServer = true;
     }
     return this.#old === undefined || !sameEntries(this.#old, current);
+  }
+
+  /**
+   * A class's own version says nothing of its content, so its statuses are read as they were at that version. If the
+   * server no longer has that, only a change during the wait counts.
+   */
+  async #haveVersionsArrived(): Promise<boolean> {
+    const { manager, ref: { namespace, name }, ref, version: at } = this;
+    const mounts = mountsOf(manager);
+    if (mounts === undefined || mounts.unseen(namespace)) return false;
+    if (!this.#askedServer) {
+      const then: MountStatus[] = [];
+      const listed = await manager.api.list(
+        MOUNT_STATUS,
+        { namespace, at },
+        (raw) => then.push(transform(MOUNT_STATUS, raw)),
+      )
+        .catch(ignoring(410));
+      // A lagging cache would give versions from before that.
+      await mounts.statuses.relist();
+      if (listed !== undefined) this.#old = reportOf(then.filter(({ className }) => className === name))?.content;
+      this.#askedServer = true;
+    }
+    const current = mounts.report(ref)?.content;
+    this.#old ??= current;
+    return current !== undefined && this.#old !== undefined && !sameEntries(this.#old, current);
   }
 }

@@ -1,9 +1,11 @@
 import { ROTATION } from "../api/annotations/rotation.ts";
 import { CONFIG_MAP } from "../api/kinds/core.ts";
+import { isClass } from "../api/kinds/csi.ts";
 import { mayHoldValues, POD, type Pod } from "../api/kinds/pods.ts";
 import { describe, keyOf, type Ref } from "../api/ref.ts";
 import { listSome } from "../api/text.ts";
 import { idOf, refIn } from "../model/workload/consumer.ts";
+import { valuesWrittenAt } from "../model/workload/mounts.ts";
 import { readRules, type Templated } from "../model/workload/rules.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { pending } from "../runtime/result.ts";
@@ -22,8 +24,8 @@ export function stragglers(manager: Manager, census: PodCensus, root: Ref, items
   const listed = new Set(items.map(keyOf));
   // An adopted pod has the name of the workload that is gone.
   const named = new Set(items.flatMap(({ namespace, pods = [] }) => pods.map(({ name }) => `${namespace}/${name}`)));
-  return items.filter((item) => holdsData(item) && item.state === "Current").flatMap((item) => {
-    const [id, writtenAt] = [idOf(item), informers.find(item)?.writtenAt ?? Infinity];
+  return items.filter((item) => (holdsData(item) || isClass(item)) && item.state === "Current").flatMap((item) => {
+    const [id, writtenAt] = [idOf(item), valuesWrittenAt(manager, item, informers.find(item)) ?? Infinity];
     const isOld = ({ metadata: { namespace, name }, reads, createdAt }: Pod) =>
       createdAt <= writtenAt && id in reads && reads[id]?.keys?.length !== 0 &&
       !named.has(`${namespace}/${name}`);

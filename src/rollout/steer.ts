@@ -2,11 +2,12 @@
 import { PREFIX } from "../api/annotations/field.ts";
 import type { Rotation } from "../api/annotations/rotation.ts";
 import { CONFIG_MAP } from "../api/kinds/core.ts";
+import { isClass } from "../api/kinds/csi.ts";
 import { describe, type Ref } from "../api/ref.ts";
 import { hasCode } from "../kube/errors.ts";
 import { recordRef, recordsOf, recordWrite } from "../model/rotation/records.ts";
 import { type Stage, stageAt, stagingOf } from "../model/staging/staging.ts";
-import { readStaging } from "../model/workload/rollout_policy.ts";
+import { CLASS_HAS_NO_COPIES, readStaging } from "../model/workload/rollout_policy.ts";
 import { type Recorded, recordedFor, Refusal } from "../query/history.ts";
 import { trace } from "../query/trace.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -43,8 +44,16 @@ export function steererOf(manager: Manager): Steerer {
   };
 }
 
+/** For what needs a last good value. */
+export function refuseForClass(ref: Ref): void {
+  if (!isClass(ref)) return;
+  const fix = `put the old value back in the vault, or stop its restarts with ${PREFIX}hold: "true"`;
+  throw new Refusal("NotStaged", `${describe(ref)} cannot be rolled back, since ${CLASS_HAS_NO_COPIES}; ${fix}`);
+}
+
 async function steer(manager: Manager, ref: Ref, verb: Verb, by: string): Promise<Steered | undefined> {
   const { api, clock, settings } = manager;
+  if (verb !== "promote") refuseForClass(ref);
   const stager = stagingOf(manager)?.above(ref);
   if (stager) {
     throw new Refusal("NotASource", `${describe(ref)} is made from a staged source; name that, ${describe(stager)}`);

@@ -9,6 +9,7 @@ import { keysChangedBy, planEdit, writesFor } from "../model/owned_data.ts";
 import { stageAt } from "../model/staging/staging.ts";
 import { recordedFor } from "../query/history.ts";
 import type { Manager } from "../runtime/manager.ts";
+import { refuseForClass } from "./steer.ts";
 
 /** Not keywake's own, which stands for the operator, and the operator never writes a source. */
 const FIELD_MANAGER = "keywake-undo";
@@ -21,6 +22,7 @@ export interface Undo {
 
 export async function planUndo(manager: Manager, ref: Ref): Promise<Undo> {
   const [name, kind] = [describe(ref), dataKindNamed(ref.kind)];
+  refuseForClass(ref);
   await recordedFor(manager, ref);
   const stage = await stageAt(manager, ref);
   if (!stage) throw new UserError(`${name} has no last good value, since it has no ${PREFIX}rollout-copies: staged`);

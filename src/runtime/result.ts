@@ -1,4 +1,4 @@
-import type { ValidationIssue } from "../api/issue.ts";
+import { isWarning, type ValidationIssue } from "../api/issue.ts";
 import type { Kind } from "../api/kind.ts";
 import type { KubeObject } from "../api/object.ts";
 import { describe, type NamespacedName, type Ref } from "../api/ref.ts";
@@ -217,10 +217,12 @@ const ISSUE_CONDITIONS: Record<ValidationIssue["level"], (message: string) => Co
   doubtful: (message) => blocked("InvalidAnnotation", message),
   ignored: (message) => noted("IgnoredAnnotation", message),
   different: (message) => noted("BehavesDifferently", message),
+  needsFlag: (message) => noted("FlagNeeded", message),
+  mayNeedFlag: (message) => noted("FlagNeeded", message),
 };
 
 export function issueConditions(object: Ref, issues: readonly ValidationIssue[]): ObjectCondition[] {
   return issues.map(({ level, message }) => (
-    { object, ...ISSUE_CONDITIONS[level](message), warn: level === "different" ? undefined : object }
+    { object, ...ISSUE_CONDITIONS[level](message), warn: isWarning({ level }) ? object : undefined }
   ));
 }

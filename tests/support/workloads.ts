@@ -31,6 +31,10 @@ export const reads = {
     const sources = [{ [field(source)]: { name: source.metadata.name, items: itemsOf(keys) } }];
     addVolume(pod, container, { projected: { sources } });
   },
+  csi: (name, { mounted } = {}) => (pod, container) => {
+    const csi = { driver: "secrets-store.csi.k8s.io", readOnly: true, volumeAttributes: { secretProviderClass: name } };
+    addVolume(pod, container, { csi }, mounted);
+  },
   claim: (claimName) => (pod, container) => addVolume(pod, container, { persistentVolumeClaim: { claimName } }),
   inInit: (use) => (pod) => use(pod, (pod.initContainers ??= [{ name: "init", image: "init:1" }])[0]),
 };

@@ -37,6 +37,7 @@ namespaces: []
 #   sourceNamespaces: [platform, cert-manager]
 #   triggerCronjobs: true
 #   evictPods: true    # for restart-strategy: evict; it adds the right to evict pods
+#   csi: true          # follow SecretProviderClasses; it adds the right to read them and their pods' statuses
 #   rotationHooks: true    # for the hooks of RotatingSecrets; it adds the right to create Jobs
 #   logLevel: debug
 settings: {}

@@ -3,6 +3,7 @@ import { UserError } from "../../errors.ts";
 import { parseDuration } from "../duration.ts";
 import { kindSpelled } from "../kind.ts";
 import { DATA_KINDS } from "../kinds/core.ts";
+import { PROVIDER_CLASS } from "../kinds/csi.ts";
 import { filterOf, type NameFilter, requireIncludes, splitList } from "../names.ts";
 import { quote } from "../text.ts";
 import { boolean, integer, oneOf, typed } from "../values.ts";
@@ -94,7 +95,7 @@ export type BaselineEntry = v.InferOutput<typeof EntrySchema>;
 export function parseObjectList(text: string): NameFilter {
   const entries = splitList(text.toLowerCase().replace(/[ \t]+/g, " ").replace(/ ?\/ ?/g, "/")).map((entry) => {
     const [, negation = "", spelling = "", name = ""] = /^(!?)([^/]+)\/([-a-z0-9.*?]+)$/.exec(entry) ?? [];
-    const kind = kindSpelled(spelling, DATA_KINDS);
+    const kind = kindSpelled(spelling, [...DATA_KINDS, PROVIDER_CLASS]);
     if (kind !== undefined) return `${negation}${kind.kind}/${name}`;
     throw new UserError(
       `${quote(entry)} names no Secret or ConfigMap; write entries such as "secret/db, configmap/app-*"`,

@@ -5,9 +5,9 @@ import type { Reads } from "../models.ts";
 import { StringMapSchema } from "../object.ts";
 import { flag as optional, list, struct } from "./fields.ts";
 
-/** One way in which a pod reads a Secret or ConfigMap. */
+/** One way in which a pod reads a Secret, a ConfigMap or a SecretProviderClass. */
 export interface Reference {
-  kind: "Secret" | "ConfigMap";
+  kind: "Secret" | "ConfigMap" | "SecretProviderClass";
   name: string;
   /** Absent if the pod reads every key. */
   keys?: string[];
@@ -55,6 +55,7 @@ const Volume = v.object({
   name,
   secret: v.nullish(v.object({ secretName: name, optional, items })),
   configMap: Projection,
+  csi: v.nullish(v.object({ volumeAttributes: StringMapSchema })),
   persistentVolumeClaim: v.nullish(v.object({ claimName: name })),
   projected: v.nullish(v.object({ sources: list(v.object({ secret: Projection, configMap: Projection })) })),
 });
@@ -83,6 +84,8 @@ export const PodTemplateSchema = v.pipe(
     hash,
     ...metadata,
     references: referencesOf(spec),
+    /** Apart from `references`, since they count only with `--csi`. Absent if there are none. */
+    classes: classesOf(spec),
     /** The objects that it reads through volumes, as `Secret/db`. */
     mounted: mountedBy(spec),
     claims: spec.volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
@@ -92,7 +95,20 @@ export const PodTemplateSchema = v.pipe(
 export type PodTemplate = v.InferOutput<typeof PodTemplateSchema>;
 
 export function mountedBy({ volumes }: Pick<Spec, "volumes">): string[] {
-  return referencesOf({ containers: [], initContainers: [], volumes }).map(({ kind, name }) => `${kind}/${name}`);
+  const spec = { containers: [], initContainers: [], volumes };
+  return [...referencesOf(spec), ...classesOf(spec) ?? []].map(({ kind, name }) => `${kind}/${name}`);
+}
+
+/** The volumes of the Secrets Store CSI driver. Its name can be changed, so they are told by their attribute. */
+export function classesOf({ containers, initContainers, volumes }: Spec): Reference[] | undefined {
+  const classes = volumes.flatMap(({ name: volume, csi }): Reference[] => {
+    const name = csi?.volumeAttributes.secretProviderClass;
+    if (!name) return [];
+    const mounts = [...initContainers, ...containers].flatMap(({ volumeMounts }) => volumeMounts);
+    const unmounted = mounts.every((mount) => mount.name !== volume) || undefined;
+    return [{ kind: "SecretProviderClass", name, optional: false, unmounted }];
+  });
+  return classes.length > 0 ? classes : undefined;
 }
 
 export function referencesOf({ containers, initContainers, volumes }: Spec): Reference[] {

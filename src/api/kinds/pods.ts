@@ -6,7 +6,15 @@ import { builtIn } from "../kind.ts";
 import { ManagedFieldsSchema } from "../managed_fields.ts";
 import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, secondOf } from "../object.ts";
 import { count, flag, list, struct, text } from "./fields.ts";
-import { mountedBy, type Reading, READING_FIELDS, readingsOf, type Reference, referencesOf } from "./pod_template.ts";
+import {
+  classesOf,
+  mountedBy,
+  type Reading,
+  READING_FIELDS,
+  readingsOf,
+  type Reference,
+  referencesOf,
+} from "./pod_template.ts";
 import { lastReport, type PodTimes, timesOf } from "./pod_times.ts";
 
 /** Why a pod is not running. It holds no container's own message, which could repeat a Secret. */
@@ -145,7 +153,7 @@ function readsOf(spec: RawPod["spec"]): Pod["reads"] {
     keys: [],
     optional: true,
   }));
-  return shared(readingsOf([...referencesOf(spec), ...pulls]));
+  return shared(readingsOf([...referencesOf(spec), ...classesOf(spec) ?? [], ...pulls]));
 }
 
 function troubleOf({ conditions, initContainerStatuses, containerStatuses }: RawPod["status"]): Trouble | undefined {

@@ -1,10 +1,13 @@
 import { type Baseline, type BaselineEntry, RESTARTED_AT } from "../../api/annotations/restart.ts";
+import { isClass } from "../../api/kinds/csi.ts";
 import { shortHash } from "../../api/kinds/pod_template.ts";
 import { secondOf } from "../../api/object.ts";
 import { diff } from "../../kube/merge_patch.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
+import { classVerdict } from "./class_entry.ts";
 import { Course, type Existing, type Input } from "./entry.ts";
+import type { ClassMounts } from "./mounts.ts";
 import { isProven, isStray, readFrom, type SeenPod, startedBefore } from "./proof.ts";
 import { changesAny, unfinished } from "../../model/rotation/records.ts";
 import type { Version } from "./timeline.ts";
@@ -84,12 +87,14 @@ class Comparison {
   ) {
     const { template, rules } = consumer;
     const keyLost = stored !== undefined && stored.key !== key.id;
-    const excluded = Object.values(rules.reloader.kinds).map((rule) => rule?.excluded);
+    // The hashes leave classes out, so that turning `--csi` on or off looks like no edit.
+    const excluded = Object.entries(rules.reloader.kinds).filter(([kind]) => !isClass({ kind }))
+      .map(([, rule]) => rule?.excluded);
     const head = {
       v: 1,
       key: key.id,
       template: template.hash,
-      reads: shortHash(template.references),
+      reads: shortHash(template.references.filter((each) => !isClass(each))),
       lists: shortHash([rules.on?.entries, rules.except?.entries, excluded]),
     } as const;
     const { restart, excused, cached } = stored ?? {};
@@ -109,6 +114,7 @@ class Comparison {
   }
 
   add(input: Input): void {
+    if (input.mounts) return this.#addClass(input, input.mounts);
     const { id, existing } = input;
     const { consumer, evidence } = this;
     const { kept, current, present, alreadyRolledOut } = this.#drift;
@@ -143,6 +149,16 @@ class Comparison {
     if (!input.muted && !this.#rollsOutAnyway(arrival, older, true)) return this.#owe(input, moved, old);
     kept.objects[id] = current.objects[id] = present[id] = moved;
     if (!input.muted) alreadyRolledOut.push(id);
+  }
+
+  #addClass(input: Input, mounts: ClassMounts): void {
+    const { consumer, key, evidence: { pods } } = this;
+    const { kept, current, present, alreadyRolledOut } = this.#drift;
+    const { id } = input;
+    const verdict = classVerdict(mounts, { consumer, key, input, old: this.#before?.objects[id], pods });
+    if (verdict.is === "owed") return this.#owe(input, verdict.entry, verdict.meanwhile);
+    if (verdict.entry) kept.objects[id] = current.objects[id] = present[id] = verdict.entry;
+    if (verdict.is === "rolling") alreadyRolledOut.push(id);
   }
 
   /** Why a pod calls for a restart, though the baseline has the present values. */

@@ -1,5 +1,6 @@
 // An Argo Rollout with a `workloadRef` borrows its pod template from a lender: a Deployment, ReplicaSet or PodTemplate.
 import { RESTARTED_AT } from "../../api/annotations/restart.ts";
+import { isClassId } from "../../api/kinds/csi.ts";
 import { POD_TEMPLATE, REPLICA_SET } from "../../api/kinds/lenders.ts";
 import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import { DEPLOYMENT, type Workload } from "../../api/kinds/workloads.ts";
@@ -20,7 +21,8 @@ export function borrowing(rollout: Workload, { metadata }: Templated): Workload 
 export function lastKnownTemplate(own: PodTemplate, { baseline }: Rules): PodTemplate {
   const references = Object.keys(baseline?.objects ?? {}).map((id) => {
     const [kind, name = ""] = id.split("/");
-    return { kind: kind === "Secret" ? "Secret" : "ConfigMap", name, keys: undefined, optional: true } as const;
+    const known = isClassId(id) ? "SecretProviderClass" : kind === "Secret" ? "Secret" : "ConfigMap";
+    return { kind: known, name, keys: undefined, optional: true } as const;
   });
   return { ...own, references };
 }

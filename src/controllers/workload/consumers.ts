@@ -1,11 +1,13 @@
 import type { CachedObject } from "../../api/annotations/restart.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { LENDER_KINDS } from "../../api/kinds/lenders.ts";
+import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import { DEPLOYMENT, ROLLOUT, underEviction, type Workload, WORKLOAD_KINDS } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { type Consumer, idOf, type Lender, refIn } from "../../model/workload/consumer.ts";
 import { follow, listed } from "../../model/workload/follow.ts";
 import { readRules, type Rules, type Templated } from "../../model/workload/rules.ts";
+import { perObject } from "../../per_object.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import { keyFor } from "../../runtime/keys.ts";
@@ -26,6 +28,11 @@ const INDEX = {
   borrowingFrom: (kind: string) => `borrowing from ${kind}`,
   holding: (source: string) => `holding ${source}`,
 };
+
+const withClasses = perObject((template: PodTemplate): PodTemplate => ({
+  ...template,
+  references: [...template.references, ...template.classes ?? []],
+}));
 
 /** Everything with a pod template, from the caches, by what it reads. */
 export class Consumers {
@@ -63,11 +70,11 @@ export class Consumers {
     const rules = this.#rulesOf(kind, object);
     const own = "pods" in object ? object as Workload : undefined;
     const workload = own && rules.evicts ? underEviction(own) : own;
-    const consumer = { ref: refTo(kind, object), object, template: object.template, workload, rules };
+    const consumer = { ref: refTo(kind, object), object, template: this.#templateOf(object), workload, rules };
     if (!workload?.templateFrom) return consumer;
     const lender = this.#lender(refIn(object.metadata.namespace, workload.templateFrom));
     return lender
-      ? { ...consumer, lender, template: lender.object.template, workload: borrowing(workload, lender.object) }
+      ? { ...consumer, lender, template: this.#templateOf(lender.object), workload: borrowing(workload, lender.object) }
       : { ...consumer, template: lastKnownTemplate(object.template, rules) };
   }
 
@@ -133,6 +140,10 @@ export class Consumers {
     return JSON.stringify([invalid, on?.entries, except?.entries, lists, this.#readingValues(kind, object)]);
   }
 
+  #templateOf({ template }: Templated): PodTemplate {
+    return this.context.settings.csi && template.classes ? withClasses(template) : template;
+  }
+
   #borrowing(lender: Ref): Templated[] {
     return this.#indexes.get(ROLLOUT.kind)?.(INDEX.naming(lender.namespace, idOf(lender))) ?? [];
   }
@@ -177,7 +188,7 @@ export class Consumers {
     const { namespace } = object.metadata;
     const rules = this.#rulesOf(kind, object);
     const { ids, open } = listed(rules);
-    const values = [...object.template.references.map(idOf), ...ids].map((id) => INDEX.naming(namespace, id));
+    const values = [...this.#templateOf(object).references.map(idOf), ...ids].map((id) => INDEX.naming(namespace, id));
     const { templateFrom } = object as Partial<Workload>;
     if (templateFrom) values.push(INDEX.naming(namespace, templateFrom), INDEX.borrowing(namespace));
     if (templateFrom && rules.optedIn) values.push(INDEX.borrowingFrom(refIn(namespace, templateFrom).kind));

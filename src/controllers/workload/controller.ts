@@ -1,4 +1,5 @@
 import { CLAIM, CONFIG_MAP, DATA_KINDS, SECRET, SERVICE } from "../../api/kinds/core.ts";
+import { MOUNT_STATUS, PROVIDER_CLASS } from "../../api/kinds/csi.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { LENDER_KINDS } from "../../api/kinds/lenders.ts";
 import { POD } from "../../api/kinds/pods.ts";
@@ -10,10 +11,11 @@ export const workload: ControllerDefinition = {
   // Baselines come before any copy is repaired, so that a repair at takeover restarts its consumers.
   goesFirst: true,
   weight: 4,
-  rbac: ({ triggerCronjobs, evictPods }) => [
+  rbac: ({ triggerCronjobs, evictPods, csi }) => [
     ...[...WORKLOAD_KINDS, ...LENDER_KINDS].map((kind): PolicyRule => ({ kind, verbs: [...READ, "patch"] })),
     ...[...DATA_KINDS, POD, CLAIM, SERVICE].map((kind) => ({ kind, verbs: READ })),
     ...evictPods ? [{ kind: POD, subresource: "eviction", verbs: ["create"] } as const] : [],
+    ...(csi ? [PROVIDER_CLASS, MOUNT_STATUS] : []).map((kind) => ({ kind, verbs: READ })),
     { kind: CRON_JOB, verbs: triggerCronjobs ? [...READ, "patch"] : READ },
     { kind: JOB, verbs: triggerCronjobs ? [...READ, "create"] : READ },
     { kind: SECRET, verbs: [...READ, "create"], ownNamespace: true },

@@ -23,6 +23,7 @@ import { decideRotation } from "./rotation/decide.ts";
 import type { ObservedRotation } from "./rotation/observed.ts";
 import { bareSummary } from "./rotation/standing.ts";
 import type { WorkloadState } from "./state.ts";
+import { decideClass, type ObservedClass } from "./synced.ts";
 
 /** A consumer for which nothing can be decided: what it follows, their first sources, and where it holds slots. */
 export interface Unjudged {
@@ -44,7 +45,7 @@ type ObservedConsumer =
 export type Observed =
   | ObservedConsumer
   | ({ is: "rotation" } & ObservedRotation)
-  | { is: "source"; ref: Ref; problems: string[] }
+  | { is: "source"; ref: Ref; problems: string[]; csi?: ObservedClass }
   | { is: "missingKey"; ref: Ref };
 
 const NEXT_JOB = noted("NextJob", "Each new Job reads the value that there is then");
@@ -66,7 +67,9 @@ export function decide(observed: Observed, now: number): Result {
   if (observed.is === "rotation") return decideRotation(observed, now);
   if (observed.is === "missingKey") return { changes: [createKey(observed.ref)], conditions: [] };
   if (observed.is === "source") {
-    return { changes: [], conditions: issueConditions(observed.ref, invalid(observed.problems)) };
+    const { ref, problems, csi } = observed;
+    const { conditions = [], requeueAfter } = csi ? decideClass(ref, csi, now) : {};
+    return { changes: [], conditions: [...issueConditions(ref, invalid(problems)), ...conditions], requeueAfter };
   }
   if (observed.is === "managed" && observed.state.eviction) {
     return evicting(observed.state, observed.state.eviction, (state) => decide({ ...observed, state }, now));

@@ -5,6 +5,7 @@ import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import type { ClassMounts } from "./mounts.ts";
 import { cutAfter, isProven, MOST_NAMED, readFrom, type SeenPod, startedAfter, startedDuring, tagOf } from "./proof.ts";
 import { changesAny, unfinished } from "../../model/rotation/records.ts";
 import { followsDirectly, type Version } from "./timeline.ts";
@@ -24,6 +25,8 @@ export interface Existing {
 /** A followed object as it is now. */
 export interface Input extends Followed {
   existing?: Existing;
+  /** Only for a SecretProviderClass. */
+  mounts?: ClassMounts;
   /** It is someone's edit of a copy, which keywake is about to write over. */
   awaitsRepair?: boolean;
   /** The recorded rotations of its first source, newest first, and the one that brought that source's content. */

@@ -39,10 +39,12 @@ export type Link = Omit<ObjectCondition, "object" | "source"> & {
 
 export function linkTo(dependency: Dependency, state: WorkloadState, now: number): Link {
   const entry = state.drift.present[dependency.id] ?? { digest: null };
-  const { unproven, unaware, stale } = dependency;
+  const { unproven, unaware, stale, unvouched } = dependency;
   const hasOther = (pod: Pod) =>
     unaware.includes(pod) || (unproven.includes(pod) && (entry.changed || isStray(pod, entry)));
-  const pods = [...new Set([...unproven, ...unaware, ...stale?.pods ?? []])].map((pod): UnprovenPod => ({
+  const pods = [...new Set([...unproven, ...unaware, ...stale?.pods ?? [], ...unvouched?.pods ?? []])].map((
+    pod,
+  ): UnprovenPod => ({
     name: pod.metadata.name,
     reason: hasOther(pod) ? "OtherValue" : "Unproven",
     terminating: pod.leaving,
@@ -50,7 +52,7 @@ export function linkTo(dependency: Dependency, state: WorkloadState, now: number
   }));
   const link = awaitingCopy(dependency, state, now) ?? owing(dependency, state, now) ??
     onStaleNode(dependency, entry, state) ??
-    moving(dependency, entry, state, now) ?? settled(dependency, entry, state);
+    moving(dependency, entry, state, now) ?? unvouched?.condition ?? settled(dependency, entry, state);
   return pods.length > 0 ? { ...link, pods } : link;
 }
 

@@ -1,4 +1,5 @@
 import { DATA_KINDS } from "../../api/kinds/core.ts";
+import { isClass } from "../../api/kinds/csi.ts";
 import { keyOf, refOf } from "../../api/ref.ts";
 import { counter, gauge } from "../../metrics.ts";
 import { DigestKey, Keyring, KEYRING_KEY } from "../../model/keyring.ts";
@@ -12,6 +13,7 @@ import { StateObserver } from "./observe_state.ts";
 import { Members } from "./rotation/members.ts";
 import { RotationObserver } from "./rotation/observe.ts";
 import { rootOfKey } from "./rotation/standing.ts";
+import { observeClass } from "./synced.ts";
 import { watchesOf } from "./watches.ts";
 
 const restarts = counter("restarts_total", "Workloads restarted, and Jobs started for CronJobs.", ["kind"]);
@@ -60,9 +62,11 @@ export function reconciler(context: Context): Reconciler<Observed> {
       return consumers.optedIn.size > 0 && keyring.isMissing ? { is: "missingKey", ref: keyring.ref } : undefined;
     }
     const ref = refOf(key);
-    if (DATA_KINDS.some(({ kind }) => kind === ref.kind)) {
+    if (DATA_KINDS.some(({ kind }) => kind === ref.kind) || isClass(ref)) {
       const source = sources.lineage.find(ref);
-      return source && { is: "source", ref, problems: readStaging(source).problems };
+      const found = isClass(ref) ? await keyring.key() : undefined;
+      const csi = found && observeClass(context, ref, found instanceof DigestKey ? found : undefined);
+      return source && { is: "source", ref, problems: readStaging(source).problems, csi };
     }
     const consumer = consumers.find(ref);
     if (consumer === undefined || consumer.object.metadata.deletionTimestamp !== undefined) return undefined;

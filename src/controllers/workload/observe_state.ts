@@ -1,21 +1,23 @@
 import { PREFIX } from "../../api/annotations/field.ts";
+import { isClass, type MountStatus } from "../../api/kinds/csi.ts";
 import { mayHoldValues, type Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
-import { keyOf } from "../../api/ref.ts";
+import { keyOf, type Ref } from "../../api/ref.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import { awaitsRepair } from "../../model/repair.ts";
 import { VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
-import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
+import { type Consumer, type Id, idOf, refIn } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { DEFAULT_SOAK, nearestSetting } from "../../model/workload/rollout_policy.ts";
 import type { Context, View } from "../../runtime/reconciler.ts";
 import { blocked, type Condition, noted, pending } from "../../runtime/result.ts";
-import { compare, digestsOf, type Drift, type Evidence, MOST_FOLLOWED } from "./baseline.ts";
+import { compare, digestsOf, type Drift, type Evidence, MOST_FOLLOWED, named } from "./baseline.ts";
 import { bindingsOf, withSealedSlots } from "./bindings.ts";
 import { Consumers } from "./consumers.ts";
 import type { Input } from "./entry.ts";
 import { withEviction } from "./eviction.ts";
 import { DEFAULT_TIMEOUT, type Health, inspect } from "./inspect.ts";
+import { type ClassMounts, judgeMounts, syncedIds, syncPatience, unvouchedBy } from "./mounts.ts";
 import { NodeObserver } from "./observe_nodes.ts";
 import { type ChainedOrigin, originsOf } from "./origins.ts";
 import { Pods } from "./pods.ts";
@@ -78,8 +80,8 @@ export class StateObserver {
     const subject = { consumer, followed: inputs, waits, restart: stored?.restart, now: clock.now() };
     const policies = await bindingsOf(subject, sources, key);
     // A copy that arrived meanwhile would count neither as changed nor as behind, and its consumer would lose its turn.
-    const hasMoved = ({ id, existing }: Input) =>
-      lineage.find(refIn(ref.namespace, id))?.metadata.resourceVersion !== existing?.resourceVersion;
+    const hasMoved = ({ id, existing, mounts }: Input) =>
+      !mounts && lineage.find(refIn(ref.namespace, id))?.metadata.resourceVersion !== existing?.resourceVersion;
     if ((policies.length > 0 || inputs.some(isRotating)) && inputs.some(hasMoved)) {
       return await this.observe(consumer, key, view);
     }
@@ -120,7 +122,11 @@ export class StateObserver {
     const times = changed.flatMap((id) => judged.drift.present[id]?.since ?? []);
     const age = times.length === 0 ? 0 : clock.now() - (Math.min(...times) + 1) * 1000;
     const isDated = inputs.every(({ id, existing }) => !changed.includes(id) || existing?.versions[0].writtenAt);
-    const wait = () => waits.forRestart(digestsOf(current), settings.restartDebounce, isDated ? age : 0);
+    const wait = () =>
+      Math.max(
+        waits.forRestart(digestsOf(current), settings.restartDebounce, isDated ? age : 0),
+        waits.forDriver(syncPatience(inputs, changed, current.objects)),
+      );
     if (changed.length > 0) return { ...judged, wait: wait() };
     return rules.evicts ? withEviction(judged, this.pods.of(ref), settings, clock.now()) : judged;
   }
@@ -133,14 +139,29 @@ export class StateObserver {
   }
 
   async #read(consumer: Consumer, followed: Followed, key: DigestKey, view: View) {
-    const existing = await this.sources.read(refIn(consumer.ref.namespace, followed.id), view.leads);
+    const ref = refIn(consumer.ref.namespace, followed.id);
+    const mounts = isClass(ref) ? this.#mountsOf(ref) : undefined;
+    const existing = await this.sources.read(ref, view.leads);
     const origins = await originsOf(this.context, this.sources, key, {
       consumer,
       followed,
       content: existing?.content,
     });
     const [{ rotations, rotation }] = origins;
-    return { existing, origins, rotations, rotation };
+    return { existing, mounts, origins, rotations, rotation };
+  }
+
+  #mountsOf(ref: Ref): ClassMounts {
+    const { sources: { mounts }, pods: { informer } } = this;
+    const podOf = ({ podName, podUid }: MountStatus) => {
+      const pod = informer.get(ref.namespace, podName);
+      return pod?.metadata.uid === podUid ? pod : undefined;
+    };
+    return {
+      unseen: mounts?.unseen(ref.namespace),
+      syncs: syncedIds(mounts?.classes.get(ref.namespace, ref.name)?.syncs),
+      ...judgeMounts(idOf(ref), mounts?.report(ref), podOf),
+    };
   }
 
   /** Holds the pods against the baseline, and inspects the workload. */
@@ -152,12 +173,19 @@ export class StateObserver {
     const all = workload && this.pods.running(ref, undefined)?.map(({ pod }) => pod);
     const pods = all?.filter(({ leaving }) => !leaving);
     const followed = inputs.filter(({ muted }) => !muted);
-    const dependencies = followed.flatMap(({ existing: _, origins, ...input }): Dependency[] => {
+    const dependencies = followed.flatMap(({ existing: _, mounts, origins, ...input }): Dependency[] => {
       const entry = drift.present[input.id];
       const shared = {
         ...input,
         unproven: all?.filter((pod) => mayHoldValues(pod) && entry?.digest && !isProven(pod, entry, input)) ?? [],
         unaware: all && input.read ? readingOtherwise(consumer, input.id, all) : [],
+        unvouched: mounts && workload && unvouchedBy(mounts, {
+          name: named(input.id),
+          restart: `kubectl -n ${ref.namespace} rollout restart ${ref.kind.toLowerCase()}/${ref.name}`,
+          pods: all,
+          replicas: workload.pods.total,
+          latest: input.rotation ? undefined : input.rotations[0],
+        }),
         soak: nearestSetting(linksOf(origins), "rollout-soak") ?? DEFAULT_SOAK,
       };
       return origins.map(({ chain: _, ...origin }) => ({ ...shared, ...origin }));

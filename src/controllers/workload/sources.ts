@@ -1,4 +1,5 @@
 import { DATA_KINDS, dataKindNamed } from "../../api/kinds/core.ts";
+import { isClass, isClassId, PROVIDER_CLASS } from "../../api/kinds/csi.ts";
 import { type KubeObject, secondOf } from "../../api/object.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { isCutOff, lagsBehind } from "../../model/following.ts";
@@ -14,6 +15,7 @@ import {
 import { isReserved } from "../../model/reserved.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import { type Followed, followedBy } from "../../model/workload/follow.ts";
+import { type Mounts, mountsOf, NO_VERSIONS, type Report } from "../../model/workload/mounts.ts";
 import { batchOf, policiesOn, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
@@ -22,10 +24,12 @@ import { MOST_FOLLOWED } from "./baseline.ts";
 import type { Existing } from "./entry.ts";
 import { Timeline } from "./timeline.ts";
 
-/** The Secrets and ConfigMaps that workloads read, with what their watch events have shown. */
+/** The Secrets, ConfigMaps and SecretProviderClasses that workloads read, with what their watch events have shown. */
 export class Sources {
   readonly informers: Informer[];
   readonly lineage: Lineage;
+  /** Only with `--csi`. */
+  readonly mounts: Mounts | undefined;
   readonly #justCreated = new WeakSet<KubeObject>();
   readonly #timeline: Timeline;
 
@@ -38,9 +42,12 @@ export class Sources {
       });
     }
     this.#timeline = new Timeline(caches, this.informers, hasConsumers);
+    this.mounts = mountsOf(caches);
+    if (this.mounts) this.informers.push(caches.informers.of<KubeObject>(PROVIDER_CLASS));
   }
 
   content({ ref, object }: Link): Promise<Fingerprint> {
+    if (isClass(ref)) return Promise.resolve(this.mounts?.report(ref)?.content ?? NO_VERSIONS);
     return this.caches.contents.fingerprint(dataKindNamed(ref.kind), object);
   }
 
@@ -48,6 +55,7 @@ export class Sources {
   async read(ref: Ref, remembered = false): Promise<Existing | undefined> {
     const object = this.lineage.find(ref);
     if (object === undefined) return undefined;
+    if (isClass(ref)) return reported(object, this.mounts?.report(ref), remembered);
     const content = await this.content({ ref, object });
     const versions = this.#timeline.of(object, content, remembered);
     // A restart that overtook the mark would make pods that cannot be told from older ones.
@@ -75,7 +83,8 @@ export class Sources {
       this.informers.flatMap(({ kind, store }) =>
         store.within(namespace).filter((each) => !isReserved(each)).map((each) => idOf(refTo(kind.kind, each)))
       );
-    const followed = followedBy(consumer, { annotationsOf, ids }, this.caches.settings.compat.has("reloader"));
+    const followed = followedBy(consumer, { annotationsOf, ids }, this.caches.settings.compat.has("reloader"))
+      .filter(({ id }) => this.mounts || !isClassId(id));
     // Over the limit, deleted objects that a pattern once matched are dropped first.
     return followed.length <= MOST_FOLLOWED ? followed : followed.filter(({ id, read }) => read || annotationsOf(id));
   }
@@ -106,4 +115,20 @@ export class Sources {
       return this.lineage.inScope(source) && (upstream ? isLost(upstream, found) : found === undefined);
     });
   }
+}
+
+/** A class's content is the versions that its pods report. It has none until a pod has mounted it. */
+function reported({ metadata }: KubeObject, report: Report | undefined, remembered: boolean): Existing | undefined {
+  if (report === undefined) return undefined;
+  const { content, previous, firstAt, lastAt } = report;
+  const past = remembered && previous ? [{ content: previous, seenAt: -Infinity }] : [];
+  return {
+    content,
+    versions: [{ content, writtenAt: firstAt, seenAt: Infinity, afterGap: true }, ...past],
+    uid: metadata.uid,
+    resourceVersion: metadata.resourceVersion,
+    createdAt: secondOf(metadata.creationTimestamp) ?? 0,
+    writtenAt: lastAt,
+    justCreated: false,
+  };
 }

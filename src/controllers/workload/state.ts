@@ -8,6 +8,7 @@ import type { Followed } from "../../model/workload/follow.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import type { Drift } from "./baseline.ts";
 import type { Health } from "./inspect.ts";
+import type { Unvouched } from "./mounts.ts";
 import type { Shield } from "./shield.ts";
 
 /** A rollout policy as it applies to one consumer. */
@@ -48,6 +49,8 @@ export interface Dependency extends Followed, Origin {
   unaware: Pod[];
   /** Pods that started later, but whose kubelets may have given them an earlier, immutable object. */
   stale?: { pods: Pod[]; condition: Health };
+  /** For a SecretProviderClass: what its statuses hold against the pods. */
+  unvouched?: Unvouched;
   /** For how many milliseconds a container's restart leaves doubt that the values work. */
   soak: number;
 }

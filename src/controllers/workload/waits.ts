@@ -39,6 +39,11 @@ export class Waits {
     return isBehind ? Math.max(0, COPY_PATIENCE - elapsed) : undefined;
   }
 
+  /** For the CSI driver to write the other half of a change: a class's status, or a Secret that it syncs. */
+  forDriver(patience: number): number {
+    return patience > 0 ? patience - this.#elapsed(`driver ${this.#occurrence}`) : 0;
+  }
+
   /** For a deleted copy to come back, while the consumer holds a slot of its source. */
   forLostCopy(): number {
     return COPY_PATIENCE - this.#elapsed(`lost copy ${this.#occurrence}`);

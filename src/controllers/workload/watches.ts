@@ -1,4 +1,5 @@
 import { CLAIM } from "../../api/kinds/core.ts";
+import { isClass } from "../../api/kinds/csi.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refTo } from "../../api/ref.ts";
@@ -9,6 +10,7 @@ import { sourceKeptBy } from "../../model/staging/last_good.ts";
 import { asksForStaging, stagingOf } from "../../model/staging/staging.ts";
 import { templatesOf } from "../../model/template/templates.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
+import { classOf } from "../../model/workload/mounts.ts";
 import { readStaging } from "../../model/workload/rollout_policy.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
 import { selects } from "./inspect.ts";
@@ -41,7 +43,8 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     const rotates = records.objectsOf(key).length > 0 || asksForStaging(object) ||
       (anyOptedIn() && sources.lineage.chain(ref).length === 1 && members.treeOf(key).readers.size > 0);
     return [
-      ...problems.length > 0 ? [key] : [],
+      ...problems.length > 0 || isClass(ref) ? [key] : [],
+      ...sources.mounts?.syncing(ref).map(keyOf) ?? [],
       ...rotates ? [rotationKey(key)] : [],
       ...keysOf(reached.flatMap((data) => consumers.readersOf(data))),
     ];
@@ -84,6 +87,16 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
         informer,
         keys: (object) => keysForData(refTo(informer.kind.kind, object), object),
         reporters: (object) => stagesOf(refTo(informer.kind.kind, object)),
+      })
+    ),
+    ...[sources.mounts ?? []].flat().map(({ statuses }) =>
+      watch({
+        informer: statuses,
+        keys(status) {
+          const ref = classOf(status);
+          const object = sources.lineage.find(ref);
+          return object ? keysForData(ref, object) : [];
+        },
       })
     ),
     ...[templates ?? []].flat().map(({ informer }) =>

@@ -1,6 +1,7 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import type { Rotation } from "../../api/annotations/rotation.ts";
 import { DATA_KINDS } from "../../api/kinds/core.ts";
+import { isClassObject } from "../../api/kinds/csi.ts";
 import { type KubeObject, NO_STRINGS } from "../../api/object.ts";
 import { keyOf, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
@@ -41,7 +42,7 @@ export function canStage({ controllers, restarts }: Pick<Settings, "controllers"
 
 /** A value that does not parse, or a rollback alone, counts as a request, since the mistake must not let a wrong value through. */
 export function asksForStaging(object: KubeObject): boolean {
-  if (object.metadata.annotations === NO_STRINGS) return false;
+  if (object.metadata.annotations === NO_STRINGS || isClassObject(object)) return false;
   const { values, problems } = readStaging(object);
   return values["rollout-copies"] === "staged" || values["on-failure"] === "rollback" ||
     problems.some((problem) => problem.toLowerCase().startsWith(`${PREFIX}rollout-copies`));

@@ -3,10 +3,13 @@ import { RELOADER } from "../../api/dialects/keys.ts";
 import { isPlainName } from "../../api/dialects/patterns.ts";
 import { parseDuration } from "../../api/duration.ts";
 import { attempt, type ValidationIssue } from "../../api/issue.ts";
+import { PROVIDER_CLASS } from "../../api/kinds/csi.ts";
 import type { StringMap } from "../../api/object.ts";
 
 export const PAUSED_AT = `deployment.${RELOADER}paused-at`;
 const PAUSE_PERIOD = `deployment.${RELOADER}pause-period`;
+
+export const NEEDS_CSI = "SecretProviderClasses are followed only with --csi";
 
 /** Reloader's decision for one kind of object. */
 export interface KindRule {
@@ -27,12 +30,14 @@ export interface ReloaderRules {
 
 export const NO_RELOADER: ReloaderRules = { kinds: {}, pausePeriod: 0, inPlace: false, issues: [] };
 
-export function readReloader(workloadKind: string, own: StringMap, template: StringMap): ReloaderRules {
+export function readReloader(workloadKind: string, own: StringMap, template: StringMap, csi: boolean): ReloaderRules {
   const keys = Object.keys({ ...own, ...template }).filter((key) => key.includes(RELOADER));
   if (keys.length === 0) return NO_RELOADER;
   const issues: ValidationIssue[] = [];
   const kinds = Object.fromEntries(
-    ["Secret", "ConfigMap"].map((kind) => [kind, readKind(kind, own, template, issues)]),
+    ["Secret", "ConfigMap", ...csi ? [PROVIDER_CLASS.kind] : []].map((
+      kind,
+    ) => [kind, readKind(kind, own, template, issues)]),
   );
   const period = workloadKind === "Deployment" ? own[PAUSE_PERIOD] : undefined;
   const pausePeriod = period ? attempt(issues, "ignored", PAUSE_PERIOD, () => parseDuration(period)) ?? 0 : 0;
@@ -42,11 +47,8 @@ export function readReloader(workloadKind: string, own: StringMap, template: Str
       message: `${PAUSE_PERIOD}: the restart is delayed, and spec.paused is never set`,
     });
   }
-  for (const key of keys.filter((each) => each.startsWith("secretproviderclass"))) {
-    issues.push({
-      level: "ignored",
-      message: `${key}: SecretProviderClasses are not followed; follow the Secret that it syncs`,
-    });
+  for (const key of keys.filter((each) => !csi && each.startsWith("secretproviderclass"))) {
+    issues.push({ level: "needsFlag", message: `${key}: ${NEEDS_CSI}` });
   }
   const inPlace = workloadKind === "Rollout" && own[`${RELOADER}rollout-strategy`]?.trim() === "restart";
   return { kinds, pausePeriod, inPlace, issues };
@@ -66,7 +68,10 @@ function readKind(kind: string, own: StringMap, template: StringMap, issues: Val
     auto: autos.length === 0 ? undefined : autos.some(isGoTrue),
     search: annotations[searchKey]?.trim() === "true",
     list: list?.entries.length ? list : undefined,
-    excluded: own[`${kind.toLowerCase()}s.exclude.${RELOADER}reload`]?.split(",").map((name) => name.trim()) ?? [],
+    excluded:
+      own[`${kind.toLowerCase()}${kind.endsWith("s") ? "es" : "s"}.exclude.${RELOADER}reload`]?.split(",").map((name) =>
+        name.trim()
+      ) ?? [],
   };
 }
 

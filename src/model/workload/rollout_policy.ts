@@ -1,8 +1,9 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { MIRROR_FIELDS } from "../../api/annotations/mirror.ts";
-import { type Annotated, readAnnotations } from "../../api/annotations/read.ts";
+import { type Annotated, CARRIERS, readAnnotations } from "../../api/annotations/read.ts";
 import { STAGE_FIELDS } from "../../api/annotations/restart.ts";
-import type { KubeObject } from "../../api/object.ts";
+import { isClassObject } from "../../api/kinds/csi.ts";
+import type { KubeObject, StringMap } from "../../api/object.ts";
 import { keyOf, type Ref } from "../../api/ref.ts";
 import type { Window } from "../../api/window.ts";
 import { perObject } from "../../per_object.ts";
@@ -43,7 +44,9 @@ const UNSTAGED: Annotated<typeof STAGE_FIELDS> = { values: {}, problems: [] };
 
 /** Read once for each set of annotations, which keeps its identity when only the data changes. */
 export const readStaging = perObject(
-  ({ metadata }: KubeObject): Annotated<typeof STAGE_FIELDS> => {
+  (object: KubeObject): Annotated<typeof STAGE_FIELDS> => {
+    const { metadata } = object;
+    if (isClassObject(object)) return readClassStaging(metadata.annotations);
     const read = readAnnotations("Secret or ConfigMap", STAGE_FIELDS, metadata.annotations);
     const { "on-failure": onFailure, "rollout-copies": copies } = read.values;
     if (onFailure === "rollback" && copies !== "staged") read.problems.push(ROLLBACK_NEEDS_STAGING);
@@ -51,6 +54,26 @@ export const readStaging = perObject(
   },
   ({ metadata }) => metadata.annotations,
 );
+
+export const CLASS_HAS_NO_COPIES = "each pod fetches a SecretProviderClass's values from the provider itself, so " +
+  "keywake has no copy to stage and no earlier value to go back to";
+
+/** A class takes the annotations that pace restarts, and none that need a copy of its values. */
+function readClassStaging(annotations: StringMap): Annotated<typeof STAGE_FIELDS> {
+  const { values: { "rollout-copies": copies, "on-failure": onFailure, ...values }, problems } = readAnnotations(
+    "Secret or ConfigMap",
+    STAGE_FIELDS,
+    annotations,
+  );
+  if (copies === "staged") problems.push(`${PREFIX}rollout-copies: ${CLASS_HAS_NO_COPIES}; use ${PREFIX}rollout-batch`);
+  if (onFailure === "rollback") problems.push(`${PREFIX}on-failure: ${CLASS_HAS_NO_COPIES}; remove it`);
+  for (const key of Object.keys(annotations).filter((each) => each.toLowerCase().startsWith(PREFIX))) {
+    const name = key.slice(PREFIX.length).toLowerCase();
+    if (Object.hasOwn(STAGE_FIELDS, name) || !Object.hasOwn(CARRIERS["Secret or ConfigMap"], name)) continue;
+    problems.push(`${key} belongs on a Secret; move it to the annotations of an entry in spec.secretObjects`);
+  }
+  return { values, problems };
+}
 
 /** Whether the mirror controller has yet to set, add or remove a key of a copy. */
 export function isBehind(copy: KubeObject, held: Fingerprint, source: KubeObject, offered: Fingerprint): boolean {

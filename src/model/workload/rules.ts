@@ -2,13 +2,14 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
 import { type Baseline, BASELINE_ANNOTATION, RESTARTED_AT, WORKLOAD_FIELDS } from "../../api/annotations/restart.ts";
 import { invalid, type ValidationIssue } from "../../api/issue.ts";
+import { isClassId, PROVIDER_CLASS } from "../../api/kinds/csi.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import type { NameFilter } from "../../api/names.ts";
 import type { KubeObject } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";
 import type { Window } from "../../api/window.ts";
-import { NO_RELOADER, readReloader, type ReloaderRules } from "./reloader.ts";
+import { NEEDS_CSI, NO_RELOADER, readReloader, type ReloaderRules } from "./reloader.ts";
 
 /** Anything with a pod template: a workload, a CronJob or a Job. */
 export interface Templated extends KubeObject {
@@ -41,19 +42,25 @@ const LAST = Number.MAX_SAFE_INTEGER;
 export function readRules(
   kind: string,
   { metadata, template, malformed }: Templated,
-  settings: Pick<Settings, "compat" | "restartAll">,
+  settings: Pick<Settings, "compat" | "restartAll" | "csi">,
 ): Rules {
   const { values, problems } = readAnnotations("workload", WORKLOAD_FIELDS, metadata.annotations);
   const speaksReloader = settings.compat.has("reloader") && values.restart !== false;
-  const reloader = speaksReloader ? readReloader(kind, metadata.annotations, template.annotations) : NO_RELOADER;
+  const reloader = speaksReloader
+    ? readReloader(kind, metadata.annotations, template.annotations, settings.csi)
+    : NO_RELOADER;
   const byDefault = settings.restartAll && kind !== CRON_JOB.kind && kind !== JOB.kind;
   const autoFor = (data: string): "keywake" | "reloader" | undefined => {
     const foreign = reloader.kinds[data]?.auto;
     if (values.restart ?? (foreign === undefined && byDefault)) return "keywake";
     return foreign ? "reloader" : undefined;
   };
-  const auto = { Secret: autoFor("Secret"), ConfigMap: autoFor("ConfigMap") };
-  const optedIn = Boolean(auto.Secret ?? auto.ConfigMap) || Boolean(values["restart-on"]?.entries.length) ||
+  const auto = {
+    Secret: autoFor("Secret"),
+    ConfigMap: autoFor("ConfigMap"),
+    SecretProviderClass: settings.csi ? autoFor(PROVIDER_CLASS.kind) : undefined,
+  };
+  const optedIn = Object.values(auto).some(Boolean) || Boolean(values["restart-on"]?.entries.length) ||
     Object.values(reloader.kinds).some((rule) => rule?.search || rule?.list);
   if (optedIn && malformed) problems.push(`${malformed} has an unexpected form; correct it`);
 
@@ -64,6 +71,14 @@ export function readRules(
       message: `${key} has no effect on the pod template; move it to the ${kind}'s own metadata`,
     }));
   const issues = [...invalid(problems), ...reloader.issues, ...misplaced];
+  if (!settings.csi && values["restart-on"]?.entries.some(isClassId)) {
+    issues.push({ level: "needsFlag", message: `${PREFIX}restart-on: ${NEEDS_CSI}` });
+  } else if (!settings.csi && template.classes && !issues.some(({ level }) => level === "needsFlag")) {
+    const isCovered = (auto.Secret && auto.ConfigMap) || reloader.kinds.Secret?.search;
+    const mounted = template.classes.find((each) => !values["restart-except"]?.matches(`${each.kind}/${each.name}`));
+    const message = `It mounts ${PROVIDER_CLASS.kind} ${mounted?.name}, and ${NEEDS_CSI}`;
+    if (isCovered && mounted) issues.push({ level: "mayNeedFlag", message });
+  }
   return {
     optedIn,
     auto,

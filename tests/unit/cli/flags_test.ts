@@ -30,6 +30,7 @@ Deno.test("the defaults", () => {
     triggerCronjobs: false,
     rotationHooks: true,
     evictPods: false,
+    csi: false,
     plainHttpRegistries: undefined,
     admissionNames: undefined,
     admissionCertLifetime: 480 * 3600_000,

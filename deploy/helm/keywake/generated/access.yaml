@@ -46,19 +46,37 @@ controllers:
     - {scope: served, group: '', resource: pods, verbs: [get, list, watch]}
     - {scope: served, group: '', resource: persistentvolumeclaims, verbs: [get, list, watch]}
     - {scope: served, group: '', resource: services, verbs: [get, list, watch]}
-    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false}}
-    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false, csi: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false, csi: false}}
     - {scope: own, group: '', resource: secrets, verbs: [get, list, watch, create]}
     - {scope: own, group: '', resource: configmaps, verbs: [get, list, watch, create, patch, delete]}
     - {scope: cluster, group: apiextensions.k8s.io, resource: customresourcedefinitions, verbs: [list, watch]}
-    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {triggerCronjobs: false, evictPods: true}}
-    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true}}
-    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true}}
-    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {triggerCronjobs: true, evictPods: false}}
-    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {triggerCronjobs: true, evictPods: false}}
-    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {triggerCronjobs: true, evictPods: true}}
-    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {triggerCronjobs: true, evictPods: true}}
-    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {triggerCronjobs: true, evictPods: true}}
+    - {scope: served, group: secrets-store.csi.x-k8s.io, resource: secretproviderclasses, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false, csi: true}}
+    - {scope: served, group: secrets-store.csi.x-k8s.io, resource: secretproviderclasspodstatuses, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false, csi: true}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false, csi: true}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: false, csi: true}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {triggerCronjobs: false, evictPods: true, csi: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true, csi: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true, csi: false}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {triggerCronjobs: false, evictPods: true, csi: true}}
+    - {scope: served, group: secrets-store.csi.x-k8s.io, resource: secretproviderclasses, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true, csi: true}}
+    - {scope: served, group: secrets-store.csi.x-k8s.io, resource: secretproviderclasspodstatuses, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true, csi: true}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true, csi: true}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch], when: {triggerCronjobs: false, evictPods: true, csi: true}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {triggerCronjobs: true, evictPods: false, csi: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {triggerCronjobs: true, evictPods: false, csi: false}}
+    - {scope: served, group: secrets-store.csi.x-k8s.io, resource: secretproviderclasses, verbs: [get, list, watch], when: {triggerCronjobs: true, evictPods: false, csi: true}}
+    - {scope: served, group: secrets-store.csi.x-k8s.io, resource: secretproviderclasspodstatuses, verbs: [get, list, watch], when: {triggerCronjobs: true, evictPods: false, csi: true}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {triggerCronjobs: true, evictPods: false, csi: true}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {triggerCronjobs: true, evictPods: false, csi: true}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {triggerCronjobs: true, evictPods: true, csi: false}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {triggerCronjobs: true, evictPods: true, csi: false}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {triggerCronjobs: true, evictPods: true, csi: false}}
+    - {scope: served, group: '', resource: pods/eviction, verbs: [create], when: {triggerCronjobs: true, evictPods: true, csi: true}}
+    - {scope: served, group: secrets-store.csi.x-k8s.io, resource: secretproviderclasses, verbs: [get, list, watch], when: {triggerCronjobs: true, evictPods: true, csi: true}}
+    - {scope: served, group: secrets-store.csi.x-k8s.io, resource: secretproviderclasspodstatuses, verbs: [get, list, watch], when: {triggerCronjobs: true, evictPods: true, csi: true}}
+    - {scope: served, group: batch, resource: cronjobs, verbs: [get, list, watch, patch], when: {triggerCronjobs: true, evictPods: true, csi: true}}
+    - {scope: served, group: batch, resource: jobs, verbs: [get, list, watch, create], when: {triggerCronjobs: true, evictPods: true, csi: true}}
   topic:
     - {scope: served, group: '', resource: secrets, verbs: [get, list, watch], when: {namespaces: false}}
     - {scope: cluster, group: keywake.dev, resource: objectstores, verbs: [get, list, watch], when: {namespaces: false}}

@@ -1,10 +1,12 @@
 // What is left of a rotation once its consumers are done. People revoke the old value on this, as on a wait.
 import { dataKindNamed } from "../../../api/kinds/core.ts";
+import { isClass, MOUNT_STATUS } from "../../../api/kinds/csi.ts";
 import { mayHoldValues, POD } from "../../../api/kinds/pods.ts";
 import { WORKLOAD_KINDS } from "../../../api/kinds/workloads.ts";
 import { wants } from "../../../api/notifications.ts";
 import { keyOf, type Ref, refOf } from "../../../api/ref.ts";
 import { idOf, refIn } from "../../../model/workload/consumer.ts";
+import { valuesWrittenAt } from "../../../model/workload/mounts.ts";
 import type { Caches } from "../../../runtime/reconciler.ts";
 import type { LiveRead } from "../../../runtime/result.ts";
 import type { StateObserver } from "../observe_state.ts";
@@ -20,16 +22,23 @@ export interface Remains {
 /** A watch can lag without showing it, and a list cannot. Lists are costly, so they are made only before a message. */
 export function relistsFor({ settings, informers }: Caches, source: Ref): LiveRead[] {
   if (!settings.destinations?.some((each) => wants(each, "landed", source.namespace))) return [];
-  return [dataKindNamed(source.kind), ...WORKLOAD_KINDS, POD].filter((kind) => informers.named(kind.kind)?.complete)
+  return [isClass(source) ? MOUNT_STATUS : dataKindNamed(source.kind), ...WORKLOAD_KINDS, POD].filter((kind) =>
+    informers.named(kind.kind)?.complete
+  )
     .map((kind) => ({ kind }));
 }
 
 /** `judged` has the consumers that answer for their own pods. */
-export function remainsOf({ sources, consumers, pods }: StateObserver, tree: Tree, judged: Set<string>): Remains {
+export function remainsOf(
+  caches: Caches,
+  { sources, consumers, pods }: StateObserver,
+  tree: Tree,
+  judged: Set<string>,
+): Remains {
   const leftBehind = new Set<string>();
   let hasStragglers = false;
   for (const data of [...tree.objects].map(refOf)) {
-    const [id, writtenAt] = [idOf(data), sources.lineage.find(data)?.writtenAt ?? Infinity];
+    const [id, writtenAt] = [idOf(data), valuesWrittenAt(caches, data, sources.lineage.find(data)) ?? Infinity];
     const readers = new Set(consumers.readersOf(data).filter(({ workload }) => workload).map(({ ref }) => keyOf(ref)));
     for (const reader of readers) if (!judged.has(reader)) leftBehind.add(reader);
     for (const pod of pods.informer.inScope(data.namespace) ? pods.informer.store.within(data.namespace) : []) {
@@ -40,6 +49,13 @@ export function remainsOf({ sources, consumers, pods }: StateObserver, tree: Tre
       if (readers.has(keyOf(owner))) continue;
       if (pod.leaving || consumers.optedIn.has(keyOf(owner))) hasStragglers = true;
       else leftBehind.add(keyOf(owner));
+    }
+  }
+  // The readers of a Secret that is synced from a class have their own rotation, so the class's cannot vouch for them.
+  const synced = [...tree.objects].map(refOf).filter(isClass).flatMap((ref) => sources.mounts?.syncedFrom(ref) ?? []);
+  for (const data of synced.flatMap(({ ref }) => sources.lineage.withDerived(ref))) {
+    for (const { ref, workload } of consumers.readersOf(data)) {
+      if (workload && !judged.has(keyOf(ref))) leftBehind.add(keyOf(ref));
     }
   }
   return { hasStragglers, leftBehind: [...leftBehind].sort() };

@@ -1,3 +1,4 @@
+import { isClass } from "../../../api/kinds/csi.ts";
 import { keyOf, type Ref, refOf, sameRef } from "../../../api/ref.ts";
 import { findBelow, lacksNewValue, lagsBehind } from "../../../model/following.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
@@ -5,6 +6,7 @@ import { templatedOf, upstreamOf } from "../../../model/lineage.ts";
 import { findMissingCopy } from "../../../model/missing.ts";
 import { awaitsRepair } from "../../../model/repair.ts";
 import { type Stage, stageAt, stagingOf } from "../../../model/staging/staging.ts";
+import { hasReceded } from "../../../model/workload/mounts.ts";
 import type { Context, View } from "../../../runtime/reconciler.ts";
 import type { Summary } from "../../../runtime/result.ts";
 import { TimeSlice } from "../../../time.ts";
@@ -64,6 +66,8 @@ export class RotationObserver {
     if (existing && await awaitsRepair(this.context, ref, existing.content)) return undefined;
     const rotations = records.of(root, key);
     const rotation = existing && records.bringing(ref, existing.content, key);
+    // A class falls back to older versions when the only pod with newer ones goes, and that is no rotation.
+    if (isClass(ref) && existing && !rotation && hasReceded(existing.writtenAt ?? 0, rotations[0])) return undefined;
     // The source has changed again since its stage was read, and will wake this key.
     if (stage && (stage.source.content !== existing?.content || stage.rotation !== rotation)) return undefined;
     const { strangers } = this.members.treeOf(root);
@@ -95,7 +99,7 @@ export class RotationObserver {
         : undefined,
       isSuspended: stagingOf(this.context)?.isSuspended(ref),
       copies,
-      remains: mayLand ? remainsOf(this.observer, this.members.treeOf(root), judged()) : undefined,
+      remains: mayLand ? remainsOf(this.context, this.observer, this.members.treeOf(root), judged()) : undefined,
       refusals: isSlow ? members.flatMap((each) => refusalsIn(this.context.failedWrites(each))) : [],
       troubleTimer,
       troubledFor: this.view.elapsed(troubleTimer),

@@ -60,7 +60,7 @@ Deno.test("an annotation that can have no effect says so", () => {
   for (
     const [annotations, onTemplate, wanted] of [
       [{}, FOLLOW_ALL, /move it to the Deployment's own metadata/],
-      [{ "secretproviderclass.reloader.stakater.com/auto": "true" }, {}, /follow the Secret that it syncs/],
+      [{ "secretproviderclass.reloader.stakater.com/auto": "true" }, {}, /only with --csi/],
     ]
   ) assert.match(consumerOf(deployment("a", "web", [], annotations, { onTemplate })).rules.issues[0].message, wanted);
 });
