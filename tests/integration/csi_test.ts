@@ -64,7 +64,10 @@ async function landed(subject, fleet, names) {
 }
 
 /** The API server's times count whole seconds. */
-const nextSecond = (second = Math.floor(Date.now() / 1000)) => eventually(() => Date.now() >= (second + 1) * 1000);
+const nextSecond = () => {
+  const second = Math.floor(Date.now() / 1000);
+  return eventually(() => Date.now() >= (second + 1) * 1000);
+};
 
 test("each way of following a class restarts once for each change, and nothing else does", async () => {
   const { a, vault, driver } = await scene();
@@ -151,15 +154,34 @@ sideBySide("one change gives one restart, and a wait tells the truth", {
   async "a new pod reports first, and goes again"() {
     const { a, vault, driver } = await scene();
     const fleet = await running(deployment(a, "web", VAULT));
+    const naming = await running(deployment(a, "naming", [], named("vault")));
     await nextSecond();
     driver.vault.vault = "2";
     const early = (await running(deployment(a, "early", VAULT, {}))).named("early");
-    await withoutLanding(operator, vault, [504, "web Pending AwaitingDriver"]);
+    const awaiting = [504, "naming Pending AwaitingDriver", "web Pending AwaitingDriver"];
+    await withoutLanding(operator, vault, awaiting);
     await admin.delete(early);
     await eventually(async () => (await driver.statuses()).length === 1);
-    assert.match(messages(await withoutLanding(operator, vault, [504, "web Pending AwaitingDriver"])), /is gone/);
+    assert.match(messages(await withoutLanding(operator, vault, awaiting)), /is gone/);
     assert.deepEqual(await fleet.order(), []);
     await driver.poll();
+    await landed(vault, fleet, ["web"]);
+    assert.deepEqual(await naming.order(), ["naming"]);
+  },
+
+  async "a deploy that brings the new versions is the one restart"() {
+    const { a, vault, driver } = await scene();
+    const fleet = await running(deployment(a, "web", VAULT));
+    const [web, old] = [fleet.named("web"), await driver.pods()];
+    driver.vault.vault = "2";
+    await admin.patch(web, { spec: { minReadySeconds: 3600, template: { metadata: { labels: { release: "2" } } } } });
+    await eventually(async () =>
+      (await driver.statuses()).length === 2 && (await admin.get(web)).status.replicas === 2
+    );
+    await withoutLanding(operator, vault, [504, "web Pending AwaitingDriver"]);
+    await driver.poll(old);
+    await withoutLanding(operator, vault, [504, "web Pending RollingOut"]);
+    await admin.patch(web, { spec: { minReadySeconds: 0 } });
     await landed(vault, fleet, ["web"]);
   },
 
@@ -176,7 +198,8 @@ sideBySide("one change gives one restart, and a wait tells the truth", {
     await driver.sync("db", "s3cr3t-3");
     await withoutLanding(operator, vault, [504, "web Pending RestartDue"]);
     await driver.rotate("vault", "3");
-    await landed(vault, fleet, ["web", "web"]);
+    await traced(operator, vault, ["db Pending AwaitingDriver", "web Current Healthy"]);
+    assert.deepEqual(await fleet.order(), ["web", "web"]);
   },
 
   async "a reader of the synced Secret alone holds up the class's wait"() {
@@ -185,6 +208,7 @@ sideBySide("one change gives one restart, and a wait tells the truth", {
     await running(deployment(a, "web", VAULT));
     const reader = await admin.create(deployment(a, "reader", reads.key(db, "password")));
     await eventually(async () => Boolean(await entryOf(reader, "Secret/db")));
+    await new Fleet(admin, operator, [reader]).rolledOut();
     await driver.rotate("vault", "2");
     await driver.sync("db", "wrong");
     await withoutLanding(operator, vault, [409, "reader Blocked Crashing"]);

@@ -58,6 +58,7 @@ Deno.test("the roles hold what the enabled controllers declare for the rendered 
       ...CONTROLLERS.map(({ name }) => ({ controllers: only(name) })),
       { controllers: ALL, settings: { triggerCronjobs: true } },
       { settings: { evictPods: true } },
+      { settings: { csi: true } },
       { settings: { rotationHooks: true } },
       { admission: { enabled: true } },
       { controllers: ALL, namespaces: ["a", "123", OWN], settings: { triggerCronjobs: false } },

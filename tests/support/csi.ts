@@ -1,5 +1,5 @@
 import { eventually } from "./eventually.ts";
-import { startKubelet } from "./kubelet.ts";
+import { crashOnWrongValue, startKubelet } from "./kubelet.ts";
 import { secret } from "./objects.ts";
 
 const GROUP = "secrets-store.csi.x-k8s.io";
@@ -50,19 +50,17 @@ export function providerClass(namespace, name, { annotations, syncs } = {}) {
 
 /**
  * Stands in for the driver, the vault and the kubelet in one namespace. A pod gets its statuses before it starts, and
- * crashes on a version that starts with "wrong". Nothing polls or syncs until the test says so.
+ * crashes on a version or value that starts with "wrong". Nothing polls or syncs until the test says so.
  */
 export class Driver {
   /** The vault's version, by class. It is "1" unless it is set, and a function gives each mount its own. */
   vault = {};
-  /** While false, pods start without a status. */
-  reports = true;
 
   constructor(admin, namespace) {
     Object.assign(this, { admin, namespace });
-    this.kubelet = startKubelet(admin, namespace, async (_values, pod) => {
-      const versions = this.reports ? await this.mount(pod) : [];
-      return versions.some((version) => version.startsWith("wrong")) ? "crashing" : "ready";
+    this.kubelet = startKubelet(admin, namespace, async (values, pod) => {
+      const versions = await this.mount(pod);
+      return crashOnWrongValue([...values, ...versions]);
     });
   }
 

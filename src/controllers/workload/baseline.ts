@@ -152,10 +152,10 @@ class Comparison {
   }
 
   #addClass(input: Input, mounts: ClassMounts): void {
-    const { consumer, key, evidence: { pods } } = this;
+    const { consumer, evidence: { pods } } = this;
     const { kept, current, present, alreadyRolledOut } = this.#drift;
     const { id } = input;
-    const verdict = classVerdict(mounts, { consumer, key, input, old: this.#before?.objects[id], pods });
+    const verdict = classVerdict(mounts, { consumer, input, old: this.#before?.objects[id], pods });
     if (verdict.is === "owed") return this.#owe(input, verdict.entry, verdict.meanwhile);
     if (verdict.entry) kept.objects[id] = current.objects[id] = present[id] = verdict.entry;
     if (verdict.is === "rolling") alreadyRolledOut.push(id);

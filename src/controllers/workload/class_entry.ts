@@ -1,9 +1,8 @@
 // The baseline's entry for a SecretProviderClass. It has the same line in time as any other, but the statuses, and not
 // the time of a write, say which pods lie before that line.
 import { type BaselineEntry, RESTARTED_AT } from "../../api/annotations/restart.ts";
-import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer } from "../../model/workload/consumer.ts";
-import { entryFor, type Input } from "./entry.ts";
+import type { Input } from "./entry.ts";
 import type { ClassMounts } from "./mounts.ts";
 import { cutAfter, isProven, type SeenPod } from "./proof.ts";
 
@@ -16,25 +15,26 @@ export type ClassVerdict =
 
 interface Subject {
   consumer: Consumer;
-  key: DigestKey;
   input: Input;
   old: BaselineEntry | undefined;
   /** Absent if keywake may not read them, and for a CronJob. */
   pods: SeenPod[] | undefined;
 }
 
-export function classVerdict(mounts: ClassMounts, { consumer, key, input, old, pods }: Subject): ClassVerdict {
-  const { report, syncs, unseen, stateOf } = mounts;
+export function classVerdict(mounts: ClassMounts, { consumer, input, old, pods }: Subject): ClassVerdict {
+  const { report, entry, syncs, unseen, stateOf } = mounts;
   // An entry without a digest says that keywake was watching before any pod had mounted the class.
-  if (!report) return { is: "kept", entry: old ?? (syncs && !unseen ? { digest: null } : undefined) };
-  const present = { ...entryFor(consumer, key, input.id, report.content), checked: report.lastAt };
+  if (!report || !entry) return { is: "kept", entry: old ?? (syncs && !unseen ? { digest: null } : undefined) };
+  const present = { ...entry, checked: report.lastAt };
   const within = (...states: string[]) => (pods ?? []).filter(({ pod }) => states.includes(stateOf(pod) ?? ""));
   const cut = (suspects: SeenPod[], earliest: number) => consumer.workload && cutAfter(suspects, earliest, input);
+  const isMounted = input.vital || pods?.some(({ pod }) => stateOf(pod) !== undefined);
   // What moved before keywake followed the class restarts nothing.
-  if (old === undefined) return { is: "kept", entry: { ...present, ...cut(within("moved", "ambiguous"), 0) } };
+  if (old === undefined) {
+    return { is: "kept", entry: { ...present, ...cut(within("moved", "ambiguous"), isMounted ? 0 : report.firstAt) } };
+  }
 
   const differs = old.digest !== present.digest;
-  const isMounted = input.vital || pods?.some(({ pod }) => stateOf(pod) !== undefined);
   const suspects = isMounted
     ? [
       ...within("behind", "moved", "late", ...differs && old.digest !== null ? ["ambiguous"] : []),

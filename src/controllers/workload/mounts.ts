@@ -31,6 +31,8 @@ export interface ClassMounts {
   /** Why the driver's objects cannot be seen. */
   unseen?: Condition;
   report?: Report;
+  /** The consumer's entry for the reported versions. */
+  entry?: BaselineEntry;
   /** The ids of the Secrets that the driver syncs from it. Absent if the class does not exist. */
   syncs?: Id[];
   /** Some pod's status has moved to the present versions, as opposed to being created with them. */
@@ -81,12 +83,19 @@ export interface Unvouched {
   condition: Condition;
 }
 
-/** `pods` are the workload's that have not ended, if they can be read. `latest` is a record of other versions. */
+/** `pods` are the workload's that have not ended, if they can be read. `latest` is a record of other versions, and `digest` the baseline's. */
 export function unvouchedBy(
-  { unseen, report, stateOf }: ClassMounts,
-  subject: { name: string; restart: string; pods: Pod[] | undefined; replicas: number; latest: Rotation | undefined },
+  { unseen, report, entry, stateOf }: ClassMounts,
+  subject: {
+    name: string;
+    restart: string;
+    pods: Pod[] | undefined;
+    replicas: number;
+    latest: Rotation | undefined;
+    digest: BaselineEntry["digest"] | undefined;
+  },
 ): Unvouched | undefined {
-  const { name, restart, pods: all = [], replicas, latest } = subject;
+  const { name, restart, pods: all = [], replicas, latest, digest } = subject;
   if (unseen) return { pods: all, condition: unseen };
   if (subject.pods === undefined && replicas > 0) {
     const message = `keywake may not read its pods, so it cannot tell which versions of ${name} they started on`;
@@ -119,6 +128,9 @@ export function unvouchedBy(
   if (hasReceded(report.lastAt, latest)) {
     const cause = `A pod that is gone had newer versions of ${name} than any that remains`;
     return said(pending("AwaitingDriver", `${cause}, so the driver's next poll is awaited; ${orElse}`));
+  }
+  if (digest !== entry?.digest) {
+    return said(pending("AwaitingDriver", `Pods disagree on the versions of ${name}, until the driver's next poll`));
   }
 }
 

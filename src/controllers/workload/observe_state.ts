@@ -14,7 +14,7 @@ import { blocked, type Condition, noted, pending } from "../../runtime/result.ts
 import { compare, digestsOf, type Drift, type Evidence, MOST_FOLLOWED, named } from "./baseline.ts";
 import { bindingsOf, withSealedSlots } from "./bindings.ts";
 import { Consumers } from "./consumers.ts";
-import type { Input } from "./entry.ts";
+import { entryFor, type Input } from "./entry.ts";
 import { withEviction } from "./eviction.ts";
 import { DEFAULT_TIMEOUT, type Health, inspect } from "./inspect.ts";
 import { type ClassMounts, judgeMounts, syncedIds, syncPatience, unvouchedBy } from "./mounts.ts";
@@ -140,7 +140,7 @@ export class StateObserver {
 
   async #read(consumer: Consumer, followed: Followed, key: DigestKey, view: View) {
     const ref = refIn(consumer.ref.namespace, followed.id);
-    const mounts = isClass(ref) ? this.#mountsOf(ref) : undefined;
+    const mounts = isClass(ref) ? this.#mountsOf(ref, consumer, key) : undefined;
     const existing = await this.sources.read(ref, view.leads);
     const origins = await originsOf(this.context, this.sources, key, {
       consumer,
@@ -151,16 +151,18 @@ export class StateObserver {
     return { existing, mounts, origins, rotations, rotation };
   }
 
-  #mountsOf(ref: Ref): ClassMounts {
+  #mountsOf(ref: Ref, consumer: Consumer, key: DigestKey): ClassMounts {
     const { sources: { mounts }, pods: { informer } } = this;
     const podOf = ({ podName, podUid }: MountStatus) => {
       const pod = informer.get(ref.namespace, podName);
       return pod?.metadata.uid === podUid ? pod : undefined;
     };
+    const report = mounts?.report(ref);
     return {
+      entry: report && entryFor(consumer, key, idOf(ref), report.content),
       unseen: mounts?.unseen(ref.namespace),
       syncs: syncedIds(mounts?.classes.get(ref.namespace, ref.name)?.syncs),
-      ...judgeMounts(idOf(ref), mounts?.report(ref), podOf),
+      ...judgeMounts(idOf(ref), report, podOf),
     };
   }
 
@@ -184,6 +186,7 @@ export class StateObserver {
           restart: `kubectl -n ${ref.namespace} rollout restart ${ref.kind.toLowerCase()}/${ref.name}`,
           pods: all,
           replicas: workload.pods.total,
+          digest: entry?.digest,
           latest: input.rotation ? undefined : input.rotations[0],
         }),
         soak: nearestSetting(linksOf(origins), "rollout-soak") ?? DEFAULT_SOAK,
