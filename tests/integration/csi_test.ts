@@ -174,7 +174,7 @@ sideBySide("one change gives one restart, and a wait tells the truth", {
     const fleet = await running(deployment(a, "web", VAULT));
     const [web, old] = [fleet.named("web"), await driver.pods()];
     driver.vault.vault = "2";
-    await admin.patch(web, { spec: { minReadySeconds: 3600, template: { metadata: { labels: { release: "2" } } } } });
+    await admin.patch(web, { spec: { minReadySeconds: 500, template: { metadata: { labels: { release: "2" } } } } });
     await eventually(async () =>
       (await driver.statuses()).length === 2 && (await admin.get(web)).status.replicas === 2
     );

@@ -17,7 +17,7 @@ import { Consumers } from "./consumers.ts";
 import { entryFor, type Input } from "./entry.ts";
 import { withEviction } from "./eviction.ts";
 import { DEFAULT_TIMEOUT, type Health, inspect } from "./inspect.ts";
-import { type ClassMounts, judgeMounts, syncedIds, syncPatience, unvouchedBy } from "./mounts.ts";
+import { type ClassMounts, judgeMounts, unvouchedBy } from "./mounts.ts";
 import { NodeObserver } from "./observe_nodes.ts";
 import { type ChainedOrigin, originsOf } from "./origins.ts";
 import { Pods } from "./pods.ts";
@@ -25,6 +25,7 @@ import { holdsOther, isProven, readingOtherwise } from "./proof.ts";
 import { type Records, recordsOf } from "../../model/rotation/records.ts";
 import { Sources } from "./sources.ts";
 import type { Dependency, WorkloadState } from "./state.ts";
+import { syncedIds, syncPatience } from "./synced.ts";
 import { withUndone } from "./undone.ts";
 import { CHECK_INTERVAL, Waits } from "./waits.ts";
 

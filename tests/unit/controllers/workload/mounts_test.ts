@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { transform } from "../../../../src/api/kind.ts";
 import { DEPLOYMENT } from "../../../../src/api/kinds/workloads.ts";
-import { mountState, SYNC_PATIENCE, syncPatience } from "../../../../src/controllers/workload/mounts.ts";
+import { mountState } from "../../../../src/controllers/workload/mounts.ts";
+import { SYNC_PATIENCE, syncPatience } from "../../../../src/controllers/workload/synced.ts";
 import { reportOf } from "../../../../src/model/workload/mounts.ts";
 import { readRules } from "../../../../src/model/workload/rules.ts";
 import { native } from "../../../support/objects.ts";
