@@ -1,7 +1,7 @@
 import { PREFIX } from "../api/annotations/field.ts";
 import { type Carrier, checkAnnotations } from "../api/annotations/read.ts";
 import { strayKeys } from "../api/dialects/stray_keys.ts";
-import { invalid, type ValidationIssue } from "../api/issue.ts";
+import { invalid, isWarning, type ValidationIssue } from "../api/issue.ts";
 import { type Kind, transform } from "../api/kind.ts";
 import { ACCESS_KINDS } from "../api/kinds/access.ts";
 import { CERTIFICATE } from "../api/kinds/certificate.ts";
@@ -98,7 +98,7 @@ function check(request: AdmissionRequest, object: Submitted, settings: Settings)
 
   const { annotations } = transform(subject.kind, object).metadata;
   const { malformed, unknown } = checkAnnotations(subject.carrier, annotations);
-  const issues = subject.issues?.(object, settings).filter(({ level }) => level !== "different") ?? [];
+  const issues = subject.issues?.(object, settings).filter(isWarning) ?? [];
   // An unknown key may be a newer keywake's, and other tools' annotations are not keywake's to refuse.
   const refused = issues.filter(({ level, message }) =>
     level === "invalid" && message.toLowerCase().startsWith(PREFIX) && !unknown.includes(message)

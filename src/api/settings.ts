@@ -34,6 +34,8 @@ export interface Settings extends ReloaderSettings {
   triggerCronjobs: boolean;
   evictPods: boolean;
   workloadKinds?: readonly DeclaredKind[];
+  /** SecretProviderClasses are followed. */
+  csi: boolean;
   rotationHooks: boolean;
   topicCheckInterval: number;
   defaultRolloutBatch?: number;

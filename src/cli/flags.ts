@@ -101,6 +101,12 @@ export const SETTINGS_FLAGS = {
       schema: workloadKinds,
       list: true,
     },
+    csi: {
+      ...BOOLEAN,
+      alias: "enableCsiIntegration",
+      help: "follow the SecretProviderClasses of the Secrets Store CSI driver",
+      fallback: "false",
+    },
     rotationHooks: {
       ...BOOLEAN,
       help: "let a RotatingSecret run its hooks, as Jobs; the chart turns this off",

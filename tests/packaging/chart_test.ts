@@ -77,6 +77,7 @@ Deno.test("the roles hold what the enabled controllers declare for the rendered 
       ...CONTROLLERS.map(({ name }) => ({ controllers: only(name) })),
       { controllers: ALL, settings: { triggerCronjobs: true } },
       { settings: { evictPods: true } },
+      { settings: { csi: true } },
       { settings: { rotationHooks: true } },
       { settings: { mirrorKinds: "Roles; serviceaccounts", sourceNamespaces: ["infra"] } },
       { settings: { mirrorKinds: ["rolebindings"], sourceNamespaces: "*, infra" }, namespaces: ["infra", "a"] },

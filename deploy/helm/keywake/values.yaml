@@ -38,6 +38,7 @@ namespaces: []
 #   mirrorKinds: [roles, rolebindings, serviceaccounts]    # trusts the named sourceNamespaces with keywake's rights
 #   triggerCronjobs: true
 #   evictPods: true    # for restart-strategy: evict; it adds the right to evict pods
+#   csi: true          # follow SecretProviderClasses; it adds the right to read them and their pods' statuses
 #   rotationHooks: true    # for the hooks of RotatingSecrets; it adds the right to create Jobs
 #   logLevel: debug
 settings: {}

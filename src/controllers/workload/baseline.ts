@@ -1,10 +1,13 @@
 import { type Baseline, type BaselineEntry, RESTARTED_AT } from "../../api/annotations/restart.ts";
+import { isClass } from "../../api/kinds/csi.ts";
 import { shortHash } from "../../api/kinds/pod_template.ts";
 import { secondOf } from "../../api/object.ts";
 import { diff } from "../../kube/merge_patch.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
+import { classVerdict } from "./class_entry.ts";
 import { Course, entryFor, type Existing, type Input } from "./entry.ts";
+import type { ClassMounts } from "./mounts.ts";
 import { isProven, isStray, readFrom, type SeenPod, startedBefore } from "./proof.ts";
 import { changesAny, unfinished } from "../../model/rotation/records.ts";
 import type { Version } from "./timeline.ts";
@@ -86,14 +89,16 @@ class Comparison {
   ) {
     const { template, rules } = consumer;
     const keyLost = stored !== undefined && stored.key !== key.id;
-    const excluded = Object.values(rules.reloader.kinds).map((rule) => rule?.excluded);
+    // The hashes leave classes out, so that turning `--csi` on or off looks like no edit.
+    const foreign = Object.entries(rules.reloader.kinds).filter(([kind]) => !isClass({ kind })).map(([, rule]) => rule);
+    const excluded = foreign.map((rule) => rule?.excluded);
     // With --reload-on-create, an edit of Reloader's patterns must not look like the creation of what they match.
-    const patterns = rules.reloadOnCreate ? Object.values(rules.reloader.kinds).map((rule) => rule?.list?.entries) : [];
+    const patterns = rules.reloadOnCreate ? foreign.map((rule) => rule?.list?.entries) : [];
     const head = {
       v: 1,
       key: key.id,
       template: template.hash,
-      reads: shortHash(template.references),
+      reads: shortHash(template.references.filter((each) => !isClass(each))),
       lists: shortHash([rules.on?.entries, rules.except?.entries, excluded, ...patterns]),
     } as const;
     const { restart, excused, cached } = stored ?? {};
@@ -113,6 +118,7 @@ class Comparison {
   }
 
   add(input: Input): void {
+    if (input.mounts) return this.#addClass(input, input.mounts);
     this.#compare(input);
     if (input.deletion || this.#before?.objects[input.id]?.onDelete) this.#followDeletion(input);
   }
@@ -168,6 +174,16 @@ class Comparison {
     if (!input.muted && !this.#rollsOutAnyway(arrival, older, true)) return this.#owe(input, moved, old);
     kept.objects[id] = current.objects[id] = present[id] = moved;
     if (!input.muted) alreadyRolledOut.push(id);
+  }
+
+  #addClass(input: Input, mounts: ClassMounts): void {
+    const { consumer, evidence: { pods } } = this;
+    const { kept, current, present, alreadyRolledOut } = this.#drift;
+    const { id } = input;
+    const verdict = classVerdict(mounts, { consumer, input, old: this.#before?.objects[id], pods });
+    if (verdict.is === "owed") return this.#owe(input, verdict.entry, verdict.meanwhile);
+    if (verdict.entry) kept.objects[id] = current.objects[id] = present[id] = verdict.entry;
+    if (verdict.is === "rolling") alreadyRolledOut.push(id);
   }
 
   /** Why a pod calls for a restart, though the baseline has the present values. */

@@ -4,6 +4,7 @@ import { NAMESPACE } from "../../api/kinds/core.ts";
 import { workloadKindsOf } from "../../api/kinds/declared.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { LENDER_KINDS } from "../../api/kinds/lenders.ts";
+import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import { DEPLOYMENT, ROLLOUT, underEviction, type Workload } from "../../api/kinds/workloads.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { type Consumer, idOf, type Lender, refIn } from "../../model/workload/consumer.ts";
@@ -11,6 +12,7 @@ import { follow, listed } from "../../model/workload/follow.ts";
 import { namespaceLeftOut } from "../../model/workload/narrowing.ts";
 import { parentOf } from "../../model/workload/owners.ts";
 import { readRules, type Rules, type Templated } from "../../model/workload/rules.ts";
+import { perObject } from "../../per_object.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import { keyFor } from "../../runtime/keys.ts";
@@ -32,6 +34,11 @@ const INDEX = {
   holding: (source: string) => `holding ${source}`,
   madeBy: (namespace: string, id: string) => `made by ${namespace}/${id}`,
 };
+
+const withClasses = perObject((template: PodTemplate): PodTemplate => ({
+  ...template,
+  references: [...template.references, ...template.classes ?? []],
+}));
 
 /** Everything with a pod template, from the caches, by what it reads. */
 export class Consumers {
@@ -89,7 +96,7 @@ export class Consumers {
     if (!workload?.templateFrom) return consumer;
     const lender = this.#lender(refIn(object.metadata.namespace, workload.templateFrom));
     return lender
-      ? { ...consumer, lender, template: lender.object.template, workload: borrowing(workload, lender.object) }
+      ? { ...consumer, lender, template: this.#templateOf(lender.object), workload: borrowing(workload, lender.object) }
       : { ...consumer, template: lastKnownTemplate(object.template, rules) };
   }
 
@@ -165,9 +172,13 @@ export class Consumers {
     return JSON.stringify([invalid, on?.entries, except?.entries, lists, this.#readingValues(kind, object)]);
   }
 
+  #templateOf({ template }: Templated): PodTemplate {
+    return this.context.settings.csi && template.classes ? withClasses(template) : template;
+  }
+
   /** A parent answers for what it reads. What only an earlier revision reads is left to that revision's Deployment. */
   #ownTemplate(object: Templated): Templated["template"] {
-    const { template, metadata: { namespace } } = object;
+    const [template, { namespace }] = [this.#templateOf(object), object.metadata];
     const id = parentOf(object, this.context.settings);
     const covered = id && this.find(refIn(namespace, id))?.template.references.map(idOf);
     if (!covered) return template;
@@ -218,7 +229,7 @@ export class Consumers {
     const { namespace } = object.metadata;
     const rules = this.#rulesOf(kind, object);
     const { ids, open } = listed(rules);
-    const values = [...object.template.references.map(idOf), ...ids].map((id) => INDEX.naming(namespace, id));
+    const values = [...this.#templateOf(object).references.map(idOf), ...ids].map((id) => INDEX.naming(namespace, id));
     const { templateFrom } = object as Partial<Workload>;
     if (templateFrom) values.push(INDEX.naming(namespace, templateFrom), INDEX.borrowing(namespace));
     if (templateFrom && rules.optedIn) values.push(INDEX.borrowingFrom(refIn(namespace, templateFrom).kind));

@@ -1,4 +1,5 @@
 import { CLAIM, CONFIG_MAP, DATA_KINDS, NAMESPACE, SECRET, SERVICE } from "../../api/kinds/core.ts";
+import { MOUNT_STATUS, PROVIDER_CLASS } from "../../api/kinds/csi.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import { LENDER_KINDS } from "../../api/kinds/lenders.ts";
 import { POD } from "../../api/kinds/pods.ts";
@@ -18,6 +19,7 @@ export const workload: ControllerDefinition = {
     { kind: CRON_JOB, verbs: settings.triggerCronjobs ? [...READ, "patch"] : READ },
     { kind: JOB, verbs: settings.triggerCronjobs ? [...READ, "create"] : READ },
     ...settings.namespaceSelector ? [{ kind: NAMESPACE, verbs: settings.namespaces ? ["get"] as const : READ }] : [],
+    ...(settings.csi ? [PROVIDER_CLASS, MOUNT_STATUS] : []).map((kind) => ({ kind, verbs: READ })),
     { kind: SECRET, verbs: [...READ, "create"], ownNamespace: true },
     // For the records of rotations.
     { kind: CONFIG_MAP, verbs: [...READ, "create", "patch", "delete"], ownNamespace: true },

@@ -2,6 +2,7 @@ import { MIRROR_LABEL } from "../../api/annotations/mirror.ts";
 import { strayKeys } from "../../api/dialects/stray_keys.ts";
 import { invalid, type ValidationIssue } from "../../api/issue.ts";
 import { DATA_KINDS, dataKindNamed } from "../../api/kinds/core.ts";
+import { isClass, isClassId, PROVIDER_CLASS } from "../../api/kinds/csi.ts";
 import { isRequired } from "../../api/kinds/pod_template.ts";
 import { type KubeObject, secondOf } from "../../api/object.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
@@ -18,6 +19,7 @@ import {
 import { isReserved } from "../../model/reserved.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import { type Followed, followedBy } from "../../model/workload/follow.ts";
+import { type Mounts, mountsOf, NO_VERSIONS, type Report } from "../../model/workload/mounts.ts";
 import { dataLeftOut } from "../../model/workload/narrowing.ts";
 import { batchOf, policiesOn, readStaging, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
@@ -27,10 +29,12 @@ import { MOST_FOLLOWED } from "./baseline.ts";
 import type { Existing } from "./entry.ts";
 import { Timeline } from "./timeline.ts";
 
-/** The Secrets and ConfigMaps that workloads read, with what their watch events have shown. */
+/** The Secrets, ConfigMaps and SecretProviderClasses that workloads read, with what their watch events have shown. */
 export class Sources {
   readonly informers: Informer[];
   readonly lineage: Lineage;
+  /** Only with `--csi`. */
+  readonly mounts: Mounts | undefined;
   readonly #justCreated = new WeakSet<KubeObject>();
   readonly #timeline: Timeline;
 
@@ -43,9 +47,12 @@ export class Sources {
       });
     }
     this.#timeline = new Timeline(caches, this.informers, hasConsumers);
+    this.mounts = mountsOf(caches);
+    if (this.mounts) this.informers.push(caches.informers.of<KubeObject>(PROVIDER_CLASS));
   }
 
   content({ ref, object }: Link): Promise<Fingerprint> {
+    if (isClass(ref)) return Promise.resolve(this.mounts?.report(ref)?.content ?? NO_VERSIONS);
     return this.caches.contents.fingerprint(dataKindNamed(ref.kind), object);
   }
 
@@ -53,6 +60,7 @@ export class Sources {
   async read(ref: Ref, remembered = false): Promise<Existing | undefined> {
     const object = this.lineage.find(ref);
     if (object === undefined) return undefined;
+    if (isClass(ref)) return reported(object, this.mounts?.report(ref), remembered);
     const content = await this.content({ ref, object });
     const versions = this.#timeline.of(object, content, remembered);
     // A restart that overtook the mark would make pods that cannot be told from older ones.
@@ -88,7 +96,8 @@ export class Sources {
         store.within(namespace).filter((each) => !isReserved(each)).map((each) => idOf(refTo(kind.kind, each)))
       );
     const obeysIgnore = this.caches.settings.compat.has("reloader");
-    const followed = this.#underFlags(consumer, followedBy(consumer, { annotationsOf, ids }, obeysIgnore));
+    const asked = followedBy(consumer, { annotationsOf, ids }, obeysIgnore);
+    const followed = this.#underFlags(consumer, asked.filter(({ id }) => this.mounts || !isClassId(id)));
     // Over the limit, deleted objects that a pattern once matched are dropped first.
     return followed.length <= MOST_FOLLOWED ? followed : followed.filter(({ id, read }) => read || annotationsOf(id));
   }
@@ -121,7 +130,7 @@ export class Sources {
       const leftOut = dataLeftOut(settings, ref.kind, lineage.find(ref));
       if (leftOut) return { ...each, muted: true, leftOut };
       // An object that keywake may not read is not known to be deleted.
-      const seesDeletion = settings.reloadOnDelete && lineage.inScope(ref);
+      const seesDeletion = settings.reloadOnDelete && !isClass(ref) && lineage.inScope(ref);
       return seesDeletion ? { ...each, deletion: canStart ? "restarts" : "withheld" } : each;
     });
   }
@@ -133,4 +142,20 @@ export class Sources {
       return this.lineage.inScope(source) && (upstream ? isLost(upstream, found) : found === undefined);
     });
   }
+}
+
+/** A class's content is the versions that its pods report. It has none until a pod has mounted it. */
+function reported({ metadata }: KubeObject, report: Report | undefined, remembered: boolean): Existing | undefined {
+  if (report === undefined) return undefined;
+  const { content, previous, firstAt, lastAt } = report;
+  const past = remembered && previous ? [{ content: previous, seenAt: -Infinity }] : [];
+  return {
+    content,
+    versions: [{ content, writtenAt: firstAt, seenAt: Infinity, afterGap: true }, ...past],
+    uid: metadata.uid,
+    resourceVersion: metadata.resourceVersion,
+    createdAt: secondOf(metadata.creationTimestamp) ?? 0,
+    writtenAt: lastAt,
+    justCreated: false,
+  };
 }

@@ -1,5 +1,6 @@
 import { isDeclared } from "../../api/kind.ts";
 import { CLAIM } from "../../api/kinds/core.ts";
+import { isClass } from "../../api/kinds/csi.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { KubeObject } from "../../api/object.ts";
@@ -11,6 +12,7 @@ import { sourceKeptBy } from "../../model/staging/last_good.ts";
 import { asksForStaging, stagingOf } from "../../model/staging/staging.ts";
 import { templatesOf } from "../../model/template/templates.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
+import { classOf } from "../../model/workload/mounts.ts";
 import { readStaging } from "../../model/workload/rollout_policy.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
 import { selects } from "./inspect.ts";
@@ -44,7 +46,8 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     const rotates = records.objectsOf(key).length > 0 || asksForStaging(object) ||
       (anyOptedIn() && sources.lineage.chain(ref).length === 1 && members.treeOf(key).readers.size > 0);
     return [
-      ...sources.issuesOf(object).length > 0 ? [key] : [],
+      ...sources.issuesOf(object).length > 0 || isClass(ref) ? [key] : [],
+      ...sources.mounts?.syncing(ref).map(keyOf) ?? [],
       ...rotates ? [rotationKey(key)] : [],
       ...keysOf(reached.flatMap((data) => consumers.readersOf(data))),
     ];
@@ -95,6 +98,16 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
         informer,
         keys: (object) => keysForData(refTo(informer.kind.kind, object), object),
         reporters: (object) => stagesOf(refTo(informer.kind.kind, object)),
+      })
+    ),
+    ...[sources.mounts ?? []].flat().map(({ statuses }) =>
+      watch({
+        informer: statuses,
+        keys(status) {
+          const ref = classOf(status);
+          const object = sources.lineage.find(ref);
+          return object ? keysForData(ref, object) : [];
+        },
       })
     ),
     ...[templates ?? []].flat().map(({ informer }) =>

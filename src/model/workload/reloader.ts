@@ -4,7 +4,11 @@ import { isPlainName } from "../../api/dialects/patterns.ts";
 import { keysOfKind, RELOADER_KEYS, type ReloaderKeys } from "../../api/dialects/reloader_options.ts";
 import { parseDuration } from "../../api/duration.ts";
 import { attempt, type ValidationIssue } from "../../api/issue.ts";
+import { PROVIDER_CLASS } from "../../api/kinds/csi.ts";
 import type { StringMap } from "../../api/object.ts";
+import type { Settings } from "../../api/settings.ts";
+
+export const NEEDS_CSI = "SecretProviderClasses are followed only with --csi";
 
 /** Reloader's decision for one kind of object. */
 export interface KindRule {
@@ -29,14 +33,15 @@ export function readReloader(
   workloadKind: string,
   own: StringMap,
   template: StringMap,
-  names: ReloaderKeys = RELOADER_KEYS,
+  { reloaderKeys: names = RELOADER_KEYS, csi }: Partial<Pick<Settings, "reloaderKeys" | "csi">> = {},
 ): ReloaderRules {
   const renamed = names === RELOADER_KEYS ? [] : Object.values(names);
   const keys = Object.keys({ ...own, ...template }).filter((key) => key.includes(RELOADER) || renamed.includes(key));
   if (keys.length === 0) return NO_RELOADER;
   const issues: ValidationIssue[] = [];
+  const followed = ["Secret", "ConfigMap", ...csi ? [PROVIDER_CLASS.kind] : []];
   const kinds = Object.fromEntries(
-    ["Secret", "ConfigMap"].map((kind) => [kind, readKind(kind, own, template, names, issues)]),
+    followed.map((kind) => [kind, readKind(kind, own, template, names, issues)]),
   );
   const periodKey = names.pauseDeploymentAnnotation;
   const period = workloadKind === "Deployment" ? own[periodKey] : undefined;
@@ -47,11 +52,10 @@ export function readReloader(
       message: `${periodKey}: the restart is delayed, and spec.paused is never set`,
     });
   }
-  for (const key of keys.filter((each) => each.startsWith("secretproviderclass"))) {
-    issues.push({
-      level: "ignored",
-      message: `${key}: SecretProviderClasses are not followed; follow the Secret that it syncs`,
-    });
+  for (
+    const key of csi ? [] : Object.values(keysOfKind(names, PROVIDER_CLASS.kind)).filter((each) => keys.includes(each))
+  ) {
+    issues.push({ level: "needsFlag", message: `${key}: ${NEEDS_CSI}` });
   }
   issues.push(...overruled(Object.keys(kinds), own, template, names));
   const inPlace = workloadKind === "Rollout" && own[`${RELOADER}rollout-strategy`]?.trim() === "restart";

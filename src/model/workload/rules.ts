@@ -9,6 +9,7 @@ import {
 } from "../../api/dialects/reloader_options.ts";
 import { strayKeys } from "../../api/dialects/stray_keys.ts";
 import { invalid, type ValidationIssue } from "../../api/issue.ts";
+import { isClassId, PROVIDER_CLASS } from "../../api/kinds/csi.ts";
 import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
 import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import type { NameFilter } from "../../api/names.ts";
@@ -16,7 +17,7 @@ import type { KubeObject } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";
 import type { Window } from "../../api/window.ts";
 import { parentOf } from "./owners.ts";
-import { NO_RELOADER, readReloader, type ReloaderRules } from "./reloader.ts";
+import { NEEDS_CSI, NO_RELOADER, readReloader, type ReloaderRules } from "./reloader.ts";
 
 /** Anything with a pod template: a workload, a CronJob or a Job. */
 export interface Templated extends KubeObject {
@@ -67,7 +68,7 @@ const NO_RULES: Rules = {
 export function readRules(
   kind: string,
   object: Templated,
-  settings: Pick<Settings, "compat" | "restartAll" | "workloadKinds"> & ReloaderSettings,
+  settings: Pick<Settings, "compat" | "restartAll" | "workloadKinds" | "csi"> & ReloaderSettings,
 ): Rules {
   // A parent hands its template's annotations down, and would undo any restart of what it has made.
   if (parentOf(object, settings)) return NO_RULES;
@@ -75,7 +76,9 @@ export function readRules(
   const { values, problems } = readAnnotations("workload", WORKLOAD_FIELDS, metadata.annotations);
   const speaksReloader = settings.compat.has("reloader") && values.restart !== false;
   const { reloaderKeys: keys = RELOADER_KEYS, reloadOnCreate } = settings;
-  const reloader = speaksReloader ? readReloader(kind, metadata.annotations, template.annotations, keys) : NO_RELOADER;
+  const reloader = speaksReloader
+    ? readReloader(kind, metadata.annotations, template.annotations, settings)
+    : NO_RELOADER;
   const runsOn = kind !== CRON_JOB.kind && kind !== JOB.kind;
   const byDefault = settings.restartAll && runsOn;
   const autoFor = (data: string): "keywake" | "reloader" | undefined => {
@@ -83,8 +86,12 @@ export function readRules(
     if (values.restart ?? (foreign === undefined && byDefault)) return "keywake";
     return foreign ?? (settings.autoReloadAll && runsOn && values.restart !== false) ? "reloader" : undefined;
   };
-  const auto = { Secret: autoFor("Secret"), ConfigMap: autoFor("ConfigMap") };
-  const optedIn = Boolean(auto.Secret ?? auto.ConfigMap) || Boolean(values["restart-on"]?.entries.length) ||
+  const auto = {
+    Secret: autoFor("Secret"),
+    ConfigMap: autoFor("ConfigMap"),
+    SecretProviderClass: settings.csi ? autoFor(PROVIDER_CLASS.kind) : undefined,
+  };
+  const optedIn = Object.values(auto).some(Boolean) || Boolean(values["restart-on"]?.entries.length) ||
     Object.values(reloader.kinds).some((rule) => rule?.search || rule?.list);
   if (optedIn && malformed) problems.push(`${malformed} has an unexpected form; correct it`);
 
@@ -99,6 +106,14 @@ export function readRules(
     ...strayKeys(template.annotations, "template", settings),
   ];
   const issues = [...invalid(problems), ...reloader.issues, ...misplaced, ...strays];
+  if (!settings.csi && values["restart-on"]?.entries.some(isClassId)) {
+    issues.push({ level: "needsFlag", message: `${PREFIX}restart-on: ${NEEDS_CSI}` });
+  } else if (!settings.csi && template.classes && !issues.some(({ level }) => level === "needsFlag")) {
+    const isCovered = (auto.Secret && auto.ConfigMap) || reloader.kinds.Secret?.search;
+    const mounted = template.classes.find((each) => !values["restart-except"]?.matches(`${each.kind}/${each.name}`));
+    const message = `It mounts ${PROVIDER_CLASS.kind} ${mounted?.name}, and ${NEEDS_CSI}`;
+    if (isCovered && mounted) issues.push({ level: "mayNeedFlag", message });
+  }
   return {
     optedIn: optedIn && !settings.ignoredWorkloadTypes?.includes(pluralOf(kind)),
     auto,

@@ -5,6 +5,7 @@ import { mirrorCacheOf } from "../../model/mirror/cache.ts";
 import { canPush, copyIn } from "../../model/mirror/policy.ts";
 import { namespaceRefusal } from "../../model/permission.ts";
 import { stagingOf } from "../../model/staging/staging.ts";
+import { NEEDS_CSI } from "../../model/workload/reloader.ts";
 import type { Manager } from "../../runtime/manager.ts";
 import { isLeftAlone, noted, type ObjectCondition } from "../../runtime/result.ts";
 import { flatten } from "../items.ts";
@@ -27,7 +28,7 @@ export function notesOf(conditions: readonly (ObjectCondition & { controller: st
     const own = same.find(({ source }) => source === undefined);
     return own ?? [...new Map(same.map((each) => [each.source && keyOf(each.source), each])).values()];
   }).map(({ controller, object, source, state, reason, message }) => (
-    { controller, ...object, source, state, reason, message }
+    { controller, ...object, source, state, reason, message, ...message?.endsWith(NEEDS_CSI) && { flags: ["--csi"] } }
   ));
 }
 

@@ -102,6 +102,9 @@ function read(fields: Record<string, unknown>, settings: Settings): Option[] {
     const text = v.parse(TextsSchema, names.map((name) => fields[name]).find(Boolean) ?? []);
     if (text !== "") add(flag, v.parse(schema, text), inForce(settings));
   }
+  if (fields.enableCSIIntegration === true || fields.csiIntegrationEnabled === true) {
+    options.push({ flag: "--csi", inForce: settings.csi });
+  }
   if (fields.webhookUrl) {
     options.push({
       flag: "--webhook-url=URL",

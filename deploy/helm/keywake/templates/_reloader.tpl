@@ -30,6 +30,7 @@
 {{- /* A variable's value may be in a Secret, so its name has to do. */ -}}
 {{- $variables := dict "KEYWAKE_NAMESPACE_SELECTOR" "namespaceSelector" "KEYWAKE_WEBHOOK_URL" "webhookUrl" "KEYWAKE_ALERT_WEBHOOK_URL" "alertWebhookUrl" "ALERT_WEBHOOK_URL" "alertWebhookUrl" -}}
 {{- range .Values.extraEnv }}{{ with get $variables (toString .name) }}{{ $_ := set $flags . true }}{{ end }}{{ end -}}
+{{- if hasKey $flags "enableCsiIntegration" }}{{ $_ := set $flags "csi" $flags.enableCsiIntegration }}{{ end -}}
 {{- toJson $flags -}}
 {{- end -}}
 
