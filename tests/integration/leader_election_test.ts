@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { differs } from "../support/differences.ts";
 import {
   afterThisTest,
   eventually,
@@ -127,6 +128,7 @@ test("a waiting trigger on either replica answers only once the leader has writt
 });
 
 test("a leader that cannot renew stops writing before its Lease passes, and becomes a standby", async () => {
+  differs("Reloader", "The leader loses its Lease");
   const { leader, standby } = await leaderAndStandby();
   const { source, copy } = await mirrored();
   const [leaderMade, standbyMade] = [leader.proxy.record(), standby.proxy.record()];

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { differs } from "../support/differences.ts";
 import { eventually, native, ref, secret, test, useCluster, useOperator, useProxy } from "../support/mod.ts";
 
 const cluster = useCluster();
@@ -26,6 +27,8 @@ async function gracePassed() {
 }
 
 test("copies stay for the grace after their source is deleted, and then go", async () => {
+  differs("Reflector", "A source is deleted");
+  differs("replicator", "A source is deleted");
   const { source, copy } = await mirrored();
   const made = proxy.record();
   const deleted = Date.now();

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { differs } from "../support/differences.ts";
 import {
   configMap,
   eventually,
@@ -95,6 +96,8 @@ test("auto targets must be allowed too, and a list and its selector add up", asy
 });
 
 test("without lists every namespace gets a mirror, except the protected and the excluded", async () => {
+  differs("Reflector", "An excluded namespace");
+  differs("Reflector", "`kube-*` and keywake's own namespace");
   const { a, b, hidden, ignored1 } = await admin.namespaces("a", "b", "hidden", "ignored1");
   const source = await create(a, "everywhere", ONE, auto(undefined));
   await create(hidden, "unseen", ONE, auto(b));

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { differs } from "../support/differences.ts";
 import {
   configMap,
   eventually,
@@ -46,6 +47,8 @@ for (const make of [secret, configMap]) {
   });
 
   test(`a ${kind} is pulled only with permission, and the target keeps its own keys and its data`, async () => {
+    differs("replicator", "A ConfigMap is pulled");
+    differs("replicator", "`--allow-all`");
     const { a, b } = await admin.namespaces("a", "b");
     const source = await create(make, a, "db", { ...ONE, user: "u" }, {});
     const target = await create(make, b, "mine", { own: "key" }, { "replicate-from": `${a}/db` });

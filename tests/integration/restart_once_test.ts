@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
 import { run } from "../support/command.ts";
+import { differs } from "../support/differences.ts";
 import { startKubelet } from "../support/kubelet.ts";
 import {
   configMap,
@@ -79,6 +80,7 @@ test("installing, restarting and failing over restart nothing, whatever stamps R
 });
 
 test("changes made while keywake is down restart their consumers once, in the patch that moves the baseline", async () => {
+  differs("Reloader", "A change while the tool is down");
   await using operator = await startOperator(cluster, AT_ONCE);
   const { a, db } = await withSecret();
   const [calm, undone] = await admin.createAll(["calm", "undone"].map((name) => secret(a, name, { password: "one" })));
@@ -123,6 +125,7 @@ test("a lost reply, a refusal and a kill in mid-rotation still give each of 30 c
 });
 
 test("edits inside the debounce give one restart, and a steady stream cannot put it off for ever", async () => {
+  differs("Reloader", "Changes in quick succession");
   await using operator = await startOperator(cluster, { "restart-debounce": "1s" });
   const { a, db } = await withSecret();
   const app = await admin.create(configMap(a, "app", { password: "one" }));

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { differs } from "../support/differences.ts";
 import { configMap, eventually, native, secret, startProxy, test, useCluster, useOperator } from "../support/mod.ts";
 import { cronJob, deployment, Fleet, job, reads, rolloutsOf } from "../support/workloads.ts";
 
@@ -110,6 +111,7 @@ test("a restart leaves Reloader's stamps alone", async () => {
 });
 
 test("pause-period delays one restart across a kill, and spec.paused is never written", async () => {
+  differs("Reloader", "`pause-period`");
   const { a, db } = await withSecret();
   const fleet = await given(
     deployment(a, "delayed", reads.all(db), { ...AUTO, [PAUSE_PERIOD]: "4s" }),
@@ -145,6 +147,7 @@ test("a pause that Reloader began is finished", async () => {
 });
 
 test("a bad pause-period is a Warning, and holds up no other workload", async () => {
+  differs("Reloader", "`pause-period` is not a duration");
   const { a, db } = await withSecret();
   const fleet = await given(
     deployment(a, "bad", reads.all(db), { ...AUTO, [PAUSE_PERIOD]: "soon" }),
@@ -158,6 +161,7 @@ test("a bad pause-period is a Warning, and holds up no other workload", async ()
 });
 
 test("a Job gets a Warning and stays, and no CronJob runs without --trigger-cronjobs", async () => {
+  differs("Reloader", "A CronJob opts in");
   const { a, db } = await withSecret();
   const fleet = await given(job(a, "migrate", reads.all(db), AUTO), cronJob(a, "report", reads.all(db), AUTO));
   await set(db, "two");

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import Slugger from "github-slugger";
+import { DIFFERENCES } from "../support/differences.ts";
 import { PAGES, tokensOf } from "../support/markdown.ts";
 import { declaredMetrics } from "../support/metrics.ts";
 import { inRepository } from "../support/paths.ts";
@@ -35,4 +36,9 @@ Deno.test("the README links to every page", () => {
 Deno.test("the table of metrics has those that the source declares, and no others", () => {
   const listed = [...read("docs/http-api.md").split("## Metrics")[1].matchAll(/^\| `(\w+)`/gm)];
   assert.deepEqual(listed.map(([, name]) => name).sort(), declaredMetrics());
+});
+
+Deno.test("each difference has a name of its own, a reason and no empty cell", () => {
+  assert.equal(new Set(DIFFERENCES.map(({ Case }) => Case)).size, DIFFERENCES.length);
+  assert.deepEqual(DIFFERENCES.filter((row) => !row.Why || Object.values(row).includes("")), []);
 });
