@@ -111,6 +111,7 @@ test("a lost reply, a refusal and a kill in mid-rotation still give each of 30 c
   const fleet = await Fleet.create(admin, operator, workloads);
   const patches = { verb: "patch", resource: "deployments" };
   proxy.fail(patches, 500, { times: 2 });
+  proxy.fail(patches, 409, { times: 3 });
   proxy.intercept(patches, async (_request, forward) => {
     await forward();
     return new Response("lost", { status: 504 });
