@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { parsePolicy } from "../../src/model/mirror/policy.ts";
+import { differs } from "../support/differences.ts";
 import { configMap, eventually, ref, replicator, secret, startOperator, test, useCluster } from "../support/mod.ts";
 import { LABEL_SETS, selectors } from "../support/old_tools.ts";
 import { runPlan } from "../support/plan.ts";
@@ -64,10 +65,18 @@ for (const build of [secret, configMap]) {
     await admin.annotate(source, { [SYNC]: `team=${prefix}` });
     for (const namespace of [c, later]) await expect.gone(build(namespace, "db"));
     await expect.data(build(b, "db"), TWO);
+    const labelled = await admin.namespace(`${prefix}-labelled`, { labels: { team: prefix } });
+    await expect.data(build(labelled, "db"), TWO);
+    if (kind === "ConfigMap") {
+      await admin.patch(source, { binaryData: { blob: "AAEC" } });
+      await eventually(async () => assert.deepEqual((await admin.get(build(b, "db"))).binaryData, { blob: "AAEC" }));
+    }
     await admin.annotate(source, { [SYNC]: "team=nobody" });
     await expect.gone(build(b, "db"));
 
-    for (const end of [() => admin.annotate(source, { [SYNC]: null }), () => admin.delete(source)]) {
+    // The namespace controller would delete the source of a namespace that is being deleted.
+    const withNamespace = () => admin.delete(ref("Namespace", a)).then(() => admin.delete(source));
+    for (const end of [() => admin.annotate(source, { [SYNC]: null }), withNamespace]) {
       await admin.annotate(source, { [SYNC]: "true" });
       for (const namespace of [b, c]) await expect.data(build(namespace, "db"), TWO);
       await end();
@@ -124,6 +133,7 @@ test("a copy that may be from another cluster stays, and sync-contexts is report
     copyByKubed({ ...plain, metadata: { ...plain.metadata, name: "only-there" } }, c),
   ]);
   await using operator = await startOperator(cluster, within(prefix));
+  for (const row of ["`sync-contexts`", "A copy that may be from another cluster"]) differs("kubed", row);
   await expect.gone(unwanted);
   await expect.warning(source, "sync-contexts is not supported");
   for (const copy of remote) await expect.warning(copy, "UnknownSource", "another cluster");

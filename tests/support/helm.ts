@@ -1,5 +1,6 @@
 import { loadAll } from "js-yaml";
 import { run } from "./command.ts";
+import { KUBERNETES } from "./kinds.ts";
 import { inRepository } from "./paths.ts";
 
 export const CHART = inRepository("deploy/helm/keywake");
@@ -18,7 +19,7 @@ export async function helm(args, { values = undefined, kubeconfig = "/dev/null" 
 
 /** The chart's objects for these values. */
 export async function render(values = {}, { namespace = "keywake-system", release = "keywake" } = {}) {
-  const args = ["template", release, CHART, "--namespace", namespace, "--kube-version", "1.34.0"];
+  const args = ["template", release, CHART, "--namespace", namespace, "--kube-version", `${KUBERNETES}.0`];
   return loadAll(await helm(args, { values })).filter(Boolean);
 }
 

@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { generateKeyPairSync, sign } from "node:crypto";
 import { makeCertificates } from "./certificates.ts";
+import { KUBERNETES } from "./kinds.ts";
 
 /** The clients that the issuer knows, each with its own way to prove who it is. */
 const CLIENTS = {
@@ -30,7 +31,7 @@ export async function startIssuer() {
     },
     /** For kube-apiserver's --authentication-config. */
     authentication: () => ({
-      apiVersion: "apiserver.config.k8s.io/v1beta1",
+      apiVersion: `apiserver.config.k8s.io/${KUBERNETES === "1.29" ? "v1alpha1" : "v1beta1"}`,
       kind: "AuthenticationConfiguration",
       jwt: [{
         issuer: { url: issuer.url, audiences: ["kubernetes"], certificateAuthority: ca },

@@ -36,6 +36,8 @@ namespaces: []
 # The behaviour and log flags of `keywake run`, in camel case. For example:
 #   sourceNamespaces: [platform, cert-manager]
 #   mirrorKinds: [roles, rolebindings, serviceaccounts]    # trusts the named sourceNamespaces with keywake's rights
+#   workloadKinds:    # further kinds to restart; each adds the right to read and patch it
+#     - { group: example.com, kind: Pool, template: spec.template, condition: Ready }
 #   triggerCronjobs: true
 #   evictPods: true    # for restart-strategy: evict; it adds the right to evict pods
 #   csi: true          # follow SecretProviderClasses; it adds the right to read them and their pods' statuses

@@ -6,7 +6,9 @@ import { ALL_FLAGS, LOG_FLAGS } from "../../../src/cli/flags.ts";
 import { readHooks, unneededSettings } from "../../../src/cli/reloader_setup.ts";
 import { readSettings } from "../../../src/cli/settings.ts";
 import { hookBody } from "../../../src/model/notification/hook_formats.ts";
+import { readRules } from "../../../src/model/workload/rules.ts";
 import { optionsIn } from "../../../src/query/plan/reloader_options.ts";
+import { differs } from "../../support/differences.ts";
 
 const given = (args) => addFlags(new Command(), ALL_FLAGS).exitOverride().parse(args, { from: "user" }).opts();
 const settings = (args, env = {}) => readSettings(given(args), env)();
@@ -67,6 +69,7 @@ Deno.test("a wrong value is refused by name, and a URL is not quoted", () => {
       ["--resources-to-ignore=secrets,configmaps", /with both/],
       ["--resources-to-ignore=secret", /did you mean "secrets"/],
       ["--ignored-workload-types=deployments", /not one of jobs, cronjobs/],
+      ["--ignored-workload-types=jobs,deployments", /not one of jobs, cronjobs/],
       ["--auto-annotation=a b", /not the key of an annotation/],
       ["--auto-annotation=", /is empty/],
       ["--ignore-annotation=keywake.dev/ignore", /are keywake's/],
@@ -126,4 +129,25 @@ Deno.test("the flags from Reloader 2's options are in force once they are given,
   assert.deepEqual(after, before.map((option) => ({ ...option, inForce: true })));
   const junk = ["", "null", "{", '{"reloaderAutoAnnotation":"a; rm b"}', '{"namespaceSelectors":[1]}'];
   for (const reloaderOptions of junk) assert.equal(optionsIn({ reloaderOptions }, settings([])), undefined);
+});
+
+Deno.test("each ignored type of workload is left out by itself, and an empty or repeated value does no harm", () => {
+  const metadata = { annotations: { "reloader.stakater.com/auto": "true" } };
+  const object = { metadata, template: { annotations: {}, labels: {}, references: [] } };
+  for (
+    const [value, optedIn] of [
+      ["", ["Deployment", "Job", "CronJob"]],
+      ["jobs", ["Deployment", "CronJob"]],
+      ["cronjobs,cronjobs", ["Deployment", "Job"]],
+      ["jobs,cronjobs", ["Deployment"]],
+    ]
+  ) {
+    const inForce = settings([`--ignored-workload-types=${value}`, "--resources-to-ignore="]);
+    assert.deepEqual(
+      ["Deployment", "Job", "CronJob"].filter((kind) => readRules(kind, object, inForce).optedIn),
+      optedIn,
+    );
+    assert.equal(inForce.resourcesToIgnore, undefined);
+  }
+  differs("Reloader", "The rights for an ignored kind");
 });

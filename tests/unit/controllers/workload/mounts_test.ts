@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import * as v from "valibot";
 import { transform } from "../../../../src/api/kind.ts";
+import { PodTemplateSchema } from "../../../../src/api/kinds/pod_template.ts";
 import { DEPLOYMENT } from "../../../../src/api/kinds/workloads.ts";
 import { mountState } from "../../../../src/controllers/workload/mounts.ts";
 import { SYNC_PATIENCE, syncPatience } from "../../../../src/controllers/workload/synced.ts";
@@ -92,4 +94,12 @@ Deno.test("without --csi no class is followed, and what asks for one says so", (
     const found = [optedIn, auto.SecretProviderClass, ...issues.map(({ level }) => level)];
     assert.deepEqual(found, wanted, JSON.stringify([annotations, settings]));
   }
+});
+
+Deno.test("a volume of another CSI driver, with other attributes or none, mounts no class", () => {
+  const volumes = [{ name: "a", csi: { driver: "x" } }, {
+    name: "b",
+    csi: { driver: "x", volumeAttributes: { size: "1" } },
+  }];
+  assert.equal(v.parse(PodTemplateSchema, { spec: { containers: [], volumes } }).classes, undefined);
 });

@@ -93,3 +93,8 @@ Deno.test("an exclusion that no namespace could match is refused, and never read
     assert.throws(() => excludedBy(text), /ExcludedNamespaces.*not regular expressions/);
   }
 });
+
+Deno.test("an exception among Reflector's excluded namespaces is refused, since Reflector made none", () => {
+  differs("Reflector", "An excluded namespace begins with `!`");
+  assert.throws(() => excludedBy("team-*, !team-a"), /ExcludedNamespaces.*move the list to --exclude-namespaces/);
+});
