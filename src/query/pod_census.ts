@@ -19,7 +19,7 @@ export class PodCensus {
   /** By namespace, then owner, as of the last `renew`. */
   readonly #owned = new Map<string, Map<string | undefined, Pod[]>>();
 
-  constructor(private readonly informers: Informers, private readonly settings: Settings) {}
+  constructor(private readonly informers: Informers, private readonly settings: Pick<Settings, "workloadKinds">) {}
 
   /** Starts a new look at the cache. */
   renew(): void {

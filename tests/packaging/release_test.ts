@@ -62,7 +62,7 @@ Deno.test("a new rule in a controller makes the check of generated files fail, u
   }
   Deno.symlinkSync(inRepository(".tools"), `${copy.dir}/.tools`);
   const controller = "src/controllers/mirror/controller.ts";
-  copy.write(controller, read(controller).replace('"delete"', '"delete", "deletecollection"'));
+  copy.write(controller, read(controller).replaceAll('"delete"', '"delete", "deletecollection"'));
 
   const generate = (...args) => run(`${copy.dir}/scripts/generate`, args);
   await assert.rejects(

@@ -1,12 +1,14 @@
-// Which workloads a pod belongs to. Those of a declared kind often make their pods through Deployments of their own.
+// Which workloads a pod belongs to, as `Deployment/web`. One of a declared kind may make its pods through Deployments.
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";
-import type { Id } from "./consumer.ts";
 
 type Declaring = Pick<Settings, "workloadKinds">;
 
-export function declaredOwners({ customOwner, metadata: { labels } }: Pod, { workloadKinds = [] }: Declaring): Id[] {
+export function declaredOwners(
+  { customOwner, metadata: { labels } }: Pod,
+  { workloadKinds = [] }: Declaring,
+): string[] {
   return workloadKinds.flatMap(({ kind, podLabel }) => {
     if (podLabel === undefined) return customOwner?.startsWith(`${kind}/`) ? customOwner : [];
     return labels[podLabel] ? `${kind}/${labels[podLabel]}` : [];
@@ -14,7 +16,7 @@ export function declaredOwners({ customOwner, metadata: { labels } }: Pod, { wor
 }
 
 /** A label never takes a pod from the workload that owns it, so a pod may have several owners. */
-export function ownerIds(pod: Pod, settings: Declaring): Id[] {
+export function ownerIds(pod: Pod, settings: Declaring): string[] {
   return [...declaredOwners(pod, settings), ...pod.owner ? [pod.owner] : []];
 }
 
@@ -26,7 +28,7 @@ export function isOwnedFrom({ metadata: { ownerReferences = [] } }: KubeObject, 
 export function parentOf(
   object: KubeObject & { template: { labels: StringMap } },
   { workloadKinds = [] }: Declaring,
-): Id | undefined {
+): string | undefined {
   for (const { kind, group, podLabel } of "declared" in object ? [] : workloadKinds) {
     const name = podLabel && object.template.labels[podLabel];
     if (name && isOwnedFrom(object, group)) return `${kind}/${name}`;

@@ -32,6 +32,7 @@ Deno.test("the defaults", () => {
     rotationHooks: true,
     evictPods: false,
     csi: false,
+    workloadKinds: undefined,
     plainHttpRegistries: undefined,
     admissionNames: undefined,
     admissionCertLifetime: 480 * 3600_000,

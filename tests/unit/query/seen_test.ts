@@ -16,7 +16,7 @@ const OLD = { name: "web-0", reason: "OtherValue", terminating: false, since: "2
 /** Each step is the workload's line in a trace, as "Pending RollingOut", or a change to the cluster. */
 async function lastAnswer(steps) {
   const caches = await loadReconciler(workload, { objects: [web(), pod("web-0")] });
-  const pods = new PodCensus(caches.informers);
+  const pods = new PodCensus(caches.informers, {});
   const seen = new Seen({ informers: caches.informers, settings: { compat: new Set() } }, pods);
   let items;
   for (const step of steps) {
