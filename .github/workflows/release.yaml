@@ -88,6 +88,8 @@ jobs:
         run: |
           docker build --file Containerfile --tag from-source .
           docker run --rm --read-only --cap-drop ALL from-source --version
+          # OpenShift assigns a UID that the image does not know.
+          docker run --rm --read-only --cap-drop ALL --user 1000700000:0 from-source --version
       - name: Put the tested executable on distroless
         run: |
           docker build --file Containerfile --tag "$E2E_IMAGE" --build-arg "EXECUTABLE=dist/keywake-$TARGET" \

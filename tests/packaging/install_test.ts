@@ -60,7 +60,7 @@ async function denoInstall(entry, folder) {
   return { program: `${folder}-root/bin/keywake`, env: { PATH: path } };
 }
 
-/** Without the right flags, Deno itself writes to the log once a trigger waits. */
+/** Deno's own server would write to the log once a trigger waits. */
 async function expectCleanLog(operator, namespace) {
   const { metadata } = await admin.create(secret(namespace, "awaited"));
   const { status } = await operator.request("POST", `/v1/trigger/secret/${namespace}/${metadata.name}?wait=20s`);

@@ -37,6 +37,16 @@ Deno.test("the Containerfile builds with the pinned Deno", () => {
   assert.equal(/^ARG BUILDER=.*?([\d.]+)$/m.exec(read("Containerfile"))[1], pinned);
 });
 
+Deno.test("keywake runs with no unstable flag, since a compiled executable ignores some of them", async () => {
+  const flags = await run("bash", [
+    "-c",
+    'source "$0"; echo "${RUNTIME_FLAGS[@]}"',
+    inRepository("scripts/lib/runtime_flags.sh"),
+  ]);
+  assert.match(flags, /--allow-net/);
+  assert.doesNotMatch(flags, /--unstable/);
+});
+
 Deno.test("a packaged chart and install.yaml name the published image, and the checksums hold", async () => {
   using files = scratch();
   const folder = `${files.dir}/release`;
