@@ -35,6 +35,15 @@ browser      etcd                     setup
 browser      kube-apiserver           setup
 browser      kube-controller-manager  setup
 browser      chromium                 debian:chromium
+argocd       etcd                     setup
+argocd       kube-apiserver           setup
+argocd       kube-controller-manager  setup
+argocd       kubectl                  setup
+argocd       argocd                   setup
+argocd       redis-server             setup
+argocd       git                      debian:git
+argocd       ip                       debian:iproute2
+argocd       unshare                  debian:util-linux
 restic       restic                   setup
 restic       busybox                  debian:busybox-static
 e2e          kubectl                  setup
