@@ -6,7 +6,8 @@ import { guide } from "../support/guide.ts";
 import { crashOnWrongValue, startKubelet } from "../support/kubelet.ts";
 import { eventually, inRepository, useCluster, useOperator, useProxy } from "../support/mod.ts";
 import { waitFor } from "../support/rotation.ts";
-import { Fleet, rollout } from "../support/workloads.ts";
+import { BASELINE, rollout, rolloutsOf } from "../support/workloads.ts";
+import { useVersions } from "./versions.ts";
 
 const isWork = ({ write, resource }) => write && !["events", "leases"].includes(resource);
 
@@ -29,9 +30,11 @@ export function useStage() {
     kubelet = startKubelet(admin, [undefined], (values, { metadata }) => {
       started.set(metadata.uid, values);
       return values[0]?.startsWith("slow") ? "unready" : crashOnWrongValue(values);
-    });
+    }, { interval: 400 });
   });
   Deno.test.afterAll(() => kubelet.stop());
+  const deploymentVersions = useVersions(cluster, "/apis/apps/v1/deployments");
+  const secretVersions = useVersions(cluster, "/api/v1/secrets");
   const argocd = useArgoCd(cluster);
   Deno.test.beforeAll(() =>
     guide("docs/gitops.md", cluster, [["deploy/", inRepository("deploy/")]]).step("patch configmap argocd-cm")
@@ -45,23 +48,24 @@ export function useStage() {
   const podsOf = ({ metadata: { namespace, name } }) => admin.list("Pod", { namespace, labelSelector: `app=${name}` });
   const valuesOf = async (workload) => (await podsOf(workload)).map(({ metadata }) => started.get(metadata.uid)?.[0]);
 
-  async function rolloutsOf(fleet) {
-    const order = await fleet.order();
-    return fleet.workloads.map(({ metadata }) => order.filter((name) => name === metadata.name).length);
-  }
+  const countsOf = (fleet) =>
+    Promise.all(fleet.map(async (workload) => (await rolloutsOf({ history: deploymentVersions }, workload)).length));
 
   /** Waits until each of these workloads has one pod, which is ready and started on this value. */
   const expectPods = (workloads, value) =>
     eventually(async () => {
       for (const workload of workloads) {
         const { metadata, status } = await admin.get(workload);
-        assert.deepEqual([status.observedGeneration, status.availableReplicas], [metadata.generation, 1]);
+        assert.equal(status.observedGeneration, metadata.generation);
+        assert.deepEqual([status.replicas, status.updatedReplicas, status.availableReplicas], [1, 1, 1]);
         assert.deepEqual(await valuesOf(workload), [value], metadata.name);
       }
     }, PATIENT);
 
   return {
-    ...{ cluster, admin, argocd, proxy, operator, valuesOf, expectPods, rolloutsOf },
+    ...{ cluster, admin, argocd, proxy, operator, valuesOf, expectPods, deploymentVersions },
+    /** The distinct passwords that a Secret has held since this version of it. */
+    passwordsSince: async (first) => [...new Set((await secretVersions(first)).map(({ data }) => atob(data.password)))],
     markReady: (workload) => kubelet.mark(workload, "ready"),
     expectData: (object, data) => cluster.expect.data(object, data, PATIENT),
 
@@ -70,17 +74,13 @@ export function useStage() {
       await expectPods(workloads, value);
       const noted = async (workload) => {
         const live = await admin.get(workload);
-        return live.metadata.annotations["keywake.dev/baseline"] !== undefined && live;
+        return live.metadata.annotations[BASELINE] !== undefined && live;
       };
-      return new Fleet(
-        admin,
-        operator,
-        await Promise.all(workloads.map((each) => eventually(() => noted(each), PATIENT))),
-      );
+      return await Promise.all(workloads.map((each) => eventually(() => noted(each), PATIENT)));
     },
 
     /** Asks keywake for a strict wait. When that says "landed", no pod of these workloads may have another value. */
-    async expectLanded(source, { workloads }, value) {
+    async expectLanded(source, workloads, value) {
       const { status, text } = await waitFor(operator, source, "wait=110s&strict=true");
       assert.equal(status, 200, text);
       for (const workload of workloads) {
@@ -94,13 +94,13 @@ export function useStage() {
 
     /** How often each workload has rolled by now. `expectPeace` checks again that it was left at that. */
     async expectRollouts(fleet, ...wanted) {
-      assert.deepEqual(await rolloutsOf(fleet), wanted);
+      assert.deepEqual(await countsOf(fleet), wanted);
       counts.set(fleet, wanted);
     },
 
     /** For where timing decides between a few counts. Each workload's stays as it is now. */
     async expectRolloutsUpTo(fleet, most) {
-      const found = await rolloutsOf(fleet);
+      const found = await countsOf(fleet);
       assert.ok(Math.max(...found) <= most, `They rolled ${found} times`);
       counts.set(fleet, found);
     },
@@ -122,7 +122,7 @@ export function useStage() {
       assert.deepEqual(await lastSyncs(), before);
       await eventually(() => operator.settled(), PATIENT);
       assert.deepEqual(requests(isWork).map(({ path }) => path), []);
-      for (const [fleet, wanted] of counts) assert.deepEqual(await rolloutsOf(fleet), wanted);
+      for (const [fleet, wanted] of counts) assert.deepEqual(await countsOf(fleet), wanted);
     },
   };
 }

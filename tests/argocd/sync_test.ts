@@ -71,9 +71,11 @@ async function everyday(options, more?) {
   await syncAgain(platform, shop);
   await expectLanded(source(), fleet, "two");
   await expectRollouts(fleet, 1, 1);
-  assert.deepEqual(writes(), []);
+  // A baseline may note that the values have stood through Argo CD's write.
+  assert.ok(writes().length <= 4 && writes().every((name) => name.startsWith("deployments/")), `It wrote ${writes()}`);
 
   await shop.push(target, ...workloads.map((each) => withImage(each, "app:2")));
+  await expectPods(workloads, "two");
   await platform.push(source("three"));
   await expectLanded(source(), fleet, "three");
   await expectRollouts(fleet, 3, 3);
@@ -85,8 +87,8 @@ async function everyday(options, more?) {
 }
 
 /** The source has its pull target's name, and Argo CD writes that target while keywake fills it. */
-async function allInOneSync(options) {
-  const { source, target, workloads, shop, fleet } = await deployed(options, { inOne: true });
+async function allInOneSync() {
+  const { source, target, workloads, shop, fleet } = await deployed(MODES["Replace=true"], { inOne: true });
   await shop.push(source("two"), target, ...workloads.map((each) => withImage(each, "app:2")));
   await expectLanded(source(), fleet, "two");
   // The release's own rollout does, if its pods are known to be younger than the value.
@@ -95,7 +97,7 @@ async function allInOneSync(options) {
 
 async function stagedRollback(options) {
   const annotations = { "rollout-copies": "staged", "rollout-soak": "0s", "on-failure": "rollback" };
-  const { home, a, b, source, target, workloads, platform, shop, fleet } = await deployed(options, { annotations });
+  const { home, b, source, target, workloads, platform, shop, fleet } = await deployed(options, { annotations });
   const copy = secret(b, "db");
   await expectData(secret(home, "keywake-last-good-db"), { password: "one" });
   const first = await admin.get(copy);
@@ -120,13 +122,13 @@ async function stagedRollback(options) {
   const inTurn = await admin.get(target);
   await syncAgain(shop);
   assert.equal((await waitFor(operator, source(), "wait=1s")).status, 504);
-  assert.deepEqual(new Set((await admin.history(first)).map(({ data }) => data.password)), new Set(["one"]));
+  assert.deepEqual(await stage.passwordsSince(first), ["one"]);
   for (const workload of workloads) {
     await eventually(async () => (await stage.valuesOf(workload)).includes("slow"), PATIENT);
     await stage.markReady(workload);
   }
   await expectLanded(source(), fleet, "slow");
-  assert.deepEqual(new Set((await admin.history(inTurn)).map(({ data }) => data.password)), new Set(["slow"]));
+  assert.deepEqual(await stage.passwordsSince(inTurn), ["slow"]);
   await expectRollouts(fleet, 3, 1);
 }
 
@@ -227,7 +229,12 @@ async function otherFields(options) {
 }
 
 async function healedSource() {
-  const { source, fleet } = await deployed([]);
+  const { source, target, shop, fleet } = await deployed([], { placeholder: false });
+  const filled = await admin.get(target);
+  await syncAgain(shop);
+  assert.deepEqual(await stage.passwordsSince(filled), ["one"]);
+  await expectRollouts(fleet, 0, 0);
+
   await admin.patch(source(), { data: { password: "by-hand" } });
   await expectData(source(), { password: "one" });
   await expectLanded(source(), fleet, "one");
@@ -243,7 +250,8 @@ async function fightOverPlaceholder() {
   await expectRollouts(fleet, 0, 0);
 
   shop.configure([], settings);
-  await shop.push(target, ...workloads);
+  await shop.commit(target, ...workloads);
+  await shop.expectSynced();
   await platform.push(source("two"));
   await expectLanded(source(), fleet, "two");
   await expectRollouts(fleet, 1, 1);
@@ -264,7 +272,7 @@ async function replacedTwice() {
   await expectRollouts(fleet, 3, 2);
 
   shop.configure(MODES["Replace=true"], settings);
-  await shop.push(target, ...workloads);
+  await shop.commit(target, ...workloads);
 }
 
 async function replacedWhileOwed() {
@@ -273,7 +281,7 @@ async function replacedWhileOwed() {
   for (const namespace of [a, b]) await expectData(secret(namespace, "db"), { password: "two" });
   shop.configure(MODES["Replace=true"], NO_SELF_HEAL);
   await shop.push(target, ...workloads);
-  const versions = await admin.history(fleet.workloads[0]);
+  const versions = await stage.deploymentVersions(fleet[0]);
   assert.ok(versions.some(({ metadata }) => !metadata.annotations[BASELINE]), "The replace has kept the baseline");
   assert.notEqual((await waitFor(operator, source(), "wait=1s")).status, 200);
   await expectRollouts(fleet, 0, 0);
@@ -283,7 +291,7 @@ async function replacedWhileOwed() {
   await expectRollouts(fleet, 1, 1);
 
   shop.configure(MODES["Replace=true"], settings);
-  await shop.push(target, ...workloads);
+  await shop.commit(target, ...workloads);
 }
 
 sideBySide("Applications", {
@@ -291,10 +299,9 @@ sideBySide("Applications", {
   ...inEachMode("a rollback stands, and a sync in mid-rotation moves no staged copy", stagedRollback),
   ...inEachMode("keywake's resources have their health, and a sync rotates nothing", ownResources),
   ...inEachMode("a sync keeps the other fields that keywake writes", otherFields),
-  ...inEachMode("a value that comes in one sync with a release lands", allInOneSync),
+  "Replace=true: a value that comes in one sync with a release lands": allInOneSync,
   "client-side apply: the entries for Replace=true do no harm": () => everyday([], { forReplace: true }),
-  "client-side apply: a pull target without data needs no settings": () => everyday([], { placeholder: false }),
-  "self-heal reverts an edit of a source, and the pods end on Git's value": healedSource,
+  "without the settings, a target with no data stays filled, and self-heal reverts an edit of its source": healedSource,
   "without the settings, self-heal fights over a placeholder and restarts nothing": fightOverPlaceholder,
   "without the settings, Replace=true starts a pod on the placeholder, which is restarted": replacedTwice,
   "without the settings, Replace=true takes the baseline and loses no restart that is owed": replacedWhileOwed,

@@ -11,8 +11,8 @@ const SCRIPT = inRepository("scripts/argocd");
 const REFRESH = "argocd.argoproj.io/refresh";
 const GIT = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
 
-/** The tier runs beside the others, and its Applications beside each other. */
-export const PATIENT = { timeout: 120_000 };
+/** The tier runs beside the others, and its Applications beside each other, so polls are patient and few. */
+export const PATIENT = { timeout: 120_000, pauses: [200, 1000] };
 
 /** The options for each way in which Argo CD writes an object. */
 export const MODES = {

@@ -4,9 +4,9 @@ import { setTimeout as pause } from "node:timers/promises";
  * Repeats `check` until it neither throws nor returns `false` or `null`, and returns its result.
  * Prefer assertions inside `check`: the last one to fail is what a timeout reports.
  */
-export async function eventually(check, { timeout = 20_000 } = {}) {
+export async function eventually(check, { timeout = 20_000, pauses: [shortest, longest] = [10, 200] } = {}) {
   const deadline = performance.now() + timeout;
-  for (let interval = 10;; interval = Math.min(interval * 1.5, 200)) {
+  for (let interval = shortest;; interval = Math.min(interval * 1.5, longest)) {
     let failure;
     try {
       const result = await check();

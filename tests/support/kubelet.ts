@@ -67,10 +67,10 @@ function unschedulableStatus(pod, now) {
  * Each new pod gets the state that `decide(values, pod)` names, a key of STATES or "unschedulable", where `values` are
  * those that its variables hold at that moment. By default it crashes on a value that starts with "wrong", and is ready
  * otherwise. A pod for which `decide` names no state keeps its status. `skew` is how many milliseconds the node's clock
- * is ahead of the API server's.
+ * is ahead of the API server's, and `interval` how many pass between its lists of pods.
  */
-export function startKubelet(admin, namespaces, decide = crashOnWrongValue, { skew = 0 } = {}) {
-  const kubelet = new Kubelet(admin, [namespaces].flat(), decide, skew);
+export function startKubelet(admin, namespaces, decide = crashOnWrongValue, { skew = 0, interval = INTERVAL } = {}) {
+  const kubelet = new Kubelet(admin, [namespaces].flat(), decide, skew, interval);
   afterThisTest(() => kubelet.stop());
   return kubelet;
 }
@@ -89,9 +89,9 @@ class Kubelet {
   #stopped = false;
   #running;
 
-  constructor(admin, namespaces, decide, skew) {
+  constructor(admin, namespaces, decide, skew, interval) {
     [this.#admin, this.#namespaces, this.#decide, this.#skew] = [admin, namespaces, decide, skew];
-    this.#running = this.#run();
+    this.#running = this.#run(interval);
   }
 
   /** Moves all present pods of a workload to another state, or only the one with this name. */
@@ -112,8 +112,8 @@ class Kubelet {
     await this.#running;
   }
 
-  async #run() {
-    for (; !this.#stopped; await pause(INTERVAL)) {
+  async #run(interval) {
+    for (; !this.#stopped; await pause(interval)) {
       const lists = await Promise.all(this.#namespaces.map((namespace) => this.#admin.list("Pod", { namespace })));
       for (const pod of lists.flat().filter(({ metadata }) => !this.#started.has(metadata.uid))) {
         await this.#enter(pod, await this.#decide(await this.#valuesOf(pod), pod));
