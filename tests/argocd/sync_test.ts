@@ -286,7 +286,8 @@ async function replacedWhileOwed() {
   assert.notEqual((await waitFor(operator, source(), "wait=1s")).status, 200);
   await expectRollouts(fleet, 0, 0);
 
-  await platform.push(source("two"));
+  // Argo CD would not notice the annotation's removal, since a replace records no last applied state.
+  await platform.push(source("two", { hold: "false" }));
   await expectLanded(source(), fleet, "two");
   await expectRollouts(fleet, 1, 1);
 

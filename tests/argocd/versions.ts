@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { PATIENT } from "../support/argocd.ts";
-import { eventually } from "../support/mod.ts";
+import { eventually, Hopeless } from "../support/eventually.ts";
 
 /**
  * Watches a collection, such as "/api/v1/secrets", for all the tests of a file. The function that it returns is like
@@ -9,15 +9,16 @@ import { eventually } from "../support/mod.ts";
  */
 export function useVersions(cluster, collection) {
   const seen = [];
-  let input;
+  let input, ending;
   Deno.test.beforeAll(async () => {
-    const response = await fetch(`${cluster.server}${collection}?watch=true`, {
+    // Without a version, the watch would wait for a cache that a quiet collection does not advance.
+    const response = await fetch(`${cluster.server}${collection}?watch=true&resourceVersion=0`, {
       client: cluster.httpClient,
       headers: { authorization: `Bearer ${cluster.token}` },
     });
     input = Readable.fromWeb(response.body);
-    // A watch that breaks shows as a version that never comes.
-    createInterface({ input }).on("line", (line) => seen.push(JSON.parse(line).object)).on("error", () => {});
+    createInterface({ input }).on("line", (line) => seen.push(JSON.parse(line).object))
+      .on("error", (error) => ending = error).on("close", () => ending ??= JSON.stringify(seen.at(-1)));
   });
   Deno.test.afterAll(() => void input.destroy());
 
@@ -25,7 +26,10 @@ export function useVersions(cluster, collection) {
     const [from, to] = [first, await cluster.admin.get(first)].map(({ metadata }) => Number(metadata.resourceVersion));
     const versions = () =>
       seen.filter(({ metadata }) => metadata.uid === first.metadata.uid && Number(metadata.resourceVersion) >= from);
-    await eventually(() => Number(versions().at(-1)?.metadata.resourceVersion) >= to, PATIENT);
+    await eventually(() => {
+      if (ending) throw new Hopeless(`The watch of ${collection} has ended: ${ending}`);
+      return Number(versions().at(-1)?.metadata.resourceVersion) >= to;
+    }, PATIENT);
     return versions();
   };
 }

@@ -59,32 +59,33 @@ async function replace({ data, ...object }) {
   await admin.request("PUT", await admin.path(object), body);
 }
 
-for (const [name, tool] of Object.entries(TOOLS)) {
-  test(`${name} applies sources and workloads again with no conflict, no write by keywake and no restart`, async () => {
-    const { source, target, workloads, fleet } = await deployed(tool);
-    await admin.apply({ ...source, data: pair(2) }, tool);
-    await expect.data(target, pair(2));
-    await fleet.expectRollouts(fleet.each(1));
+// tests/argocd has these two cases with Argo CD itself.
+test("Flux applies sources and workloads again with no conflict, no write by keywake and no restart", async () => {
+  const tool = TOOLS["Flux"];
+  const { source, target, workloads, fleet } = await deployed(tool);
+  await admin.apply({ ...source, data: pair(2) }, tool);
+  await expect.data(target, pair(2));
+  await fleet.expectRollouts(fleet.each(1));
 
-    const requests = proxy.record();
-    // Without force, so that a field that keywake had taken would be a conflict.
-    for (const object of [{ ...source, data: pair(2) }, ...workloads]) await admin.apply(object, tool);
-    await fleet.expectRollouts(fleet.each(1));
-    assert.deepEqual(requests(isWork), []);
-  });
+  const requests = proxy.record();
+  // Without force, so that a field that keywake had taken would be a conflict.
+  for (const object of [{ ...source, data: pair(2) }, ...workloads]) await admin.apply(object, tool);
+  await fleet.expectRollouts(fleet.each(1));
+  assert.deepEqual(requests(isWork), []);
+});
 
-  test(`${name} finds no copy to prune, and pruning a pull target is final`, async () => {
-    const { b, target, copy, fleet } = await deployed(tool);
-    const marked = ({ metadata }) =>
-      ["labels", "annotations"].some((field) => Object.keys(tool[field]).some((key) => metadata[field]?.[key]));
-    const tracked = (await admin.list("Secret", { namespace: b })).filter(marked);
-    assert.deepEqual(tracked.map(({ metadata }) => metadata.name), [target.metadata.name]);
-    await admin.delete(target);
-    await fleet.expectRollouts({});
-    await expect.absent(target);
-    await expect.data(copy, pair(1));
-  });
-}
+test("Flux finds no copy to prune, and pruning a pull target is final", async () => {
+  const tool = TOOLS["Flux"];
+  const { b, target, copy, fleet } = await deployed(tool);
+  const marked = ({ metadata }) =>
+    ["labels", "annotations"].some((field) => Object.keys(tool[field]).some((key) => metadata[field]?.[key]));
+  const tracked = (await admin.list("Secret", { namespace: b })).filter(marked);
+  assert.deepEqual(tracked.map(({ metadata }) => metadata.name), [target.metadata.name]);
+  await admin.delete(target);
+  await fleet.expectRollouts({});
+  await expect.absent(target);
+  await expect.data(copy, pair(1));
+});
 
 test("replacing everything refills the pull target and the baselines, restarts nothing and loses no rotation", async () => {
   const { source, target, workloads, copy, fleet } = await deployed(TOOLS["Argo CD"]);
