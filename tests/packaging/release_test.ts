@@ -61,7 +61,7 @@ Deno.test("a packaged chart and install.yaml name the published image, and the c
   assert.ok(Deno.readTextFileSync(`${folder}/install.yaml`).includes(image));
   assert.deepEqual(
     (await run("sha256sum", ["--check", "SHA256SUMS"], { cwd: folder })).trim().split("\n").toSorted(),
-    ["install.yaml: OK", `${chart}: OK`, "keywake-x: OK"],
+    ["argocd-health.yaml: OK", "install.yaml: OK", `${chart}: OK`, "keywake-x: OK"],
   );
 });
 
