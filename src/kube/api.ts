@@ -23,6 +23,7 @@ export type Write =
     patch: Body;
     subresource?: "status";
     anyVersion?: boolean;
+    dryRun?: boolean;
     /** For a write that is a user's and not the operator's. */
     fieldManager?: string;
   }

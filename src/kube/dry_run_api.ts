@@ -61,7 +61,7 @@ export class DryRunApi implements Api {
 
   async write(write: Write): Promise<unknown> {
     const { kind } = write;
-    if (kind === EVENT || (write.verb === "create" && write.dryRun)) return {};
+    if (kind === EVENT || ("dryRun" in write && write.dryRun)) return {};
     const { namespace, name } = targetOf(write);
     const key = keyOf({ kind: kind.kind, namespace, name });
     const result = write.verb === "delete" ? undefined : await this.#resultOf(write);

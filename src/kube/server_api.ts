@@ -163,10 +163,11 @@ export class ServerApi implements Api {
     }
     const metadata = { ...write.patch.metadata, ...write.anyVersion ? { uid } : { resourceVersion } };
     const part = write.subresource === undefined ? "" : `/${write.subresource}`;
-    return send("PATCH", `${path}${part}?fieldManager=${write.fieldManager ?? "keywake"}`, {
-      ...write.patch,
-      metadata,
+    const parameters = query({
+      fieldManager: write.fieldManager ?? "keywake",
+      dryRun: write.dryRun ? "All" : undefined,
     });
+    return send("PATCH", path + part + parameters, { ...write.patch, metadata });
   }
 
   #path(kind: Kind, namespace?: string, name?: string): string {

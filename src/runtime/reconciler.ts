@@ -15,7 +15,7 @@ export const READ = ["get", "list", "watch"] as const;
 /** One RBAC rule that a controller needs. */
 export interface PolicyRule {
   kind: Kind;
-  verbs: readonly (typeof READ[number] | "create" | "patch" | "delete")[];
+  verbs: readonly (typeof READ[number] | "create" | "patch" | "delete" | "lock")[];
   subresource?: "status" | "eviction";
   /** The rule is needed in keywake's own namespace only. */
   ownNamespace?: boolean;

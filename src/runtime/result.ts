@@ -105,6 +105,8 @@ export interface Change extends ChangeSummary {
   effect?: Call;
   /** Identifies the desired state. When the same one has to be applied again and again, someone is reverting it. */
   desiredHash: string;
+  /** It can only follow a change with the same `desiredHash`, so the revert limiter does not count it again. */
+  completes?: boolean;
   /** keywake's own note of what happened, which `plan` neither makes nor lists. */
   unplanned?: boolean;
   /** The field manager that last changed the object, if it is not keywake. */

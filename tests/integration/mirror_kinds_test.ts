@@ -11,12 +11,14 @@ import {
   replicator,
   rule,
   secret,
+  startOperator,
   test,
   useCluster,
   useOperator,
   writeKubeconfig,
 } from "../support/mod.ts";
 import { runPlan } from "../support/plan.ts";
+import { startProxy } from "../support/proxy.ts";
 import { brief, call, keywake, pathOf, waitFor } from "../support/rotation.ts";
 import { sideBySide } from "../support/side_by_side.ts";
 
@@ -27,6 +29,8 @@ const MORE = [...PODS, rule("get", "configmaps")];
 const QUOTAS = [rule("patch", "resourcequotas")];
 /** With no namespace, a subject is the account in the binding's own. */
 const LOCAL = { kind: "ServiceAccount", name: "tenant" };
+/** For scenarios that fill a Role many times, and need not wait for its lock at each. */
+const UNLOCKED = native({ "allow-bindings": "*" });
 const REPLICATED = replicator({ "replicated-at": "2026-01-01T00:00:00Z", "replicated-from-version": "1" });
 
 const VALUES = {
@@ -44,17 +48,23 @@ const cluster = useCluster({ controllerManager: true });
 const { admin, expect } = cluster;
 let flags;
 
-Deno.test.beforeAll(async () => {
-  const objects = await render(VALUES);
-  for (const name of [INFRA, HUB, OWN]) await admin.namespace(name);
+/** Gives a release its rights, and returns its flags. */
+async function install(values, { release = "keywake", server = cluster.server } = {}) {
+  const objects = await render(values, { release });
   await admin.createAll(objects.filter(({ kind }) => /Role|ServiceAccount/.test(kind)));
-  const { args } = objects.find(({ kind }) => kind === "Deployment").spec.template.spec.containers[0];
-  const kubeconfig = await writeKubeconfig(cluster, { token: await tokenOf(admin, account(OWN, "keywake")) });
-  flags = {
+  const { containers: [{ args }], serviceAccountName } =
+    objects.find(({ kind }) => kind === "Deployment").spec.template.spec;
+  const token = await tokenOf(admin, account(OWN, serviceAccountName));
+  return {
     ...Object.fromEntries(args.slice(1).map((flag) => flag.slice(2).split("="))),
-    kubeconfig,
+    kubeconfig: await writeKubeconfig(cluster, { server, token }),
     listen: "127.0.0.1:0",
   };
+}
+
+Deno.test.beforeAll(async () => {
+  for (const name of [INFRA, HUB, OWN]) await admin.namespace(name);
+  flags = await install(VALUES);
 });
 const operator = useOperator(cluster, () => flags);
 
@@ -167,7 +177,9 @@ sideBySide("replicator's annotations", {
   async "a namespace that comes later gets the Role and its binding, and then the Role's changes"() {
     const name = admin.prefix();
     const later = `${name}-later`;
-    const source = await admin.create(role(INFRA, name, PODS, replicator({ "replicate-to": later })));
+    const source = await admin.create(
+      role(INFRA, name, PODS, { ...replicator({ "replicate-to": later }), ...UNLOCKED }),
+    );
     await admin.create(
       binding(INFRA, name, [`Role/${name}`, "ann"], replicator({ "replicate-to-matching": `team=${name}` })),
     );
@@ -184,7 +196,7 @@ sideBySide("replicator's annotations", {
     const allowing = replicator({ "replication-allowed": "true", "replication-allowed-namespaces": a });
     const pulling = replicator({ "replicate-from": `${INFRA}/${prefix}` });
     const sources = await admin.createAll([
-      role(INFRA, prefix, PODS, allowing),
+      role(INFRA, prefix, PODS, { ...allowing, ...UNLOCKED }),
       binding(INFRA, prefix, ["ClusterRole/view", "ann"], allowing),
       account(INFRA, prefix, ["regcred"], allowing),
     ]);
@@ -197,7 +209,7 @@ sideBySide("replicator's annotations", {
     await allHold(PODS, ["ClusterRole/view", "ann"], ["own", "regcred"]);
     for (const source of sources) await admin.delete(source);
     await allHold([], ["ClusterRole/view"], ["own"]);
-    await admin.create(role(INFRA, prefix, MORE, allowing));
+    await admin.create(role(INFRA, prefix, MORE, { ...allowing, ...UNLOCKED }));
     await holds(targets[0], MORE);
   },
 });
@@ -205,7 +217,8 @@ sideBySide("replicator's annotations", {
 sideBySide("Roles and bindings", {
   async "a copy is repaired, comes back, outlives its source for the grace, and goes"() {
     const { a, b, prefix } = await admin.namespaces("a", "b");
-    const source = await admin.create(role(INFRA, prefix, PODS, to(`${a}, ${b}`, { "mirror-as": "reader" })));
+    const asReader = { ...native({ "mirror-as": "reader" }), ...UNLOCKED };
+    const source = await admin.create(role(INFRA, prefix, PODS, { ...to(`${a}, ${b}`), ...asReader }));
     const copy = role(a, "reader");
     await holds(copy, PODS);
     await setRules(copy, MORE);
@@ -216,7 +229,7 @@ sideBySide("Roles and bindings", {
     await expect.gone(role(b, "reader"));
     await admin.delete(source);
     await stands(source, a, "Pending SourceDeleted");
-    await admin.create(role(INFRA, prefix, MORE, to(a, { "mirror-as": "reader" })));
+    await admin.create(role(INFRA, prefix, MORE, { ...to(a), ...asReader }));
     assert.equal((await holds(copy, MORE)).metadata.uid, uid);
     await admin.delete(source);
     await expect.gone(copy);
@@ -569,4 +582,87 @@ sideBySide("a namespace's admin gains no right", {
     });
     assert.deepEqual(gained, ["a patch resourcequotas."]);
   },
+});
+
+test("with rights in some namespaces only, it copies each kind, and an admin who races it gains nothing", async () => {
+  const { a, b, c, d, outside, prefix } = await admin.namespaces("a", "b", "c", "d", "outside");
+  await operator.kill();
+  await using proxy = await startProxy(cluster);
+  const values = { ...VALUES, namespaces: [INFRA, a, b, c, d], controllers: { workload: false } };
+  const [narrow, ...tenants] = await Promise.all([
+    install(values, { release: "narrow", server: proxy.server }).then((flags) => startOperator(cluster, flags)),
+    ...[a, b, c].map((namespace) => namespaceAdmin(cluster, namespace)),
+  ]);
+  const isWrite = (namespace, content) => (request) =>
+    request.write && request.resource === "roles" && request.namespace === namespace && !request.query.dryRun &&
+    content.test(request.body);
+  const holdWrite = (namespace, content) => proxy.hold(isWrite(namespace, content), { times: 1 });
+  const reached = (held) => eventually(() => held.hits === 1);
+  const bind = ({ client, subject }, name, to = prefix) =>
+    client.create(binding(subject.namespace, name, [`Role/${to}`, subject]));
+
+  // The admin of a empties a copy. Those of b and c make a Role of that name, bind it, and delete it.
+  await admin.create(role(a, prefix, [], REPLICATED));
+  await admin.create(binding(a, prefix, [`Role/${prefix}`, "ann"], REPLICATED));
+  const [fillA, firstB, firstC, fillC] = [[a, /quotas/], [b, /./], [c, /./], [c, /quotas/]]
+    .map(([namespace, content]) => holdWrite(namespace, content));
+  const everywhere = to(`${a}, ${b}, ${c}, ${d}, ${outside}`);
+  await admin.createAll([
+    binding(INFRA, prefix, [`Role/${prefix}`, "ann"], to(`${a}, ${d}, ${outside}`)),
+    account(INFRA, prefix, ["regcred"], everywhere),
+  ]);
+  const source = await admin.create(role(INFRA, prefix, QUOTAS, everywhere));
+  async function slipIn(tenant, held) {
+    const own = role(tenant.subject.namespace, prefix, []);
+    await reached(held);
+    await tenant.client.create(own);
+    const mine = await eventually(() => bind(tenant, "mine"));
+    await tenant.client.delete(own);
+    held.release();
+    return mine;
+  }
+  const [inA, inB, inC] = tenants;
+  await Promise.all([
+    (async () => {
+      await reached(fillA);
+      await assert.rejects(bind(inA, "mine"), /not currently held/, "The Role can be bound just before it is filled");
+      const joined = set(binding(a, prefix), { subjects: [inA.subject] }, inA.client);
+      await assert.rejects(joined, /not currently held/, "A mirrored binding can get further subjects");
+      const { status, body } = await waitFor(narrow, source, "wait=0s");
+      assert.notEqual(status, 200, JSON.stringify(body));
+      // To empty it again works, but then the write that is on its way does not.
+      await setRules(role(a, prefix), [], inA.client);
+      await eventually(() => bind(inA, "mine"));
+      fillA.release();
+    })(),
+    slipIn(inB, firstB),
+    (async () => {
+      // Whoever is bound to the Role holds its lock, and can keep that in a Role of their own.
+      await reached(firstC);
+      for (const watch of proxy.watches({ resource: /^role/, namespace: c })) watch.mute();
+      const look = proxy.hold({ verb: "list", resource: "rolebindings", namespace: c });
+      const mine = await slipIn(inC, firstC);
+      const { rules } = await eventually(async () => await admin.get(role(c, prefix)) ?? false);
+      await eventually(() => inC.client.create(role(c, "kept", rules)));
+      await eventually(() => bind(inC, "kept", "kept"));
+      await inC.client.delete(mine);
+      look.release();
+      await reached(fillC);
+      await assert.rejects(bind(inC, "mine"), /not currently held/, "A lock that was kept still opens the Role");
+      fillC.release();
+    })(),
+  ]);
+  await holds(role(c, prefix), QUOTAS);
+  await holds(account(d, prefix), ["regcred"]);
+  await eventually(() => isAllowed(admin, "ann", QUOTAS[0], d));
+  await eventually(async () => {
+    const { body } = await call(narrow, "GET", `/v1/trace/${pathOf(source)}`);
+    const refused = body.object.dependents.filter(({ reason }) => reason === "ForeignBinding");
+    assert.deepEqual(refused.map(({ namespace }) => namespace), [a, b]);
+  });
+  for (const namespace of [a, b]) await holds(role(namespace, prefix), []);
+  for (const { user, subject } of tenants) assert.ok(!await isAllowed(admin, user, QUOTAS[0], subject.namespace));
+  await expect.absent(role(outside, prefix), binding(outside, prefix), account(outside, prefix));
+  assert.equal(proxy.requests.filter(isWrite(d, /./)).length, 2);
+  assert.ok(proxy.requests.filter(isWrite(b, /./)).length <= 2, "A Blocked Role is written again and again");
 });

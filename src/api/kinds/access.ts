@@ -35,6 +35,9 @@ export type RoleBinding = v.InferOutput<typeof BindingSchema>;
 
 export const ROLE_BINDING = builtIn<V1RoleBinding>("RoleBinding", { group })(BindingSchema);
 
+/** No cluster serves this, so the right to it grants nothing. A Role that names it is locked while keywake fills it. */
+export const ROLE_LOCK: Kind = { ...ROLE, kind: "RoleLock", group: "locks.keywake.dev", plural: "rolelocks" };
+
 export const ACCESS_KINDS: readonly Kind[] = [ROLE, ROLE_BINDING, SERVICE_ACCOUNT];
 
 export function isAccessKind({ kind }: { kind: string }): boolean {

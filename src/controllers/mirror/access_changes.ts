@@ -15,17 +15,26 @@ import type { Sync } from "../../model/mirror/assign.ts";
 import { desiredMetadata, releasedMetadata } from "../../model/mirror/metadata.ts";
 import type { MirrorObject } from "../../model/mirror/policy.ts";
 import { differences } from "../../model/owned_data.ts";
-import { blocked, type Change, type Condition, type ObjectCondition, Stale } from "../../runtime/result.ts";
+import {
+  blocked,
+  type Change,
+  type Condition,
+  type ObjectCondition,
+  type PlannedWrite,
+  Stale,
+} from "../../runtime/result.ts";
 
 /** Nothing shows keywake that it has been given a right, so a refused write is tried again this rarely. */
 const RIGHTS_RECHECK = 10 * 60_000;
+
+export type AccessChange = Change & { writes: PlannedWrite[] };
 
 export function accessChange(
   object: Ref,
   sync: Sync,
   existing: MirrorObject | undefined,
   { fields, owned, replace }: Desired,
-): Change | undefined {
+): AccessChange | undefined {
   if (fields === undefined) return undefined;
   const { source, role, namespace } = sync;
   const [kind, current] = [mirroredKindNamed(object.kind), existing?.object.metadata];

@@ -29,10 +29,11 @@ import {
   type Result,
 } from "../../runtime/result.ts";
 import { accessRemoval, emptyingChange, expectingRefusal } from "./access_changes.ts";
+import type { LockStep } from "./access_lock.ts";
 import { keepChange, releaseChange, removalChange } from "./changes.ts";
 import { decideKeeper, type ObservedKeeper } from "./last_good.ts";
 
-export interface ObservedSync extends Sync, Outlook {
+export interface ObservedSync extends Sync, Outlook, Pick<LockStep, "lock"> {
   /** What to read afresh before the change. */
   confirm?: LiveRead[];
   /** Who is warned of the condition; by default the target. */
@@ -60,7 +61,7 @@ export function decide(observed: Observed, now: number): Result {
     return { changes: [], conditions: issueConditions(observed.ref, invalid(problems)) };
   }
   const { target, target: { ref, existing, named }, grace, listed } = observed;
-  const { changes, conditions, confirm, requeueAfter, final, postponed } = carryOut(observed);
+  const { changes, conditions, confirm, timers, requeueAfter, final, postponed } = carryOut(observed);
   const issues = existing ? issueConditions(ref, existing.policy.issues()) : [];
   // A namespace that was applied together with the source may not have reached the cache yet.
   const missing = listed?.missing[0];
@@ -72,7 +73,7 @@ export function decide(observed: Observed, now: number): Result {
     changes: isAccessKind(ref) ? changes.map((change) => expectingRefusal(change, all)) : changes,
     conditions: all,
     confirm: missing === undefined ? confirm : [...confirm ?? [], namespaceRead(missing)],
-    timers: grace && [grace.timer],
+    timers: grace ? [grace.timer] : timers,
     requeueAfter: grace && grace.remaining > 0 ? grace.remaining : requeueAfter,
     final,
     postponed,
@@ -104,7 +105,11 @@ function carryOut({ target, task, content, forbidden }: ObservedTarget): Result 
 
 function sync(target: Target, task: ObservedSync): Result {
   const { ref: object } = target;
-  const { change, held, postponed, condition, failure, confirm, warn = object } = task;
+  const { change, held, postponed, condition, failure, confirm, lock, warn = object } = task;
+  if (change && lock) {
+    const result = { ...making(change, true), timers: [lock.timer] };
+    return lock.remaining > 0 ? { ...result, changes: [], requeueAfter: lock.remaining } : result;
+  }
   if (change) return heldForCertificate(target, task.source) ?? { ...making(change, true), confirm };
   if (failure) {
     // The cause can name objects in the template's namespace.

@@ -135,7 +135,9 @@ export class Worker {
       const object = keyOf(change.object);
       if (stuck.has(object) || (change.unplanned && writer.dryRun)) continue;
       this.controller.pool.beginStep(run, change);
-      const delay = change.effect ? 0 : this.#limiter.delay(object, change.desiredHash, clock.monotonic());
+      const delay = change.effect || change.completes
+        ? 0
+        : this.#limiter.delay(object, change.desiredHash, clock.monotonic());
       if (delay > 0) {
         [conditions, requeueAfter] = [afterReverts(conditions, change), Math.min(requeueAfter, delay)];
         failures.push(...failureOfChange(change, run.since));
@@ -178,7 +180,7 @@ export class Worker {
     if (effect && !writer.dryRun) {
       await this.#goOutside(run, () => this.controller.evaluator.probes.call(run.key, effect, permit.signal), permit);
     }
-    this.#limiter.note(keyOf(change.object), change.desiredHash, clock.monotonic());
+    if (!change.completes) this.#limiter.note(keyOf(change.object), change.desiredHash, clock.monotonic());
     this.#throttled.write(change.action, "info", `${change.action} ${describe(change.object)}: ${change.detail}`);
     reconciler.applied?.(change);
     this.options.applied(change);

@@ -42,9 +42,9 @@ export class Writer implements Applier {
 
   /** Throws `Stale` if the object is no longer as it was when the write was planned. */
   async write(write: PlannedWrite, permit: Permit): Promise<void> {
-    if (write.verb === "create" && write.dryRun) return await this.#checkAdmission(write, permit);
     const { namespace, name } = targetOf(write);
     try {
+      if ("dryRun" in write && write.dryRun) return await this.#checkAdmission(write, permit);
       const sent = this.#send(write, permit);
       const key = keyOf({ kind: write.kind.kind, namespace, name });
       await (write.content === undefined ? sent : this.contents.written(key, write.content, sent));
@@ -81,7 +81,7 @@ export class Writer implements Applier {
     return size < LARGE ? send() : this.#large.run(targetOf(write).namespace, size, send);
   }
 
-  /** A dry-run create: would the object be admitted, once the existing one of that name is deleted? */
+  /** A dry run: would the write be admitted? For a create, once the existing object of that name is deleted. */
   async #checkAdmission(write: Write, permit: Permit): Promise<void> {
     await this.#request(write, permit).catch((error) => {
       // Admission runs before the name is checked.

@@ -209,6 +209,7 @@ mirrorKinds:
   roles:
     - {scope: served, group: rbac.authorization.k8s.io, resource: roles, verbs: [get, list, watch, create, patch, delete]}
     - {scope: served, group: rbac.authorization.k8s.io, resource: rolebindings, verbs: [get, list, watch]}
+    - {scope: served, group: locks.keywake.dev, resource: rolelocks, verbs: [lock]}
   rolebindings:
     - {scope: served, group: rbac.authorization.k8s.io, resource: roles, verbs: [get, list, watch]}
     - {scope: served, group: rbac.authorization.k8s.io, resource: rolebindings, verbs: [get, list, watch, create, patch, delete]}

@@ -1,5 +1,5 @@
 import { PREFIX } from "../../../api/annotations/field.ts";
-import { type Role, ROLE_BINDING } from "../../../api/kinds/access.ts";
+import { type Role, ROLE_BINDING, type Rule } from "../../../api/kinds/access.ts";
 import { describe } from "../../../api/ref.ts";
 import { listSome } from "../../../api/text.ts";
 import { blocked, type Condition } from "../../../runtime/result.ts";
@@ -8,6 +8,7 @@ import type { MirrorCache } from "../cache.ts";
 import { unreadable } from "../refusals.ts";
 import type { Adapter, Link } from "./adapter.ts";
 import { bindingsOf, isVouchedFor } from "./grants.ts";
+import { withoutLock } from "./lock.ts";
 import { covers, narrowed } from "./rules.ts";
 
 export const ROLE_ADAPTER: Adapter<Role> = {
@@ -17,10 +18,14 @@ export const ROLE_ADAPTER: Adapter<Role> = {
     const { source: { rules }, existing } = link;
     const condition = dependsOnBindings(link, cache) ? bindingRefusal(link, cache) : undefined;
     if (condition === undefined) return { fields: { rules } };
-    // Rights that have left the source go all the same.
-    return { fields: existing && { rules: narrowed(existing.object.rules, rules) }, condition };
+    return { fields: existing && { rules: keptRules(link) }, condition };
   },
 };
+
+/** What a Role has while it gets no further rights. Those that have left the source go all the same. */
+export function keptRules({ source, existing }: Link<Role>): Rule[] {
+  return narrowed(withoutLock(existing?.object.rules ?? []), source.rules);
+}
 
 /** Whether the sync adds rights, in a namespace that may not choose who gets them. */
 export function dependsOnBindings({ ref, sync, source, existing }: Link<Role>, { settings }: MirrorCache): boolean {
