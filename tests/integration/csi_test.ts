@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { messages, outcome, traced, waitByCommand, withoutLanding } from "../support/answers.ts";
 import { installStandIn } from "../support/crds.ts";
 import { Driver, installCsiKinds, providerClass, STATUS } from "../support/csi.ts";
+import { differs } from "../support/differences.ts";
 import { configMap, eventually, native, test, useCluster, useOperator } from "../support/mod.ts";
 import { runPlan } from "../support/plan.ts";
 import { call, keywake, pathOf, waitFor } from "../support/rotation.ts";
@@ -186,6 +187,7 @@ sideBySide("one change gives one restart, and a wait tells the truth", {
   },
 
   async "the synced Secret comes later, and then earlier"() {
+    differs("Reloader", "A SecretProviderClass syncs a Secret");
     const { a, vault, driver } = await scene({ syncs: "db" });
     const password = reads.key(await driver.sync("db", "s3cr3t-1"), "password");
     const fleet = await running(deployment(a, "web", [VAULT, password]));

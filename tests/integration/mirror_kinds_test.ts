@@ -1,6 +1,7 @@
 // Roles, RoleBindings and ServiceAccounts. keywake runs with the chart's flags, and with the chart's rights alone.
 import assert from "node:assert/strict";
 import { account, binding, contentOf, namespaceAdmin, role, tokenOf } from "../support/access.ts";
+import { differs } from "../support/differences.ts";
 import { render } from "../support/helm.ts";
 import {
   eventually,
@@ -96,6 +97,7 @@ const forged = (source, at) =>
   native({ mirrored: JSON.stringify({ v: 1, role: "copy", source, at, dialect: "keywake", onDelete: "delete" }) });
 
 test("plan names the flags, then shows replicator's copies adopted in place, and run does that", async () => {
+  differs("replicator", "Roles, RoleBindings and ServiceAccounts");
   const { a, b, prefix } = await admin.namespaces("a", "b");
   await operator.kill();
   const [pushing, name] = [replicator({ "replicate-to": a }), `${prefix}-app`];
@@ -236,6 +238,8 @@ sideBySide("Roles and bindings", {
   },
 
   async "a binding waits for its Role, and is replaced when its roleRef changes"() {
+    differs("replicator", "A binding's Role is not there yet");
+    differs("replicator", "A binding's `roleRef` changes");
     const { a, prefix } = await admin.namespaces("a");
     const reader = await admin.create(role(INFRA, prefix, PODS));
     const source = await admin.create(binding(INFRA, prefix, [`Role/${prefix}`, "ann"], to(a)));
@@ -366,6 +370,7 @@ sideBySide("ServiceAccounts", {
   },
 
   async "a push merges into each default account, keeps the user's entries, and never deletes it"() {
+    differs("replicator", "A ServiceAccount's pull Secrets");
     const { a, b } = await admin.namespaces("a", "b");
     const [source, mine, bare] = await Promise.all([INFRA, a, b].map((each) => holds(account(each, "default"), [])));
     await setEntries(mine, ["own", "both"]);
@@ -568,6 +573,7 @@ sideBySide("a namespace's admin gains no right", {
   }),
 
   async "until the source allows its bindings; meanwhile rights that leave the source still go"() {
+    differs("replicator", "A namespace binds a mirrored Role itself");
     const gained = await gainedBy(async ({ client, subject, a, name }) => {
       const source = await admin.create(role(INFRA, name, MORE, to(a)));
       await holds(role(a, name), MORE);

@@ -1,6 +1,7 @@
 // Reloader's flags, alerts and published options, with its own test scenarios for them.
 import assert from "node:assert/strict";
 import { messages, outcome, waitByCommand, withoutLanding } from "../support/answers.ts";
+import { differs } from "../support/differences.ts";
 import { startEndpoint } from "../support/endpoint.ts";
 import { Hopeless } from "../support/eventually.ts";
 import {
@@ -167,6 +168,8 @@ test("the flags that leave out objects or kinds, with --auto-reload-all and KUBE
 });
 
 test("--reload-on-create and --reload-on-delete count from when they are on, and spare pods that could not start", async () => {
+  differs("Reloader", "`--reload-on-delete`, for an object that the pods need");
+  differs("Reloader", "A deleted object returns, under `--reload-on-delete`");
   const { a } = await admin.namespaces("a");
   const operator = await start({});
   const data = { password: "one" };
@@ -251,6 +254,7 @@ test("renamed keys replace the standard ones, and stray keys get a Warning and a
 });
 
 test("an alert goes out for each restart, through its proxy, and outlasts a dead endpoint and a kill", async () => {
+  differs("Reloader", "An alert cannot be sent");
   const { a } = await admin.namespaces("a");
   const [chat, proxy] = [startEndpoint(), startEndpoint()];
   proxy.answer = () => new Response("", { status: 500 });
@@ -281,6 +285,7 @@ test("an alert goes out for each restart, through its proxy, and outlasts a dead
 });
 
 test("--webhook-url posts a change once in place of restarts, and a wait ends only when the pods prove it", async () => {
+  differs("Reloader", "`--webhook-url`");
   const hook = startEndpoint();
   hook.answer = () => new Response("", { status: 503 });
   const flags = { "webhook-url": hook.url };
