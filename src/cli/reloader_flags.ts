@@ -33,6 +33,16 @@ function url(parse: (text: string) => URL | null | undefined, what: string) {
 
 const HTTP_URL = url((text) => /^https?:\/\//i.test(text) ? URL.parse(text) : undefined, "http or https");
 
+/** A switch beside a URL's flag may be given that URL by mistake. */
+const SWITCH = {
+  ...BOOLEAN,
+  schema: typed((text) => {
+    const parsed = v.safeParse(value.boolean, text);
+    if (parsed.success) return parsed.output;
+    throw new UserError('write "true" or "false"');
+  }),
+};
+
 const renaming = (flag: Renaming) => ({
   value: "<key>",
   help: `read this in place of ${RELOADER_KEYS[flag]}`,
@@ -56,7 +66,7 @@ export const RELOADER_FLAGS = {
     namespaceSelector: { ...list("<selector>", labelSelector), help: "restart only in namespaces with these labels" },
     resourceLabelSelector: {
       ...list("<selector>", labelSelector),
-      help: "restart only for Secrets and ConfigMaps with these labels",
+      help: "restart only for Secrets, ConfigMaps and SecretProviderClasses with these labels",
     },
     resourcesToIgnore: { ...list("<list>", ignoredResources), help: "restart for no secrets, or for no configmaps" },
     ignoredWorkloadTypes: {
@@ -75,7 +85,7 @@ export const HOOK_FLAGS = {
   title: "Reloader's webhook and alerts",
   flags: {
     webhookUrl: { ...HTTP_URL, help: "post each change here, and restart nothing" },
-    alertOnReload: { ...BOOLEAN, help: "post an alert for each restart; also ALERT_ON_RELOAD" },
+    alertOnReload: { ...SWITCH, help: "post an alert for each restart; also ALERT_ON_RELOAD" },
     alertWebhookUrl: { ...HTTP_URL, help: "where to; also ALERT_WEBHOOK_URL" },
     alertSink: { ...TEXT, help: "slack, teams, gchat or raw; also ALERT_SINK (default: raw)" },
     alertProxy: {
@@ -83,7 +93,7 @@ export const HOOK_FLAGS = {
       help: "a proxy for alerts; also ALERT_WEBHOOK_PROXY",
     },
     alertAdditionalInfo: { ...TEXT, help: "text to put in front; also ALERT_ADDITIONAL_INFO" },
-    alertStructured: { ...BOOLEAN, help: "send a raw alert as JSON; also ALERT_STRUCTURED" },
+    alertStructured: { ...SWITCH, help: "send a raw alert as JSON; also ALERT_STRUCTURED" },
   },
 } satisfies FlagGroup;
 

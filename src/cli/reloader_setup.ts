@@ -44,8 +44,10 @@ function watchedNamespace(given: Given, env: Environment): string | undefined {
 const SINKS: Record<string, HookFormat> = { slack: "slack", teams: "teams", gchat: "google-chat" };
 
 /** Where `run` posts, and a line for its log about each setting that does nothing. */
-export function readHooks(given: Given, env: Environment): { hooks: Hook[]; remarks: string[] } {
+export function readHooks(given: Given, env: Environment, canNotify = true): { hooks: Hook[]; remarks: string[] } {
   const flags = readFlags(HOOK_FLAGS, given, env);
+  const needsController = "the notification controller; add that to --controllers";
+  if (flags.webhookUrl && !canNotify) throw new UserError(`--webhook-url needs ${needsController}`);
   const hooks: Hook[] = flags.webhookUrl ? [{ name: CHANGE_HOOK, url: flags.webhookUrl, format: "json" }] : [];
   const text = (name: string) => readVariable(env, name) || undefined;
   const isTrue = (name: string) => text(name)?.toLowerCase() === "true";
@@ -59,6 +61,8 @@ export function readHooks(given: Given, env: Environment): { hooks: Hook[]; rema
     const isMeant = text("ALERT_WEBHOOK_URL") && flags.alertOnReload === undefined;
     return { hooks, remarks: isMeant ? ["No alert is sent to ALERT_WEBHOOK_URL unless ALERT_ON_RELOAD is true"] : [] };
   }
+  // No error, since a variable that was left from Reloader must not keep an upgraded keywake from starting.
+  if (!canNotify) return { hooks, remarks: [`No alert is sent without ${needsController}`] };
   const url = urlIn("alertWebhookUrl", "ALERT_WEBHOOK_URL");
   if (!url) return { hooks, remarks: ["No alert is sent, since ALERT_WEBHOOK_URL is not set"] };
   const sink = unquote(flags.alertSink ?? text("ALERT_SINK") ?? "raw").toLowerCase();

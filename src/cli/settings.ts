@@ -1,5 +1,4 @@
-import * as v from "valibot";
-import { isNamespaceName, type NameFilter, parseNameFilter } from "../api/names.ts";
+import { isNamespaceName, parseNameFilter } from "../api/names.ts";
 import type { Settings } from "../api/settings.ts";
 import type { TextSchema } from "../api/values.ts";
 import { UserError } from "../errors.ts";
@@ -12,20 +11,13 @@ import { integer, nameFilter } from "./values.ts";
 const DEFAULT_SYSTEM_NAMESPACE = "keywake-system";
 const DEFAULT_WATCH_TIMEOUT_SECONDS = 30;
 const REFLECTOR_TIMEOUT_SECONDS = integer(1, 1_800_000);
-const REFLECTOR_EXCLUSIONS: TextSchema<NameFilter> = v.pipe(
-  nameFilter,
-  v.check(
-    ({ entries }) => !entries.some((entry) => entry.startsWith("!")),
-    'to Reflector "!" makes no exception; remove that entry, or move the list to --exclude-namespaces',
-  ),
-);
 
 /** Throws for a bad flag at once. The returned function takes the pod's namespace, which is known after connecting. */
 export function readSettings(given: Given, env: Environment): (podNamespace?: string) => Settings {
   const flags = readFlags(SETTINGS_FLAGS, given, env);
   const watchTimeout = flags.watchTimeout ??
     1000 * (reflectorSetting(env, "Timeout", REFLECTOR_TIMEOUT_SECONDS) ?? DEFAULT_WATCH_TIMEOUT_SECONDS);
-  const excluded = [flags.excludeNamespaces, reflectorSetting(env, "ExcludedNamespaces", REFLECTOR_EXCLUSIONS)]
+  const excluded = [flags.excludeNamespaces, reflectorSetting(env, "ExcludedNamespaces", nameFilter)]
     .flatMap((filter) => filter?.entries ?? []).join(",") || undefined;
   const excludeNamespaces = excluded === undefined ? undefined : parseNameFilter(excluded);
   const reloader = readReloaderSettings(given, env);

@@ -69,7 +69,9 @@ export class NewContent {
     if (mounts === undefined || mounts.unseen(namespace)) return false;
     if (!this.#askedServer) {
       const then: MountStatus[] = [];
-      const listed = await manager.api.list(
+      // The class's own version, which the recipe for a Secret gives, may be from before any number of changes.
+      const isOwn = mounts.classes.get(namespace, name)?.metadata.resourceVersion === at;
+      const listed = isOwn ? undefined : await manager.api.list(
         MOUNT_STATUS,
         { namespace, at },
         (raw) => then.push(transform(MOUNT_STATUS, raw)),

@@ -25,7 +25,9 @@ export function stragglers(manager: Manager, census: PodCensus, root: Ref, items
   const listed = new Set(items.map(keyOf));
   // An adopted pod has the name of the workload that is gone.
   const named = new Set(items.flatMap(({ namespace, pods = [] }) => pods.map(({ name }) => `${namespace}/${name}`)));
-  return items.filter((item) => (holdsData(item) || isClass(item)) && item.state === "Current").flatMap((item) => {
+  return items.filter((item) =>
+    (holdsData(item) || isClass(item)) && (item.state === "Current" || item.advisory === "unproven")
+  ).flatMap((item) => {
     const [id, writtenAt] = [idOf(item), valuesWrittenAt(manager, item, informers.find(item)) ?? Infinity];
     const isOld = ({ metadata: { namespace, name }, reads, createdAt }: Pod) =>
       createdAt <= writtenAt && id in reads && reads[id]?.keys?.length !== 0 &&
@@ -43,7 +45,9 @@ export function stragglers(manager: Manager, census: PodCensus, root: Ref, items
               : leaving
           );
           const names = listSome(pods.map(({ metadata }) => metadata.name).sort());
-          const [what, fix] = workload
+          const [what, fix] = workload?.malformed
+            ? ["has no pod template that keywake can read", "see its Events"]
+            : workload && !workload.metadata.deletionTimestamp
             ? ["no longer names it", "finish its rollout"]
             : ["was deleted", "wait for them to end"];
           const message = `Pod ${names} may still run on the earlier ${describe(item)}, though this ${what}; ${fix}`;

@@ -3,9 +3,10 @@ import { messages, outcome, traced, waitByCommand, withoutLanding } from "../sup
 import { installStandIn } from "../support/crds.ts";
 import { Driver, installCsiKinds, providerClass, STATUS } from "../support/csi.ts";
 import { differs } from "../support/differences.ts";
-import { configMap, eventually, native, test, useCluster, useOperator } from "../support/mod.ts";
+import { startEndpoint } from "../support/endpoint.ts";
+import { configMap, eventually, native, secret, test, useCluster, useOperator } from "../support/mod.ts";
 import { runPlan } from "../support/plan.ts";
-import { call, keywake, pathOf, waitFor } from "../support/rotation.ts";
+import { brief, call, keywake, pathOf, waitFor } from "../support/rotation.ts";
 import { sideBySide } from "../support/side_by_side.ts";
 import {
   BASELINE,
@@ -204,6 +205,37 @@ sideBySide("one change gives one restart, and a wait tells the truth", {
     assert.deepEqual(await fleet.order(), ["web", "web"]);
   },
 
+  async "a new pod's mount leaves the synced Secret old, and a write of its metadata proves nothing"() {
+    const { a, vault, driver } = await scene({ syncs: "db" });
+    const db = await driver.sync("db", "s3cr3t-1");
+    const fleet = await running(deployment(a, "web", [VAULT, reads.key(db, "password")]));
+    await nextSecond();
+    driver.vault.vault = "2";
+    await running(deployment(a, "newer", VAULT));
+    await admin.apply({
+      ...secret(a, "db", db.data),
+      metadata: { namespace: a, name: "db", labels: { ...db.metadata.labels, more: "x" } },
+    }, { fieldManager: "csi-secrets-store" });
+    const { body } = await waitFor(operator, vault, "wait=3s");
+    assert.ok(brief(body.outstanding).includes("db Pending AwaitingDriver"), JSON.stringify(body));
+    await driver.poll();
+    await driver.sync("db", "s3cr3t-2");
+    await landed(vault, fleet, ["web"]);
+  },
+
+  async "the status of a pod that has ended does not keep the others from agreeing"() {
+    const { a, vault, driver } = await scene();
+    const once = await admin.create(job(a, "once", VAULT, {}));
+    const fleet = await running(deployment(a, "web", VAULT), deployment(a, "names", [], named("vault")));
+    await eventually(async () => assert.equal((await driver.statuses()).length, 2));
+    await driver.kubelet.mark(once, "succeeded");
+    await nextSecond();
+    driver.vault.vault = "2";
+    await admin.delete((await driver.pods("web"))[0]);
+    await restarted(fleet, ["names"]);
+    await landed(vault, fleet, ["names"]);
+  },
+
   async "a reader of the synced Secret alone holds up the class's wait"() {
     const { a, vault, driver } = await scene({ syncs: "db" });
     const db = await driver.sync("db", "s3cr3t-1");
@@ -282,6 +314,22 @@ sideBySide("one change gives one restart, and a wait tells the truth", {
     assert.equal((await waitFor(operator, vault, `wait=90s&${after}`)).status, 200);
     assert.deepEqual(await fleet.order(), ["web"]);
   },
+});
+
+test("--webhook-url posts each change of a class's versions", async () => {
+  const hook = startEndpoint();
+  await operator.kill();
+  await operator.start({ "webhook-url": hook.url, "controllers": "workload,notification" });
+  const { a, driver } = await scene();
+  const { workloads: [web] } = await running(deployment(a, "web", VAULT));
+  for (const [at, version] of ["2", "3"].entries()) {
+    const before = (await entryOf(web)).digest;
+    await nextSecond();
+    await driver.rotate("vault", version);
+    await eventually(async () => hook.posts.length > at && ![before, ""].includes((await entryOf(web)).digest));
+  }
+  await operator.kill();
+  await operator.start();
 });
 
 test("a change during a kill restarts once, and turning --csi off or on restarts nothing", async () => {

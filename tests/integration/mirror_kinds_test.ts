@@ -122,10 +122,10 @@ test("plan names the flags, then shows replicator's copies adopted in place, and
   const { changes, notes } = JSON.parse(without.stdout);
   assert.deepEqual(changes, []);
   assert.deepEqual(notes.map(({ reason, namespace, flags }) => `${reason} ${namespace} ${flags.join(" ")}`), [
-    `FlagNeeded ${INFRA} --mirror-kinds=roles --source-namespaces=${INFRA}`,
-    `FlagNeeded ${b} --mirror-kinds=roles --source-namespaces=${INFRA}`,
-    `FlagNeeded ${INFRA} --mirror-kinds=rolebindings --source-namespaces=${INFRA}`,
-    `FlagNeeded ${INFRA} --mirror-kinds=serviceaccounts --source-namespaces=${INFRA}`,
+    `FlagNeeded ${INFRA} --mirror-kinds=roles --source-namespaces=*,<trusted namespaces>`,
+    `FlagNeeded ${b} --mirror-kinds=roles --source-namespaces=*,<trusted namespaces>`,
+    `FlagNeeded ${INFRA} --mirror-kinds=rolebindings --source-namespaces=*,<trusted namespaces>`,
+    `FlagNeeded ${INFRA} --mirror-kinds=serviceaccounts --source-namespaces=*,<trusted namespaces>`,
   ]);
   assert.match(notes[0].message, /trusts infra with keywake's own rights.*any tenant.*who may push Secrets/);
   assert.equal(unlimited.code, 1);
@@ -316,6 +316,8 @@ sideBySide("Roles and bindings", {
       await expect.warning(await admin.create(source), "InvalidAnnotation", message);
       await expect.absent(ref(source.kind, a, prefix));
     }
+    const misspelt = role(INFRA, `${prefix}-misspelt`, PODS, { "replicator.v1.mittwald.com/replicate-to": a });
+    await expect.warning(await admin.create(misspelt), "IgnoredAnnotation", "replicator.v1.mittwald.de/replicate-to");
   },
 });
 

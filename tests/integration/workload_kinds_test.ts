@@ -125,9 +125,11 @@ test("what only an earlier revision reads is left behind, and a strict wait says
 
 test("pods that the declaration does not find keep a wait from succeeding", async () => {
   const { a, db, password } = await withSecret();
-  await serving(knative(a, "shop", password));
+  const named = knative(a, "named", [], native({ "restart-on": "secret/db" }));
+  delete named.spec.template.metadata.labels;
+  await serving(knative(a, "shop", password), named);
   const { code, body } = await waitByCommand(cluster, db, `--workload-kinds={${KNATIVE}, podLabel: misspelt}`);
-  assert.deepEqual(brief(body.outstanding), ["shop Blocked PodsNotFound"]);
+  assert.deepEqual(brief(body.outstanding), ["named Blocked PodsNotFound", "shop Blocked PodsNotFound"]);
   assert.notEqual(code, 0);
   assert.match(body.outstanding[0].message, /set podLabel in --workload-kinds/);
 });

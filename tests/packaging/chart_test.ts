@@ -66,6 +66,16 @@ Deno.test("each declared kind of workload gets the rights of a Deployment, on th
   await assert.rejects(render({ settings: { workloadKinds: [{ ...workloadKinds[0], plural: "*" }] } }), /plural/);
 });
 
+Deno.test("the webhook sees Roles and their bindings only where those are mirrored", async () => {
+  const seesRoles = async (settings) =>
+    (await render({ admission: { enabled: true }, settings })).flatMap(({ webhooks = [] }) => webhooks)
+      .some(({ rules }) => rules.some(({ resources }) => resources.includes("roles")));
+  assert.deepEqual([await seesRoles({}), await seesRoles({ mirrorKinds: ["roles"], sourceNamespaces: ["infra"] })], [
+    false,
+    true,
+  ]);
+});
+
 Deno.test("the chart passes helm lint", async () => {
   assert.match(await helm(["lint", "--strict", CHART]), /0 chart\(s\) failed/);
 });

@@ -42,3 +42,7 @@ Deno.test("each difference has a name of its own, a reason and no empty cell", (
   assert.equal(new Set(DIFFERENCES.map(({ Case }) => Case)).size, DIFFERENCES.length);
   assert.deepEqual(DIFFERENCES.filter((row) => !row.Why || Object.values(row).includes("")), []);
 });
+
+Deno.test("no page holds a marker of a merge conflict, which the formatter would pass as text", () => {
+  assert.deepEqual(PAGES.filter((page) => /<{7}|>{7}/.test(read(page))), []);
+});

@@ -58,10 +58,7 @@ async function run(given: Given, env: Environment): Promise<void> {
   if (destinations?.length && !settingsFor().controllers.includes("notification")) {
     throw new UserError("--notify-file needs the notification controller; add that to --controllers");
   }
-  const { hooks, remarks } = readHooks(given, env);
-  if (hooks.length > 0 && !settingsFor().controllers.includes("notification")) {
-    throw new UserError("--webhook-url and alerts need the notification controller; add that to --controllers");
-  }
+  const { hooks, remarks } = readHooks(given, env, settingsFor().controllers.includes("notification"));
   startLogging(given, env);
   for (const line of unneededSettings(given, env)) log.info(line);
   for (const line of remarks) log.warn(line);

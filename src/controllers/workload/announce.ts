@@ -1,6 +1,7 @@
 // `--webhook-url`: a change goes into the outbox before any baseline moves past it, so no kill can lose its POST.
 import type { Message } from "../../api/annotations/notification.ts";
 import { CHANGE_HOOK } from "../../api/hooks.ts";
+import { isClass } from "../../api/kinds/csi.ts";
 import { describe, keyOf, type Ref } from "../../api/ref.ts";
 import { MOST_WAITING, noticeId, Outbox } from "../../model/notification/outbox.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
@@ -30,7 +31,10 @@ export class Announcer {
       const object = refIn(consumer.ref.namespace, id);
       // Every consumer of one version arrives at the same id. A deleted object has none, so each tells for itself.
       const { uid, resourceVersion } = (this.sources.lineage.find(object) ?? consumer.object).metadata;
-      const messageId = noticeId(uid, `${id} ${resourceVersion}`);
+      // A class stays as it is when the versions in its pods' statuses change.
+      const report = isClass(object) ? this.sources.mounts?.report(object) : undefined;
+      const version = report ? JSON.stringify([report.firstAt, [...report.content.entries]]) : resourceVersion;
+      const messageId = noticeId(uid, `${id} ${version}`);
       const ref = this.#outbox.refOf(CHANGE_HOOK, messageId);
       if (this.#outbox.find(ref)) return [];
       const message: Message = {

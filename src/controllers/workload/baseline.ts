@@ -93,7 +93,7 @@ class Comparison {
     const foreign = Object.entries(rules.reloader.kinds).filter(([kind]) => !isClass({ kind })).map(([, rule]) => rule);
     const excluded = foreign.map((rule) => rule?.excluded);
     // With --reload-on-create, an edit of Reloader's patterns must not look like the creation of what they match.
-    const patterns = rules.reloadOnCreate ? foreign.map((rule) => rule?.list?.entries) : [];
+    const patterns = rules.reloadOnCreate ? foreign.flatMap((rule) => rule?.list?.entries ?? []) : [];
     const head = {
       v: 1,
       key: key.id,
@@ -168,11 +168,12 @@ class Comparison {
     // Once the values have changed, a stray may be a pod that started on the new ones.
     const suspects = [...older, ...this.#pods.filter(({ pod }) => old && !differs && isStray(pod, old))];
     const cut = this.#begin(course, entry, suspects, arrival.writtenAt);
-    const moved = { ...cut, changed: (judgesPods && consumer.workload !== undefined) || undefined };
+    const moved = { ...cut, changed: (findsStrays && consumer.workload !== undefined) || undefined };
     if (id in present) return this.#owe(input, moved, kept.objects[id]);
     if (!differs) return this.#adopt(input, existing, course, { old, entry, arrival, older, moved, judgesPods });
     if (!input.muted && !this.#rollsOutAnyway(arrival, older, true)) return this.#owe(input, moved, old);
-    kept.objects[id] = current.objects[id] = present[id] = moved;
+    // A label that goes for a moment must not cancel the restart that a recorded rotation calls for.
+    kept.objects[id] = current.objects[id] = present[id] = input.leftOut && input.rotation && old ? old : moved;
     if (!input.muted) alreadyRolledOut.push(id);
   }
 

@@ -52,7 +52,10 @@ export function classVerdict(mounts: ClassMounts, { consumer, input, old, pods }
 
   if (!hasMovedUnder && (needsNone || !hasChanged)) {
     const isSettled = needsNone || old.digest === null || (isNews && isAgreed);
-    return { is: "kept", entry: differs && isSettled ? { ...cut([], 0), ...old, ...present } : old };
+    return {
+      is: "kept",
+      entry: differs && isSettled ? { ...cut([], isMounted ? 0 : report.firstAt), ...old, ...present } : old,
+    };
   }
   const changed = (consumer.workload !== undefined && !input.muted) || undefined;
   if (input.muted) return { is: "kept", entry: { ...present, ...cut(suspects, 0) } };

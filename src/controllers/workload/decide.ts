@@ -36,8 +36,8 @@ type ObservedConsumer =
   & { consumer: Consumer; settings: Pick<Settings, "restarts" | "triggerCronjobs"> }
   & (
     | { is: "managed"; state: WorkloadState }
-    /** It has not opted in, or is of a kind that keywake does not restart. */
-    | { is: "unmanaged" }
+    /** It has not opted in, or is of a kind that keywake does not restart. It would follow `named`, but for a flag. */
+    | { is: "unmanaged"; named: Followed[] }
     | ({ is: "invalid" } & Unjudged)
     | ({ is: "unknown"; why: Condition } & Unjudged)
   );
@@ -106,7 +106,7 @@ function decideConsumer(observed: ObservedConsumer, now: number): Result {
       enqueue: why.reason === "NoDigestKey" ? [KEYRING_KEY] : undefined,
     };
   }
-  const conditions = unfollowed(consumer);
+  const conditions = unfollowed(consumer, observed.named);
   if (rules.optedIn) return { changes: [], conditions: [{ object: ref, ...NOT_TRIGGERED, warn: ref }, ...conditions] };
   // A baseline left in place would restart the workload for old changes on the day that it opts in again.
   const mayWrite = rules.hasBaseline && (workload || settings.triggerCronjobs);
@@ -120,14 +120,15 @@ function onEverySource({ ref, template }: Consumer, followed: Followed[], why: C
   return [...ids].map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...why }));
 }
 
-/** For what a consumer reads without following it. A workload stays on the old value, and a CronJob does not. */
+/** For what a consumer reads, or names in vain. A workload stays on the old value, and a CronJob does not. */
 function unfollowed({ ref, template, rules, workload }: Consumer, followed: Followed[] = []): Result["conditions"] {
   const leftBehind = (id: string) => {
     const flag = rules.leftOut ?? followed.find((each) => each.id === id)?.leftOut;
     const why = flag && { ...NOT_OPTED_IN, message: `It is not restarted on a change, since ${flag}` };
     return { ...why || (rules.optedIn ? NOT_FOLLOWED : NOT_OPTED_IN), advisory: "unmanaged" } as const;
   };
-  return [...new Set(template.references.map(idOf))]
+  const named = followed.filter(({ leftOut }) => leftOut).map(({ id }) => id);
+  return [...new Set([...template.references.map(idOf), ...named])]
     .filter((id) => !followed.some((each) => each.id === id && !each.muted))
     .map((id) => ({ object: ref, source: refIn(ref.namespace, id), ...workload ? leftBehind(id) : NEXT_JOB }));
 }

@@ -6,7 +6,7 @@ import type { Pod } from "../../api/kinds/pods.ts";
 import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import { VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
-import type { Id } from "../../model/workload/consumer.ts";
+import { type Id, restartAdvice } from "../../model/workload/consumer.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import { blocked, CURRENT, type ObjectCondition, pending, type UnprovenPod } from "../../runtime/result.ts";
 import { named } from "./baseline.ts";
@@ -135,7 +135,7 @@ function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadSta
   ) {
     const message =
       `Nothing shows whether pod ${namesOf(staying)} started on the new ${named(id)}, since its baseline ` +
-      `was lost in mid-rotation; run: kubectl -n ${ref.namespace} rollout restart ${ref.kind.toLowerCase()}/${ref.name}`;
+      `was lost in mid-rotation; ${restartAdvice(ref)}`;
     return { ...blocked("Unproven", message), warn: ref, stalledSince };
   }
   if (condition.state !== "Current" && (blamed || policy || staying.length > 0 || (entry.untried && !rules.skip))) {

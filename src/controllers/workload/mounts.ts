@@ -101,10 +101,10 @@ export function unvouchedBy(
   const staying = (...states: MountState[]) =>
     listSome(pods.filter((pod) => !pod.leaving && states.some((each) => each === stateOf(pod))).map(nameOf));
   const said = (condition: Condition) => ({ pods, condition });
-  const orElse = `if the driver runs without --enable-secret-rotation, run: ${restart}`;
+  const orElse = `if the driver runs without --enable-secret-rotation, ${restart}`;
   if (staying("moved", "late")) {
     const cause = `Pod ${staying("moved", "late")} started before the driver's last write of ${name}`;
-    return said(blocked("Unproven", `${cause}, and may use earlier versions; run: ${restart}`));
+    return said(blocked("Unproven", `${cause}, and may use earlier versions; ${restart}`));
   }
   if (staying("behind")) {
     const cause = `Pod ${staying("behind")} has other versions of ${name} than were fetched last`;

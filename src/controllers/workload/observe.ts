@@ -64,14 +64,18 @@ export function reconciler(context: Context): Reconciler<Observed> {
     if (DATA_KINDS.some(({ kind }) => kind === ref.kind) || isClass(ref)) {
       const source = sources.lineage.find(ref);
       const found = isClass(ref) ? await keyring.key() : undefined;
-      const csi = found && observeClass(context, ref, found instanceof DigestKey ? found : undefined);
+      const csi = found && await observeClass(context, observer, ref, found instanceof DigestKey ? found : undefined);
       return source && { is: "source", ref, issues: sources.issuesOf(source), csi };
     }
     const consumer = consumers.find(ref);
     if (consumer === undefined || consumer.object.metadata.deletionTimestamp !== undefined) return undefined;
     const about = { consumer, settings };
     if (consumer.rules.invalid) return { is: "invalid", ...about, ...await unjudged(consumer) };
-    if (!consumers.optedIn.has(key)) return { is: "unmanaged", ...about };
+    if (!consumers.optedIn.has(key)) {
+      const { leftOut } = consumer.rules;
+      const named = leftOut ? sources.followedBy(consumer).map((each) => ({ ...each, muted: true, leftOut })) : [];
+      return { is: "unmanaged", ...about, named };
+    }
     const digestKey = await keyring.key();
     const found = digestKey instanceof DigestKey ? await observer.observe(consumer, digestKey, view) : digestKey;
     return "drift" in found

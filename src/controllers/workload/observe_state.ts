@@ -7,7 +7,7 @@ import { keyOf, type Ref } from "../../api/ref.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import { awaitsRepair } from "../../model/repair.ts";
 import { VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
-import { type Consumer, type Id, idOf, refIn } from "../../model/workload/consumer.ts";
+import { type Consumer, type Id, idOf, refIn, restartAdvice } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { unknownLabels } from "../../model/workload/narrowing.ts";
 import { DEFAULT_SOAK, nearestSetting } from "../../model/workload/rollout_policy.ts";
@@ -201,7 +201,7 @@ export class StateObserver {
         unaware: all && input.read ? readingOtherwise(consumer, input.id, all) : [],
         unvouched: mounts && workload && unvouchedBy(mounts, {
           name: named(input.id),
-          restart: `kubectl -n ${ref.namespace} rollout restart ${ref.kind.toLowerCase()}/${ref.name}`,
+          restart: restartAdvice(ref),
           pods: all,
           replicas: workload.pods.total,
           digest: entry?.digest,

@@ -1,6 +1,6 @@
 import { CLAIM, type Claim, SERVICE, type Service } from "../../api/kinds/core.ts";
+import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import { mayHoldValues, POD, type Pod } from "../../api/kinds/pods.ts";
-import type { Workload } from "../../api/kinds/workloads.ts";
 import type { Ref } from "../../api/ref.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
 import { declaredOwners, isOwnedFrom, ownerIds } from "../../model/workload/owners.ts";
@@ -67,17 +67,21 @@ export class Pods {
   }
 
   /** A declared workload without pods may be scaled to zero, or its declaration may be wrong and find none. */
-  notFound({ ref, ref: { namespace }, workload }: Consumer): Condition | undefined {
+  notFound({ ref, ref: { namespace }, template, workload }: Consumer): Condition | undefined {
     if (!workload?.declared || this.of(ref).some(({ leaving }) => !leaving)) return undefined;
     const { context: { settings, informers } } = this;
     const { group } = workload.declared.kind;
-    const isClaimed = (pod: Pod) =>
-      JOB_NAME in pod.metadata.labels ||
-      ownerIds(pod, settings).flatMap((id) => informers.find(refIn(namespace, id)) ?? []).some((owner) =>
-        "declared" in owner || !isOwnedFrom(owner, group)
-      );
+    const mayBeOwn = (pod: Pod) => {
+      const owners = ownerIds(pod, settings).flatMap((id) => informers.find(refIn(namespace, id)) ?? []);
+      if (JOB_NAME in pod.metadata.labels || owners.some((each) => "declared" in each || !isOwnedFrom(each, group))) {
+        return false;
+      }
+      // Every pod resembles a template that reads nothing and has no labels, so then only its owner's group tells.
+      const isBlank = template.references.length + Object.keys(template.labels).length === 0;
+      return !isBlank || owners.length > 0 || pod.customOwner?.includes(`.${group}/`);
+    };
     const pod = this.informer.store.within(namespace)
-      .find((pod) => !pod.leaving && mayHoldValues(pod) && resembles(pod, workload) && !isClaimed(pod));
+      .find((pod) => !pod.leaving && mayHoldValues(pod) && resembles(pod, template) && mayBeOwn(pod));
     const fix = "set podLabel in --workload-kinds to the label that has its name";
     return pod &&
       blocked("PodsNotFound", `keywake finds no pod of it, though ${pod.metadata.name} looks like one; ${fix}`);
@@ -107,7 +111,7 @@ export class Pods {
   }
 }
 
-export function resembles({ metadata: { labels }, reads }: Pod, { template }: Workload): boolean {
-  return template.references.length > 0 && template.references.every((each) => idOf(each) in reads) &&
+export function resembles({ metadata: { labels }, reads }: Pod, template: PodTemplate): boolean {
+  return template.references.every((each) => idOf(each) in reads) &&
     Object.entries(template.labels).every(([key, value]) => labels[key] === value);
 }

@@ -1,52 +1,86 @@
 // The Secrets that the CSI driver syncs from a class depend on it, so the class's trace and wait cover their readers.
 import type { BaselineEntry } from "../../api/annotations/restart.ts";
-import { describe, type Ref } from "../../api/ref.ts";
+import { secondOf } from "../../api/object.ts";
+import { describe, keyOf, type Ref } from "../../api/ref.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import type { Link } from "../../model/lineage.ts";
-import { recordsOf } from "../../model/rotation/records.ts";
-import { type Id, idOf } from "../../model/workload/consumer.ts";
-import { mountsOf } from "../../model/workload/mounts.ts";
+import { type Consumer, type Id, idOf } from "../../model/workload/consumer.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
 import { type Condition, CURRENT, pending, type Result } from "../../runtime/result.ts";
 import type { Input } from "./entry.ts";
+import type { StateObserver } from "./observe_state.ts";
 
 /** In milliseconds: how long a restart waits for the other half of a change, and how long while pods disagree. */
 export const SYNC_PATIENCE = { agreed: 30_000, disagreed: 150_000 };
 
 export interface ObservedClass {
   unseen?: Condition;
-  secrets: Link[];
-  /** When its versions last changed, in epoch seconds. Absent if no change is known. */
+  /** Times are epoch seconds. */
+  secrets: { ref: Ref; changedAt: number }[];
+  /** When its versions last changed. Absent if no change is known. */
   changedAt?: number;
+  /** The driver has rewritten a status to these versions. A new pod's mount alone does not make it write a Secret. */
+  wasPolled?: boolean;
 }
 
-export function observeClass(caches: Caches, ref: Ref, key: DigestKey | undefined): ObservedClass {
-  const [mounts, records] = [mountsOf(caches), recordsOf(caches)];
+export async function observeClass(
+  caches: Caches,
+  { sources, consumers, records }: StateObserver,
+  ref: Ref,
+  key: DigestKey | undefined,
+): Promise<ObservedClass> {
+  const { mounts } = sources;
   const report = mounts?.report(ref);
   // The first status with these versions goes with its pod, and the record keeps its time.
   const rotation = report && key && records.bringing(ref, report.content, key);
-  const hasChanged = report && (report.differing.length > 0 || report.agreeing.some((each) => each.isRewritten));
+  const wasPolled = report?.agreeing.some((each) => each.isRewritten);
+
+  /** The driver also writes a Secret's owners, which moves its time of writing. A record is of its values alone. */
+  async function valuesChangedAt(secret: Link): Promise<number> {
+    const { writtenAt = 0, metadata } = secret.object;
+    const follows = (each: Consumer) =>
+      consumers.optedIn.has(keyOf(each.ref)) &&
+      sources.followedBy(each).some(({ id, muted }) => id === idOf(secret.ref) && !muted);
+    if (!key || caches.settings.restarts !== "enforce" || !consumers.readersOf(secret.ref).some(follows)) {
+      return writtenAt;
+    }
+    return records.bringing(secret.ref, await sources.content(secret), key)?.writtenAt ??
+      secondOf(metadata.creationTimestamp) ?? 0;
+  }
+
+  const synced = mounts?.syncedFrom(ref) ?? [];
   return {
     unseen: mounts?.unseen(ref.namespace),
-    secrets: mounts?.syncedFrom(ref) ?? [],
-    changedAt: rotation?.writtenAt ?? (hasChanged ? report.firstAt : undefined),
+    secrets: await Promise.all(synced.map(async (each) => ({ ref: each.ref, changedAt: await valuesChangedAt(each) }))),
+    changedAt: rotation?.writtenAt ?? (wasPolled || report?.differing.length ? report?.firstAt : undefined),
+    wasPolled,
   };
 }
 
-/** Nothing ties a Secret's values to versions. One that the driver has not written in time counts as not concerned. */
+/** Nothing ties a Secret's values to versions. One that the driver has not written may be unconcerned, or stale. */
 export function decideClass(
   source: Ref,
-  { unseen, secrets, changedAt = 0 }: ObservedClass,
+  { unseen, secrets, changedAt = 0, wasPolled }: ObservedClass,
   now: number,
 ): Pick<Result, "conditions" | "requeueAfter"> {
-  const left = changedAt * 1000 + SYNC_PATIENCE.agreed - now;
+  const left = changedAt * 1000 + SYNC_PATIENCE[wasPolled ? "agreed" : "disagreed"] - now;
   const awaited = pending(
     "AwaitingDriver",
     `${describe(source)} has changed, and the driver may yet write this Secret`,
   );
-  const links = secrets.map(({ ref, object: { writtenAt = 0 } }) => (
-    { object: ref, source, ...left > 0 && writtenAt < changedAt ? awaited : CURRENT }
-  ));
+  const unwritten = pending(
+    "Unproven",
+    `The driver did not write it when ${describe(source)} changed. That is right only if none of its keys changed; ` +
+      "compare it with the vault, and see the driver's log",
+  );
+  const conditionOf = (writtenAt: number) => {
+    if (left > 0 && writtenAt < changedAt) return awaited;
+    // The Secret can also be the first half of the change.
+    return writtenAt * 1000 < changedAt * 1000 - SYNC_PATIENCE.agreed
+      ? { ...unwritten, advisory: "unproven" } as const
+      : CURRENT;
+  };
+  const links = secrets.map((each) => ({ object: each.ref, source, ...conditionOf(each.changedAt) }));
   return {
     conditions: [...unseen ? [{ object: source, ...unseen }] : [], ...links],
     requeueAfter: left > 0 ? left : undefined,

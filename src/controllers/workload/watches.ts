@@ -4,7 +4,7 @@ import { isClass } from "../../api/kinds/csi.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { KubeObject } from "../../api/object.ts";
-import { keyOf, type Ref, refTo } from "../../api/ref.ts";
+import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
 import { targetOf } from "../../api/resources/secret_template.ts";
 import type { Keyring } from "../../model/keyring.ts";
 import { recordedSources } from "../../model/lineage.ts";
@@ -12,7 +12,7 @@ import { sourceKeptBy } from "../../model/staging/last_good.ts";
 import { asksForStaging, stagingOf } from "../../model/staging/staging.ts";
 import { templatesOf } from "../../model/template/templates.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
-import { classOf } from "../../model/workload/mounts.ts";
+import { classOf, endedMounts } from "../../model/workload/mounts.ts";
 import { readStaging } from "../../model/workload/rollout_policy.ts";
 import { type Context, type Watch, watch } from "../../runtime/reconciler.ts";
 import { selects } from "./inspect.ts";
@@ -63,7 +63,17 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
   function resembledBy(pod: Pod): Ref[] {
     if (!context.settings.workloadKinds || pods.ownersOf(pod).some(isDeclared)) return [];
     return consumers.optedInWithin(pod.metadata.namespace)
-      .filter(({ workload }) => workload?.declared && resembles(pod, workload)).map(({ ref }) => ref);
+      .filter(({ workload, template }) => workload?.declared && resembles(pod, template)).map(({ ref }) => ref);
+  }
+
+  /** The status of a pod that has ended no longer counts against a class's versions. */
+  function keysOnceEnded(pod: Pod): string[] {
+    return (sources.mounts ? endedMounts(pod) : []).flatMap(keysForClass);
+  }
+
+  function keysForClass(ref: Ref): string[] {
+    const object = sources.lineage.find(ref);
+    return object ? keysForData(ref, object) : [];
   }
 
   const ownerKeys = (owners: Ref[]) => owners.map(keyOf).filter((key) => consumers.optedIn.has(key));
@@ -103,11 +113,7 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     ...[sources.mounts ?? []].flat().map(({ statuses }) =>
       watch({
         informer: statuses,
-        keys(status) {
-          const ref = classOf(status);
-          const object = sources.lineage.find(ref);
-          return object ? keysForData(ref, object) : [];
-        },
+        keys: (status) => keysForClass(classOf(status)),
       })
     ),
     ...[templates ?? []].flat().map(({ informer }) =>
@@ -126,7 +132,8 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
       keys(object) {
         const root = records.claimOf(object)?.source;
         if (root === undefined) return [];
-        return [rotationKey(root), ...records.onlyProgressed(object) ? [] : members.of(root)];
+        const classes = sources.mounts?.syncing(refOf(root)).map(keyOf) ?? [];
+        return [rotationKey(root), ...classes, ...records.onlyProgressed(object) ? [] : members.of(root)];
       },
     }),
     ...[consumers.namespaces ?? []].flat().map((informer) =>
@@ -142,7 +149,7 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
       informer: pods.informer,
       // The pods of a last consumer that is deleted in mid-rotation still keep that from landing.
       while: () => anyOptedIn() || (pods.informer.held && records.anyUnderWay),
-      keys: (pod) => ownerKeys([...pods.ownersOf(pod), ...resembledBy(pod)]),
+      keys: (pod) => ownerKeys([...pods.ownersOf(pod), ...resembledBy(pod)]).concat(keysOnceEnded(pod)),
     }),
     watch({
       informer: pods.claims,

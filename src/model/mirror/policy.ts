@@ -8,6 +8,7 @@ import {
 } from "../../api/annotations/mirror.ts";
 import { type Annotated, type Carrier, readAnnotations } from "../../api/annotations/read.ts";
 import { KUBED, REFLECTOR, REPLICATOR } from "../../api/dialects/keys.ts";
+import { strayKeys } from "../../api/dialects/stray_keys.ts";
 import { attempt, invalid, type ValidationIssue } from "../../api/issue.ts";
 import { isAccessKind } from "../../api/kinds/access.ts";
 import { SECRET, SERVICE_ACCOUNT } from "../../api/kinds/core.ts";
@@ -76,7 +77,9 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
   const keys = Object.keys(metadata.annotations);
   const uses = (prefix: string) => keys.some((key) => key.toLowerCase().startsWith(prefix));
   const foreign = FOREIGN.filter(({ dialect, prefix }) => isInForce(dialect, compat) && uses(prefix));
-  if (foreign.length === 0 && !uses(PREFIX)) return NO_POLICY;
+  // On a Secret or ConfigMap the workload controller reports these, with Reloader's.
+  const strays = isAccess ? strayKeys(metadata.annotations, "data", { compat }) : [];
+  if (foreign.length + strays.length === 0 && !uses(PREFIX)) return NO_POLICY;
 
   const native = readAnnotations(isAccess ? kind as Carrier : "Secret or ConfigMap", FIELDS, metadata.annotations);
   const { values } = native;
@@ -115,7 +118,7 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
       : foreignOrigin(unrecorded ? dialects : []),
     unnamedCopy: unrecorded && dialects.some(({ copyOf }) => copyOf === "unnamed"),
     record,
-    issues: () => [...conflict, ...dialects.flatMap((each) => each.issues()), ...onlyExclusions],
+    issues: () => [...conflict, ...dialects.flatMap((each) => each.issues()), ...onlyExclusions, ...strays],
   };
 }
 

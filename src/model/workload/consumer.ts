@@ -1,5 +1,5 @@
 import type { PodTemplate } from "../../api/kinds/pod_template.ts";
-import type { Workload } from "../../api/kinds/workloads.ts";
+import { DAEMON_SET, DEPLOYMENT, STATEFUL_SET, type Workload } from "../../api/kinds/workloads.ts";
 import type { Ref } from "../../api/ref.ts";
 import type { Rules, Templated } from "./rules.ts";
 
@@ -35,4 +35,10 @@ export function idOf({ kind, name }: { kind: string; name: string }): Id {
 export function refIn(namespace: string, id: Id): Ref {
   const [kind = "", name = ""] = id.split("/");
   return { kind, namespace, name };
+}
+
+/** How to restart a workload by hand. kubectl can do that only for Kubernetes' own kinds. */
+export function restartAdvice({ kind, namespace, name }: Ref): string {
+  const isOwn = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].some((each) => each.kind === kind);
+  return isOwn ? `run: kubectl -n ${namespace} rollout restart ${kind.toLowerCase()}/${name}` : "replace its pods";
 }

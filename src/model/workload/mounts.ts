@@ -1,7 +1,8 @@
 // A SecretProviderClass holds no values. The versions that the driver last fetched for any pod stand in for them.
 import type { Rotation } from "../../api/annotations/rotation.ts";
 import { SECRET } from "../../api/kinds/core.ts";
-import { MOUNT_STATUS, type MountStatus, PROVIDER_CLASS, type ProviderClass } from "../../api/kinds/csi.ts";
+import { isClassId, MOUNT_STATUS, type MountStatus, PROVIDER_CLASS, type ProviderClass } from "../../api/kinds/csi.ts";
+import { POD, type Pod } from "../../api/kinds/pods.ts";
 import { isNewer, type KubeObject, sameStrings } from "../../api/object.ts";
 import { namespacedName, type Ref, refTo } from "../../api/ref.ts";
 import { type Fingerprint, sameEntries } from "../../runtime/cache/fingerprint.ts";
@@ -10,6 +11,7 @@ import type { Index } from "../../runtime/cache/store.ts";
 import { type Caches, perCaches } from "../../runtime/reconciler.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import type { Link } from "../lineage.ts";
+import { refIn } from "./consumer.ts";
 
 /** The driver's label on the Secrets that it syncs. */
 const MANAGED = "secrets-store.csi.k8s.io/managed";
@@ -64,6 +66,7 @@ export class Mounts {
   readonly classes: Informer<ProviderClass>;
   readonly statuses: Informer<MountStatus>;
   readonly #secrets: Informer;
+  readonly #pods: Informer<Pod>;
   readonly #classesSyncing: Index<ProviderClass>;
   readonly #statusesOf: Index<MountStatus>;
   /** By class. A report stays after its statuses have changed, to tell the next what came before. */
@@ -76,12 +79,13 @@ export class Mounts {
       [...new Set(syncs)].map((name) => namespacedName({ namespace, name }))
     );
     this.#statusesOf = this.statuses.store.index((status) => [namespacedName(classOf(status))]);
-    this.statuses.store.subscribe((...versions) => {
-      for (const status of versions) {
-        const known = status && this.#reports.get(namespacedName(classOf(status)));
-        if (known) known.isOutdated = true;
-      }
-    });
+    const outdate = (ref: Ref) => {
+      const known = this.#reports.get(namespacedName(ref));
+      if (known) known.isOutdated = true;
+    };
+    this.statuses.store.subscribe((...versions) => versions.forEach((status) => status && outdate(classOf(status))));
+    this.#pods = informers.of(POD);
+    this.#pods.store.subscribe((_, after) => after && endedMounts(after).forEach(outdate));
     this.classes.store.subscribe((before, after) => {
       if (before && !after) this.#reports.delete(namespacedName(before.metadata));
     });
@@ -95,6 +99,8 @@ export class Mounts {
     if (known && !known.isOutdated) return known.report;
     const report = reportOf(this.#statusesOf(key));
     if (report === undefined) return undefined;
+    // The driver neither polls for a pod that has ended nor deletes its status.
+    report.differing = report.differing.filter(({ podName }) => !this.#pods.get(ref.namespace, podName)?.ended);
     const { content, previous } = known?.report ?? {};
     Object.assign(
       report,
@@ -132,6 +138,11 @@ export class Mounts {
 
 export function classOf({ metadata: { namespace }, className }: MountStatus): Ref {
   return refTo(PROVIDER_CLASS.kind, { metadata: { namespace, name: className } });
+}
+
+/** The classes that a pod mounted, if it has ended. */
+export function endedMounts({ ended, mounted, metadata }: Pod): Ref[] {
+  return ended ? mounted.filter(isClassId).map((id) => refIn(metadata.namespace, id)) : [];
 }
 
 /** Absent without `--csi`, so that nothing of the driver's is looked for or watched. */

@@ -1,5 +1,6 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { REFLECTOR } from "../../api/dialects/keys.ts";
+import { strayKeys } from "../../api/dialects/stray_keys.ts";
 import { type Kind, transform } from "../../api/kind.ts";
 import { ACCESS_KINDS } from "../../api/kinds/access.ts";
 import type { Metadata } from "../../api/object.ts";
@@ -19,7 +20,7 @@ export async function unmirroredKinds(api: Api, settings: Settings): Promise<Pla
     const check = (raw: unknown) => {
       const { metadata } = transform(kind, raw);
       const needed = serves(settings, metadata.namespace) &&
-        (flagsNeeded(kind, metadata, settings) ?? unsupported(kind, metadata));
+        (flagsNeeded(kind, metadata, settings) ?? unsupported(kind, metadata) ?? misspelt(metadata, settings));
       if (needed) notes.push({ ...about(metadata.namespace, metadata.name), ...needed });
     };
     for (const namespace of settings.namespaces ?? [undefined]) {
@@ -39,6 +40,11 @@ function unsupported({ kind }: Kind, { annotations }: Metadata) {
   return noted("Unsupported", `Reflector's annotations do nothing on a ${kind}, as in Reflector; ${fix}`);
 }
 
+function misspelt({ annotations }: Metadata, settings: Settings) {
+  const [stray] = strayKeys(annotations, "data", settings);
+  return stray && noted("IgnoredAnnotation", stray.message);
+}
+
 function flagsNeeded({ kind, plural }: Kind, metadata: Metadata, settings: Settings) {
   const { pushes, pull } = parsePolicy(metadata, settings.compat, kind);
   if (pushes.length === 0 && pull === undefined) return undefined;
@@ -48,7 +54,8 @@ function flagsNeeded({ kind, plural }: Kind, metadata: Metadata, settings: Setti
   const flags = [`--mirror-kinds=${[...settings.mirrorKinds ?? [], plural]}`];
   let message = `It asks to be ${pull ? "filled" : "copied"}, but ${kind}s are mirrored only with --mirror-kinds`;
   if (untrusted.length > 0) {
-    flags.push(`--source-namespaces=${[...settings.sourceNamespaces?.entries ?? [], ...untrusted]}`);
+    // A tenant must not get its name into a line that is pasted. Without "*", the flag would stop others' Secrets.
+    flags.push(`--source-namespaces=${[...settings.sourceNamespaces?.entries ?? ["*"], "<trusted namespaces>"]}`);
     message += `, from a namespace that --source-namespaces names. That trusts ${untrusted.join(" and ")} with ` +
       "keywake's own rights, and any tenant can write such an annotation, so name only namespaces that administrators " +
       "alone write to. The flag also limits who may push Secrets and ConfigMaps, unless it has a glob such as " +

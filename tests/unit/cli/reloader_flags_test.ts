@@ -70,6 +70,7 @@ Deno.test("a wrong value is refused by name, and a URL is not quoted", () => {
       ["--resources-to-ignore=secret", /did you mean "secrets"/],
       ["--ignored-workload-types=deployments", /not one of jobs, cronjobs/],
       ["--ignored-workload-types=jobs,deployments", /not one of jobs, cronjobs/],
+      ["--alert-on-reload=https://t0ken", /Invalid --alert-on-reload: write "true" or "false"$/],
       ["--auto-annotation=a b", /not the key of an annotation/],
       ["--auto-annotation=", /is empty/],
       ["--ignore-annotation=keywake.dev/ignore", /are keywake's/],
@@ -150,4 +151,15 @@ Deno.test("each ignored type of workload is left out by itself, and an empty or 
     assert.equal(inForce.resourcesToIgnore, undefined);
   }
   differs("Reloader", "The rights for an ignored kind");
+});
+
+Deno.test("without the notification controller, leftover alert variables give a remark, and --webhook-url an error", () => {
+  const { hooks, remarks } = readHooks(
+    {},
+    { ALERT_ON_RELOAD: "true", ALERT_WEBHOOK_URL: "https://example.com" },
+    false,
+  );
+  assert.deepEqual(hooks, []);
+  assert.match(remarks.join(), /No alert is sent without the notification controller/);
+  assert.throws(() => readHooks({ webhookUrl: "https://example.com" }, {}, false), /needs the notification controller/);
 });

@@ -17,6 +17,11 @@ webhooks:
   {{- $webhook := omit . "path" }}
   {{- $_ := set $webhook "clientConfig" (dict "service" (dict "namespace" $.Release.Namespace "name" $name "port" 9443 "path" .path)) }}
   {{- $_ := set $webhook "timeoutSeconds" $.Values.admission.timeoutSeconds }}
+  {{- if not (contains "role" (include "keywake.mirrorKinds" $)) }}
+  {{- $rules := list }}
+  {{- range .rules }}{{ if not (has "rbac.authorization.k8s.io" .apiGroups) }}{{ $rules = append $rules . }}{{ end }}{{ end }}
+  {{- $_ := set $webhook "rules" $rules }}
+  {{- end }}
   {{- if eq $type "validating" }}
   {{- $others := dict "name" "not-keywake" "expression" (printf "request.userInfo.username != '%s'" $self) }}
   {{- $_ := set $webhook "matchConditions" (append .matchConditions $others) }}

@@ -4,7 +4,7 @@ import { transform } from "../../../../src/api/kind.ts";
 import { PodTemplateSchema } from "../../../../src/api/kinds/pod_template.ts";
 import { DEPLOYMENT } from "../../../../src/api/kinds/workloads.ts";
 import { mountState } from "../../../../src/controllers/workload/mounts.ts";
-import { SYNC_PATIENCE, syncPatience } from "../../../../src/controllers/workload/synced.ts";
+import { decideClass, SYNC_PATIENCE, syncPatience } from "../../../../src/controllers/workload/synced.ts";
 import { reportOf } from "../../../../src/model/workload/mounts.ts";
 import { readRules } from "../../../../src/model/workload/rules.ts";
 import { native } from "../../../support/objects.ts";
@@ -102,4 +102,23 @@ Deno.test("a volume of another CSI driver, with other attributes or none, mounts
     csi: { driver: "x", volumeAttributes: { size: "1" } },
   }];
   assert.equal(v.parse(PodTemplateSchema, { spec: { containers: [], volumes } }).classes, undefined);
+});
+
+Deno.test("a synced Secret that the driver has not written for a change is awaited, and then not proven", () => {
+  const source = { kind: "SecretProviderClass", namespace: "a", name: "vault" };
+  const changedAt = 1000;
+  for (
+    const [writtenAt, age, wanted, wasPolled = true] of [
+      [500, 31, "Pending AwaitingDriver", false],
+      [500, 10, "Pending AwaitingDriver"],
+      [500, 31, "Pending Unproven unproven"],
+      [990, 31, "Current"],
+      [1005, 10, "Current"],
+    ]
+  ) {
+    const secrets = [{ ref: { ...source, kind: "Secret" }, changedAt: writtenAt }];
+    const [{ state, reason, advisory }] =
+      decideClass(source, { secrets, changedAt, wasPolled }, (changedAt + age) * 1000).conditions;
+    assert.equal([state, reason, advisory].filter(Boolean).join(" "), wanted);
+  }
 });

@@ -94,7 +94,8 @@ Deno.test("an exclusion that no namespace could match is refused, and never read
   }
 });
 
-Deno.test("an exception among Reflector's excluded namespaces is refused, since Reflector made none", () => {
+Deno.test("an exception among Reflector's excluded namespaces is made, though Reflector made none", () => {
   differs("Reflector", "An excluded namespace begins with `!`");
-  assert.throws(() => excludedBy("team-*, !team-a"), /ExcludedNamespaces.*move the list to --exclude-namespaces/);
+  const { excludeNamespaces } = readSettings({}, { ES_Reflector__Watcher__ExcludedNamespaces: "team-*, !team-a" })();
+  assert.deepEqual(["team-a", "team-b"].map((name) => excludeNamespaces.matches(name)), [false, true]);
 });
