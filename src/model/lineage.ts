@@ -2,7 +2,7 @@ import { PREFIX } from "../api/annotations/field.ts";
 import { MIRROR_FIELDS, MIRROR_LABEL, type Mirrored, MIRRORED_ANNOTATION } from "../api/annotations/mirror.ts";
 import { readAnnotations } from "../api/annotations/read.ts";
 import { type RecordedInput, TEMPLATE_FIELDS, TEMPLATED } from "../api/annotations/template.ts";
-import { REFLECTOR, REPLICATOR } from "../api/dialects/keys.ts";
+import { KUBED, REFLECTOR, REPLICATOR } from "../api/dialects/keys.ts";
 import { CERTIFICATE_NAME } from "../api/kinds/certificate.ts";
 import { DATA_KINDS, dataKindNamed, NAMESPACE } from "../api/kinds/core.ts";
 import { isClass, PROVIDER_CLASS } from "../api/kinds/csi.ts";
@@ -63,11 +63,11 @@ function keysBehind({ copied, reads }: RecordedInput, keys: string[] | undefined
 }
 
 /**
- * Whether a source has no annotation left of keywake, Reflector or replicator, as after `kubectl replace`. A Secret that
+ * Whether a source has no annotation left of any mirroring dialect, as after `kubectl replace`. A Secret that
  * is still marked as a Certificate's does not count, since keywake itself takes the annotations off those.
  */
 export function isStripped({ metadata: { annotations } }: KubeObject): boolean {
-  const marks = [PREFIX, REFLECTOR, REPLICATOR, CERTIFICATE_NAME];
+  const marks = [PREFIX, REFLECTOR, REPLICATOR, KUBED, CERTIFICATE_NAME];
   return !Object.keys(annotations).some((key) => marks.some((mark) => key.toLowerCase().startsWith(mark)));
 }
 

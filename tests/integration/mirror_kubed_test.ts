@@ -6,6 +6,7 @@ import { LABEL_SETS, selectors } from "../support/old_tools.ts";
 import { runPlan } from "../support/plan.ts";
 import { holdsAsync } from "../support/property.ts";
 import { waitFor } from "../support/rotation.ts";
+import { deployment, Fleet, FOLLOW_ALL, reads } from "../support/workloads.ts";
 
 const cluster = useCluster();
 const { admin, expect } = cluster;
@@ -85,6 +86,29 @@ for (const build of [secret, configMap]) {
     await operator.settled();
   });
 }
+
+test("a reader of a copy is restarted, and is held only while the source has lost its annotations", async () => {
+  const { a, b, prefix } = await admin.namespaces("a", "b");
+  const flags = { ...within(prefix), controllers: "mirror,workload", "restart-debounce": "0s", "delete-grace": "1h" };
+  await using operator = await startOperator(cluster, flags);
+  const sync = { [SYNC]: `kubernetes.io/metadata.name=${b}` };
+  const source = await admin.create(secret(a, "db", ONE, { annotations: sync }));
+  const copy = secret(b, "db");
+  await expect.data(copy, ONE);
+  const fleet = await Fleet.create(admin, operator, [
+    deployment(b, "web", reads.all(copy), FOLLOW_ALL, { replicas: 0 }),
+  ]);
+  await admin.patch(source, { data: TWO });
+  await fleet.expectRollouts({ web: 1 });
+
+  await admin.annotate(source, { "keywake.dev/hold": "true" });
+  await admin.patch(source, { data: ONE });
+  await expect.data(copy, ONE);
+  await admin.annotate(source, { "keywake.dev/hold": null, [SYNC]: null });
+  await fleet.expectRollouts({ web: 1 });
+  await admin.annotate(source, sync);
+  await fleet.expectRollouts({ web: 2 });
+});
 
 test("kubed's copies are adopted in place, and keep the source's metadata but for tracking and old values", async () => {
   const { a, b, c, prefix } = await admin.namespaces("a", "b", "c");

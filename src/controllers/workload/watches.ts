@@ -7,7 +7,7 @@ import type { KubeObject } from "../../api/object.ts";
 import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
 import { targetOf } from "../../api/resources/secret_template.ts";
 import type { Keyring } from "../../model/keyring.ts";
-import { recordedSources } from "../../model/lineage.ts";
+import { isStripped, recordedSources } from "../../model/lineage.ts";
 import { sourceKeptBy } from "../../model/staging/last_good.ts";
 import { asksForStaging, stagingOf } from "../../model/staging/staging.ts";
 import { templatesOf } from "../../model/template/templates.ts";
@@ -37,8 +37,9 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     if (staged) return keysForData(staged.ref, staged.object);
     const { values, problems } = readStaging(object);
     const hasPolicy = problems.length > 0 || Object.keys(values).length > 0;
-    // A source that is created again releases the restarts that its copies held while it was gone.
-    const mayGovern = hasPolicy || context.settings.defaultRolloutBatch !== undefined || sources.wasJustCreated(object);
+    // A source that is created again, or annotated again, releases the restarts that its copies held meanwhile.
+    const mayGovern = hasPolicy || context.settings.defaultRolloutBatch !== undefined ||
+      sources.wasJustCreated(object) || isStripped(object);
     // Those further down may be waiting for this link, though their own values will stay the same.
     const isLink = recordedSources({ ref, object }).length > 0 || Boolean(templates?.reading(ref).length);
     const reached = (mayGovern || isLink) && anyOptedIn() ? sources.lineage.withDerived(ref) : [ref];
