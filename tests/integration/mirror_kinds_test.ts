@@ -119,8 +119,12 @@ test("plan names the flags, then shows replicator's copies adopted in place, and
     plan({ "mirror-kinds": "roles", "source-namespaces": "*" }),
     plan({ "mirror-kinds": "all", "source-namespaces": INFRA }),
   ]);
-  const { changes, notes } = JSON.parse(without.stdout);
+  const { changes, notes, flags: needed } = JSON.parse(without.stdout);
   assert.deepEqual(changes, []);
+  assert.deepEqual(needed, [
+    "--mirror-kinds=rolebindings,roles,serviceaccounts",
+    "--source-namespaces=*,<trusted namespaces>",
+  ]);
   assert.deepEqual(notes.map(({ reason, namespace, flags }) => `${reason} ${namespace} ${flags.join(" ")}`), [
     `FlagNeeded ${INFRA} --mirror-kinds=roles --source-namespaces=*,<trusted namespaces>`,
     `FlagNeeded ${b} --mirror-kinds=roles --source-namespaces=*,<trusted namespaces>`,

@@ -61,6 +61,7 @@ export function renderPlan({ changes, notes, flags }: Plan, paint: Paint): strin
   const byTitle = Map.groupBy(notes, (note) => SECTIONS.find(([, takes]) => takes(note))?.[0]);
   const counts = Object.keys(ACTIONS).filter((action) => byAction.has(action))
     .map((action) => `${byAction.get(action)?.length} to ${action}`);
+  const idle = flags.length === 0 ? "Nothing to do." : "Nothing to do without those flags.";
   return [
     ...Object.entries(ACTIONS).flatMap(([action, [title, sign, style]]) => {
       const made = byAction.get(action) ?? [];
@@ -72,6 +73,6 @@ export function renderPlan({ changes, notes, flags }: Plan, paint: Paint): strin
       return section(title, same.length, sign, lines(same, noteText));
     }),
     ...flags.length === 0 ? [] : [paint("bold", "Flags that this cluster needs"), ...flags.map(asArgument), ""],
-    counts.length === 0 ? "Nothing to do." : `Plan: ${counts.join(", ")}. Nothing was written.`,
+    counts.length === 0 ? idle : `Plan: ${counts.join(", ")}. Nothing was written.`,
   ].join("\n");
 }

@@ -12,6 +12,8 @@ import { isTrusted } from "../../model/permission.ts";
 import { noted } from "../../runtime/result.ts";
 import type { PlanNote } from "./notes.ts";
 
+const FLAG = "--mirror-kinds=";
+
 /** Notes for the objects that ask to be mirrored, though `--mirror-kinds` leaves their kind out. */
 export async function unmirroredKinds(api: Api, settings: Settings): Promise<PlanNote[]> {
   const notes: PlanNote[] = [];
@@ -34,6 +36,13 @@ export async function unmirroredKinds(api: Api, settings: Settings): Promise<Pla
   return notes;
 }
 
+/** Each note names only the kind that it is about. The line to paste names them all. */
+export function withOneMirrorKinds(flags: string[]): string[] {
+  const lists = flags.filter((flag) => flag.startsWith(FLAG));
+  const kinds = new Set(lists.flatMap((flag) => flag.slice(FLAG.length).split(",")));
+  return [...flags.filter((flag) => !lists.includes(flag)), ...kinds.size > 0 ? [`${FLAG}${[...kinds].sort()}`] : []];
+}
+
 function unsupported({ kind }: Kind, { annotations }: Metadata) {
   if (!Object.keys(annotations).some((key) => key.startsWith(REFLECTOR))) return undefined;
   const fix = `write ${PREFIX}mirror-to or ${PREFIX}mirror-from, and set --mirror-kinds`;
@@ -51,7 +60,7 @@ function flagsNeeded({ kind, plural }: Kind, metadata: Metadata, settings: Setti
   const sources = new Set([...pull ? [pull.source.namespace] : [], ...pushes.length > 0 ? [metadata.namespace] : []]);
   const untrusted = [...sources].filter((namespace) => !isTrusted(settings, namespace));
   // A flag replaces the installed value, so each repeats what is set.
-  const flags = [`--mirror-kinds=${[...settings.mirrorKinds ?? [], plural]}`];
+  const flags = [`${FLAG}${[...settings.mirrorKinds ?? [], plural]}`];
   let message = `It asks to be ${pull ? "filled" : "copied"}, but ${kind}s are mirrored only with --mirror-kinds`;
   if (untrusted.length > 0) {
     // A tenant must not get its name into a line that is pasted. Without "*", the flag would stop others' Secrets.

@@ -10,7 +10,7 @@ import { compare } from "../items.ts";
 import { startReading } from "../start.ts";
 import { type PlannedChange, PlannedChanges } from "./changes.ts";
 import { reloaderNotes } from "./meta_info.ts";
-import { unmirroredKinds } from "./mirror_kinds.ts";
+import { unmirroredKinds, withOneMirrorKinds } from "./mirror_kinds.ts";
 import { knativeNeeds, kubedNeeds, unservedKinds } from "./needs.ts";
 import { exposureNotes, notesOf, type PlanNote, protectionNotes } from "./notes.ts";
 
@@ -78,7 +78,7 @@ export async function plan({ api, settings, controllers, reloaderNamespace, onPr
     return {
       changes: changes.sort(byObject),
       notes,
-      flags: [...new Set(notes.flatMap(({ flags = [] }) => flags))].sort(),
+      flags: withOneMirrorKinds([...new Set(notes.flatMap(({ flags = [] }) => flags))]).sort(),
     };
   } finally {
     cancelProgress();

@@ -109,3 +109,8 @@ for (
     assert.deepEqual(notes.map(({ source }) => source?.namespace ?? "itself"), sources);
   });
 }
+
+Deno.test("a plan that needs a flag does not end as if all were done", () => {
+  const text = renderPlan({ changes: [], notes: [], flags: ["--csi"] }, painter());
+  assert.match(text, /--csi\n\nNothing to do without those flags\.$/);
+});
