@@ -39,13 +39,13 @@ async function withSecret(annotations?) {
 const REVISION = { apiVersion: "serving.knative.dev/v1", kind: "Revision", name: "any", uid: crypto.randomUUID() };
 
 /** Makes the Deployment for a Service's present template, which gets that template's annotations, as in Knative. */
-async function revise(service) {
+async function revise(service, ownerReferences = [REVISION]) {
   const { metadata: { namespace, name, generation }, spec: { template } } = await admin.get(service);
   const labels = { ...template.metadata.labels, [SERVICE_LABEL]: name, revision: String(generation) };
   const { annotations } = template.metadata;
   return await admin.create({
     kind: "Deployment",
-    metadata: { namespace, name: `${name}-${generation}-deployment`, annotations, ownerReferences: [REVISION] },
+    metadata: { namespace, name: `${name}-${generation}-deployment`, annotations, ownerReferences },
     spec: { selector: { matchLabels: labels }, template: { ...template, metadata: { labels, annotations } } },
   });
 }
@@ -61,7 +61,7 @@ const scaleToZero = (revision) => admin.patch(revision, { spec: { replicas: 0 } 
 /** Knative Services whose first revisions are ready. */
 async function serving(...services) {
   const fleet = await Fleet.create(admin, operator, services);
-  const revisions = new Fleet(admin, operator, await Promise.all(fleet.workloads.map(revise)));
+  const revisions = new Fleet(admin, operator, await Promise.all(fleet.workloads.map((each) => revise(each))));
   await revisions.rolledOut();
   for (const each of fleet.workloads) await report(each, "True");
   await operator.settled();
@@ -128,8 +128,15 @@ test("pods that the declaration does not find keep a wait from succeeding", asyn
   const named = knative(a, "named", [], native({ "restart-on": "secret/db" }));
   delete named.spec.template.metadata.labels;
   await serving(knative(a, "shop", password), named);
+  const ownerless = await Fleet.create(admin, operator, [knative(a, "ownerless", password)]);
+  const made = await revise(ownerless.workloads[0], []);
+  await new Fleet(admin, operator, [made]).rolledOut();
+  await report(ownerless.workloads[0], "True");
   const { code, body } = await waitByCommand(cluster, db, `--workload-kinds={${KNATIVE}, podLabel: misspelt}`);
-  assert.deepEqual(brief(body.outstanding), ["named Blocked PodsNotFound", "shop Blocked PodsNotFound"]);
+  assert.deepEqual(
+    brief(body.outstanding),
+    ["named", "ownerless", "shop"].map((name) => `${name} Blocked PodsNotFound`),
+  );
   assert.notEqual(code, 0);
   assert.match(body.outstanding[0].message, /set podLabel in --workload-kinds/);
 });

@@ -1,8 +1,11 @@
+import { BASELINE_ANNOTATION } from "../../api/annotations/restart.ts";
+import type { KubeObject } from "../../api/object.ts";
 import { CLAIM, type Claim, SERVICE, type Service } from "../../api/kinds/core.ts";
 import type { PodTemplate } from "../../api/kinds/pod_template.ts";
 import { mayHoldValues, POD, type Pod } from "../../api/kinds/pods.ts";
 import type { Ref } from "../../api/ref.ts";
 import { type Consumer, idOf, refIn } from "../../model/workload/consumer.ts";
+import { listed } from "../../model/workload/follow.ts";
 import { declaredOwners, isOwnedFrom, ownerIds } from "../../model/workload/owners.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
@@ -67,18 +70,21 @@ export class Pods {
   }
 
   /** A declared workload without pods may be scaled to zero, or its declaration may be wrong and find none. */
-  notFound({ ref, ref: { namespace }, template, workload }: Consumer): Condition | undefined {
+  notFound({ ref, ref: { namespace }, template, workload, rules }: Consumer): Condition | undefined {
     if (!workload?.declared || this.of(ref).some(({ leaving }) => !leaving)) return undefined;
     const { context: { settings, informers } } = this;
     const { group } = workload.declared.kind;
+    const hasLabels = Object.keys(template.labels).length > 0;
+    // A workload that keywake does not follow, and that has the template's labels, may have been made for this one.
+    const isOther = (owner: KubeObject) =>
+      "declared" in owner ||
+      (!isOwnedFrom(owner, group) && (!hasLabels || BASELINE_ANNOTATION in owner.metadata.annotations));
     const mayBeOwn = (pod: Pod) => {
       const owners = ownerIds(pod, settings).flatMap((id) => informers.find(refIn(namespace, id)) ?? []);
-      if (JOB_NAME in pod.metadata.labels || owners.some((each) => "declared" in each || !isOwnedFrom(each, group))) {
-        return false;
-      }
-      // Every pod resembles a template that reads nothing and has no labels, so then only its owner's group tells.
-      const isBlank = template.references.length + Object.keys(template.labels).length === 0;
-      return !isBlank || owners.length > 0 || pod.customOwner?.includes(`.${group}/`);
+      if (JOB_NAME in pod.metadata.labels || owners.some(isOther)) return false;
+      // Every pod resembles a template that reads nothing and has no labels, so then it takes another sign.
+      return hasLabels || template.references.length > 0 || owners.length > 0 ||
+        pod.customOwner?.includes(`.${group}/`) || listed(rules).ids.some((id) => id in pod.reads);
     };
     const pod = this.informer.store.within(namespace)
       .find((pod) => !pod.leaving && mayHoldValues(pod) && resembles(pod, template) && mayBeOwn(pod));
