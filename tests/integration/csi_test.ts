@@ -4,6 +4,7 @@ import { installStandIn } from "../support/crds.ts";
 import { Driver, installCsiKinds, providerClass, STATUS } from "../support/csi.ts";
 import { differs } from "../support/differences.ts";
 import { startEndpoint } from "../support/endpoint.ts";
+import { nextSecond } from "../support/eventually.ts";
 import { configMap, eventually, native, secret, test, useCluster, useOperator } from "../support/mod.ts";
 import { runPlan } from "../support/plan.ts";
 import { brief, call, keywake, pathOf, waitFor } from "../support/rotation.ts";
@@ -64,12 +65,6 @@ async function landed(subject, fleet, names) {
   assert.equal(reply.status, 200, reply.text);
   assert.deepEqual(await fleet.order(), names);
 }
-
-/** The API server's times count whole seconds. */
-const nextSecond = () => {
-  const second = Math.floor(Date.now() / 1000);
-  return eventually(() => Date.now() >= (second + 1) * 1000);
-};
 
 test("each way of following a class restarts once for each change, and nothing else does", async () => {
   const { a, vault, driver } = await scene();
@@ -212,6 +207,7 @@ sideBySide("one change gives one restart, and a wait tells the truth", {
     await nextSecond();
     driver.vault.vault = "2";
     await running(deployment(a, "newer", VAULT));
+    await nextSecond();
     await admin.apply({
       ...secret(a, "db", db.data),
       metadata: { namespace: a, name: "db", labels: { ...db.metadata.labels, more: "x" } },

@@ -23,3 +23,9 @@ export async function eventually(check, { timeout = 20_000, pauses: [shortest, l
 
 /** Ends an `eventually` at once, when further waiting cannot help. */
 export class Hopeless extends Error {}
+
+/** The API server's times count whole seconds. */
+export function nextSecond() {
+  const second = Math.floor(Date.now() / 1000);
+  return eventually(() => Date.now() >= (second + 1) * 1000);
+}

@@ -4,11 +4,13 @@ import { secondOf } from "../../api/object.ts";
 import { describe, keyOf, type Ref } from "../../api/ref.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import type { Link } from "../../model/lineage.ts";
+import type { Records } from "../../model/rotation/records.ts";
 import { type Consumer, type Id, idOf } from "../../model/workload/consumer.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
 import { type Condition, CURRENT, pending, type Result } from "../../runtime/result.ts";
+import type { Consumers } from "./consumers.ts";
 import type { Input } from "./entry.ts";
-import type { StateObserver } from "./observe_state.ts";
+import type { Sources } from "./sources.ts";
 
 /** In milliseconds: how long a restart waits for the other half of a change, and how long while pods disagree. */
 export const SYNC_PATIENCE = { agreed: 30_000, disagreed: 150_000 };
@@ -25,7 +27,7 @@ export interface ObservedClass {
 
 export async function observeClass(
   caches: Caches,
-  { sources, consumers, records }: StateObserver,
+  { sources, consumers, records }: { sources: Sources; consumers: Consumers; records: Records },
   ref: Ref,
   key: DigestKey | undefined,
 ): Promise<ObservedClass> {
@@ -99,7 +101,7 @@ export function syncPatience(inputs: Input[], changed: Id[], present: Record<Id,
     ...followed.map(({ id, mounts: { report, syncs = [] } = {} }) => {
       const secrets = followed.filter((each) => syncs.includes(each.id) && present[each.id]?.digest);
       if (report === undefined || secrets.length === 0) return 0;
-      const hasCome = ({ id, existing }: Input) => changed.includes(id) || (existing?.writtenAt ?? 0) > report.firstAt;
+      const hasCome = ({ id, rotation }: Input) => changed.includes(id) || (rotation?.writtenAt ?? 0) > report.firstAt;
       if (changed.includes(id)) return secrets.every(hasCome) ? 0 : SYNC_PATIENCE.agreed;
       if (!secrets.some((each) => changed.includes(each.id))) return 0;
       // A new pod's mount moves the Secret, and an old pod's driver can write it back until it has polled too.

@@ -57,7 +57,8 @@ Deno.test("one half of a change waits a while for the other", () => {
     const [changed, secret, differing, wanted] of [
       [[ID], {}, [], agreed],
       [[ID, "Secret/db"], {}, [{}], 0],
-      [[ID], { existing: { writtenAt: 101 } }, [], 0],
+      [[ID], { rotation: { writtenAt: 101 } }, [], 0],
+      [[ID], { existing: { writtenAt: 101 } }, [], agreed],
       [[ID], { muted: true }, [], 0],
       [[ID], { id: "Secret/other" }, [], 0],
       [["Secret/db"], {}, [], agreed],
