@@ -1,12 +1,14 @@
 // Reloader's flags, alerts and published options, with its own test scenarios for them.
 import assert from "node:assert/strict";
-import { messages, outcome, waitByCommand, withoutLanding } from "../support/answers.ts";
+import { messages, outcome, traced, waitByCommand, withoutLanding } from "../support/answers.ts";
 import { differs } from "../support/differences.ts";
 import { startEndpoint } from "../support/endpoint.ts";
-import { Hopeless } from "../support/eventually.ts";
+import { Hopeless, nextSecond } from "../support/eventually.ts";
+import { startKubelet } from "../support/kubelet.ts";
 import {
   configMap,
   eventually,
+  native,
   ref,
   reloader,
   rule,
@@ -57,6 +59,8 @@ test("the namespace flags narrow restarts and not copies, and a namespace that j
   for (const namespace of [a, c]) await select(namespace, "on");
   const named = [[a, "selected"], [b, "unlabelled"], [c, "ignored"]];
   const fleet = await healthyFleet(admin, operator, ...named.map((at) => deployment(...at, password, AUTO)));
+  // A workload from the second of a change may have been created after it, over older pods, and would be restarted.
+  await nextSecond();
   await rotate("s3cr3t-two");
   const { status, body } = await waitFor(operator, db);
   assert.deepEqual([status, ...brief(body.advisories).sort()], [
@@ -142,6 +146,7 @@ test("the flags that leave out objects or kinds, with --auto-reload-all and KUBE
   const [db, labelled, plain] = sources;
   const fleet = await Fleet.create(admin, operator, [
     ...[db, labelled, plain].map((source) => deployment(a, source.metadata.name, reads.all(source), {}, IDLE)),
+    deployment(a, "naming", [], listing("secret", "db"), IDLE),
     deployment(a, "opted-out", reads.all(labelled), reloader({ auto: "false" }), IDLE),
     deployment(b, "elsewhere", reads.all(labelled), AUTO, IDLE),
   ]);
@@ -153,9 +158,10 @@ test("the flags that leave out objects or kinds, with --auto-reload-all and KUBE
   for (const source of sources) await set(source, "two");
   await fleet.expectRollouts({ labelled: 1 });
   assert.deepEqual([(await admin.list("Job", { namespace: a })).length, await admin.warnings(once)], [1, []]);
-  for (const [source, flag] of [[db, /--resources-to-ignore/], [plain, /--resource-label-selector reload/]]) {
+  const cases = [[db, /--resources-to-ignore/, "db", "naming"], [plain, /--resource-label-selector reload/, "plain"]];
+  for (const [source, flag, ...names] of cases) {
     const reply = await waitFor(operator, source, "wait=20s&strict=true");
-    assert.deepEqual(outcome(reply), [409, `${source.metadata.name} Blocked NotOptedIn`]);
+    assert.deepEqual(outcome(reply), [409, ...names.map((name) => `${name} Blocked NotOptedIn`)]);
     assert.match(reply.text, flag);
   }
 
@@ -164,7 +170,25 @@ test("the flags that leave out objects or kinds, with --auto-reload-all and KUBE
   await restart(operator, { "resources-to-ignore": "configmaps" });
   await fleet.expectRollouts({ labelled: 1 });
   for (const source of sources) await set(source, "three");
-  await fleet.expectRollouts({ labelled: 1, db: 1 });
+  await fleet.expectRollouts({ labelled: 1, db: 1, naming: 1 });
+});
+
+test("a label that goes for a moment does not cancel a restart that is held", async () => {
+  const { a } = await admin.namespaces("a");
+  const operator = await start({ "resource-label-selector": "reload" });
+  startKubelet(admin, a);
+  const metadata = { labels: { reload: "on" }, annotations: native({ hold: "true" }) };
+  const db = await admin.create(secret(a, "db", { password: "one" }, metadata));
+  const fleet = await healthyFleet(admin, operator, deployment(a, "web", reads.all(db), AUTO));
+  await set(db, "two");
+  await traced(operator, db, ["web Blocked Held"]);
+  await admin.label(db, { reload: null });
+  await traced(operator, db, ["web Pending NotOptedIn"]);
+  await operator.settled();
+  await admin.label(db, metadata.labels);
+  await admin.annotate(db, native({ hold: null }));
+  await fleet.expectRollouts({ web: 1 });
+  assert.deepEqual(outcome(await waitFor(operator, db, "wait=60s&strict=true")), [200]);
 });
 
 test("--reload-on-create and --reload-on-delete count from when they are on, and spare pods that could not start", async () => {
@@ -317,8 +341,9 @@ test("--webhook-url posts a change once in place of restarts, and a wait ends on
   assert.equal((await waitFor(operator, db, "wait=60s&strict=true")).status, 200);
   await rotate("s3cr3t-three");
   await hook.received(tries + 2);
+  // Without the flag, keywake makes the restart that the receiver has left undone.
   await restart(operator);
-  await fleet.expectRollouts({});
+  await fleet.expectRollouts({ api: 1, web: 1 });
   assert.equal(hook.posts.length, tries + 2);
   assert.doesNotMatch(JSON.stringify(await admin.list("ConfigMap", { namespace: "keywake-system" })), /t0ken/);
 });
