@@ -132,7 +132,7 @@ test("a selector of commas alone shares with nobody, in any dialect", async () =
     native({ "mirror-to-selector": "," }),
   ].map((annotations, at) => create(a, `db-${at}`, annotations, ONE)));
   const puller = await create(b, "puller", reflector({ reflects: `${a}/db-0` }));
-  for (const source of sources) await expect.warning(source, /commas|empty/);
+  for (const source of sources) await expect.warning(source, /comma|empty/);
   await operator.settled();
   await expect.absent(...sources.map(({ metadata }) => secret(b, metadata.name)));
   await expect.untouched(puller);

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { MIRRORED_ANNOTATION } from "../../api/annotations/mirror.ts";
 import { REPLICATOR } from "../../api/dialects/keys.ts";
-import { mirroredKindNamed, ROLE } from "../../api/kinds/access.ts";
+import { mirroredKindNamed, ROLE, ROLE_BINDING } from "../../api/kinds/access.ts";
 import { NO_STRINGS } from "../../api/object.ts";
 import { describe, keyOf, type Ref, sameRef } from "../../api/ref.ts";
 import { listSome, quote } from "../../api/text.ts";
@@ -131,9 +131,12 @@ function refusalIn(error: unknown, { action, object }: Change): Condition | unde
   const cannot = `keywake may not ${action} ${describe(object)}`;
   const then = "then trigger its source, or wait ten minutes";
   const cause = error instanceof Stale ? error.cause : error;
-  // Without `bind` the API server looks the role up. Its 404 then has the role's name, but the binding's resource.
-  const [, name] = hasCode(cause, 404) && /^rolebindings\.\S+ "(.+)" not found$/.exec(cause.message) || [];
-  if (name !== undefined && (name !== object.name || action === "create")) {
+  // Without `bind` the API server looks the role up. Its 404 has the role's name and, in newer versions of
+  // Kubernetes, the binding's resource.
+  const [, resource, name] = hasCode(cause, 404) &&
+      /^(rolebindings|roles|clusterroles)\.\S+ "(.+)" not found$/.exec(cause.message) || [];
+  const isOfRole = resource !== "rolebindings" || name !== object.name || action === "create";
+  if (name !== undefined && object.kind === ROLE_BINDING.kind && isOfRole) {
     return blocked("RoleMissing", `${cannot}, since its role ${quote(name)} does not exist; create that, ${then}`);
   }
   if (hasCode(cause, 403) && /User ".*" cannot \w+ resource/.test(cause.message)) {
