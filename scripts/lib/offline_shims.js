@@ -21,4 +21,8 @@ Response.prototype.bytes = async function () {
 
 const { createServer } = http;
 http.createServer = (options) =>
-  createServer(options).on("request", (request) => request.rawHeaders = Object.entries(request.headers).flat());
+  createServer(options).on("request", (request, response) => {
+    request.rawHeaders = Object.entries(request.headers).flat();
+    // Hono drains a request after its reply. By then this Deno has closed the body, and a read would end the process.
+    response.on("finish", () => request._read = () => request.push(null));
+  });
