@@ -212,9 +212,12 @@ test("a rotation survives the death of keywake at each step, and the old passwor
   await onBoth(async (store) => {
     const { namespace } = store;
     await reaches(admin, repositoryOf(store), "Ready");
-    const { text } = await operator.request("GET", `/v1/trace/secret/${namespace}/restic`);
-    const [{ kind, state }] = JSON.parse(text).object.dependents;
-    assert.deepEqual([kind, state], ["Repository", "Current"]);
+    // The trace comes from keywake's cache, which can be behind the status that this test has read.
+    await eventually(async () => {
+      const { text } = await operator.request("GET", `/v1/trace/secret/${namespace}/restic`);
+      const [{ kind, state }] = JSON.parse(text).object.dependents;
+      assert.deepEqual([kind, state], ["Repository", "Current"], text);
+    }, PATIENCE);
     await assert.rejects(restic(store, ["snapshots"], "first-password"), /wrong password/);
   });
 });

@@ -56,7 +56,7 @@ class ApiProxy {
       cert: await Deno.readTextFile(`${this.#cluster.dir}/server.crt`),
       key: await Deno.readTextFile(`${this.#cluster.dir}/server.key`),
       onListen() {},
-      onError: (error) => failure(502, String(error)),
+      onError: (error) => failure(502, [error, error.cause ?? []].flat().join(": ")),
     }, (request) => this.#handle(request));
     this.#relay = await startRelay(this.#server.addr.port);
     this.server = `https://127.0.0.1:${this.#relay.port}`;
