@@ -8,6 +8,7 @@ import {
   afterThisTest,
   eventually,
   inRepository,
+  KEYWAKE,
   serviceAccount,
   startOperator,
   test,
@@ -102,12 +103,10 @@ for (const [transport, fields] of Object.entries(TRANSPORTS)) {
 
   test(`${transport}: like kubectl, reaches loopback directly in spite of HTTPS_PROXY`, async () => {
     using proxy = await startForwardProxy("http", port());
-    for (const [name, value] of [["HTTPS_PROXY", `http://${proxy.address}`], ["NO_PROXY", ""], ["no_proxy", ""]]) {
-      const before = Deno.env.get(name);
-      Deno.env.set(name, value);
-      afterThisTest(() => before === undefined ? Deno.env.delete(name) : Deno.env.set(name, before));
-    }
-    assert.equal(await whoAmI(await open(kubeconfig(fields))), "token-admin");
+    // In a process of its own, since test files that run side by side share their variables.
+    const env = { HTTPS_PROXY: `http://${proxy.address}`, NO_PROXY: "", no_proxy: "" };
+    const plan = await run(KEYWAKE, ["plan", "--kubeconfig", kubeconfig(fields), "-o", "json"], { env });
+    assert.deepEqual(JSON.parse(plan).changes, []);
     assert.deepEqual(proxy.tunnels, []);
   });
 
