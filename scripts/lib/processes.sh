@@ -32,7 +32,8 @@ stop_process() {
 
 # await_process DIR NAME CHECK...: waits for the check to pass, and gives up at once if the process ends.
 await_process() {
-  local dir=$1 name=$2 deadline=$((SECONDS + 120))
+  # RabbitMQ can take minutes to boot while other test files keep the cores busy.
+  local dir=$1 name=$2 deadline=$((SECONDS + 360))
   shift 2
   until "$@" >/dev/null 2>&1; do
     if has_ended "$dir" "$name" || ((SECONDS >= deadline)); then
