@@ -54,7 +54,9 @@ async function provide(namespace, claim) {
   return path;
 }
 
-const application = (namespace) => ({
+const FILL = "cd /data && mkdir -m 700 tables && seq 9999 >tables/orders && echo a >notes";
+
+const application = (namespace, script = "true") => ({
   kind: "StatefulSet",
   metadata: { namespace, name: "db" },
   spec: {
@@ -73,11 +75,7 @@ const application = (namespace) => ({
         containers: [{
           name: "db",
           image: node.busybox,
-          command: [
-            "sh",
-            "-c",
-            "cd /data && mkdir -m 700 tables && seq 9999 >tables/orders && echo a >notes; sleep inf",
-          ],
+          command: ["sh", "-c", `${script}; sleep inf`],
           volumeMounts: [{ name: "data", mountPath: "/data" }],
           securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ["ALL"] } },
         }],
@@ -104,7 +102,7 @@ async function volumes() {
   const [backups, restores] = ["docs/backups.md", "docs/restores.md"].map((page) => follow(page, namespace));
   const [db, offsite] = [ref("BackupConfiguration", namespace, "db"), ref("Repository", namespace, "offsite")];
   const first = await provide(namespace, "data-db-0");
-  await admin.create(application(namespace));
+  await admin.create(application(namespace, FILL));
   await backups.step("create secret");
   await eventually(() => Deno.stat(`${first}/notes`), PATIENCE);
   await backups.step("kind: Repository");
