@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { UserError } from "../errors.ts";
+import { isNamespaceName } from "./names.ts";
 import { nearest } from "./suggest.ts";
 import { quote, unquote } from "./text.ts";
 
@@ -54,3 +55,10 @@ export function choose<Choice extends string>(word: string, choices: readonly Ch
   const guess = nearest(word, choices);
   throw new UserError(`${quote(word)} is not one of ${choices.join(", ")}${guess ? `; did you mean "${guess}"?` : ""}`);
 }
+
+export function toNamespaceName(word: string): string {
+  if (isNamespaceName(word.toLowerCase())) return word.toLowerCase();
+  throw new UserError(`${quote(word)} is not a namespace name; use letters, digits and "-" (globs do not work here)`);
+}
+
+export const namespaceName = typed(toNamespaceName);

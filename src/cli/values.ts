@@ -1,13 +1,13 @@
 import { isIP } from "node:net";
 import * as v from "valibot";
 import { formatDuration, parseDuration } from "../api/duration.ts";
-import { isNamespaceName, type NameFilter, parseNameFilter, splitList } from "../api/names.ts";
+import { type NameFilter, parseNameFilter, splitList } from "../api/names.ts";
 import { quote } from "../api/text.ts";
-import { choose, type TextSchema, typed } from "../api/values.ts";
+import { choose, type TextSchema, toNamespaceName, typed } from "../api/values.ts";
 import { UserError } from "../errors.ts";
 import type { Address } from "../listener.ts";
 
-export { boolean, integer, oneOf } from "../api/values.ts";
+export { boolean, integer, namespaceName, oneOf } from "../api/values.ts";
 
 export function duration(least = 0, most?: number): TextSchema<number> {
   return v.pipe(
@@ -37,14 +37,7 @@ export function someOf<Choice extends string>(
   });
 }
 
-function toNamespaceName(word: string): string {
-  if (isNamespaceName(word.toLowerCase())) return word.toLowerCase();
-  throw new UserError(`${quote(word)} is not a namespace name; use letters, digits and "-" (globs do not work here)`);
-}
-
 const NO_NAMESPACES = "it names no namespace; list some, or leave it out";
-
-export const namespaceName = typed(toNamespaceName);
 
 export const namespaceNames: TextSchema<string[]> = v.pipe(
   typed((list) => [...new Set(splitList(list).map(toNamespaceName))]),

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { LONGEST_NAME } from "../api/names.ts";
 import { described, message, optional, reason } from "../api/resources/fields.ts";
-import { boolean } from "../api/values.ts";
+import { boolean, namespaceName } from "../api/values.ts";
 import { WAIT_FIELDS } from "../query/expectation.ts";
 import { HistorySchema, RolloutSchema } from "../query/rotation_schema.ts";
 import { ProgressSchema, RefSchema, StatusSchema, TraceSchema } from "../query/schema.ts";
@@ -107,7 +107,10 @@ export const OPERATIONS = {
     method: "get",
     path: "/v1/status",
     summary: "Counts by state, and all that is not Current",
-    query: FOLD_QUERY,
+    query: v.object({
+      ...FOLD_QUERY.entries,
+      namespace: optional("Only the objects in this namespace.", namespaceName),
+    }),
     replies: { 200: ["The status", StatusSchema] },
   },
   history: {

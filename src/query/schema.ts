@@ -100,6 +100,7 @@ export const ProgressSchema = v.object({
 export type Progress = v.InferOutput<typeof ProgressSchema>;
 
 export const StatusSchema = v.object({
+  namespace: v.optional(described(v.string(), "Only for the status of one namespace.")),
   counts: CountsSchema,
   items: described(
     v.array(v.object({ ...FoldedSchema.entries, source: v.optional(RefSchema) })),

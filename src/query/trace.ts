@@ -3,19 +3,17 @@ import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
 import { isHeldBack, ROLLED_BACK } from "../model/staging/conditions.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { countOf, countsInStatus, type ObjectCondition, pending, worst } from "../runtime/result.ts";
-import { unreadKinds } from "./blind_spots.ts";
 import { ConditionReader } from "./conditions.ts";
 import { addExposures } from "./exposure.ts";
 import { flatten, gravest, gravestBy, holdsData, inOrder, isMirrorable, itemOf, mergedPods } from "./items.ts";
-import type { Item, Status, Trace, TraceNode } from "./schema.ts";
+import type { Item, Trace, TraceNode } from "./schema.ts";
 import { stalenessOf } from "./staleness.ts";
 
 const MISSING = pending("Missing", "It does not exist, or is outside the namespaces that keywake serves");
-const UNREACHABLE = pending(
+export const UNREACHABLE = pending(
   "Unreachable",
   "This answer is not complete, since the rest needs a read from the API server",
 );
-const EVERYTHING = { kind: "*", namespace: "", name: "*" };
 
 export interface TraceOptions {
   /** Lists each workload's pods that are not proven. */
@@ -104,7 +102,7 @@ async function downstream(
   return root;
 }
 
-function showsAtRoot(condition: ObjectCondition): boolean {
+export function showsAtRoot(condition: ObjectCondition): boolean {
   return !isMirrorable(condition.object) || (countsInStatus(condition) && !condition.unsolicited);
 }
 
@@ -134,7 +132,7 @@ function addRefused({ link, source }: Refused, dependents: TraceNode[]): void {
 const leftOut = ({ advisory }: Item) => advisory === "unmanaged" ? advisory : undefined;
 
 /** An object that matches its source is not current while that source is behind. */
-function behind(cause: Item, link: ObjectCondition): Omit<Item, keyof Ref> {
+export function behind(cause: Item, link: ObjectCondition): Omit<Item, keyof Ref> {
   if (link.disconnected || link.advisory === "unmanaged") return link;
   const why = cause.reason === ROLLED_BACK ? ", whose new value was rolled back" : "";
   return { state: cause.state, reason: "WaitingUpstream", message: `It waits for ${describe(cause)}${why}` };
@@ -158,17 +156,4 @@ async function upstream(reader: ConditionReader, ref: Ref): Promise<Trace["sourc
     }
   }
   return sources;
-}
-
-/** Everything that keywake manages, by state. */
-export async function status(manager: Manager): Promise<Status> {
-  const reader = new ConditionReader(manager);
-  const conditions = (await reader.everything()).filter(countsInStatus);
-  if (reader.incomplete) conditions.push({ object: EVERYTHING, ...UNREACHABLE });
-  // Of two equal conditions keep the one with a source, which the page links to.
-  conditions.sort((a, b) => Number(b.source !== undefined) - Number(a.source !== undefined));
-  const items = conditions.map((each) => ({ ...itemOf(each.object, each), advisory: undefined, source: each.source }));
-  const all = gravestBy([...items, ...unreadKinds(manager).filter(({ advisory }) => advisory === undefined)], keyOf);
-  const notCurrent = all.filter(({ state }) => state !== "Current").sort(inOrder);
-  return { counts: countOf(all), items: notCurrent, stale: stalenessOf(manager) };
 }

@@ -12,7 +12,8 @@ import type { History, Rollout } from "./rotation_schema.ts";
 import type { Progress, Status, Trace } from "./schema.ts";
 import { search } from "./search.ts";
 import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
-import { isExpected, status, trace, type TraceOptions } from "./trace.ts";
+import { namespaceStatus, status } from "./status.ts";
+import { isExpected, trace, type TraceOptions } from "./trace.ts";
 import { Wait, type WaitOptions } from "./wait.ts";
 
 const NEVER = new AbortController().signal;
@@ -21,6 +22,7 @@ const NEVER = new AbortController().signal;
 export class Tracer {
   readonly #traces = new SingleFlight<Trace>();
   readonly #statuses = new SingleFlight<Status>();
+  readonly #namespaces = new SingleFlight<Status | undefined>();
 
   constructor(private readonly manager: Manager) {}
 
@@ -39,6 +41,12 @@ export class Tracer {
 
   status(signal = NEVER): Promise<Status> {
     return this.#whileSynced(signal, () => this.#statuses.run("", () => status(this.manager)));
+  }
+
+  /** Resolves to `undefined` if there is no such namespace, or keywake does not serve it. */
+  namespaceStatus(namespace: string, signal = NEVER): Promise<Status | undefined> {
+    const ask = () => namespaceStatus(this.manager, namespace);
+    return this.#whileSynced(signal, () => this.#namespaces.run(namespace, ask));
   }
 
   async search(text: string, most: number, signal = NEVER): Promise<Ref[]> {

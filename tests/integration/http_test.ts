@@ -120,6 +120,42 @@ test("a token for the audience keywake works, one for another does not, and a 40
   assert.match(error, /apiGroups: \[keywake.dev\], resources: \["configmaps"\], verbs: \[trigger\]/);
 });
 
+test("a Role is enough for the status of its namespace, which says nothing of the others", async () => {
+  const { a, b, c, hidden } = await admin.namespaces("a", "b", "c", "hidden");
+  const pull = (from) => ({ annotations: native({ "mirror-from": from }) });
+  await admin.createAll([
+    secret(a, "broken", {}, { annotations: native({ "mirror-to": c, "mirror-keys": "," }) }),
+    secret(a, "fine", { key: "value" }, { annotations: native({ "mirror-to": c }) }),
+    secret(a, "middle", {}, { annotations: native({ "mirror-from": `${a}/absent`, "allow-pull": b }) }),
+    secret(b, "end", {}, pull(`${a}/middle`)),
+    configMap(b, "app", {}, pull(`${a}/private`)),
+  ]);
+  await using operator = await startOperator(cluster, { "exclude-namespaces": hidden });
+  await operator.settled();
+  const status = async (namespace, token?) => {
+    const { status, text } = await operator.request("GET", `/v1/status?namespace=${namespace}`, { token });
+    return { status, text, ...JSON.parse(text) };
+  };
+  const [tracer, reader] = await Promise.all(
+    [rule("trace", "*", "keywake.dev"), rule("get", "secrets")]
+      .map((each) => serviceAccount(cluster, { rules: { [b]: [each] } })),
+  );
+
+  const own = await status(b.toUpperCase(), tracer.token);
+  assert.deepEqual(own.items.map(({ name }) => name).sort(), ["app", "end"]);
+  assert.equal(own.counts.Current, 0);
+  assert.match(own.text, /private/);
+  assert.doesNotMatch(own.text, /broken|fine/);
+  const partial = await status(b, reader.token);
+  assert.deepEqual(partial.counts, own.counts);
+  assert.doesNotMatch(partial.text, /private/);
+
+  for (const other of [a, "absent"]) assert.equal((await status(other, tracer.token)).status, 403);
+  assert.equal((await operator.request("GET", "/v1/status", tracer)).status, 403);
+  for (const other of [hidden, "absent"]) assert.equal((await status(other)).status, 404);
+  for (const other of ["", "a,b", "*"]) assert.equal((await status(other)).status, 400);
+});
+
 test("under --namespaces only static tokens count", async () => {
   const { a } = await admin.namespaces("a");
   await using operator = await startOperator(cluster, { namespaces: a, "system-namespace": a });

@@ -1,3 +1,4 @@
+import type { Kind } from "../../api/kind.ts";
 import { describe } from "../../api/ref.ts";
 import { HttpError } from "../http_error.ts";
 import type { Subject } from "../subject.ts";
@@ -16,38 +17,55 @@ export interface Action {
   impliedBy: readonly string[];
 }
 
+/** One object, or all of a namespace: of one kind, or of every kind. */
+export type Scope = Subject | { kind?: Kind; ref: { namespace: string; name?: undefined } };
+
 export interface Caller {
   readonly name: string;
-  /** Throws a 403 unless the caller may act on this object or, given none, on everything. */
-  authorize(action: Action, subject?: Subject): Promise<void>;
+  /** Whether the caller may act on this scope or, given none, on everything. */
+  may(action: Action, scope?: Scope): Promise<boolean>;
+  /** Throws a 403 unless the caller may. */
+  authorize(action: Action, scope?: Scope): Promise<void>;
 }
 
-export const STATIC_CALLER: Caller = { name: "static token", authorize: () => Promise.resolve() };
+export const STATIC_CALLER: Caller = {
+  name: "static token",
+  may: () => Promise.resolve(true),
+  authorize: () => Promise.resolve(),
+};
 
 export function kubernetesCaller(user: KubernetesUser, reviewer: Reviewer): Caller {
+  async function may(action: Action, scope?: Scope): Promise<boolean> {
+    for (const attributes of sufficientAccess(action, scope)) {
+      if (await reviewer.allows(user, attributes)) return true;
+    }
+    return false;
+  }
   return {
     name: user.username,
-    async authorize(action, subject) {
-      for (const attributes of sufficientAccess(action, subject)) {
-        if (await reviewer.allows(user, attributes)) return;
-      }
-      const role = subject?.ref.namespace ? `a Role in the namespace "${subject.ref.namespace}"` : "a ClusterRole";
+    may,
+    async authorize(action, scope) {
+      if (await may(action, scope)) return;
+      const ref = scope?.ref;
+      const what = ref?.name === undefined ? `everything${ref ? ` in ${ref.namespace}` : ""}` : describe(ref);
+      const role = ref?.namespace ? `a Role in the namespace "${ref.namespace}"` : "a ClusterRole";
+      // In a namespace, "all" alone would give a status without its causes.
+      const resource = scope ? scope.kind?.plural ?? "*" : EVERYTHING;
       throw new HttpError(
         403,
         "Forbidden",
-        `"${user.username}" may not ${action.verb} ${subject ? describe(subject.ref) : "everything"}; bind it to ` +
-          `${role} with apiGroups: [${RBAC_GROUP}], resources: ["${subject?.kind.plural ?? EVERYTHING}"], ` +
-          `verbs: [${action.verb}]`,
+        `"${user.username}" may not ${action.verb} ${what}; bind it to ` +
+          `${role} with apiGroups: [${RBAC_GROUP}], resources: ["${resource}"], verbs: [${action.verb}]`,
       );
     },
   };
 }
 
-function sufficientAccess({ verb, impliedBy }: Action, subject?: Subject): ResourceAttributes[] {
-  const object = subject && { namespace: subject.ref.namespace, name: subject.ref.name };
-  const real = { group: subject?.kind.group ?? "", resource: subject?.kind.plural ?? "secrets", ...object };
+function sufficientAccess({ verb, impliedBy }: Action, scope?: Scope): ResourceAttributes[] {
+  const object = scope && { namespace: scope.ref.namespace, name: scope.ref.name };
+  const real = { group: scope?.kind?.group ?? "", resource: scope?.kind?.plural ?? "secrets", ...object };
   return [
-    { verb, group: RBAC_GROUP, resource: subject?.kind.plural ?? EVERYTHING, ...object },
+    { verb, group: RBAC_GROUP, resource: scope?.kind?.plural ?? EVERYTHING, ...object },
     ...impliedBy.map((verb) => ({ verb, ...real })),
   ];
 }

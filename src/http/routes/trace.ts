@@ -1,8 +1,10 @@
 import { Hono } from "hono";
 import { fold, foldItems } from "../../query/fold.ts";
+import type { Status } from "../../query/schema.ts";
+import { notServed } from "../../query/status.ts";
 import type { Tracer } from "../../query/tracer.ts";
 import type { Authenticated } from "../auth/authenticate.ts";
-import type { Action } from "../auth/caller.ts";
+import type { Action, Caller } from "../auth/caller.ts";
 import type { Backend } from "../backend.ts";
 import { HttpError } from "../http_error.ts";
 import { OPERATIONS } from "../operations.ts";
@@ -16,6 +18,24 @@ const SYNC_TIMEOUT = 20_000;
 
 export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticated> {
   const { trace, status, search } = OPERATIONS;
+
+  /** A cause can name other namespaces, so a caller gets it only for the kinds that it may trace. */
+  async function statusFor(caller: Caller, namespace: string): Promise<Status> {
+    const found = await withTimeout((signal) => tracer.namespaceStatus(namespace, signal));
+    if (found === undefined) throw new HttpError(404, "NotFound", notServed(namespace));
+    const listed = backend.kinds().filter(({ kind }) => found.items.some((item) => item.kind === kind));
+    if (listed.length === 0 || await caller.may(TRACE)) return found;
+    const hidden = new Map<string, string>();
+    for (const kind of listed) {
+      if (await caller.may(TRACE, { kind, ref: { namespace } })) continue;
+      hidden.set(kind.kind, `To see the cause, you need the right to get or to trace ${kind.plural} in ${namespace}`);
+    }
+    const items = found.items.map((item) =>
+      hidden.has(item.kind) ? { ...item, message: hidden.get(item.kind), source: undefined } : item
+    );
+    return { ...found, items };
+  }
+
   return new Hono<Authenticated>()
     .get(trace.path, async (context) => {
       const subject = parseSubject(context.req.param(), backend);
@@ -26,9 +46,12 @@ export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticate
       return context.json(query.fold ? { ...found, object: fold(found.object) } : found);
     })
     .get(status.path, async (context) => {
-      const query = parseQuery(status.query, context.req.url);
-      await context.var.caller.authorize(TRACE);
-      const found = await withTimeout((signal) => tracer.status(signal));
+      const { caller } = context.var;
+      const { namespace, ...query } = parseQuery(status.query, context.req.url);
+      await caller.authorize(TRACE, namespace === undefined ? undefined : { ref: { namespace } });
+      const found = namespace === undefined
+        ? await withTimeout((signal) => tracer.status(signal))
+        : await statusFor(caller, namespace);
       return context.json(query.fold ? { ...found, items: foldItems(found.items) } : found);
     })
     .get(search.path, async (context) => {
