@@ -51,6 +51,8 @@ jobs:
             "$TEST_EXECUTABLE" "$argument" >dist/actual
             scripts/keywake "$argument" | diff - dist/actual
           done
+          ln -s "$TEST_EXECUTABLE" dist/kubectl-keywake
+          dist/kubectl-keywake --help | grep 'Usage: kubectl keywake'
       # Kubernetes publishes no API server for macOS.
       - name: It passes the tests on a real API server
         if: runner.os == 'Linux'
@@ -131,7 +133,8 @@ jobs:
       - name: Gather the files
         run: |
           echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_ENV"
-          scripts/package "ghcr.io/${GITHUB_REPOSITORY,,}" dist/release dist/keywake-*
+          scripts/package --krew "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "ghcr.io/${GITHUB_REPOSITORY,,}" \
+            dist/release dist/keywake-*
       - name: Push the images that were tested
         run: |
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"

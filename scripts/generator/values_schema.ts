@@ -2,6 +2,7 @@ import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import { MOST_DECLARED } from "../../src/api/kinds/declared.ts";
 import { EVENTS, FORMATS, MOST_DESTINATIONS } from "../../src/api/notifications.ts";
+import { wordsOf } from "../../src/api/values.ts";
 import type { Flag } from "../../src/cli/flag.ts";
 import { LOG_FLAGS, SETTINGS_FLAGS } from "../../src/cli/flags.ts";
 import { RELOADER_FLAGS } from "../../src/cli/reloader_flags.ts";
@@ -51,8 +52,10 @@ function settingOf(flag: Flag): v.GenericSchema {
 
 /** The words that each setting of a few choices takes. A template checks them, as a schema cannot ignore letter case. */
 export function choices(): Record<string, unknown> {
-  const entries = FLAGS.map(([key, { schema }]) => [key, new Map(Object.entries(v.getMetadata(schema))).get("words")]);
-  return Object.fromEntries(entries.filter(([, words]) => words !== undefined));
+  return Object.fromEntries(FLAGS.flatMap(([key, { schema }]) => {
+    const taken = wordsOf(schema);
+    return taken ? [[key, [...taken.choices, ...taken.aliases]]] : [];
+  }));
 }
 
 export function valuesSchema(): unknown {

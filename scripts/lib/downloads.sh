@@ -44,7 +44,7 @@ fetch_verified() {
   expected=$(fetch "$2" | awk -v file="$file" '{ sub(/^.*[*\/]/, "", $2) } $2 == "" || $2 == file { print $1; exit }')
   [[ $expected =~ ^[0-9a-f]{64}$ ]] || { echo "no checksum for $file at $2"; return 1; }
   fetch "$1" >"$file" || return 1
-  actual=$(if have sha256sum; then sha256sum; else shasum -a 256; fi <"$file")
+  actual=$(sha256 <"$file")
   [[ ${actual%% *} == "$expected" ]] || { echo "$1 has SHA-256 ${actual%% *}, but $2 says $expected"; return 1; }
 }
 

@@ -27,6 +27,10 @@ packaging    actionlint               setup
 packaging    shellcheck               debian:shellcheck
 packaging    promtool                 debian:prometheus
 packaging    git                      debian:git
+packaging    zsh                      debian:zsh
+packaging    fish                     debian:fish
+packaging    script                   debian:bsdutils
+packaging    /usr/share/bash-completion/bash_completion  debian:bash-completion
 gateway      etcd                     setup
 gateway      kube-apiserver           setup
 gateway      kubectl                  setup
@@ -91,6 +95,7 @@ provide() {
   while read -r tier program from; do
     [[ -n $tier ]] && is_among "$tier" "$@" || continue
     if [[ $from == setup ]]; then tools+=("$program")
+    elif [[ $program == /* && -e $program ]]; then continue
     elif ! PATH=$PATH:/usr/sbin:/sbin have "$program"; then packages+=("${from#debian:}")
     fi
   done <<<"$NEEDS"

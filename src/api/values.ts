@@ -38,15 +38,22 @@ export function integer(least: number, most: number): TextSchema<number> {
   });
 }
 
+const WordsSchema = v.object({ choices: v.array(v.string()), aliases: v.array(v.string()) });
+
 export function oneOf<const Choice extends string>(
   choices: readonly Choice[],
   aliases: Record<string, NoInfer<Choice>> = {},
 ): TextSchema<Choice> {
   return v.pipe(
     typed((word) => choose(new Map(Object.entries(aliases)).get(word.toLowerCase()) ?? word, choices)),
-    // The chart reads `words`, to refuse any other value at install time.
-    v.metadata({ words: [...choices, ...Object.keys(aliases)] }),
+    v.metadata({ choices, aliases: Object.keys(aliases) }),
   );
+}
+
+/** The words that a `oneOf` takes. The chart refuses any other, and a shell offers the choices. */
+export function wordsOf(schema: TextSchema): v.InferOutput<typeof WordsSchema> | undefined {
+  const metadata = v.getMetadata(schema);
+  return v.is(WordsSchema, metadata) ? metadata : undefined;
 }
 
 export function choose<Choice extends string>(word: string, choices: readonly Choice[]): Choice {

@@ -48,14 +48,22 @@ export function variableName(key: string): string {
   return `KEYWAKE_${key.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
 }
 
+const DECLARED = new WeakMap<Option, Flag>();
+
+export function flagOf(option: Option): Flag | undefined {
+  return DECLARED.get(option);
+}
+
 export function addFlags(command: Command, groups: readonly FlagGroup[]): Command {
   for (const { title, flags, hidden = false } of groups) {
-    for (const [key, { value, help, short, alias, fallback, list, name = flagName(key) }] of Object.entries(flags)) {
+    for (const [key, flag] of Object.entries(flags)) {
+      const { value, help, short, alias, fallback, list, name = flagName(key) } = flag;
       const description = fallback === undefined ? help : `${help} (default: ${fallback})`;
       const option = new Option(
         `${short ? `-${short}, ` : ""}${name}${value ? ` ${value}` : ""}`,
         description,
       );
+      DECLARED.set(option, flag);
       if (list) option.argParser((text, earlier?: string) => earlier ? `${earlier},${text}` : text);
       command.addOption(option.helpGroup(`${title}:`).hideHelp(hidden));
       if (alias) command.addOption(new Option(`${flagName(alias)} ${value ?? ""}`.trim()).hideHelp());

@@ -1,6 +1,8 @@
+import process from "node:process";
 import { Command, CommanderError } from "commander";
 import { UserError } from "../errors.ts";
 import { VERSION } from "../version.ts";
+import { addCompletionCommands } from "./commands/completion.ts";
 import { addCrdsCommand } from "./commands/crds.ts";
 import { HISTORY } from "./commands/history.ts";
 import { NOTIFY_TEST } from "./commands/notify.ts";
@@ -14,6 +16,7 @@ import { TRACE } from "./commands/trace.ts";
 import { WAIT } from "./commands/wait.ts";
 import type { Environment } from "./flag.ts";
 import { consoleOutput } from "./output.ts";
+import { calledAs } from "./plugin.ts";
 import { addQuery } from "./query.ts";
 
 const EPILOGUE = `
@@ -24,14 +27,19 @@ Examples:
   keywake run --help                   List every flag`;
 
 /** Runs one command line and returns the exit code. It throws only for a bug in keywake. */
-export async function main(args: string[], env: Environment, output = consoleOutput()): Promise<number> {
+export async function main(typed: string[], env: Environment, output = consoleOutput()): Promise<number> {
+  const { args, reword } = calledAs(process.argv0, typed);
   const printError = (sentence: string) =>
     output.writeErr(`keywake: ${sentence.trim().replace(/\s*\p{Cc}+\s*/gu, " ")}\n`);
   const program = new Command("keywake")
     .description("Change a Secret once, and everything that depends on it follows.")
     .version(VERSION, "-V, --version", "print the version")
     .addHelpText("after", EPILOGUE)
-    .configureOutput({ ...output, outputError: (text) => printError(withHelpHint(text.replace(/^error: /, ""))) })
+    .configureOutput({
+      writeOut: (help) => output.writeOut(reword(help)),
+      writeErr: (help) => output.writeErr(reword(help)),
+      outputError: (text) => printError(withHelpHint(text.replace(/^error: /, ""))),
+    })
     .exitOverride();
   addRunCommand(program, env);
   for (const query of [PLAN, TRACE, WAIT, STATUS, HISTORY, ROTATE, SNAPSHOTS]) addQuery(program, query, env, output);
@@ -39,6 +47,7 @@ export async function main(args: string[], env: Environment, output = consoleOut
   for (const query of ROLLOUT) addQuery(rollout, query, env, output);
   addQuery(program.command("notify").description("Check the destinations of notifications"), NOTIFY_TEST, env, output);
   addCrdsCommand(program, output);
+  addCompletionCommands(program, env, output);
 
   try {
     await program.parseAsync(args, { from: "user" });

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import type { Kind } from "../api/kind.ts";
 import { addFlags, type Environment, type FlagGroup, type Given, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, OUTPUT_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import type { Output } from "./output.ts";
@@ -18,14 +19,22 @@ export interface Query {
   description: string;
   /** Ends the command's help. */
   epilogue: string;
-  takesObject?: boolean;
+  /** It takes an object, and a shell offers those of these kinds. */
+  takesObject?: readonly Kind[];
   /** The flags beside those that every query has. */
   flags?: FlagGroup[];
   run(invocation: Invocation): Promise<{ json: unknown; lines: string[]; exitCode?: number }>;
 }
 
+const TAKEN = new WeakMap<Command, readonly Kind[] | undefined>();
+
+export function kindsOf(command: Command): readonly Kind[] {
+  return TAKEN.get(command) ?? [];
+}
+
 export function addQuery(program: Command, query: Query, env: Environment, output: Output): void {
   const command = program.command(query.name).description(query.description).addHelpText("after", query.epilogue);
+  TAKEN.set(command, query.takesObject);
   if (query.takesObject) command.argument("<object...>", "the object, as KIND/NAME");
   const settings = { ...SETTINGS_FLAGS, title: "Behaviour (default: as the installed keywake's)" };
   const reloader = { ...RELOADER_FLAGS, hidden: true };

@@ -1,6 +1,11 @@
 import { type Kind, kindSpelled, noSuchKind } from "../api/kind.ts";
+import { DATA_KINDS, SERVICE_ACCOUNT } from "../api/kinds/core.ts";
+import { CRON_JOB } from "../api/kinds/jobs.ts";
+import { POD } from "../api/kinds/pods.ts";
+import { WORKLOAD_KINDS } from "../api/kinds/workloads.ts";
 import { isObjectName } from "../api/names.ts";
 import { describe, type Ref } from "../api/ref.ts";
+import { CRDS } from "../api/resources/all.ts";
 import { quote } from "../api/text.ts";
 import { UserError } from "../errors.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -8,6 +13,9 @@ import { withManager } from "./cluster.ts";
 import { readFlags } from "./flag.ts";
 import { SUBJECT_FLAGS } from "./flags.ts";
 import type { Invocation } from "./query.ts";
+
+/** The kinds that most traces and waits start from. */
+export const USUAL_KINDS: readonly Kind[] = [...DATA_KINDS, ...WORKLOAD_KINDS, CRON_JOB, POD, SERVICE_ACCOUNT, ...CRDS];
 
 /** Reads the arguments `secret/db` or `secret db` as kubectl does. `kind` is for a command that takes a bare name. */
 export function parseSubject(args: string[], kind?: Kind): { spelling: string; name: string } {

@@ -65,6 +65,32 @@ Deno.test("a packaged chart and install.yaml name the published image, and the c
   );
 });
 
+Deno.test("the krew manifest names an archive for each platform, with its checksum, the plugin and the licence", async () => {
+  using files = scratch();
+  const [folder, project] = [`${files.dir}/release`, "https://example.com/team/keywake"];
+  const pack = (...names) =>
+    run(inRepository("scripts/package"), [
+      "--krew",
+      project,
+      "example.com/keywake",
+      folder,
+      ...names.map((name) => files.script(name, `echo ${name}`)),
+    ]);
+  await assert.rejects(pack("keywake"), /cannot tell the platform/);
+  await pack("keywake-linux-x64", "keywake-macos-arm64");
+
+  const { metadata, spec } = load(Deno.readTextFileSync(`${folder}/keywake.yaml`));
+  assert.deepEqual([metadata.name, spec.version], ["keywake", `v${VERSION}`]);
+  const installed = [];
+  for (const { selector: { matchLabels: { os, arch } }, uri, sha256, bin } of spec.platforms) {
+    const archive = uri.replace(`${project}/releases/download/v${VERSION}`, folder);
+    assert.ok((await run("sha256sum", [archive])).startsWith(sha256));
+    assert.equal(await run("tar", ["-xvzf", archive, "-C", files.dir]), `${bin}\nLICENSE\n`);
+    installed.push(`${os}/${arch} ${await run(`${files.dir}/${bin}`, [])}`);
+  }
+  assert.deepEqual(installed, ["linux/amd64 keywake-linux-x64\n", "darwin/arm64 keywake-macos-arm64\n"]);
+});
+
 Deno.test("a new rule in a controller makes the check of generated files fail, until they are generated", async () => {
   using copy = scratch();
   for (const path of ["deno.json", "deno.lock", "deploy", "scripts", "src"]) {

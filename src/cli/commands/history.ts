@@ -1,3 +1,4 @@
+import { DATA_KINDS } from "../../api/kinds/core.ts";
 import { Tracer } from "../../query/tracer.ts";
 import { SUBJECT_FLAGS } from "../flags.ts";
 import type { Query } from "../query.ts";
@@ -8,7 +9,7 @@ export const HISTORY: Query = {
   name: "history",
   description: "List a source's last 10 rotations, and how each ended",
   epilogue: "\nExample:\n  keywake history secret/db -n platform",
-  takesObject: true,
+  takesObject: DATA_KINDS,
   flags: [SUBJECT_FLAGS],
   run: (invocation) =>
     withSubject(invocation, async (manager, ref) => {

@@ -1,3 +1,4 @@
+import { DATA_KINDS } from "../../api/kinds/core.ts";
 import { describe } from "../../api/ref.ts";
 import { UserError } from "../../errors.ts";
 import { hasCode } from "../../kube/errors.ts";
@@ -19,7 +20,7 @@ function command(
   flags: Query["flags"] = [SUBJECT_FLAGS],
 ): Query {
   const epilogue = `\n${note}\n\nExample:\n  keywake rollout ${name} secret/db -n platform`;
-  return { name, description, epilogue, takesObject: true, flags, run };
+  return { name, description, epilogue, takesObject: DATA_KINDS, flags, run };
 }
 
 const STATUS = command(

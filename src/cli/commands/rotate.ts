@@ -20,7 +20,7 @@ The last line says whether a hook has revoked the old value.
 Examples:
   keywake rotate db -n platform --wait
   keywake rotate db -n platform --abort`,
-  takesObject: true,
+  takesObject: [ROTATING_SECRET],
   flags: [SUBJECT_FLAGS, ROTATE_FLAGS],
   run(invocation) {
     const { given, paint, showProgress } = invocation;

@@ -19,7 +19,7 @@ neither restic nor the store's credentials. The exit code is 1 if a snapshot can
 
 Example:
   keywake snapshots repository/offsite -n ledger`,
-  takesObject: true,
+  takesObject: [REPOSITORY],
   flags: [SUBJECT_FLAGS, SNAPSHOTS_FLAGS],
   run({ args, given, env, paint, showProgress }) {
     const { spelling, name } = parseSubject(args, REPOSITORY);

@@ -9,7 +9,7 @@ import { SUBJECT_FLAGS, WAIT_FLAGS } from "../flags.ts";
 import type { Query } from "../query.ts";
 import { type Paint, plain } from "../render/paint.ts";
 import { renderBar, renderItems } from "../render/trace.ts";
-import { notFound, withSubject } from "../subject.ts";
+import { notFound, USUAL_KINDS, withSubject } from "../subject.ts";
 
 export const WAIT: Query = {
   name: "wait",
@@ -19,7 +19,7 @@ The exit code is 0 once the value has landed, and 1 if it is blocked or time run
 
 Example:
   kubectl apply -f db.yaml && keywake wait secret/db -n platform --timeout 2m`,
-  takesObject: true,
+  takesObject: USUAL_KINDS,
   flags: [SUBJECT_FLAGS, WAIT_FLAGS],
   run(invocation) {
     const { given, env, paint, showProgress } = invocation;

@@ -41,6 +41,12 @@ export async function findTarget({ kubeconfig, context, env = Deno.env.toObject(
   );
 }
 
+/** The contexts that `findTarget` could choose from. */
+export async function contextNames({ kubeconfig, env = {} }: Search): Promise<string[]> {
+  const files = await loadListed(kubeconfig ?? (unquote(env.KUBECONFIG ?? "") || "~/.kube/config"), env.HOME);
+  return files.flatMap((file) => file.names("context"));
+}
+
 /** The first file to define a name or a current context wins, as in kubectl. KubeConfig's merge would throw instead. */
 function chooseTarget(files: KubeconfigFile[], wantedContext?: string): Target {
   const subject = `The kubeconfig ${files.map(({ path }) => `"${path}"`).join(" + ")}`;
