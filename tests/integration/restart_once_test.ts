@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { setTimeout as pause } from "node:timers/promises";
 import { run } from "../support/command.ts";
 import { differs } from "../support/differences.ts";
+import { nextSecond } from "../support/eventually.ts";
 import { startKubelet } from "../support/kubelet.ts";
 import {
   configMap,
@@ -42,8 +42,6 @@ async function withWeb(operator) {
 }
 
 /** The cluster's timestamps count whole seconds, so what is to be provably later has to wait. */
-const nextSecond = () => pause(1020 - Date.now() % 1000);
-
 const setImage = (web, image) => kubectl("-n", web.metadata.namespace, "set", "image", "deploy/web", `app=${image}`);
 
 test("installing, restarting and failing over restart nothing, whatever stamps Reloader left", async () => {
