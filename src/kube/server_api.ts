@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import * as v from "valibot";
 import type { Kind } from "../api/kind.ts";
 import { POD } from "../api/kinds/pods.ts";
+import { ObjectSchema } from "../api/object.ts";
 import type { NamespacedName } from "../api/ref.ts";
 import {
   type Api,
@@ -29,7 +30,9 @@ const PageSchema = v.object({ metadata: v.object({ resourceVersion: v.string(), 
 const ItemsSchema = v.object({ items: v.array(v.unknown()) });
 const VersionSchema = v.object({ version: v.string() });
 const GroupSchema = v.object({ preferredVersion: v.optional(VersionSchema), versions: v.array(VersionSchema) });
-const ResourcesSchema = v.object({ resources: v.array(v.object({ name: v.string() })) });
+const ResourcesSchema = v.object({
+  resources: v.array(v.object({ name: v.string(), kind: v.optional(v.string()), namespaced: v.optional(v.boolean()) })),
+});
 
 /** The real API server. */
 export class ServerApi implements Api {
@@ -50,6 +53,18 @@ export class ServerApi implements Api {
       return version;
     }
     return undefined;
+  }
+
+  /** Every kind that is served under an apiVersion, known to keywake or not. */
+  async kindsIn(apiVersion: string): Promise<Kind[]> {
+    const [version, group = ""] = apiVersion.split("/").reverse();
+    const path = `${group === "" ? "/api" : "/apis"}/${apiVersion}`;
+    const served = await this.client.request({ method: "GET", path, resource: "discovery" }).catch(ignoring(404));
+    return (served === undefined ? [] : v.parse(ResourcesSchema, served).resources)
+      .filter(({ name }) => !name.includes("/"))
+      .map(({ name: plural, kind = "", namespaced = true }) => (
+        { kind, group, version, plural, namespaced, schema: ObjectSchema }
+      ));
   }
 
   apiVersionOf(kind: Kind): string {

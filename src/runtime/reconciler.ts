@@ -108,6 +108,8 @@ export const OUTSIDE_DEADLINE = 10_000;
 export interface Prober<Input = unknown> {
   /** In milliseconds: where the backoff of failed calls stops growing. */
   longestRetry: number;
+  /** The output of a probe that goes well. A plan for manifests goes on with it, and says so in `assumption`. */
+  success?(inputVersion: string): { output: unknown; assumption: string };
   /** The other side's failure is an output. An exception fails the reconcile, and is not remembered. */
   call(input: Input, signal: AbortSignal): Promise<{ output: unknown; failed: boolean }>;
 }

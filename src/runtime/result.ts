@@ -140,6 +140,15 @@ export interface Summary<Data = unknown> {
   urgent: boolean;
 }
 
+/** A restart's place in a rotation, if every workload before it turns healthy. */
+export interface Place {
+  object: Ref;
+  /** From 1. A workload has its turn once a slot is freed by one of the stage before. */
+  stage: number;
+  /** The sources in which it needs a slot. `soak` is in milliseconds. */
+  slots: { source: Ref; batch?: number; soak: number }[];
+}
+
 /** What a controller has decided for one key. */
 export interface Result {
   /** A change that fails holds up only the later ones to the same object. */
@@ -158,6 +167,8 @@ export interface Result {
   undecided?: boolean;
   /** Changes that only wait for a time or for their turn. `plan` lists them. */
   postponed?: ChangeSummary[];
+  /** The restarts that need a slot, first to last. A function, since only `plan` asks. */
+  order?(): Place[];
   /** Since when the key has been waiting for something that makes no progress, in epoch milliseconds. */
   stalledSince?: number;
   /** The changes are all there is to do, so the reconcile that checks them can wait for other keys' writes. */

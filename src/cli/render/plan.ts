@@ -34,7 +34,7 @@ const UNSUPPORTED = ["Unsupported", "IgnoredAnnotation", "JobNotRestarted", "Cro
 const SMALLEST_FOLD = 4;
 
 /** Objects that differ in their namespace alone share a line. */
-function lines<T extends Ref>(items: T[], textOf: (item: T) => string): string[] {
+export function lines<T extends Ref>(items: T[], textOf: (item: T) => string): string[] {
   return [...Map.groupBy(items, (item) => `${item.kind} ${item.name} ${textOf(item)}`).values()].flatMap((same) => {
     const [first] = same;
     if (first === undefined || same.length < SMALLEST_FOLD) return same.map((item) => describe(item) + textOf(item));
@@ -54,25 +54,39 @@ function asArgument(flag: string): string {
   return `  ${plain(/^[-\w=,./:]+$/.test(flag) ? flag : `'${flag.replaceAll("'", `'\\''`)}'`)}`;
 }
 
-export function renderPlan({ changes, notes, flags }: Plan, paint: Paint): string {
-  const section = (title: string, count: number, sign: string, body: string[]) =>
-    count === 0 ? [] : [paint("bold", `${title} (${count})`), ...body.map((text) => `  ${sign} ${text}`), ""];
+export function section(paint: Paint, title: string, count: number, sign: string, body: string[]): string[] {
+  return count === 0 ? [] : [paint("bold", `${title} (${count})`), ...body.map((text) => `  ${sign} ${text}`), ""];
+}
+
+/** `2 to create`, and so on. */
+export function countsOf(changes: Plan["changes"]): string[] {
   const byAction = Map.groupBy(changes, ({ action }): string => action);
-  const byTitle = Map.groupBy(notes, (note) => SECTIONS.find(([, takes]) => takes(note))?.[0]);
-  const counts = Object.keys(ACTIONS).filter((action) => byAction.has(action))
+  return Object.keys(ACTIONS).filter((action) => byAction.has(action))
     .map((action) => `${byAction.get(action)?.length} to ${action}`);
-  const idle = flags.length === 0 ? "Nothing to do." : "Nothing to do without those flags.";
+}
+
+export function renderPlan(plan: Plan, paint: Paint): string {
+  const counts = countsOf(plan.changes);
+  const idle = plan.flags.length === 0 ? "Nothing to do." : "Nothing to do without those flags.";
+  const summary = counts.length === 0 ? idle : `Plan: ${counts.join(", ")}. Nothing was written.`;
+  return [...changeSections(plan.changes, paint), ...noteSections(plan, paint), summary].join("\n");
+}
+
+export function changeSections(changes: Plan["changes"], paint: Paint): string[] {
+  return Object.entries(ACTIONS).flatMap(([action, [title, sign, style]]) => {
+    const made = changes.filter((change) => change.action === action);
+    return section(paint, title, made.length, paint(style, sign), lines(made, ({ detail }) => `: ${detail}`));
+  });
+}
+
+export function noteSections({ notes, flags }: Plan, paint: Paint): string[] {
+  const byTitle = Map.groupBy(notes, (note) => SECTIONS.find(([, takes]) => takes(note))?.[0]);
   return [
-    ...Object.entries(ACTIONS).flatMap(([action, [title, sign, style]]) => {
-      const made = byAction.get(action) ?? [];
-      return section(title, made.length, paint(style, sign), lines(made, ({ detail }) => `: ${detail}`));
-    }),
     ...SECTIONS.flatMap(([title]) => {
       const same = byTitle.get(title) ?? [];
       const sign = paint(STATE_STYLES[same[0]?.state === "Blocked" ? "Blocked" : "Pending"], "!");
-      return section(title, same.length, sign, lines(same, noteText));
+      return section(paint, title, same.length, sign, lines(same, noteText));
     }),
     ...flags.length === 0 ? [] : [paint("bold", "Flags that this cluster needs"), ...flags.map(asArgument), ""],
-    counts.length === 0 ? idle : `Plan: ${counts.join(", ")}. Nothing was written.`,
-  ].join("\n");
+  ];
 }

@@ -11,6 +11,10 @@ export function loginProber({ contents, settings }: Caches): Prober<{ spec: Regi
   const plainHttp = settings.plainHttpRegistries ?? [];
   return {
     longestRetry: 5 * 60_000,
+    success: (inputs) => ({
+      output: { inputs, result: "Accepted", message: "" } satisfies Login,
+      assumption: "The plan takes it that the registry accepts this login; if not, its pull Secret stays as it is",
+    }),
     async call({ spec, sources }, signal) {
       const { credentials, ca } = await readInputs(spec, sources, contents);
       const { logIn } = await import("./log_in.ts");

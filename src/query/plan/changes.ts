@@ -48,7 +48,7 @@ function withOneRestartEach(changes: PlannedChange[]): PlannedChange[] {
   );
 }
 
-function plannedBy(controller: string, { action, object, source, detail }: ChangeSummary): PlannedChange {
+export function plannedBy(controller: string, { action, object, source, detail }: ChangeSummary): PlannedChange {
   const { kind, namespace, name } = object;
   return { controller, action, kind, namespace, name, source, detail };
 }

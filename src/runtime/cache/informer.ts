@@ -176,6 +176,11 @@ export class Informer<T extends KubeObject = KubeObject> {
     return cached?.metadata.resourceVersion === resourceVersion ? cached : undefined;
   }
 
+  /** Caches an object as if the watch had just shown it. It is for `plan`, whose watches show nothing. */
+  deliver(raw: unknown): void {
+    this.#handler(undefined).changed(this.#parse(raw), false);
+  }
+
   /** Removes this version of an object from the cache, ahead of the watch. */
   forget({ namespace, name, resourceVersion }: Preconditions): void {
     const cached = this.get(namespace, name);

@@ -22,6 +22,7 @@ export function decideRotation({ root, records, stages, timers, delays }: Observ
     conditions: staged?.conditions ?? [],
     undecided: stages === "later",
     postponed: decides ? staged?.postponed : undefined,
+    order: decides ? staged?.order : undefined,
     stalledSince: staged?.stalledSince,
     enqueue: known && !decides && restarts.length > 0 ? [known.decider] : undefined,
     confirm: next?.landed && !was?.landed ? records?.beforeLanding : undefined,

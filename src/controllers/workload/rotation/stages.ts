@@ -12,9 +12,11 @@ import {
   type ChangeSummary,
   type ObjectCondition,
   pending,
+  type Place,
   type Result,
 } from "../../../runtime/result.ts";
 import { recordChange, restartChange, restartSummary } from "../changes.ts";
+import { isInert } from "../health.ts";
 import { type PolicyBinding, SHORTEST_PATIENCE } from "../state.ts";
 import type { Absentee, ObservedStages, Trouble } from "./observed.ts";
 import type { Claim, Turn } from "./standing.ts";
@@ -41,7 +43,7 @@ interface SlotPool {
   stuck: number;
 }
 
-export interface Stages extends Pick<Result, "changes" | "conditions" | "postponed" | "stalledSince"> {
+export interface Stages extends Pick<Result, "changes" | "conditions" | "postponed" | "order" | "stalledSince"> {
   /** A workload that cannot soak keeps others from their turn. */
   isStopped: boolean;
   /** Those workloads, with what to do about each. */
@@ -67,7 +69,20 @@ export function decideStages(
   const waiting = owing.filter(({ onHold }) => !onHold).sort(inTurn);
   pass.recordUnhealthy(owing.filter(({ wasUnhealthy }) => wasUnhealthy), waiting);
   for (const claim of waiting) pass.admit(claim, observed.unwritable);
-  return pass.finish(observed.holdsCopies);
+  return { ...pass.finish(observed.holdsCopies), order: () => placesOf(waiting) };
+}
+
+/** Each consumer follows the one whose slot it gets. One that is skipped, inert or unhealthy has its turn and takes none. */
+function placesOf(waiting: Claim[]): Place[] {
+  const stagesIn = new Map<string, number[]>();
+  return waiting.map(({ state: { consumer: { ref, workload }, drift }, ahead, skip, held }) => {
+    const stage = 1 + Math.max(...ahead.map(({ key, batch = Infinity }) => stagesIn.get(key)?.at(-batch) ?? 0));
+    const takesSlot = !skip && workload && !isInert(workload) && (held.length > 0 || !drift.kept.excused);
+    for (const { key } of takesSlot ? ahead : []) {
+      if (!stagesIn.get(key)?.push(stage)) stagesIn.set(key, [stage]);
+    }
+    return { object: ref, stage, slots: ahead.map(({ ref: source, batch, soak }) => ({ source, batch, soak })) };
+  });
 }
 
 /** What each pass says of a consumer that waits. It is the same through all the stages before its own. */

@@ -1,0 +1,162 @@
+// What `kubectl apply` makes of an object, worked out in memory: even a dry run on the server needs the right to write.
+import { Buffer } from "node:buffer";
+import { isDeepStrictEqual } from "node:util";
+import * as v from "valibot";
+import { LAST_APPLIED } from "../api/object.ts";
+import type { Json } from "./api.ts";
+import { isMap } from "./merge_patch.ts";
+
+/** The lists of Kubernetes' own kinds that are merged item by item, and the field that tells their items apart. */
+const MERGE_KEYS = new Map(Object.entries({
+  containers: "name",
+  initContainers: "name",
+  env: "name",
+  volumes: "name",
+  imagePullSecrets: "name",
+  resourceClaims: "name",
+  schedulingGates: "name",
+  secrets: "name",
+  webhooks: "name",
+  volumeMounts: "mountPath",
+  volumeDevices: "devicePath",
+  ports: "containerPort",
+  hostAliases: "ip",
+  topologySpreadConstraints: "topologyKey",
+  ownerReferences: "uid",
+}));
+
+/** Maps whose keys are the user's, and no fields. */
+const STRING_MAPS = ["data", "binaryData", "stringData", "labels", "annotations", "matchLabels", "nodeSelector"];
+/** The fields that the API server does not store when they are false, 0 or an empty map. */
+const OMITTED_IF_ZERO = [
+  ...STRING_MAPS,
+  ...["limits", "requests", "readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty", "paused"],
+  ...["initialDelaySeconds", "minReadySeconds", "hostPort"],
+];
+/** The fields that the API server adds within the lists that are replaced whole. */
+const DEFAULTED = ["apiVersion", "kind", "apiGroup", "expirationSeconds", "divisor", "volumeMode", "status", "scope"];
+/** A manifest has these if it comes from `kubectl get`. */
+const SERVERS_OWN = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "deletionTimestamp"];
+
+const UNITS: Record<string, number> = Object.fromEntries([
+  ...["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].map((unit, at) => [unit, 1000 ** (at - 3)]),
+  ...["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].map((unit, at) => [unit, 1024 ** (at + 1)]),
+]);
+
+const LastAppliedSchema = v.object({
+  metadata: v.object({
+    annotations: v.object({ [LAST_APPLIED]: v.pipe(v.string(), v.parseJson(), v.custom<Json>(isMap)) }),
+  }),
+});
+
+/**
+ * The object after `kubectl apply`: the manifest's fields are set, those that only the last applied one had are removed,
+ * and all others stay. `isBuiltIn` is false for a custom resource, whose lists are replaced whole.
+ */
+export function afterApply(live: Json | undefined, manifest: Json, isBuiltIn: boolean): Json {
+  const last = v.safeParse(LastAppliedSchema, live);
+  const before = last.success ? ownFields(last.output.metadata.annotations[LAST_APPLIED]) : undefined;
+  const wanted = ownFields(manifest);
+  if (!isBuiltIn) return merge(live, before, wanted, undefined) as Json;
+  const { stringData, ...result } = merge(live, before, wanted, []) as Json;
+  if (manifest.kind === "ConfigMap") return withEncoded(result, "binaryData");
+  if (manifest.kind !== "Secret") return result;
+  // The server folds stringData into data and forgets it, so a key that is dropped from it stays.
+  const texts = Object.entries(stringData ?? {}).map(([key, text]) => [key, Buffer.from(text).toString("base64")]);
+  const data = { ...result.data as Json, ...Object.fromEntries(texts) };
+  return withEncoded({ ...result, type: result.type ?? "Opaque", ...texts.length > 0 && { data } }, "data");
+}
+
+/** kubectl always sends a map of annotations, so it never removes those of others along with the last of its own. */
+function ownFields({ status: _, metadata, ...fields }: Json): Json {
+  const without = (map: unknown, keys: string[]) =>
+    Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !keys.includes(key)));
+  const own = without(metadata, [...SERVERS_OWN, "name", "namespace"]);
+  return { ...fields, metadata: { ...own, annotations: without(own.annotations, [LAST_APPLIED]) } };
+}
+
+/** As the server stores base64: on one line. */
+function withEncoded(object: Json, field: string): Json {
+  const pairs = Object.entries(object[field] ?? {})
+    .map(([key, text]) => [key, Buffer.from(text, "base64").toString("base64")]);
+  return pairs.length === 0 ? object : { ...object, [field]: Object.fromEntries(pairs) };
+}
+
+/** `path` is absent in a custom resource. What is equal keeps its order, since a pod template is told by its hash. */
+function merge(live: unknown, last: unknown, wanted: unknown, path: string[] | undefined): unknown {
+  if (!isMap(wanted)) {
+    // A ServiceAccount's imagePullSecrets have no merge key, though a pod's have.
+    const key = path && path.join() !== "imagePullSecrets" ? MERGE_KEYS.get(path.at(-1) ?? "") : undefined;
+    if (key && Array.isArray(wanted) && wanted.every(isMap)) return mergeList(live, last, wanted, key, path ?? []);
+    // A custom resource's defaults are not known, so what was added to a list that is applied again counts as one.
+    const isSame = path ? isStoredAs(live, wanted, path) : isDeepStrictEqual(last, wanted) && includes(live, wanted);
+    return isSame ? live : wanted;
+  }
+  const result = new Map(Object.entries(isMap(live) ? live : {}));
+  const before = new Map(Object.entries(isMap(last) ? last : {}));
+  const hasUserKeys = STRING_MAPS.includes(path?.at(-1) ?? "");
+  for (const key of new Set([...before.keys(), ...Object.keys(wanted)])) {
+    const [old, value] = [result.get(key), Object.hasOwn(wanted, key) ? wanted[key] : undefined];
+    // A create stores a key without a value as empty text, and a patch removes it.
+    if (value === null && hasUserKeys && live === undefined) result.set(key, "");
+    else if (value === undefined || value === null) {
+      if (!path || hasUserKeys || !isEmpty(old)) result.delete(key);
+    } else {
+      const next = merge(old, before.get(key), value, path && [...path, key]);
+      if (path && !hasUserKeys && isOmitted(key, next)) result.delete(key);
+      else result.set(key, next);
+    }
+  }
+  return Object.fromEntries(result);
+}
+
+/** The manifest's items in its order. Those that others added keep their places. */
+function mergeList(live: unknown, last: unknown, wanted: Json[], key: string, path: string[]): unknown[] {
+  const [present = [], before = []] = [live, last].map((list) => Array.isArray(list) ? list.filter(isMap) : []);
+  const byKey = (list: Json[]) => Map.groupBy(list, (item) => item[key]);
+  const [old, applied, named] = [byKey(present), byKey(before), byKey(wanted)];
+  const result = wanted.map((item) => merge(old.get(item[key])?.shift(), applied.get(item[key])?.shift(), item, path));
+  for (const [at, item] of present.entries()) {
+    if (!named.has(item[key]) && !applied.has(item[key])) result.splice(at, 0, item);
+  }
+  return result;
+}
+
+/** Whether the server would store `wanted` as what it has, after its defaults and in its own spelling. */
+function isStoredAs(live: unknown, wanted: unknown, path: string[]): boolean {
+  if (Array.isArray(live) && Array.isArray(wanted)) {
+    return live.length === wanted.length && live.every((item, at) => isStoredAs(item, wanted[at], path));
+  }
+  if (isMap(live) && isMap(wanted)) {
+    return Object.keys({ ...live, ...wanted }).every((key) =>
+      wanted[key] === undefined || wanted[key] === null
+        ? DEFAULTED.includes(key) || isEmpty(live[key])
+        : live[key] === undefined
+        ? isOmitted(key, wanted[key])
+        : isStoredAs(live[key], wanted[key], [...path, key])
+    );
+  }
+  const isQuantity = /\b(limits|requests),[^,]+$|\b(sizeLimit|divisor)$/.test(path.join());
+  return live === wanted || (isQuantity && Math.abs(amountOf(live) / amountOf(wanted) - 1) < 1e-12);
+}
+
+function includes(whole: unknown, part: unknown): boolean {
+  if (typeof part !== "object" || part === null) return (whole ?? null) === part;
+  if (Array.isArray(part) && Object(whole).length !== part.length) return false;
+  return Object.entries(part).every(([key, value]) => includes(Object(whole)[key], value));
+}
+
+function amountOf(quantity: unknown): number {
+  const [, number, unit = ""] = /^([\d.]+(?:e\d+)?)([a-zA-Z]{0,2})$/.exec(String(quantity)) ?? [];
+  return Number(number) * (UNITS[unit] ?? NaN);
+}
+
+/** The server writes `resources: {}` and `creationTimestamp: null` whether a manifest has them or not. */
+function isEmpty(value: unknown): boolean {
+  return value === undefined || value === null || (isMap(value) && Object.values(value).every((each) => each === null));
+}
+
+function isOmitted(key: string, value: unknown): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  return value === "" || (OMITTED_IF_ZERO.includes(key) && (!value || isEmpty(value)));
+}

@@ -1,0 +1,125 @@
+// What applying manifests would set off.
+import { describe, keyOf, type Ref } from "../../../api/ref.ts";
+import { GROUP } from "../../../api/resources/resource.ts";
+import { SECRET_TEMPLATE } from "../../../api/resources/secret_template.ts";
+import type { ServerApi } from "../../../kube/server_api.ts";
+import { isMirrorable } from "../../items.ts";
+import type { PlannedChange } from "../changes.ts";
+import type { DryRunOptions } from "../dry_run.ts";
+import { exposureNotes, notesOf, type PlanNote } from "../notes.ts";
+import { byObject, flagsFor, type Plan } from "../plan.ts";
+import { type Edits, editsFor } from "./edits.ts";
+import { type Manifest, type Remark, remarkOn } from "./manifest.ts";
+import { isWorkload, type Restart, restartsOf } from "./restarts.ts";
+import { Rehearsal, type SetOff } from "./set_off.ts";
+
+type Unforeseen = Ref & Partial<Remark> & { message: string };
+
+/** `changes`, `notes` and `flags` have only what concerns the manifests. */
+export interface ApplyPlan extends Plan {
+  /** `Invalid`: there are `errors`. `Unknown`: something is `unforeseen`, whether or not there are changes too. */
+  verdict: "Nothing" | "Changes" | "Unknown" | "Invalid";
+  restarts: Restart[];
+  /** The workloads that read an object which changes, and that nobody restarts. */
+  leftBehind: (Ref & { source?: Ref; message?: string })[];
+  unforeseen: Unforeseen[];
+  /** What the API server or keywake would reject. */
+  errors: Remark[];
+  /** What keywake would do without the manifests. */
+  anyway: PlannedChange[];
+}
+
+export interface ApplyOptions extends DryRunOptions {
+  api: ServerApi;
+  manifests: Manifest[];
+  /** For the manifests that name none. */
+  namespace: string;
+}
+
+const REJECTED = ["InvalidAnnotation", "InvalidSpec", "InvalidTemplate"];
+
+export async function planApply(options: ApplyOptions): Promise<ApplyPlan> {
+  const rehearsal = new Rehearsal(options);
+  const { run } = rehearsal;
+  try {
+    await run.start();
+    await run.settle();
+    const edits = await editsFor(run, options.api, options.manifests, options.namespace);
+    const setOff = await rehearsal.apply(edits.edits);
+    const restarts = restartsOf(rehearsal, setOff);
+    const { notes, rejections } = await notesFor(rehearsal, setOff, edits, restarts);
+    const errors = [...edits.errors, ...rejections];
+    const unforeseen = [...edits.unforeseen, ...looseEnds(rehearsal, setOff)];
+    const isQuiet = setOff.changes.length + restarts.length === 0 &&
+      notesOf(setOff.notable.filter(setOff.isNew)).every(({ state }) => state === "Current");
+    return {
+      verdict: errors.length > 0 ? "Invalid" : unforeseen.length > 0 ? "Unknown" : isQuiet ? "Nothing" : "Changes",
+      changes: setOff.changes.sort(byObject),
+      restarts,
+      leftBehind: leftBehind(rehearsal, setOff, restarts),
+      unforeseen,
+      errors,
+      notes,
+      flags: flagsFor(notes),
+      anyway: setOff.anyway.sort(byObject),
+    };
+  } finally {
+    run.stop();
+  }
+}
+
+/** A mistake in a manifest is a rejection if the apply brings it in, and a note if the cluster has it already. */
+async function notesFor({ run, foresight }: Rehearsal, setOff: SetOff, { manifests }: Edits, restarts: Restart[]) {
+  const located = ({ kind, namespace, name, message = "" }: PlanNote) => {
+    const ref = { kind, namespace, name };
+    const manifest = manifests.get(keyOf(ref));
+    return manifest && remarkOn(manifest, ref, message, pathNamedIn(message, manifest));
+  };
+  const rejections = notesOf(setOff.notable.filter(setOff.isNew)).filter(({ reason = "" }) => REJECTED.includes(reason))
+    .flatMap((note) => located(note) ?? []);
+  const said = new Set([
+    ...rejections.map((each) => `${keyOf(each)} ${each.message}`),
+    ...restarts.map((each) => `${keyOf(each)} ${each.waitsFor}`),
+  ]);
+  const notes = [
+    ...notesOf(setOff.notable.filter((each) => setOff.concerns(each) || manifests.has(keyOf(each.object)))),
+    ...(await exposureNotes(run.manager)).filter(({ source }) => setOff.changesAt(source)),
+    ...[...foresight.probed.values()].flatMap(({ object, controller, assumption: message }): PlanNote[] =>
+      message ? [{ controller, ...object, state: "Current", reason: "Assumed", message }] : []
+    ),
+  ].filter((note) => !said.has(`${keyOf(note)} ${note.message}`));
+  return { notes: notes.map((note) => ({ ...note, ...located(note) })).sort(byObject), rejections };
+}
+
+/** A message about an annotation or a spec begins with its key or its field. */
+function pathNamedIn(message: string, { body }: Manifest): (string | number)[] {
+  const [word = ""] = /^[-\w./]*\w/.exec(message) ?? [];
+  if (word.startsWith("spec.")) return word.split(".").map((step) => /^\d+$/.test(step) ? Number(step) : step);
+  return Object.hasOwn(Object(Object(body.metadata).annotations), word) ? ["metadata", "annotations", word] : [];
+}
+
+function leftBehind({ run }: Rehearsal, { changesAt }: SetOff, restarts: Restart[]): ApplyPlan["leftBehind"] {
+  const moving = new Set(restarts.map(keyOf));
+  return run.conditions.filter(({ object, source, advisory, reason }) =>
+    changesAt(source) && !moving.has(keyOf(object)) && isWorkload(run.manager.informers.find(object)) &&
+    (reason === "InvalidAnnotation" || (advisory === "unmanaged" && reason !== "Observing"))
+  ).map(({ object, source, message }) => ({ ...object, source, message })).sort(byObject);
+}
+
+/** Where the chain goes on, but only after something that a dry run does not do. */
+function looseEnds({ run, run: { manager: { informers } }, foresight }: Rehearsal, setOff: SetOff): Unforeseen[] {
+  const ends = new Map<string, Unforeseen>();
+  const add = (object: Ref, why = "") => ends.set(keyOf(object), { ...object, message: `${why}. The plan ends there` });
+  for (const { object, assumption } of foresight.probed.values()) {
+    if (!assumption) add(object, "What follows depends on a check that only a running keywake makes");
+  }
+  for (const { object, source, state, reason, message } of run.conditions.filter(setOff.concerns)) {
+    // These foresee their own turns.
+    if (isMirrorable(object) || object.kind === SECRET_TEMPLATE.kind || isWorkload(informers.find(object))) continue;
+    if (state === "Pending" && informers.named(object.kind)?.kind.group === GROUP) add(object, message);
+    else if (source && setOff.changesAt(source) === "itsTurn" && reason !== "NextJob") {
+      add(object, `It follows ${describe(source)}, which changes only in its turn`);
+    }
+  }
+  return [...ends.values()].sort(byObject);
+}

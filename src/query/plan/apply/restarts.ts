@@ -1,0 +1,109 @@
+// Whose pods an apply would replace, and in which order.
+import { formatDuration } from "../../../api/duration.ts";
+import { transform } from "../../../api/kind.ts";
+import { CRON_JOB } from "../../../api/kinds/jobs.ts";
+import { ROLLOUT, underEviction, type Workload } from "../../../api/kinds/workloads.ts";
+import type { KubeObject } from "../../../api/object.ts";
+import { keyOf, type Ref, refOf, refTo } from "../../../api/ref.ts";
+import { OUTSIDE_WINDOW } from "../../../model/staging/conditions.ts";
+import { idOf } from "../../../model/workload/consumer.ts";
+import { readRules } from "../../../model/workload/rules.ts";
+import type { Manager } from "../../../runtime/manager.ts";
+import { gravest, holdsData } from "../../items.ts";
+import { byObject } from "../plan.ts";
+import type { Rehearsal, SetOff } from "./set_off.ts";
+
+export interface Restart extends Ref {
+  /** `apply`: its own manifest rolls it. `external`: keywake only reports the change, for something else to act on. */
+  by: "apply" | "keywake" | "external";
+  detail: string;
+  /** Only if it needs a slot. */
+  stage?: number;
+  slots?: { source: Ref; batch?: number; soak: string }[];
+  /** What its pods wait for beside their turn: a hold, a window, a pause, a rotation that has stopped. */
+  waitsFor?: string;
+}
+
+/** These say of a workload that it owes a restart which is not planned, since a person has to act first. */
+const HELD = ["Held", "RolloutStopped"];
+
+export function isWorkload(object: KubeObject | undefined): object is Workload {
+  return object !== undefined && "pods" in object;
+}
+
+/** The rollouts that a manifest itself begins. */
+function ownRollouts({ informers }: Manager, { kind, ref, before, stored }: SetOff["stored"][number]): Restart[] {
+  const [was, is] = [before, stored].map((raw) => raw && transform(kind, raw));
+  if (!was || !is || !("template" in is)) return [];
+  const [old, now] = [was as Workload, is as Workload];
+  const isNew = old.template.hash !== now.template.hash || old.templateFrom !== now.templateFrom;
+  const borrowers = (isNew && informers.holding(ROLLOUT)[0]?.store.within(ref.namespace) || []).filter(isWorkload)
+    .filter(({ templateFrom }) => templateFrom === idOf(ref));
+  const detail = isNew
+    ? "its pod template changes"
+    : old.restartAt !== now.restartAt && now.restartAt
+    ? "its restartAt changes"
+    : old.paused && !now.paused && now.pods.updated < now.pods.total && "it is resumed, and has old pods";
+  const rollout = (ref: Ref, workload: Workload, detail: string): Restart => (
+    { ...ref, by: "apply", detail, waitsFor: whyInert(workload) }
+  );
+  return [
+    ...detail && isWorkload(is) ? [rollout(ref, is, detail)] : [],
+    ...borrowers.map((each) => rollout(refTo(ROLLOUT.kind, each), each, `the pod template of ${ref.name} changes`)),
+  ];
+}
+
+/** First what the apply rolls, then the restarts that need no slot, then stage by stage, and last those that wait. */
+export function restartsOf({ run, run: { manager }, foresight }: Rehearsal, setOff: SetOff): Restart[] {
+  const own = setOff.stored.flatMap((edit) => ownRollouts(manager, edit));
+  const rolling = new Set(own.map(keyOf));
+  const links = run.conditions.filter((each) => each.source && !each.advisory && setOff.concerns(each));
+  const obstacles = Map.groupBy(
+    links.filter(({ state, reason }) => state === "Blocked" || reason === OUTSIDE_WINDOW),
+    ({ object }) => keyOf(object),
+  );
+  const causes = new Map(
+    setOff.changes.filter(({ action }) => action === "restart").map((
+      change,
+    ) => [keyOf(change), change.detail.replace(/; (in a later stage|after a wait|in its window)/, "")]),
+  );
+  for (const { object, source, reason = "" } of links) {
+    const isHeld = HELD.includes(reason) && !holdsData(object) && !causes.has(keyOf(object));
+    if (isHeld) causes.set(keyOf(object), `${source?.kind} ${source?.name} changed`);
+  }
+  const places = new Map(foresight.places.map((place) => [keyOf(place.object), place]));
+  const owed = [...new Set([...places.keys(), ...[...causes.keys()].sort()])].flatMap((key): Restart[] => {
+    const [ref, cause, place] = [refOf(key), causes.get(key), places.get(key)];
+    if (cause === undefined) return [];
+    // Pods that the apply starts race with the copy, unless that waits for its turn.
+    const mayBeSpared = rolling.has(key) &&
+      !links.some(({ object, source }) => keyOf(object) === key && setOff.changesAt(source) === "itsTurn");
+    return [{
+      ...ref,
+      by: "keywake",
+      detail: cause + (ref.kind === CRON_JOB.kind ? "; it starts a Job" : "") +
+        (mayBeSpared ? "; unless its own rollout has brought the value by then" : ""),
+      stage: place?.stage,
+      slots: place?.slots.map((slot) => ({ ...slot, soak: formatDuration(slot.soak) })),
+      waitsFor: gravest(obstacles.get(key) ?? [])?.message ?? ownDelay(manager, ref),
+    }];
+  });
+  const rank = ({ stage, waitsFor }: Restart) => stage ?? (waitsFor ? Number.MAX_SAFE_INTEGER : 0);
+  const external = setOff.announced.map(({ object, detail }): Restart => ({ ...object, by: "external", detail }));
+  return [...own, ...external.sort(byObject), ...owed.sort((a, b) => rank(a) - rank(b))];
+}
+
+function ownDelay({ informers, settings }: Manager, ref: Ref): string | undefined {
+  const workload = informers.find(ref);
+  if (!isWorkload(workload)) return undefined;
+  const { evicts, reloader: { pausePeriod } } = readRules(ref.kind, workload, settings);
+  if (evicts && !settings.evictPods) return "No pod is evicted, since keywake runs without --evict-pods";
+  return whyInert(evicts ? underEviction(workload) : workload) ??
+    (pausePeriod > 0 ? `It waits out its pause-period of ${formatDuration(pausePeriod)}` : undefined);
+}
+
+function whyInert({ paused, manual, pods }: Workload): string | undefined {
+  if (pods.desired === 0) return "It has no replicas, so no pod is replaced";
+  if (paused) return "It is paused, so no pod is replaced until it is resumed or promoted";
+  return manual && `It has ${manual}, so some pods have to be replaced by hand`;
+}
