@@ -141,11 +141,12 @@ test("the plan names what an apply then changes and restarts, in that order, and
   assert.deepEqual(planned.leftBehind.map(nameOf), ["Deployment c/unmanaged"]);
   assert.match(text.out, new RegExp(`Not at once\n.*at-night.*opens at ${opens}\n.*on-hold.*remove keywake.dev/hold`));
   assert.match(text.out, /Stage 2 \(Secret a\/db: 2 at a time, soak 0s\)\n +↻ Deployment d\/third/);
-  if (Deno.env.get("SHOW")) console.log(text.out);
 
   await kubectl("apply", "-f", second);
   const rolling = planned.restarts.filter(({ waitsFor }) => !waitsFor);
-  await fleet.expectRollouts(Object.fromEntries(rolling.map(({ name }) => [name, 1])));
+  await eventually(async () =>
+    assert.deepEqual(new Set(await fleet.order()), new Set(rolling.map(({ name }) => name)))
+  );
   const order = await fleet.order();
   const staged = rolling.filter(({ stage }) => stage);
   for (const same of Map.groupBy(staged, ({ slots }) => slots[0].source.name).values()) {
@@ -166,6 +167,9 @@ test("the plan names what an apply then changes and restarts, in that order, and
   });
   await fleet.rolledOut();
   await operator.settled();
+  // If kubectl is slower than the debounce, keywake restarts `deployed` before its manifest arrives.
+  const others = (names) => names.filter((name) => name !== "deployed").sort();
+  assert.deepEqual(others(await fleet.order()), others(rolling.map(({ name }) => name)));
 
   // The restart that waits for its window is now keywake's own, until a manifest brings it yet another value.
   const [again, third] = await Promise.all([

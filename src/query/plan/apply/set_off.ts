@@ -68,8 +68,13 @@ export class Rehearsal {
     const written = new Set([...versions].filter(([, pair]) => !hasSameData(...pair)).map(([key]) => key));
     const below = withDependents(written, run.conditions);
     // A change that was waiting already is the manifests' too, if it now brings their value.
-    const changes = after.changes.filter((change) =>
+    const theirs = after.changes.filter((change) =>
       this.#made.get(idOf(change)) ?? (!planned.has(idOf(change)) || below.has(keyOf(change)))
+    );
+    // A new copy may be made before its source has settled, and is then written twice.
+    const created = new Set(theirs.filter(({ action }) => action === "create").map(keyOf));
+    const changes = theirs.filter((change) =>
+      !(change.action === "update" && created.has(keyOf(change)) && this.#made.has(idOf(change)))
     );
     const postponed = new Set(changes.filter((change) => !this.#made.has(idOf(change))).map(keyOf));
     const changesAt: SetOff["changesAt"] = (ref) => {
