@@ -91,8 +91,9 @@ test("the plan names what an apply then changes and restarts, in that order, and
       deployment("a", "other-key", reads.key(secret("", "free"), "user")),
       deployment("a", "deployed", password("free"), FOLLOW_ALL, ownRollout),
       deployment("a", "at-night", password("free"), native({ "restart": "true", "restart-window": window })),
-      source("a", "held", value, { hold: "true" }),
-      deployment("a", "on-hold", password("held")),
+      source("a", "held", value, { ...isNew && { "hold": "true" }, "rollout-batch": "1" }),
+      deployment("a", "on-hold", password("held"), inPlace(2)),
+      deployment("a", "on-hold-too", password("held"), inPlace(1)),
 
       configMap("a", "shared", { kept: "1", ...!isNew && { dropped: "2" } }, {
         annotations: native({ "mirror-to": "b", "mirror-to-selector": "team=shop" }),
@@ -134,12 +135,14 @@ test("the plan names what an apply then changes and restarts, in that order, and
     "deployed apply",
     "first keywake 1",
     "follower keywake 2",
-    "on-hold keywake",
+    "on-hold keywake 2",
+    "on-hold-too keywake 1",
     "second keywake 1",
     "third keywake 2",
   ]);
   assert.deepEqual(planned.leftBehind.map(nameOf), ["Deployment c/unmanaged"]);
-  assert.match(text.out, new RegExp(`Not at once\n.*at-night.*opens at ${opens}\n.*on-hold.*remove keywake.dev/hold`));
+  assert.match(text.out, new RegExp(`Not at once\n.*at-night.*opens at ${opens}`));
+  assert.match(text.out, /on-hold: Secret held changed.*remove keywake.dev\/hold/);
   assert.match(text.out, /Stage 2 \(Secret a\/db: 2 at a time, soak 0s\)\n +↻ Deployment d\/third/);
 
   await kubectl("apply", "-f", second);

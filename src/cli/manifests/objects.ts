@@ -1,8 +1,9 @@
 // The Kubernetes objects in a file. What the API server would refuse of the fields that keywake reads is refused here.
 import * as v from "valibot";
 import { isDataKey, isLabelKey, isLabelValue, isNamespaceName, isObjectName } from "../../api/names.ts";
-import { isMap } from "../../kube/merge_patch.ts";
+import { MetadataSchema } from "../../api/object.ts";
 import type { Json } from "../../kube/api.ts";
+import { isMap } from "../../kube/merge_patch.ts";
 import type { Manifest, Path } from "../../query/plan/apply/manifest.ts";
 import { type Budget, type Document, documentsIn, mistake } from "./yaml.ts";
 
@@ -33,6 +34,7 @@ const fields = <E extends v.ObjectEntries>(what: string, entries: E) =>
         ? `${what} must be a map; check its indentation`
         : `${what} lacks ${expected}; add it`,
   );
+const listed = (schema: v.GenericSchema, message: string) => v.nullish(v.custom((list) => v.is(schema, list), message));
 const unread = (...names: string[]) => Object.fromEntries(names.map((name) => [name, v.optional(v.unknown())]));
 
 const KEY_RULE = "a key may have letters, digits, -, _ and . only; correct it";
@@ -53,8 +55,10 @@ const metadataOf = (isName: (name: string) => boolean) =>
     namespace: v.nullish(text((it) => it === "" || isNamespaceName(it), `this is no namespace's name. ${IF_TEMPLATE}`)),
     labels: strings(text(isLabelKey, KEY_RULE), text(isLabelValue, `this is no value for a label. ${IF_TEMPLATE}`)),
     annotations: strings(text((key) => isLabelKey(key.toLowerCase()), KEY_RULE)),
-    ...unread("generateName", "uid", "resourceVersion", "generation", "selfLink", "creationTimestamp", "finalizers"),
-    ...unread("deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences", "managedFields"),
+    ...unread("generateName", "uid", "resourceVersion", "generation", "selfLink", "creationTimestamp"),
+    ...unread("deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"),
+    finalizers: listed(MetadataSchema.entries.finalizers, "write a list of names"),
+    ownerReferences: listed(MetadataSchema.entries.ownerReferences, "write a list of owners, with kind, name and uid"),
   });
 
 const DATA_FIELDS = {

@@ -76,6 +76,7 @@ Deno.test("a mistake gets its line and its fix, and none of the text", () => {
     [`${secret("a")}---\n${secret("b", "s3cr3t: x\n")}`, /^f:10: a Secret has no such field/],
     [secret("a", "  annotation: {}\n"), /^f:5: metadata has no such field/],
     [secret("a", "  annotations:\n    keywake.dev/hold: yes\n"), /^f:6: .*put it in quotes/],
+    [secret("a", "  ownerReferences: [s3cr3t]\n"), /^f:5: write a list of owners/],
     [secret("a", "sops: {mac: s3cr3t}\n"), /^f:5: .*sops decrypt/],
     ["apiVersion: v1\nkind: Secret\nmetadata: {generateName: a}\n", /^f:3: metadata lacks "name"/],
     ["apiVersion: v1\nkind: Secret\n", /^f:1: a Secret lacks "metadata"/],

@@ -10,6 +10,7 @@ import { exposureNotes, notesOf, type PlanNote } from "../notes.ts";
 import { byObject, flagsFor, type Plan } from "../plan.ts";
 import { type Edits, editsFor } from "./edits.ts";
 import { type Manifest, type Remark, remarkOn } from "./manifest.ts";
+import { inOrder } from "./order.ts";
 import { isWorkload, type Restart, restartsOf } from "./restarts.ts";
 import { Rehearsal, type SetOff } from "./set_off.ts";
 
@@ -49,17 +50,18 @@ export async function planApply(options: ApplyOptions): Promise<ApplyPlan> {
     const restarts = restartsOf(rehearsal, setOff);
     const { notes, rejections } = await notesFor(rehearsal, setOff, edits, restarts);
     const errors = [...edits.errors, ...rejections];
-    const unforeseen = [...edits.unforeseen, ...looseEnds(rehearsal, setOff)];
+    const ends = looseEnds(rehearsal, setOff);
+    const unforeseen = [...edits.unforeseen, ...[...ends.values()].sort(byObject)];
     const isQuiet = setOff.changes.length + restarts.length === 0 &&
       notesOf(setOff.notable.filter(setOff.isNew)).every(({ state }) => state === "Current");
     return {
       verdict: errors.length > 0 ? "Invalid" : unforeseen.length > 0 ? "Unknown" : isQuiet ? "Nothing" : "Changes",
       changes: setOff.changes.sort(byObject),
-      restarts,
       leftBehind: leftBehind(rehearsal, setOff, restarts),
+      restarts: await inOrder(rehearsal, restarts),
       unforeseen,
       errors,
-      notes,
+      notes: notes.filter((note) => !(note.state === "Pending" && ends.has(keyOf(note)))),
       flags: flagsFor(notes),
       anyway: setOff.anyway.sort(byObject),
     };
@@ -98,8 +100,8 @@ function pathNamedIn(message: string, { body }: Manifest): (string | number)[] {
   return Object.hasOwn(Object(Object(body.metadata).annotations), word) ? ["metadata", "annotations", word] : [];
 }
 
-function leftBehind({ run }: Rehearsal, { changesAt }: SetOff, restarts: Restart[]): ApplyPlan["leftBehind"] {
-  const moving = new Set(restarts.map(keyOf));
+function leftBehind({ run }: Rehearsal, { changesAt, stored }: SetOff, restarts: Restart[]): ApplyPlan["leftBehind"] {
+  const moving = new Set([...restarts, ...stored.filter(({ before }) => !before).map(({ ref }) => ref)].map(keyOf));
   return run.conditions.filter(({ object, source, advisory, reason }) =>
     changesAt(source) && !moving.has(keyOf(object)) && isWorkload(run.manager.informers.find(object)) &&
     (reason === "InvalidAnnotation" || (advisory === "unmanaged" && reason !== "Observing"))
@@ -107,7 +109,7 @@ function leftBehind({ run }: Rehearsal, { changesAt }: SetOff, restarts: Restart
 }
 
 /** Where the chain goes on, but only after something that a dry run does not do. */
-function looseEnds({ run, run: { manager: { informers } }, foresight }: Rehearsal, setOff: SetOff): Unforeseen[] {
+function looseEnds({ run, run: { manager: { informers } }, foresight }: Rehearsal, setOff: SetOff) {
   const ends = new Map<string, Unforeseen>();
   const add = (object: Ref, why = "") => ends.set(keyOf(object), { ...object, message: `${why}. The plan ends there` });
   for (const { object, assumption } of foresight.probed.values()) {
@@ -121,5 +123,5 @@ function looseEnds({ run, run: { manager: { informers } }, foresight }: Rehearsa
       add(object, `It follows ${describe(source)}, which changes only in its turn`);
     }
   }
-  return [...ends.values()].sort(byObject);
+  return ends;
 }

@@ -9,7 +9,7 @@ import { OUTSIDE_WINDOW } from "../../../model/staging/conditions.ts";
 import { idOf } from "../../../model/workload/consumer.ts";
 import { readRules } from "../../../model/workload/rules.ts";
 import type { Manager } from "../../../runtime/manager.ts";
-import { gravest, holdsData } from "../../items.ts";
+import { gravest } from "../../items.ts";
 import { byObject } from "../plan.ts";
 import type { Rehearsal, SetOff } from "./set_off.ts";
 
@@ -24,8 +24,8 @@ export interface Restart extends Ref {
   waitsFor?: string;
 }
 
-/** These say of a workload that it owes a restart which is not planned, since a person has to act first. */
-const HELD = ["Held", "RolloutStopped"];
+/** These say of a workload that it owes a restart, even if none can be planned yet. */
+const OWES = ["RestartDue", "WaitingForSlot", "Held", "RolloutStopped", OUTSIDE_WINDOW];
 
 export function isWorkload(object: KubeObject | undefined): object is Workload {
   return object !== undefined && "pods" in object;
@@ -53,13 +53,12 @@ function ownRollouts({ informers }: Manager, { kind, ref, before, stored }: SetO
   ];
 }
 
-/** First what the apply rolls, then the restarts that need no slot, then stage by stage, and last those that wait. */
-export function restartsOf({ run, run: { manager }, foresight }: Rehearsal, setOff: SetOff): Restart[] {
+/** With no stages yet; see `inOrder`. */
+export function restartsOf({ run, run: { manager } }: Rehearsal, setOff: SetOff): Restart[] {
   const own = setOff.stored.flatMap((edit) => ownRollouts(manager, edit));
   const rolling = new Set(own.map(keyOf));
-  const links = run.conditions.filter((each) => each.source && !each.advisory && setOff.concerns(each));
-  const obstacles = Map.groupBy(
-    links.filter(({ state, reason }) => state === "Blocked" || reason === OUTSIDE_WINDOW),
+  const links = Map.groupBy(
+    run.conditions.filter((each) => each.source && !each.advisory && setOff.concerns(each)),
     ({ object }) => keyOf(object),
   );
   const causes = new Map(
@@ -67,30 +66,26 @@ export function restartsOf({ run, run: { manager }, foresight }: Rehearsal, setO
       change,
     ) => [keyOf(change), change.detail.replace(/; (in a later stage|after a wait|in its window)/, "")]),
   );
-  for (const { object, source, reason = "" } of links) {
-    const isHeld = HELD.includes(reason) && !holdsData(object) && !causes.has(keyOf(object));
-    if (isHeld) causes.set(keyOf(object), `${source?.kind} ${source?.name} changed`);
+  for (const [key, all] of links) {
+    const source = all.find(({ controller, reason = "" }) => controller === "workload" && OWES.includes(reason))
+      ?.source;
+    if (source && !causes.has(key)) causes.set(key, `${source.kind} ${source.name} changed`);
   }
-  const places = new Map(foresight.places.map((place) => [keyOf(place.object), place]));
-  const owed = [...new Set([...places.keys(), ...[...causes.keys()].sort()])].flatMap((key): Restart[] => {
-    const [ref, cause, place] = [refOf(key), causes.get(key), places.get(key)];
-    if (cause === undefined) return [];
+  const owed = [...causes].map(([key, cause]): Restart => {
+    const [ref, all = []] = [refOf(key), links.get(key)];
     // Pods that the apply starts race with the copy, unless that waits for its turn.
-    const mayBeSpared = rolling.has(key) &&
-      !links.some(({ object, source }) => keyOf(object) === key && setOff.changesAt(source) === "itsTurn");
-    return [{
+    const mayBeSpared = rolling.has(key) && all.every(({ source }) => setOff.changesAt(source) !== "itsTurn");
+    const obstacle = gravest(all.filter(({ state, reason }) => state === "Blocked" || reason === OUTSIDE_WINDOW));
+    return {
       ...ref,
       by: "keywake",
       detail: cause + (ref.kind === CRON_JOB.kind ? "; it starts a Job" : "") +
         (mayBeSpared ? "; unless its own rollout has brought the value by then" : ""),
-      stage: place?.stage,
-      slots: place?.slots.map((slot) => ({ ...slot, soak: formatDuration(slot.soak) })),
-      waitsFor: gravest(obstacles.get(key) ?? [])?.message ?? ownDelay(manager, ref),
-    }];
+      waitsFor: obstacle?.message ?? ownDelay(manager, ref),
+    };
   });
-  const rank = ({ stage, waitsFor }: Restart) => stage ?? (waitsFor ? Number.MAX_SAFE_INTEGER : 0);
   const external = setOff.announced.map(({ object, detail }): Restart => ({ ...object, by: "external", detail }));
-  return [...own, ...external.sort(byObject), ...owed.sort((a, b) => rank(a) - rank(b))];
+  return [...own, ...external.sort(byObject), ...owed.sort(byObject)];
 }
 
 function ownDelay({ informers, settings }: Manager, ref: Ref): string | undefined {
