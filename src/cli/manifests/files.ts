@@ -42,7 +42,9 @@ export async function readManifests({ paths, recursive, home, stdin }: Sources):
   // A renderer that failed prints nothing, and that must not pass as "nothing would restart".
   const fix = paths.includes("-")
     ? "check the command that prints the manifests"
-    : `in a folder only .yaml, .yml and .json files are read${recursive ? "" : ", and its subfolders only with -R"}`;
+    : `the files are empty, or were passed over: in a folder only .yaml, .yml and .json files are read${
+      recursive ? "" : ", and its subfolders only with -R"
+    }`;
   throw new UserError(`-f: there is no object to plan for; ${fix}`);
 }
 

@@ -7,7 +7,7 @@ import { isMap } from "../../kube/merge_patch.ts";
 import type { Manifest, Path } from "../../query/plan/apply/manifest.ts";
 import { type Budget, type Document, documentsIn, mistake } from "./yaml.ts";
 
-const NOT_TEXT = "Kubernetes needs text here, and YAML reads this as something else; put it in quotes";
+const NOT_TEXT = "Kubernetes needs text here, and this is empty or reads as something else; put it in quotes";
 const IF_TEMPLATE = "If this is a template, plan for the output of helm template";
 const NO_OBJECT = "this is no Kubernetes object, which has apiVersion, kind and metadata. If it is a patch or a " +
   "chart's values, plan for the output of kubectl kustomize or helm template";
@@ -84,12 +84,13 @@ const SCHEMAS = new Map<string, v.GenericSchema>([
 ]);
 
 /** A Role's name may have capitals and colons. */
-const OtherSchema = v.object({ metadata: metadataOf((name) => /^\w[-\w.:@]*$/.test(name)) }, NO_OBJECT);
+const OtherSchema = v.object({
+  metadata: metadataOf((name) => /^\w[-\w.:@]*$/.test(name)),
+  annotations: v.optional(v.never("annotations belong under metadata; indent them")),
+}, NO_OBJECT);
 
 export function manifestsIn(file: string, text: string, budget: Budget): Manifest[] {
-  return documentsIn(file, text, budget).flatMap((document) =>
-    document.value === null ? [] : objectsIn(file, document)
-  );
+  return documentsIn(file, text, budget).flatMap((document) => objectsIn(file, document));
 }
 
 function objectsIn(file: string, { value, lineOf }: Document): Manifest[] {

@@ -10,7 +10,17 @@ import { LARGEST_FILE } from "../../text_file.ts";
 export const TOO_LARGE = `the manifests are larger than ${LARGEST_FILE >> 20} MiB together, with their aliases ` +
   "written out; plan for fewer at a time";
 const DEEPEST = 100;
+/** Each costs far more memory than its few bytes. */
+const MOST_ITEMS = 1_000_000;
 const RENDER_FIRST = "{{ begins a template that is not rendered; plan for the output of helm template, or quote it";
+
+/** Causes that show in the line of a syntax error, or in the one above. */
+const SIGNS: [RegExp, string][] = [
+  [/^(?! *#).*\{\{/m, RENDER_FIRST],
+  [/^```/m, "``` is Markdown, and no YAML; remove those lines"],
+  [/^(<{7}|={7}|>{7})/m, "a merge conflict is marked here; resolve it"],
+  [/\u00a0/, "a no-break space stands here or above, as in text from a web page; type a plain one"],
+];
 
 /** js-yaml's messages quote the input, so they only choose one of these. */
 const ADVICE: [RegExp, string][] = [
@@ -28,8 +38,10 @@ export function mistake(file: string, line: number, message: string): UserError 
   return new UserError(`${file}:${line}: ${message}`);
 }
 
-/** What is left of the limits that all files share, in characters. */
+/** What is left of the limits that all files share. */
 export class Budget {
+  items = MOST_ITEMS;
+  /** In characters. */
   size = LARGEST_FILE;
   reparsing = LARGEST_FILE;
 }
@@ -40,8 +52,15 @@ export interface Document {
   lineOf(path: Path): number;
 }
 
+/** Leaves out the documents that are empty. */
 export function documentsIn(file: string, text: string, budget: Budget): Document[] {
   if ((budget.size -= text.length) < 0) throw new UserError(`${file}: ${TOO_LARGE}`);
+  for (const _ of text.matchAll(/[\n,[{]|- /g)) {
+    if (--budget.items >= 0) continue;
+    throw new UserError(
+      `${file}: the manifests have over a million lines and items together; plan for fewer at a time`,
+    );
+  }
   let first = 1;
   // `cat` leaves the byte-order mark of each file that it joins.
   return split(text.replace(/\n\ufeff/g, "\n")).flatMap((part) => {
@@ -89,7 +108,7 @@ class Reader {
     const documents: Document[] = [];
     while (this.#events[this.#next++]?.type === EVENT_ID.DOCUMENT) {
       for (const { value, line } of this.#children()) {
-        documents.push({ value, lineOf: (path) => this.#lineOf(value, line, path) });
+        if (value !== null) documents.push({ value, lineOf: (path) => this.#lineOf(value, line, path) });
       }
     }
     this.#events = [];
@@ -111,9 +130,11 @@ class Reader {
         const { text } = this;
         const { line = 0, position = 0 } = error.mark ?? {};
         const start = text.lastIndexOf("\n", position - 1) + 1;
-        const isTemplate = /^(?!\s*#).*\{\{/.test(text.split("\n").slice(Math.max(0, line - 1), line + 1).join(" "));
-        const [, advice = ""] = ADVICE.find(([reason]) => reason.test(error.reason)) ?? [];
-        first ??= mistake(this.file, this.line + line, isTemplate ? RENDER_FIRST : advice);
+        const near = text.split("\n").slice(Math.max(0, line - 1), line + 1).join("\n");
+        const [, advice = ""] = SIGNS.find(([sign]) => sign.test(near)) ?? ADVICE.find(([it]) =>
+          it.test(error.reason)
+        ) ?? [];
+        first ??= mistake(this.file, this.line + line, advice);
         if (error.reason !== "deficient indentation" || position - start > DEEPEST || position >= text.length) {
           throw first;
         }

@@ -88,6 +88,11 @@ Deno.test("a mistake gets its line and its fix, and none of the text", () => {
     [`${json("a")}\n{"kind": "s3cr3t"\n"b": 1}`, /^f:3: .*a comma is missing/],
     [`l0: &l0 s3cr3t\n${bomb.join("")}`, /^f:\d+: the manifests are larger than 16 MiB/],
     [`l0: &l0 s3cr3t\n${chain.join("")}`, /^f:102: its aliases nest it/],
+    [`[${"1,".repeat(1_000_000)}]`, /^f: the manifests have over a million lines and items/],
+    [`\`\`\`yaml\n${secret("a")}`, /^f:1: .* is Markdown/],
+    [texts("a: x").replace("stringData", "<<<<<<< HEAD\nstringData"), /^f:[56]: a merge conflict/],
+    [secret("a").replace("kind: ", "kind:\u00a0"), /^f:[23]: a no-break space/],
+    [secret("a", "annotations: {}").replace("Secret", "Namespace"), /^f:5: annotations belong under metadata/],
     ["a: &a [*a]", /^f:1: \* begins an alias/],
     ["[".repeat(10_000), /^f:1: it is nested more than 100 deep/],
   ];
