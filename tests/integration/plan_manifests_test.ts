@@ -196,6 +196,15 @@ test("what would be rejected gets its file and line, and what cannot be foreseen
     sealed(a, "same", "one"),
   ]);
   await admin.apply(configMap(a, "charted", { kept: "1", dropped: "2" }), { fieldManager: "helm" });
+  const [whole, reduced] = [[password("fixed"), reads.volume(secret("", "fixed"))], [
+    reads.volume(secret("", "fixed")),
+  ]];
+  const charted = (name, uses) => deployment(a, name, uses, {}, { replicas: 0 });
+  for (const name of ["same", "reduced"]) {
+    await admin.apply(charted(`flux-${name}`, whole), { fieldManager: "flux" });
+    const path = `/apis/apps/v1/namespaces/${a}/deployments?fieldManager=helm`;
+    await admin.request("POST", path, charted(`helm-${name}`, whole));
+  }
   await operator.settled();
   const [rejected, unknown] = await Promise.all([
     save([
@@ -211,6 +220,7 @@ test("what would be rejected gets its file and line, and what cannot be foreseen
       configMap(a, "charted", { kept: "1" }),
       configMap("nowhere", "lost", {}),
       ref("Service", a, "harmless"),
+      ...["flux", "helm"].flatMap((tool) => [charted(`${tool}-same`, whole), charted(`${tool}-reduced`, reduced)]),
     ]),
   ]);
   const [errors, asAdmin, asPipeline] = await Promise.all([
@@ -231,7 +241,11 @@ test("what would be rejected gets its file and line, and what cannot be foreseen
     asAdmin.out,
     new RegExp(`Secret ${a}/unsealed is not known. A new value would reach Secret ${b}/unsealed`),
   );
-  assert.match(asAdmin.out, /serves no Widget.*\n.*lacks dropped, which helm has applied.*\n.*nowhere does not exist/);
+  assert.match(
+    asAdmin.out,
+    /serves no Widget.*\n.*lacks data.dropped, which helm has applied[^]*nowhere does not exist/,
+  );
+  assert.match(asAdmin.out, /flux-reduced: It lacks \S+app.env.VALUE_0.*\n.*helm-reduced: It lacks \S+app.env.VALUE_0/);
   assert.doesNotMatch(asAdmin.out, /same|harmless|nothing would restart/);
   assert.deepEqual([asPipeline.code, asPipeline.verdict], [2, "Unknown"]);
   assert.match(asPipeline.unforeseen.find(({ name }) => name === "same").message, /may not get sealedsecrets/);

@@ -33,30 +33,55 @@ export async function othersWork(manager: Manager, { ref, after }: { ref: Ref; a
 const OwnersSchema = v.object({
   metadata: v.object({
     annotations: StringMapSchema,
-    managedFields: list(v.object({ manager: text, operation: text, fieldsV1: v.optional(v.unknown()) })),
+    managedFields: list(
+      v.object({ manager: text, operation: text, subresource: text, fieldsV1: v.optional(v.unknown()) }),
+    ),
   }),
 });
 
-/** Only a field that can set something off. */
-const MAPS: [path: string[], key: RegExp][] = [
-  [["data"], /./],
-  [["binaryData"], /./],
-  [["metadata", "annotations"], /keywake|reflector|replicator|reloader|kubed/],
-];
+/** Maps with no defaults, in Kubernetes' kinds and in the custom ones that fill Secrets. */
+const USERS_MAP = /(^|\.)(data|binaryData|encryptedData|labels|annotations)\./;
+/** The fields that the API server adds to a pod template. */
+const POD_DEFAULT = new RegExp(
+  "\\.(imagePullPolicy|terminationMessage(Path|Policy)|resources|dnsPolicy|restartPolicy|schedulerName|securityContext|" +
+    "terminationGracePeriodSeconds|serviceAccount|protocol|defaultMode|scheme|(success|failure)Threshold|" +
+    "(period|timeout)Seconds|httpGet\\.path|hostPath\\.type|grpc\\.service|hostPort)$",
+);
 
 /** Helm and server-side apply keep no last applied configuration, so they remove fields that kubectl would leave. */
 export function keptByKubectl(live: Json, manifest: Json): string | undefined {
   const { annotations, managedFields } = v.parse(OwnersSchema, live).metadata;
-  const at = (root: unknown, path: string[]) => Object(path.reduce((part, key) => Object(part)[key], root));
-  const appliers = managedFields.filter(({ manager, operation }) => operation === "Apply" || manager === "helm");
-  for (const { manager, fieldsV1 } of LAST_APPLIED in annotations ? [] : appliers) {
-    const lacking = MAPS.flatMap(([path, matters]) =>
-      Object.keys(at(fieldsV1, path.map((step) => `f:${step}`))).filter((key) => key.startsWith("f:"))
-        .map((key) => key.slice(2))
-        .filter((key) => matters.test(key) && !(key in at(manifest, path)) && !(key in at(manifest, ["stringData"])))
-    );
+  const appliers = managedFields.filter(({ manager, operation, subresource }) =>
+    subresource === "" && (operation === "Apply" || manager === "helm")
+  );
+  const data = { ...Object(manifest.data), ...Object(manifest.stringData) };
+  const wanted = { ...manifest, data, stringData: data };
+  for (const { manager, operation, fieldsV1 } of LAST_APPLIED in annotations ? [] : appliers) {
+    const lacking = lackingIn(wanted, fieldsV1).filter((path) => {
+      if (path.startsWith("metadata.")) {
+        return /^metadata\.annotations\..*(keywake|reflector|replicator|reloader|kubed)/.test(path);
+      }
+      // Helm 3 updates, and so owns the API server's defaults too.
+      return operation === "Apply" ||
+        (path.startsWith("spec.template.spec.") ? !POD_DEFAULT.test(path) : USERS_MAP.test(path));
+    });
     if (lacking.length === 0) continue;
-    return `It lacks ${listSome(lacking)}, which ${manager} has applied. The plan leaves that in place, as kubectl ` +
-      `apply would, and ${manager} would remove it`;
+    return `It lacks ${listSome(lacking, 3)}, which ${manager} has applied. The plan leaves that in place, as ` +
+      `kubectl apply would, and ${manager} would remove it`;
   }
+}
+
+/** The leaves of a manager's set of fields that a manifest does not have. There `f:` is a field, and `k:` an item. */
+function lackingIn(part: unknown, owned: unknown): string[] {
+  return Object.entries(Object(owned)).flatMap(([step, below]) => {
+    if (!/^[fk]:/.test(step)) return [];
+    const keys = step.startsWith("k:") ? Object.entries(JSON.parse(step.slice(2))) : undefined;
+    // A port's protocol is a part of its key, though a manifest may leave it out.
+    const found = keys
+      ? [part].flat().find((item) => item && keys.every(([key, value]) => (Object(item)[key] ?? value) === value))
+      : Object(part)[step.slice(2)];
+    const name = keys ? String(keys[0]?.[1]) : step.slice(2);
+    if (Object.keys(Object(below)).length === 0) return found === undefined ? [name] : [];
+    return lackingIn(found, below).map((path) => `${name}.${path}`);
+  });
 }
