@@ -25,3 +25,8 @@ export function listSome(items: readonly string[], most = 5): string {
 export function flagName(key: string): string {
   return `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
 }
+
+/** Quotes text for a shell, unless it needs no quotes. */
+export function shellWord(text: string): string {
+  return /^[-\w=,./:]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -9,6 +9,8 @@ import { Manager } from "../runtime/manager.ts";
 import { type Environment, type Given, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import { cannotRead, logIn } from "./log_in.ts";
+import { advising } from "./rights.ts";
+import { serverOf, WITHOUT_SERVER } from "./server_flags.ts";
 import { readSettings, requireTrustedSources } from "./settings.ts";
 
 interface Cluster {
@@ -17,6 +19,8 @@ interface Cluster {
   /** The namespace of the kubeconfig's context. */
   defaultNamespace: string;
   installation?: Installation;
+  /** A manager that never gets the write permit. The first call syncs its caches. */
+  manager(): Promise<Manager>;
 }
 
 /** Connects. Unset flags default to the installed keywake's settings, so that both give the same answer. */
@@ -25,19 +29,30 @@ export async function withCluster<T>(
   env: Environment,
   use: (cluster: Cluster) => Promise<T>,
 ): Promise<T> {
+  // An answer from the kubeconfig's cluster would pass for one from that server.
+  if (serverOf(given, env)) throw new UserError(`This command works only with a kubeconfig; ${WITHOUT_SERVER}`);
   const settingsFor = readSettings(given, env);
   const { systemNamespace: asked } = readFlags(SETTINGS_FLAGS, given, env);
   const connection = await connect({ ...readFlags(CONNECTION_FLAGS, given, env), env });
+  let running: Manager | undefined;
   try {
     const api = new ServerApi(await logIn(connection));
     const installation = choose(await findInstallations(api, settingsFor(), Date.now()), asked);
     const settings = readSettings(given, { ...installation?.scope?.variables, ...env })(installation?.namespace);
     settings.systemNamespace = installation?.namespace ?? settings.systemNamespace;
     requireTrustedSources(settings);
-    return await use({ api, settings, defaultNamespace: connection.namespace ?? "default", installation });
+    let synced: Promise<Manager> | undefined;
+    const sync = async () => {
+      await startReading(running = new Manager({ api, settings, controllers: CONTROLLERS }));
+      return running;
+    };
+    const defaultNamespace = connection.namespace ?? "default";
+    const cluster = { api, settings, defaultNamespace, installation, manager: () => synced ??= sync() };
+    return await use(cluster).catch(advising(cluster, { readsAll: true }));
   } catch (error) {
     return cannotRead(error);
   } finally {
+    running?.stop();
     connection.close();
   }
 }
@@ -49,21 +64,4 @@ function choose(found: Installation[], asked: string | undefined): Installation 
   if (others.length === 0) return only;
   const namespaces = [only, ...others].map((each) => each?.namespace).join(", ");
   throw new UserError(`keywake is installed in several namespaces (${namespaces}); choose one with --system-namespace`);
-}
-
-/** Connects, and syncs the caches of a manager that never gets the write permit. */
-export function withManager<T>(
-  given: Given,
-  env: Environment,
-  use: (manager: Manager, defaultNamespace: string) => Promise<T>,
-): Promise<T> {
-  return withCluster(given, env, async ({ api, settings, defaultNamespace }) => {
-    const manager = new Manager({ api, settings, controllers: CONTROLLERS });
-    try {
-      await startReading(manager, "call a running keywake with curl");
-      return await use(manager, defaultNamespace);
-    } finally {
-      manager.stop();
-    }
-  });
 }

@@ -218,8 +218,8 @@ export const OUTPUT_FLAGS = {
     output: {
       short: "o",
       value: "<format>",
-      help: "text or json",
-      schema: value.oneOf(["text", "json"]),
+      help: "text, json, yaml, or wide, which folds and shortens nothing",
+      schema: value.oneOf(["text", "json", "yaml", "wide"], { yml: "yaml" }),
       fallback: "text",
     },
   },
@@ -229,6 +229,21 @@ export const SUBJECT_FLAGS = {
   title: "Object",
   flags: {
     namespace: { ...NAMESPACE, short: "n", help: "its namespace (default: the context's)" },
+  },
+} satisfies FlagGroup;
+
+export const SCOPE_FLAGS = {
+  title: "Scope",
+  flags: {
+    namespace: { ...NAMESPACE, short: "n", help: "only this namespace" },
+    allNamespaces: { short: "A", help: "the whole cluster, which is the default", schema: boolean },
+  },
+} satisfies FlagGroup;
+
+export const WATCH_FLAGS = {
+  title: "Output",
+  flags: {
+    watch: { short: "w", help: "print it again each time that it changes, until Ctrl-C", schema: boolean },
   },
 } satisfies FlagGroup;
 

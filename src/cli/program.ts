@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { UserError } from "../errors.ts";
 import { VERSION } from "../version.ts";
+import { likeKubectl } from "./arguments.ts";
 import { addCrdsCommand } from "./commands/crds.ts";
 import { HISTORY } from "./commands/history.ts";
 import { NOTIFY_TEST } from "./commands/notify.ts";
@@ -41,7 +42,7 @@ export async function main(args: string[], env: Environment, output = consoleOut
   addCrdsCommand(program, output);
 
   try {
-    await program.parseAsync(args, { from: "user" });
+    await program.parseAsync(likeKubectl(program, args), { from: "user" });
     return output.exitCode ?? 0;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode;

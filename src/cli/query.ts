@@ -1,18 +1,36 @@
 import type { Command } from "commander";
+import { dump } from "js-yaml";
+import { UserError } from "../errors.ts";
 import { addFlags, type Environment, type FlagGroup, type Given, readFlags } from "./flag.ts";
-import { CONNECTION_FLAGS, OUTPUT_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
+import { CONNECTION_FLAGS, OUTPUT_FLAGS, SCOPE_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import type { Output } from "./output.ts";
 import { RELOADER_FLAGS } from "./reloader_flags.ts";
 import { type Paint, painter } from "./render/paint.ts";
+import { SERVER_FLAGS, serverOf, WITHOUT_SERVER } from "./server_flags.ts";
+
+export interface Answer {
+  json: unknown;
+  lines: string[];
+  exitCode?: number;
+}
 
 export interface Invocation extends Pick<Output, "showProgress" | "ask"> {
   args: string[];
   given: Given;
   env: Environment;
   paint: Paint;
+  /** With `-o wide`. */
+  wide: boolean;
+  /** For --watch, which prints one answer after another. */
+  frames: {
+    /** Each takes the place of the one before. */
+    redraws: boolean;
+    format(answer: Answer): string;
+    write(text: string): Promise<void>;
+  };
 }
 
-/** A command that asks the cluster something, and prints its answer as text or JSON. */
+/** A command that asks the cluster something, and prints its answer as text, JSON or YAML. */
 export interface Query {
   name: string;
   description: string;
@@ -21,20 +39,64 @@ export interface Query {
   takesObject?: boolean;
   /** The flags beside those that every query has. */
   flags?: FlagGroup[];
-  run(invocation: Invocation): Promise<{ json: unknown; lines: string[]; exitCode?: number }>;
+  /** Why it cannot work through --server, as a sentence with no full stop. A function, if that depends on its flags. */
+  refusesServer?: string | ((given: Given) => string | undefined);
+  run(invocation: Invocation): Promise<Answer>;
 }
+
+const CLEAR_SCREEN = "\x1b[H\x1b[2J";
+
+/** A command about one object takes -A only to say why it does not apply. */
+const NO_SCOPE = { ...SCOPE_FLAGS, flags: { allNamespaces: SCOPE_FLAGS.flags.allNamespaces }, hidden: true };
 
 export function addQuery(program: Command, query: Query, env: Environment, output: Output): void {
   const command = program.command(query.name).description(query.description).addHelpText("after", query.epilogue);
   if (query.takesObject) command.argument("<object...>", "the object, as KIND/NAME");
+  const own = [...query.flags ?? [], ...query.takesObject ? [NO_SCOPE] : []];
+  const server = { ...SERVER_FLAGS, hidden: typeof query.refusesServer === "string" };
   const settings = { ...SETTINGS_FLAGS, title: "Behaviour (default: as the installed keywake's)" };
   const reloader = { ...RELOADER_FLAGS, hidden: true };
-  addFlags(command, [...query.flags ?? [], OUTPUT_FLAGS, CONNECTION_FLAGS, settings, reloader]).action(async () => {
+  addFlags(command, [...own, OUTPUT_FLAGS, server, CONNECTION_FLAGS, settings, reloader]).action(async () => {
     const [given, { showProgress, ask, colour }] = [command.opts(), output];
     const { output: format } = readFlags(OUTPUT_FLAGS, given, env);
-    const answer = await query.run({ args: command.args, given, env, paint: painter(colour), showProgress, ask })
-      .finally(() => showProgress?.(""));
-    output.writeOut(format === "json" ? JSON.stringify(answer.json, undefined, 2) : answer.lines.join("\n"));
-    output.exitCode = answer.exitCode;
+    checkServerFlags(query, given, env);
+    const context = { paint: painter(colour), wide: format === "wide", frames: framesOf(format, output) };
+    try {
+      const answer = await query.run({ args: command.args, given, env, showProgress, ask, ...context })
+        .finally(() => showProgress?.(""));
+      output.writeOut(formatted(answer, format, 2));
+      output.exitCode = answer.exitCode;
+    } catch (error) {
+      // Whoever read a watch, such as head, has had enough.
+      if (!(error instanceof Deno.errors.BrokenPipe)) throw error;
+    }
   });
+}
+
+function checkServerFlags({ refusesServer }: Query, given: Given, env: Environment): void {
+  if (serverOf(given, env) === undefined) {
+    if (given.tokenFile === undefined && given.certificateAuthority === undefined) return;
+    throw new UserError("--token-file and --certificate-authority are for a running keywake; name it with --server");
+  }
+  const reason = typeof refusesServer === "function" ? refusesServer(given) : refusesServer;
+  if (reason !== undefined) throw new UserError(`${reason}. To use your kubeconfig, ${WITHOUT_SERVER}`);
+}
+
+function formatted({ json, lines }: Answer, format: string, indent?: number): string {
+  if (format === "json") return JSON.stringify(json, undefined, indent);
+  // Through JSON, so that both have the same fields.
+  return format === "yaml" ? dump(JSON.parse(JSON.stringify(json)), { lineWidth: -1 }).trimEnd() : lines.join("\n");
+}
+
+/** JSON has a line for each answer, and YAML a document. Text is redrawn on a terminal, and dated in a pipe. */
+function framesOf(format: string, { isTerminal = false, writeFrame, writeOut }: Output): Invocation["frames"] {
+  const isText = format !== "json" && format !== "yaml";
+  const redraws = isText && isTerminal;
+  const head = () =>
+    redraws ? CLEAR_SCREEN : isText ? `--- ${new Date().toISOString()}\n` : format === "yaml" ? "---\n" : "";
+  return {
+    redraws,
+    format: (answer) => formatted(answer, format),
+    write: async (text) => await (writeFrame ?? writeOut)(`${head()}${text}\n`),
+  };
 }

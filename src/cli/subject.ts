@@ -3,38 +3,43 @@ import { isObjectName } from "../api/names.ts";
 import { describe, type Ref } from "../api/ref.ts";
 import { quote } from "../api/text.ts";
 import { UserError } from "../errors.ts";
-import type { Manager } from "../runtime/manager.ts";
-import { withManager } from "./cluster.ts";
 import { readFlags } from "./flag.ts";
-import { SUBJECT_FLAGS } from "./flags.ts";
+import { SCOPE_FLAGS, SUBJECT_FLAGS } from "./flags.ts";
 import type { Invocation } from "./query.ts";
+import { type Named, NotFound } from "./service/service.ts";
 
-/** Reads the arguments `secret/db` or `secret db` as kubectl does. `kind` is for a command that takes a bare name. */
-export function parseSubject(args: string[], kind?: Kind): { spelling: string; name: string } {
+/** Reads `secret/db` or `secret db`, and -n, as kubectl does. `only` is for a command that takes a bare name. */
+export function subjectOf({ args, given, env }: Invocation, only?: Kind): Named {
   const parts = args.join("/").toLowerCase().split("/").map((part) => part.trim());
-  const [spelling = "", name = "", ...extra] = kind && parts.length === 1 ? [kind.plural, ...parts] : parts;
-  if (extra.length === 0 && isObjectName(name)) return { spelling, name };
-  const example = kind ? `${kind.kind.toLowerCase()}/db` : "secret/db";
-  throw new UserError(
-    `${quote(args.join(" "))} does not name an object; write KIND/NAME, such as ${example}, and -n NAMESPACE`,
-  );
+  const [kind = "", name = "", ...extra] = only && parts.length === 1 ? [only.plural, ...parts] : parts;
+  if (extra.length > 0 || !/^\w/.test(kind) || !isObjectName(name)) {
+    const example = only ? `${only.kind.toLowerCase()}/db` : "secret/db";
+    throw new UserError(
+      `${quote(args.join(" "))} does not name an object; write KIND/NAME, such as ${example}, and -n NAMESPACE`,
+    );
+  }
+  if (only && !kindSpelled(kind, [only])) {
+    throw new UserError(`${quote(args.join(" "))} is no ${only.kind}; name one, as ${only.kind.toLowerCase()}/${name}`);
+  }
+  if (given.allNamespaces) throw new UserError("An object is not looked up across namespaces; name its own with -n");
+  return { kind, name, ...readFlags(SUBJECT_FLAGS, given, env) };
 }
 
-/** Connects, and resolves the arguments to an object. Bad syntax is refused first. */
-export function withSubject<T>(
-  { args, given, env }: Invocation,
-  use: (manager: Manager, ref: Ref) => Promise<T>,
-  bare?: Kind,
-): Promise<T> {
-  const { spelling, name } = parseSubject(args, bare);
-  const { namespace } = readFlags(SUBJECT_FLAGS, given, env);
-  return withManager(given, env, (manager, defaultNamespace) => {
-    const kind = kindSpelled(spelling, manager.kinds);
-    if (kind === undefined) throw new UserError(noSuchKind(spelling, manager.kinds));
-    return use(manager, { kind: kind.kind, namespace: kind.namespaced ? namespace ?? defaultNamespace : "", name });
-  });
+/**
+ * The one namespace that a command about everything is narrowed to. KEYWAKE_NAMESPACE and the context's do not count:
+ * they are set for other commands, and would hide what is blocked elsewhere. As in kubectl, -A wins over -n.
+ */
+export function scopeOf({ given }: Invocation): string | undefined {
+  const { namespace, allNamespaces } = readFlags(SCOPE_FLAGS, given, {});
+  return allNamespaces ? undefined : namespace;
 }
 
-export function notFound(ref: Ref): UserError {
-  return new UserError(`${describe(ref)} does not exist, or is outside the namespaces that keywake serves; check -n`);
+export function resolve({ kind: spelling, namespace, name }: Named, kinds: Kind[], defaultNamespace: string): Ref {
+  const kind = kindSpelled(spelling, kinds);
+  if (kind === undefined) throw new UserError(noSuchKind(spelling, kinds));
+  return { kind: kind.kind, namespace: kind.namespaced ? namespace ?? defaultNamespace : "", name };
+}
+
+export function notFound(ref: Ref): never {
+  throw new NotFound(`${describe(ref)} does not exist, or is outside the namespaces that keywake serves`);
 }

@@ -1,23 +1,19 @@
 import { Hono } from "hono";
 import { quote } from "../api/text.ts";
-import { UserError } from "../errors.ts";
-import { ApiError, NetworkError } from "../kube/errors.ts";
 import type { Handler } from "../listener.ts";
-import { getLogger } from "../log.ts";
 import { registry } from "../metrics.ts";
-import { Refusal } from "../query/history.ts";
 import type { Tracer } from "../query/tracer.ts";
 import type { Steerer } from "../rollout/steer.ts";
-import { Stale } from "../runtime/result.ts";
+import { asHttpError } from "./as_http_error.ts";
 import { authenticate, type Authenticated, type TokenChecks } from "./auth/authenticate.ts";
 import type { Backend } from "./backend.ts";
 import { HttpError } from "./http_error.ts";
+import { commandRoutes, type Operator } from "./routes/commands.ts";
 import { rolloutRoutes } from "./routes/rollout.ts";
 import { traceRoutes } from "./routes/trace.ts";
 import { triggerRoutes } from "./routes/trigger.ts";
+import { waitRoutes } from "./routes/wait.ts";
 import type { Waiters } from "./waiters.ts";
-
-const log = getLogger("http");
 
 export function createApp(
   backend: Backend,
@@ -25,6 +21,7 @@ export function createApp(
   tracer: Tracer,
   waiters: Waiters,
   steerer: Steerer,
+  operator: Operator,
 ): Handler {
   const app = new Hono<Authenticated>({ strict: false })
     .on("GET", ["/", "/page/:file"], async ({ req }) => (await import("./routes/page.ts")).pageFile(req.path))
@@ -38,6 +35,8 @@ export function createApp(
     .get("/openapi.json", async (context) => context.json((await import("./openapi.ts")).openApiDocument()))
     .use("/v1/*", authenticate(checks))
     .route("/", triggerRoutes(backend, tracer, waiters))
+    .route("/", waitRoutes(backend, tracer, waiters, operator))
+    .route("/", commandRoutes(backend, waiters, operator))
     .route("/", traceRoutes(backend, tracer))
     .route("/", rolloutRoutes(backend, tracer, steerer));
 
@@ -57,16 +56,4 @@ export function createApp(
   });
   app.onError((error, { req }) => asHttpError(error, req.path).toResponse());
   return (request) => app.fetch(request);
-}
-
-function asHttpError(error: Error, path: string): HttpError {
-  if (error instanceof HttpError) return error;
-  if (error instanceof Refusal) {
-    return new HttpError(error.reason === "NotASource" ? 400 : 409, error.reason, error.message);
-  }
-  if ([ApiError, NetworkError, UserError, Stale].some((type) => error instanceof type)) {
-    return new HttpError(503, "Unavailable", `keywake cannot read from the API server: ${error.message}`);
-  }
-  log.error("A request failed", { path, error });
-  return new HttpError(500, "InternalError", "keywake failed to handle this request; its log has the cause");
 }

@@ -1,10 +1,12 @@
 import * as v from "valibot";
 import { LONGEST_NAME } from "../api/names.ts";
 import { described, message, optional, reason } from "../api/resources/fields.ts";
-import { boolean, namespaceName } from "../api/values.ts";
+import { boolean, integer, namespaceName } from "../api/values.ts";
 import { WAIT_FIELDS } from "../query/expectation.ts";
-import { HistorySchema, RolloutSchema } from "../query/rotation_schema.ts";
+import { PlanSchema } from "../query/plan/schema.ts";
+import { HistorySchema, RolloutSchema, WaitedSchema } from "../query/rotation_schema.ts";
 import { ProgressSchema, RefSchema, StatusSchema, TraceSchema } from "../query/schema.ts";
+import { SnapshotsSchema } from "../query/snapshots_schema.ts";
 import type { QuerySchema } from "./query.ts";
 
 export interface Operation {
@@ -29,12 +31,35 @@ const AcceptedSchema = v.object({
 const UnfinishedSchema = v.object({ ...ErrorSchema.entries, ...ProgressSchema.entries });
 const FOLD_QUERY = v.object({ fold: optional("If true, like objects become one with a count.", boolean) });
 
-const SteeredSchema = v.object({
+export const SteeredSchema = v.object({
   status: v.literal("accepted"),
   object: RefSchema,
   changed: described("False if it was so already.", v.boolean()),
   message,
 });
+
+export const RequestedSchema = v.object({
+  status: v.literal("accepted"),
+  object: RefSchema,
+  rotation: described("Its number.", v.number()),
+  message,
+});
+
+const EXPECTATION = {
+  strict: optional("If true, advisories fail the wait too.", WAIT_FIELDS.strict),
+  namespaces: optional("Wait for these namespaces only: names or globs.", WAIT_FIELDS.namespaces),
+  after: optional("First wait for content that is newer than at this resourceVersion.", WAIT_FIELDS.after),
+};
+
+function rotating(suffix: string, summary: string) {
+  return {
+    method: "post",
+    path: `/v1/rotate/:kind/:namespace/:name${suffix}`,
+    summary,
+    query: v.object({}),
+    replies: { 202: ["The request is stored", RequestedSchema] },
+  } satisfies Operation;
+}
 
 function steering(verb: string, summary: string) {
   return {
@@ -82,13 +107,30 @@ export const OPERATIONS = {
     summary: "Read an object afresh, reconcile what depends on it, and optionally wait until its value has landed",
     query: v.object({
       wait: optional("How long to wait, such as 2m. Without it the answer comes at once.", WAIT_FIELDS.timeout),
-      strict: optional("If true, advisories fail the wait too.", WAIT_FIELDS.strict),
-      namespaces: optional("Wait for these namespaces only: names or globs.", WAIT_FIELDS.namespaces),
-      after: optional("First wait for content that is newer than at this resourceVersion.", WAIT_FIELDS.after),
+      ...EXPECTATION,
     }),
     replies: {
       200: ["The value has landed", ProgressSchema],
       202: ["The work is queued", AcceptedSchema],
+      409: ["Something is blocked", UnfinishedSchema],
+      504: ["Time ran out", UnfinishedSchema],
+    },
+  },
+  wait: {
+    method: "get",
+    path: "/v1/wait/:kind/:namespace/:name",
+    summary: "Wait until an object's value has landed, and trigger nothing",
+    query: v.object({
+      timeout: optional("How long to wait.", WAIT_FIELDS.timeout, "2m"),
+      ...EXPECTATION,
+      rotation: optional("For a RotatingSecret: the rotation that was asked for.", integer(1, Number.MAX_SAFE_INTEGER)),
+      stream: optional(
+        "If true, a wait of over a second is a 200 with a line each second. Only its last line says how it ended.",
+        boolean,
+      ),
+    }),
+    replies: {
+      200: ["The value has landed, unless stream is true", WaitedSchema],
       409: ["Something is blocked", UnfinishedSchema],
       504: ["Time ran out", UnfinishedSchema],
     },
@@ -130,6 +172,25 @@ export const OPERATIONS = {
   promote: steering("promote", "Send a source's value to every copy and consumer now"),
   abort: steering("abort", "Reject a source's value, and put the last good one back in its staged copies"),
   retry: steering("retry", "Try a value again that was rolled back"),
+  rotate: rotating("", "Start a rotation of a RotatingSecret"),
+  abortRotation: rotating("/abort", "Take a RotatingSecret back to its old value"),
+  snapshots: {
+    method: "post",
+    path: "/v1/snapshots/:kind/:namespace/:name",
+    summary: "List a Repository's snapshots, by running restic in a Job",
+    query: v.object({ timeout: optional("How long the Job may take.", WAIT_FIELDS.timeout, "5m") }),
+    replies: { 200: ["Its snapshots", SnapshotsSchema] },
+  },
+  plan: {
+    method: "get",
+    path: "/v1/plan",
+    summary: "What keywake would do now",
+    query: v.object({
+      namespace: optional("Only what concerns this namespace's objects and their copies.", namespaceName),
+      reloader: optional("The namespace whose ConfigMap reloader-meta-info to trust.", namespaceName),
+    }),
+    replies: { 200: ["The plan", PlanSchema] },
+  },
   search: {
     method: "get",
     path: "/v1/search",

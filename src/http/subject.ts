@@ -13,7 +13,7 @@ export interface Subject {
 }
 
 /** In a path, the namespace of a cluster-scoped object. */
-const NO_NAMESPACE = "-";
+export const NO_NAMESPACE = "-";
 
 const segment = v.pipe(v.string(), v.trim(), v.toLowerCase());
 
@@ -32,12 +32,12 @@ const SubjectPathSchema = v.object({
   ),
 });
 
-/** Parses `{kind}/{namespace}/{name}`. The object is looked up only after authorisation. */
-export function parseSubject(params: Record<string, string>, backend: Backend): Subject {
+/** Parses `{kind}/{namespace}/{name}`, of a watched kind or one of `others`. The lookup comes after authorisation. */
+export function parseSubject(params: Record<string, string>, backend: Backend, others: Kind[] = []): Subject {
   const path = v.safeParse(SubjectPathSchema, params);
   if (!path.success) throw new HttpError(400, "InvalidName", path.issues[0].message);
   const { namespace, name } = path.output;
-  const kind = kindSpelled(path.output.kind, backend.kinds()) ?? unknownKind(path.output.kind, backend);
+  const kind = kindSpelled(path.output.kind, [...backend.kinds(), ...others]) ?? unknownKind(path.output.kind, backend);
   if (kind.namespaced === (namespace === NO_NAMESPACE)) {
     const fix = kind.namespaced
       ? `lives in a namespace; name it in place of "${NO_NAMESPACE}"`

@@ -5,14 +5,14 @@ export const MOST_WAITERS = 64;
 
 const waiting = gauge("waiting_triggers", "Triggers that are waiting for a value to land.");
 
-/** The trigger requests that are held open by `?wait=`. */
+/** The requests that are held open for long, such as by `?wait=`. */
 export class Waiters {
   readonly #open = new Set<AbortController>();
 
-  /** Runs a wait, which is aborted if the caller hangs up or keywake stops. */
-  async admit<T>(request: Request, wait: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    if (this.#open.size >= MOST_WAITERS) {
-      throw new HttpError(429, "TooManyWaiters", `${MOST_WAITERS} triggers are waiting already; try again shortly`, {
+  /** Runs a wait, which is aborted if the caller hangs up or keywake stops. It is refused while `most` are open. */
+  async admit<T>(request: Request, wait: (signal: AbortSignal) => Promise<T>, most = MOST_WAITERS): Promise<T> {
+    if (this.#open.size >= most) {
+      throw new HttpError(429, "TooManyWaiters", `${this.#open.size} triggers are waiting already; try again shortly`, {
         "retry-after": "5",
       });
     }

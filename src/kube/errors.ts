@@ -26,6 +26,14 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
+/** Who was refused which verb, if the error or its cause is RBAC's. A quota or an admission policy answers 403 too. */
+export function denialIn(error: unknown): { user: string; verb: string } | undefined {
+  const text = error instanceof Error ? error.message : String(error);
+  const [, user, verb] = /User "([^"]+)" cannot (\w+) resource/.exec(text) ?? [];
+  if (user && verb) return { user, verb };
+  return error instanceof Error && error.cause !== undefined ? denialIn(error.cause) : undefined;
+}
+
 const BUDGET_CAUSE = "DisruptionBudget";
 
 /** A PodDisruptionBudget forbids an eviction. The code is 429, but the server is not throttling. */

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { LastSchema } from "../api/annotations/rotating.ts";
 import { described, optional } from "../api/resources/fields.ts";
 import { ProgressSchema, RefSchema } from "./schema.ts";
 
@@ -48,3 +49,10 @@ export const RolloutSchema = v.object({
 
 /** Where the rotation of a source's present value stands. */
 export type Rollout = v.InferOutput<typeof RolloutSchema>;
+
+export const WaitedSchema = v.object({
+  ...ProgressSchema.entries,
+  lastRotation: optional("Once a RotatingSecret has landed: how its last rotation ended.", LastSchema),
+});
+
+export type Waited = v.InferOutput<typeof WaitedSchema>;

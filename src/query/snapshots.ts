@@ -1,13 +1,12 @@
-// Lists a repository's snapshots for the command line. A termination message could not hold them, so this runs a Job
-// with the user's own rights, and reads its log.
+// Lists a repository's snapshots. A termination message could not hold them, so this runs a Job and reads its log.
 import { randomUUID } from "node:crypto";
 import { type Kind, transform } from "../api/kind.ts";
 import { CLAIM } from "../api/kinds/core.ts";
 import { JOB } from "../api/kinds/jobs.ts";
 import { POD, RESTIC_JOB_LABEL } from "../api/kinds/pods.ts";
 import type { KubeObject } from "../api/object.ts";
-import { describe, refTo } from "../api/ref.ts";
-import { REPOSITORY, type Repository } from "../api/resources/repository.ts";
+import { describe, type Ref } from "../api/ref.ts";
+import { REPOSITORY } from "../api/resources/repository.ts";
 import { UserError } from "../errors.ts";
 import { createWrite } from "../kube/api.ts";
 import { ignoring } from "../kube/errors.ts";
@@ -16,10 +15,11 @@ import { distrustedBy, jobBody, settingsIn } from "../model/backup/job.ts";
 import { locationOf } from "../model/backup/location.ts";
 import { nameFor, PASSWORD_KEY } from "../model/backup/names.ts";
 import { placementFor } from "../model/backup/placement.ts";
-import { parseReport, type Snapshot } from "../model/backup/report.ts";
+import { parseReport } from "../model/backup/report.ts";
 import { podOf, progressOf } from "../model/backup/run.ts";
 import { conditionOf } from "../model/status.ts";
 import { SYSTEM_CLOCK } from "../time.ts";
+import type { Snapshots } from "./snapshots_schema.ts";
 
 const POLL_INTERVAL = 300;
 /** Removes the Job if it fails, or the command is interrupted. */
@@ -28,19 +28,22 @@ const TIME_TO_LIVE_SECONDS = 300;
 interface ListingOptions {
   image: string;
   timeout: number;
-  onProgress(text: string): void;
+  onProgress?(text: string): void;
 }
 
-export interface Listing {
-  /** Oldest first. */
-  snapshots: Snapshot[];
-  /** False if restic has passed over a snapshot that it could not load. */
-  complete: boolean;
-}
-
-export async function listSnapshots(api: ServerApi, repository: Repository, options: ListingOptions): Promise<Listing> {
-  const { metadata: { namespace }, spec, status } = repository;
-  const subject = describe(refTo(REPOSITORY.kind, repository));
+/** Resolves to `undefined` if there is no such Repository. */
+export async function listSnapshots(
+  api: ServerApi,
+  object: Ref,
+  options: ListingOptions,
+): Promise<Snapshots | undefined> {
+  const raw = await api.discover(REPOSITORY) && await api.get(REPOSITORY, object.namespace, object.name);
+  if (!raw) return undefined;
+  const repository = transform(REPOSITORY, raw);
+  const { metadata: { namespace, uid }, spec, status } = repository;
+  const subject = describe(object);
+  // RBAC answers before the pod is looked up, so no Job is run whose log cannot be read.
+  await api.log({ namespace, name: "keywake-no-such-pod" }).catch(ignoring(404));
   if (!spec || !status.id || !status.passwordSecret) {
     const cause = repository.problem ?? conditionOf(repository)?.message ??
       "check that keywake's backup controller is on";
@@ -80,13 +83,15 @@ export async function listSnapshots(api: ServerApi, repository: Repository, opti
     ]]);
     const progress = progressOf(run, { pvcs, errors, result: { now, reached: (time) => time <= now } });
     if (progress.state === "failed") throw new UserError(`${subject}: ${progress.condition.message}`);
-    if (progress.state === "active") options.onProgress(progress.condition.message ?? "");
+    if (progress.state === "active") options.onProgress?.(progress.condition.message ?? "");
     else if (progress.state === "absent" || !pod || !run.job) {
       throw new UserError(`Job ${name} or its pod was deleted; try again`);
     } else if (run.job.complete) {
       const { rows } = parseReport(await api.log(pod.metadata));
       await api.write({ verb: "delete", kind: JOB, preconditions: run.job.metadata }).catch(ignoring(403, 404, 409));
-      if (rows.length === progress.report.snapshots) return { snapshots: rows, complete: !progress.report.errors[0] };
+      if (rows.length === progress.report.snapshots) {
+        return { object, uid, snapshots: rows, complete: !progress.report.errors[0] };
+      }
       throw new UserError(`The node has kept only part of Job ${name}'s log; list ${subject} with restic itself`);
     }
   }

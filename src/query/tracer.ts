@@ -1,5 +1,7 @@
 import { keyOf, type Ref, sameRef } from "../api/ref.ts";
+import { ROTATING_SECRET } from "../api/resources/rotating_secret.ts";
 import { NetworkError } from "../kube/errors.ts";
+import { storeRecordOf, storeRef } from "../model/rotating/store.ts";
 import { isHeldBack } from "../model/staging/conditions.ts";
 import { stageAt } from "../model/staging/staging.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -7,8 +9,9 @@ import { SingleFlight } from "../single_flight.ts";
 import { until } from "../time.ts";
 import { historyOf, recordedFor } from "./history.ts";
 import { flatten, holdsData, itemOf } from "./items.ts";
+import { workloadOfPod } from "./pod_workload.ts";
 import { progressOf } from "./progress.ts";
-import type { History, Rollout } from "./rotation_schema.ts";
+import type { History, Rollout, Waited } from "./rotation_schema.ts";
 import type { Progress, Status, Trace } from "./schema.ts";
 import { search } from "./search.ts";
 import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
@@ -37,6 +40,10 @@ export class Tracer {
       // The object may have been created since.
       if (exists === undefined && found.stale) throw new NetworkError(found.stale.message);
     });
+  }
+
+  workloadOfPod(ref: Ref, signal = NEVER): Promise<Ref | undefined> {
+    return this.#whileSynced(signal, () => workloadOfPod(this.manager, ref));
   }
 
   status(signal = NEVER): Promise<Status> {
@@ -79,6 +86,21 @@ export class Tracer {
 
   wait(ref: Ref, options: WaitOptions): Promise<Progress> {
     return new Wait(this.manager, ref, options, (traced, signal) => this.trace(traced, { pods: true }, signal)).run();
+  }
+
+  /** A wait that starts nothing. `rotation` is one that a RotatingSecret was asked for, and that has to be among it. */
+  async follow(
+    ref: Ref,
+    { rotation, ...options }: Omit<WaitOptions, "begin"> & { rotation?: number },
+  ): Promise<Waited> {
+    const progress = await this.wait(ref, {
+      ...options,
+      begin: () => Promise.resolve({ object: ref, number: rotation }),
+    });
+    // The store is what the wait went by. The resource's status may lag behind it.
+    const store = progress.status === "done" && ref.kind === ROTATING_SECRET.kind &&
+      this.manager.informers.find(storeRef(ref));
+    return { ...progress, lastRotation: store ? storeRecordOf(store)?.last : undefined };
   }
 
   /** A controller reports nothing while one of its caches restarts, so an answer that overlaps a restart is discarded. */

@@ -1,10 +1,9 @@
-// Asks for a RotatingSecret's next rotation, or for the end of the present one, with the user's own rights.
+// Asks for a RotatingSecret's next rotation, or for the end of the present one.
 import { describe, type Ref } from "../api/ref.ts";
 import type { RotatingSecret } from "../api/resources/rotating_secret.ts";
-import { UserError } from "../errors.ts";
 import type { Write } from "../kube/api.ts";
-import { hasCode } from "../kube/errors.ts";
 import { abortRefusal, readStore, requestWrite, rotationFor } from "../model/rotating/store.ts";
+import { Refusal } from "../query/history.ts";
 import type { Manager } from "../runtime/manager.ts";
 
 export interface Requested {
@@ -18,7 +17,7 @@ export async function requestRotation(manager: Manager, ref: Ref): Promise<Reque
   if (resource === undefined) return undefined;
   const record = await readStore(manager, resource);
   const rotation = rotationFor(resource, record);
-  await send(manager, ref, requestWrite(resource, "rotate", rotation));
+  await send(manager, requestWrite(resource, "rotate", rotation));
   const when = !record?.run
     ? "is requested"
     : record.number === rotation
@@ -33,17 +32,15 @@ export async function requestAbort(manager: Manager, ref: Ref): Promise<Requeste
   if (resource === undefined) return undefined;
   const record = await readStore(manager, resource);
   const refusal = record ? abortRefusal(record, resource.status.secretName !== undefined) : "No rotation is under way";
-  if (!record || refusal) throw new UserError(`${refusal}, so there is nothing to abort for ${describe(ref)}`);
-  await send(manager, ref, requestWrite(resource, "abort", record.number));
+  if (!record || refusal) {
+    throw new Refusal("NothingToAbort", `${refusal}, so there is nothing to abort for ${describe(ref)}`);
+  }
+  await send(manager, requestWrite(resource, "abort", record.number));
   const unless = "unless its revocation has begun by now";
   const then = resource.spec?.hooks.revoke ? "the new one is then revoked" : "it has no hook to revoke the new one";
   return { rotation: record.number, message: `${describe(ref)} goes back to the old value ${unless}; ${then}` };
 }
 
-async function send(manager: Manager, ref: Ref, write: Write | undefined): Promise<void> {
-  if (write === undefined) return;
-  await manager.write(write).catch((error) => {
-    if (!hasCode(error, 403)) throw error;
-    throw new UserError(`You may not patch ${describe(ref)}; get that right, or call POST /v1/trigger`);
-  });
+async function send(manager: Manager, write: Write | undefined): Promise<void> {
+  if (write) await manager.write(write);
 }

@@ -53,7 +53,9 @@ export async function planUndo(manager: Manager, ref: Ref): Promise<Undo> {
             if (hasCode(error, 409)) {
               throw new UserError(`${name} has changed meanwhile; nothing was written, so try again`);
             }
-            if (hasCode(error, 403)) throw new UserError(`You may not patch ${name}; nothing was written`);
+            if (hasCode(error, 403)) {
+              throw new UserError(`You may not patch ${name}, so nothing was written`, { cause: error });
+            }
             throw error;
           },
         );

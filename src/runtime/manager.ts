@@ -54,11 +54,18 @@ export class Manager {
   #draining = false;
 
   constructor(private readonly options: ManagerOptions) {
-    const { api, settings, clock = SYSTEM_CLOCK } = options;
+    const { api, settings, dryRun, clock = SYSTEM_CLOCK } = options;
     [this.api, this.settings, this.clock] = [api, settings, clock];
     const informers = this.informers = new Informers(api, settings, clock, () => this.#review());
     this.contents = new Contents(api, informers, clock);
-    this.events = new EventRecorder({ api, clock, informers, permit: () => this.#permit, busy: () => this.busy });
+    this.events = new EventRecorder({
+      api,
+      clock,
+      informers,
+      dryRun,
+      permit: () => this.#permit,
+      busy: () => this.busy,
+    });
   }
 
   async start(): Promise<void> {
@@ -72,6 +79,7 @@ export class Manager {
         informers,
         contents,
         clock,
+        dryRun: options.dryRun,
         landing: (...question) =>
           options.landing?.(this, ...question) ?? Promise.reject(new Error("No query is set up")),
         stalledFor: () => controller.worker.stalls.longest,

@@ -70,6 +70,8 @@ export interface Landing {
 
 export interface Context extends Caches {
   clock: Clock;
+  /** The manager only makes a plan, perhaps inside a running operator, whose metrics it must leave alone. */
+  dryRun?: boolean;
   /** Asks every controller, so only a prober may. With `afresh` it lists the cluster first, as a wait does. */
   landing(ref: Ref, afresh: boolean, signal: AbortSignal): Promise<Landing>;
   /**

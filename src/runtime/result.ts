@@ -86,8 +86,20 @@ export interface Call<Input = unknown> {
 }
 
 /** A change as `plan` and the log describe it. */
+export const ACTIONS = [
+  "create",
+  "update",
+  "adopt",
+  "replace",
+  "release",
+  "delete",
+  "restart",
+  "evict",
+  "record",
+] as const;
+
 export interface ChangeSummary {
-  action: "create" | "update" | "adopt" | "replace" | "release" | "delete" | "restart" | "evict" | "record";
+  action: typeof ACTIONS[number];
   object: Ref;
   source?: Ref;
   /** What changes, by key names and never by values. */

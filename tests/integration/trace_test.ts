@@ -190,7 +190,7 @@ test("the commands say so when they may not read", async () => {
   const keyOnly = { "keywake-system": [rule("get", "secrets")] };
   const listing = await serviceAccount(cluster, { rules: keyOnly, clusterRules: [rule("list watch", "*", "*")] });
   await Promise.all([
-    [nothing, ["status"], /needs to read Secrets in keywake-system, .* with curl/],
+    [nothing, ["status"], /needs to read Secrets in keywake-system, .* with --server URL/],
     [nothing, ["wait", "secret/db", "-n", a], /needs to read Secrets in keywake-system/],
     [listing, ["trace", "secret/db", "-n", a], /Cannot read the cluster: .*cannot get resource "secrets"/],
   ].map(async ([{ kubeconfig }, args, complaint]) => {

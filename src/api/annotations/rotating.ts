@@ -52,7 +52,7 @@ export type Run = v.InferOutput<typeof RunSchema>;
 
 export const OUTCOMES = ["Created", "Rotated", "RolledBack", "ValuesLost"] as const;
 
-const LastSchema = v.object({
+export const LastSchema = v.object({
   number: v.number(),
   ended: v.string(),
   outcome: v.picklist(OUTCOMES),

@@ -1,8 +1,8 @@
-import { Tracer } from "../../query/tracer.ts";
 import { SUBJECT_FLAGS } from "../flags.ts";
 import type { Query } from "../query.ts";
 import { renderHistory } from "../render/rotation.ts";
-import { notFound, withSubject } from "../subject.ts";
+import { withService } from "../service/open.ts";
+import { subjectOf } from "../subject.ts";
 
 export const HISTORY: Query = {
   name: "history",
@@ -10,10 +10,9 @@ export const HISTORY: Query = {
   epilogue: "\nExample:\n  keywake history secret/db -n platform",
   takesObject: true,
   flags: [SUBJECT_FLAGS],
-  run: (invocation) =>
-    withSubject(invocation, async (manager, ref) => {
-      const history = await new Tracer(manager).history(ref);
-      if (history === undefined) throw notFound(ref);
-      return { json: history, lines: renderHistory(history, invocation.paint) };
-    }),
+  async run(invocation) {
+    const named = subjectOf(invocation);
+    const history = await withService(invocation, (service) => service.history(named));
+    return { json: history, lines: renderHistory(history, invocation) };
+  },
 };

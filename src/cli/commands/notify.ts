@@ -28,6 +28,7 @@ Examples:
   keywake notify test
   kubectl -n keywake-system exec deploy/keywake -- /keywake notify test --destination ops`,
   flags: [NOTIFY_FLAGS, NOTIFY_TEST_FLAGS],
+  refusesServer: "notify test reads the destinations' Secrets, and posts from where it runs",
   async run({ given, env, paint }) {
     const inFile = await readDestinations(given, env);
     const { destination: asked } = readFlags(NOTIFY_TEST_FLAGS, given, env);

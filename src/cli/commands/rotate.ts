@@ -1,14 +1,12 @@
-import { describe } from "../../api/ref.ts";
 import { ROTATING_SECRET } from "../../api/resources/rotating_secret.ts";
 import { UserError } from "../../errors.ts";
-import { Tracer } from "../../query/tracer.ts";
-import { requestAbort, requestRotation } from "../../rollout/rotate.ts";
 import { readFlags } from "../flag.ts";
 import { ROTATE_FLAGS, SUBJECT_FLAGS } from "../flags.ts";
 import type { Query } from "../query.ts";
-import { renderBar } from "../render/trace.ts";
-import { notFound, withSubject } from "../subject.ts";
-import { answerOfWait } from "./wait.ts";
+import { plain } from "../render/paint.ts";
+import { withService } from "../service/open.ts";
+import { subjectOf } from "../subject.ts";
+import { waitFor } from "./wait.ts";
 
 export const ROTATE: Query = {
   name: "rotate",
@@ -23,24 +21,15 @@ Examples:
   takesObject: true,
   flags: [SUBJECT_FLAGS, ROTATE_FLAGS],
   run(invocation) {
-    const { given, paint, showProgress } = invocation;
-    const { wait, timeout, abort } = readFlags(ROTATE_FLAGS, given, {});
+    const { wait, timeout, abort } = readFlags(ROTATE_FLAGS, invocation.given, {});
     if (abort && wait) {
       throw new UserError("--abort returns at once; leave out --wait, and follow it with keywake wait");
     }
-    return withSubject(invocation, async (manager, object) => {
-      if (object.kind !== ROTATING_SECRET.kind) {
-        throw new UserError(`${describe(object)} is no RotatingSecret; name one, as in keywake rotate ${object.name}`);
-      }
-      const requested = await (abort ? requestAbort : requestRotation)(manager, object);
-      if (requested === undefined) throw notFound(object);
-      if (!wait) return { json: { object, ...requested }, lines: [requested.message] };
-      const progress = await new Tracer(manager).wait(object, {
-        timeout,
-        begin: () => Promise.resolve({ object, number: requested.rotation }),
-        onProgress: (now) => showProgress?.(renderBar(now)),
-      });
-      return answerOfWait(manager, progress, false, paint);
-    }, ROTATING_SECRET);
+    const named = subjectOf(invocation, ROTATING_SECRET);
+    return withService(invocation, async (service) => {
+      const requested = await service.rotate(named, { abort });
+      if (!wait) return { json: requested, lines: [plain(requested.message)] };
+      return await waitFor(service, named, { timeout, rotation: requested.rotation }, invocation);
+    });
   },
 };

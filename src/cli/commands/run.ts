@@ -6,6 +6,7 @@ import { Reviewer } from "../../http/auth/reviewer.ts";
 import { serve } from "../../http/server.ts";
 import { Waiters } from "../../http/waiters.ts";
 import { connect } from "../../kube/connect.ts";
+import { ServerApi } from "../../kube/server_api.ts";
 import type { Listener } from "../../listener.ts";
 import { getLogger } from "../../log.ts";
 import { landingOf } from "../../query/landing.ts";
@@ -74,13 +75,15 @@ async function run(given: Given, env: Environment): Promise<void> {
   const reviewer = settings.namespaces ? undefined : new Reviewer(client);
   const waiters = new Waiters();
   const checks = { staticTokens: http.staticTokens, reviewer };
-  const app = createApp(replica, checks, new Tracer(replica.manager), waiters, steererOf(replica.manager));
+  const { manager } = replica;
+  const operator = { manager, api: new ServerApi(client) };
+  const app = createApp(replica, checks, new Tracer(manager), waiters, steererOf(manager), operator);
   // Listen first, so that a port in use ends the command before it acquires the Lease.
   const server = await serve(app, http.address, http.keyFiles);
   let admission: Listener | undefined;
   try {
     if (http.admissionAddress) {
-      const { informers, contents } = replica.manager;
+      const { informers, contents } = manager;
       const { serveAdmission } = await import("../../admission/server.ts");
       admission = await serveAdmission({ settings, informers, contents }, http.admissionAddress);
     }

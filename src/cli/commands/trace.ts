@@ -1,22 +1,32 @@
-import { Tracer } from "../../query/tracer.ts";
+import type { Trace } from "../../query/schema.ts";
 import { readFlags } from "../flag.ts";
-import { SUBJECT_FLAGS, TRACE_FLAGS } from "../flags.ts";
+import { SUBJECT_FLAGS, TRACE_FLAGS, WATCH_FLAGS } from "../flags.ts";
 import type { Query } from "../query.ts";
 import { renderTrace } from "../render/trace.ts";
-import { notFound, withSubject } from "../subject.ts";
+import { withService } from "../service/open.ts";
+import { subjectOf } from "../subject.ts";
+import { answerOrWatch } from "../watch.ts";
 
 export const TRACE: Query = {
   name: "trace",
   description: "Show where an object comes from, and all that depends on it",
-  epilogue: "\nExamples:\n  keywake trace secret/db -n platform --pods\n  keywake trace deploy/api -n team-a -o json",
+  epilogue: `
+The trace of a pod is that of its workload.
+
+Examples:
+  keywake trace secret/db -n platform --pods --watch
+  keywake trace deploy/api -n team-a -o json`,
   takesObject: true,
-  flags: [SUBJECT_FLAGS, TRACE_FLAGS],
-  async run(invocation) {
-    const options = readFlags(TRACE_FLAGS, invocation.given, invocation.env);
-    return await withSubject(invocation, async (manager, ref) => {
-      const trace = await new Tracer(manager).trace(ref, options);
-      if (trace === undefined) throw notFound(ref);
-      return { json: trace, lines: [renderTrace(trace, invocation.paint)] };
-    });
+  flags: [SUBJECT_FLAGS, TRACE_FLAGS, WATCH_FLAGS],
+  run(invocation) {
+    const named = subjectOf(invocation);
+    const pods = invocation.wide || readFlags(TRACE_FLAGS, invocation.given, invocation.env).pods;
+    return withService(invocation, (service) =>
+      answerOrWatch<Trace>(
+        invocation,
+        // A watch of a pod stays with its workload, since a rollout replaces the pod.
+        (last) => service.trace(last?.object ?? named, { pods }),
+        (trace) => ({ json: trace, lines: [renderTrace(trace, invocation)] }),
+      ));
   },
 };

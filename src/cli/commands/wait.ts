@@ -1,15 +1,13 @@
-import { ROTATING_SECRET } from "../../api/resources/rotating_secret.ts";
-import { revocationOf, storeRecordOf, storeRef } from "../../model/rotating/store.ts";
+import { revocationOf } from "../../model/rotating/store.ts";
 import { summaryOf } from "../../query/progress.ts";
-import type { Progress } from "../../query/schema.ts";
-import { Tracer } from "../../query/tracer.ts";
-import type { Manager } from "../../runtime/manager.ts";
 import { readFlags } from "../flag.ts";
 import { SUBJECT_FLAGS, WAIT_FLAGS } from "../flags.ts";
-import type { Query } from "../query.ts";
-import { type Paint, plain } from "../render/paint.ts";
+import type { Answer, Invocation, Query } from "../query.ts";
+import { plain } from "../render/paint.ts";
 import { renderBar, renderItems } from "../render/trace.ts";
-import { notFound, withSubject } from "../subject.ts";
+import { withService } from "../service/open.ts";
+import type { Named, Service, WaitRequest } from "../service/service.ts";
+import { subjectOf } from "../subject.ts";
 
 export const WAIT: Query = {
   name: "wait",
@@ -22,32 +20,24 @@ Example:
   takesObject: true,
   flags: [SUBJECT_FLAGS, WAIT_FLAGS],
   run(invocation) {
-    const { given, env, paint, showProgress } = invocation;
-    const { only: namespaces, ...options } = readFlags(WAIT_FLAGS, given, env);
-    return withSubject(invocation, async (manager, ref) => {
-      if (options.after === undefined && manager.informers.find(ref) === undefined) throw notFound(ref);
-      const progress = await new Tracer(manager).wait(ref, {
-        ...options,
-        namespaces,
-        onProgress: (now) => showProgress?.(renderBar(now)),
-      });
-      return answerOfWait(manager, progress, options.strict, paint);
-    });
+    const named = subjectOf(invocation);
+    const { only: namespaces, ...options } = readFlags(WAIT_FLAGS, invocation.given, invocation.env);
+    return withService(invocation, (service) => waitFor(service, named, { ...options, namespaces }, invocation));
   },
 };
 
-export function answerOfWait(
-  { informers }: Manager,
-  progress: Progress,
-  strict: boolean,
-  paint: Paint,
-): Awaited<ReturnType<Query["run"]>> {
-  const items = strict ? progress.outstanding : [...progress.outstanding, ...progress.advisories];
-  const isDone = progress.status === "done";
-  // The store is what the wait went by. The resource's status may lag behind it.
-  const store = isDone && progress.object.kind === ROTATING_SECRET.kind && informers.find(storeRef(progress.object));
-  const lastRotation = store ? storeRecordOf(store)?.last : undefined;
-  const revocation = lastRotation && revocationOf(lastRotation);
-  const lines = [...renderItems(items, paint), plain(summaryOf(progress)), ...revocation ? [revocation] : []];
-  return { json: { ...progress, lastRotation }, lines, exitCode: isDone ? 0 : 1 };
+export async function waitFor(
+  service: Service,
+  named: Named,
+  request: WaitRequest,
+  invocation: Invocation,
+): Promise<Answer> {
+  const waited = await service.wait(named, {
+    ...request,
+    onProgress: (now) => invocation.showProgress?.(renderBar(now)),
+  });
+  const items = request.strict ? waited.outstanding : [...waited.outstanding, ...waited.advisories];
+  const revocation = waited.lastRotation && revocationOf(waited.lastRotation);
+  const lines = [...renderItems(items, invocation), plain(summaryOf(waited)), ...revocation ? [revocation] : []];
+  return { json: waited, lines, exitCode: waited.status === "done" ? 0 : 1 };
 }

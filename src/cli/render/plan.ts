@@ -1,5 +1,5 @@
 import { describe, type Ref } from "../../api/ref.ts";
-import { listSome } from "../../api/text.ts";
+import { listSome, shellWord } from "../../api/text.ts";
 import type { PlanNote } from "../../query/plan/notes.ts";
 import type { Plan } from "../../query/plan/plan.ts";
 import type { Change } from "../../runtime/result.ts";
@@ -34,10 +34,12 @@ const UNSUPPORTED = ["Unsupported", "IgnoredAnnotation", "JobNotRestarted", "Cro
 const SMALLEST_FOLD = 4;
 
 /** Objects that differ in their namespace alone share a line. */
-function lines<T extends Ref>(items: T[], textOf: (item: T) => string): string[] {
+function lines<T extends Ref>(items: T[], textOf: (item: T) => string, wide = false): string[] {
   return [...Map.groupBy(items, (item) => `${item.kind} ${item.name} ${textOf(item)}`).values()].flatMap((same) => {
     const [first] = same;
-    if (first === undefined || same.length < SMALLEST_FOLD) return same.map((item) => describe(item) + textOf(item));
+    if (first === undefined || wide || same.length < SMALLEST_FOLD) {
+      return same.map((item) => describe(item) + textOf(item));
+    }
     return `${first.kind} ${first.name} in ${listSome(same.map(({ namespace }) => namespace))}${textOf(first)}`;
   }).map(plain);
 }
@@ -51,10 +53,10 @@ function noteText({ message = "", source, ...object }: PlanNote): string {
 
 /** Quoted for a shell, since a flag can hold text from the cluster. */
 function asArgument(flag: string): string {
-  return `  ${plain(/^[-\w=,./:]+$/.test(flag) ? flag : `'${flag.replaceAll("'", `'\\''`)}'`)}`;
+  return `  ${plain(shellWord(flag))}`;
 }
 
-export function renderPlan({ changes, notes, flags }: Plan, paint: Paint): string {
+export function renderPlan({ changes, notes, flags }: Plan, paint: Paint, wide = false): string {
   const section = (title: string, count: number, sign: string, body: string[]) =>
     count === 0 ? [] : [paint("bold", `${title} (${count})`), ...body.map((text) => `  ${sign} ${text}`), ""];
   const byAction = Map.groupBy(changes, ({ action }): string => action);
@@ -65,12 +67,12 @@ export function renderPlan({ changes, notes, flags }: Plan, paint: Paint): strin
   return [
     ...Object.entries(ACTIONS).flatMap(([action, [title, sign, style]]) => {
       const made = byAction.get(action) ?? [];
-      return section(title, made.length, paint(style, sign), lines(made, ({ detail }) => `: ${detail}`));
+      return section(title, made.length, paint(style, sign), lines(made, ({ detail }) => `: ${detail}`, wide));
     }),
     ...SECTIONS.flatMap(([title]) => {
       const same = byTitle.get(title) ?? [];
       const sign = paint(STATE_STYLES[same[0]?.state === "Blocked" ? "Blocked" : "Pending"], "!");
-      return section(title, same.length, sign, lines(same, noteText));
+      return section(title, same.length, sign, lines(same, noteText, wide));
     }),
     ...flags.length === 0 ? [] : [paint("bold", "Flags that this cluster needs"), ...flags.map(asArgument), ""],
     counts.length === 0 ? idle : `Plan: ${counts.join(", ")}. Nothing was written.`,

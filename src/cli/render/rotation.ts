@@ -2,7 +2,7 @@ import { formatDuration } from "../../api/duration.ts";
 import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import type { History, HistoryEntry, Rollout } from "../../query/rotation_schema.ts";
-import { type Paint, plain, type Style } from "./paint.ts";
+import { type Look, plain, type Style } from "./paint.ts";
 import { type Column, renderTable } from "./table.ts";
 import { renderItems } from "./trace.ts";
 
@@ -14,15 +14,24 @@ const STYLES: Record<HistoryEntry["outcome"], Style> = {
   Superseded: "dim",
 };
 
-const columnsOf = (paint: Paint): Column<HistoryEntry>[] => [
+const WIDE_COLUMNS: Column<HistoryEntry>[] = [
+  ["CONSUMERS", ({ consumers }) => consumers && `${consumers.done}/${consumers.total}`],
+  ["CAUSE", ({ cause }) => cause],
+];
+
+const columnsOf = ({ paint, wide }: Look): Column<HistoryEntry>[] => [
   ["#", ({ number }) => `${number}`],
   ["BEGAN", ({ began }) => began.replace(/\.\d+/, "")],
   ["MANAGER", ({ manager }) => manager],
-  ["KEYS", ({ keys, moreKeys = 0 }) => keys && listSome([...keys, ...Array(moreKeys).fill("")], 3)],
+  [
+    "KEYS",
+    ({ keys, moreKeys = 0 }) => keys && listSome([...keys, ...Array(moreKeys).fill("")], wide ? keys.length : 3),
+  ],
   ["TOOK", ({ durationSeconds }) => formatDuration(durationSeconds * 1000)],
   ["OUTCOME", ({ outcome }) => outcome, (text, { outcome }) => paint(STYLES[outcome], text)],
   ["AT FAULT", ({ workload }) => workload && describe(workload)],
   ["NOTE", (entry) => notesOf(entry).join("; ")],
+  ...wide ? WIDE_COLUMNS : [],
 ];
 
 function notesOf({ promotedBy, abortedBy, retriedBy, leftBehind }: HistoryEntry): string[] {
@@ -39,11 +48,12 @@ function noneRecorded({ object }: Pick<History, "object">): string {
   } is recorded. A change is, once a consumer has opted in or copies are staged`;
 }
 
-export function renderHistory(history: History, paint: Paint): string[] {
-  return history.rotations.length === 0 ? [noneRecorded(history)] : renderTable(columnsOf(paint), history.rotations);
+export function renderHistory(history: History, look: Look): string[] {
+  return history.rotations.length === 0 ? [noneRecorded(history)] : renderTable(columnsOf(look), history.rotations);
 }
 
-export function renderRollout(rollout: Rollout, paint: Paint): string[] {
+export function renderRollout(rollout: Rollout, look: Look): string[] {
+  const { paint } = look;
   const { object, rotation, staged, counts, outstanding, advisories } = rollout;
   const facts = rotation && [
     `began ${rotation.began}${rotation.manager ? ` by ${rotation.manager}` : ""}`,
@@ -56,7 +66,7 @@ export function renderRollout(rollout: Rollout, paint: Paint): string[] {
         paint("dim", plain(facts.join("; ")))
       : noneRecorded(rollout),
     ...staged ? [`Staged copies: ${staged.heldBack} held back; ${lastGood}`] : [],
-    ...renderItems([...outstanding, ...advisories], paint),
+    ...renderItems([...outstanding, ...advisories], look),
     `${counts.Current} of ${counts.Current + outstanding.length} objects are current`,
   ];
 }

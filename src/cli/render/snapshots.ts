@@ -1,7 +1,8 @@
-import type { Listing } from "../../query/snapshots.ts";
-import type { Snapshot } from "../../model/backup/report.ts";
-import type { Paint } from "./paint.ts";
+import type { Snapshots } from "../../query/snapshots_schema.ts";
+import type { Look } from "./paint.ts";
 import { renderTable } from "./table.ts";
+
+type Snapshot = Snapshots["snapshots"][number];
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
@@ -10,14 +11,13 @@ function formatBytes(bytes: number): string {
   return `${(bytes / 1024 ** power).toFixed(power && 1)} ${UNITS[power]}`;
 }
 
-/** `uid` is the Repository's. */
-export function renderSnapshots({ snapshots, complete }: Listing, uid: string, paint: Paint): string[] {
+export function renderSnapshots({ uid, snapshots, complete }: Snapshots, { paint, wide }: Look): string[] {
   const noteOn = ({ partial, claimUid, repositoryUid = uid }: Snapshot) => {
     if (partial) return "its backup has not succeeded";
     return !claimUid ? "not made by keywake" : repositoryUid === uid ? undefined : "by another Repository";
   };
   const table = renderTable<Snapshot>([
-    ["ID", ({ id }) => id.slice(0, 8)],
+    ["ID", ({ id }) => wide ? id : id.slice(0, 8)],
     ["TIME", ({ time }) => time.replace(/\.\d+/, "")],
     ["SOURCE", ({ host }) => host],
     ["FILES", ({ files }) => files?.toString()],

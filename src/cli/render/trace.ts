@@ -1,9 +1,9 @@
 import { describe, namespacedName } from "../../api/ref.ts";
 import { fold, foldItems } from "../../query/fold.ts";
 import { ADVISORY_LABELS } from "../../query/labels.ts";
-import type { Folded, Item, Progress, Status, Trace, TraceNode } from "../../query/schema.ts";
+import type { Folded, Progress, Status, Trace, TraceNode } from "../../query/schema.ts";
 import type { UnprovenPod } from "../../runtime/result.ts";
-import { type Paint, plain, STATE_STYLES } from "./paint.ts";
+import { type Look, type Paint, plain, STATE_STYLES } from "./paint.ts";
 
 const BAR_WIDTH = 24;
 const MEMBERS_SHOWN = 3;
@@ -46,24 +46,26 @@ function branches({ exposure, pods = [], dependents }: TraceNode, paint: Paint):
 }
 
 /** The counts, and how old they are if they are not fresh. */
-function footer({ counts, stale }: Pick<Status, "counts" | "stale">, paint: Paint): string[] {
-  const tally = Object.entries(counts).map(([state, count]) => `${count} ${state}`).join(", ");
+function footer({ counts, namespace, stale }: Omit<Status, "items">, paint: Paint): string[] {
+  const tally = Object.entries(counts).map(([state, count]) => `${count} ${state}`).join(", ") +
+    (namespace ? ` in ${namespace}` : "");
   return stale ? [`${tally}, as of ${stale.since}`, paint("red", `Out of date: ${plain(stale.message)}`)] : [tally];
 }
 
-export function renderTrace(trace: Trace, paint: Paint): string {
+export function renderTrace(trace: Trace, { paint, wide }: Look): string {
   const origin = trace.sources.map((source) => `${paint("dim", "from")} ${line(source, paint)}`).reverse();
-  const root = fold(trace.object);
+  const root = wide ? trace.object : fold(trace.object);
   return [...origin, line(root, paint), ...branches(root, paint), "", ...footer(trace, paint)].join("\n");
 }
 
-export function renderStatus(status: Status, paint: Paint): string {
-  return [...renderItems(status.items, paint), ...footer(status, paint)].join("\n");
+export function renderStatus(status: Status, look: Look): string {
+  return [...renderItems(status.items, look), ...footer(status, look.paint)].join("\n");
 }
 
 /** One line for each item, or for each group of like items. */
-export function renderItems(items: Item[], paint: Paint): string[] {
-  return foldItems(items).map((item) => line(item, paint));
+export function renderItems(items: Status["items"], { paint, wide }: Look): string[] {
+  if (!wide) return foldItems(items).map((item) => line(item, paint));
+  return items.map((item) => line(item, paint) + (item.source ? `  (from ${describe(item.source)})` : ""));
 }
 
 export function renderBar({ counts, outstanding: [first] }: Progress): string {

@@ -19,12 +19,14 @@ import { digestsOf, keptNameOf, passwordsOf, valuesOf } from "./passwords.ts";
 
 const EventSchema = v.object({ message: v.string() });
 
-export function reconciler({ informers, contents, settings, clock, failedWrites }: Context): Reconciler<Observed> {
+export function reconciler(
+  { informers, contents, settings, clock, dryRun, failedWrites }: Context,
+): Reconciler<Observed> {
   const caches = backupCaches(informers);
   const { pvcs, pods, jobs, secrets, workloads } = caches;
   const others = [pvcs.informer, pods.informer, jobs.informer, secrets, ...workloads];
   const digestsIn = contents.deriving(SECRET, ({ data }) => digestsOf(data));
-  publish(caches, clock);
+  if (!dryRun) publish(caches, clock);
 
   async function digested(namespace: string, name: string) {
     const object = secrets.get(namespace, name);

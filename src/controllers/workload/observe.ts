@@ -32,7 +32,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
   const { consumers, sources } = observer;
   const members = new Members(consumers, sources, context);
   const keyring = new Keyring(context);
-  stalledFor = () => context.stalledFor();
+  if (!context.dryRun) stalledFor = () => context.stalledFor();
 
   /** What the stages must know of a consumer for which nothing can be decided. */
   async function unjudged(consumer: Consumer): Promise<Unjudged> {

@@ -1,4 +1,5 @@
 import type { Kind } from "../../api/kind.ts";
+import { POD } from "../../api/kinds/pods.ts";
 import { describe } from "../../api/ref.ts";
 import { HttpError } from "../http_error.ts";
 import type { Subject } from "../subject.ts";
@@ -49,8 +50,8 @@ export function kubernetesCaller(user: KubernetesUser, reviewer: Reviewer): Call
       const ref = scope?.ref;
       const what = ref?.name === undefined ? `everything${ref ? ` in ${ref.namespace}` : ""}` : describe(ref);
       const role = ref?.namespace ? `a Role in the namespace "${ref.namespace}"` : "a ClusterRole";
-      // In a namespace, "all" alone would give a status without its causes.
-      const resource = scope ? scope.kind?.plural ?? "*" : EVERYTHING;
+      // In a namespace, "all" would give a status without its causes. A pod's trace needs its workload's kind too.
+      const resource = !scope ? EVERYTHING : scope.kind && scope.kind !== POD ? scope.kind.plural : "*";
       throw new HttpError(
         403,
         "Forbidden",

@@ -45,7 +45,7 @@ export class StaticTokens {
   }
 }
 
-async function readTokens(path: string): Promise<string[]> {
+export async function readTokens(path: string): Promise<string[]> {
   const lines = (await readTextFile(path, "the token file")).split(/\r\n?|\n/).map((line) => line.trim());
   const tokens = lines.flatMap((line, index) =>
     line === "" || line.startsWith("#") ? [] : [parseToken(line, `Line ${index + 1} of the token file "${path}"`)]

@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { POD } from "../../api/kinds/pods.ts";
 import { fold, foldItems } from "../../query/fold.ts";
 import type { Status } from "../../query/schema.ts";
 import { notServed } from "../../query/status.ts";
@@ -9,7 +10,7 @@ import type { Backend } from "../backend.ts";
 import { HttpError } from "../http_error.ts";
 import { OPERATIONS } from "../operations.ts";
 import { parseQuery } from "../query.ts";
-import { notFound, parseSubject } from "../subject.ts";
+import { notFound, parseSubject, type Subject } from "../subject.ts";
 
 /** A trace shows names and no value, so whoever may read the object may see it. */
 export const TRACE: Action = { verb: "trace", impliedBy: ["get"] };
@@ -36,11 +37,21 @@ export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticate
     return { ...found, items };
   }
 
+  /** The right to a pod does not give the trace of its workload. */
+  async function workloadFor(caller: Caller, pod: Subject): Promise<Subject> {
+    const ref = await withTimeout((signal) => tracer.workloadOfPod(pod.ref, signal));
+    const kind = backend.kinds().find(({ kind }) => kind === ref?.kind);
+    if (ref === undefined || kind === undefined) throw notFound(pod);
+    await caller.authorize(TRACE, { kind, ref });
+    return { kind, ref };
+  }
+
   return new Hono<Authenticated>()
     .get(trace.path, async (context) => {
-      const subject = parseSubject(context.req.param(), backend);
+      const named = parseSubject(context.req.param(), backend, [POD]);
       const query = parseQuery(trace.query, context.req.url);
-      await context.var.caller.authorize(TRACE, subject);
+      await context.var.caller.authorize(TRACE, named);
+      const subject = named.kind === POD ? await workloadFor(context.var.caller, named) : named;
       const found = await withTimeout((signal) => tracer.trace(subject.ref, { pods: query.pods }, signal));
       if (found === undefined) throw notFound(subject);
       return context.json(query.fold ? { ...found, object: fold(found.object) } : found);

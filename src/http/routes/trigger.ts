@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import { describe } from "../../api/ref.ts";
 import { getLogger } from "../../log.ts";
 import { summaryOf } from "../../query/progress.ts";
+import type { Progress } from "../../query/schema.ts";
 import type { Tracer } from "../../query/tracer.ts";
 import type { Authenticated } from "../auth/authenticate.ts";
 import type { Action } from "../auth/caller.ts";
@@ -15,7 +16,7 @@ import type { Waiters } from "../waiters.ts";
 const log = getLogger("http");
 
 /** Whoever may edit an object can already cause a reconcile by touching it. */
-const TRIGGER: Action = { verb: "trigger", impliedBy: ["patch", "update"] };
+export const TRIGGER: Action = { verb: "trigger", impliedBy: ["patch", "update"] };
 
 export function triggerRoutes(backend: Backend, tracer: Tracer, waiters: Waiters): Hono<Authenticated> {
   const { triggerAll, trigger } = OPERATIONS;
@@ -52,8 +53,12 @@ export function triggerRoutes(backend: Backend, tracer: Tracer, waiters: Waiters
         context.req.raw,
         (signal) => tracer.wait(subject.ref, { ...expectation, timeout, signal, begin }),
       );
-      if (progress.status === "done") return context.json(progress);
-      const [reason, code] = progress.status === "blocked" ? ["Blocked", 409] as const : ["Timeout", 504] as const;
-      return context.json({ error: summaryOf(progress), reason, ...progress }, code);
+      return context.json(...endOfWait(progress));
     });
+}
+
+export function endOfWait(progress: Progress): [body: object, status: 200 | 409 | 504] {
+  if (progress.status === "done") return [progress, 200];
+  const [reason, code] = progress.status === "blocked" ? ["Blocked", 409] as const : ["Timeout", 504] as const;
+  return [{ error: summaryOf(progress), reason, ...progress }, code];
 }

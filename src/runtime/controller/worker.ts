@@ -117,6 +117,7 @@ export class Worker {
         this.#report(key, afterError(reports.get(key), error));
       }
     }
+    if (this.options.writer.dryRun) return final;
     reconciles.inc({ controller: name });
     durations.observe({ controller: name }, (clock.monotonic() - started) / 1000);
     return final;
@@ -181,8 +182,11 @@ export class Worker {
       await this.#goOutside(run, () => this.controller.evaluator.probes.call(run.key, effect, permit.signal), permit);
     }
     if (!change.completes) this.#limiter.note(keyOf(change.object), change.desiredHash, clock.monotonic());
-    this.#throttled.write(change.action, "info", `${change.action} ${describe(change.object)}: ${change.detail}`);
-    reconciler.applied?.(change);
+    // A plan may run inside the operator, whose log and metrics tell only of real changes.
+    if (!writer.dryRun) {
+      this.#throttled.write(change.action, "info", `${change.action} ${describe(change.object)}: ${change.detail}`);
+      reconciler.applied?.(change);
+    }
     this.options.applied(change);
   }
 
@@ -219,7 +223,7 @@ export class Worker {
       return false;
     }
     this.controller.queue.addAfter(key, Math.max(retryAfterOf(error), backoff(failures, RETRY.first, RETRY.longest)));
-    if (error instanceof Stale) return true;
+    if (error instanceof Stale || this.options.writer.dryRun) return true;
     failedReconciles.inc({ controller: this.options.name });
     if (error instanceof ApiError || error instanceof NetworkError) {
       const topic = isRefusal(error) ? "refused" : error.name;

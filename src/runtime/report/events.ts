@@ -44,6 +44,8 @@ interface Unsent extends KubeEvent {
 }
 
 interface RecorderOptions {
+  /** Nothing is recorded or logged. */
+  dryRun?: boolean;
   api: Api;
   clock: Clock;
   informers: Informers;
@@ -63,6 +65,7 @@ export class EventRecorder {
   constructor(private readonly options: RecorderOptions) {}
 
   record(event: KubeEvent): void {
+    if (this.options.dryRun) return;
     const { on, reason, message } = event;
     if (event.type === "Warning") log.write(reason, "warn", `${describe(on)}: ${message}`, { reason });
     const informer = this.options.informers.named(on.kind);

@@ -53,7 +53,7 @@ Deno.test("a fold loses no object, and changes no object's state or depth", asyn
 
 Deno.test("a message from the cluster cannot steer the terminal", () => {
   const item = { ...node("a", "db", "Blocked"), reason: "Odd", message: "one\x1b[2J\ntwo" };
-  assert.deepEqual(renderItems([item], painter()), ["Secret a/db  Blocked  Odd: one [2J two"]);
+  assert.deepEqual(renderItems([item], { paint: painter() }), ["Secret a/db  Blocked  Odd: one [2J two"]);
 });
 
 Deno.test("the bar is full only when nothing is outstanding, and names what is", () => {
@@ -74,7 +74,7 @@ Deno.test("the terminal shows every pod under its workload, even among workloads
     (at) => ({ ...node(`n${at}`, "web", "Pending"), ...unproven, pods: at < 2 ? pods : undefined }),
   );
   const trace = { sources: [], counts: { Current: 1 }, object: node("a", "db", "Current", workloads) };
-  assert.deepEqual(renderTrace(trace, painter()).split("\n"), [
+  assert.deepEqual(renderTrace(trace, { paint: painter() }).split("\n"), [
     "Secret a/db  Current",
     ...["n0", "n1"].flatMap((namespace) => [
       `├─ Deployment ${namespace}/web  Unproven  Too old`,
@@ -91,7 +91,7 @@ Deno.test("a trace and the status end with their age if they are out of date", (
   const stale = { since: "2026-01-02T03:04:05Z", seconds: 100, message: "It was 1m40s ago" };
   const answer = { sources: [], object: node("a", "db"), items: [], counts: { Current: 1 }, stale };
   for (const render of [renderTrace, renderStatus]) {
-    assert.deepEqual(render(answer, painter()).split("\n").slice(-2), [
+    assert.deepEqual(render(answer, { paint: painter() }).split("\n").slice(-2), [
       "1 Current, as of 2026-01-02T03:04:05Z",
       "Out of date: It was 1m40s ago",
     ]);

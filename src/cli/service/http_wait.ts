@@ -1,0 +1,77 @@
+// A wait through --server. It is one streamed request, since a wait remembers what has left its sight.
+import * as v from "valibot";
+import { keyOf, sameRef } from "../../api/ref.ts";
+import { UserError } from "../../errors.ts";
+import { flatten, itemOf } from "../../query/items.ts";
+import { type Waited, WaitedSchema } from "../../query/rotation_schema.ts";
+import type { Item, Progress, Trace } from "../../query/schema.ts";
+import { blocked } from "../../runtime/result.ts";
+import { SYSTEM_CLOCK } from "../../time.ts";
+import { type Call, type HttpClient, PATIENCE, Unanswered } from "./http_client.ts";
+import type { WaitRequest } from "./service.ts";
+
+/** Between two tries, in milliseconds. */
+const PAUSE = 500;
+const OUT_OF_SIGHT = blocked(
+  "OutOfSight",
+  "It was outstanding when the connection to keywake was lost, and has not been shown to have the value",
+);
+
+/** If a proxy cuts the request or the replica stops, it waits again for the time that is left. */
+export async function waitOverHttp(
+  client: HttpClient,
+  callFor: (timeout: number) => Promise<Call>,
+  { timeout, after, onProgress }: WaitRequest,
+  trace: () => Promise<Trace>,
+): Promise<Waited> {
+  const end = SYSTEM_CLOCK.monotonic() + timeout;
+  /** All that was outstanding in the requests that were cut. */
+  const lost = new Map<string, Item>();
+  for (let left = timeout, tries = 1;; tries++) {
+    const seen = new Map<string, Item>();
+    try {
+      const waited = await waitOnce(client, { ...await callFor(left), deadline: left + PATIENCE }, (progress) => {
+        for (const item of progress.outstanding) seen.set(keyOf(item), item);
+        onProgress?.(progress);
+      });
+      // A name of "*" stands for a kind, and every wait judges its own object.
+      const owed = [...lost.values()].filter((item) => item.name !== "*" && !sameRef(item, waited.object));
+      return waited.status === "done" && owed.length > 0 ? accountFor(owed, waited, await trace()) : waited;
+    } catch (error) {
+      if (!(error instanceof Unanswered) || (error.neverConnected && tries === 1)) throw error;
+      for (const [key, item] of seen) lost.set(key, item);
+      left = Math.floor(end - SYSTEM_CLOCK.monotonic() - PAUSE);
+      // Only that request knew the content at the version, which the API server may have compacted.
+      if (after !== undefined) throw new UserError(`${error.message}. A wait with --after cannot be taken up again`);
+      if (left <= 0) throw new UserError(`Time ran out before the value was shown to have landed. ${error.message}`);
+      await SYSTEM_CLOCK.sleep(PAUSE);
+    }
+  }
+}
+
+async function waitOnce(client: HttpClient, call: Call, onProgress: (progress: Progress) => void): Promise<Waited> {
+  let hasBegun = false;
+  for await (const { status, body } of client.replies(call)) {
+    // A line that was cut short is no JSON.
+    if (body === undefined && hasBegun) break;
+    if (!v.is(WaitedSchema, body)) throw client.failure(status, body);
+    const { error: _error, reason: _reason, ...waited } = body as Waited & { error?: string; reason?: string };
+    if (waited.status === "done" && (status !== 200 || waited.outstanding.length > 0)) {
+      throw client.failure(status, undefined);
+    }
+    if (waited.status !== "waiting") return waited;
+    hasBegun = true;
+    onProgress(waited);
+  }
+  throw new Unanswered("The reply ended before the wait did");
+}
+
+/** A new wait does not know of a workload that has opted out or gone meanwhile, so a trace has to show each as Current. */
+function accountFor(owed: Item[], waited: Waited, { object, sources, stale }: Trace): Waited {
+  const traced = stale ? [] : [...flatten(object), ...sources];
+  const proven = new Set(traced.filter(({ state }) => state === "Current").map(keyOf));
+  const outstanding = owed.filter((item) => !proven.has(keyOf(item))).map((item) => itemOf(item, OUT_OF_SIGHT));
+  if (outstanding.length === 0) return waited;
+  const counts = { ...waited.counts, Blocked: outstanding.length };
+  return { ...waited, status: "blocked", counts, outstanding, lastRotation: undefined };
+}

@@ -1,0 +1,21 @@
+import { messageOf, UserError } from "../errors.ts";
+import { ApiError, NetworkError } from "../kube/errors.ts";
+import { getLogger } from "../log.ts";
+import { Refusal } from "../query/history.ts";
+import { Stale } from "../runtime/result.ts";
+import { HttpError } from "./http_error.ts";
+
+const log = getLogger("http");
+
+/** What a caller is told of an error. */
+export function asHttpError(error: unknown, path: string): HttpError {
+  if (error instanceof HttpError) return error;
+  if (error instanceof Refusal) {
+    return new HttpError(error.reason === "NotASource" ? 400 : 409, error.reason, error.message);
+  }
+  if ([ApiError, NetworkError, UserError, Stale].some((type) => error instanceof type)) {
+    return new HttpError(503, "Unavailable", `keywake cannot read from the API server: ${messageOf(error)}`);
+  }
+  log.error("A request failed", { path, error });
+  return new HttpError(500, "InternalError", "keywake failed to handle this request; its log has the cause");
+}
