@@ -1,5 +1,5 @@
 // What to tell a user whom RBAC has refused. The advice names all that the command needs, so one round is enough.
-import { SECRET } from "../api/kinds/core.ts";
+import { NAMESPACE, SECRET } from "../api/kinds/core.ts";
 import { LEASE } from "../api/kinds/lease.ts";
 import type { Settings } from "../api/settings.ts";
 import { CONTROLLERS } from "../controllers/all.ts";
@@ -42,7 +42,7 @@ async function readingGrants(api: Api, settings: Settings): Promise<Grant[]> {
     .flatMap(({ rbac }) => rbac(settings)).filter(({ verbs }) => READ.some((verb) => verbs.includes(verb)));
   const resources: string[] = [];
   // The Lease has the installed keywake's settings.
-  for (const kind of new Set([SECRET, LEASE, ...rules.map(({ kind }) => kind)])) {
+  for (const kind of new Set([SECRET, NAMESPACE, LEASE, ...rules.map(({ kind }) => kind)])) {
     const isServed = kind.version !== undefined || await api.discover(kind).catch(() => undefined);
     if (isServed) resources.push(kind.group ? `${kind.plural}.${kind.group}` : kind.plural);
   }

@@ -1,8 +1,23 @@
 import assert from "node:assert/strict";
+import { applyRule, runAdvice } from "../support/advice.ts";
 import { backupSession, configuration, reaches, repository, restoreSession, said } from "../support/backups.ts";
 import { run } from "../support/command.ts";
 import { useCrds } from "../support/crds.ts";
-import { eventually, inRepository, KEYWAKE, ref, secret, startOperator, test, useCluster } from "../support/mod.ts";
+import { runMain } from "../support/in_process.ts";
+import {
+  eventually,
+  inRepository,
+  KEYWAKE,
+  ref,
+  rule,
+  secret,
+  serviceAccount,
+  startOperator,
+  startProxy,
+  test,
+  useCluster,
+  writeKubeconfig,
+} from "../support/mod.ts";
 
 const cluster = useCluster();
 const { admin, expect, kubectl } = cluster;
@@ -18,7 +33,7 @@ const jobFor = (namespace, task) =>
   }, { timeout: 60_000 });
 
 /** Stands in for the Job controller and the kubelet: the Job's pod ends with this termination message. */
-async function end(namespace, task, message) {
+async function endPod(namespace, task, message) {
   const job = await jobFor(namespace, task);
   const { metadata: { labels }, spec } = job.spec.template;
   const pod = await admin.create({ kind: "Pod", metadata: { namespace, name: job.metadata.name, labels }, spec });
@@ -26,7 +41,11 @@ async function end(namespace, task, message) {
   const state = { terminated: { exitCode, message } };
   const containerStatuses = [{ name: "restic", image: "restic", imageID: "", ready: false, restartCount: 0, state }];
   await admin.patch(pod, { status: { phase: exitCode ? "Failed" : "Succeeded", containerStatuses } }, STATUS);
-  await expect.gone(job, { timeout: 60_000 });
+  return job;
+}
+
+async function end(namespace, task, message) {
+  await expect.gone(await endPod(namespace, task, message), { timeout: 60_000 });
 }
 
 const STATUS = { subresource: "status" };
@@ -202,3 +221,46 @@ test("a session whose Job is refused holds the cause itself, while it waits and 
 });
 
 const PROBE = { template: { spec: { restartPolicy: "Never", containers: [{ name: "probe", image: "probe" }] } } };
+
+test("snapshots are listed alike from a kubeconfig and through --server, once the advice on rights is followed", async () => {
+  await using proxy = await startProxy(cluster);
+  const row = `row=2026-01-02T03:04:05Z ${"ab".repeat(32)} good claim other 3 2048 db - data`;
+  // No kubelet serves the log.
+  proxy.intercept(({ path }) => /-list-.*\/log$/.test(path), () => new Response(row));
+  const through = ({ token }) => writeKubeconfig(cluster, { server: proxy.server, token });
+  const own = await serviceAccount(cluster, {
+    clusterRules: [
+      rule("*", "*", "keywake.dev"),
+      rule("*", "secrets pods persistentvolumeclaims serviceaccounts events namespaces"),
+      ...["apps", "batch", "apiextensions.k8s.io", "authentication.k8s.io", "authorization.k8s.io"]
+        .map((group) => rule("*", "*", group)),
+    ],
+  });
+  await using operator = await startOperator(cluster, { ...FLAGS, kubeconfig: await through(own) });
+  const namespace = await prepared();
+  const list = (env) => runMain(env, "snapshots", "main", "-n", namespace);
+  const [caller, user] = await Promise.all([serviceAccount(cluster), serviceAccount(cluster)]);
+  const ways = [{ KEYWAKE_SERVER: operator.url, KEYWAKE_TOKEN: caller.token }, { KUBECONFIG: await through(user) }];
+
+  await applyRule(cluster, (await list(ways[0])).err);
+  const refusal = await eventually(async () => /keywake may not read logs.*/.exec((await list(ways[0])).err));
+  await runAdvice(cluster, refusal[0]);
+  await runAdvice(cluster, (await list(ways[1])).err);
+  assert.deepEqual(await admin.list("Job", { namespace }), []);
+
+  const ends = [];
+  for (const env of ways) {
+    const listed = eventually(async () => {
+      const end = await list(env);
+      return !/administrator/.test(end.err) && end;
+    });
+    const job = await endPod(namespace, "list", "snapshots=1\nreason=Done");
+    const now = new Date().toISOString();
+    const conditions = ["SuccessCriteriaMet", "Complete"].map((type) => ({ type, status: "True" }));
+    await admin.patch(job, { status: { conditions, startTime: now, completionTime: now } }, STATUS);
+    ends.push(await listed);
+    await expect.gone(job);
+  }
+  assert.deepEqual(ends[0], ends[1]);
+  assert.match(ends[0].out, /^abababab +2026-01-02T03:04:05Z +data +3 +2.0 KiB +by another Repository/m);
+});
