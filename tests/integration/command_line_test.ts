@@ -80,7 +80,7 @@ test("each command prints the same from a kubeconfig and through --server", asyn
       [`wait ${db} -o json`, 1, /"status": "blocked"/],
       [`wait secret/absent -n ${home}`, 1, /does not exist.*check -n/],
       [`rollout retry ${db}`, 1, /was not rolled back/],
-      [`plan -n ${idle}`, 0, /rollout-batch/],
+      [`plan -n ${idle}`, 2, /Update \(1\)[^]*rollout-batch/],
       ["plan -n absent", 1, /namespace absent does not exist/],
     ]
   ) {
