@@ -23,6 +23,8 @@ export function likeKubectl(program: Command, args: readonly string[]): string[]
       command = command.commands.find((each) => each.name() === word);
     }
   }
+  // With no command yet, commander is to print its help, and not call the command's flags unknown.
+  if (command?.commands.length) return [...path, ...early.filter((word) => optionIn(word, program.options))];
   return [...path, ...command ? mended(command, [...early, ...rest]) : rest];
 }
 

@@ -1,6 +1,7 @@
 // The reading and rollout commands, from a kubeconfig and through --server.
 import assert from "node:assert/strict";
 import { load } from "js-yaml";
+import { MOST_WAITERS } from "../../src/http/waiters.ts";
 import { applyRule, runAdvice } from "../support/advice.ts";
 import { useCrds } from "../support/crds.ts";
 import { runMain, startWatch } from "../support/in_process.ts";
@@ -110,6 +111,19 @@ test("a plan inside the operator writes nothing, and leaves its metrics and its 
   assert.deepEqual(await counted(), before);
   assert.deepEqual(operator.logs.slice(logged).filter(({ message }) => message.includes(a)), []);
   await fleet.expectRollouts({});
+});
+
+test("those who may only trace get half of the places for waits, and a stream that is dropped frees its own", async () => {
+  const { a } = await admin.namespaces("a");
+  const { token } = await serviceAccount(cluster, { rules: { [a]: [rule("get", "secrets")] } });
+  const path = `/v1/wait/secret/${a}/absent?after=1&timeout=1h&stream=true`;
+  const open = (token) => fetch(operator.url + path, { headers: { authorization: `Bearer ${token}` } });
+  const streams = await Promise.all(Array.from({ length: MOST_WAITERS / 2 }, () => open(TOKEN)));
+  assert.equal((await operator.request("GET", path, { token })).status, 429);
+  streams.push(await open(TOKEN));
+  assert.ok(streams.every(({ status }) => status === 200));
+  await Promise.all(streams.map(({ body }) => body.cancel()));
+  await eventually(async () => assert.match((await operator.metrics()).text, /^keywake_waiting_triggers 0$/m));
 });
 
 /** A healthy Deployment `web` in `b` on a copy of `a/db`. Its pods do not start on the value "s3cr3t-slow". */

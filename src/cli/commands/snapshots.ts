@@ -11,7 +11,8 @@ export const SNAPSHOTS: Query = {
   description: "List a Repository's snapshots",
   epilogue: `
 It runs restic in a Job beside the Repository, so it needs the right to create Jobs and read pods' logs there, and
-neither restic nor the store's credentials. The exit code is 1 if a snapshot cannot be loaded.
+neither restic nor the store's credentials. With --server, keywake runs the Job. The exit code is 1 if a snapshot
+cannot be loaded.
 
 Example:
   keywake snapshots repository/offsite -n ledger`,

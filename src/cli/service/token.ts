@@ -56,6 +56,7 @@ function isPrivate({ protocol, hostname }: URL): boolean {
 
 async function fromFile(path: string): ReturnType<CredentialSource> {
   const [first] = await readTokens(path).catch((error) => {
+    if (/holds no token/.test(messageOf(error))) throw new UserError(`"${path}" holds no token; ${OWN_TOKEN}`);
     // The usual error quotes the path, which may be the token itself.
     if (!isMissingFile(error) && !/too long/i.test(messageOf(error))) throw error;
     throw new UserError(`--token-file names no file that exists; give a path, or put the token in ${TOKEN_VARIABLE}`);
