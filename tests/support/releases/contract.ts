@@ -83,7 +83,9 @@ async function variablesReadBy(program, commands) {
   const tried = new Set(["KEYWAKE_HELP"]);
   const read = [];
   for (const [command, flags] of commands) {
+    // Only its flag narrows a plan or the status, so the variable of --namespace is tried on another command.
     const own = flags.filter((flag) => command && flag.startsWith("--"))
+      .filter((flag) => flag !== "--namespace" || !["plan", "status"].includes(command))
       .map((flag) => `KEYWAKE_${flag.slice(2).replaceAll("-", "_").toUpperCase()}`);
     const untried = [...own, ...command === "run" ? OTHER_VARIABLES : []].filter((name) => !tried.has(name));
     if (untried.length === 0) continue;
