@@ -2,6 +2,7 @@ import process from "node:process";
 import { Command, CommanderError } from "commander";
 import { UserError } from "../errors.ts";
 import { VERSION } from "../version.ts";
+import { likeKubectl } from "./arguments.ts";
 import { addCompletionCommands } from "./commands/completion.ts";
 import { addCrdsCommand } from "./commands/crds.ts";
 import { HISTORY } from "./commands/history.ts";
@@ -17,7 +18,7 @@ import { WAIT } from "./commands/wait.ts";
 import type { Environment } from "./flag.ts";
 import { consoleOutput } from "./output.ts";
 import { calledAs } from "./plugin.ts";
-import { addQuery } from "./query.ts";
+import { addQuery, type Query } from "./query.ts";
 
 const EPILOGUE = `
 Examples:
@@ -41,16 +42,17 @@ export async function main(typed: string[], env: Environment, output = consoleOu
       outputError: (text) => printError(withHelpHint(text.replace(/^error: /, ""))),
     })
     .exitOverride();
-  addRunCommand(program, env);
-  for (const query of [PLAN, TRACE, WAIT, STATUS, HISTORY, ROTATE, SNAPSHOTS]) addQuery(program, query, env, output);
-  const rollout = program.command("rollout").description("See or steer the rotation of a source's value");
-  for (const query of ROLLOUT) addQuery(rollout, query, env, output);
-  addQuery(program.command("notify").description("Check the destinations of notifications"), NOTIFY_TEST, env, output);
+  const add = (parent: Command, ...queries: Query[]) => queries.forEach((each) => addQuery(parent, each, env, output));
+  add(program.commandsGroup("Reading commands:"), PLAN, STATUS, TRACE, WAIT, HISTORY, SNAPSHOTS);
+  add(program.commandsGroup("Steering commands:"), ROTATE);
+  add(program.command("rollout").description("See or steer the rotation of a source's value"), ...ROLLOUT);
+  addRunCommand(program.commandsGroup("Operating commands:"), env);
   addCrdsCommand(program, output);
-  addCompletionCommands(program, env, output);
+  add(program.command("notify").description("Check the destinations of notifications"), NOTIFY_TEST);
+  addCompletionCommands(program.commandsGroup("Other commands:").helpCommand(true), env, output);
 
   try {
-    await program.parseAsync(args, { from: "user" });
+    await program.parseAsync(likeKubectl(program, args), { from: "user" });
     return output.exitCode ?? 0;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode;

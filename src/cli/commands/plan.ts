@@ -1,12 +1,23 @@
-import { CONTROLLERS } from "../../controllers/all.ts";
-import { plan } from "../../query/plan/plan.ts";
-import { withCluster } from "../cluster.ts";
+import { UserError } from "../../errors.ts";
 import { readFlags } from "../flag.ts";
-import { LOG_FLAGS } from "../flags.ts";
+import { LOG_FLAGS, SCOPE_FLAGS } from "../flags.ts";
 import { MANIFEST_FLAGS } from "../manifests/flags.ts";
 import type { Query } from "../query.ts";
 import { HOOK_FLAGS, META_INFO_FLAGS, UNNEEDED_FLAGS } from "../reloader_flags.ts";
 import { renderPlan } from "../render/plan.ts";
+import { withService } from "../service/open.ts";
+import { scopeOf } from "../subject.ts";
+
+const SCOPE = {
+  ...SCOPE_FLAGS,
+  flags: {
+    ...SCOPE_FLAGS.flags,
+    namespace: {
+      ...SCOPE_FLAGS.flags.namespace,
+      help: "only this namespace; with -f, that of the manifests that name none (default: the context's)",
+    },
+  },
+};
 
 export const PLAN: Query = {
   name: "plan",
@@ -22,14 +33,18 @@ Examples:
   keywake plan --namespaces platform,team-a -o json`,
   flags: [
     MANIFEST_FLAGS,
+    SCOPE,
     META_INFO_FLAGS,
     ...[HOOK_FLAGS, UNNEEDED_FLAGS, LOG_FLAGS].map((group) => ({ ...group, hidden: true })),
   ],
+  refusesServer: ({ filename }) =>
+    filename === undefined ? undefined : "plan -f compares values, so a running keywake would confirm a guess at one",
   async run(invocation) {
-    const { given, env, paint, showProgress: onProgress } = invocation;
+    const { given, env, showProgress: onProgress } = invocation;
     if (given.filename !== undefined) return (await import("../manifests/command.ts")).planManifests(invocation);
-    const options = { ...readFlags(META_INFO_FLAGS, given, env), controllers: CONTROLLERS, onProgress };
-    const json = await withCluster(given, env, (cluster) => plan({ ...cluster, ...options }));
-    return { json, lines: [renderPlan(json, paint)], exitCode: json.changes.length > 0 ? 2 : 0 };
+    if (given.recursive) throw new UserError("-R is for a folder of manifests; name it with -f");
+    const [namespace, options] = [scopeOf(invocation), { ...readFlags(META_INFO_FLAGS, given, env), onProgress }];
+    const json = await withService(invocation, (service) => service.plan(namespace, options));
+    return { json, lines: [renderPlan(json, invocation)], exitCode: json.changes.length > 0 ? 2 : 0 };
   },
 };

@@ -1,7 +1,6 @@
 import * as v from "valibot";
 import { boolean } from "../../api/values.ts";
 import type { FlagGroup } from "../flag.ts";
-import { SUBJECT_FLAGS } from "../flags.ts";
 
 export const MANIFEST_FLAGS = {
   title: "Manifests",
@@ -14,6 +13,5 @@ export const MANIFEST_FLAGS = {
       list: true,
     },
     recursive: { short: "R", help: "read the subfolders of a folder too", schema: boolean, fallback: "false" },
-    namespace: { ...SUBJECT_FLAGS.flags.namespace, help: "for manifests that name none (default: the context's)" },
   },
 } satisfies FlagGroup;

@@ -1,22 +1,27 @@
 import { describe, type Ref } from "../../api/ref.ts";
 import type { ApplyPlan } from "../../query/plan/apply/plan.ts";
 import type { Restart } from "../../query/plan/apply/restarts.ts";
-import { type Paint, plain } from "./paint.ts";
+import { type Look, plain } from "./paint.ts";
 import { changeSections, countsOf, lines, noteSections, section } from "./plan.ts";
 
-export function renderApplyPlan(plan: ApplyPlan, paint: Paint): string[] {
+export function renderApplyPlan(plan: ApplyPlan, look: Look): string[] {
+  const { paint, wide } = look;
   const { errors, unforeseen, leftBehind, anyway } = plan;
   // Restarts have a section of their own, and a record changes nothing that a pod reads.
   const changes = plan.changes.filter(({ action }) => action !== "restart" && action !== "record");
-  const behind = lines(leftBehind, ({ source, message }) => `: ${source?.kind} ${source?.name} changes. ${message}`);
+  const behind = lines(
+    leftBehind,
+    ({ source, message }) => `: ${source?.kind} ${source?.name} changes. ${message}`,
+    wide,
+  );
   const notes = plan.notes.map((note) => (
     { ...note, message: "line" in note ? `${note.message} (${placeOf(note)})` : note.message }
   ));
   return [
-    ...changeSections(changes, paint),
-    ...restartSection(plan.restarts, paint),
+    ...changeSections(changes, look),
+    ...restartSection(plan.restarts, look),
     ...section(paint, "Left behind", leftBehind.length, paint("yellow", "!"), behind),
-    ...noteSections({ ...plan, notes }, paint),
+    ...noteSections({ ...plan, notes }, look),
     ...section(paint, "Not foreseen", unforeseen.length, paint("yellow", "?"), unforeseen.map(remarkText)),
     ...section(paint, "Errors", errors.length, paint("red", "✗"), errors.map(remarkText)),
     ...anyway.length === 0
@@ -35,12 +40,12 @@ function remarkText(remark: ApplyPlan["unforeseen"][number]): string {
   return plain(`${remark.file ? `${placeOf(remark)}: ` : ""}${describe(remark)}: ${remark.message}`);
 }
 
-function restartSection(restarts: Restart[], paint: Paint): string[] {
+function restartSection(restarts: Restart[], { paint, wide }: Look): string[] {
   if (restarts.length === 0) return [];
   const textOf = ({ detail, waitsFor }: Restart) => `: ${detail}${waitsFor ? `. ${waitsFor}` : ""}`;
   const groups = [...Map.groupBy(restarts, headingOf)].flatMap(([heading, same]) => [
     `  ${plain(heading)}`,
-    ...lines(same, textOf).map((text) => `    ${paint("yellow", "↻")} ${text}`),
+    ...lines(same, textOf, wide).map((text) => `    ${paint("yellow", "↻")} ${text}`),
   ]);
   return [paint("bold", `Restart, in this order (${restarts.length})`), ...groups, ""];
 }

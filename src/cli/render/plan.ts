@@ -1,9 +1,9 @@
 import { describe, type Ref } from "../../api/ref.ts";
-import { listSome } from "../../api/text.ts";
+import { listSome, shellWord } from "../../api/text.ts";
 import type { PlanNote } from "../../query/plan/notes.ts";
 import type { Plan } from "../../query/plan/plan.ts";
 import type { Change } from "../../runtime/result.ts";
-import { type Paint, plain, STATE_STYLES, type Style } from "./paint.ts";
+import { type Look, type Paint, plain, STATE_STYLES, type Style } from "./paint.ts";
 
 const ACTIONS: Record<Change["action"], [title: string, sign: string, style: Style]> = {
   create: ["Create", "+", "green"],
@@ -34,10 +34,12 @@ const UNSUPPORTED = ["Unsupported", "IgnoredAnnotation", "JobNotRestarted", "Cro
 const SMALLEST_FOLD = 4;
 
 /** Objects that differ in their namespace alone share a line. */
-export function lines<T extends Ref>(items: T[], textOf: (item: T) => string): string[] {
+export function lines<T extends Ref>(items: T[], textOf: (item: T) => string, wide = false): string[] {
   return [...Map.groupBy(items, (item) => `${item.kind} ${item.name} ${textOf(item)}`).values()].flatMap((same) => {
     const [first] = same;
-    if (first === undefined || same.length < SMALLEST_FOLD) return same.map((item) => describe(item) + textOf(item));
+    if (first === undefined || wide || same.length < SMALLEST_FOLD) {
+      return same.map((item) => describe(item) + textOf(item));
+    }
     return `${first.kind} ${first.name} in ${listSome(same.map(({ namespace }) => namespace))}${textOf(first)}`;
   }).map(plain);
 }
@@ -51,7 +53,7 @@ function noteText({ message = "", source, ...object }: PlanNote): string {
 
 /** Quoted for a shell, since a flag can hold text from the cluster. */
 function asArgument(flag: string): string {
-  return `  ${plain(/^[-\w=,./:]+$/.test(flag) ? flag : `'${flag.replaceAll("'", `'\\''`)}'`)}`;
+  return `  ${plain(shellWord(flag))}`;
 }
 
 export function section(paint: Paint, title: string, count: number, sign: string, body: string[]): string[] {
@@ -65,27 +67,27 @@ export function countsOf(changes: Plan["changes"]): string[] {
     .map((action) => `${byAction.get(action)?.length} to ${action}`);
 }
 
-export function renderPlan(plan: Plan, paint: Paint): string {
+export function renderPlan(plan: Plan, look: Look): string {
   const counts = countsOf(plan.changes);
   const idle = plan.flags.length === 0 ? "Nothing to do." : "Nothing to do without those flags.";
   const summary = counts.length === 0 ? idle : `Plan: ${counts.join(", ")}. Nothing was written.`;
-  return [...changeSections(plan.changes, paint), ...noteSections(plan, paint), summary].join("\n");
+  return [...changeSections(plan.changes, look), ...noteSections(plan, look), summary].join("\n");
 }
 
-export function changeSections(changes: Plan["changes"], paint: Paint): string[] {
+export function changeSections(changes: Plan["changes"], { paint, wide }: Look): string[] {
   return Object.entries(ACTIONS).flatMap(([action, [title, sign, style]]) => {
     const made = changes.filter((change) => change.action === action);
-    return section(paint, title, made.length, paint(style, sign), lines(made, ({ detail }) => `: ${detail}`));
+    return section(paint, title, made.length, paint(style, sign), lines(made, ({ detail }) => `: ${detail}`, wide));
   });
 }
 
-export function noteSections({ notes, flags }: Plan, paint: Paint): string[] {
+export function noteSections({ notes, flags }: Plan, { paint, wide }: Look): string[] {
   const byTitle = Map.groupBy(notes, (note) => SECTIONS.find(([, takes]) => takes(note))?.[0]);
   return [
     ...SECTIONS.flatMap(([title]) => {
       const same = byTitle.get(title) ?? [];
       const sign = paint(STATE_STYLES[same[0]?.state === "Blocked" ? "Blocked" : "Pending"], "!");
-      return section(paint, title, same.length, sign, lines(same, noteText));
+      return section(paint, title, same.length, sign, lines(same, noteText, wide));
     }),
     ...flags.length === 0 ? [] : [paint("bold", "Flags that this cluster needs"), ...flags.map(asArgument), ""],
   ];

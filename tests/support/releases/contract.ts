@@ -60,11 +60,14 @@ export async function readContract(cluster, { program, checkout, isReason = (_wo
 
 /** The flags in each command's help. Those of keywake itself are under "". */
 async function readCommands(program) {
-  const flagsIn = (help) => [...help.matchAll(/^ {2}(?:(-\w), )?(--[-a-z]+)/gm)].flatMap(([, ...flags]) => flags);
+  // A line has one flag with its description, or several by name only.
+  const flagsIn = (help) =>
+    [...help.matchAll(/^ {2}(?:-\w, )?--[-a-z]+(?: --[-a-z]+)*/gm)].flatMap(([flags]) => flags.match(/-[-\w]+/g));
   const help = await run(program, ["--help"]);
-  const commands = new Map([["", flagsIn(help).filter(Boolean)]]);
-  for (const [name] of help.split("Commands:")[1].split("\n\n")[0].matchAll(/(?<=^ {2})[-a-z]+/gm)) {
-    commands.set(name, name === "help" ? [] : flagsIn(await run(program, [name, "--help"])).filter(Boolean));
+  const commands = new Map([["", flagsIn(help)]]);
+  const listed = help.split("\n\n").filter((section) => /^.*commands:\n/i.test(section)).join("\n");
+  for (const [name] of listed.matchAll(/(?<=^ {2})[-a-z]+/gm)) {
+    commands.set(name, name === "help" ? [] : flagsIn(await run(program, [name, "--help"])));
   }
   return commands;
 }
@@ -83,7 +86,9 @@ async function variablesReadBy(program, commands) {
   const tried = new Set(["KEYWAKE_HELP"]);
   const read = [];
   for (const [command, flags] of commands) {
+    // Only its flag narrows a plan or the status, so the variable of --namespace is tried on another command.
     const own = flags.filter((flag) => command && flag.startsWith("--"))
+      .filter((flag) => flag !== "--namespace" || !["plan", "status"].includes(command))
       .map((flag) => `KEYWAKE_${flag.slice(2).replaceAll("-", "_").toUpperCase()}`);
     const untried = [...own, ...command === "run" ? OTHER_VARIABLES : []].filter((name) => !tried.has(name));
     if (untried.length === 0) continue;

@@ -24,6 +24,12 @@ Deno.test("help has examples, and is also what no command gets", async () => {
   assert.match(err, /Usage: keywake/);
 });
 
+Deno.test("a reading command's help has its own flags first, and those of run by name only", async () => {
+  const { out } = await keywake("wait", "--help");
+  assert.match(out, /--namespace <[^]*--timeout <[^]*--output <[^]*--server <[^]*--kubeconfig <[^]* --compat[ \n]/);
+  assert.doesNotMatch(out, /--compat </);
+});
+
 for (
   const [line, message] of [
     ["rnu", /unknown command 'rnu'.*Did you mean run/],
