@@ -12,7 +12,10 @@ import { Stale } from "../runtime/result.ts";
 import { authenticate, type Authenticated, type TokenChecks } from "./auth/authenticate.ts";
 import type { Backend } from "./backend.ts";
 import { HttpError } from "./http_error.ts";
+import { accessRoutes } from "./routes/access.ts";
+import { describeRoutes } from "./routes/describe.ts";
 import { rolloutRoutes } from "./routes/rollout.ts";
+import { searchRoutes } from "./routes/search.ts";
 import { traceRoutes } from "./routes/trace.ts";
 import { triggerRoutes } from "./routes/trigger.ts";
 import type { Waiters } from "./waiters.ts";
@@ -38,6 +41,9 @@ export function createApp(
     .get("/openapi.json", async (context) => context.json((await import("./openapi.ts")).openApiDocument()))
     .use("/v1/*", authenticate(checks))
     .route("/", triggerRoutes(backend, tracer, waiters))
+    .route("/", accessRoutes(backend))
+    .route("/", describeRoutes(backend, tracer))
+    .route("/", searchRoutes(backend, tracer))
     .route("/", traceRoutes(backend, tracer))
     .route("/", rolloutRoutes(backend, tracer, steerer));
 

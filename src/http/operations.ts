@@ -1,10 +1,10 @@
 import * as v from "valibot";
-import { LONGEST_NAME } from "../api/names.ts";
 import { described, message, optional, reason } from "../api/resources/fields.ts";
 import { boolean, namespaceName } from "../api/values.ts";
 import { WAIT_FIELDS } from "../query/expectation.ts";
 import { HistorySchema, RolloutSchema } from "../query/rotation_schema.ts";
 import { ProgressSchema, RefSchema, StatusSchema, TraceSchema } from "../query/schema.ts";
+import { MEMBERS, PAGE_OPERATIONS } from "./page_operations.ts";
 import type { QuerySchema } from "./query.ts";
 
 export interface Operation {
@@ -27,7 +27,10 @@ const AcceptedSchema = v.object({
   ),
 });
 const UnfinishedSchema = v.object({ ...ErrorSchema.entries, ...ProgressSchema.entries });
-const FOLD_QUERY = v.object({ fold: optional("If true, like objects become one with a count.", boolean) });
+const FOLD_QUERY = v.object({
+  fold: optional("If true, like objects become one with a count.", boolean),
+  members: MEMBERS,
+});
 
 const SteeredSchema = v.object({
   status: v.literal("accepted"),
@@ -41,7 +44,9 @@ function steering(verb: string, summary: string) {
     method: "post",
     path: `/v1/rollout/:kind/:namespace/:name/${verb}`,
     summary,
-    query: v.object({}),
+    query: v.object({
+      version: optional("From a description's `steering`. If the rotation is another by now, it is a 409.", v.string()),
+    }),
     replies: {
       202: ["The request is stored", SteeredSchema],
       409: ["It does not apply to this rotation", ErrorSchema],
@@ -130,20 +135,5 @@ export const OPERATIONS = {
   promote: steering("promote", "Send a source's value to every copy and consumer now"),
   abort: steering("abort", "Reject a source's value, and put the last good one back in its staged copies"),
   retry: steering("retry", "Try a value again that was rolled back"),
-  search: {
-    method: "get",
-    path: "/v1/search",
-    summary: "Find objects by name",
-    query: v.object({
-      q: v.pipe(
-        v.optional(v.string(), ""),
-        v.description("Part of namespace/name."),
-        v.trim(),
-        v.toLowerCase(),
-        v.minLength(1, "give part of a name"),
-        v.maxLength(LONGEST_NAME, "no name is this long"),
-      ),
-    }),
-    replies: { 200: ["Up to 50 objects, exact names first", v.object({ objects: v.array(RefSchema) })] },
-  },
+  ...PAGE_OPERATIONS,
 } satisfies Record<string, Operation>;

@@ -37,7 +37,7 @@ export function parseSubject(params: Record<string, string>, backend: Backend): 
   const path = v.safeParse(SubjectPathSchema, params);
   if (!path.success) throw new HttpError(400, "InvalidName", path.issues[0].message);
   const { namespace, name } = path.output;
-  const kind = kindSpelled(path.output.kind, backend.kinds()) ?? unknownKind(path.output.kind, backend);
+  const kind = parseKind(path.output.kind, backend);
   if (kind.namespaced === (namespace === NO_NAMESPACE)) {
     const fix = kind.namespaced
       ? `lives in a namespace; name it in place of "${NO_NAMESPACE}"`
@@ -47,7 +47,9 @@ export function parseSubject(params: Record<string, string>, backend: Backend): 
   return { kind, ref: { kind: kind.kind, namespace: kind.namespaced ? namespace : "", name } };
 }
 
-function unknownKind(spelling: string, backend: Backend): never {
+export function parseKind(spelling: string, backend: Backend): Kind {
+  const kind = kindSpelled(spelling, backend.kinds());
+  if (kind) return kind;
   if (backend.kinds().length === 0 && !backend.readiness().ready) {
     throw new HttpError(503, "NotReady", "keywake is still starting; try again once /readyz answers 200");
   }

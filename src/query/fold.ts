@@ -1,3 +1,4 @@
+import { describe, keyOf, type Ref } from "../api/ref.ts";
 import { inOrder } from "./items.ts";
 import type { Folded, Item, TraceNode, WithPods } from "./schema.ts";
 
@@ -5,40 +6,72 @@ import type { Folded, Item, TraceNode, WithPods } from "./schema.ts";
 const SMALLEST_FOLD = 4;
 /** Similar objects with different names are folded too, once they would take more lines than this. */
 const MOST_LINES = 12;
-const MOST_MEMBERS = 20;
+/** How many of its members a fold names, unless all are asked for. */
+export const MOST_MEMBERS = 20;
+
+const MIXED = "Their causes differ; trace each for its own";
+/** Such as `Pod web-1` and `pod web-1, web-2 and 3 more`. */
+const POD_NAMES = /\b[Pp]od [a-z0-9.]*-[-a-z0-9.]+(, [-a-z0-9.]+)*( and \d+ more)?/g;
+
+type Foldable = WithPods<Item> & Pick<TraceNode, "exposure" | "soakEnds"> & { source?: Ref };
 
 /** Folds similar dependents into one node with a count, so that a trace of thousands of copies stays a few lines. */
-export function fold(node: TraceNode): TraceNode {
-  const merged = (nodes: TraceNode[]) => ({ ...standIn(nodes), dependents: nodes.flatMap((each) => each.dependents) });
-  return { ...node, dependents: alike(node.dependents).map(merged).map(fold) };
+export function fold(node: TraceNode, most = MOST_MEMBERS): TraceNode {
+  const dependents = alike(node.dependents).map((nodes) =>
+    fold({ ...standIn(nodes, most), dependents: nodes.flatMap((each) => each.dependents) }, most)
+  );
+  return { ...node, dependents };
 }
 
-export function foldItems<T extends Item>(items: T[]): (T & Folded)[] {
-  return alike(items).map(standIn);
+export function foldItems<T extends Foldable>(items: T[], most = MOST_MEMBERS): (T & Folded)[] {
+  return alike(items).map((group) => standIn(group, most));
+}
+
+/** A message without the object's own name, namespace, pods and replica counts, in which like causes differ too. */
+function causeOf(item: Foldable): string {
+  const { namespace, reason, message = "" } = item;
+  if (message === "" || reason === "RollingOut") return "";
+  return message.replaceAll(describe(item), "").replaceAll(` ${namespace}/`, " ").replace(POD_NAMES, "")
+    .replaceAll(`-n ${namespace} `, "").replaceAll(`in ${namespace}`, "");
 }
 
 /** The items that share each line, the most severe first. A workload that lists its pods keeps a line of its own. */
-function alike<T extends WithPods<Item> & Pick<TraceNode, "exposure">>(items: T[]): T[][] {
+function alike<T extends Foldable>(items: T[]): T[][] {
   const groups = Map.groupBy(
     items,
     (item) => item.pods ? item : [item.kind, item.state, item.reason, item.advisory, item.exposure?.message].join(),
   );
   return [...groups.values()].flatMap((group) => {
-    const byName = [...Map.groupBy(group, ({ name }) => name).values()].sort((a, b) => b.length - a.length);
+    const byName = [...Map.groupBy(group, (item) => `${item.name} ${causeOf(item)}`).values()]
+      .sort((a, b) => b.length - a.length);
     const lines = byName.flatMap((same) => same.length >= SMALLEST_FOLD ? [same] : same.map((item) => [item]));
     if (lines.length <= MOST_LINES) return lines;
-    return [...lines.slice(0, MOST_LINES - 1), lines.slice(MOST_LINES - 1).flat()];
+    const byCause = [...Map.groupBy(group, causeOf).values()].sort((a, b) => b.length - a.length);
+    const longest = byCause.length === 1 ? lines : byCause;
+    return longest.length <= MOST_LINES
+      ? longest
+      : [...longest.slice(0, MOST_LINES - 1), longest.slice(MOST_LINES - 1).flat()];
   }).sort(([a], [b]) => inOrder(a as T, b as T));
 }
 
-/** The first item stands for its whole group. */
-function standIn<T extends Item>(items: T[]): T & Folded {
+/** The first item stands for its whole group, except in what the others do not share. */
+function standIn<T extends Foldable>(items: T[], most: number): T & Folded {
   const first = items[0] as T;
   if (items.length === 1) return first;
+  const isShared = (partOf: (item: T) => unknown) => new Set(items.map(partOf)).size === 1;
+  const isMixed = !isShared(causeOf);
   return {
     ...first,
-    name: items.every(({ name }) => name === first.name) ? first.name : "*",
+    ...isMixed && { message: MIXED },
+    ...first.source && !isShared(({ source }) => source && keyOf(source)) && { source: undefined },
+    ...items.some(({ soakEnds }) => soakEnds) &&
+      { soakEnds: items.flatMap(({ soakEnds }) => soakEnds ?? []).sort().at(-1) },
+    name: isShared(({ name }) => name) ? first.name : "*",
     count: items.length,
-    members: items.slice(0, MOST_MEMBERS).map(({ namespace, name }) => ({ namespace, name })),
+    members: items.slice(0, most).map(({ namespace, name, message }) => ({
+      namespace,
+      name,
+      ...isMixed && { message },
+    })),
   };
 }

@@ -6,7 +6,9 @@ import { UserError } from "../errors.ts";
 import { DigestKey, Keyring } from "../model/keyring.ts";
 import { lineageOf, type Link } from "../model/lineage.ts";
 import { MOST_KEPT, recordsOf } from "../model/rotation/records.ts";
+import type { Stage } from "../model/staging/staging.ts";
 import { hasReceded, mountsOf } from "../model/workload/mounts.ts";
+import { readStaging } from "../model/workload/rollout_policy.ts";
 import { type Caches, perCaches } from "../runtime/reconciler.ts";
 import { holdsData } from "./items.ts";
 import type { History, HistoryEntry } from "./rotation_schema.ts";
@@ -26,6 +28,18 @@ export interface Recorded {
   rotations: Rotation[];
   /** The one that brought its present value. */
   rotation?: Rotation;
+}
+
+/** What steering a rotation starts from. */
+export interface Situation {
+  ref: Ref;
+  rotation?: Rotation;
+  stage?: Pick<Stage, "phase" | "lastGood">;
+  isHeld: boolean;
+}
+
+export function situationOf(ref: Ref, source: Link, rotation?: Rotation, stage?: Stage): Situation {
+  return { ref, rotation, stage, isHeld: readStaging(source.object).values.hold ?? false };
 }
 
 const keyringOf = perCaches((caches) => new Keyring(caches));

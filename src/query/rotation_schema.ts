@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { described, optional } from "../api/resources/fields.ts";
 import { ProgressSchema, RefSchema } from "./schema.ts";
 
-const EntrySchema = v.object({
+export const EntrySchema = v.object({
   number: described("Counts the source's rotations, from 1.", v.number()),
   began: described("The ISO time at which the value was written, or was tried again.", v.string()),
   manager: optional("The field manager that wrote it.", v.string()),

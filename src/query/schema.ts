@@ -9,7 +9,7 @@ export const RefSchema = v.object({
   name: v.string(),
 });
 
-const PodSchema = v.object({
+export const PodSchema = v.object({
   name: v.string(),
   reason: described(
     v.picklist(["OtherValue", "Unproven"]),
@@ -44,10 +44,16 @@ const ItemSchema = v.object({
 
 export type Item = v.InferOutput<typeof ItemSchema>;
 
-const FoldedSchema = v.object({
+export const FoldedSchema = v.object({
   ...ItemSchema.entries,
   count: v.optional(described(v.number(), "When folded: how many like objects this one stands for.")),
-  members: v.optional(described(v.array(v.omit(RefSchema, ["kind"])), "When folded: the first 20 of them.")),
+  members: v.optional(described(
+    v.array(v.object({ ...v.omit(RefSchema, ["kind"]).entries, message: v.optional(v.string()) })),
+    "When folded: the first 20 of them, or with members=all every one. Each has its message if their causes differ.",
+  )),
+  soakEnds: v.optional(
+    described(v.string(), "Only in a description: the ISO time until which it soaks, if it stays up."),
+  ),
 });
 
 export type Folded = v.InferOutput<typeof FoldedSchema>;
@@ -69,7 +75,7 @@ export const TraceNodeSchema: v.GenericSchema<TraceNode> = v.object({
   dependents: v.array(v.lazy(() => TraceNodeSchema)),
 });
 
-const CountsSchema = v.object({ Current: v.number(), Pending: v.number(), Blocked: v.number() });
+export const CountsSchema = v.object({ Current: v.number(), Pending: v.number(), Blocked: v.number() });
 export type Counts = v.InferOutput<typeof CountsSchema>;
 
 export const TraceSchema = v.object({

@@ -18,6 +18,8 @@ export const UNREACHABLE = pending(
 export interface TraceOptions {
   /** Lists each workload's pods that are not proven. */
   pods?: boolean;
+  /** Says when each soak ends, which differs from one replica to the next. */
+  soaks?: boolean;
 }
 
 const objectKey = ({ object }: ObjectCondition) => keyOf(object);
@@ -47,7 +49,7 @@ export function isExpected({ sources, object }: Trace): boolean {
 async function downstream(
   reader: ConditionReader,
   ref: Ref,
-  { pods }: TraceOptions,
+  { pods, soaks }: TraceOptions,
   isAbove = (_key: string) => false,
 ): Promise<TraceNode> {
   const root: TraceNode = { ...itemOf(ref), dependents: [] };
@@ -83,6 +85,7 @@ async function downstream(
         const isOwn = !cause || (isHeldBack(cause) && (holdsData(link.object) || link.state !== "Current"));
         const dependent: TraceNode = { ...itemOf(link.object, isOwn ? link : behind(cause, link)), dependents: [] };
         if (withPods.size > 0) dependent.pods = mergedPods(withPods.get(objectKey(link)) ?? []);
+        if (soaks && isOwn && link.soakEnds) dependent.soakEnds = link.soakEnds;
         node.dependents.push(dependent);
         // The copies of a ServiceAccount list the Secrets of their own namespaces, and not this one.
         const ends = link.disconnected || (holdsData(node) && isAccessKind(dependent));

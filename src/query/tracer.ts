@@ -5,12 +5,14 @@ import { stageAt } from "../model/staging/staging.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { SingleFlight } from "../single_flight.ts";
 import { until } from "../time.ts";
+import { type Described, describeObject, openRotations } from "./description.ts";
+import type { Rotations } from "./description_schema.ts";
 import { historyOf, recordedFor } from "./history.ts";
 import { flatten, holdsData, itemOf } from "./items.ts";
 import { progressOf } from "./progress.ts";
 import type { History, Rollout } from "./rotation_schema.ts";
 import type { Progress, Status, Trace } from "./schema.ts";
-import { search } from "./search.ts";
+import { type Found, type Search, search } from "./search.ts";
 import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
 import { namespaceStatus, status } from "./status.ts";
 import { isExpected, trace, type TraceOptions } from "./trace.ts";
@@ -32,7 +34,10 @@ export class Tracer {
     return this.#whileSynced(signal, async () => {
       const exists = manager.informers.find(ref) !== undefined ||
         await unlessOutOfReach(manager, manager.refresh(ref).then(Boolean), stalenessOf(manager) !== undefined);
-      const found = await this.#traces.run(`${keyOf(ref)} ${!!options.pods}`, () => trace(manager, ref, options));
+      const found = await this.#traces.run(
+        `${keyOf(ref)} ${!!options.pods} ${!!options.soaks}`,
+        () => trace(manager, ref, options),
+      );
       if (exists || isExpected(found)) return found;
       // The object may have been created since.
       if (exists === undefined && found.stale) throw new NetworkError(found.stale.message);
@@ -49,10 +54,18 @@ export class Tracer {
     return this.#whileSynced(signal, () => this.#namespaces.run(namespace, ask));
   }
 
-  async search(text: string, most: number, signal = NEVER): Promise<Ref[]> {
-    const { manager } = this;
-    await manager.synced(signal);
-    return search(manager.kinds.map((kind) => [kind.kind, manager.informers.of(kind).store.all()]), text, most);
+  search(query: Search, signal = NEVER): Promise<Found> {
+    return this.#whileSynced(signal, () => search(this.manager, query));
+  }
+
+  /** `most` is how many members each list names. Resolves to `undefined` where `trace` does. */
+  describe(ref: Ref, most: number, signal = NEVER): Promise<Described | undefined> {
+    const traceIt = () => this.trace(ref, { pods: true, soaks: true }, signal);
+    return this.#whileSynced(signal, () => describeObject(this.manager, ref, most, traceIt));
+  }
+
+  rotations(namespace?: string, signal = NEVER): Promise<Rotations> {
+    return this.#whileSynced(signal, () => openRotations(this.manager, namespace));
   }
 
   /** Resolves to `undefined` if there is no such source, and no record of one. */

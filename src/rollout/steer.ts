@@ -1,4 +1,5 @@
 // Promotes, aborts or retries a rotation. Any replica and the command line write that into its record; the leader acts.
+import { createHash } from "node:crypto";
 import { PREFIX } from "../api/annotations/field.ts";
 import type { Rotation } from "../api/annotations/rotation.ts";
 import { CONFIG_MAP } from "../api/kinds/core.ts";
@@ -6,9 +7,10 @@ import { isClass } from "../api/kinds/csi.ts";
 import { describe, type Ref } from "../api/ref.ts";
 import { hasCode } from "../kube/errors.ts";
 import { recordRef, recordsOf, recordWrite } from "../model/rotation/records.ts";
-import { type Stage, stageAt, stagingOf } from "../model/staging/staging.ts";
-import { CLASS_HAS_NO_COPIES, readStaging } from "../model/workload/rollout_policy.ts";
-import { type Recorded, recordedFor, Refusal } from "../query/history.ts";
+import { stageAt, stagingOf } from "../model/staging/staging.ts";
+import { CLASS_HAS_NO_COPIES } from "../model/workload/rollout_policy.ts";
+import type { Description } from "../query/description_schema.ts";
+import { type Recorded, recordedFor, Refusal, type Situation, situationOf } from "../query/history.ts";
 import { trace } from "../query/trace.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { Stale } from "../runtime/result.ts";
@@ -27,21 +29,41 @@ export interface Steered {
   message: string;
 }
 
-interface Situation {
-  ref: Ref;
-  rotation?: Rotation;
-  stage?: Pick<Stage, "phase" | "lastGood">;
-  isHeld: boolean;
-}
-
-/** Resolves to `undefined` if there is no such source. `by` names who asks, and `signal` ends the wait for the caches. */
-export type Steerer = (ref: Ref, verb: Verb, by: string, signal?: AbortSignal) => Promise<Steered | undefined>;
+/**
+ * Resolves to `undefined` if there is no such source. `by` names who asks, and `signal` ends the wait for the caches.
+ * With a `version` from `steeringOf`, only that rotation is steered.
+ */
+export type Steerer = (
+  ref: Ref,
+  verb: Verb,
+  by: string,
+  signal?: AbortSignal,
+  version?: string,
+) => Promise<Steered | undefined>;
 
 export function steererOf(manager: Manager): Steerer {
-  return async (ref, verb, by, signal = new AbortController().signal) => {
+  return async (ref, verb, by, signal = new AbortController().signal, version) => {
     await manager.synced(signal);
-    return await steer(manager, ref, verb, by);
+    return await steer(manager, ref, verb, by, version);
   };
+}
+
+/** The verbs that would change something. Until a value is recorded, nothing tells it from the next. */
+export function steeringOf(situation: Situation): Description["steering"] {
+  const applies = (verb: Verb) => {
+    try {
+      return RULES[verb](situation, "", "").next !== undefined;
+    } catch (error) {
+      if (error instanceof Refusal) return false;
+      throw error;
+    }
+  };
+  return situation.rotation && { verbs: VERBS.filter(applies), version: versionOf(situation.rotation) };
+}
+
+/** Changes with the value, and when that is rejected: whoever promotes a value on trial has not seen it fail. */
+function versionOf({ number, digest, rollback }: Rotation): string {
+  return createHash("sha256").update(`${number} ${digest} ${rollback !== undefined}`).digest("hex").slice(0, 16);
 }
 
 /** For what needs a last good value. */
@@ -51,7 +73,13 @@ export function refuseForClass(ref: Ref): void {
   throw new Refusal("NotStaged", `${describe(ref)} cannot be rolled back, since ${CLASS_HAS_NO_COPIES}; ${fix}`);
 }
 
-async function steer(manager: Manager, ref: Ref, verb: Verb, by: string): Promise<Steered | undefined> {
+async function steer(
+  manager: Manager,
+  ref: Ref,
+  verb: Verb,
+  by: string,
+  version?: string,
+): Promise<Steered | undefined> {
   const { api, clock, settings } = manager;
   if (verb !== "promote") refuseForClass(ref);
   const stager = stagingOf(manager)?.above(ref);
@@ -61,8 +89,11 @@ async function steer(manager: Manager, ref: Ref, verb: Verb, by: string): Promis
   for (let conflicts = 0;; conflicts++) {
     const { source, key, rotation } = await onceRecorded(manager, ref, verb);
     if (source === undefined) return undefined;
-    const stage = await stageAt(manager, ref);
-    const situation = { ref, rotation, stage, isHeld: readStaging(source.object).values.hold ?? false };
+    if (version !== undefined && version !== (rotation && versionOf(rotation))) {
+      const cause = `${describe(ref)} has had another value, a rollback or a retry since that version`;
+      throw new Refusal("RotationChanged", `${cause}, so nothing was done; look at it again`);
+    }
+    const situation = situationOf(ref, source, rotation, await stageAt(manager, ref));
     const { next, message } = RULES[verb](situation, by, new Date(clock.now()).toISOString());
     if (next === undefined || key === undefined) return { changed: false, message };
 

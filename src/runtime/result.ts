@@ -50,6 +50,8 @@ export interface ObjectCondition extends Condition {
   advisory?: "unmanaged" | "unhealthy" | "unproven";
   /** A workload's pods that are not proven. A trace shows them on request. */
   pods?: UnprovenPod[];
+  /** The ISO time at which a workload's soak will be over. A standby times it from its own first look. */
+  soakEnds?: string;
   /** It says only that a change is to come. If that change is `postponed`, `plan` lists the change instead. */
   awaitsChange?: boolean;
   /** The end of a finished run, such as a backup. A trace of that run shows it; the status and metrics do not. */

@@ -117,6 +117,15 @@ test("one Secret is followed through every kind of dependent, to a 200, a 504 an
   assert.deepEqual([item.name, item.reason, place(item.source)], ["far", "Crashing", `Secret ${c}/pulled`]);
   const found = await documented("get", "/v1/search", await get("/v1/search?q=+WEB-tls"));
   assert.deepEqual(found.body.objects.map(place), [`Secret ${a}/web-tls`, `Secret ${b}/web-tls`]);
+  const { body: described } = await documented(
+    "get",
+    "/v1/describe/{kind}/{namespace}/{name}",
+    await get(`/v1/describe/${pathOf(tls)}`),
+  );
+  assert.deepEqual(described.source.copies.map(({ holds, count }) => [holds, count]), [["Present", 2]]);
+  const { body: { rotations } } = await documented("get", "/v1/rotations", await get(`/v1/rotations?namespace=${a}`));
+  assert.deepEqual(rotations.map(({ object }) => place(object)), [`Secret ${a}/web-tls`]);
+  assert.deepEqual((await documented("get", "/v1/access", await get("/v1/access"))).body.verbs, ["trace", "trigger"]);
   assert.equal((await wait("")).status, 202);
   assert.equal((await wait("wait=soon")).status, 400);
 });

@@ -1,6 +1,7 @@
 import { formatDuration } from "../../api/duration.ts";
 import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
+import { notesOf } from "../../query/labels.ts";
 import type { History, HistoryEntry, Rollout } from "../../query/rotation_schema.ts";
 import { type Paint, plain, type Style } from "./paint.ts";
 import { type Column, renderTable } from "./table.ts";
@@ -24,14 +25,6 @@ const columnsOf = (paint: Paint): Column<HistoryEntry>[] => [
   ["AT FAULT", ({ workload }) => workload && describe(workload)],
   ["NOTE", (entry) => notesOf(entry).join("; ")],
 ];
-
-function notesOf({ promotedBy, abortedBy, retriedBy, leftBehind }: HistoryEntry): string[] {
-  const actions = Object.entries({ retried: retriedBy, promoted: promotedBy, aborted: abortedBy });
-  return [
-    ...actions.flatMap(([action, by]) => by ? `${action} by ${by}` : []),
-    ...leftBehind ? [`${leftBehind} left behind`] : [],
-  ];
-}
 
 function noneRecorded({ object }: Pick<History, "object">): string {
   return `No rotation of ${

@@ -57,7 +57,7 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
     enforces ? linkTo(dependency, state, now) : mode === "external" ? provenLink(dependency, state, now) : OBSERVING
   );
   const conditions = dependencies.map(({ id }, at): ObjectCondition => {
-    const { state, reason, message, advisory, warn, awaitsChange, pods } = links[at] ?? OBSERVING;
+    const { state, reason, message, advisory, warn, awaitsChange, pods, soakEnds } = links[at] ?? OBSERVING;
     return {
       object: ref,
       source: refIn(ref.namespace, id),
@@ -68,6 +68,7 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
       warn,
       awaitsChange,
       pods,
+      soakEnds,
     };
   });
   const soakLeft = state.soaked === undefined ? 0 : soakOf(state) - state.soaked;

@@ -21,6 +21,7 @@ import {
   policyOnHold,
   SHORTEST_PATIENCE,
   slotsHeld,
+  soakOf,
   untilStalled,
   windowsFor,
   type WorkloadState,
@@ -160,7 +161,10 @@ function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadSta
     };
   }
   if (relapse) return relapse;
-  if (policy) return pending("Soaking", `It is healthy, and has to stay so for ${formatDuration(policy.soak)}`);
+  if (policy) {
+    const soakEnds = state.soaked === undefined ? undefined : soakEnd(state, now);
+    return { ...pending("Soaking", `It is healthy, and has to stay so for ${formatDuration(policy.soak)}`), soakEnds };
+  }
   if (staying.length > 0) {
     return pending("RollingOut", `Pod ${namesOf(other)} may still use an earlier value than ${named(id)} has`);
   }
@@ -198,8 +202,13 @@ function relapsed({ soak }: Dependency, entry: BaselineEntry, state: WorkloadSta
     : {
       ...pending("Soaking", `${what}, so it has to stay up for ${formatDuration(soak)}`),
       dueIn: overdue > 0 ? Math.min(overdue, left(pod)) : left(pod),
+      soakEnds: soakEnd(state, now, left(pod)),
       hasRelapsed: true,
     };
+}
+
+function soakEnd(state: WorkloadState, now: number, atLeast = 0): string {
+  return new Date(now + Math.max(atLeast, soakOf(state) - (state.soaked ?? 0))).toISOString();
 }
 
 /** No pod is known to hold other values, and its health is not put down to these. */

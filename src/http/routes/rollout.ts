@@ -14,7 +14,7 @@ import { TRACE, withTimeout } from "./trace.ts";
 const log = getLogger("http");
 
 /** These change what copies hold, so the right to trigger is not enough. */
-const ROLLOUT: Action = { verb: "rollout", impliedBy: ["patch"] };
+export const ROLLOUT: Action = { verb: "rollout", impliedBy: ["patch"] };
 
 export function rolloutRoutes(backend: Backend, tracer: Tracer, steerer: Steerer): Hono<Authenticated> {
   const app = new Hono<Authenticated>();
@@ -32,9 +32,9 @@ export function rolloutRoutes(backend: Backend, tracer: Tracer, steerer: Steerer
     app.post(OPERATIONS[verb].path, async (context) => {
       const { caller } = context.var;
       const subject = parseSubject(context.req.param(), backend);
-      parseQuery(OPERATIONS[verb].query, context.req.url);
+      const { version } = parseQuery(OPERATIONS[verb].query, context.req.url);
       await caller.authorize(ROLLOUT, subject);
-      const steered = await withTimeout((signal) => steerer(subject.ref, verb, caller.name, signal));
+      const steered = await withTimeout((signal) => steerer(subject.ref, verb, caller.name, signal, version));
       if (steered === undefined) throw notFound(subject);
       if (steered.changed) log.info("Steered a rotation", { verb, object: describe(subject.ref), by: caller.name });
       return context.json({ status: "accepted", object: subject.ref, ...steered }, 202);

@@ -13,11 +13,10 @@ import { notFound, parseSubject } from "../subject.ts";
 
 /** A trace shows names and no value, so whoever may read the object may see it. */
 export const TRACE: Action = { verb: "trace", impliedBy: ["get"] };
-const MOST_RESULTS = 50;
 const SYNC_TIMEOUT = 20_000;
 
 export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticated> {
-  const { trace, status, search } = OPERATIONS;
+  const { trace, status } = OPERATIONS;
 
   /** A cause can name other namespaces, so a caller gets it only for the kinds that it may trace. */
   async function statusFor(caller: Caller, namespace: string): Promise<Status> {
@@ -43,7 +42,7 @@ export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticate
       await context.var.caller.authorize(TRACE, subject);
       const found = await withTimeout((signal) => tracer.trace(subject.ref, { pods: query.pods }, signal));
       if (found === undefined) throw notFound(subject);
-      return context.json(query.fold ? { ...found, object: fold(found.object) } : found);
+      return context.json(query.fold ? { ...found, object: fold(found.object, query.members) } : found);
     })
     .get(status.path, async (context) => {
       const { caller } = context.var;
@@ -52,12 +51,7 @@ export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticate
       const found = namespace === undefined
         ? await withTimeout((signal) => tracer.status(signal))
         : await statusFor(caller, namespace);
-      return context.json(query.fold ? { ...found, items: foldItems(found.items) } : found);
-    })
-    .get(search.path, async (context) => {
-      const { q } = parseQuery(search.query, context.req.url);
-      await context.var.caller.authorize(TRACE);
-      return context.json({ objects: await withTimeout((signal) => tracer.search(q, MOST_RESULTS, signal)) });
+      return context.json(query.fold ? { ...found, items: foldItems(found.items, query.members) } : found);
     });
 }
 

@@ -15,7 +15,7 @@ import type { Waiters } from "../waiters.ts";
 const log = getLogger("http");
 
 /** Whoever may edit an object can already cause a reconcile by touching it. */
-const TRIGGER: Action = { verb: "trigger", impliedBy: ["patch", "update"] };
+export const TRIGGER: Action = { verb: "trigger", impliedBy: ["patch", "update"] };
 
 export function triggerRoutes(backend: Backend, tracer: Tracer, waiters: Waiters): Hono<Authenticated> {
   const { triggerAll, trigger } = OPERATIONS;

@@ -85,6 +85,14 @@ export class Records {
     return this.#by(UNDER_WAY).length > 0;
   }
 
+  /** The sources whose newest record claims not to have landed. */
+  unlanded(): Ref[] {
+    const claims = this.informer.store.within(this.caches.settings.systemNamespace)
+      .flatMap((each) => this.claimOf(each) ?? []).sort((a, b) => a.number - b.number);
+    const newest = new Map(claims.map((each) => [each.source, each]));
+    return [...newest.values()].filter(({ landed }) => !landed).map(({ source }) => refOf(source));
+  }
+
   /** The objects that claim to be records of a source. */
   objectsOf(source: string): KubeObject[] {
     return this.#by(source);

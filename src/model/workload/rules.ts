@@ -50,7 +50,7 @@ export interface Rules {
 }
 
 /** Workloads that name no order come after those that do. */
-const LAST = Number.MAX_SAFE_INTEGER;
+export const LAST = Number.MAX_SAFE_INTEGER;
 
 const NO_RULES: Rules = {
   optedIn: false,

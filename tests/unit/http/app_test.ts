@@ -42,12 +42,12 @@ Deno.test("probes and metrics need no token, and /readyz says what it waits for"
   assert.match(metrics.text, /^keywake_resident_memory_bytes [1-9]/m);
 });
 
-Deno.test("the OpenAPI document requires the one parameter that a route cannot do without", async () => {
+Deno.test("the OpenAPI document requires no query parameter, and a search needs a text or a kind", async () => {
   const { call } = await setUp();
   const { paths } = (await call("GET", "/openapi.json", "")).body;
   const required = Object.values(paths).flatMap(Object.values).flatMap(({ parameters }) => parameters)
     .filter((parameter) => parameter.in === "query" && parameter.required);
-  assert.deepEqual(required.map(({ name, schema }) => [name, schema.default]), [["q", undefined]]);
+  assert.deepEqual(required, []);
   assert.equal((await call("GET", "/v1/search")).status, 400);
 });
 
@@ -85,6 +85,10 @@ for (
     ["POST", "/v1/trigger/secret/shop/db?wait=1h1s", 400, "InvalidParameter", /longest wait is 1h/],
     ["POST", "/v1/trigger/secret/shop/db?wait=2m&amp;strict=1", 400, "InvalidParameter", /did you mean "strict"/],
     ["GET", `/v1/search?q=${"a".repeat(318)}`, 400, "InvalidParameter", /no name is this long/],
+    ["GET", "/v1/search?q=+&namespace=shop", 400, "InvalidParameter", /give part of a name, or a kind/],
+    ["GET", "/v1/search?kind=secert", 404, "UnknownKind", /did you mean "secret"/],
+    ["GET", "/v1/search?q=db&limit=1001", 400, "InvalidParameter", /from 1 to 1000/],
+    ["GET", "/v1/describe/secret/shop/db?members=50", 400, "InvalidParameter", /not one of all/],
     ["GET", "/v1/trigger", 405, "MethodNotAllowed", /takes POST, not GET/],
     ["POST", "/healthz", 405, "MethodNotAllowed", /takes GET, not POST/],
   ]

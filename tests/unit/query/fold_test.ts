@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { painter } from "../../../src/cli/render/paint.ts";
 import { renderBar, renderItems, renderStatus, renderTrace } from "../../../src/cli/render/trace.ts";
-import { fold } from "../../../src/query/fold.ts";
+import { fold, foldItems } from "../../../src/query/fold.ts";
 import { holdsFor } from "../../support/property.ts";
 
 const node = (namespace, name, state = "Current", dependents = []) => ({
@@ -29,6 +29,31 @@ for (
     ],
   ]
 ) Deno.test(`in a fold, ${name}`, () => assert.deepEqual(lines(dependents), wanted));
+
+for (
+  const [name, messageOf, wanted] of [
+    ["pod names", (at) => `Pod web-${at}x, web-b and ${at} more: app exited with 1; see its logs`, [8]],
+    ["their own copies", (at) => `It waits for Secret n${at}/db`, [8]],
+    ["exit codes", (at) => `Pod web-${at}x: app exited with ${at < 4 ? 1 : 137}`, [4, 4]],
+    ["the Secret that they miss", (at) => `Secret db${at % 2} does not exist`, [4, 4]],
+  ]
+) {
+  Deno.test(`workloads whose messages differ in ${name} fold into ${wanted.join(" and ")}`, () => {
+    const items = times(8, (at) => ({ ...node(`n${at}`, "web", "Blocked"), message: messageOf(at) }));
+    assert.deepEqual(foldItems(items).map(({ count }) => count), wanted);
+  });
+}
+
+Deno.test("a fold gives no member's cause or source for all, and names as many members as asked for", () => {
+  const items = times(
+    40,
+    (at) => ({ ...node("a", `web${at}`), message: `Lacks db${at}`, source: node("a", `db${at}`) }),
+  );
+  const { count, message, source, members } = foldItems(items, Infinity).find(({ count }) => count);
+  assert.deepEqual([count, members.length, source], [29, 29, undefined]);
+  assert.match(message, /causes differ/);
+  assert.deepEqual(members.at(-1), { namespace: "a", name: "web39", message: "Lacks db39" });
+});
 
 Deno.test("a fold is short however the names are spread", () => {
   for (const names of [13, 1000, 5000]) {

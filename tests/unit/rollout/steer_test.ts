@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { RULES } from "../../../src/rollout/steer.ts";
+import { RULES, steeringOf } from "../../../src/rollout/steer.ts";
 
 const ref = { kind: "Secret", namespace: "platform", name: "db" };
 const rotation = { number: 4, failed: ["Deployment/shop/web"], proved: [] };
@@ -38,4 +38,12 @@ Deno.test("promote, abort and retry each do one thing in each situation", () => 
     ["promoted, then held", "4 approved", "NotStaged", "NotRolledBack"],
     ["landed", "-", "NothingToAbort", "NotRolledBack"],
   ]);
+});
+
+Deno.test("only what would change something is offered, under a version that progress alone does not change", () => {
+  const offered = Object.values(SITUATIONS).map((each) => steeringOf({ ref, isHeld: false, ...each })?.verbs.join(" "));
+  assert.deepEqual(offered, ["promote", undefined, "promote abort", "promote", "promote retry", "", "promote", ""]);
+  const versionWith = (more) => steeringOf({ ref, isHeld: false, rotation: { ...rotation, ...more } }).version;
+  assert.equal(versionWith({ failed: [], stall: {} }), versionWith({}));
+  assert.equal(new Set([{}, { number: 5 }, { digest: "other" }, { rollback: {} }].map(versionWith)).size, 4);
 });

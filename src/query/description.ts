@@ -1,0 +1,135 @@
+// All that the status page shows of one object.
+import { keyOf, type Ref } from "../api/ref.ts";
+import { UserError } from "../errors.ts";
+import { recordsOf } from "../model/rotation/records.ts";
+import { stageAt, stagingOf } from "../model/staging/staging.ts";
+import { policiesOn, readStaging } from "../model/workload/rollout_policy.ts";
+import type { Manager } from "../runtime/manager.ts";
+import { isLeftAlone, Stale } from "../runtime/result.ts";
+import type { Description, Rotations, SourceDetails } from "./description_schema.ts";
+import { fold } from "./fold.ts";
+import { historyOf, type Recorded, recordedFor, type Situation, situationOf } from "./history.ts";
+import { holdersOf } from "./holders.ts";
+import { compare, flatten, gravestBy, mergedPods } from "./items.ts";
+import { isWorkload } from "./pod_census.ts";
+import type { Trace, TraceNode } from "./schema.ts";
+import { stagesOf } from "./stages.ts";
+import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
+
+const TRIES = 3;
+
+/** `situation` is what steering would start from. */
+export type Described = Omit<Description, "steering"> & { situation?: Situation };
+
+/** `most` is how many members each list names. */
+export async function describeObject(
+  manager: Manager,
+  ref: Ref,
+  most: number,
+  traceIt: () => Promise<Trace | undefined>,
+): Promise<Described | undefined> {
+  for (let tries = 0; tries < TRIES; tries++) {
+    const before = await readRecords(manager, ref);
+    const trace = await traceIt();
+    if (trace === undefined) return undefined;
+    const everyPath = [...flatten(trace.object)];
+    const nodes = gravestBy(everyPath, keyOf);
+    const details = before?.source && await unlessCutOff(manager, detailsOf(manager, ref, before, nodes, most));
+    // What was Current on one value must not be shown under the number of the next.
+    if (before && !isSameValue(before, await readRecords(manager, ref) ?? before)) continue;
+
+    const count = (wanted: TraceNode["advisory"]) => nodes.filter(({ advisory }) => advisory === wanted).length;
+    return {
+      ...trace,
+      ...details,
+      object: fold(withoutPods(trace.object), most),
+      advisories: { unmanaged: count("unmanaged"), unhealthy: count("unhealthy"), unproven: count("unproven") },
+      pods: podsOf(everyPath, most),
+      stale: trace.stale ?? stalenessOf(manager),
+      now: new Date(manager.clock.now()).toISOString(),
+    };
+  }
+  throw new Stale();
+}
+
+/** The sources whose present value has not landed. */
+export async function openRotations(manager: Manager, namespace?: string): Promise<Rotations> {
+  const rotations: Rotations["rotations"] = [];
+  for (const object of keepsRecords(manager) ? recordsOf(manager).unlanded() : []) {
+    const recorded = object.namespace === (namespace ?? object.namespace) && await readRecords(manager, object);
+    const [rotation] = recorded && recorded.source ? historyOf(object, recorded, manager.clock.now()).rotations : [];
+    if (rotation && rotation.outcome !== "Landed") rotations.push({ object, rotation });
+  }
+  rotations.sort((a, b) => compare(b.rotation.began, a.rotation.began) || compare(keyOf(a.object), keyOf(b.object)));
+  return { rotations, stale: stalenessOf(manager) };
+}
+
+function keepsRecords({ settings }: Manager): boolean {
+  return settings.controllers.includes("workload");
+}
+
+function unlessCutOff<T>(manager: Manager, read: Promise<T>): Promise<T | undefined> {
+  return unlessOutOfReach(manager, read, stalenessOf(manager) !== undefined);
+}
+
+/** `undefined` for an object without records, whose content is then not fetched. */
+async function readRecords(manager: Manager, ref: Ref): Promise<Recorded | undefined> {
+  if (!keepsRecords(manager) || recordsOf(manager).objectsOf(keyOf(ref)).length === 0) return undefined;
+  try {
+    const recorded = await unlessCutOff(manager, recordedFor(manager, ref));
+    return recorded?.rotations.length ? recorded : undefined;
+  } catch (error) {
+    // It has become a copy, or the digest key is not valid. Its trace says so.
+    if (!(error instanceof UserError)) throw error;
+  }
+}
+
+function isSameValue(a: Recorded, b: Recorded): boolean {
+  return a.source?.object === b.source?.object ||
+    (a.rotation !== undefined && a.rotation.digest === b.rotation?.digest);
+}
+
+async function detailsOf(
+  manager: Manager,
+  ref: Ref,
+  recorded: Recorded,
+  nodes: TraceNode[],
+  most: number,
+): Promise<{ source: SourceDetails; situation?: Situation }> {
+  const chain = recorded.source ? [recorded.source] : [];
+  const [policy] = policiesOn(chain, manager.settings.defaultRolloutBatch);
+  const stage = await stageAt(manager, ref);
+  const source = {
+    rotations: historyOf(ref, recorded, manager.clock.now()).rotations,
+    batch: policy?.batch,
+    soakSeconds: policy?.soaks ? policy.soak / 1000 : undefined,
+    stages: stagesOf(manager, nodes, policy?.batch !== undefined, most),
+    copies: await holdersOf(manager, ref, recorded, stage, nodes.slice(1), most),
+    staged: stage &&
+      { phase: stage.phase, rollsBack: readStaging(stage.source.object).values["on-failure"] === "rollback" },
+  };
+  // What is made from a staged source is steered there.
+  const steered = stagingOf(manager)?.above(ref) ? undefined : recorded.source;
+  return { source, situation: steered && situationOf(ref, steered, recorded.rotation, stage) };
+}
+
+/** The pods have a list of their own, so that their workloads can fold. */
+function withoutPods({ pods: _, ...node }: TraceNode): TraceNode {
+  return { ...node, dependents: node.dependents.map(withoutPods) };
+}
+
+/** The first of `nodes` is the root. */
+function podsOf(nodes: TraceNode[], most: number): Description["pods"] {
+  const pods = [...Map.groupBy(nodes.filter(({ pods }) => pods), keyOf).values()].flatMap((same) => {
+    const { kind, namespace, name } = same[0] as TraceNode;
+    return mergedPods(same)?.map((pod) => ({ ...pod, workload: { kind, namespace, name } })) ?? [];
+  }).sort((a, b) => compare(a.since, b.since));
+  // A pod is judged against the object that it reads, which proves nothing while that object is behind.
+  const unlisted = nodes.flatMap((node, at) =>
+    node.dependents.filter((each) =>
+      isWorkload(each) && !each.pods &&
+      ((at > 0 && node.state !== "Current") || isLeftAlone(each) || each.reason === "Unproven")
+    )
+  );
+  return { count: pods.length, members: pods.slice(0, most), unlisted: new Set(unlisted.map(keyOf)).size };
+}
