@@ -54,6 +54,7 @@ e2e          helm                     setup
 e2e          buildah                  debian:buildah
 e2e          busybox                  debian:busybox-static
 e2e          curl                     debian:curl
+e2e          chromium                 debian:chromium
 node         etcd                     setup
 node         kube-apiserver           setup
 node         kube-controller-manager  setup

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
-import { fold } from "../../src/query/fold.ts";
-import { useBrowser } from "../support/browser.ts";
+import { configuration } from "../support/backups.ts";
+import { button, card, confirm, expectActions, focused, inspect, region, useBrowser } from "../support/browser.ts";
+import { installCrds } from "../support/crds.ts";
 import {
   eventually,
   native,
@@ -14,24 +15,15 @@ import {
   useOperator,
 } from "../support/mod.ts";
 import { TOKEN } from "../support/operator.ts";
-import { healthyFleet, pathOf, withCopies } from "../support/rotation.ts";
-import { deployment } from "../support/workloads.ts";
+import { call, healthyFleet, pathOf, withCopies } from "../support/rotation.ts";
+import { ONE, withStagedSource } from "../support/staging.ts";
+import { deployment, reads } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
 const { admin } = cluster;
 // With a grace, the copies of one test would still count as Pending in the next.
 const operator = useOperator(cluster, { "restart-debounce": "0s", "delete-grace": "0s" });
 const open = useBrowser();
-
-const node = (kind, namespace, name, more) => ({ kind, namespace, name, state: "Current", dependents: [], ...more });
-const card = (page, text) => page.locator(".card", { hasText: text });
-const focused = (page) => page.evaluate(() => document.activeElement.id || document.activeElement.textContent);
-
-/** With PICTURES set to a folder, the tests leave screenshots there for a person to look at. */
-async function picture(page, name) {
-  const folder = Deno.env.get("PICTURES");
-  if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true, animations: "disabled" });
-}
 
 async function tabTo(page, text) {
   for (let presses = 0; await focused(page) !== text; presses++) {
@@ -40,20 +32,26 @@ async function tabTo(page, text) {
   }
 }
 
-test("the page shows nothing without a token, and keeps the token nowhere", async () => {
+test("the page shows nothing without a token, and keeps one through a reload of that tab alone", async () => {
   const { headers } = await operator.request("GET", "/", { token: "" });
   assert.match(headers.get("content-security-policy"), /^default-src 'none'; script-src 'self'; /);
   assert.doesNotMatch(headers.get("content-security-policy"), /unsafe|\*/);
 
   const page = await open(operator, { token: "mistaken" });
   await page.getByRole("alert").getByText(/neither a static token/).waitFor();
-  await picture(page, "sign-in");
+  await inspect(page, "sign-in");
   await page.keyboard.type(` Bearer ${TOKEN} \n`);
   await page.getByRole("heading", { name: "keywake manages nothing yet" }).waitFor();
   assert.deepEqual(await page.context().storageState({ indexedDB: true }), { cookies: [], origins: [] });
-  assert.deepEqual(await page.evaluate(() => [sessionStorage.length, document.querySelector("#token").value]), [0, ""]);
+  assert.equal(await page.locator("#token").inputValue(), "");
+  await page.reload();
+  await page.getByRole("heading", { name: "keywake manages nothing yet" }).waitFor();
+  const other = await page.context().newPage();
+  await other.goto(operator.url);
+  await other.getByLabel("Token").waitFor();
 
-  await page.getByRole("button", { name: "Forget token" }).click();
+  await button(page, "Sign out").click();
+  assert.equal(await page.evaluate(() => sessionStorage.length), 0);
   assert.deepEqual([await focused(page), await page.locator("main").textContent()], ["token", ""]);
 });
 
@@ -72,13 +70,13 @@ test("by keyboard alone, a Secret is found, triggered and watched through a rota
   await page.locator("#results a").nth(2).waitFor();
   await page.keyboard.press("ArrowDown");
   assert.equal(await focused(page), `Secret ${a}/db`);
-  await picture(page, "search");
+  await inspect(page, "search");
   await page.keyboard.press("Enter");
-  await page.getByText("5 of 5 current · 1 left behind").waitFor();
+  await page.getByText("5 of 6 current · 1 left behind").waitFor();
 
-  await tabTo(page, "trigger");
+  await tabTo(page, "Trigger");
   await page.keyboard.press("Enter");
-  await page.getByRole("status").getByText(/^Triggered at/).waitFor();
+  await page.getByRole("status").getByText(/^Triggered:/).waitFor();
   await operator.logged(({ message, object }) => message === "Triggered" && object === `Secret ${a}/db`);
 
   // This card moves up as it becomes blocked, and down again.
@@ -88,15 +86,15 @@ test("by keyboard alone, a Secret is found, triggered and watched through a rota
   await card(page, /Blocked.*rest.*RolloutStopped/).waitFor();
   assert.equal(await focused(page), `${b}/canary`);
   assert.equal(await page.title(), `Blocked: ${a}/db · keywake`);
-  await picture(page, "blocked");
+  await inspect(page, "blocked");
   await rotate("s3cr3t-two");
-  await page.getByText("5 of 5 current").waitFor();
+  await page.getByText("5 of 6 current").waitFor();
   assert.equal(await focused(page), `${b}/canary`);
 
   await page.keyboard.press("Enter");
   await page.getByRole("heading", { name: `Deployment ${b}/canary` }).waitFor();
   assert.deepEqual(await page.locator(".card .name").allTextContents(), [`${a}/db`, `${b}/db`, `${b}/canary`]);
-  await picture(page, "sources");
+  await inspect(page, "sources");
   assert.doesNotMatch(await page.content(), /s3cr3t/);
 });
 
@@ -114,10 +112,10 @@ test("the overview says what is blocked and why, in the cluster's words as text,
   await page.locator(".tile", { hasText: "1 Pending" }).waitFor();
   assert.equal(await page.locator("main img").count(), 0);
 
+  await inspect(page, "overview", { audit: true });
   const brightness = {};
   for (const colorScheme of ["light", "dark"]) {
     await page.emulateMedia({ colorScheme });
-    await picture(page, `overview-${colorScheme}`);
     const { color, backgroundColor } = await page.evaluate(() => ({ ...getComputedStyle(document.body) }));
     brightness[colorScheme] = [color, backgroundColor].map((rgb) => rgb.match(/\d+/)[0] > 128 ? "bright" : "dark");
   }
@@ -131,57 +129,149 @@ test("the overview says what is blocked and why, in the cluster's words as text,
   await page.getByText(/ObjectStore absent does not exist/).waitFor();
 });
 
-test("someone who may trace one object sees that, and is told what else needs a right", async () => {
+test("someone who may trace one object sees that, is offered no action, and is told what else needs a right", async () => {
   const { a, db } = await withCopies(cluster);
   const rules = { [a]: [{ ...rule("trace", "secrets", "keywake.dev"), resourceNames: ["db"] }] };
   const page = await open(operator, { token: (await serviceAccount(cluster, { rules })).token });
-  await page.getByRole("heading", { name: "Open one object" }).waitFor();
+  await page.getByRole("heading", { name: "Choose a namespace" }).waitFor();
   await page.getByRole("searchbox").fill("db");
   await page.getByText("This token may not search").waitFor();
-  await picture(page, "one-object");
+  await inspect(page, "one-object");
   await page.getByRole("searchbox").fill(pathOf(db));
   await page.keyboard.press("Enter");
   await page.getByText("3 of 3 current").waitFor();
-  await page.getByRole("button", { name: "Trigger" }).click();
-  await page.getByRole("status").getByText(/may not trigger/).waitFor();
+  await expectActions(page);
 });
 
-test("5,000 copies fit on one screen, an open fold stays open, and an outage shows", async () => {
-  const crashing = { state: "Blocked", reason: "Crashing", message: "Pod web-6f7d9: app exited with 1; see its logs" };
-  const copies = Array.from({ length: 5000 }, (_, at) =>
-    node("Secret", `tenant-${at}`, "db", {
-      dependents: [node("Deployment", `tenant-${at}`, "web", at === 4321 ? crashing : {})],
-    }));
-  const object = fold(node("Secret", "platform", "db", { dependents: copies }));
-  const json = { state: "Blocked", counts: { Current: 10_000, Pending: 0, Blocked: 1 }, sources: [], object };
-
-  // The reply is made here, since a control plane takes minutes to fill with that many.
-  const page = await open(operator, { colorScheme: "dark" });
-  let [reachable, answers] = [true, 0];
-  await page.route(
-    "**/v1/trace/secret/platform/db?fold=true",
-    (route) => reachable && ++answers ? route.fulfill({ json }) : route.abort(),
-  );
-  await page.evaluate(() => location.hash = "#/secret/platform/db");
-  await card(page, /Blocked.*tenant-4321\/web/).waitFor();
-  await page.getByText("5,000 × db").click();
-  const before = answers;
-  await eventually(() => answers >= before + 2, { timeout: 60_000 });
-  assert.ok(await page.getByRole("link", { name: "tenant-1/db" }).isVisible());
-  for (const width of [1280, 390]) {
-    await page.setViewportSize({ width, height: 900 });
-    await picture(page, `large-${width}`);
-    const size = await page.evaluate(
-      () => [document.documentElement.scrollWidth, document.documentElement.scrollHeight],
-    );
-    assert.deepEqual(size, [width, 900]);
+test("a tenant gets its own namespace at once, can name another, and searches only there", async () => {
+  const { a, b, c } = await withCopies(cluster);
+  await admin.create(secret(b, "early", {}, { annotations: native({ "mirror-from": `${a}/absent` }) }));
+  const reader = [rule("get", "secrets")];
+  // The account is in `default`.
+  const { token } = await serviceAccount(cluster, { rules: { default: reader, [b]: reader } });
+  const page = await open(operator, { token });
+  await page.getByRole("heading", { name: "keywake manages nothing in default yet" }).waitFor();
+  async function show(namespace) {
+    await page.getByRole("textbox", { name: "Namespace" }).fill(namespace);
+    await page.keyboard.press("Enter");
   }
+  await show(c);
+  await page.getByRole("heading", { name: `Cannot show the namespace ${c}` }).waitFor();
+  await show(` ${b.toUpperCase()} `);
+  await page.getByRole("heading", { name: `1 object is on the way in ${b}` }).waitFor();
+  await page.getByRole("searchbox").fill("db");
+  await page.getByText(`Only in ${b}.`).waitFor();
+  assert.deepEqual(await page.locator("#results a").allTextContents(), [`Secret ${b}/db`]);
+  await inspect(page, "tenant");
+  await page.getByRole("link", { name: "keywake" }).click();
+  await page.reload();
+  await page.getByRole("heading", { name: `1 object is on the way in ${b}` }).waitFor();
 
-  reachable = false;
-  await page.getByRole("alert").getByText(/does not answer.*out of date/).waitFor();
-  assert.equal(await page.locator(".card").count(), 4);
-  reachable = true;
-  await page.getByText(/does not answer/).waitFor({ state: "detached" });
+  const statusOf = async (path) => (await operator.request("GET", `/v1/${path}`, { token })).status;
+  const elsewhere = ["search?q=db", `search?kind=secret&namespace=${a}`, "rotations", `rotations?namespace=${a}`];
+  for (const path of [...elsewhere, `describe/secret/${a}/db`]) assert.equal(await statusOf(path), 403, path);
+});
+
+test("a search reaches every result, and finds kind/name and a Secret that is only expected", async () => {
+  const { a } = await admin.namespaces("a");
+  await admin.createAll([
+    ...Array.from({ length: 55 }, (_, at) => secret(a, `many-${at}`)),
+    deployment(a, "many-web", reads.all(secret(a, "awaited")), undefined, { replicas: 0 }),
+  ]);
+  await operator.settled();
+  const page = await open(operator);
+  const expectResults = (...wanted) =>
+    eventually(async () => assert.deepEqual(await page.locator("#results a").allTextContents(), wanted));
+  await page.getByRole("searchbox").fill("many-");
+  await button(page, "Show more (6 not shown)").press("Enter");
+  await page.locator("#results a").nth(55).waitFor();
+  assert.equal(await focused(page), await page.locator("#results a").nth(50).textContent());
+  assert.equal(await page.locator("#results button").count(), 0);
+
+  await page.getByRole("searchbox").fill("Deploy/many");
+  await expectResults(`Deployment ${a}/many-web`);
+  await page.getByRole("searchbox").fill("secret/awaited");
+  await expectResults(`Secret ${a}/awaited · missing, but expected`);
+  await page.keyboard.press("Enter");
+  await card(page, /many-web/).waitFor();
+
+  await page.goto(`${operator.url}/#/Secret/${a}/many-1/`);
+  await page.getByRole("heading", { name: `Secret ${a}/many-1` }).waitFor();
+  await page.goto(`${operator.url}/#/secret/many-1`);
+  await page.getByRole("heading", { name: "Nothing is at #/secret/many-1" }).waitFor();
+});
+
+test("a confirmation is for the revision that was shown, and only those who may steer are offered one", async () => {
+  const { home, a, b, db, rotate, expectHistory, expectCopies } = await withStagedSource(cluster, operator, {
+    "rollout-soak": "1h",
+  });
+  const { token } = await serviceAccount(cluster, {
+    rules: { [home]: [rule("trace trigger", "secrets", "keywake.dev")] },
+  });
+  // This browser's date is a day ahead.
+  const prepare = (page) => page.clock.setSystemTime(Date.now() + 24 * 3600_000);
+  const [page, watcher] = [await open(operator, { prepare }), await open(operator, { token, at: pathOf(db) })];
+  await rotate("s3cr3t-two");
+  await region(page, "Rotations that have not landed").getByRole("link", { name: `${home}/db` }).click();
+  for (const each of [page, watcher]) await each.getByRole("timer").getByText(/^59m\d+s left$/).waitFor();
+  await expectActions(page, "Promote", "Abort", "Trigger");
+  await expectActions(watcher, "Trigger");
+  await region(page, "Pods that are not proven").getByText(/^Not listed: 1 workload /).waitFor();
+  assert.deepEqual(await page.locator(".stage .name").allTextContents(), [
+    `${a}/canary`,
+    `${b}/last`,
+    `${a}/neighbour`,
+  ]);
+  await inspect(page, "soaking", { audit: true });
+
+  // A right for one kind finds that kind's names. One for the overview alone does not show a rotation's details.
+  const ask = async (path, token) => (await call(operator, "GET", `/v1/${path}namespace=${home}`, { token })).body;
+  assert.deepEqual((await ask("search?kind=secrets&", token)).objects.map(({ name }) => name), ["db"]);
+  assert.equal((await ask("search?q=db&", token)).reason, "Forbidden");
+  const overseer = await serviceAccount(cluster, { rules: { [home]: [rule("trace", "all", "keywake.dev")] } });
+  const [{ rotation }] = (await ask("rotations?", overseer.token)).rotations;
+  assert.deepEqual(Object.keys(rotation), ["number", "began", "durationSeconds", "outcome"]);
+
+  await button(page, "Promote").press("Enter");
+  await page.getByRole("dialog", { name: `Promote revision 1 of Secret ${home}/db?` }).getByText(/2 do not/).waitFor();
+  assert.equal(await focused(page), "Cancel");
+  await inspect(page, "promote");
+  await page.keyboard.press("Escape");
+  assert.equal(await focused(page), "Promote");
+
+  // The page hears nothing of the next value, so only keywake can refuse.
+  await page.route("**/v1/describe/**", (route) => route.abort());
+  await page.getByText(/does not answer/).waitFor();
+  await admin.annotate(db, native({ hold: "true" }));
+  await rotate("s3cr3t-three");
+  await expectHistory("InProgress", "Superseded");
+  await confirm(page, "Promote");
+  await page.getByRole("alert").getByText(/^Promote failed: .* another value.* nothing was done/).waitFor();
+  await expectCopies("s3cr3t-two", ONE, ONE);
+  await page.unroute("**/v1/describe/**");
+  await region(page, "Copies").getByText("1 copy on revision 1").waitFor();
+  await inspect(page, "refused");
+
+  await button(page, "Promote").click();
+  await call(operator, "POST", `/v1/rollout/${pathOf(db)}/abort`);
+  await page.getByRole("dialog").getByText("The rotation has changed since you opened this").waitFor();
+  assert.ok(await button(page.getByRole("dialog"), "Promote").isDisabled());
+  await button(page, "Cancel").click();
+  await expectActions(page, "Promote", "Retry", "Trigger");
+  assert.match(await confirm(page, "Promote"), /revision 2 .*This value was rejected/);
+  await expectCopies("s3cr3t-three", "s3cr3t-three", "s3cr3t-three");
+});
+
+test("a BackupConfiguration offers a backup by that name, and names the run", async () => {
+  await installCrds(cluster, "Repository", "BackupConfiguration", "BackupSession", "RestoreSession");
+  const { a } = await admin.namespaces("a");
+  const db = await admin.create(configuration(a, { target: { kind: "PersistentVolumeClaim", name: "data" } }));
+  const page = await open(operator, { at: pathOf(db) });
+  await button(page, "Back up now").dblclick();
+  const run = await page.getByRole("status").getByRole("link").textContent();
+  const sessions = await admin.list("BackupSession", { namespace: a });
+  assert.deepEqual(sessions.map(({ metadata }) => `BackupSession ${a}/${metadata.name}`), [run]);
+  await inspect(page, "backup");
 });
 
 test("while the API server is out of reach, the page says how old its answer is", async () => {
@@ -196,73 +286,15 @@ test("while the API server is out of reach, the page says how old its answer is"
   proxy.refuse();
   for (const page of pages) {
     await pulse(page, /^Out of date since /);
-    await page.getByRole("alert").getByText(/last heard from the API server \w+ ago.*out of date/).waitFor();
+    await page.getByRole("alert").getByText(/^Out of date.*last heard from the API server \w+ ago/).waitFor();
     assert.match(await page.title(), /^Out of date · /);
   }
-  await picture(pages[1], "out-of-reach");
+  await inspect(pages[1], "out-of-reach");
   proxy.thaw();
   for (const page of pages) {
     await pulse(page, /^Updated /);
     assert.equal(await page.locator("#outage").textContent(), "");
   }
-});
-
-/** Opens the trace of `platform/db`. `reply(dependents)` sets what every later refresh gets. */
-async function openMadeUpTrace() {
-  const page = await open(operator);
-  let json;
-  const reply = (dependents) => {
-    const counts = { Current: 1, Pending: 0, Blocked: 0 };
-    json = { state: "Current", counts, sources: [], object: node("Secret", "platform", "db", { dependents }) };
-  };
-  reply([]);
-  await page.route("**/v1/trace/secret/platform/db?fold=true", (route) => route.fulfill({ json }));
-  await page.evaluate(() => location.hash = "#/secret/platform/db");
-  await page.getByText("Nothing that keywake watches depends on it.").waitFor();
-  return { page, reply };
-}
-
-test("cards that come, go and move leave the focus, an open fold, its scroll offset and typed text alone", async () => {
-  const { page, reply } = await openMadeUpTrace();
-  const members = Array.from({ length: 20 }, (_, at) => ({ namespace: `tenant-${at}`, name: "f" }));
-  async function show(order) {
-    reply([...order].map((name) => node("Secret", "x", name, name === "f" ? { count: 20, members } : {})));
-    const names = [...order].map((name) => name === "f" ? "20 × f" : `x/${name}`);
-    await eventually(async () => assert.deepEqual(await page.locator(".branches .name").allTextContents(), names));
-  }
-  await show("abfcd");
-  await page.getByText("20 × f").click();
-  await page.locator(".members").evaluate((list) => list.scrollTop = 100);
-  await page.getByRole("searchbox").fill("half typed");
-  await page.getByRole("link", { name: "x/b" }).focus();
-
-  for (const order of ["fbadc", "cdabf", "dcfeb", "bgfhdc", "hfgcbd", "fb", "abcdef"]) {
-    await show(order);
-    assert.equal(await focused(page), "x/b", order);
-    assert.equal(await page.locator("[open] .members").evaluate((list) => list.scrollTop), 100, order);
-  }
-  assert.equal(await page.getByRole("searchbox").inputValue(), "half typed");
-  await show("af");
-  assert.equal(await focused(page), "view");
-});
-
-test("a workload whose old pods are unproven reads as neither current nor on its way", async () => {
-  const { page, reply } = await openMadeUpTrace();
-  const unproven = { state: "Pending", reason: "Unproven", message: "Its pods are older", advisory: "unproven" };
-  reply([node("Deployment", "x", "web", unproven)]);
-  await page.getByText("1 of 1 current · 1 unproven").waitFor();
-  assert.equal(await card(page, "x/web").locator(".badge").textContent(), "Unproven");
-  await picture(page, "unproven");
-});
-
-test("a reply that cannot be drawn takes the last answer off the screen, until a good one comes", async () => {
-  const { page, reply } = await openMadeUpTrace();
-  reply([{ dependents: [] }]);
-  await page.getByRole("heading", { name: /Cannot show keywake's reply/ }).waitFor();
-  assert.equal(await page.locator(".card").count(), 0);
-  reply([node("Secret", "x", "a")]);
-  await card(page, "x/a").waitFor();
-  assert.equal(await page.getByRole("heading").textContent(), "Secret platform/db");
 });
 
 test("each URL of the released page still answers, and no other", async () => {

@@ -1,9 +1,14 @@
 import type { Ref } from "../../api/ref.ts";
-import type { Status, Trace } from "../../query/schema.ts";
+import type { Description, Rotations } from "../../query/description_schema.ts";
+import type { Status } from "../../query/schema.ts";
+import type { Found } from "../../query/search.ts";
+import type { Steered, Verb } from "../../rollout/steer.ts";
+import type { Access } from "../page_operations.ts";
+import { pathOf } from "./address.ts";
 
 const REQUEST_TIMEOUT = 30_000;
-/** In a path, the namespace of a cluster-scoped object. */
-const NO_NAMESPACE = "-";
+/** Rights cost the API server several reviews, so they are asked for this seldom. The routes check them anyway. */
+const ACCESS_LIFETIME = 30_000;
 
 /** A failed request. Its status is 0 if no response came. */
 export class Failure extends Error {
@@ -18,10 +23,13 @@ export class Failure extends Error {
 
 export type Api = ReturnType<typeof apiFor>;
 
-/** The only holder of the token. Paths are relative, so that the page works under a proxy's prefix. */
+type Query = Record<string, string | number | boolean | undefined>;
+
+/** Paths are relative, so that the page works under a proxy's prefix. */
 export function apiFor(token: string) {
-  async function call<Reply>(method: string, path: string): Promise<Reply> {
-    const response = await fetch(`v1/${path}`, {
+  async function call<Reply>(method: string, path: string, query: Query = {}): Promise<Reply> {
+    const given = Object.entries(query).flatMap(([name, value]) => value === undefined ? [] : [[name, `${value}`]]);
+    const response = await fetch(`v1/${path}${given.length > 0 ? "?" : ""}${new URLSearchParams(given)}`, {
       method,
       headers: { authorization: `Bearer ${token}` },
       cache: "no-store",
@@ -31,23 +39,26 @@ export function apiFor(token: string) {
     const body = await response.json().catch(() => undefined);
     throw new Failure(response.status, String(body?.error ?? `The answer was ${response.status}`));
   }
+
+  const rights = new Map<string, { access: Access; until: number }>();
+  async function access(ref?: Ref): Promise<Access> {
+    const path = ref ? `access/${pathOf(ref)}` : "access";
+    const known = rights.get(path);
+    if (known && known.until > performance.now()) return known.access;
+    const access = await call<Access>("GET", path);
+    rights.set(path, { access, until: performance.now() + ACCESS_LIFETIME });
+    return access;
+  }
+
   return {
-    status: () => call<Status>("GET", "status?fold=true"),
-    trace: (ref: Ref) => call<Trace>("GET", `trace/${pathOf(ref)}?fold=true`),
-    search: (q: string) => call<{ objects: Ref[] }>("GET", `search?${new URLSearchParams({ q })}`),
-    trigger: (ref: Ref) => call<unknown>("POST", `trigger/${pathOf(ref)}`),
+    access,
+    status: (namespace?: string, members?: "all") => call<Status>("GET", "status", { fold: true, namespace, members }),
+    rotations: (namespace?: string) => call<Rotations>("GET", "rotations", { namespace }),
+    describe: (ref: Ref, members?: "all") => call<Description>("GET", `describe/${pathOf(ref)}`, { members }),
+    search: (q: string, namespace: string | undefined, offset: number) =>
+      call<Found>("GET", "search", { q, namespace, offset, expected: true }),
+    trigger: (ref: Ref) => call<{ run?: Ref }>("POST", `trigger/${pathOf(ref)}`),
+    steer: (ref: Ref, verb: Verb, version: string) =>
+      call<Steered>("POST", `rollout/${pathOf(ref)}/${verb}`, { version }),
   };
-}
-
-export function pathOf({ kind, namespace, name }: Ref): string {
-  return [kind.toLowerCase(), namespace || NO_NAMESPACE, name].map(encodeURIComponent).join("/");
-}
-
-/** Parses `kind/namespace/name`, from the search box or the URL's fragment. */
-export function refAt(path: string): Ref | undefined {
-  const [kind, namespace, name, ...extra] = path.toLowerCase().split("/").map((part) => part.trim());
-  // A browser resolves "." and "..", which would turn a link into a request for another path.
-  const named = [kind, namespace, name].every((part) => /^[-a-z0-9]/.test(part ?? ""));
-  if (!kind || !namespace || !name || !named || extra.length > 0) return undefined;
-  return { kind, namespace: namespace === NO_NAMESPACE ? "" : namespace, name };
 }

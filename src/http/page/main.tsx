@@ -1,117 +1,113 @@
-import { type Child, ErrorBoundary, render, useLayoutEffect, useRef, useState } from "hono/jsx/dom";
+import { ErrorBoundary, render, useLayoutEffect, useRef, useState } from "hono/jsx/dom";
 import { namespacedName } from "../../api/ref.ts";
-import type { Staleness } from "../../query/schema.ts";
-import { type Api, Failure, refAt } from "./api.ts";
-import { Chain } from "./chain.tsx";
-import { keepPlace } from "./keep_place.ts";
-import { headline, Overview } from "./overview.tsx";
-import { Notice, timeOfDay } from "./parts.tsx";
+import { addressOf } from "./address.ts";
+import { apiFor } from "./api.ts";
+import { type Answer, homeOf, load } from "./load.ts";
+import { ObjectView } from "./object.tsx";
+import { NamespaceForm, Overview } from "./overview.tsx";
+import { Notice } from "./parts.tsx";
+import { currentVisit, keepPlace, nextVisit } from "./place.ts";
+import { FRESH_FOR, poll } from "./poll.ts";
 import { Search } from "./search.tsx";
+import { recall, remember } from "./session.ts";
 import { type Session, SignIn } from "./sign_in.tsx";
+import { headline, verdictOf } from "./verdict.ts";
 
-const SHORTEST_POLL = 1000;
-/** The pause after a request is this many times as long as the request, so that a page cannot keep keywake busy. */
-const PAUSE_FACTOR = 4;
+const SLOW = `the last answer is over ${FRESH_FOR / 1000}s old`;
 
 interface View {
-  title?: string;
-  content?: Child;
-  updated?: string;
-  /** Set while keywake answers, but cannot reach the API server. */
-  stale?: Staleness;
-  /** Why the last refresh failed. */
+  answer?: Answer;
+  /** When its facts were fresh, in epoch milliseconds by the browser's clock. */
+  asOf?: number;
+  /** Why no newer answer has come. */
   outage?: string;
 }
 
+function sessionWith(token: string | undefined, refusal?: string): Session {
+  return { api: token === undefined ? undefined : apiFor(token), refusal };
+}
+
 function Page() {
-  const [session, setSession] = useState<Session>({});
-  const [{ title, content, updated, stale, outage }, setView] = useState<View>({});
-  const doubt = outage ?? stale?.message;
-  const [refreshes, setRefreshes] = useState(0);
+  const [session, setSession] = useState(() => sessionWith(recall("token")));
+  const [visit, setVisit] = useState(currentVisit);
+  const [{ answer, asOf, outage }, setView] = useState<View>({});
   const main = useRef<HTMLElement>(null);
   const { api } = session;
-  const refreshNow = () => setRefreshes((count) => count + 1);
+  const doubt = outage ?? answer?.stale?.message;
 
-  /** Starts afresh on the view that the URL's fragment names. */
-  function open(next: Session) {
-    setSession(next);
+  function signIn(token: string | undefined, refusal?: string) {
+    remember("token", token);
+    remember("namespace", undefined);
+    setSession(sessionWith(token, refusal));
     setView({});
   }
 
   useLayoutEffect(() => {
-    onhashchange = () => open({ ...session });
-    document.onvisibilitychange = () => document.hidden || refreshNow();
-    main.current?.focus({ preventScroll: true });
-  }, [session]);
+    // The browser would restore the offset before the answer has come, when the page is still short.
+    history.scrollRestoration = "manual";
+    onhashchange = () => {
+      if (answer) visit.top = scrollY;
+      setVisit(nextVisit());
+      setView({});
+    };
+    document.title = [doubt && "Out of date", answer && titleOf(answer), "keywake"].filter(Boolean).join(" · ");
+  }, [visit, answer, doubt]);
 
   useLayoutEffect(() => {
-    document.title = [doubt && "Out of date", title, "keywake"].filter(Boolean).join(" · ");
-  }, [title, doubt]);
+    if (api === undefined) return;
+    main.current?.focus({ preventScroll: true });
+    const address = addressOf(location.hash);
+    let isFirst = true;
+    return poll(() => load(api, address, visit), {
+      answered(answer, asked) {
+        const outage = Date.now() - asked > FRESH_FOR ? SLOW : undefined;
+        keepPlace(main.current, () => setView({ answer, asOf: asked - (answer.stale?.seconds ?? 0) * 1000, outage }));
+        if (isFirst) scrollTo(0, visit.top);
+        isFirst = false;
+      },
+      failed: ({ status, message }) =>
+        status === 401 ? signIn(undefined, message) : setView((view) => ({ ...view, outage: message })),
+      aged: () => setView((view) => ({ ...view, outage: view.outage ?? SLOW })),
+    });
+  }, [api, visit]);
 
-  useLayoutEffect(() =>
-    api && poll(() => load(api, refreshNow), (result) => {
-      if (!(result instanceof Failure)) {
-        keepPlace(main.current, () => setView({ ...result, updated: timeOfDay(result.stale?.seconds) }));
-      } else if (result.status === 401) open({ refusal: result.message });
-      else setView((view) => ({ ...view, outage: result.message }));
-    }), [session, refreshes]);
-
+  const { access, overview, object, notice } = answer ?? {};
+  const time = asOf && new Date(asOf).toLocaleTimeString(undefined, { hourCycle: "h23" });
   return (
     <>
       <header>
         <a class="brand" href="#/">
           <img src="page/icon.svg" alt="" width="24" height="24" />keywake
         </a>
-        {api && <Search key={location.hash} api={api} />}
-        <span id="pulse">{updated && (stale ? `Out of date since ${updated}` : `Updated ${updated}`)}</span>
-        {api && <button type="button" onClick={() => open({})}>Forget token</button>}
+        {api && <Search key={visit.id} api={api} scope={async () => homeOf(await api.access())} />}
+        <span id="pulse">{time && (doubt ? `Out of date since ${time}` : `Updated ${time}`)}</span>
+        {api && (
+          <button id="sign-out" type="button" title={access?.caller} onClick={() => signIn(undefined)}>Sign out</button>
+        )}
       </header>
-      <p id="outage" role="alert">{doubt && `${doubt}. What is shown may be out of date; trying again.`}</p>
-      <SignIn session={session} open={open} />
+      <p id="outage" role="alert">{doubt && `Out of date, and trying again: ${doubt}.`}</p>
+      <SignIn session={session} signIn={signIn} />
       <main id="view" ref={main} class={doubt && "stale"} tabindex={-1} hidden={!api}>
         {/* Without a boundary, hono drops a render that throws, and an outdated answer would stay on the screen. */}
         <ErrorBoundary fallback={<Notice title="Cannot show keywake's reply; reload the page" />}>
-          {api && (content ?? <Notice title="Loading…" />)}
+          {api && (overview
+            ? <Overview key={`overview ${visit.id}`} {...overview} isOld={Boolean(doubt)} />
+            : object
+            ? <ObjectView key={`object ${visit.id}`} api={api} {...object} isOld={Boolean(doubt)} />
+            : (
+              <Notice key={`notice ${visit.id}`} title={notice?.title ?? "Loading…"} lines={notice?.lines}>
+                {notice?.asksNamespace && <NamespaceForm />}
+              </Notice>
+            ))}
         </ErrorBoundary>
       </main>
     </>
   );
 }
 
-/** Loads and shows again and again, until the tab is hidden or the returned function is called. */
-function poll(load: () => Promise<View>, show: (result: View | Failure) => void): () => void {
-  let stopped = false;
-  async function refresh() {
-    const started = performance.now();
-    const result = await load().catch(Failure.from);
-    if (stopped) return;
-    const pause = result instanceof Failure ? 0 : PAUSE_FACTOR * (performance.now() - started);
-    setTimeout(() => stopped || document.hidden || refresh(), Math.max(SHORTEST_POLL, pause));
-    show(result);
-  }
-  refresh();
-  return () => stopped = true;
-}
-
-async function load(api: Api, onTriggered: () => void): Promise<View> {
-  const ref = refAt(location.hash.replace(/^#\/?/, ""));
-  try {
-    if (ref === undefined) {
-      const status = await api.status();
-      return { title: headline(status), content: <Overview status={status} />, stale: status.stale };
-    }
-    const trace = await api.trace(ref);
-    const trigger = () =>
-      api.trigger(ref).then(() => `Triggered at ${timeOfDay()}`, (error) => Failure.from(error).message)
-        .finally(onTriggered);
-    const content = <Chain trace={trace} trigger={trigger} />;
-    return { title: `${trace.state}: ${namespacedName(ref)}`, content, stale: trace.stale };
-  } catch (error) {
-    if (!(error instanceof Failure) || ![400, 403, 404].includes(error.status)) throw error;
-    const title = ref ? `Cannot trace ${ref.kind} ${namespacedName(ref)}` : "Open one object";
-    const advice = ref ? [] : ["This token may not see everything. Type kind/namespace/name in the search box."];
-    return { title, content: <Notice title={title} lines={[...advice, error.message]} /> };
-  }
+function titleOf({ overview, object, notice }: Answer): string | undefined {
+  if (object) return `${verdictOf(object.description).label}: ${namespacedName(object.description.object)}`;
+  return overview ? headline(overview) : notice?.title;
 }
 
 render(<Page />, document.body);

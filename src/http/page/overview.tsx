@@ -1,54 +1,120 @@
-import { namespacedName } from "../../api/ref.ts";
+import { useRef } from "hono/jsx/dom";
+import { formatDuration } from "../../api/duration.ts";
+import { describe, keyOf } from "../../api/ref.ts";
 import type { Status } from "../../query/schema.ts";
-import { Bar, explanation, keyOf, Link, Name, number, STATES, toneOf } from "./parts.tsx";
+import { overviewOf } from "./address.ts";
+import type { OverviewData } from "./load.ts";
+import { LongList } from "./long_list.tsx";
+import { Badge, Bar, explanation, keyed, Link, Name, sharesOf, STATES } from "./parts.tsx";
+import { changeOf, Fault } from "./timeline.tsx";
+import { counted, headline, number, outcomeOf, ROLLING_BACK, stateOf } from "./verdict.ts";
 
-export function headline({ counts: { Current, Pending, Blocked } }: Status): string {
-  const objects = (count: number) => count === 1 ? "1 object is" : `${number(count)} objects are`;
-  if (Blocked > 0) return `${objects(Blocked)} blocked`;
-  if (Pending > 0) return `${objects(Pending)} on the way`;
-  return Current > 0 ? "Everything is current" : "keywake manages nothing yet";
-}
-
-export function Overview({ status }: { status: Status }) {
-  const { counts, items } = status;
+export function Overview({ status, rotations, isOld }: OverviewData & { isOld: boolean }) {
+  const { counts, items, namespace } = status;
   return (
-    <>
-      <h1 aria-live="polite">{headline(status)}</h1>
+    <div>
+      <div class="title">
+        <h1 aria-live="polite">{isOld && "Last known: "}{headline({ status, rotations })}</h1>
+        <NamespaceForm namespace={namespace} />
+      </div>
       <ul class="tiles" aria-label="Counts by state">
         {STATES.map((state) => (
-          <li key={state} class={`tile ${counts[state] > 0 ? toneOf({ state }) : "none"}`}>
+          <li key={state} class={`tile ${counts[state] > 0 ? stateOf({ state }).tone : "none"}`}>
             <b>{number(counts[state])}</b> {state}
           </li>
         ))}
       </ul>
-      <Bar counts={counts} />
+      <Bar shares={sharesOf(counts)} />
+      {rotations.length > 0 && (
+        <section key="rotations" aria-labelledby="rotations">
+          <h2 id="rotations">Rotations that have not landed</h2>
+          <LongList
+            id="rotations"
+            class="rotations"
+            count={rotations.length}
+            members={rotations}
+            textOf={({ object }) => keyOf(object)}
+            row={(each) => <RotationRow {...each} />}
+          />
+        </section>
+      )}
       {["Blocked", "Pending"].map((state) => {
-        const rows = items.filter((item) => item.state === state).map((item) => <Row key={keyOf(item)} item={item} />);
+        const rows = keyed(items.filter((item) => item.state === state))
+          .map(([key, item]) => <Row key={key} id={key} item={item} />);
         return rows.length > 0 && (
-          <section key={state}>
+          <section key={state} aria-label={state}>
             <h2>{state}</h2>
             <ul class="rows">{rows}</ul>
           </section>
         );
       })}
-      {items.length === 0 && <p class="quiet">Search for a Secret to see who uses it.</p>}
-    </>
+      {items.length === 0 && (
+        <p key="hint" class="quiet">
+          Readers that have not opted in, or are unproven, are not counted here. Search for a Secret to see all who use
+          it.
+        </p>
+      )}
+    </div>
   );
 }
 
-function Row({ item }: { item: Status["items"][number] }) {
+export function NamespaceForm({ namespace = "" }: { namespace?: string }) {
+  const input = useRef<HTMLInputElement>(null);
+  function submit(event: Event) {
+    event.preventDefault();
+    location.hash = overviewOf(input.current?.value.trim().toLowerCase() ?? "");
+  }
+  return (
+    <form class="namespace" onSubmit={submit}>
+      <input ref={input} aria-label="Namespace" placeholder={namespace || "Namespace"} autocapitalize="off" />
+      <button type="submit">Show</button>
+    </form>
+  );
+}
+
+function RotationRow({ object, rotation }: OverviewData["rotations"][number]) {
+  const { outcome, durationSeconds, consumers } = rotation;
+  const verdict = outcomeOf(rotation);
+  const facts = [
+    `Revision ${rotation.number}`,
+    changeOf(rotation),
+    `${outcome === "RolledBack" ? "after" : "for"} ${formatDuration(durationSeconds * 1000)}`,
+  ];
+  // A record counts in steps of a tenth, and in a rollback it counts those who are back.
+  const progress = outcome === "InProgress" && verdict !== ROLLING_BACK && consumers?.total;
+  return (
+    <div class={`entry ${verdict.tone}`}>
+      <div>
+        <span class="kind">{object.kind}</span>
+        <Link to={object} />
+      </div>
+      <div>
+        <p class="why quiet">{facts.filter(Boolean).join(" · ")}</p>
+        <Fault {...rotation} />
+        {progress
+          ? <p class="why">{number(consumers.done)} of {counted(progress, "workload")} done at the last count</p>
+          : null}
+      </div>
+      <div>
+        <Badge {...verdict} />
+      </div>
+    </div>
+  );
+}
+
+function Row({ id, item }: { id: string; item: Status["items"][number] }) {
   const { source } = item;
   return (
-    <li class={toneOf(item)}>
+    <li class={`entry ${stateOf(item).tone}`}>
       <div>
         <span class="kind">{item.kind}</span>
-        <Name item={item} />
+        <Name id={id} item={item} />
       </div>
       {explanation(item) || <p />}
       {source && (
         <div>
           <span class="kind">From</span>
-          <Link to={source}>{source.kind} {namespacedName(source)}</Link>
+          <Link to={source}>{describe(source)}</Link>
         </div>
       )}
     </li>

@@ -1,31 +1,57 @@
-import { type Child, useLayoutEffect, useRef, useState } from "hono/jsx/dom";
+import { useLayoutEffect, useRef, useState } from "hono/jsx/dom";
 import { namespacedName } from "../../api/ref.ts";
-import { type Api, Failure, pathOf, refAt } from "./api.ts";
-import { keepPlace } from "./keep_place.ts";
+import type { Found } from "../../query/search.ts";
+import { addressOf, overviewOf, pathOf } from "./address.ts";
+import { type Api, Failure } from "./api.ts";
 import { Link } from "./parts.tsx";
+import { keepPlace } from "./place.ts";
+import { number } from "./verdict.ts";
 
 const DEBOUNCE = 150;
-const FORBIDDEN = "This token may not search. Type kind/namespace/name, such as secret/platform/db.";
+const MISSING = " · missing, but expected";
+const FORBIDDEN =
+  "This token may not search here. Choose a namespace, or type kind/namespace/name, such as secret/platform/db.";
 
-export function Search({ api }: { api: Api }) {
-  const [results, setResults] = useState<Child>(null);
+interface Props {
+  api: Api;
+  /** The one namespace to search, for a caller who may not search all. */
+  scope(): Promise<string | undefined>;
+}
+
+interface Results extends Partial<Found> {
+  objects: Found["objects"];
+  /** A namespace whose overview the text names. */
+  overview?: string;
+  note?: string;
+}
+
+const NOTHING: Results = { objects: [] };
+
+export function Search(props: Props) {
+  const [{ objects, more, overview, note }, setResults] = useState(NOTHING);
   const input = useRef<HTMLInputElement>(null);
   const list = useRef<HTMLDivElement>(null);
   /** Counts searches, so that the reply to an earlier one is dropped. */
   const searches = useRef(0);
 
-  /** Resolves to whether its results are the ones shown. */
-  async function search(delay: number): Promise<boolean> {
+  /** Resolves to whether its results are the ones shown. They follow those `before`. */
+  async function search(delay: number, before: Results["objects"] = []): Promise<boolean> {
     const mine = ++searches.current;
     await new Promise((resolve) => setTimeout(resolve, delay));
-    const found = mine === searches.current && await find(api, input.current?.value.trim() ?? "");
-    if (mine === searches.current) keepPlace(list.current, () => setResults(found));
+    const found = mine === searches.current && await find(props, input.current?.value.trim() ?? "", before);
+    if (found && mine === searches.current) keepPlace(list.current, () => setResults(found));
     return mine === searches.current;
+  }
+
+  async function showMore(event: Event) {
+    // Any other click closes the results.
+    event.stopPropagation();
+    if (await search(0, objects)) list.current?.querySelectorAll("a")[objects.length]?.focus();
   }
 
   function close() {
     searches.current++;
-    setResults(null);
+    setResults(NOTHING);
   }
 
   async function openFirst(event: Event) {
@@ -39,7 +65,7 @@ export function Search({ api }: { api: Api }) {
       close();
     } else if (event.key === "ArrowDown" || event.key === "ArrowUp") {
       event.preventDefault();
-      const stops = [input.current, ...list.current?.querySelectorAll("a") ?? []];
+      const stops = [input.current, ...list.current?.querySelectorAll<HTMLElement>("a, button") ?? []];
       const at = stops.findIndex((stop) => stop === document.activeElement);
       stops.at((at + (event.key === "ArrowDown" ? 1 : -1)) % stops.length)?.focus();
     }
@@ -68,29 +94,50 @@ export function Search({ api }: { api: Api }) {
         aria-label="Search"
         aria-keyshortcuts="/"
         autocomplete="off"
-        placeholder="Search by name, or type secret/platform/db"
+        autocapitalize="off"
+        placeholder="Search by name, or secret/name"
         onInput={() => search(DEBOUNCE)}
       />
       <kbd aria-hidden="true">/</kbd>
-      <div id="results" ref={list} aria-live="polite">{results}</div>
+      <div id="results" ref={list} aria-live="polite">
+        {overview && (
+          <a key="overview" href={overviewOf(overview)}>
+            <span class="kind">Namespace</span> {overview}
+          </a>
+        )}
+        {objects.map((ref) => (
+          <Link key={pathOf(ref)} to={ref}>
+            <span class="kind">{ref.kind}</span> {namespacedName(ref)}
+            {ref.missing && <span class="quiet">{MISSING}</span>}
+          </Link>
+        ))}
+        {more
+          ? (
+            <button key="more" type="button" class="more" onClick={showMore}>
+              Show more ({number(more)} not shown)
+            </button>
+          )
+          : null}
+        {note && <p key="note" class="quiet">{note}</p>}
+      </div>
     </form>
   );
 }
 
-/** A whole `kind/namespace/name` needs no request, so it works for a token that may trace only that object. */
-async function find(api: Api, text: string): Promise<Child> {
-  if (text === "") return null;
+/** A whole address needs no request, so it works for a token that may trace only that object. */
+async function find({ api, scope }: Props, text: string, before: Results["objects"]): Promise<Results> {
+  const { ref, namespace: overview } = addressOf(text);
+  if (text === "" || ref || overview) return { objects: ref ? [ref] : [], overview };
   try {
-    const named = refAt(text);
-    const objects = named ? [named] : (await api.search(text)).objects;
-    if (objects.length === 0) return <p>No name contains "{text}".</p>;
-    return objects.map((ref) => (
-      <Link key={pathOf(ref)} to={ref}>
-        <span class="kind">{ref.kind}</span> {namespacedName(ref)}
-      </Link>
-    ));
+    const namespace = await scope();
+    const { objects, more } = await api.search(text, namespace, before.length);
+    const all = [...new Map([...before, ...objects].map((each) => [pathOf(each), each])).values()];
+    const note = all.length > 0
+      ? namespace && `Only in ${namespace}.`
+      : `No name${namespace ? ` in ${namespace}` : ""} contains "${text}".`;
+    return { objects: all, more, note };
   } catch (error) {
     const { status, message } = Failure.from(error);
-    return <p>{status === 403 ? FORBIDDEN : message}</p>;
+    return { objects: before, note: status === 403 ? FORBIDDEN : message };
   }
 }

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef } from "hono/jsx/dom";
-import { type Api, apiFor } from "./api.ts";
+import type { Api } from "./api.ts";
 
 /** With no `api`, the page asks for a token. `refusal` says why the last one was not taken. */
 export interface Session {
@@ -7,7 +7,12 @@ export interface Session {
   refusal?: string;
 }
 
-export function SignIn({ session, open }: { session: Session; open: (session: Session) => void }) {
+interface Props {
+  session: Session;
+  signIn(token: string | undefined, refusal?: string): void;
+}
+
+export function SignIn({ session, signIn }: Props) {
   const input = useRef<HTMLInputElement>(null);
   useLayoutEffect(() => input.current?.focus({ preventScroll: true }), [session]);
 
@@ -16,23 +21,23 @@ export function SignIn({ session, open }: { session: Session; open: (session: Se
     if (!input.current) return;
     const token = input.current.value.trim().replace(/^(authorization:\s*)?bearer\s+/i, "");
     if (!/^[!-~]+$/.test(token)) {
-      return open({ refusal: "A token has no spaces, and only ASCII characters; paste it again" });
+      return signIn(undefined, "A token has no spaces, and only ASCII characters; paste it again");
     }
     input.current.value = "";
-    open({ api: apiFor(token) });
+    signIn(token);
   }
 
   return (
     <form id="sign-in" class="panel" hidden={session.api !== undefined} onSubmit={submit}>
       <h1>Has the rotation landed?</h1>
       <p>
-        Give one of keywake's static tokens, or a Kubernetes token. It stays in this tab's memory, so a reload forgets
-        it.
+        Give one of keywake's static tokens, or a Kubernetes token. This tab keeps it until you sign out or close the
+        tab.
       </p>
       <label for="token">Token</label>
       <div class="row">
         <input id="token" ref={input} type="password" autocomplete="off" required autofocus />
-        <button type="submit" class="primary">Open</button>
+        <button type="submit" class="primary">Sign in</button>
       </div>
       <p id="refusal" role="alert">{session.refusal}</p>
       <pre>kubectl -n NAMESPACE create token ACCOUNT --audience keywake</pre>

@@ -1,0 +1,54 @@
+import { Failure } from "./api.ts";
+
+/** The pause after a request is this many times as long as the request, so that a page cannot keep keywake busy. */
+const PAUSE = { factor: 4, shortest: 1000, longest: 5000 };
+/** An answer that was asked for longer ago than this is marked as out of date, in milliseconds. */
+export const FRESH_FOR = 10_000;
+
+const requests = new EventTarget();
+
+export function refreshNow(): void {
+  requests.dispatchEvent(new Event("refresh"));
+}
+
+export interface Listener<Answer> {
+  /** `asked` is in epoch milliseconds. */
+  answered(answer: Answer, asked: number): void;
+  failed(failure: Failure): void;
+  /** The last answer has become too old. One that took long is so at once. */
+  aged(): void;
+}
+
+/** Loads again and again while the tab is visible, until the returned function is called. */
+export function poll<Answer>(load: () => Promise<Answer>, listener: Listener<Answer>): () => void {
+  const stopped = new AbortController();
+  let [latest, freshUntil] = [0, Infinity];
+  let pause: ReturnType<typeof setTimeout> | undefined;
+  let ageing: typeof pause;
+
+  async function refresh() {
+    const [mine, asked] = [++latest, Date.now()];
+    clearTimeout(pause);
+    // No timer runs while the machine sleeps.
+    if (asked > freshUntil) listener.aged();
+    if (document.hidden) return;
+    const result = await load().catch(Failure.from);
+    if (mine !== latest) return;
+    const took = result instanceof Failure ? 0 : Date.now() - asked;
+    pause = setTimeout(refresh, Math.min(Math.max(PAUSE.shortest, PAUSE.factor * took), PAUSE.longest));
+    if (result instanceof Failure) return listener.failed(result);
+    freshUntil = asked + FRESH_FOR;
+    clearTimeout(ageing);
+    ageing = setTimeout(listener.aged, FRESH_FOR - took);
+    listener.answered(result, asked);
+  }
+
+  requests.addEventListener("refresh", refresh, stopped);
+  document.addEventListener("visibilitychange", refresh, stopped);
+  void refresh();
+  return () => {
+    latest++;
+    stopped.abort();
+    [pause, ageing].forEach(clearTimeout);
+  };
+}
