@@ -6,6 +6,7 @@ import type { Result, Scenario, Size } from "./scenario.ts";
 import { largeSource } from "./scenarios/large_source.ts";
 import { idleMemory, unrelatedSecrets } from "./scenarios/memory.ts";
 import { newNamespace } from "./scenarios/new_namespace.ts";
+import { page } from "./scenarios/page.ts";
 import { pods } from "./scenarios/pods.ts";
 import { restart } from "./scenarios/restart.ts";
 import { rotation } from "./scenarios/rotation.ts";
@@ -22,6 +23,7 @@ const SCENARIOS: Record<string, Scenario> = {
   "staged": staged({ copies: false }),
   "staged-copies": staged({ copies: true }),
   "trace-5000": trace(5000),
+  "page": page,
   "idle": idleMemory,
   "unrelated": unrelatedSecrets({ lastApplied: false }),
   "unrelated-applied": unrelatedSecrets({ lastApplied: true }),
@@ -39,7 +41,8 @@ function positive(text: string): number {
 const command = new Command("scripts/bench")
   .description("Measures keywake on real control planes. Prints a Markdown table, and exits 1 if a target is missed.")
   .addArgument(
-    new Argument("[scenario...]", "by default all but soak, which takes 20 minutes").choices(Object.keys(SCENARIOS)),
+    new Argument("[scenario...]", "by default all but soak, which takes 20 minutes, and page, which needs Chromium")
+      .choices(Object.keys(SCENARIOS)),
   )
   .option("--rounds <count>", "how often to repeat each timing", positive, 5)
   .option("--scale <factor>", "multiplies the number of objects: 0.1 gives a quick look", positive, 1)
@@ -61,7 +64,7 @@ async function runScenarios(): Promise<void> {
   await peer?.findAbilities();
   if (peer) console.log(describePeer(peer));
   for (const [name, scenario] of Object.entries(SCENARIOS)) {
-    if (command.args.length > 0 ? !command.args.includes(name) : name === "soak") continue;
+    if (command.args.length > 0 ? !command.args.includes(name) : ["soak", "page"].includes(name)) continue;
     console.error(`Running ${name}`);
     for (const measurement of await scenario(size, peer)) results.push({ scenario: name, ...measurement });
   }

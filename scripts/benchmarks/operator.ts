@@ -5,7 +5,7 @@ import type { ControlPlane } from "./control_plane.ts";
 import { inCheckout } from "./run_script.ts";
 import { waitFor } from "./wait.ts";
 
-const TOKEN = crypto.randomUUID();
+export const TOKEN = crypto.randomUUID();
 
 /** `keywake run`, started as users start it and with its default settings. */
 export class Operator extends Running {
@@ -56,6 +56,10 @@ export class Operator extends Running {
   override async peakMemory(): Promise<number> {
     await this.#get("/metrics");
     return await super.peakMemory();
+  }
+
+  get url(): string | undefined {
+    return this.#url;
   }
 
   get pid(): number {
