@@ -8,8 +8,11 @@ import { asHttpError } from "./as_http_error.ts";
 import { authenticate, type Authenticated, type TokenChecks } from "./auth/authenticate.ts";
 import type { Backend } from "./backend.ts";
 import { HttpError } from "./http_error.ts";
+import { accessRoutes } from "./routes/access.ts";
 import { commandRoutes, type Operator } from "./routes/commands.ts";
+import { describeRoutes } from "./routes/describe.ts";
 import { rolloutRoutes } from "./routes/rollout.ts";
+import { searchRoutes } from "./routes/search.ts";
 import { traceRoutes } from "./routes/trace.ts";
 import { triggerRoutes } from "./routes/trigger.ts";
 import { waitRoutes } from "./routes/wait.ts";
@@ -37,6 +40,9 @@ export function createApp(
     .route("/", triggerRoutes(backend, tracer, waiters))
     .route("/", waitRoutes(backend, tracer, waiters, operator))
     .route("/", commandRoutes(backend, waiters, operator))
+    .route("/", accessRoutes(backend))
+    .route("/", describeRoutes(backend, tracer))
+    .route("/", searchRoutes(backend, tracer))
     .route("/", traceRoutes(backend, tracer))
     .route("/", rolloutRoutes(backend, tracer, steerer));
 

@@ -2,7 +2,17 @@ import assert from "node:assert/strict";
 import { main } from "../../src/cli/program.ts";
 import { run } from "../support/command.ts";
 import { useCrds } from "../support/crds.ts";
-import { inRepository, KEYWAKE, secret, test, useCluster, writeKubeconfig } from "../support/mod.ts";
+import {
+  inRepository,
+  KEYWAKE,
+  rule,
+  secret,
+  serviceAccount,
+  startOperator,
+  test,
+  useCluster,
+  writeKubeconfig,
+} from "../support/mod.ts";
 import { scratch } from "../support/scratch.ts";
 import { sideBySide } from "../support/side_by_side.ts";
 
@@ -61,6 +71,15 @@ test("commands, flags, their values and objects are completed", async () => {
       ["trace --no-such-flag secret/e", "secret/elsewhere :4"],
     ]
   ) assert.equal(await offered(line), expected, line);
+});
+
+test("with --server, a tenant gets the names that it may trace, and needs no kubeconfig", async () => {
+  const { url } = await startOperator(cluster);
+  const { token } = await serviceAccount(cluster, { rules: { ledger: [rule("trace", "secrets", "keywake.dev")] } });
+  const asked = (line) => offered(`trace --server ${url} ${line}`, { KEYWAKE_TOKEN: token });
+  assert.equal(await asked("-n ledger secret/"), "secret/api secret/db-login secret/db-tls :4");
+  assert.equal(await asked("-n ledger secret/db-t"), "secret/db-tls :4");
+  assert.equal(await asked("-n default secret/"), ":4");
 });
 
 test("a cluster that cannot be read offers nothing, and prints no error into the prompt", async () => {

@@ -1,15 +1,16 @@
 // The service as a running keywake gives it, with the rights that it finds for the caller's token.
-import * as v from "valibot";
+import type * as v from "valibot";
 import { kindSpelled } from "../../api/kind.ts";
 import { CRDS } from "../../api/resources/all.ts";
 import { messageOf, UserError } from "../../errors.ts";
 import { type Operation, OPERATIONS, RequestedSchema, SteeredSchema } from "../../http/operations.ts";
+import { FoundSchema } from "../../http/page_operations.ts";
 import { NO_NAMESPACE } from "../../http/subject.ts";
 import { findTarget } from "../../kube/connect/find_target.ts";
 import { readPem } from "../../kube/connect/pem.ts";
 import { PlanSchema } from "../../query/plan/schema.ts";
 import { HistorySchema, RolloutSchema } from "../../query/rotation_schema.ts";
-import { RefSchema, StatusSchema, TraceSchema } from "../../query/schema.ts";
+import { StatusSchema, TraceSchema } from "../../query/schema.ts";
 import { SnapshotsSchema } from "../../query/snapshots_schema.ts";
 import { expandHome } from "../../text_file.ts";
 import { type Environment, flagName, type Given, readFlags } from "../flag.ts";
@@ -23,8 +24,6 @@ import { tokenSource } from "./token.ts";
 
 /** A plan reads the whole cluster. In milliseconds. */
 const LONGEST_PLAN = 15 * 60_000;
-
-const FoundSchema = v.object({ objects: v.array(RefSchema) });
 
 type Parameters = Record<string, string | number | boolean | undefined>;
 
