@@ -6,11 +6,16 @@ export const ManagedFieldsSchema = list(
   v.object({ manager: text, time: text, subresource: text, fieldsV1: v.optional(v.unknown()) }),
 );
 
-type ManagedFields = v.InferOutput<typeof ManagedFieldsSchema>;
+export type ManagedFields = v.InferOutput<typeof ManagedFieldsSchema>;
 
 const DATA_FIELDS = ["f:data", "f:binaryData", "f:stringData"];
 
 /** The entries of the managers that own some of a Secret's or ConfigMap's data. */
 export function dataWrites(entries: ManagedFields): ManagedFields {
   return entries.filter(({ fieldsV1 }) => DATA_FIELDS.some((field) => field in Object(fieldsV1)));
+}
+
+/** Whether an entry's manager owns this data key. */
+export function ownsKey({ fieldsV1 }: ManagedFields[number], key: string): boolean {
+  return DATA_FIELDS.some((field) => `f:${key}` in Object(Object(fieldsV1)[field]));
 }

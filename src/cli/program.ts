@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { UserError } from "../errors.ts";
 import { VERSION } from "../version.ts";
+import { AUDIT } from "./commands/audit.ts";
 import { addCrdsCommand } from "./commands/crds.ts";
 import { HISTORY } from "./commands/history.ts";
 import { NOTIFY_TEST } from "./commands/notify.ts";
@@ -18,6 +19,7 @@ import { addQuery } from "./query.ts";
 
 const EPILOGUE = `
 Examples:
+  keywake audit                        Find copies, old pods and expiring certificates, with nothing installed
   keywake plan                         See what keywake would do in kubectl's current cluster
   keywake run                          Do it, and keep doing it
   keywake trace secret/db -n platform  See who uses a Secret
@@ -34,6 +36,7 @@ export async function main(args: string[], env: Environment, output = consoleOut
     .configureOutput({ ...output, outputError: (text) => printError(withHelpHint(text.replace(/^error: /, ""))) })
     .exitOverride();
   addRunCommand(program, env);
+  addQuery(program, AUDIT, env, output);
   for (const query of [PLAN, TRACE, WAIT, STATUS, HISTORY, ROTATE, SNAPSHOTS]) addQuery(program, query, env, output);
   const rollout = program.command("rollout").description("See or steer the rotation of a source's value");
   for (const query of ROLLOUT) addQuery(rollout, query, env, output);

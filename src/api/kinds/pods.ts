@@ -105,7 +105,7 @@ const ContainerStatuses = list(v.object({
   lastState: struct({ terminated: Ending }),
 }));
 
-const RawPodSchema = v.object({
+export const RawPodSchema = v.object({
   metadata: v.object({ ...MetadataSchema.entries, managedFields: ManagedFieldsSchema }),
   spec: struct({
     ...READING_FIELDS,
@@ -123,7 +123,7 @@ const RawPodSchema = v.object({
   }),
 });
 
-type RawPod = v.InferOutput<typeof RawPodSchema>;
+export type RawPod = v.InferOutput<typeof RawPodSchema>;
 
 const NO_CLAIMS: readonly string[] = [];
 const MOST_SHARED = 20_000;
@@ -137,7 +137,7 @@ function shared<T extends object>(value: T): T {
 }
 
 /** A ReplicaSet or ReplicationController is named after its owner, so neither kind has to be watched. */
-function ownerOf({ ownerReferences = [], labels }: Metadata): string | undefined {
+export function ownerOf({ ownerReferences = [], labels }: Metadata): string | undefined {
   for (const { kind, name } of ownerReferences) {
     const stem = name.replace(/-[^-]+$/, "");
     const isNamedBy = (label: string) => kind === "ReplicaSet" && name === `${stem}-${labels[label]}`;
@@ -148,7 +148,7 @@ function ownerOf({ ownerReferences = [], labels }: Metadata): string | undefined
   }
 }
 
-function customOwnerOf({ ownerReferences = [] }: Metadata): string | undefined {
+export function customOwnerOf({ ownerReferences = [] }: Metadata): string | undefined {
   const owner = ownerReferences.find(({ apiVersion }) => apiVersion?.includes("."));
   return owner && `${owner.kind}.${owner.apiVersion?.split("/")[0]}/${owner.name}`;
 }

@@ -66,8 +66,12 @@ export function renderItems(items: Item[], paint: Paint): string[] {
   return foldItems(items).map((item) => line(item, paint));
 }
 
+export function barOf(done: number, total: number): string {
+  return "█".repeat(Math.floor(BAR_WIDTH * done / total)).padEnd(BAR_WIDTH, "░");
+}
+
 export function renderBar({ counts, outstanding: [first] }: Progress): string {
   const total = counts.Current + counts.Pending + counts.Blocked;
-  const bar = "█".repeat(Math.floor(BAR_WIDTH * counts.Current / total)).padEnd(BAR_WIDTH, "░");
+  const bar = barOf(counts.Current, total);
   return `${bar} ${counts.Current}/${total}${first ? `  ${describe(first)}: ${first.reason}` : ""}`;
 }

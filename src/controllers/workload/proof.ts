@@ -5,9 +5,11 @@ import { mayHoldValues, type Pod } from "../../api/kinds/pods.ts";
 import type { Workload } from "../../api/kinds/workloads.ts";
 import { isNewer } from "../../api/object.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
-import type { Followed } from "../../model/workload/follow.ts";
+import { isProven, isStray, type Proof, readFrom, type Reading, tagOf } from "../../model/workload/proven.ts";
 import { isObserved } from "./health.ts";
 import type { Version } from "./timeline.ts";
+
+export { isProven, isStray, readFrom, tagOf };
 
 /** A list of pods in a baseline has at most this many. */
 export const MOST_NAMED = 50;
@@ -23,19 +25,6 @@ export interface SeenPod {
   stampedAt?: number;
   /** When its containers were first seen to have started. */
   startSeenAt?: number;
-}
-
-type Reading = Pick<Followed, "byEnvironment">;
-type Proof = Partial<BaselineEntry>;
-
-/** How a baseline names a pod. */
-export function tagOf({ metadata: { uid } }: Pod): string {
-  return uid.slice(0, 8);
-}
-
-/** The earliest second in which the pod can have read the object. A volume may be as old as its pod. */
-export function readFrom(pod: Pod, { byEnvironment }: Reading): number {
-  return byEnvironment ? pod.startedFrom : pod.createdAt;
 }
 
 /** The API server's timestamps count whole seconds. Within one, a restart's stamp or the version's mark decides. */
@@ -72,17 +61,6 @@ export function cutAfter(
   const doubted = suspects.filter(({ pod }) => readFrom(pod, reading) === since).map(({ pod }) => tagOf(pod)).sort();
   if (doubted.length > MOST_NAMED) return { since: since + 1, doubted: undefined };
   return { since, doubted: doubted.length > 0 ? doubted : undefined };
-}
-
-export function isStray(pod: Pod, { strays }: Proof): boolean {
-  return strays?.includes(tagOf(pod)) ?? false;
-}
-
-/** Whether each container of the pod started on the values that the entry stands for. */
-export function isProven(pod: Pod, entry: Proof, reading: Reading): boolean {
-  const { since = 0, doubted } = entry;
-  const from = readFrom(pod, reading);
-  return !isStray(pod, entry) && (from > since || (from === since && !doubted?.includes(tagOf(pod))));
 }
 
 /** Whether the pod is not proven, and keywake saw the change that it may have missed. */

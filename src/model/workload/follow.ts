@@ -1,4 +1,4 @@
-import { isRequired, type Reference } from "../../api/kinds/pod_template.ts";
+import { isRequired, type PodTemplate, type Reference } from "../../api/kinds/pod_template.ts";
 import type { StringMap } from "../../api/object.ts";
 import { type Consumer, type Id, idOf, refIn } from "./consumer.ts";
 import { isAnnotated, listedNames } from "./reloader.ts";
@@ -58,7 +58,7 @@ export function followedBy(consumer: Consumer, namespace: NamespaceContents, obe
 }
 
 export function follow(
-  { template, rules }: Consumer,
+  { template, rules }: { template: Pick<PodTemplate, "references" | "mounted">; rules: Rules },
   id: Id,
   annotations: StringMap | undefined,
   obeysIgnore: boolean,

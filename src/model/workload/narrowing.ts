@@ -1,7 +1,7 @@
 // The flags that leave readers out of restarts. Each function returns why, as the end of a sentence.
 import { pluralOf, type ReloaderSettings } from "../../api/dialects/reloader_options.ts";
 import { NAMESPACE } from "../../api/kinds/core.ts";
-import type { KubeObject } from "../../api/object.ts";
+import type { KubeObject, StringMap } from "../../api/object.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 
@@ -9,13 +9,19 @@ type Cluster = Pick<Caches, "settings" | "informers">;
 
 /** A namespace whose labels are unknown is not left out: see `unknownLabels`. */
 export function namespaceLeftOut({ settings, informers }: Cluster, name: string): string | undefined {
+  const labels = settings.namespaceSelector && informers.of(NAMESPACE).get("", name)?.metadata.labels;
+  return labelledLeftOut(settings, name, labels);
+}
+
+export function labelledLeftOut(settings: ReloaderSettings, name: string, labels?: StringMap): string | undefined {
   const { restartNamespaces, namespacesToIgnore, namespaceSelector: selector } = settings;
   if (namespacesToIgnore?.matches(name)) return "--namespaces-to-ignore lists its namespace";
   if (restartNamespaces?.matches(name) === false) {
     return "--restart-namespaces, or KUBERNETES_NAMESPACE, does not list its namespace";
   }
-  const labels = selector && informers.of(NAMESPACE).get("", name)?.metadata.labels;
-  if (labels && !selector.matches(labels)) return `its namespace does not match --namespace-selector ${selector.text}`;
+  if (labels && selector?.matches(labels) === false) {
+    return `its namespace does not match --namespace-selector ${selector.text}`;
+  }
 }
 
 /** Why it cannot be told whether the selector takes a namespace. Its workloads then keep their baselines, and wait. */

@@ -6,7 +6,7 @@ import type { Settings } from "../../api/settings.ts";
 type Declaring = Pick<Settings, "workloadKinds">;
 
 export function declaredOwners(
-  { customOwner, metadata: { labels } }: Pod,
+  { customOwner, metadata: { labels } }: Pick<Pod, "customOwner" | "metadata">,
   { workloadKinds = [] }: Declaring,
 ): string[] {
   return workloadKinds.flatMap(({ kind, podLabel }) => {

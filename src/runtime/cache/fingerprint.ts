@@ -29,7 +29,7 @@ export interface Fingerprint {
   writer?: string;
 }
 
-const WholeSchema = v.object({
+export const WholeSchema = v.object({
   metadata: v.object({ managedFields: ManagedFieldsSchema }),
   type: v.optional(v.string()),
   immutable: v.optional(v.boolean(), false),

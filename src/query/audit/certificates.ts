@@ -1,0 +1,57 @@
+import type { Buffer } from "node:buffer";
+import { certificatesIn } from "../../api/certificates.ts";
+import { keyOf } from "../../api/ref.ts";
+import { idOf } from "../../model/workload/consumer.ts";
+import type { Content } from "./content.ts";
+import { isIssued } from "./keepers.ts";
+import { type Reader, usesBy } from "./readers.ts";
+import { type Finding, timestampOf } from "./schema.ts";
+import { keysRead } from "./uses.ts";
+
+/** A CA bundle is slow to parse and is often in every namespace, so the ends of this many values are remembered. */
+const MOST_REMEMBERED = 256;
+
+/**
+ * The epoch second at which a value's PEM certificates stop working. A chain ends with its first certificate to expire.
+ * A bundle of CAs ends with its last, since bundles keep old roots beside their successors.
+ */
+export function endOf(key: string, value: Buffer): number | undefined {
+  const certificates = certificatesIn(value.toString("base64"));
+  const ends = certificates.map(({ validTo }) => Date.parse(validTo) / 1000);
+  if (ends.length === 0) return undefined;
+  return key === "tls.crt" || !certificates[0]?.ca ? Math.min(...ends) : Math.max(...ends);
+}
+
+/** The certificates that end by a deadline. One that several objects hold is one finding. */
+export class Certificates {
+  readonly #expiring = new Map<string, Finding & { keys: string[] }>();
+  readonly #ends = new Map<string, number | undefined>();
+
+  constructor(private readonly now: number, private readonly within: number) {}
+
+  add(content: Content, key: string, value: Buffer, digest: string, readers: Reader[]): void {
+    if (!value.includes("-----BEGIN CERTIFICATE-----")) return;
+    if (this.#ends.size >= MOST_REMEMBERED) this.#ends.clear();
+    if (!this.#ends.has(key + digest)) this.#ends.set(key + digest, endOf(key, value));
+    const end = this.#ends.get(key + digest);
+    if (end === undefined || end * 1000 > this.now + this.within) return;
+
+    const message = `the certificate ${end * 1000 < this.now ? "has expired" : "expires"}`;
+    const finding = this.#expiring.get(digest) ??
+      { type: "expiring", objects: [], keys: [], readers: [], at: timestampOf(end), message };
+    this.#expiring.set(digest, finding);
+    if (isIssued(content)) finding.message = `${message}, and is cert-manager's to renew`;
+    if (finding.objects.at(-1) !== content.ref) finding.objects.push(content.ref);
+    if (!finding.keys.includes(key)) finding.keys.push(key);
+    for (const reader of readers) {
+      if (keysRead(usesBy(reader, idOf(content.ref)), [key]).length > 0) finding.readers.push(reader.ref);
+    }
+  }
+
+  findings(): Finding[] {
+    return [...this.#expiring.values()].map((finding) => ({
+      ...finding,
+      readers: [...new Map(finding.readers.map((ref) => [keyOf(ref), ref])).values()],
+    }));
+  }
+}

@@ -1,0 +1,59 @@
+import { Buffer } from "node:buffer";
+import * as v from "valibot";
+import { transform } from "../../api/kind.ts";
+import { type DataKind, SECRET } from "../../api/kinds/core.ts";
+import { dataWrites, type ManagedFields, ownsKey } from "../../api/managed_fields.ts";
+import { type KubeObject, secondOf } from "../../api/object.ts";
+import { type Ref, refTo } from "../../api/ref.ts";
+import { WholeSchema } from "../../runtime/cache/fingerprint.ts";
+
+/** A Secret or ConfigMap with its values. It lives only until the next one arrives. */
+export interface Content {
+  ref: Ref;
+  object: KubeObject;
+  type?: string;
+  immutable: boolean;
+  /** Sorted. */
+  keys: string[];
+  valueOf(key: string): Buffer;
+  createdAt: number;
+  /** The entries of managedFields that own data, the oldest first. */
+  writes: ManagedFields;
+}
+
+export function contentOf(kind: DataKind, raw: unknown): Content {
+  const object = transform(kind, raw);
+  const whole = v.safeParse(WholeSchema, raw);
+  // Valibot's own messages quote the input.
+  if (!whole.success) throw new Error(`The API server sent a ${kind.kind} with a bad ${v.getDotPath(whole.issues[0])}`);
+  const { metadata, type, immutable, data, binaryData } = whole.output;
+  return {
+    ref: refTo(kind.kind, object),
+    object,
+    type,
+    immutable,
+    keys: [...Object.keys(data), ...Object.keys(binaryData)].sort(),
+    valueOf: (key) =>
+      Object.hasOwn(data, key)
+        ? Buffer.from(data[key] ?? "", kind === SECRET ? "base64" : "utf8")
+        : Buffer.from(binaryData[key] ?? "", "base64"),
+    createdAt: secondOf(object.metadata.creationTimestamp) ?? 0,
+    writes: dataWrites(metadata.managedFields).filter(({ time }) => time).sort((a, b) => a.time.localeCompare(b.time)),
+  };
+}
+
+export interface Write {
+  /** No value among the keys is younger. It may be older: the time moves with any field that the manager sets. */
+  at: number;
+  manager?: string;
+}
+
+/** The last write that may have set one of these keys. Absent if the object has lost its managedFields. */
+export function lastWrite({ writes, createdAt }: Content, keys: string[]): Write | undefined {
+  const isOwned = (key: string) => writes.some((entry) => ownsKey(entry, key));
+  const last = keys.every(isOwned)
+    ? writes.findLast((entry) => keys.some((key) => ownsKey(entry, key)))
+    : writes.at(-1);
+  if (keys.length === 0) return { at: createdAt };
+  return last && { at: Math.max(createdAt, secondOf(last.time) ?? 0), manager: last.manager };
+}

@@ -1,0 +1,153 @@
+// Values that stand in several namespaces with nothing to keep them in step, and copies that have drifted apart.
+import { CA_KEY } from "../../api/certificates.ts";
+import { SECRET } from "../../api/kinds/core.ts";
+import { keyOf, namespacedName, type Ref } from "../../api/ref.ts";
+import { listSome } from "../../api/text.ts";
+import { digestAt, digestOf, type Held, isLong } from "./inventory.ts";
+import { type MayPull, Pulls } from "./pulls.ts";
+import type { Finding } from "./schema.ts";
+
+/** `others` are compared with `first`, in these keys of its own. */
+interface Group {
+  first: Held;
+  others: Held[];
+  keys: string[];
+}
+
+const isByHand = ({ keeper }: Held) => keeper === "nobody" || keeper === "clone";
+const plainRef = ({ kind, namespace, name }: Held): Ref => ({ kind, namespace, name });
+const signature = ({ keys, digests }: Held) => `${keys.join()} ${digests}`;
+/** Unrelated Secrets have the same CA. */
+const counts = ({ keys }: Held, key: string) => key !== CA_KEY || keys.length === 1;
+
+export function compareCopies(all: Held[], mayPull: MayPull): Finding[] {
+  const originals = all.filter(({ keeper }) => keeper !== "mirror");
+  const families = repeated(originals, ({ kind, name }) => [`${kind}/${name}`]);
+  const drifts = families.flatMap((family) => driftIn(family) ?? []);
+  const driftOf = new Map(drifts.flatMap((drift) => drift.others.map((each) => [each, drift])));
+  // What a drifted copy still has in common with the rest is part of that finding.
+  const isOwnFinding = ({ first, others }: Group) => {
+    const members = [first, ...others];
+    return !members.some((each) => driftOf.has(each)) || members.some(({ name }) => name !== first.name);
+  };
+  const pulls = new Pulls(mayPull);
+  // The smallest groups have the most in common, so they are the first to get annotations.
+  const copied = equalValues(originals).filter(isOwnFinding).sort((a, b) => a.others.length - b.others.length);
+  return [
+    ...copied.map((group) => {
+      const message = `${describeKeys(group)} the same in each, and nothing keeps them in step`;
+      return findingOf("copied", group, message, pulls.ofEqual(group.first, group.others, group.keys));
+    }),
+    ...drifts.map((group) => {
+      const message = `${describeKeys(group)} not as in ${namespacedName(group.first)}`;
+      return findingOf("drifted", group, message, pulls.ofDrifted(group.first, group.others, group.keys));
+    }),
+    ...laggingMirrors(all).map((group) =>
+      findingOf("drifted", group, `${describeKeys(group)} not as in the mirror's source ${namespacedName(group.first)}`)
+    ),
+  ];
+}
+
+function describeKeys({ keys }: Group): string {
+  return `${listSome(keys, 3)} ${keys.length === 1 ? "is" : "are"}`;
+}
+
+function findingOf(type: Finding["type"], { first, others, keys }: Group, message: string, fix?: string[]): Finding {
+  return { type, objects: [first, ...others].map(plainRef), keys, readers: [], message, fix };
+}
+
+/** The groups of objects that have a tag in common. Most tags occur once, and get no list. */
+function repeated(all: Held[], tagsOf: (held: Held) => string[]): Held[][] {
+  const hashes: number[] = [];
+  for (const held of all) for (const tag of tagsOf(held)) hashes.push(hashOf(tag));
+  const twice = new Set(Int32Array.from(hashes).sort().filter((hash, at, sorted) => hash === sorted[at + 1]));
+  const groups = new Map<string, Held[]>();
+  for (const held of all) {
+    for (const tag of new Set(tagsOf(held).filter((tag) => twice.has(hashOf(tag))))) {
+      if (!groups.get(tag)?.push(held)) groups.set(tag, [held]);
+    }
+  }
+  return [...groups.values()].filter(({ length }) => length > 1);
+}
+
+/** Only a filter: tags with the same hash are still compared whole. */
+function hashOf(tag: string): number {
+  let hash = 0;
+  for (let at = 0; at < tag.length; at++) hash = Math.imul(hash, 31) + tag.charCodeAt(at) | 0;
+  return hash;
+}
+
+/** A Secret is compared value by value. A ConfigMap only whole and by name, since settings recur by nature. */
+function equalValues(originals: Held[]): Group[] {
+  const valuesOf = (held: Held) =>
+    held.keys.flatMap((key, at) => counts(held, key) ? digestAt(held, at) : []).filter(isLong);
+  const tagsOf = (held: Held) => held.kind === SECRET.kind ? valuesOf(held) : [`${held.name} ${signature(held)}`];
+  const groups = new Map<string, Group>();
+  for (const holders of repeated(originals, tagsOf)) {
+    const first = bestSource(holders);
+    const others = holders.filter((each) => each !== first && isByHand(each));
+    if (!others.some(({ namespace }) => namespace !== first.namespace)) continue;
+    const id = [first, ...others].map(keyOf).join();
+    if (groups.has(id)) continue;
+    const isShared = (digest: string) => others.every((each) => valuesOf(each).includes(digest));
+    groups.set(id, { first, others, keys: first.keys.filter((_, at) => isShared(digestAt(first, at))) });
+  }
+  return [...groups.values()];
+}
+
+/** What a controller fills, else what is a source already, else the one that was written first. */
+function bestSource(holders: Held[]): Held {
+  const rank = (held: Held) => !isByHand(held) ? 0 : held.sharing?.isSource ? 1 : held.keeper === "nobody" ? 2 : 3;
+  return holders.reduce((best, each) => (rank(each) - rank(best) || each.writtenAt - best.writtenAt) < 0 ? each : best);
+}
+
+/** The keys in which a long value differs, or is on one side only. */
+function differences(a: Held, b: Held): string[] {
+  return [...new Set([...a.keys, ...b.keys])].sort().filter((key) => {
+    const pair = [digestOf(a, key), digestOf(b, key)];
+    return pair[0] !== pair[1] && pair.some(isLong);
+  });
+}
+
+/**
+ * One name with a value for each namespace is how Kubernetes is used, so a name alone makes no copies. It takes a
+ * majority that is equal, values in common, or a clone's marks.
+ */
+function driftIn(family: Held[]): Group | undefined {
+  const variants = [...Map.groupBy(family, signature).values()].map((alike) => ({ alike, first: bestSource(alike) }));
+  const [filled, alsoFilled] = variants.filter(({ first }) => !isByHand(first));
+  const { alike, first } = filled && !alsoFilled ? filled : variants.reduce((best, each) => {
+    const lead = each.alike.length - best.alike.length || each.first.writtenAt - best.first.writtenAt;
+    return lead > 0 ? each : best;
+  });
+  const areFew = family.length <= 2 * alike.length;
+  const others = family.filter((each) => {
+    const differing = isByHand(each) ? differences(first, each).length : 0;
+    if (differing === 0) return false;
+    const hasSameKeys = each.keys.join() === first.keys.join();
+    if (each.keeper === "clone" && !isByHand(first) && !alsoFilled) return hasSameKeys;
+    const shared = first.keys.filter((key, at) =>
+      counts(first, key) && isLong(digestAt(first, at)) && digestAt(first, at) === digestOf(each, key)
+    );
+    const isMostlySame = shared.length >= differing;
+    return areFew && (alike.length > 1 ? hasSameKeys || isMostlySame : isMostlySame && first.kind === SECRET.kind);
+  });
+  if (others.length === 0) return undefined;
+  return { first, others, keys: [...new Set(others.flatMap((each) => differences(first, each)))].sort() };
+}
+
+/** A mirror may have fewer keys than its source, and keys of its own, so only those that both have are compared. */
+function laggingMirrors(all: Held[]): Group[] {
+  const bySource = Map.groupBy(
+    all.filter(({ sharing }) => sharing?.source),
+    ({ kind, sharing }) => keyOf({ kind, namespace: "", name: "", ...sharing?.source }),
+  );
+  return all.flatMap((first) => {
+    const lagsIn = (mirror: Held) =>
+      differences(first, mirror).filter((key) =>
+        first.keys.includes(key) && mirror.keys.includes(key) && (first.sharing?.keys?.matches(key) ?? true)
+      );
+    const others = bySource.get(keyOf(first))?.filter((mirror) => lagsIn(mirror).length > 0) ?? [];
+    return others.length === 0 ? [] : [{ first, others, keys: [...new Set(others.flatMap(lagsIn))].sort() }];
+  });
+}

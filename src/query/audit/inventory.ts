@@ -1,0 +1,102 @@
+// What is kept of each Secret and ConfigMap until all have been read. There may be 50,000, so it is little.
+import type { Buffer } from "node:buffer";
+import { createHmac, randomBytes } from "node:crypto";
+import { FROM_CERTIFICATE } from "../../api/annotations/certificate.ts";
+import { MIRROR_FIELDS } from "../../api/annotations/mirror.ts";
+import { readAnnotations } from "../../api/annotations/read.ts";
+import type { NameFilter } from "../../api/names.ts";
+import type { NamespacedName, Ref } from "../../api/ref.ts";
+import { FOREIGN_DIALECTS } from "../../api/settings.ts";
+import { hasIssue, NO_POLICY, parsePolicy, type Policy } from "../../model/mirror/policy.ts";
+import { type Content, lastWrite } from "./content.ts";
+import { type Keeper, keeperOf } from "./keepers.ts";
+
+/** In bytes. Shorter values, such as "postgres" or "production", are equal by chance. */
+export const SHORTEST_VALUE = 12;
+/** A digest is one character that says whether the value is long, and 88 bits of an HMAC. */
+const DIGEST_LENGTH = 12;
+const [SHORT, LONG] = [0, 1];
+
+const ALL_DIALECTS = new Set(FOREIGN_DIALECTS);
+
+/** What an object's annotations already say about mirroring. */
+interface Sharing {
+  /** What it is a mirror of. */
+  source?: NamespacedName;
+  /** It pushes copies, or lets others pull. */
+  isSource: boolean;
+  keys?: NameFilter;
+  allowPull?: NameFilter;
+  /** Its annotations are not valid, or come from a Certificate, so one that is added would not work. */
+  isClosed: boolean;
+}
+
+export interface Held extends Ref {
+  /** Sorted. */
+  keys: readonly string[];
+  /** One for each key, joined. */
+  digests: string;
+  keeper: Keeper;
+  immutable: boolean;
+  writtenAt: number;
+  sharing?: Sharing;
+}
+
+export function digestAt({ digests }: Held, index: number): string {
+  return digests.slice(index * DIGEST_LENGTH, (index + 1) * DIGEST_LENGTH);
+}
+
+/** Empty if the object lacks the key. */
+export function digestOf(held: Held, key: string): string {
+  return held.keys.includes(key) ? digestAt(held, held.keys.indexOf(key)) : "";
+}
+
+export function isLong(digest: string): boolean {
+  return digest.charCodeAt(0) === LONG;
+}
+
+export class Inventory {
+  readonly held: Held[] = [];
+  /** It never leaves the process, so a digest is of no use for testing guesses. */
+  readonly #key = randomBytes(32);
+  readonly #keyLists = new Map<string, string[]>();
+  #namespace = "";
+
+  digest(value: Buffer): string {
+    const bytes = createHmac("sha256", this.#key).update(value).digest();
+    bytes[0] = value.length < SHORTEST_VALUE ? SHORT : LONG;
+    return bytes.toString("latin1", 0, DIGEST_LENGTH);
+  }
+
+  /** `digests` are in the order of the keys. */
+  add(content: Content, digests: string[]): void {
+    if (!digests.some(isLong)) return;
+    const { ref: { kind, namespace, name }, object: { metadata }, immutable } = content;
+    const policy = parsePolicy(metadata, ALL_DIALECTS, kind);
+    // Lists come in the order of namespaces, so neighbours can share one string.
+    if (namespace !== this.#namespace) this.#namespace = namespace;
+    const keys = this.#keyLists.get(content.keys.join()) ?? content.keys;
+    this.#keyLists.set(keys.join(), keys);
+    this.held.push({
+      kind,
+      namespace: this.#namespace,
+      name,
+      keys,
+      digests: digests.join(""),
+      keeper: keeperOf(content, policy),
+      immutable,
+      writtenAt: lastWrite(content, content.keys)?.at ?? content.createdAt,
+      sharing: policy === NO_POLICY ? undefined : sharingOf(content, policy),
+    });
+  }
+}
+
+function sharingOf({ object: { metadata: { annotations } } }: Content, policy: Policy): Sharing {
+  return {
+    source: (policy.pull ?? policy.origin)?.source,
+    isSource: policy.pushes.length + policy.grants.length > 0,
+    keys: policy.copies.keys,
+    allowPull: readAnnotations("Secret or ConfigMap", MIRROR_FIELDS, annotations).values["allow-pull"],
+    isClosed: hasIssue(policy, "invalid") || FROM_CERTIFICATE in annotations,
+  };
+}

@@ -1,0 +1,74 @@
+// What is wrong between one reader and one object that it names.
+import type { Ref } from "../../api/ref.ts";
+import { listSome } from "../../api/text.ts";
+import { idOf, restartAdvice } from "../../model/workload/consumer.ts";
+import type { Content } from "./content.ts";
+import { type Reader, usesBy } from "./readers.ts";
+import { optInCommand, whyNotRestarted } from "./restarters.ts";
+import { type Finding, timestampOf } from "./schema.ts";
+import { type Staleness, stalenessOf } from "./staleness.ts";
+import { isFixed, keysRead } from "./uses.ts";
+
+const named = ({ kind, name }: Ref) => `${kind} ${name}`;
+
+/** An optional reference to nothing is as its author meant it. */
+export function missingObject(reader: Reader, object: Ref): Finding[] {
+  const uses = usesBy(reader, idOf(object));
+  const isNeeded = uses.some(({ required }) => required);
+  if (!isNeeded && !uses.some(({ via }) => via === "pull")) return [];
+  const message = `${isNeeded ? "needs" : "names the pull"} ${named(object)}, which does not exist`;
+  return [{ type: "missing", objects: [object], readers: [reader.ref], message }];
+}
+
+export function missingKeys(reader: Reader, { ref, keys: present }: Content): Finding[] {
+  const needed = usesBy(reader, idOf(ref)).flatMap(({ required, keys = [] }) => required ? keys : []);
+  const keys = [...new Set(needed)].filter((key) => !present.includes(key)).sort();
+  if (keys.length === 0) return [];
+  const message = `needs the key ${listSome(keys)}, which ${named(ref)} does not have`;
+  return [{ type: "missing", objects: [ref], keys, readers: [reader.ref], message }];
+}
+
+/** One finding for the pods of each kind of evidence. */
+export function stalePods({ ref: reader, pods, proofs }: Reader, content: Content): Finding[] {
+  const judged = pods.flatMap((pod) => {
+    const staleness = stalenessOf(pod, content, proofs?.[idOf(content.ref)]);
+    return staleness ? [{ ...staleness, pod: pod.metadata.name }] : [];
+  });
+  const [, command] = restartAdvice(reader).split("run: ");
+  return [...Map.groupBy(judged, ({ evidence }) => evidence)].map(([evidence, alike]) => {
+    const latest = alike.reduce((a, b) => b.at > a.at ? b : a);
+    const keys = [...new Set(alike.flatMap(({ keys }) => keys))].sort();
+    return {
+      type: evidence === "created" ? "stale" : "possibly-stale",
+      objects: [content.ref],
+      keys,
+      readers: [reader],
+      pods: alike.map(({ pod }) => pod),
+      at: timestampOf(latest.at),
+      message: staleMessage({ ...latest, keys }, content.ref),
+      fix: command ? [command] : undefined,
+    };
+  });
+}
+
+function staleMessage({ evidence, keys, manager }: Staleness, object: Ref): string {
+  if (evidence === "created") return `started before the present ${named(object)} was created`;
+  const write = `the last write to ${listSome(keys, 3)} of ${named(object)}${manager ? `, by ${manager}` : ""}`;
+  return evidence === "written" ? `may predate ${write}` : `may not have reread its files since ${write}`;
+}
+
+/** Files in a volume do change, and an immutable object does not, so neither counts. */
+export function notRestarted({ ref: reader, uses: [template = []], following }: Reader, content: Content) {
+  const id = idOf(content.ref);
+  const uses = template.filter((use) => use.id === id && isFixed(use) && keysRead([use], content.keys).length > 0);
+  const why = following && uses[0] && !content.immutable ? whyNotRestarted(following, id, content.object) : undefined;
+  if (why === undefined || why === "unknown") return why;
+  const finding: Finding = {
+    type: "not-restarted",
+    objects: [content.ref],
+    readers: [reader],
+    message: `reads ${named(content.ref)} by ${uses[0]?.via}; ${why.cause}`,
+    fix: why.optingInHelps ? [optInCommand(reader)] : undefined,
+  };
+  return finding;
+}

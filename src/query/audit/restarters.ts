@@ -1,0 +1,187 @@
+// Whether anything would restart a workload. An annotation only asks for that: a keywake or a Reloader has to run too.
+import * as v from "valibot";
+import { PREFIX } from "../../api/annotations/field.ts";
+import { RELOADER_KEYS } from "../../api/dialects/reloader_options.ts";
+import { count, list, struct, text } from "../../api/kinds/fields.ts";
+import { LEASE } from "../../api/kinds/lease.ts";
+import type { PodTemplate } from "../../api/kinds/pod_template.ts";
+import { DEPLOYMENT, type Workload } from "../../api/kinds/workloads.ts";
+import type { KubeObject, Metadata } from "../../api/object.ts";
+import type { Ref } from "../../api/ref.ts";
+import { serves, type Settings } from "../../api/settings.ts";
+import { UserError } from "../../errors.ts";
+import type { Api } from "../../kube/api.ts";
+import { type Id, refIn } from "../../model/workload/consumer.ts";
+import { follow } from "../../model/workload/follow.ts";
+import { dataLeftOut, labelledLeftOut } from "../../model/workload/narrowing.ts";
+import { isAnnotated } from "../../model/workload/reloader.ts";
+import { readRules, type Rules } from "../../model/workload/rules.ts";
+import { findInstallations, LEASE_NAME } from "../../runtime/leader/installation.ts";
+import { asFailure } from "./lister.ts";
+
+const RESTART = `${PREFIX}restart`;
+/** Not `config-reloader` and the like, which are sidecars of other products. */
+const RELOADER_IMAGE = /(^|\/|stakater-)reloader(-(fips|ubi|enterprise))?([:@]|$)/;
+
+/** Flags are the command line's business, so it turns what was found into settings. */
+export interface SettingsReader {
+  /** Without arguments: those of a keywake that was not found. */
+  ofKeywake(variables?: Record<string, string>, namespace?: string): Settings;
+  ofReloader(args: string[], variables: Record<string, string>): Settings;
+}
+
+export interface Restarter {
+  tool: "keywake" | "Reloader";
+  namespace: string;
+  settings: Settings;
+}
+
+export interface Search {
+  found: Restarter[];
+  /** The whole cluster could be searched, so no other is there. */
+  isComplete: boolean;
+}
+
+const Variable = v.object({
+  name: text,
+  value: text,
+  valueFrom: struct({ fieldRef: struct({ fieldPath: text }) }),
+});
+const Container = v.object({ image: text, args: list(v.string()), env: list(Variable) });
+const DeploymentSchema = v.object({
+  metadata: v.object({ namespace: v.string() }),
+  spec: struct({ template: struct({ spec: struct({ containers: list(Container) }) }) }),
+  status: struct({ availableReplicas: count }),
+});
+
+export async function findRestarters(api: Api, read: SettingsReader, now: number, within: readonly string[] = []) {
+  const search: Search = { found: [], isComplete: true };
+  const succeeds = async (work: Promise<unknown>) => !(await work.catch(asFailure) instanceof Error);
+  const add = (tool: Restarter["tool"], namespace: string, settings: () => Settings) => {
+    try {
+      search.found.push({ tool, namespace, settings: settings() });
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      search.isComplete = false;
+    }
+  };
+  const lookForReloader = (namespace?: string) =>
+    succeeds(api.list(DEPLOYMENT, { namespace }, (raw) => {
+      const { metadata: { namespace }, spec, status } = v.parse(DeploymentSchema, raw);
+      const container = spec.template.spec.containers.find(({ image }) => RELOADER_IMAGE.test(image));
+      if (container === undefined || status.availableReplicas === 0) return;
+      const variables = container.env.map(({ name, value, valueFrom }) =>
+        [name, valueFrom.fieldRef.fieldPath === "metadata.namespace" ? namespace : value] as const
+      );
+      add("Reloader", namespace, () => read.ofReloader(container.args, Object.fromEntries(variables)));
+    }));
+
+  const installations = await findInstallations(api, read.ofKeywake(), now).catch(asFailure);
+  for (const { namespace, holder, scope } of installations instanceof Error ? [] : installations) {
+    if (holder) add("keywake", namespace, () => read.ofKeywake(scope?.variables, namespace));
+  }
+  const seesLeases = !(installations instanceof Error) &&
+    await succeeds(api.list(LEASE, { fieldSelector: `metadata.name=${LEASE_NAME}` }, () => {}));
+  const seesDeployments = await lookForReloader();
+  if (!seesDeployments) { for (const namespace of within) await lookForReloader(namespace); }
+  search.isComplete &&= seesLeases && seesDeployments;
+  return search;
+}
+
+/** What is kept of a workload until the objects that it reads arrive. */
+export interface Following {
+  template: Pick<PodTemplate, "references" | "mounted">;
+  /** The rules under which it has opted in. `doubt`: that tool is not known to run. */
+  under: { rules: Rules; settings: Settings; doubt?: "absent" | "unknown" }[];
+  /** Why a restart would replace none of its pods. */
+  obstacle?: string;
+  /** Why it is not restarted, if it has opted in nowhere. */
+  refusal?: string;
+  /** The settings of the keywake that would restart it, if opting in is all that it lacks. */
+  optInUnder?: Settings;
+}
+
+export class Restarters {
+  constructor(
+    private readonly search: Search,
+    private readonly defaults: Settings,
+    private readonly namespaces: ReadonlyMap<string, Metadata>,
+  ) {}
+
+  examine(kind: string, workload: Workload) {
+    const { metadata: { namespace, annotations, ownerReferences }, template: { references, mounted } } = workload;
+    const asked = readRules(kind, workload, this.defaults);
+    const proofs = asked.baseline?.objects;
+    if (workload.pods.desired === 0) return { proofs };
+
+    const under: Following["under"] = [];
+    let refusal: string | undefined;
+    for (const { tool, settings } of this.search.found) {
+      const rules = readRules(kind, tool === "keywake" ? workload : withoutKeywake(workload), settings);
+      const cause = leftOutBy(settings, namespace, this.namespaces.get(namespace));
+      if (cause && (rules.optedIn || tool === "keywake")) refusal ??= `${tool} leaves it out: ${cause}`;
+      else if (rules.optedIn && (tool === "Reloader" || !rules.invalid)) under.push({ rules, settings });
+    }
+    const mistake = asked.issues.find(({ level }) => level === "invalid" || level === "ignored")?.message;
+    if (mistake && under.length === 0) refusal ??= mistake;
+    const keywakes = this.search.found.filter(({ tool }) => tool === "keywake").map(({ settings }) => settings);
+    const keywake = keywakes.find((settings) => serves(settings, namespace)) ?? keywakes[0];
+    if (under.length === 0 && asked.optedIn && !asked.invalid && !keywake) {
+      // A keywake without leader election has no Lease, and shows itself only by the baselines that it writes.
+      // Those outlast it, so they count only for a user who cannot look for the Lease.
+      const { isComplete } = this.search;
+      const doubt = proofs ? (isComplete ? "unknown" : undefined) : isComplete ? "absent" : "unknown";
+      under.push({ rules: asked, settings: this.defaults, doubt });
+    }
+    const evicts = under.some(({ rules, settings }) => rules.evicts && settings.evictPods);
+    const obstacle = workload.paused ? "it is paused" : workload.manual && `it has ${workload.manual}`;
+    // An owner would undo the restart, or makes its own.
+    const canOptIn = !refusal && !obstacle && !ownerReferences?.length && !(RESTART in annotations) &&
+      !asked.optedIn && !asked.except;
+    const following: Following = {
+      template: { references, mounted },
+      under,
+      obstacle: evicts ? undefined : obstacle,
+      refusal,
+      optInUnder: canOptIn ? keywake ?? this.defaults : undefined,
+    };
+    return { proofs, following };
+  }
+}
+
+function withoutKeywake(workload: Workload): Workload {
+  const annotations = Object.entries(workload.metadata.annotations).filter(([key]) => !key.startsWith(PREFIX));
+  return { ...workload, metadata: { ...workload.metadata, annotations: Object.fromEntries(annotations) } };
+}
+
+function leftOutBy(settings: Settings, name: string, namespace: Metadata | undefined): string | undefined {
+  if (!serves(settings, name)) return "it does not serve this namespace";
+  if (settings.restarts !== "enforce" || !settings.controllers.includes("workload")) return "its restarts are off";
+  return labelledLeftOut(settings, name, namespace?.labels);
+}
+
+/** Why a change of the object would leave the workload's pods as they are; `unknown` if that cannot be told. */
+export function whyNotRestarted(
+  { template, under, obstacle, refusal, optInUnder }: Following,
+  id: Id,
+  object: KubeObject,
+): { cause: string; optingInHelps?: boolean } | "unknown" | undefined {
+  const followers = under.filter(({ rules, settings }) =>
+    follow({ template, rules }, id, object.metadata.annotations, settings.compat.has("reloader"))?.muted === false &&
+    !dataLeftOut(settings, refIn("", id).kind, object)
+  );
+  if (followers.length === 0) {
+    const cause = under.length > 0 ? "its restarts leave that out" : refusal ?? "no annotation asks for a restart";
+    const optingInHelps = optInUnder && !dataLeftOut(optInUnder, refIn("", id).kind, object) &&
+      !isAnnotated(object.metadata.annotations, (optInUnder.reloaderKeys ?? RELOADER_KEYS).ignoreAnnotation);
+    return { cause, optingInHelps };
+  }
+  if (obstacle) return { cause: `a restart replaces no pod, since ${obstacle}` };
+  if (followers.some(({ doubt }) => doubt === undefined)) return undefined;
+  if (followers.some(({ doubt }) => doubt === "unknown")) return "unknown";
+  return { cause: "it asks for restarts, but no running keywake or Reloader was found that makes them" };
+}
+
+export function optInCommand({ kind, namespace, name }: Ref): string {
+  return `kubectl -n ${namespace} annotate ${kind.toLowerCase()} ${name} ${RESTART}=true`;
+}
