@@ -3,6 +3,7 @@ import { Peer } from "./peer.ts";
 import { PeerError } from "./peer_process.ts";
 import { describeMachine, describePeer, formatTable, isMissed } from "./report.ts";
 import type { Result, Scenario, Size } from "./scenario.ts";
+import { audit } from "./scenarios/audit.ts";
 import { largeSource } from "./scenarios/large_source.ts";
 import { idleMemory, unrelatedSecrets } from "./scenarios/memory.ts";
 import { newNamespace } from "./scenarios/new_namespace.ts";
@@ -28,6 +29,7 @@ const SCENARIOS: Record<string, Scenario> = {
   "pods": pods,
   "large-source": largeSource,
   "scale": scale,
+  "audit": audit,
   "soak": soak,
 };
 

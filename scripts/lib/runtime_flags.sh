@@ -8,6 +8,6 @@ RUNTIME_FLAGS=(
   --allow-run          # the kubeconfig's login plugin
   --allow-sys          # the host's name, for the Lease, and its CAs, which Deno cannot grant by name
   # Left alone, V8 lets garbage grow to several times the live heap before it collects. Collections of the young
-  # generation are so short that waking helper threads costs more than it saves.
-  "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=60,--no-parallel-scavenge"
+  # generation are so short that waking helper threads costs more than it saves. An audit calls gc() as it goes.
+  "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=60,--no-parallel-scavenge,--expose-gc"
 )

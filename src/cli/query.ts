@@ -3,6 +3,7 @@ import { addFlags, type Environment, type FlagGroup, type Given, readFlags } fro
 import { CONNECTION_FLAGS, OUTPUT_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import type { Output } from "./output.ts";
 import { RELOADER_FLAGS } from "./reloader_flags.ts";
+import { jsonPieces } from "./render/json.ts";
 import { type Paint, painter } from "./render/paint.ts";
 
 export interface Invocation extends Pick<Output, "showProgress" | "ask"> {
@@ -34,7 +35,7 @@ export function addQuery(program: Command, query: Query, env: Environment, outpu
     const { output: format } = readFlags(OUTPUT_FLAGS, given, env);
     const answer = await query.run({ args: command.args, given, env, paint: painter(colour), showProgress, ask })
       .finally(() => showProgress?.(""));
-    output.writeOut(format === "json" ? JSON.stringify(answer.json, undefined, 2) : answer.lines.join("\n"));
+    for (const piece of format === "json" ? jsonPieces(answer.json) : [answer.lines.join("\n")]) output.writeOut(piece);
     output.exitCode = answer.exitCode;
   });
 }

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
 import { answer, messages, outcome, traced, waitByCommand, withoutLanding } from "../support/answers.ts";
+import { audited, briefly } from "../support/audit.ts";
 import { PATIENCE } from "../support/installed.ts";
 import { eventually, native, secret, test, useNode, useOperator } from "../support/mod.ts";
 import { waitFor } from "../support/rotation.ts";
@@ -167,6 +168,28 @@ sideBySide("a wait's answer is true of the pods", {
     const pod = await crashClearOfChange(web, "one");
     await lands(db, "two", web);
     assert.deepEqual((await web.pods()).map(({ metadata }) => metadata.uid), [pod.metadata.uid]);
+  },
+
+  async "an audit finds the pod that is older than a value, and not one whose container has read it since"() {
+    const { db, rotate, web } = await given({ hold: "true" }, { web: {} });
+    const found = async () => briefly(await audited(node, "-n", db.metadata.namespace));
+    const pod = await web.podOn("one");
+    assert.deepEqual(await found(), []);
+    await rotate("two");
+    assert.deepEqual(await found(), ["possibly-stale shop/db [PASSWORD] < shop/web"]);
+
+    // The proof needs a later second than the last report of the pod's status.
+    const lastReport = Math.max(...(await admin.get(pod)).metadata.managedFields.map(({ time }) => Date.parse(time)));
+    await eventually(() => Date.now() > lastReport + 1000);
+    await admin.delete(db);
+    await admin.create(
+      secret(db.metadata.namespace, "db", { PASSWORD: "three" }, { annotations: db.metadata.annotations }),
+    );
+    assert.deepEqual(await found(), ["stale shop/db [PASSWORD] < shop/web"]);
+    assert.deepEqual(await web.passwords(), ["one"]);
+
+    await crashClearOfChange(web, "one");
+    assert.deepEqual([await found(), await web.passwords()], [[], ["three"]]);
   },
 
   async "a pod whose container restarted on a value which was then withdrawn is restarted"() {

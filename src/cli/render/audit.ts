@@ -1,3 +1,4 @@
+import { SECRET } from "../../api/kinds/core.ts";
 import { describe, namespacedName, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import type { AuditOptions } from "../../query/audit/audit.ts";
@@ -42,6 +43,7 @@ export function renderAudit(audit: Audit, paint: Paint, full: boolean): string[]
   return new Report(audit, paint, full).lines();
 }
 
+const isOfSecret = ([first]: Finding[]) => Number(first?.objects[0]?.kind === SECRET.kind);
 const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 class Report {
@@ -61,9 +63,14 @@ class Report {
     const { title, style } = SECTIONS[type];
     const isOfReader = type !== "expiring" && !COMPARISONS.includes(type);
     const groups = isOfReader && !this.full
-      ? [...Map.groupBy(findings, ({ message, readers }) => `${readers[0]?.kind} ${message}`).values()]
+      ? [...Map.groupBy(findings, ({ message }) => message).values()]
+        .sort((a, b) => isOfSecret(b) - isOfSecret(a) || b.length - a.length)
       : findings.map((finding) => [finding]);
-    const lines = this.#some(groups, MOST_LINES, (group) => isOfReader ? this.#ofReaders(group) : this.#ofValue(group));
+    const lines = this.#some(
+      groups,
+      MOST_LINES,
+      (group) => isOfReader ? this.#ofReaders(group) : group.flatMap((each) => this.#ofValue(each)),
+    );
     const heading = `${this.paint(style, title)} ${this.paint("dim", `(${findings.length} ${type})`)}`;
     return [heading, ...lines.map((line) => `  ${line}`)];
   }
@@ -71,9 +78,12 @@ class Report {
   /** Readers with the same fault, as in each tenant's namespace, make one line. */
   #ofReaders(group: Finding[]): string[] {
     const pods = group.flatMap(({ pods = [] }) => pods);
-    const [{ message, at, fix } = { message: "" }] = group;
+    const [first] = group;
+    if (first === undefined) return [];
+    const { type, objects, message, at, fix } = first;
     const details = [
       ...pods.length > 0 ? [this.full ? pods.join(", ") : counted(pods.length, "pod")] : [],
+      ...type === "not-restarted" && group.length === 1 ? [`for ${this.#names(objects)}`] : [],
       ...at && group.length === 1 ? [`written ${this.#ago(at)}`] : [],
     ];
     const subject = this.#names(group.flatMap(({ readers }) => readers));
@@ -85,8 +95,7 @@ class Report {
     ];
   }
 
-  #ofValue([finding]: Finding[]): string[] {
-    if (finding === undefined) return [];
+  #ofValue(finding: Finding): string[] {
     const { type, objects, keys = [], readers, message, at, fix } = finding;
     const shown = type === "drifted" ? objects.slice(1) : objects;
     const end = at ? ` (${keys.join(", ")}: ${this.#end(at)})` : "";

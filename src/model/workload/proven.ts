@@ -8,7 +8,7 @@ export type Proof = Partial<BaselineEntry>;
 type Pod = Pick<PodTimes, "createdAt" | "startedFrom"> & { metadata: { uid: string } };
 
 /** How a baseline names a pod. */
-export function tagOf({ metadata: { uid } }: Pod): string {
+export function tagOf({ metadata: { uid } }: Pick<Pod, "metadata">): string {
   return uid.slice(0, 8);
 }
 

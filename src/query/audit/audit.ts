@@ -4,23 +4,21 @@ import { DATA_KINDS, SECRET } from "../../api/kinds/core.ts";
 import { workloadKindsOf } from "../../api/kinds/declared.ts";
 import { CRON_JOB } from "../../api/kinds/jobs.ts";
 import { POD } from "../../api/kinds/pods.ts";
-import { describe, keyOf, refOf } from "../../api/ref.ts";
 import { serves, type Settings } from "../../api/settings.ts";
-import { listSome } from "../../api/text.ts";
 import { UserError } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
 import { invalidNamespace, namespaceRefusal } from "../../model/permission.ts";
 import { Certificates } from "./certificates.ts";
-import { type Content, contentOf, lastWrite } from "./content.ts";
+import { contentOf } from "./content.ts";
 import { compareCopies } from "./copies.ts";
-import { Inventory } from "./inventory.ts";
-import { isBookkeeping } from "./keepers.ts";
+import { Judge } from "./judge.ts";
 import { Lister, type Scope } from "./lister.ts";
 import type { MayPull } from "./pulls.ts";
-import { missingKeys, missingObject, notRestarted, stalePods } from "./reader_findings.ts";
-import { type Reader, Readers } from "./readers.ts";
+import { Readers } from "./readers.ts";
 import { findRestarters, Restarters, type SettingsReader } from "./restarters.ts";
-import { type Age, type Audit, COMPARISONS, type Finding, FINDING_TYPES, timestampOf } from "./schema.ts";
+import { type Audit, COMPARISONS, type Finding, FINDING_TYPES, timestampOf } from "./schema.ts";
+
+const COLLECT_EVERY = 4000;
 
 export interface AuditOptions {
   api: Api;
@@ -33,10 +31,24 @@ export interface AuditOptions {
   onProgress?(step: number, steps: number, plural: string, count: number): void;
 }
 
-export async function audit({ api, scope, settings, now, within, onProgress }: AuditOptions): Promise<Audit> {
+/** V8 would let garbage grow by 60% of what is kept, and knows nothing of the native memory behind each digest. */
+function collectGarbage(): void {
+  (globalThis as { gc?: () => void }).gc?.();
+}
+
+export async function audit(options: AuditOptions): Promise<Audit> {
+  const result = await readCluster(options);
+  collectGarbage();
+  return result;
+}
+
+async function readCluster({ api, scope, settings, now, within, onProgress }: AuditOptions): Promise<Audit> {
   let report = (_count: number) => onProgress?.(0, 1, "namespaces", 0);
   report(0);
-  const lister = new Lister(api, scope, (count) => report(count));
+  const lister = new Lister(api, scope, (count) => {
+    if (count % COLLECT_EVERY === 0) collectGarbage();
+    report(count);
+  });
   await lister.readNamespaces();
   const search = await findRestarters(api, settings, now, scope.namespaces);
   const keywakes = search.found.filter(({ tool }) => tool === "keywake").map((each) => each.settings);
@@ -69,6 +81,7 @@ export async function audit({ api, scope, settings, now, within, onProgress }: A
     throw new UserError(`Nothing can be audited (${causes})${advice}`);
   }
 
+  collectGarbage();
   const compares = scope.namespaces?.length !== 1;
   const mayPull = pullRule(lister, keywakes.length > 0 ? keywakes : [settings.ofKeywake()]);
   const findings = [...judge.finish(lister), ...compares ? compareCopies(judge.inventory.held, mayPull) : []];
@@ -84,67 +97,6 @@ export async function audit({ api, scope, settings, now, within, onProgress }: A
       (a.writtenAt ?? "") < (b.writtenAt ?? "") ? -1 : Number(a.writtenAt !== b.writtenAt)
     ),
   };
-}
-
-/** Judges each Secret and ConfigMap as it arrives. */
-class Judge {
-  readonly inventory = new Inventory();
-  readonly ages: Age[] = [];
-  readonly #findings: Finding[] = [];
-  readonly #undated: string[] = [];
-  readonly #doubtful = new Set<string>();
-
-  /** An object leaves `awaited` when it arrives, so those that stay were not found. */
-  constructor(private readonly awaited: Map<string, Reader[]>, private readonly certificates: Certificates) {}
-
-  add(content: Content): void {
-    const readers = this.awaited.get(keyOf(content.ref)) ?? [];
-    this.awaited.delete(keyOf(content.ref));
-    if (readers.length > 0) this.#judgeReaders(content, readers);
-    if (isBookkeeping(content)) return;
-    const digests = content.keys.map((key) => {
-      const value = content.valueOf(key);
-      const digest = this.inventory.digest(value);
-      this.certificates.add(content, key, value, digest, readers);
-      return digest;
-    });
-    this.inventory.add(content, digests);
-  }
-
-  finish(lister: Lister): Finding[] {
-    const missing = [...this.awaited].flatMap(([key, readers]) => {
-      const object = refOf(key);
-      return lister.isComplete(object.kind, object.namespace)
-        ? readers.flatMap((each) => missingObject(each, object))
-        : [];
-    });
-    if (this.#undated.length > 0) {
-      const message = `the last write to ${listSome(this.#undated)}: there are no managedFields to date it`;
-      lister.notChecked.push({ affects: ["possibly-stale"], message });
-    }
-    if (this.#doubtful.size > 0) {
-      const message = `the restarts that ${listSome([...this.#doubtful])} asked for: ` +
-        "it cannot be seen whether a keywake or Reloader runs";
-      lister.notChecked.push({ affects: ["not-restarted"], message });
-    }
-    return [...this.#findings, ...missing, ...this.certificates.findings()];
-  }
-
-  #judgeReaders(content: Content, readers: Reader[]): void {
-    const { ref, keys } = content;
-    const write = lastWrite(content, keys);
-    if (write === undefined) this.#undated.push(describe(ref));
-    if (ref.kind === SECRET.kind) {
-      const writtenAt = write && timestampOf(write.at);
-      this.ages.push({ ...ref, writtenAt, manager: write?.manager, readers: readers.length });
-    }
-    for (const reader of readers) {
-      this.#findings.push(...missingKeys(reader, content), ...stalePods(reader, content));
-      const finding = notRestarted(reader, content);
-      if (finding === "unknown") this.#doubtful.add(describe(reader.ref));
-      else if (finding) this.#findings.push(finding);
-    }
-  }
 }
 
 function pullRule({ namespaces }: Lister, keywakes: Settings[]): MayPull {

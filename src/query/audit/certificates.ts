@@ -1,5 +1,6 @@
-import type { Buffer } from "node:buffer";
-import { certificatesIn } from "../../api/certificates.ts";
+import { Buffer } from "node:buffer";
+import { type AsnType, Constructed, fromBER, UTCTime } from "asn1js";
+import { pemBlocks } from "../../api/pem.ts";
 import { keyOf } from "../../api/ref.ts";
 import { idOf } from "../../model/workload/consumer.ts";
 import type { Content } from "./content.ts";
@@ -11,15 +12,31 @@ import { keysRead } from "./uses.ts";
 /** A CA bundle is slow to parse and is often in every namespace, so the ends of this many values are remembered. */
 const MOST_REMEMBERED = 256;
 
+const partsOf = (node: AsnType | undefined) => node instanceof Constructed ? node.valueBlock.value as AsnType[] : [];
+
+/** Not `X509Certificate`: each takes 6 KiB that the garbage collector does not see, and so does not hurry to free. */
+function parse(pem: string) {
+  const [body] = partsOf(fromBER(Buffer.from(pem.replace(/-----[^-]+-----/g, ""), "base64")).result);
+  // RFC 5280, section 4.1. The version is the one field in front that has a tag of its own, and may be absent.
+  const [_serial, _algorithm, issuer, validity, subject] = partsOf(body).filter(({ idBlock }) =>
+    idBlock.tagClass === 1
+  );
+  const [, notAfter] = partsOf(validity);
+  if (!(notAfter instanceof UTCTime)) return [];
+  const [from, to] = [issuer, subject].map((name) => Buffer.from(name?.valueBeforeDecodeView ?? []).toString("hex"));
+  return [{ end: notAfter.toDate().getTime() / 1000, issuer: from, subject: to }];
+}
+
 /**
  * The epoch second at which a value's PEM certificates stop working. A chain ends with its first certificate to expire.
  * A bundle of CAs ends with its last, since bundles keep old roots beside their successors.
  */
-export function endOf(key: string, value: Buffer): number | undefined {
-  const certificates = certificatesIn(value.toString("base64"));
-  const ends = certificates.map(({ validTo }) => Date.parse(validTo) / 1000);
-  if (ends.length === 0) return undefined;
-  return key === "tls.crt" || !certificates[0]?.ca ? Math.min(...ends) : Math.max(...ends);
+export function endOf(key: string, value: string): number | undefined {
+  const certificates = pemBlocks(value, "certificate").flatMap(parse);
+  const [first, second] = certificates;
+  if (first === undefined) return undefined;
+  const isChain = key === "tls.crt" || (first.issuer !== first.subject && first.issuer === second?.subject);
+  return (isChain ? Math.min : Math.max)(...certificates.map(({ end }) => end));
 }
 
 /** The certificates that end by a deadline. One that several objects hold is one finding. */
@@ -29,7 +46,7 @@ export class Certificates {
 
   constructor(private readonly now: number, private readonly within: number) {}
 
-  add(content: Content, key: string, value: Buffer, digest: string, readers: Reader[]): void {
+  add(content: Content, key: string, value: string, digest: string, readers: Reader[]): void {
     if (!value.includes("-----BEGIN CERTIFICATE-----")) return;
     if (this.#ends.size >= MOST_REMEMBERED) this.#ends.clear();
     if (!this.#ends.has(key + digest)) this.#ends.set(key + digest, endOf(key, value));

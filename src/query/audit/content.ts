@@ -1,4 +1,3 @@
-import { Buffer } from "node:buffer";
 import * as v from "valibot";
 import { transform } from "../../api/kind.ts";
 import { type DataKind, SECRET } from "../../api/kinds/core.ts";
@@ -15,7 +14,8 @@ export interface Content {
   immutable: boolean;
   /** Sorted. */
   keys: string[];
-  valueOf(key: string): Buffer;
+  /** Text, or one character for each byte. Not a Buffer, which the garbage collector is slow to free. */
+  valueOf(key: string): string;
   createdAt: number;
   /** The entries of managedFields that own data, the oldest first. */
   writes: ManagedFields;
@@ -34,9 +34,11 @@ export function contentOf(kind: DataKind, raw: unknown): Content {
     immutable,
     keys: [...Object.keys(data), ...Object.keys(binaryData)].sort(),
     valueOf: (key) =>
-      Object.hasOwn(data, key)
-        ? Buffer.from(data[key] ?? "", kind === SECRET ? "base64" : "utf8")
-        : Buffer.from(binaryData[key] ?? "", "base64"),
+      !Object.hasOwn(data, key)
+        ? atob(binaryData[key] ?? "")
+        : kind === SECRET
+        ? atob(data[key] ?? "")
+        : data[key] ?? "",
     createdAt: secondOf(object.metadata.creationTimestamp) ?? 0,
     writes: dataWrites(metadata.managedFields).filter(({ time }) => time).sort((a, b) => a.time.localeCompare(b.time)),
   };

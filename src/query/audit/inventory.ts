@@ -1,6 +1,5 @@
 // What is kept of each Secret and ConfigMap until all have been read. There may be 50,000, so it is little.
-import type { Buffer } from "node:buffer";
-import { createHmac, randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { FROM_CERTIFICATE } from "../../api/annotations/certificate.ts";
 import { MIRROR_FIELDS } from "../../api/annotations/mirror.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
@@ -13,9 +12,9 @@ import { type Keeper, keeperOf } from "./keepers.ts";
 
 /** In bytes. Shorter values, such as "postgres" or "production", are equal by chance. */
 export const SHORTEST_VALUE = 12;
-/** A digest is one character that says whether the value is long, and 88 bits of an HMAC. */
-const DIGEST_LENGTH = 12;
-const [SHORT, LONG] = [0, 1];
+/** A digest is one character that says whether the value is long, and 90 bits of a keyed SHA-256 in base64. */
+const DIGEST_LENGTH = 16;
+const [SHORT, LONG] = ["-", "+"];
 
 const ALL_DIALECTS = new Set(FOREIGN_DIALECTS);
 
@@ -52,7 +51,7 @@ export function digestOf(held: Held, key: string): string {
 }
 
 export function isLong(digest: string): boolean {
-  return digest.charCodeAt(0) === LONG;
+  return digest.startsWith(LONG);
 }
 
 export class Inventory {
@@ -62,10 +61,11 @@ export class Inventory {
   readonly #keyLists = new Map<string, string[]>();
   #namespace = "";
 
-  digest(value: Buffer): string {
-    const bytes = createHmac("sha256", this.#key).update(value).digest();
-    bytes[0] = value.length < SHORTEST_VALUE ? SHORT : LONG;
-    return bytes.toString("latin1", 0, DIGEST_LENGTH);
+  /** Not an HMAC, which takes twice the memory and guards only against those who see a digest. */
+  digest(value: string): string {
+    const hash = createHash("sha256").update(this.#key).update(value).digest("base64");
+    // `join` copies, where `+` would keep the whole hash in memory.
+    return [value.length < SHORTEST_VALUE ? SHORT : LONG, hash.slice(0, DIGEST_LENGTH - 1)].join("");
   }
 
   /** `digests` are in the order of the keys. */

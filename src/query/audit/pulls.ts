@@ -38,13 +38,14 @@ export class Pulls {
     return this.#commands({ source, offered, narrows, namespaces: new Set() }, targets);
   }
 
-  /** For copies whose values differ, and would be overwritten. No target gets a key that it does not have already. */
+  /** For copies whose values differ, and would be overwritten. None gets a key that it lacks, or passes one on. */
   ofDrifted(reference: Held, copies: Held[], keys: string[]): string[] | undefined {
     const plan = this.#plans.get(reference) ??
       { source: reference, offered: offeredBy(reference), narrows: false, namespaces: new Set<string>() };
     if (!keys.every((key) => plan.offered.includes(key))) return undefined;
     const targets = copies.filter((copy) =>
-      this.#canFill(plan.source, copy) && plan.offered.every((key) => copy.keys.includes(key))
+      this.#canFill(plan.source, copy) && !copy.sharing?.isSource &&
+      plan.offered.every((key) => copy.keys.includes(key))
     );
     return this.#commands(plan, targets);
   }

@@ -4,7 +4,7 @@ import { listSome } from "../../api/text.ts";
 import { idOf, restartAdvice } from "../../model/workload/consumer.ts";
 import type { Content } from "./content.ts";
 import { type Reader, usesBy } from "./readers.ts";
-import { optInCommand, whyNotRestarted } from "./restarters.ts";
+import { whyNotRestarted } from "./restarters.ts";
 import { type Finding, timestampOf } from "./schema.ts";
 import { type Staleness, stalenessOf } from "./staleness.ts";
 import { isFixed, keysRead } from "./uses.ts";
@@ -58,17 +58,8 @@ function staleMessage({ evidence, keys, manager }: Staleness, object: Ref): stri
 }
 
 /** Files in a volume do change, and an immutable object does not, so neither counts. */
-export function notRestarted({ ref: reader, uses: [template = []], following }: Reader, content: Content) {
+export function whyLeftBehind({ uses: [template = []], following }: Reader, content: Content) {
   const id = idOf(content.ref);
-  const uses = template.filter((use) => use.id === id && isFixed(use) && keysRead([use], content.keys).length > 0);
-  const why = following && uses[0] && !content.immutable ? whyNotRestarted(following, id, content.object) : undefined;
-  if (why === undefined || why === "unknown") return why;
-  const finding: Finding = {
-    type: "not-restarted",
-    objects: [content.ref],
-    readers: [reader],
-    message: `reads ${named(content.ref)} by ${uses[0]?.via}; ${why.cause}`,
-    fix: why.optingInHelps ? [optInCommand(reader)] : undefined,
-  };
-  return finding;
+  const holds = keysRead(template.filter((use) => use.id === id && isFixed(use)), content.keys).length > 0;
+  return following && holds && !content.immutable ? whyNotRestarted(following, id, content.object) : undefined;
 }

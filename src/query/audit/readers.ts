@@ -11,16 +11,18 @@ import { secondOf } from "../../api/object.ts";
 import { describe, keyOf, type Ref, refTo } from "../../api/ref.ts";
 import { type Id, idOf, refIn } from "../../model/workload/consumer.ts";
 import { declaredOwners, parentOf } from "../../model/workload/owners.ts";
+import { tagOf } from "../../model/workload/proven.ts";
 import { asFailure, type Lister } from "./lister.ts";
 import type { Following, Restarters } from "./restarters.ts";
 import type { FindingType } from "./schema.ts";
-import { PodSpecSchema, type Use, usesOf } from "./uses.ts";
+import { PodSpecSchema, trimmed, type Use, usesOf } from "./uses.ts";
 
 const OF_TEMPLATES: FindingType[] = ["missing", "expiring", "not-restarted"];
 const OF_PODS: FindingType[] = ["missing", "expiring", "stale", "possibly-stale"];
 
 /** A pod that holds values. */
 export interface RunningPod extends Pick<PodTimes, "createdAt" | "startedFrom" | "startedBy"> {
+  /** Of its UID, only as much as a baseline has. */
   metadata: { name: string; uid: string };
   uses: Use[];
   /** Its creation, plus the time that its first container took to start by the node's clock. */
@@ -81,7 +83,7 @@ export class Readers {
       const [reader, uses] = this.#add(refIn(metadata.namespace, this.#ownerOf(pod)), usesOf(spec));
       const { createdAt, startedFrom, startedBy, holdsValues } = timesOf(pod);
       if (!holdsValues) return;
-      const [{ name, uid }, firstStart] = [metadata, createdAt + secondsToStart(status)];
+      const [name, uid, firstStart] = [metadata.name, tagOf(pod), createdAt + secondsToStart(status)];
       reader?.pods.push({ metadata: { name, uid }, uses, createdAt, startedFrom, startedBy, firstStart });
     });
   }
@@ -90,6 +92,7 @@ export class Readers {
   byObject(): Map<string, Reader[]> {
     const index = new Map<string, Reader[]>();
     for (const reader of this.#byRef.values()) {
+      reader.pods = trimmed(reader.pods);
       for (const id of new Set(reader.uses.flat().map((use) => use.id))) {
         const key = keyOf(refIn(reader.ref.namespace, id));
         const readers = index.get(key);

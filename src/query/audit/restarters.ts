@@ -4,7 +4,7 @@ import { PREFIX } from "../../api/annotations/field.ts";
 import { RELOADER_KEYS } from "../../api/dialects/reloader_options.ts";
 import { count, list, struct, text } from "../../api/kinds/fields.ts";
 import { LEASE } from "../../api/kinds/lease.ts";
-import type { PodTemplate } from "../../api/kinds/pod_template.ts";
+import type { Reference } from "../../api/kinds/pod_template.ts";
 import { DEPLOYMENT, type Workload } from "../../api/kinds/workloads.ts";
 import type { KubeObject, Metadata } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
@@ -18,6 +18,7 @@ import { isAnnotated } from "../../model/workload/reloader.ts";
 import { readRules, type Rules } from "../../model/workload/rules.ts";
 import { findInstallations, LEASE_NAME } from "../../runtime/leader/installation.ts";
 import { asFailure } from "./lister.ts";
+import { trimmed } from "./uses.ts";
 
 const RESTART = `${PREFIX}restart`;
 /** Not `config-reloader` and the like, which are sidecars of other products. */
@@ -90,7 +91,6 @@ export async function findRestarters(api: Api, read: SettingsReader, now: number
 
 /** What is kept of a workload until the objects that it reads arrive. */
 export interface Following {
-  template: Pick<PodTemplate, "references" | "mounted">;
   /** The rules under which it has opted in. `doubt`: that tool is not known to run. */
   under: { rules: Rules; settings: Settings; doubt?: "absent" | "unknown" }[];
   /** Why a restart would replace none of its pods. */
@@ -108,8 +108,9 @@ export class Restarters {
     private readonly namespaces: ReadonlyMap<string, Metadata>,
   ) {}
 
+  /** The entries of the workload's baseline, and unless it is scaled to zero, what would restart it. */
   examine(kind: string, workload: Workload) {
-    const { metadata: { namespace, annotations, ownerReferences }, template: { references, mounted } } = workload;
+    const { namespace, annotations, ownerReferences } = workload.metadata;
     const asked = readRules(kind, workload, this.defaults);
     const proofs = asked.baseline?.objects;
     if (workload.pods.desired === 0) return { proofs };
@@ -122,30 +123,38 @@ export class Restarters {
       if (cause && (rules.optedIn || tool === "keywake")) refusal ??= `${tool} leaves it out: ${cause}`;
       else if (rules.optedIn && (tool === "Reloader" || !rules.invalid)) under.push({ rules, settings });
     }
-    const mistake = asked.issues.find(({ level }) => level === "invalid" || level === "ignored")?.message;
-    if (mistake && under.length === 0) refusal ??= mistake;
     const keywakes = this.search.found.filter(({ tool }) => tool === "keywake").map(({ settings }) => settings);
     const keywake = keywakes.find((settings) => serves(settings, namespace)) ?? keywakes[0];
-    if (under.length === 0 && asked.optedIn && !asked.invalid && !keywake) {
-      // A keywake without leader election has no Lease, and shows itself only by the baselines that it writes.
-      // Those outlast it, so they count only for a user who cannot look for the Lease.
-      const { isComplete } = this.search;
-      const doubt = proofs ? (isComplete ? "unknown" : undefined) : isComplete ? "absent" : "unknown";
-      under.push({ rules: asked, settings: this.defaults, doubt });
+    if (under.length === 0 && !keywake && !(refusal && this.search.isComplete)) {
+      under.push(...this.#unseen(kind, workload, asked));
     }
+    refusal ??= asked.issues.find(({ level }) => level === "invalid" || level === "ignored")?.message;
+
     const evicts = under.some(({ rules, settings }) => rules.evicts && settings.evictPods);
     const obstacle = workload.paused ? "it is paused" : workload.manual && `it has ${workload.manual}`;
     // An owner would undo the restart, or makes its own.
     const canOptIn = !refusal && !obstacle && !ownerReferences?.length && !(RESTART in annotations) &&
       !asked.optedIn && !asked.except;
     const following: Following = {
-      template: { references, mounted },
-      under,
+      under: trimmed(under),
       obstacle: evicts ? undefined : obstacle,
       refusal,
       optInUnder: canOptIn ? keywake ?? this.defaults : undefined,
     };
     return { proofs, following };
+  }
+
+  /**
+   * What a keywake or Reloader that was not found would do. A baseline shows that keywake has taken the workload on, by
+   * --restart-all if not by an annotation. But it outlasts keywake, so it counts only where the Lease is out of sight.
+   */
+  #unseen(kind: string, workload: Workload, asked: Rules): Following["under"] {
+    const { defaults: settings, search: { isComplete } } = this;
+    const rules = asked.baseline && !asked.optedIn
+      ? readRules(kind, workload, { ...settings, restartAll: true })
+      : asked;
+    const doubt = asked.baseline ? (isComplete ? "unknown" : undefined) : isComplete ? "absent" : "unknown";
+    return rules.optedIn && !rules.invalid ? [{ rules, settings, doubt }] : [];
   }
 }
 
@@ -160,19 +169,23 @@ function leftOutBy(settings: Settings, name: string, namespace: Metadata | undef
   return labelledLeftOut(settings, name, namespace?.labels);
 }
 
-/** Why a change of the object would leave the workload's pods as they are; `unknown` if that cannot be told. */
+/** Why a change of an object that it reads would leave the workload's pods as they are; `unknown` if that cannot be told. */
 export function whyNotRestarted(
-  { template, under, obstacle, refusal, optInUnder }: Following,
+  { under, obstacle, refusal, optInUnder }: Following,
   id: Id,
   object: KubeObject,
 ): { cause: string; optingInHelps?: boolean } | "unknown" | undefined {
+  const { kind, name } = refIn("", id);
+  const template = { references: [{ kind, name, optional: false } as Reference], mounted: [] };
   const followers = under.filter(({ rules, settings }) =>
     follow({ template, rules }, id, object.metadata.annotations, settings.compat.has("reloader"))?.muted === false &&
-    !dataLeftOut(settings, refIn("", id).kind, object)
+    !dataLeftOut(settings, kind, object)
   );
   if (followers.length === 0) {
-    const cause = under.length > 0 ? "its restarts leave that out" : refusal ?? "no annotation asks for a restart";
-    const optingInHelps = optInUnder && !dataLeftOut(optInUnder, refIn("", id).kind, object) &&
+    const cause = under.length > 0
+      ? "its restarts leave out what it reads"
+      : refusal ?? "no annotation asks for a restart";
+    const optingInHelps = optInUnder && !dataLeftOut(optInUnder, kind, object) &&
       !isAnnotated(object.metadata.annotations, (optInUnder.reloaderKeys ?? RELOADER_KEYS).ignoreAnnotation);
     return { cause, optingInHelps };
   }

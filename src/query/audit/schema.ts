@@ -26,7 +26,7 @@ export interface Finding {
   pods?: string[];
   /** When the certificate expires, or when the value was written. */
   at?: string;
-  /** For a finding about one reader, the end of a sentence that begins with that reader. */
+  /** It names no reader, so that like findings have one message. */
   message: string;
   /** Commands, to be run in this order. */
   fix?: string[];

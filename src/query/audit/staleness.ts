@@ -33,7 +33,8 @@ export function stalenessOf(pod: RunningPod, content: Content, proof?: BaselineE
     return { evidence: "created", keys: fixed, at: createdAt };
   }
   // A pod that cannot start without the object has waited for it, as when both come from one manifest.
-  const hasWaited = uses.some(({ required }) => required) && pod.firstStart + ROUNDING >= createdAt;
+  const hasWaited = uses.some(({ required }) => required) &&
+    Math.min(pod.firstStart + ROUNDING, pod.startedBy ?? Infinity) >= createdAt;
 
   for (const via of ["env", "subPath", "volume"] as const) {
     const byEnvironment = via === "env";

@@ -31,12 +31,17 @@ export function usesOf({ containers, initContainers, volumes, imagePullSecrets }
   };
   const pulls = imagePullSecrets.filter(({ name }) => name !== "")
     .map(({ name }): Reference => ({ kind: "Secret", name, keys: [], optional: true }));
-  return [
+  return trimmed([
     ...through("env", referencesOf({ containers, initContainers, volumes: [] })),
     ...through("subPath", mounted(true)),
     ...through("volume", mounted(false)),
     ...through("pull", pulls),
-  ].filter(({ id }) => !EVERYWHERE.includes(id));
+  ].filter(({ id }) => !EVERYWHERE.includes(id)));
+}
+
+/** A list that grew by `push` or `filter` has room for 16 more. Its copy has none, which counts if thousands are kept. */
+export function trimmed<T>(list: T[]): T[] {
+  return list.slice();
 }
 
 /** A running container keeps what it got in this way, whatever becomes of the object. */

@@ -1,0 +1,61 @@
+import assert from "node:assert/strict";
+import * as v from "valibot";
+import { stalenessOf } from "../../../../src/query/audit/staleness.ts";
+import { PodSpecSchema, usesOf } from "../../../../src/query/audit/uses.ts";
+import { secret } from "../../../support/objects.ts";
+import { deployment, reads } from "../../../support/workloads.ts";
+import { content } from "./objects.ts";
+
+const DB = secret("a", "db");
+const [ENV, OPTIONAL, VOLUME] = [reads.key(DB, "p"), reads.key(DB, "p", { optional: true }), reads.volume(DB)];
+const subPath = (key) => (pod, container) => {
+  VOLUME(pod, container);
+  container.volumeMounts[0].subPath = key;
+};
+
+/** By default the pod is created at the second 1000, and runs from 1005. */
+function evidence(use, object, times = {}, proof?) {
+  const uses = usesOf(v.parse(PodSpecSchema, deployment("a", "web", [use]).spec.template.spec));
+  const pod = { metadata: { uid: "u" }, uses, createdAt: 1000, startedFrom: 1000, firstStart: 1005, startedBy: 1005 };
+  return stalenessOf({ ...pod, ...times }, content("a/db", { p: "1", q: "2" }, object), proof)?.evidence;
+}
+
+const written = (second, key = "p") => ({
+  writes: [["creator", 100, key === "p" ? "q" : "p"], ["editor", second, key]],
+});
+const restartedAt = (second) => ({ startedFrom: second, firstStart: second, startedBy: second + 1 });
+
+for (
+  const [name, wanted, ...given] of [
+    ["an older object", undefined, ENV, {}],
+    ["a younger object", "created", ENV, { at: 2000 }],
+    ["one of the next second", "created", ENV, { at: 1006 }],
+    ["through subPath", "created", subPath("p"), { at: 2000 }],
+    ["through a volume", "refreshed", VOLUME, { at: 2000 }],
+    ["a volume that nothing mounts", undefined, reads.volume(DB, { mounted: false }), { at: 2000 }],
+    ["an optional object that came later", "created", OPTIONAL, { at: 2000 }],
+    ["an optional key that is still absent", undefined, reads.key(DB, "z", { optional: true }), { at: 2000 }],
+    ["an object that the pod waited for", undefined, ENV, { at: 1005 }],
+    ["an optional one is not waited for", "written", OPTIONAL, { at: 1005 }],
+    ["a late report of its status proves nothing", "written", ENV, { at: 2000 }, { startedBy: 3000 }],
+    ["nor does a container that has yet to start", "written", ENV, { at: 2000 }, { startedBy: undefined }],
+    ["a later write", "written", ENV, written(2000)],
+    ["a write in the pod's second", "written", ENV, written(1000)],
+    ["a write in the second before", undefined, ENV, written(999)],
+    ["a write to another key", undefined, ENV, written(2000, "q")],
+    ["another file than the subPath", undefined, subPath("p"), written(2000, "q")],
+    ["a container that restarted since", undefined, ENV, written(2000), restartedAt(2001)],
+    ["one that may have found the old file", "written", subPath("p"), written(2000), restartedAt(2001)],
+    ["one that restarted long after", undefined, VOLUME, written(2000), restartedAt(2200)],
+    ["a write that keywake saw change nothing", undefined, ENV, written(2000), {}, { since: 900, checked: 2000 }],
+    ["one that it has yet to see", "written", ENV, written(2000), {}, { since: 900, checked: 1999 }],
+    ["one to a key that it does not follow", "written", ENV, written(2000), {}, {
+      since: 900,
+      checked: 2000,
+      keys: [],
+    }],
+    ["one that it saw change the value", "written", ENV, written(2000), {}, { since: 2000, changed: true }],
+  ]
+) {
+  Deno.test(`a pod and its value: ${name}`, () => assert.equal(evidence(...given), wanted));
+}
