@@ -172,7 +172,8 @@ sideBySide("a wait's answer is true of the pods", {
 
   async "an audit finds the pod that is older than a value, and not one whose container has read it since"() {
     const { db, rotate, web } = await given({ hold: "true" }, { web: {} });
-    const found = async () => briefly(await audited(node, "-n", db.metadata.namespace));
+    const found = async () =>
+      briefly(await audited(node, "-n", db.metadata.namespace)).filter((line) => line.includes("stale "));
     const pod = await web.podOn("one");
     assert.deepEqual(await found(), []);
     await rotate("two");

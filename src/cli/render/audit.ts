@@ -100,7 +100,7 @@ class Report {
     const shown = type === "drifted" ? objects.slice(1) : objects;
     const end = at ? ` (${keys.join(", ")}: ${this.#end(at)})` : "";
     const details = [
-      ...readers.length > 0 ? [`Held by ${this.#names(readers)}`] : [],
+      ...readers.length > 0 ? [plain(`Held by ${this.#names(readers)}`)] : [],
       // Half of these commands would do half of the job, so it is all or none.
       ...fix && this.#fits(fix.length, MOST_COMMANDS) ? [SECTIONS[type].fix ?? "", ...fix] : [],
     ];

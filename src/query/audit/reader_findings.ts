@@ -1,4 +1,5 @@
 // What is wrong between one reader and one object that it names.
+import { isObjectName } from "../../api/names.ts";
 import type { Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import { idOf, restartAdvice } from "../../model/workload/consumer.ts";
@@ -34,7 +35,8 @@ export function stalePods({ ref: reader, pods, proofs }: Reader, content: Conten
     const staleness = stalenessOf(pod, content, proofs?.[idOf(content.ref)]);
     return staleness ? [{ ...staleness, pod: pod.metadata.name }] : [];
   });
-  const [, command] = restartAdvice(reader).split("run: ");
+  // The name comes from a pod's ownerReferences, which may hold any text, and the command will be pasted into a shell.
+  const [, command] = isObjectName(reader.name) ? restartAdvice(reader).split("run: ") : [];
   return [...Map.groupBy(judged, ({ evidence }) => evidence)].map(([evidence, alike]) => {
     const latest = alike.reduce((a, b) => b.at > a.at ? b : a);
     const keys = [...new Set(alike.flatMap(({ keys }) => keys))].sort();

@@ -88,9 +88,9 @@ for (
       [["a/s", { p: X }], ["b/s", { p: X }], ["c/s", { p: Y }]],
       [ALLOW, PULL, "a s --overwrite allow-pull='b,c'", "c s mirror-from=a/s"],
     ],
-    ["an object is in one plan", [["a/s", { p: X, q: Y }], ["b/s", { p: X }], ["c/t", { q: Y }], ["d/t", { q: Y }]], [
+    ["an object is in one plan", [["a/s", { p: X, q: Y }], ["b/u", { p: X }], ["c/t", { q: Y }], ["d/t", { q: Y }]], [
       `${ALLOW} mirror-keys=p`,
-      PULL,
+      "b u mirror-from=a/s",
     ]],
     [
       "a source's other copies lose no key",

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import * as v from "valibot";
+import { stalePods } from "../../../../src/query/audit/reader_findings.ts";
 import { stalenessOf } from "../../../../src/query/audit/staleness.ts";
 import { PodSpecSchema, usesOf } from "../../../../src/query/audit/uses.ts";
 import { secret } from "../../../support/objects.ts";
@@ -59,3 +60,10 @@ for (
 ) {
   Deno.test(`a pod and its value: ${name}`, () => assert.equal(evidence(...given), wanted));
 }
+
+Deno.test("an owner whose name is no object's gets no command", () => {
+  const pods = [{ metadata: { name: "p" }, uses: [{ id: "Secret/db", via: "env" }], startedBy: 50 }];
+  const fixFor = (name) =>
+    stalePods({ ref: { kind: "StatefulSet", namespace: "a", name }, pods }, content("a/db", { p: "1" }))[0].fix;
+  assert.deepEqual(["web", "web; ls"].map(fixFor), [["kubectl -n a rollout restart statefulset/web"], undefined]);
+});
