@@ -121,10 +121,12 @@ test("each finding that is planted is found, with reads alone and no value or di
     ...["replaced", "patched", "labelled"].map((name) => secret(a, name, { password: value() })),
     secret(a, "tls", { "tls.crt": cert, "tls.key": key }),
     configMap(a, "settings", { mode: "fast" }),
-    ...[a, b].flatMap((namespace) => [secret(namespace, "api", same), secret(namespace, "db", usual)]),
+    secret(a, "api", same),
+    secret(a, "db", usual),
     secret(c, "db", { password: value() }),
     secret(c, "lagging", { token: value() }, { annotations: reflector({ reflects: `${a}/api` }) }),
   ]);
+  await admin.createAll([secret(b, "api", same), secret(b, "db", usual)]);
   await admin.patch(labelled, { data: { password: value() } }, { fieldManager: "editor" });
   await runReloader(c, "--auto-reload-all=true", `--namespaces-to-ignore=${b}`, "--log-format", "json");
   await nextSecond();
@@ -189,11 +191,9 @@ test("its advice works, shares nothing further, and leaves nothing to find", asy
   const [source, api] = await admin.createAll([
     secret(a, "db", db),
     secret(a, "api", { token, private: value() }),
-    secret(b, "db", db),
     secret(c, "db", { user: "app", password: value() }),
   ]);
-  await nextSecond();
-  const partial = await admin.create(secret(b, "client", { token, own }));
+  const [partial] = await admin.createAll([secret(b, "client", { token, own }), secret(b, "db", db)]);
   const web = await admin.create(deployment(b, "web", [reads.all(secret(b, "db"))], {}));
   const before = await audited(cluster, ...OURS);
   assert.deepEqual(briefly(before), [

@@ -23,7 +23,7 @@ export const audit: Scenario = async ({ scaled }) => {
 };
 
 /** A certificate of its own, a token that all have by hand, and a password that is younger than the pods. */
-export function addFindings(plane: ControlPlane, namespaces: string[]): Promise<void> {
+function addFindings(plane: ControlPlane, namespaces: string[]): Promise<void> {
   const token = secrets.randomData(32).password;
   return inParallel(namespaces, async (namespace) => {
     const patch = (name: string, data: unknown) =>
@@ -42,7 +42,7 @@ function distinctCertificate(): string {
 }
 
 /** The command ends by itself, so its high-water mark is read until it does. Its output keeps it waiting to the last. */
-export async function measureAudit(kubeconfig: string, count: number): Promise<Measurement[]> {
+async function measureAudit(kubeconfig: string, count: number): Promise<Measurement[]> {
   await runScript("scripts/bundle");
   const started = performance.now();
   const args = ["audit", "--kubeconfig", kubeconfig, "-o", "json"];

@@ -56,16 +56,13 @@ async function readCluster({ api, scope, settings, now, within, onProgress }: Au
   const workloadKinds = [...new Map(declared.map((kind) => [kind.kind, kind])).values()];
 
   const kinds: Kind[] = [...workloadKindsOf({ workloadKinds }), CRON_JOB, POD, ...DATA_KINDS];
-  const begin = (kind: Kind) => {
+  const begin = <K extends Kind>(kind: K) => {
     report = (count) => onProgress?.(kinds.indexOf(kind), kinds.length, kind.plural, count);
     report(0);
     return kind;
   };
   const readers = new Readers(lister, new Restarters(search, settings.ofKeywake(), lister.namespaces), workloadKinds);
-  for (const kind of workloadKindsOf({ workloadKinds })) {
-    begin(kind);
-    await readers.readWorkloads(kind);
-  }
+  for (const kind of workloadKindsOf({ workloadKinds })) await readers.readWorkloads(begin(kind));
   begin(CRON_JOB);
   await readers.readCronJobs();
   begin(POD);

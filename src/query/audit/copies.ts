@@ -92,7 +92,7 @@ function equalValues(originals: Held[]): Group[] {
     const isShared = (digest: string) => others.every((each) => valuesOf(each).includes(digest));
     groups.set(id, { first, others, keys: first.keys.filter((_, at) => isShared(digestAt(first, at))) });
   }
-  return [...groups.values()];
+  return [...groups.values()].filter(({ keys }) => keys.length > 0);
 }
 
 /** What a controller fills, else what is a source already, else the one that was written first. */
