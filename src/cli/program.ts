@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { UserError } from "../errors.ts";
 import { VERSION } from "../version.ts";
 import { likeKubectl } from "./arguments.ts";
+import { AUDIT } from "./commands/audit.ts";
 import { addCompletionCommands } from "./commands/completion.ts";
 import { addCrdsCommand } from "./commands/crds.ts";
 import { HISTORY } from "./commands/history.ts";
@@ -22,6 +23,7 @@ import { addQuery, type Query } from "./query.ts";
 
 const EPILOGUE = `
 Examples:
+  keywake audit                        Find copies, old pods and expiring certificates, with nothing installed
   keywake plan                         See what keywake would do in kubectl's current cluster
   keywake run                          Do it, and keep doing it
   keywake trace secret/db -n platform  See who uses a Secret
@@ -43,7 +45,7 @@ export async function main(typed: string[], env: Environment, output = consoleOu
     })
     .exitOverride();
   const add = (parent: Command, ...queries: Query[]) => queries.forEach((each) => addQuery(parent, each, env, output));
-  add(program.commandsGroup("Reading commands:"), PLAN, STATUS, TRACE, WAIT, HISTORY, SNAPSHOTS);
+  add(program.commandsGroup("Reading commands:"), AUDIT, PLAN, STATUS, TRACE, WAIT, HISTORY, SNAPSHOTS);
   add(program.commandsGroup("Steering commands:"), ROTATE);
   add(program.command("rollout").description("See or steer the rotation of a source's value"), ...ROLLOUT);
   addRunCommand(program.commandsGroup("Operating commands:"), env);

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { dump } from "js-yaml";
 import type { Kind } from "../api/kind.ts";
 import { UserError } from "../errors.ts";
 import { addFlags, type Environment, type FlagGroup, flagName, type Given, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, OUTPUT_FLAGS, SCOPE_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import type { Output } from "./output.ts";
 import { RELOADER_FLAGS } from "./reloader_flags.ts";
+import { jsonPieces, yamlPieces } from "./render/pieces.ts";
 import { type Paint, painter } from "./render/paint.ts";
 import { SERVER_FLAGS, serverOf, WITHOUT_SERVER } from "./server_flags.ts";
 
@@ -73,7 +73,7 @@ export function addQuery(program: Command, query: Query, env: Environment, outpu
     try {
       const answer = await query.run({ args: command.args, given, env, showProgress, ask, ...context })
         .finally(() => showProgress?.(""));
-      output.writeOut(formatted(answer, format, 2));
+      for (const piece of piecesOf(answer, format)) output.writeOut(piece);
       output.exitCode = answer.exitCode;
     } catch (error) {
       // Whoever read a watch, such as head, has had enough.
@@ -97,10 +97,8 @@ function checkServerFlags({ refusesServer }: Query, given: Given, env: Environme
   if (reason !== undefined) throw new UserError(`${reason}. To use your kubeconfig, ${WITHOUT_SERVER}`);
 }
 
-function formatted({ json, lines }: Answer, format: string, indent?: number): string {
-  if (format === "json") return JSON.stringify(json, undefined, indent);
-  // Through JSON, so that both have the same fields.
-  return format === "yaml" ? dump(JSON.parse(JSON.stringify(json)), { lineWidth: -1 }).trimEnd() : lines.join("\n");
+function piecesOf({ json, lines }: Answer, format: string): Iterable<string> {
+  return format === "json" ? jsonPieces(json) : format === "yaml" ? yamlPieces(json) : [lines.join("\n")];
 }
 
 /** JSON has a line for each answer, and YAML a document. Text is redrawn on a terminal, and dated in a pipe. */
@@ -111,7 +109,7 @@ function framesOf(format: string, { isTerminal = false, writeFrame, writeOut }: 
     redraws ? CLEAR_SCREEN : isText ? `--- ${new Date().toISOString()}\n` : format === "yaml" ? "---\n" : "";
   return {
     redraws,
-    format: (answer) => formatted(answer, format),
+    format: (answer) => format === "json" ? JSON.stringify(answer.json) : [...piecesOf(answer, format)].join("\n"),
     write: async (text) => await (writeFrame ?? writeOut)(`${head()}${text}\n`),
   };
 }

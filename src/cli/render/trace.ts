@@ -68,8 +68,12 @@ export function renderItems(items: Status["items"], { paint, wide }: Look): stri
   return items.map((item) => line(item, paint) + (item.source ? `  (from ${describe(item.source)})` : ""));
 }
 
+export function barOf(done: number, total: number): string {
+  return "█".repeat(Math.floor(BAR_WIDTH * done / total)).padEnd(BAR_WIDTH, "░");
+}
+
 export function renderBar({ counts, outstanding: [first] }: Progress): string {
   const total = counts.Current + counts.Pending + counts.Blocked;
-  const bar = "█".repeat(Math.floor(BAR_WIDTH * counts.Current / total)).padEnd(BAR_WIDTH, "░");
+  const bar = barOf(counts.Current, total);
   return `${bar} ${counts.Current}/${total}${first ? `  ${describe(first)}: ${first.reason}` : ""}`;
 }

@@ -5,10 +5,11 @@ import { secondOf } from "../../api/object.ts";
 import { diff } from "../../kube/merge_patch.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
+import { isProven, isStray, readFrom } from "../../model/workload/proven.ts";
 import { classVerdict } from "./class_entry.ts";
 import { Course, entryFor, type Existing, type Input } from "./entry.ts";
 import type { ClassMounts } from "./mounts.ts";
-import { isProven, isStray, readFrom, type SeenPod, startedBefore } from "./proof.ts";
+import { type SeenPod, startedBefore } from "./proof.ts";
 import { changesAny, unfinished } from "../../model/rotation/records.ts";
 import type { Version } from "./timeline.ts";
 

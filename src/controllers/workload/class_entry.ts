@@ -2,9 +2,10 @@
 // the time of a write, say which pods lie before that line.
 import { type BaselineEntry, RESTARTED_AT } from "../../api/annotations/restart.ts";
 import type { Consumer } from "../../model/workload/consumer.ts";
+import { isProven } from "../../model/workload/proven.ts";
 import type { Input } from "./entry.ts";
 import type { ClassMounts } from "./mounts.ts";
-import { cutAfter, isProven, type SeenPod } from "./proof.ts";
+import { cutAfter, type SeenPod } from "./proof.ts";
 
 export type ClassVerdict =
   | { is: "kept"; entry: BaselineEntry | undefined }

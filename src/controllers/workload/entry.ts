@@ -4,9 +4,10 @@ import type { Rotation } from "../../api/annotations/rotation.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
+import { isProven, readFrom, tagOf } from "../../model/workload/proven.ts";
 import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
 import type { ClassMounts } from "./mounts.ts";
-import { cutAfter, isProven, MOST_NAMED, readFrom, type SeenPod, startedAfter, startedDuring, tagOf } from "./proof.ts";
+import { cutAfter, MOST_NAMED, type SeenPod, startedAfter, startedDuring } from "./proof.ts";
 import { changesAny, unfinished } from "../../model/rotation/records.ts";
 import { followsDirectly, type Version } from "./timeline.ts";
 

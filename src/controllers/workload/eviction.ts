@@ -6,12 +6,12 @@ import { describe } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import { messageOf } from "../../errors.ts";
 import { hasCode, violatesBudget } from "../../kube/errors.ts";
+import { isProven } from "../../model/workload/proven.ts";
 import { isOnHold } from "../../model/workload/rollout_policy.ts";
 import { blocked, type Change, type Condition, pending, type Result } from "../../runtime/result.ts";
 import { namedAll } from "./changes.ts";
 import { isComplete, isObserved } from "./health.ts";
 import { type Health, isTimeout } from "./inspect.ts";
-import { isProven } from "./proof.ts";
 import { policiesFor, type WorkloadState } from "./state.ts";
 
 /** In milliseconds: how long a refused eviction waits before it is tried again. */

@@ -7,10 +7,11 @@ import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import { VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
 import { type Id, restartAdvice } from "../../model/workload/consumer.ts";
+import { isStray } from "../../model/workload/proven.ts";
 import { isOnHold, type RolloutPolicy } from "../../model/workload/rollout_policy.ts";
 import { blocked, CURRENT, type ObjectCondition, pending, type UnprovenPod } from "../../runtime/result.ts";
 import { named } from "./baseline.ts";
-import { holdsOther, isStray } from "./proof.ts";
+import { holdsOther } from "./proof.ts";
 import { changesAny, hasProved } from "../../model/rotation/records.ts";
 import { isBarred } from "./shield.ts";
 import {

@@ -1,13 +1,13 @@
 import type { Baseline, CachedObject } from "../../api/annotations/restart.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
+import { isProven } from "../../model/workload/proven.ts";
 import type { Context } from "../../runtime/reconciler.ts";
 import type { Drift } from "./baseline.ts";
 import type { Consumers } from "./consumers.ts";
 import type { Input } from "./entry.ts";
 import { NodeUses } from "./node_uses.ts";
 import type { Pods } from "./pods.ts";
-import { isProven } from "./proof.ts";
 import { onStaleNodes, recordOf, staleCondition } from "./stale_nodes.ts";
 import type { Dependency } from "./state.ts";
 

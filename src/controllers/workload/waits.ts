@@ -3,8 +3,8 @@ import type { Pod } from "../../api/kinds/pods.ts";
 import { keyOf } from "../../api/ref.ts";
 import type { Link } from "../../model/lineage.ts";
 import type { Consumer } from "../../model/workload/consumer.ts";
+import { tagOf } from "../../model/workload/proven.ts";
 import type { View } from "../../runtime/reconciler.ts";
-import { tagOf } from "./proof.ts";
 
 /** A steady stream of changes puts a restart off for at most this many debounce times. */
 const MOST_DEBOUNCES = 5;

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { cutAfter, isProven, MOST_NAMED } from "../../../../src/controllers/workload/proof.ts";
+import { cutAfter, MOST_NAMED } from "../../../../src/controllers/workload/proof.ts";
+import { isProven } from "../../../../src/model/workload/proven.ts";
 import { holds, holdsAsync } from "../../../support/property.ts";
 import { NOON, podAt } from "./fixtures.ts";
 import { World } from "./world.ts";
