@@ -85,7 +85,8 @@ async function variablesReadBy(program, commands) {
   };
   const tried = new Set(["KEYWAKE_HELP"]);
   const read = [];
-  for (const [command, flags] of commands) {
+  // First on run, since the other commands read KEYWAKE_TOKEN_FILE only beside --server.
+  for (const [command, flags] of [["run", commands.get("run")], ...commands]) {
     // Only its flag narrows an audit, a plan or the status, so the variable of --namespace is tried on another command.
     const own = flags.filter((flag) => command && flag.startsWith("--"))
       .filter((flag) => flag !== "--namespace" || !["audit", "plan", "status"].includes(command))
