@@ -36,7 +36,8 @@ function optionIn(word: string, options: readonly Option[]): Option | undefined 
   return options.find(({ long, short }) => long === word.split("=")[0] || short === word.slice(0, 2));
 }
 
-function mended({ options, registeredArguments }: Command, words: string[]): string[] {
+function mended(command: Command, words: string[]): string[] {
+  const { options, registeredArguments } = command;
   const result: string[] = [];
   for (let word = words.shift(); word !== undefined; word = words.shift()) {
     if (word === "--") return [...result, word, ...words];
@@ -50,7 +51,9 @@ function mended({ options, registeredArguments }: Command, words: string[]): str
       result.push(isBeforeObject ? `${option.long}=true` : word);
     } else {
       const isOn = v.safeParse(boolean, value ?? "true");
-      result.push(...!isOn.success ? [word] : isOn.output ? [name] : []);
+      if (!isOn.success || isOn.output) result.push(isOn.success ? name : word);
+      // No word says so, and it has to win over the variable.
+      else command.setOptionValue(option.attributeName(), false);
     }
   }
   return result;

@@ -28,8 +28,8 @@ export interface Found {
 
 type Candidate = Found["objects"][number] & { isCopy?: boolean };
 
-export async function search(manager: Manager, query: Search): Promise<Found> {
-  const expected = query.expected ? await expectedObjects(manager) : [];
+/** `expected` is what `expectedObjects` gave, if the query asks for those. */
+export function search(manager: Manager, query: Search, expected: Found["objects"]): Found {
   return searchAmong([...cachedObjects(manager, query), ...expected], manager.kinds, query);
 }
 
@@ -44,7 +44,7 @@ function* cachedObjects({ kinds, informers }: Manager, { kind: only, namespace }
   }
 }
 
-async function expectedObjects(manager: Manager): Promise<Candidate[]> {
+export async function expectedObjects(manager: Manager): Promise<Found["objects"]> {
   const { informers } = manager;
   const missing = (await new ConditionReader(manager).everything()).flatMap(({ source }) =>
     source && isMirrorable(source) && informers.named(source.kind)?.inScope(source.namespace) && !informers.find(source)

@@ -15,7 +15,7 @@ import { workloadOfPod } from "./pod_workload.ts";
 import { progressOf } from "./progress.ts";
 import type { History, Rollout, Waited } from "./rotation_schema.ts";
 import type { Progress, Status, Trace } from "./schema.ts";
-import { type Found, type Search, search } from "./search.ts";
+import { expectedObjects, type Found, type Search, search } from "./search.ts";
 import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
 import { namespaceStatus, status } from "./status.ts";
 import { isExpected, trace, type TraceOptions } from "./trace.ts";
@@ -26,6 +26,7 @@ const NEVER = new AbortController().signal;
 /** Answers questions about the graph. It only reads, and works alike on a leader, a standby and a command line. */
 export class Tracer {
   readonly #traces = new SingleFlight<Trace>();
+  readonly #expected = new SingleFlight<Found["objects"]>();
   readonly #statuses = new SingleFlight<Status>();
   readonly #namespaces = new SingleFlight<Status | undefined>();
 
@@ -62,7 +63,11 @@ export class Tracer {
   }
 
   search(query: Search, signal = NEVER): Promise<Found> {
-    return this.#whileSynced(signal, () => search(this.manager, query));
+    const { manager } = this;
+    return this.#whileSynced(signal, async () => {
+      const expected = query.expected ? await this.#expected.run("", () => expectedObjects(manager)) : [];
+      return search(manager, query, expected);
+    });
   }
 
   /** `most` is how many members each list names. Resolves to `undefined` where `trace` does. */

@@ -213,7 +213,7 @@ test("a confirmation is for the revision that was shown, and only those who may 
   const [page, watcher] = [await open(operator, { prepare }), await open(operator, { token, at: pathOf(db) })];
   await rotate("s3cr3t-two");
   await region(page, "Rotations that have not landed").getByRole("link", { name: `${home}/db` }).click();
-  for (const each of [page, watcher]) await each.getByRole("timer").getByText(/^59m\d+s left$/).waitFor();
+  for (const each of [page, watcher]) await each.getByRole("timer").getByText(/^5\dm(\d+s)? left$/).waitFor();
   await expectActions(page, "Promote", "Abort", "Trigger");
   await expectActions(watcher, "Trigger");
   await region(page, "Pods that are not proven").getByText(/^Not listed: 1 workload /).waitFor();

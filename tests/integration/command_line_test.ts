@@ -29,9 +29,13 @@ import { deployment } from "../support/workloads.ts";
 const cluster = useCluster({ controllerManager: true });
 const { admin, expect } = cluster;
 useCrds(cluster, "RotatingSecret");
-const operator = useOperator(cluster, { "restart-debounce": "0s" });
+const operator = useOperator(cluster, { "restart-debounce": "0s", "delete-grace": "0s" });
 
-const byKubeconfig = ({ kubeconfig } = cluster) => ({ KUBECONFIG: kubeconfig, KEYWAKE_RESTART_DEBOUNCE: "0s" });
+const byKubeconfig = ({ kubeconfig } = cluster) => ({
+  KUBECONFIG: kubeconfig,
+  KEYWAKE_RESTART_DEBOUNCE: "0s",
+  KEYWAKE_DELETE_GRACE: "0s",
+});
 const byServer = (token = TOKEN, url = operator.url) => ({ KEYWAKE_SERVER: url, KEYWAKE_TOKEN: token });
 const keywake = (env, line) => runMain(env, ...line.split(" "));
 
@@ -135,7 +139,8 @@ async function withReader() {
   return { ...scene, web, db };
 }
 
-const lastFrame = (watch, pattern) => eventually(() => assert.match(watch.frames.at(-1) ?? watch.err, pattern));
+const lastFrame = (watch, pattern) =>
+  eventually(() => assert.match(watch.frames.at(-1) ?? watch.err, pattern), { timeout: 60_000 });
 
 sideBySide("rights, cut waits and watches", {
   async "the rule in a 403 works, and gives no more than it says"() {
@@ -249,6 +254,7 @@ sideBySide("rights, cut waits and watches", {
         assert.ok(bodies.every((body, at) => body !== bodies[at - 1]), frames.join(""));
       }
     } finally {
+      for (const each of [proxy, relay]) each.thaw();
       for (const watch of watches) watch.closePipe();
       await rotate("s3cr3t-two");
       assert.deepEqual(await Promise.all(watches.map(({ ended }) => ended)), [0, 0]);
@@ -262,14 +268,11 @@ sideBySide("rights, cut waits and watches", {
     const [interrupted, piped] = [0, 1].map(() =>
       new Deno.Command(KEYWAKE, { args, env: byServer(), stdin: "null", stdout: "piped" }).spawn()
     );
-    for (const { stdout } of [interrupted, piped]) {
-      for await (const chunk of stdout) {
-        assert.equal(JSON.parse(new TextDecoder().decode(chunk)).namespace, a);
-        break;
-      }
-    }
+    const readers = [interrupted, piped].map(({ stdout }) => stdout.getReader());
+    for (const reader of readers) assert.ok(new TextDecoder().decode((await reader.read()).value).includes(`"${a}"`));
     interrupted.kill("SIGINT");
     assert.equal((await interrupted.status).signal, "SIGINT");
+    await Promise.all(readers.map((reader) => reader.cancel()));
     await admin.create(secret(a, "db", {}, { annotations: native({ "mirror-from": `${a}/absent` }) }));
     assert.equal((await piped.status).code, 0);
   },

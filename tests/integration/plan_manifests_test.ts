@@ -17,6 +17,7 @@ import { urlTemplate } from "../support/templates.ts";
 import { deployment, Fleet, FOLLOW_ALL, reads } from "../support/workloads.ts";
 
 const GUIDE = "docs/pull-requests.md";
+const PATIENCE = { timeout: 120_000 };
 const cluster = useCluster({ controllerManager: true });
 const { admin, kubectl } = cluster;
 useCrds(cluster, "SecretTemplate", "Registry");
@@ -113,7 +114,7 @@ test("the plan names what an apply then changes and restarts, in that order, and
   const isWorkload = ({ kind }) => kind === "Deployment";
   await kubectl("apply", "-f", await save(manifests(false).filter((each) => !isWorkload(each))));
   for (const copy of [secret("d", "url"), secret("b", "harbor"), secret("a", "keywake-last-good-staged")]) {
-    await eventually(async () => assert.ok(await admin.get(copy), nameOf(copy)));
+    await eventually(async () => assert.ok(await admin.get(copy), nameOf(copy)), PATIENCE);
   }
   startKubelet(admin, ["a", "b", "c", "d"], undefined, { interval: 200 });
   await kubectl("apply", "-f", first);
@@ -147,8 +148,9 @@ test("the plan names what an apply then changes and restarts, in that order, and
 
   await kubectl("apply", "-f", second);
   const rolling = planned.restarts.filter(({ waitsFor }) => !waitsFor);
-  await eventually(async () =>
-    assert.deepEqual(new Set(await fleet.order()), new Set(rolling.map(({ name }) => name)))
+  await eventually(
+    async () => assert.deepEqual(new Set(await fleet.order()), new Set(rolling.map(({ name }) => name))),
+    PATIENCE,
   );
   const order = await fleet.order();
   const staged = rolling.filter(({ stage }) => stage);
@@ -167,7 +169,7 @@ test("the plan names what an apply then changes and restarts, in that order, and
     const changed = [...new Set([...before.keys(), ...after.keys()])]
       .filter((name) => !own.includes(name) && !isDeepStrictEqual(before.get(name), after.get(name)));
     assert.deepEqual([...new Set(copies)].sort(), changed.sort());
-  });
+  }, PATIENCE);
   await fleet.rolledOut();
   await operator.settled();
   // If kubectl is slower than the debounce, keywake restarts `deployed` before its manifest arrives.

@@ -41,7 +41,6 @@ async function withWeb(operator) {
   return { a, db, fleet, web: fleet.named("web") };
 }
 
-/** The cluster's timestamps count whole seconds, so what is to be provably later has to wait. */
 const setImage = (web, image) => kubectl("-n", web.metadata.namespace, "set", "image", "deploy/web", `app=${image}`);
 
 test("installing, restarting and failing over restart nothing, whatever stamps Reloader left", async () => {

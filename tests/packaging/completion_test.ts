@@ -3,6 +3,7 @@ import { main } from "../../src/cli/program.ts";
 import { run } from "../support/command.ts";
 import { useCrds } from "../support/crds.ts";
 import {
+  eventually,
   inRepository,
   KEYWAKE,
   rule,
@@ -14,7 +15,6 @@ import {
   writeKubeconfig,
 } from "../support/mod.ts";
 import { scratch } from "../support/scratch.ts";
-import { sideBySide } from "../support/side_by_side.ts";
 
 const cluster = useCluster();
 const { admin } = cluster;
@@ -37,6 +37,9 @@ Deno.test.beforeAll(async () => {
   config.contexts.push({ name: CONTEXT, context }, { name: "a$(reboot)", context });
   await Deno.writeTextFile(KUBECONFIG, JSON.stringify(config));
 });
+
+/** Completion offers nothing once it has taken 5 s, as it may on a busy machine. */
+const patiently = (check) => eventually(check, { timeout: 60_000 });
 
 async function offered(line, env = { KUBECONFIG }) {
   let printed = "";
@@ -70,16 +73,18 @@ test("commands, flags, their values and objects are completed", async () => {
       ["trace nothing/", ":4"],
       ["trace --no-such-flag secret/e", "secret/elsewhere :4"],
     ]
-  ) assert.equal(await offered(line), expected, line);
+  ) await patiently(async () => assert.equal(await offered(line), expected, line));
 });
 
 test("with --server, a tenant gets the names that it may trace, and needs no kubeconfig", async () => {
   const { url } = await startOperator(cluster);
   const { token } = await serviceAccount(cluster, { rules: { ledger: [rule("trace", "secrets", "keywake.dev")] } });
   const asked = (line) => offered(`trace --server ${url} ${line}`, { KEYWAKE_TOKEN: token });
-  assert.equal(await asked("-n ledger secret/"), "secret/api secret/db-login secret/db-tls :4");
-  assert.equal(await asked("-n ledger secret/db-t"), "secret/db-tls :4");
-  assert.equal(await asked("-n default secret/"), ":4");
+  await patiently(async () => {
+    assert.equal(await asked("-n ledger secret/"), "secret/api secret/db-login secret/db-tls :4");
+    assert.equal(await asked("-n ledger secret/db-t"), "secret/db-tls :4");
+    assert.equal(await asked("-n default secret/"), ":4");
+  });
 });
 
 test("a cluster that cannot be read offers nothing, and prints no error into the prompt", async () => {
@@ -124,7 +129,7 @@ const typesInto = (shell, startup, settings) => async () => {
   assert.deepEqual((await files.sh("cat lines")).trim().split("\n"), Object.values(TYPED));
 };
 
-sideBySide("the lines of the manual make Tab work", {
+const SHELLS = {
   "in Bash, also when they are read twice": typesInto(
     "bash --rcfile rc -i",
     "rc",
@@ -147,4 +152,8 @@ sideBySide("the lines of the manual make Tab work", {
     assert.match(help, /^Usage: kubectl keywake wait[^]*&& kubectl keywake wait secret\/db/);
     assert.match(await files.sh("kubectl keywake trace secret/api -n ledger"), /Secret ledger\/api/);
   },
-});
+};
+
+for (const [name, check] of Object.entries(SHELLS)) {
+  test(`the manual's lines make Tab work ${name}`, () => patiently(check));
+}

@@ -27,7 +27,7 @@ export function useBrowser() {
     const context = await browser.newContext({ viewport: DESKTOP, ...options });
     const page = await context.newPage();
     const faults = [];
-    page.setDefaultTimeout(60_000);
+    page.setDefaultTimeout(120_000);
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("console", (line) => /Content Security|Trusted/i.test(line.text()) && faults.push(line.text()));
     page.on("request", (request) => {

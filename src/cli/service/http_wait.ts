@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { keyOf, sameRef } from "../../api/ref.ts";
 import { UserError } from "../../errors.ts";
-import { flatten, itemOf } from "../../query/items.ts";
+import { flatten, gravestBy, itemOf } from "../../query/items.ts";
 import { type Waited, WaitedSchema } from "../../query/rotation_schema.ts";
 import type { Item, Progress, Trace } from "../../query/schema.ts";
 import { blocked } from "../../runtime/result.ts";
@@ -69,7 +69,7 @@ async function waitOnce(client: HttpClient, call: Call, onProgress: (progress: P
 /** A new wait does not know of a workload that has opted out or gone meanwhile, so a trace has to show each as Current. */
 function accountFor(owed: Item[], waited: Waited, { object, sources, stale }: Trace): Waited {
   const traced = stale ? [] : [...flatten(object), ...sources];
-  const proven = new Set(traced.filter(({ state }) => state === "Current").map(keyOf));
+  const proven = new Set(gravestBy(traced, keyOf).filter(({ state }) => state === "Current").map(keyOf));
   const outstanding = owed.filter((item) => !proven.has(keyOf(item))).map((item) => itemOf(item, OUT_OF_SIGHT));
   if (outstanding.length === 0) return waited;
   const counts = { ...waited.counts, Blocked: outstanding.length };

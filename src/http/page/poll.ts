@@ -35,7 +35,9 @@ export function poll<Answer>(load: () => Promise<Answer>, listener: Listener<Ans
     const result = await load().catch(Failure.from);
     if (mine !== latest) return;
     const took = result instanceof Failure ? 0 : Date.now() - asked;
-    pause = setTimeout(refresh, Math.min(Math.max(PAUSE.shortest, PAUSE.factor * took), PAUSE.longest));
+    // The next answer is to come before this one is too old.
+    const spare = FRESH_FOR - 2 * took - PAUSE.shortest;
+    pause = setTimeout(refresh, Math.max(PAUSE.shortest, Math.min(PAUSE.factor * took, PAUSE.longest, spare)));
     if (result instanceof Failure) return listener.failed(result);
     freshUntil = asked + FRESH_FOR;
     clearTimeout(ageing);

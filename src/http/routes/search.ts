@@ -1,12 +1,16 @@
 import { Hono } from "hono";
 import type { Tracer } from "../../query/tracer.ts";
 import type { Authenticated } from "../auth/authenticate.ts";
+import type { Action } from "../auth/caller.ts";
 import type { Backend } from "../backend.ts";
 import { invalidParameter } from "../http_error.ts";
 import { OPERATIONS } from "../operations.ts";
 import { parseQuery } from "../query.ts";
 import { parseKind } from "../subject.ts";
 import { TRACE, withTimeout } from "./trace.ts";
+
+/** Whoever may only get a namespace's objects must not learn their names here. */
+const LIST: Action = { ...TRACE, impliedBy: ["list"] };
 
 export function searchRoutes(backend: Backend, tracer: Tracer): Hono<Authenticated> {
   const { search } = OPERATIONS;
@@ -17,7 +21,8 @@ export function searchRoutes(backend: Backend, tracer: Tracer): Hono<Authenticat
     const kind = spelling === undefined ? undefined : parseKind(spelling, backend);
     const scope = query.namespace === undefined ? undefined : { ref: { namespace: query.namespace } };
     // A Role for one kind will do for the names of that kind.
-    if (!(kind && scope && await caller.may(TRACE, { ...scope, kind }))) await caller.authorize(TRACE, scope);
+    const mayListKind = kind && scope && await caller.may(LIST, { ...scope, kind });
+    if (!mayListKind) await caller.authorize(scope ? LIST : TRACE, scope);
     return context.json(await withTimeout((signal) => tracer.search({ ...query, text, kind }, signal)));
   });
 }
