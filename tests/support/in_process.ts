@@ -4,7 +4,7 @@ import { main } from "../../src/cli/program.ts";
 export async function runMain({ showProgress, ...env }, ...args) {
   const result = { out: "", err: "" };
   const code = await main(args, env, {
-    writeOut: (text) => result.out += text,
+    writeOut: (text) => result.out += (result.out && "\n") + text,
     writeErr: (text) => result.err += text,
     showProgress,
   });
