@@ -1,3 +1,6 @@
+import { kindSpelled } from "../../api/kind.ts";
+import { POD } from "../../api/kinds/pods.ts";
+import { UserError } from "../../errors.ts";
 import { revocationOf } from "../../model/rotating/store.ts";
 import { summaryOf } from "../../query/progress.ts";
 import { readFlags } from "../flag.ts";
@@ -21,6 +24,11 @@ Example:
   flags: [SUBJECT_FLAGS, WAIT_FLAGS],
   run(invocation) {
     const named = subjectOf(invocation);
+    if (kindSpelled(named.kind, [POD])) {
+      throw new UserError(
+        `A pod has no wait; wait for the source that changed, which keywake trace pod/${named.name} names`,
+      );
+    }
     const { only: namespaces, ...options } = readFlags(WAIT_FLAGS, invocation.given, invocation.env);
     return withService(invocation, (service) => waitFor(service, named, { ...options, namespaces }, invocation));
   },

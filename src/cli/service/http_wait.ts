@@ -31,11 +31,15 @@ export async function waitOverHttp(
     const seen = new Map<string, Item>();
     try {
       const waited = await waitOnce(client, { ...await callFor(left), deadline: left + PATIENCE }, (progress) => {
-        for (const item of progress.outstanding) seen.set(keyOf(item), item);
+        // "Syncing" says nothing of the object, and a name of "*" stands for a kind.
+        for (const item of progress.outstanding) {
+          if (item.reason !== "Syncing" && item.name !== "*") seen.set(keyOf(item), item);
+        }
         onProgress?.(progress);
       });
-      // A name of "*" stands for a kind, and every wait judges its own object.
-      const owed = [...lost.values()].filter((item) => item.name !== "*" && !sameRef(item, waited.object));
+      // Every wait judges its own object, unless that has become an advisory.
+      const isJudged = !waited.advisories.some((item) => sameRef(item, waited.object));
+      const owed = [...lost.values()].filter((item) => !(isJudged && sameRef(item, waited.object)));
       return waited.status === "done" && owed.length > 0 ? accountFor(owed, waited, await trace()) : waited;
     } catch (error) {
       if (!(error instanceof Unanswered) || (error.neverConnected && tries === 1)) throw error;
@@ -70,6 +74,8 @@ async function waitOnce(client: HttpClient, call: Call, onProgress: (progress: P
 function accountFor(owed: Item[], waited: Waited, { object, sources, stale }: Trace): Waited {
   const traced = stale ? [] : [...flatten(object), ...sources];
   const proven = new Set(traced.filter(({ state }) => state === "Current").map(keyOf));
+  // The trace may come from another replica, whose watches lag.
+  for (const item of waited.advisories) proven.delete(keyOf(item));
   const outstanding = owed.filter((item) => !proven.has(keyOf(item))).map((item) => itemOf(item, OUT_OF_SIGHT));
   if (outstanding.length === 0) return waited;
   const counts = { ...waited.counts, Blocked: outstanding.length };

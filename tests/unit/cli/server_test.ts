@@ -59,6 +59,19 @@ for (
   });
 }
 
+for (
+  const [name, state] of [["its own object", "Pending"], ["an object that a lagging trace calls Current", "Current"]]
+) {
+  Deno.test(`a wait that is cut is not done once ${name} has become an advisory`, async () => {
+    const advisories = [{ ...object, state: "Pending", advisory: "unmanaged" }];
+    const trace = { state, counts, sources: [], object: { ...object, state, dependents: [] } };
+    await using server = serve((count) => lines([WAITING, { ...DONE, advisories }, trace][count - 1]));
+    const { code, out } = await keywake({}, `wait secret/db -n a --server ${server.url}`);
+    assert.equal(code, 1);
+    assert.match(out, /Blocked {2}OutOfSight/);
+  });
+}
+
 Deno.test("a wait is taken up again for the time that is left, but not one with --after", async () => {
   await using server = serve((count) => count % 2 ? lines(WAITING) : lines(WAITING, "", DONE));
   const env = { KEYWAKE_SERVER: `${server.url}/prefix/v1/#/secret/a/db` };
