@@ -112,6 +112,10 @@ export const StatusSchema = v.object({
     v.array(v.object({ ...FoldedSchema.entries, source: v.optional(RefSchema) })),
     "All that is not Current, the blocked first. `source` is what it fails to follow.",
   ),
+  unproven: v.optional(described(
+    v.array(FoldedSchema),
+    "The healthy workloads with a pod whose value nobody can tell. They are in no count. Absent if there are none.",
+  )),
   stale,
 });
 

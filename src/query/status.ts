@@ -17,6 +17,14 @@ const UNSEEN = pending(
   "UnknownNamespace",
   "keywake sees nothing in it, and may not read Namespaces to tell whether it exists; check the spelling",
 );
+/** It names no pod and no source, so whoever may see the status may see it. */
+const UNPROVEN = {
+  ...pending(
+    "Unproven",
+    "It may have pods on an earlier value; keywake trace names them, and a restart ends the doubt",
+  ),
+  advisory: "unproven",
+} as const;
 
 /** Everything that keywake manages, by state. */
 export function status(manager: Manager): Promise<Status> {
@@ -43,14 +51,20 @@ async function summarise(
   doubts: Item[],
 ): Promise<Status> {
   const reader = new ConditionReader(manager);
-  const conditions = select((await reader.everything()).filter(countsInStatus));
+  const isUnproven = ({ advisory, past }: ObjectCondition) => advisory === "unproven" && !past;
+  const selected = select((await reader.everything()).filter((each) => countsInStatus(each) || isUnproven(each)));
+  const conditions = selected.filter(countsInStatus);
   if (reader.incomplete) conditions.push({ object: EVERYTHING, ...UNREACHABLE });
   // Of two equal conditions keep the one with a source, which the page links to.
   conditions.sort((a, b) => Number(b.source !== undefined) - Number(a.source !== undefined));
   const items = conditions.map((each) => ({ ...itemOf(each.object, each), advisory: undefined, source: each.source }));
   const all = gravestBy([...items, ...doubts.filter(({ advisory }) => advisory === undefined)], keyOf);
   const notCurrent = all.filter(({ state }) => state !== "Current").sort(inOrder);
-  return { counts: countOf(all), items: notCurrent, stale: stalenessOf(manager) };
+  const doubted = new Set(selected.filter(isUnproven).map(({ object }) => keyOf(object)));
+  const isDoubted = (item: Item) => item.state === "Current" && doubted.has(keyOf(item));
+  const unproven = all.filter(isDoubted).map((item) => itemOf(item, UNPROVEN)).sort(inOrder);
+  const counts = countOf(all.filter((item) => !isDoubted(item)));
+  return { counts, items: notCurrent, ...unproven.length > 0 && { unproven }, stale: stalenessOf(manager) };
 }
 
 /** `undefined` if keywake cannot tell: only some controllers give it the right to read Namespaces. */

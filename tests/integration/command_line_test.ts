@@ -71,6 +71,7 @@ test("each command prints the same from a kubeconfig and through --server", asyn
       [`-n ${home} -o=wide trace secret db`, 0, /Pod neighbour-/],
       [`trace po/${pod.metadata.name} --namespace=${a}`, 0, /^Deployment \S+\/neighbour /m],
       [`trace pod/bare -n ${home}`, 1, /belongs to no workload .* trace secret\/db/],
+      [`wait pod/bare -n ${home}`, 1, /wait for the source/],
       [`trace pod/absent -n ${home}`, 1, /Pod \S+ does not exist/],
       [`trace secert/db -n ${home}`, 1, /did you mean "secret"/],
       ["status", 0, /canary {2}Blocked/, { KEYWAKE_NAMESPACE: "default" }],
@@ -180,6 +181,18 @@ sideBySide("rights, cut waits and watches", {
     await expect.data(end, { key: "one" });
     await admin.annotate(top, native({ "allow-pull": a }));
     await eventually(async () => assert.match((await keywake(byServer(), `status -n ${c}`)).out, /WaitingUpstream/));
+  },
+
+  async "a workload with an unproven pod is not Current in a status"() {
+    const { b, web, rotate, db } = await withReader();
+    await admin.annotate(web, native({ restart: "false" }));
+    await eventually(async () => !("keywake.dev/baseline" in (await admin.get(web)).metadata.annotations));
+    await rotate("s3cr3t-two");
+    await keywake(byServer(), `wait ${db}`);
+    await admin.annotate(web, native({ restart: "true" }));
+    await eventually(async () =>
+      assert.match((await keywake(byServer(), `status -n ${b}`)).out, /web {2}Unproven .*\n1 Current, 0 Pending/)
+    );
   },
 
   async "a wait starts no rotation, and rotate takes the right to trigger"() {

@@ -59,7 +59,7 @@ export function renderTrace(trace: Trace, { paint, wide }: Look): string {
 }
 
 export function renderStatus(status: Status, look: Look): string {
-  return [...renderItems(status.items, look), ...footer(status, look.paint)].join("\n");
+  return [...renderItems([...status.items, ...status.unproven ?? []], look), ...footer(status, look.paint)].join("\n");
 }
 
 /** One line for each item, or for each group of like items. */

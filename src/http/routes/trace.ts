@@ -62,7 +62,9 @@ export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticate
       const found = namespace === undefined
         ? await withTimeout((signal) => tracer.status(signal))
         : await statusFor(caller, namespace);
-      return context.json(query.fold ? { ...found, items: foldItems(found.items, query.members) } : found);
+      if (!query.fold) return context.json(found);
+      const unproven = found.unproven && foldItems(found.unproven, query.members);
+      return context.json({ ...found, items: foldItems(found.items, query.members), unproven });
     });
 }
 
