@@ -33,8 +33,21 @@ const OMITTED_IF_ZERO = [
   ...["limits", "requests", "readOnly", "hostNetwork", "hostPID", "hostIPC", "stdin", "stdinOnce", "tty", "paused"],
   ...["initialDelaySeconds", "minReadySeconds", "hostPort"],
 ];
-/** The fields that the API server adds within the lists that are replaced whole. */
-const DEFAULTED = ["apiVersion", "kind", "apiGroup", "expirationSeconds", "divisor", "volumeMode", "status", "scope"];
+/** These are pointers, so false and "" are stored. */
+const KEPT_IF_ZERO = /\b((csi|azureDisk),readOnly|storageClassName)$/;
+/** What the API server adds within the lists that are replaced whole. */
+const DEFAULTS = new Map<string, unknown>(Object.entries({
+  apiVersion: "v1",
+  kind: "PersistentVolumeClaim",
+  apiGroup: "rbac.authorization.k8s.io",
+  expirationSeconds: 3600,
+  divisor: "0",
+  volumeMode: "Filesystem",
+  status: { phase: "Pending" },
+  scope: "*",
+}));
+/** The server writes these as `{}` or null whether a manifest has them or not. Any other `{}` differs from none. */
+const ALWAYS_WRITTEN = /\b(metadata|creationTimestamp|spec,securityContext)$|[cC]ontainers,resources$/;
 /** A manifest has these if it comes from `kubectl get`. */
 const SERVERS_OWN = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "deletionTimestamp"];
 
@@ -100,10 +113,10 @@ function merge(live: unknown, last: unknown, wanted: unknown, path: string[] | u
     // A create stores a key without a value as empty text, and a patch removes it.
     if (value === null && hasUserKeys && live === undefined) result.set(key, "");
     else if (value === undefined || value === null) {
-      if (!path || hasUserKeys || !isEmpty(old)) result.delete(key);
+      if (!path || hasUserKeys || !isAsAbsent(old, [...path, key])) result.delete(key);
     } else {
       const next = merge(old, before.get(key), value, path && [...path, key]);
-      if (path && !hasUserKeys && isOmitted(key, next)) result.delete(key);
+      if (path && !hasUserKeys && isOmitted(next, [...path, key])) result.delete(key);
       else result.set(key, next);
     }
   }
@@ -130,9 +143,9 @@ function isStoredAs(live: unknown, wanted: unknown, path: string[]): boolean {
   if (isMap(live) && isMap(wanted)) {
     return Object.keys({ ...live, ...wanted }).every((key) =>
       wanted[key] === undefined || wanted[key] === null
-        ? DEFAULTED.includes(key) || isEmpty(live[key])
+        ? isAsAbsent(live[key], [...path, key]) || isDeepStrictEqual(live[key], DEFAULTS.get(key))
         : live[key] === undefined
-        ? isOmitted(key, wanted[key])
+        ? isOmitted(wanted[key], [...path, key])
         : isStoredAs(live[key], wanted[key], [...path, key])
     );
   }
@@ -151,12 +164,17 @@ function amountOf(quantity: unknown): number {
   return Number(number) * (UNITS[unit] ?? NaN);
 }
 
-/** The server writes `resources: {}` and `creationTimestamp: null` whether a manifest has them or not. */
+/** Whether the server stores this for a field that a manifest leaves out. */
+function isAsAbsent(stored: unknown, path: string[]): boolean {
+  return stored === undefined || stored === null || (ALWAYS_WRITTEN.test(path.join()) && isEmpty(stored));
+}
+
 function isEmpty(value: unknown): boolean {
   return value === undefined || value === null || (isMap(value) && Object.values(value).every((each) => each === null));
 }
 
-function isOmitted(key: string, value: unknown): boolean {
+function isOmitted(value: unknown, path: string[]): boolean {
   if (Array.isArray(value)) return value.length === 0;
-  return value === "" || (OMITTED_IF_ZERO.includes(key) && (!value || isEmpty(value)));
+  if (KEPT_IF_ZERO.test(path.join())) return false;
+  return value === "" || (OMITTED_IF_ZERO.includes(path.at(-1) ?? "") && (!value || isEmpty(value)));
 }
