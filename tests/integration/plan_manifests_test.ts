@@ -205,6 +205,22 @@ test("what would be rejected gets its file and line, and what cannot be foreseen
     const path = `/apis/apps/v1/namespaces/${a}/deployments?fieldManager=helm`;
     await admin.request("POST", path, charted(`helm-${name}`, whole));
   }
+  const bare = (image) => ({ ...ref("Pod", a, "bare"), spec: { containers: [{ name: "app", image }] } });
+  const optedIn = (annotations) => deployment(a, "opted-in", password("late"), annotations, { replicas: 0 });
+  const set = (partition, version = "2") => {
+    const { metadata, spec: { selector, template } } = deployment(a, "set", [], {}, { onTemplate: { version } });
+    const updateStrategy = { rollingUpdate: { partition } };
+    return { kind: "StatefulSet", metadata, spec: { selector, template, updateStrategy } };
+  };
+  const hasUpdated = (count) =>
+    eventually(async () => {
+      const { status } = await admin.get(set(1));
+      assert.deepEqual([status.replicas, status.updatedReplicas ?? 0], [1, count]);
+    });
+  await admin.createAll([bare("app:1"), secret(a, "late", { password: "s3cr3t-one" }), optedIn({}), set(1, "1")]);
+  await hasUpdated(1);
+  await admin.patch(set(1), { spec: set(1).spec });
+  await hasUpdated(0);
   await operator.settled();
   const [rejected, unknown] = await Promise.all([
     save([
@@ -220,6 +236,7 @@ test("what would be rejected gets its file and line, and what cannot be foreseen
       configMap(a, "charted", { kept: "1" }),
       configMap("nowhere", "lost", {}),
       ref("Service", a, "harmless"),
+      ...[bare("app:2"), set(0), optedIn(FOLLOW_ALL), source(a, "late", { password: "s3cr3t-two" })],
       ...["flux", "helm"].flatMap((tool) => [charted(`${tool}-same`, whole), charted(`${tool}-reduced`, reduced)]),
     ]),
   ]);
@@ -246,6 +263,8 @@ test("what would be rejected gets its file and line, and what cannot be foreseen
     /serves no Widget.*\n.*lacks data.dropped, which helm has applied[^]*nowhere does not exist/,
   );
   assert.match(asAdmin.out, /flux-reduced: It lacks \S+app.env.VALUE_0.*\n.*helm-reduced: It lacks \S+app.env.VALUE_0/);
+  assert.match(asAdmin.out, /opted-in: It begins to follow Secret \S+late in the apply/);
+  assert.match(asAdmin.out, /bare: its image changes\n.*set: its update strategy changes/);
   assert.doesNotMatch(asAdmin.out, /same|harmless|nothing would restart/);
   assert.deepEqual([asPipeline.code, asPipeline.verdict], [2, "Unknown"]);
   assert.match(asPipeline.unforeseen.find(({ name }) => name === "same").message, /may not get sealedsecrets/);
@@ -268,6 +287,9 @@ test("the merge in memory gives the data and the rollouts that kubectl's does", 
   const env = (...names) => ({ env: names.map((name) => ({ name, value: "1" })) });
   const inTemplate = (template) => ({ spec: { template } });
   const stamped = inTemplate({ metadata: { annotations: { stamp: "1" } } });
+  const token = (more) =>
+    pod({}, { volumes: [{ name: "v", projected: { sources: [{ serviceAccountToken: { path: "t", ...more } }] } }] });
+  const csi = (more) => pod({}, { volumes: [{ name: "v", csi: { driver: "d", ...more } }] });
   const respelled = pod({
     resources: { limits: { cpu: 0.5, memory: "1024Mi" }, requests: {} },
     env: [{ name: "A", value: "" }, { name: "B", valueFrom: { fieldRef: { fieldPath: "metadata.name" } } }],
@@ -298,6 +320,11 @@ test("the merge in memory gives the data and the rollouts that kubectl's does", 
     "reordered": [pod(env("A", "B")), pod(env("B", "A"))],
     "shortened": [pod(env("A", "B")), pod(env("A"))],
     "zero": [pod(), pod({ securityContext: { runAsUser: 0 } })],
+    "empty-dropped": [pod({ securityContext: {} }), pod()],
+    "empty-kept": [pod({ resources: {} }, { securityContext: {} }), pod()],
+    "false-added": [csi(), csi({ readOnly: false })],
+    "defaulted": [token({ expirationSeconds: 7200 }), token()],
+    "same-default": [token({ expirationSeconds: 3600 }), token()],
     "resized": [pod({ resources: { limits: { cpu: "500m" } } }), pod({ resources: { limits: { cpu: 1 } } })],
   };
   const version = (at) => Object.entries(cases).map(([name, builders]) => builders[at](name));

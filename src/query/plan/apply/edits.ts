@@ -25,7 +25,7 @@ import { keptByKubectl, othersWork } from "./blind_spots.ts";
 import { type Manifest, type Path, type Remark, remarkOn } from "./manifest.ts";
 import { refusalOf } from "./refusals.ts";
 
-/** keywake watches these, and applying one sets off nothing. */
+/** keywake watches these, and applying one sets off nothing of its own. */
 const INERT: readonly Kind[] = [POD, SERVICE, CUSTOM_RESOURCE_DEFINITION];
 
 /** A write that the apply makes. */
@@ -38,6 +38,8 @@ export interface Edit {
 
 export interface Edits {
   edits: Edit[];
+  /** Those of bare Pods, which no controller of keywake's acts on. */
+  pods: Edit[];
   /** The last manifest of each object, as `keyOf` gives it, changed or not. */
   manifests: Map<string, Manifest>;
   errors: Remark[];
@@ -47,7 +49,7 @@ export interface Edits {
 /** `namespace` is for the manifests that name none. */
 export async function editsFor(run: DryRun, server: ServerApi, all: Manifest[], namespace: string): Promise<Edits> {
   const { settings, informers } = run.manager;
-  const found: Edits = { edits: [], manifests: new Map(), errors: [], unforeseen: [] };
+  const found: Edits = { edits: [], pods: [], manifests: new Map(), errors: [], unforeseen: [] };
   const workloads: Kind[] = workloadKindsOf(settings);
   const followed = [...informers.all().map(({ kind }) => kind), ...workloads, ...DATA_KINDS]
     .filter((kind) => !INERT.includes(kind));
@@ -68,7 +70,7 @@ export async function editsFor(run: DryRun, server: ServerApi, all: Manifest[], 
     const isServed = ref.namespace === "" || serves(settings, ref.namespace);
     // The dry run's own writes count, or a manifest would undo the baseline that the run has just given its object.
     const [api, kind] = own && isServed && isReadable(own) ? [run.api, own] : [server, plain];
-    const matters = kind && (own || !isKubernetes(kind.group));
+    const matters = kind && (own || isPod(kind) || !isKubernetes(kind.group));
     const live = matters &&
       await turns.run(1, () =>
         api.get(kind, ref.namespace, name, { whole: true }).catch((error) => {
@@ -124,7 +126,8 @@ export async function editsFor(run: DryRun, server: ServerApi, all: Manifest[], 
     if (isOthers && !(own && isDeepStrictEqual(live?.spec, after.spec))) {
       say(found.unforeseen, await othersWork(run.manager, edit));
     }
-    if (own && isServed) found.edits.push(edit);
+    if (isPod(plain)) found.pods.push(edit);
+    else if (own && isServed) found.edits.push(edit);
     else if (own) {
       say(found.unforeseen, `It changes, but keywake does not serve ${ref.namespace}, so it is not planned for`);
     }
@@ -158,6 +161,10 @@ function namespacesFirst(a: Edit, b: Edit): number {
 /** The API server gives every namespace this label, and selectors use it. */
 function named(namespace: Json, name: string): Json {
   return merged(namespace, { metadata: { labels: { "kubernetes.io/metadata.name": name } } });
+}
+
+function isPod({ group, kind }: Kind): boolean {
+  return group === POD.group && kind === POD.kind;
 }
 
 function isKubernetes(group: string): boolean {

@@ -11,7 +11,7 @@ import { byObject, flagsFor, type Plan } from "../plan.ts";
 import { type Edits, editsFor } from "./edits.ts";
 import { type Manifest, type Remark, remarkOn } from "./manifest.ts";
 import { inOrder } from "./order.ts";
-import { isWorkload, type Restart, restartsOf } from "./restarts.ts";
+import { isWorkload, podRestarts, type Restart, restartsOf } from "./restarts.ts";
 import { Rehearsal, type SetOff } from "./set_off.ts";
 
 type Unforeseen = Ref & Partial<Remark> & { message: string };
@@ -47,11 +47,15 @@ export async function planApply(options: ApplyOptions): Promise<ApplyPlan> {
     await run.settle();
     const edits = await editsFor(run, options.api, options.manifests, options.namespace);
     const setOff = await rehearsal.apply(edits.edits);
-    const restarts = restartsOf(rehearsal, setOff);
+    const restarts = [...edits.pods.flatMap(podRestarts), ...restartsOf(rehearsal, setOff)];
     const { notes, rejections } = await notesFor(rehearsal, setOff, edits, restarts);
     const errors = [...edits.errors, ...rejections];
     const ends = looseEnds(rehearsal, setOff);
-    const unforeseen = [...edits.unforeseen, ...[...ends.values()].sort(byObject)];
+    const unforeseen = [
+      ...edits.unforeseen,
+      ...races(rehearsal, setOff, edits, restarts),
+      ...[...ends.values()].sort(byObject),
+    ];
     const isQuiet = setOff.changes.length + restarts.length === 0 &&
       notesOf(setOff.notable.filter(setOff.isNew)).every(({ state }) => state === "Current");
     return {
@@ -106,6 +110,18 @@ function leftBehind({ run }: Rehearsal, { changesAt, stored }: SetOff, restarts:
     changesAt(source) && !moving.has(keyOf(object)) && isWorkload(run.manager.informers.find(object)) &&
     (reason === "InvalidAnnotation" || (advisory === "unmanaged" && reason !== "Observing"))
   ).map(({ object, source, message }) => ({ ...object, source, message })).sort(byObject);
+}
+
+/** The workloads that begin to follow an object in the apply that changes it. keywake may see either write first. */
+function races({ run }: Rehearsal, setOff: SetOff, { edits, manifests }: Edits, restarts: Restart[]): Unforeseen[] {
+  const settled = new Set([...restarts, ...edits.filter(({ before }) => !before).map(({ ref }) => ref)].map(keyOf));
+  return run.conditions.filter(setOff.beginsToFollow).flatMap(({ object, source }) => {
+    const manifest = manifests.get(keyOf(object));
+    if (!manifest || !source || !setOff.changesAt(source) || settled.has(keyOf(object))) return [];
+    const message = `It begins to follow ${describe(source)} in the apply that changes that. It restarts if keywake ` +
+      "sees its manifest first, and else its pods keep the old value; apply its manifest beforehand";
+    return remarkOn(manifest, object, message, ["metadata", "annotations"]);
+  });
 }
 
 /** Where the chain goes on, but only after something that a dry run does not do. */

@@ -1,6 +1,8 @@
 // Whose pods an apply would replace, and in which order.
+import * as v from "valibot";
 import { formatDuration } from "../../../api/duration.ts";
 import { transform } from "../../../api/kind.ts";
+import { count, list, struct, text } from "../../../api/kinds/fields.ts";
 import { CRON_JOB } from "../../../api/kinds/jobs.ts";
 import { ROLLOUT, underEviction, type Workload } from "../../../api/kinds/workloads.ts";
 import type { KubeObject } from "../../../api/object.ts";
@@ -11,6 +13,7 @@ import { readRules } from "../../../model/workload/rules.ts";
 import type { Manager } from "../../../runtime/manager.ts";
 import { gravest } from "../../items.ts";
 import { byObject } from "../plan.ts";
+import type { Edit } from "./edits.ts";
 import type { Rehearsal, SetOff } from "./set_off.ts";
 
 export interface Restart extends Ref {
@@ -31,19 +34,41 @@ export function isWorkload(object: KubeObject | undefined): object is Workload {
   return object !== undefined && "pods" in object;
 }
 
+const Images = list(v.object({ image: text }));
+const ImagesSchema = v.object({ spec: struct({ containers: Images, initContainers: Images }) });
+const StrategySchema = v.object({
+  spec: struct({ updateStrategy: struct({ rollingUpdate: struct({ partition: count }) }) }),
+});
+
+/** The kubelet restarts a container whose image changes, which is the one edit that does so in a bare Pod. */
+export function podRestarts({ ref, before, after }: Edit): Restart[] {
+  const [old, now] = [before, after].map((raw) => JSON.stringify(v.safeParse(ImagesSchema, raw).output));
+  return before && old !== now ? [{ ...ref, by: "apply", detail: "its image changes" }] : [];
+}
+
+/** Why an edit that keeps the pod template replaces pods all the same, if it does. */
+function otherCause(old: Workload, now: Workload, { before, after }: Edit): string | undefined {
+  if (old.restartAt !== now.restartAt && now.restartAt) return "its restartAt changes";
+  if (old.claimTemplates?.first !== now.claimTemplates?.first) return "its first ordinal changes";
+  if (now.pods.updated >= now.pods.total) return undefined;
+  if (old.paused && !now.paused) return "it is resumed, and has old pods";
+  const [was = 0, is = 0] = [before, after].map((raw) =>
+    v.parse(StrategySchema, raw).spec.updateStrategy.rollingUpdate.partition
+  );
+  const isReleased = old.manual !== undefined && (old.manual !== now.manual || is < was);
+  return isReleased ? "its update strategy changes, and it has old pods" : undefined;
+}
+
 /** The rollouts that a manifest itself begins. */
-function ownRollouts({ informers }: Manager, { kind, ref, before, stored }: SetOff["stored"][number]): Restart[] {
+function ownRollouts({ informers }: Manager, edit: SetOff["stored"][number]): Restart[] {
+  const { kind, ref, before, stored } = edit;
   const [was, is] = [before, stored].map((raw) => raw && transform(kind, raw));
   if (!was || !is || !("template" in is)) return [];
   const [old, now] = [was as Workload, is as Workload];
   const isNew = old.template.hash !== now.template.hash || old.templateFrom !== now.templateFrom;
   const borrowers = (isNew && informers.holding(ROLLOUT)[0]?.store.within(ref.namespace) || []).filter(isWorkload)
     .filter(({ templateFrom }) => templateFrom === idOf(ref));
-  const detail = isNew
-    ? "its pod template changes"
-    : old.restartAt !== now.restartAt && now.restartAt
-    ? "its restartAt changes"
-    : old.paused && !now.paused && now.pods.updated < now.pods.total && "it is resumed, and has old pods";
+  const detail = isNew ? "its pod template changes" : isWorkload(is) && otherCause(old, now, edit);
   const rollout = (ref: Ref, workload: Workload, detail: string): Restart => (
     { ...ref, by: "apply", detail, waitsFor: whyInert(workload) }
   );

@@ -23,6 +23,8 @@ export interface SetOff {
   isNew(condition: Reported): boolean;
   /** The condition is new, or is about an object that gets another value. */
   concerns(condition: Reported): boolean;
+  /** By this condition a workload follows its source, and it did not before the apply. */
+  beginsToFollow(condition: Reported): boolean;
   /** When a Secret or ConfigMap gets another value, if it does. */
   changesAt(ref: Ref | undefined): "once" | "itsTurn" | undefined;
 }
@@ -30,6 +32,9 @@ export interface SetOff {
 const idOf = (change: PlannedChange) => JSON.stringify(change);
 const sayingOf = ({ object, source, state, reason, message }: Reported) =>
   JSON.stringify([keyOf(object), source && keyOf(source), state, reason, message]);
+const linkOf = ({ object, source }: Reported) => `${keyOf(object)} ${source && keyOf(source)}`;
+const follows = ({ controller, source, advisory, reason }: Reported) =>
+  controller === "workload" && source !== undefined && advisory !== "unmanaged" && reason !== "NextJob";
 
 export class Rehearsal {
   readonly foresight = new Foresight();
@@ -53,6 +58,7 @@ export class Rehearsal {
     const { run, run: { api, manager } } = this;
     const { changes: anyway } = await run.settle();
     const [planned, said] = [new Set(anyway.map(idOf)), new Set(run.conditions.map(sayingOf))];
+    const followed = new Set(run.conditions.filter(follows).map(linkOf));
     // From the first version to the last, since a pull target's placeholder is written over again.
     const versions = new Map<string, [first: unknown, last: unknown]>();
     api.onWrite = (key, before, after) => versions.set(key, [(versions.get(key) ?? [before])[0], after]);
@@ -91,6 +97,7 @@ export class Rehearsal {
       notable: after.conditions,
       isNew,
       concerns,
+      beginsToFollow: (condition) => follows(condition) && !followed.has(linkOf(condition)),
       changesAt,
     };
   }
