@@ -150,7 +150,14 @@ function isStoredAs(live: unknown, wanted: unknown, path: string[]): boolean {
     );
   }
   const isQuantity = /\b(limits|requests),[^,]+$|\b(sizeLimit|divisor)$/.test(path.join());
-  return live === wanted || (isQuantity && Math.abs(amountOf(live) / amountOf(wanted) - 1) < 1e-12);
+  return live === wanted ||
+    (isQuantity && Math.abs(amountOf(live) / amountOf(wanted) - 1) < 1e-12 && notationOf(live) === notationOf(wanted));
+}
+
+/** The server keeps 1Gi and 1073741824 apart, and a StatefulSet or a DaemonSet tells its revisions by their text. */
+function notationOf(quantity: unknown): "binary" | "exponent" | "decimal" {
+  if (String(quantity).endsWith("i") && amountOf(quantity) % 1024 === 0) return "binary";
+  return /e\d/.test(String(quantity)) ? "exponent" : "decimal";
 }
 
 function includes(whole: unknown, part: unknown): boolean {

@@ -289,6 +289,7 @@ test("the merge in memory gives the data and the rollouts that kubectl's does", 
   const stamped = inTemplate({ metadata: { annotations: { stamp: "1" } } });
   const token = (more) =>
     pod({}, { volumes: [{ name: "v", projected: { sources: [{ serviceAccountToken: { path: "t", ...more } }] } }] });
+  const memory = (memory) => pod({ resources: { limits: { memory } } });
   const csi = (more) => pod({}, { volumes: [{ name: "v", csi: { driver: "d", ...more } }] });
   const respelled = pod({
     resources: { limits: { cpu: 0.5, memory: "1024Mi" }, requests: {} },
@@ -325,6 +326,8 @@ test("the merge in memory gives the data and the rollouts that kubectl's does", 
     "false-added": [csi(), csi({ readOnly: false })],
     "defaulted": [token({ expirationSeconds: 7200 }), token()],
     "same-default": [token({ expirationSeconds: 3600 }), token()],
+    "in-bytes": [memory("1Gi"), memory("1073741824")],
+    "fraction": [memory("0.1Gi"), memory("0.1Gi")],
     "resized": [pod({ resources: { limits: { cpu: "500m" } } }), pod({ resources: { limits: { cpu: 1 } } })],
   };
   const version = (at) => Object.entries(cases).map(([name, builders]) => builders[at](name));
