@@ -41,12 +41,12 @@ for (
   ]
 ) {
   Deno.test(`a plan of ${what}`, () =>
-    assert.deepEqual(renderPlan({ changes, notes, flags: [] }, painter()).split("\n"), expected));
+    assert.deepEqual(renderPlan({ changes, notes, flags: [] }, { paint: painter() }).split("\n"), expected));
 }
 
 Deno.test("the flags of a plan can be pasted into a shell, whatever the cluster put into them", () => {
   const flags = ["--csi", "--namespace-selector=a in (b)", "--x=it's $(id)\n"];
-  assert.deepEqual(renderPlan({ changes: [], notes: [], flags }, painter()).split("\n").slice(1, 4), [
+  assert.deepEqual(renderPlan({ changes: [], notes: [], flags }, { paint: painter() }).split("\n").slice(1, 4), [
     "  --csi",
     "  '--namespace-selector=a in (b)'",
     String.raw`  '--x=it'\''s $(id) '`,
@@ -54,7 +54,7 @@ Deno.test("the flags of a plan can be pasted into a shell, whatever the cluster 
 });
 
 Deno.test("on a terminal, titles are bold and signs are coloured", () => {
-  const text = renderPlan({ changes: [creating("b")], notes: [], flags: [] }, painter(true));
+  const text = renderPlan({ changes: [creating("b")], notes: [], flags: [] }, { paint: painter(true) });
   assert.ok(text.startsWith("\x1b[1mCreate (1)\x1b[0m\n  \x1b[32m+\x1b[0m Secret b/db"));
 });
 
@@ -111,6 +111,6 @@ for (
 }
 
 Deno.test("a plan that needs a flag does not end as if all were done", () => {
-  const text = renderPlan({ changes: [], notes: [], flags: ["--csi"] }, painter());
+  const text = renderPlan({ changes: [], notes: [], flags: ["--csi"] }, { paint: painter() });
   assert.match(text, /--csi\n\nNothing to do without those flags\.$/);
 });
