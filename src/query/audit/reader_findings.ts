@@ -30,13 +30,13 @@ export function missingKeys(reader: Reader, { ref, keys: present }: Content): Fi
 }
 
 /** One finding for the pods of each kind of evidence. */
-export function stalePods({ ref: reader, pods, proofs }: Reader, content: Content): Finding[] {
+export function stalePods({ ref: reader, pods, proofs, following }: Reader, content: Content): Finding[] {
   const judged = pods.flatMap((pod) => {
     const staleness = stalenessOf(pod, content, proofs?.[idOf(content.ref)]);
     return staleness ? [{ ...staleness, pod: pod.metadata.name }] : [];
   });
   // The name comes from a pod's ownerReferences, which may hold any text, and the command will be pasted into a shell.
-  const [, command] = isObjectName(reader.name) ? restartAdvice(reader).split("run: ") : [];
+  const [, command] = isObjectName(reader.name) && !following?.obstacle ? restartAdvice(reader).split("run: ") : [];
   return [...Map.groupBy(judged, ({ evidence }) => evidence)].map(([evidence, alike]) => {
     const latest = alike.reduce((a, b) => b.at > a.at ? b : a);
     const keys = [...new Set(alike.flatMap(({ keys }) => keys))].sort();

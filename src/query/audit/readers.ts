@@ -77,10 +77,13 @@ export class Readers {
   readPods(): Promise<void> {
     return this.lister.list(POD, OF_PODS, (raw) => {
       const { success, output: pod } = v.safeParse(RawPodSchema, raw);
-      if (!success) return this.#unreadable(refTo(POD.kind, transform(POD, raw)), "its spec or status", OF_PODS);
-      const { metadata, spec, status } = pod;
+      const spec = v.safeParse(PodSpecSchema, fieldAt(raw, ["spec"]));
+      if (!success || !spec.success) {
+        return this.#unreadable(refTo(POD.kind, transform(POD, raw)), "its spec or status", OF_PODS);
+      }
+      const { metadata, status } = pod;
       if (status.phase === "Succeeded" || status.phase === "Failed") return;
-      const [reader, uses] = this.#add(refIn(metadata.namespace, this.#ownerOf(pod)), usesOf(spec));
+      const [reader, uses] = this.#add(refIn(metadata.namespace, this.#ownerOf(pod)), usesOf(spec.output));
       const { createdAt, startedFrom, startedBy, holdsValues } = timesOf(pod);
       if (!holdsValues) return;
       const [name, uid, firstStart] = [metadata.name, tagOf(pod), createdAt + secondsToStart(status)];

@@ -1,42 +1,103 @@
+import { posix } from "node:path";
 import * as v from "valibot";
 import { list, struct, text } from "../../api/kinds/fields.ts";
-import { isRequired, READING_FIELDS, type Reference, referencesOf } from "../../api/kinds/pod_template.ts";
+import { isRequired, READING_FIELDS, referencesOf } from "../../api/kinds/pod_template.ts";
 import { type Id, idOf } from "../../model/workload/consumer.ts";
 
-/** One way in which a pod gets at an object. The kubelet refreshes a `volume`, and neither `env` nor a `subPath`. */
+/**
+ * One way in which a pod gets at an object. The kubelet refreshes a `volume`, and neither `env` nor a `subPath`. What a
+ * `mount` needs, such as a storage driver's login, no container sees.
+ */
 export interface Use {
   id: Id;
-  via: "env" | "subPath" | "volume" | "pull";
+  via: "env" | "subPath" | "volume" | "mount" | "pull";
   /** Absent for every key. */
   keys?: string[];
-  /** The pod cannot start without the object, or without one of `keys`. */
+  /** The pod cannot start without the object, and is broken without one of `keys`. */
   required: boolean;
 }
 
-export const PodSpecSchema = struct({ ...READING_FIELDS, imagePullSecrets: list(v.object({ name: text })) });
+const named = v.nullish(v.object({ name: text }));
+const Driver = v.nullish(
+  v.object({ secretRef: named, nodePublishSecretRef: named, secretName: v.optional(v.string()) }),
+);
+const DRIVERS = ["azureFile", "cephfs", "cinder", "csi", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos"] as const;
+
+const { containers: { wrapped: Containers }, volumes: { wrapped: Volumes } } = READING_FIELDS;
+const Container = v.object({
+  ...Containers.item.entries,
+  volumeMounts: list(v.object({ name: text, subPath: text, subPathExpr: text })),
+});
+
+export const PodSpecSchema = struct({
+  containers: list(Container),
+  initContainers: list(Container),
+  volumes: list(v.object({ ...Volumes.item.entries, ...v.entriesFromList(DRIVERS, Driver) })),
+  imagePullSecrets: list(v.object({ name: text })),
+});
 
 type Spec = v.InferOutput<typeof PodSpecSchema>;
+type Volume = Spec["volumes"][number];
+type Mount = Spec["containers"][number]["volumeMounts"][number];
 
 /** Kubernetes and OpenShift put these into every namespace, and project them into every pod. */
 export const EVERYWHERE: readonly Id[] = ["ConfigMap/kube-root-ca.crt", "ConfigMap/openshift-service-ca.crt"];
 
 export function usesOf({ containers, initContainers, volumes, imagePullSecrets }: Spec): Use[] {
-  const all = [...initContainers, ...containers];
-  const through = (via: Use["via"], references: Reference[]) =>
-    references.map((each): Use => ({ id: idOf(each), via, keys: each.keys, required: isRequired(each) }));
-  const mounted = (bySubPath: boolean) => {
-    const volumeMounts = all.flatMap((each) => each.volumeMounts).filter(({ subPath }) => !!subPath === bySubPath);
-    return referencesOf({ containers: [{ env: [], envFrom: [], volumeMounts }], initContainers: [], volumes })
-      .filter(({ unmounted }) => !unmounted);
-  };
-  const pulls = imagePullSecrets.filter(({ name }) => name !== "")
-    .map(({ name }): Reference => ({ kind: "Secret", name, keys: [], optional: true }));
+  const mounts = [...initContainers, ...containers].flatMap(({ volumeMounts }) => volumeMounts);
   return trimmed([
-    ...through("env", referencesOf({ containers, initContainers, volumes: [] })),
-    ...through("subPath", mounted(true)),
-    ...through("volume", mounted(false)),
-    ...through("pull", pulls),
+    ...referencesOf({ containers, initContainers, volumes: [] })
+      .map((each): Use => ({ id: idOf(each), via: "env", keys: each.keys, required: isRequired(each) })),
+    ...volumes.flatMap((volume) => {
+      const own = mounts.filter(({ name }) => name === volume.name);
+      // The kubelet skips a volume that nothing mounts.
+      return own.length === 0 ? [] : [...filesOf(volume, own), ...loginsOf(volume)];
+    }),
+    ...imagePullSecrets.flatMap(({ name }) => byKubelet(name, "pull")),
   ].filter(({ id }) => !EVERYWHERE.includes(id)));
+}
+
+function byKubelet(name: string | undefined, via: "mount" | "pull"): Use[] {
+  return name ? [{ id: idOf({ kind: "Secret", name }), via, keys: [], required: via === "mount" }] : [];
+}
+
+function loginsOf(volume: Volume): Use[] {
+  return DRIVERS.flatMap((driver) => {
+    const { secretRef, nodePublishSecretRef, secretName } = volume[driver] ?? {};
+    return byKubelet((secretRef ?? nodePublishSecretRef)?.name ?? secretName, "mount");
+  });
+}
+
+function filesOf({ secret, configMap, projected }: Volume, mounts: Mount[]): Use[] {
+  const own = { secret: secret && { ...secret, name: secret.secretName }, configMap };
+  const sources = [own, ...projected?.sources ?? []].flatMap(({ secret, configMap }) => [
+    ...secret?.name ? [{ ...secret, kind: "Secret" }] : [],
+    ...configMap?.name ? [{ ...configMap, kind: "ConfigMap" }] : [],
+  ]);
+  return sources.flatMap(({ kind, name, optional, items }) => {
+    const use = (via: Use["via"], keys?: string[], required = !optional): Use => (
+      { id: idOf({ kind, name }), via, keys, required }
+    );
+    const listed = items.length > 0 ? items.map(({ key }) => key) : undefined;
+    return mounts.flatMap(({ subPath, subPathExpr }) => {
+      const path = tidy(subPath);
+      // Which file an expression names is not known, and so in a projection not even whose it is.
+      if (subPathExpr) return [use(projected ? "volume" : "subPath", listed)];
+      if (path === ".") return [use("volume", listed)];
+      if (listed) {
+        const shown = items.filter((item) => `${tidy(item.path)}/`.startsWith(`${path}/`)).map(({ key }) => key);
+        return [use("subPath", shown), ...shown.length < listed.length ? [use("mount", listed)] : []];
+      }
+      if (path === "..data") return [use("subPath")];
+      // The pod starts without that key, and finds an empty folder. In a projection, another source may have the file.
+      return projected ? [use("mount", []), use("subPath", [path], false)] : [use("subPath", [path])];
+    });
+  });
+}
+
+/** The whole volume is ".". */
+function tidy(path: string): string {
+  return posix.join(path, ".").replace(/^\.\.data\//, "");
 }
 
 /** A list that grew by `push` or `filter` has room for 16 more. Its copy has none, which counts if thousands are kept. */
@@ -51,5 +112,5 @@ export function isFixed({ via }: Use): boolean {
 
 /** Those of an object's keys that these uses of it read. */
 export function keysRead(uses: Use[], present: string[]): string[] {
-  return present.filter((key) => uses.some(({ keys }) => keys?.includes(key) ?? true));
+  return present.filter((key) => uses.some(({ via, keys }) => via !== "mount" && (keys?.includes(key) ?? true)));
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as v from "valibot";
-import { stalePods } from "../../../../src/query/audit/reader_findings.ts";
+import { missingKeys, missingObject, stalePods } from "../../../../src/query/audit/reader_findings.ts";
 import { stalenessOf } from "../../../../src/query/audit/staleness.ts";
 import { PodSpecSchema, usesOf } from "../../../../src/query/audit/uses.ts";
 import { secret } from "../../../support/objects.ts";
@@ -14,9 +14,19 @@ const subPath = (key) => (pod, container) => {
   container.volumeMounts[0].subPath = key;
 };
 
+const volume = (fields, mount = {}) => (pod, container) => {
+  pod.volumes = [{ name: "v", ...fields }];
+  container.volumeMounts = [{ name: "v", ...mount }];
+};
+const projected = (subPath) => {
+  const sources = ["db", "other"].map((name) => ({ secret: { name, items: [{ key: "p", path: `${name}/p` }] } }));
+  return volume({ projected: { sources } }, { subPath });
+};
+const usesFor = (use) => usesOf(v.parse(PodSpecSchema, deployment("a", "web", [use]).spec.template.spec));
+
 /** By default the pod is created at the second 1000, and runs from 1005. */
 function evidence(use, object, times = {}, proof?) {
-  const uses = usesOf(v.parse(PodSpecSchema, deployment("a", "web", [use]).spec.template.spec));
+  const uses = usesFor(use);
   const pod = { metadata: { uid: "u" }, uses, createdAt: 1000, startedFrom: 1000, firstStart: 1005, startedBy: 1005 };
   return stalenessOf({ ...pod, ...times }, content("a/db", { p: "1", q: "2" }, object), proof)?.evidence;
 }
@@ -32,6 +42,11 @@ for (
     ["a younger object", "created", ENV, { at: 2000 }],
     ["one of the next second", "created", ENV, { at: 1006 }],
     ["through subPath", "created", subPath("p"), { at: 2000 }],
+    ["through subPathExpr", "created", volume({ secret: { secretName: "db" } }, { subPathExpr: "$(F)" }), { at: 2000 }],
+    ["a subPath that is the whole volume", "refreshed", subPath("./"), { at: 2000 }],
+    ["its folder of a projection", "created", projected("db/"), { at: 2000 }],
+    ["another source's file of a projection", undefined, projected("other/p"), { at: 2000 }],
+    ["a storage driver's login", undefined, volume({ rbd: { secretRef: { name: "db" } } }), { at: 2000 }],
     ["through a volume", "refreshed", VOLUME, { at: 2000 }],
     ["a volume that nothing mounts", undefined, reads.volume(DB, { mounted: false }), { at: 2000 }],
     ["an optional object that came later", "created", OPTIONAL, { at: 2000 }],
@@ -61,9 +76,26 @@ for (
   Deno.test(`a pod and its value: ${name}`, () => assert.equal(evidence(...given), wanted));
 }
 
-Deno.test("an owner whose name is no object's gets no command", () => {
+Deno.test("a storage driver's Secret and the key of a subPath can be missing", () => {
+  const reader = (use) => ({ uses: [usesFor(use)] });
+  const [db, login] = [content("a/db", { p: "1" }), { name: "db" }];
+  for (
+    const fields of [{ csi: { nodePublishSecretRef: login } }, { cephfs: { secretRef: login } }, {
+      azureFile: { secretName: "db" },
+    }]
+  ) {
+    assert.equal(missingObject(reader(volume(fields)), db.ref).length, 1);
+  }
+  const shared = volume({ projected: { sources: [{ secret: login }] } }, { subPath: "z" });
+  const lacking = [subPath("p"), subPath(".env"), shared].map((use) => missingKeys(reader(use), db)[0]?.keys);
+  assert.deepEqual(lacking, [undefined, [".env"], undefined]);
+});
+
+Deno.test("no restart is advised for an owner whose name is no object's, or where it would replace no pod", () => {
   const pods = [{ metadata: { name: "p" }, uses: [{ id: "Secret/db", via: "env" }], startedBy: 50 }];
-  const fixFor = (name) =>
-    stalePods({ ref: { kind: "StatefulSet", namespace: "a", name }, pods }, content("a/db", { p: "1" }))[0].fix;
-  assert.deepEqual(["web", "web; ls"].map(fixFor), [["kubectl -n a rollout restart statefulset/web"], undefined]);
+  const fixFor = (name, following?) =>
+    stalePods({ ref: { kind: "StatefulSet", namespace: "a", name }, pods, following }, content("a/db", { p: "1" }))[0]
+      .fix;
+  assert.deepEqual(fixFor("web"), ["kubectl -n a rollout restart statefulset/web"]);
+  assert.deepEqual([fixFor("web; ls"), fixFor("web", { obstacle: "it is paused" })], [undefined, undefined]);
 });
