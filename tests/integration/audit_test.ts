@@ -117,8 +117,8 @@ test("a clean cluster has no finding, whichever tools keep it so", async () => {
 test("each finding that is planted is found, with reads alone and no value or digest in the output", async () => {
   const { a, b, c } = await admin.namespaces("a", "b", "c");
   const [{ cert, key }, same, usual] = [await makeCertificates(), { token: value() }, { password: value() }];
-  const [replaced, patched, labelled, tls, settings] = await admin.createAll([
-    ...["replaced", "patched", "labelled"].map((name) => secret(a, name, { password: value() })),
+  const [replaced, patched, labelled, shrunk, tls, settings] = await admin.createAll([
+    ...["replaced", "patched", "labelled", "shrunk"].map((name) => secret(a, name, { password: value() })),
     secret(a, "tls", { "tls.crt": cert, "tls.key": key }),
     configMap(a, "settings", { mode: "fast" }),
     secret(a, "api", same),
@@ -133,7 +133,7 @@ test("each finding that is planted is found, with reads alone and no value or di
   const [web, proxy, other] = await admin.createAll([
     deployment(a, "web", [reads.all(replaced), reads.key(patched, "password")], {}),
     deployment(a, "proxy", [reads.volume(tls), reads.volume(replaced)], {}),
-    deployment(a, "other", [reads.all(labelled)], {}),
+    deployment(a, "other", [reads.all(labelled), reads.all(shrunk)], {}),
     deployment(b, "ignored", [reads.all(secret(b, "api"))], {}),
     deployment(a, "paused", [reads.all(settings)], {}, { paused: true }),
     deployment(a, "broken", [reads.all(secret(a, "gone")), reads.key(settings, "level")], {}, { replicas: 0 }),
@@ -144,6 +144,7 @@ test("each finding that is planted is found, with reads alone and no value or di
   await admin.delete(replaced);
   await admin.create(secret(a, "replaced", { password: value() }));
   await admin.patch(patched, { data: { password: value() } }, { fieldManager: "rotator" });
+  await admin.patch(shrunk, { data: { password: null } });
   // This leaves the very entry in managedFields that a new password would, which is why no such entry is a proof.
   await admin.patch(labelled, { metadata: { labels: { seen: "yes" } } }, { fieldManager: "editor" });
   const { metadata } = await admin.patch(labelled, { metadata: { labels: null } }, { fieldManager: "editor" });
@@ -167,6 +168,7 @@ test("each finding that is planted is found, with reads alone and no value or di
     "possibly-stale a/labelled [password] < a/other",
     "possibly-stale a/patched [password] < a/web",
     "possibly-stale a/replaced [password] < a/proxy",
+    "possibly-stale a/shrunk [] < a/other",
     "stale a/replaced [password] < a/web",
   ]);
   assert.deepEqual([audit.code, text.code, audit.notChecked], [2, 0, []]);

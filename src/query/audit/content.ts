@@ -17,6 +17,8 @@ export interface Content {
   /** Text, or one character for each byte. Not a Buffer, which the garbage collector is slow to free. */
   valueOf(key: string): string;
   createdAt: number;
+  /** The latest time in managedFields, whatever was written. Absent if it has none. */
+  datedAt?: number;
   /** The entries of managedFields that own data, the oldest first. */
   writes: ManagedFields;
 }
@@ -40,6 +42,7 @@ export function contentOf(kind: DataKind, raw: unknown): Content {
         ? atob(data[key] ?? "")
         : data[key] ?? "",
     createdAt: secondOf(object.metadata.creationTimestamp) ?? 0,
+    datedAt: secondOf(metadata.managedFields.map(({ time }) => time).sort().at(-1) || undefined),
     writes: dataWrites(metadata.managedFields).filter(({ time }) => time).sort((a, b) => a.time.localeCompare(b.time)),
   };
 }

@@ -33,12 +33,12 @@ export function missingKeys(reader: Reader, { ref, keys: present }: Content): Fi
 export function stalePods({ ref: reader, pods, proofs, following }: Reader, content: Content): Finding[] {
   const judged = pods.flatMap((pod) => {
     const staleness = stalenessOf(pod, content, proofs?.[idOf(content.ref)]);
-    return staleness ? [{ ...staleness, pod: pod.metadata.name }] : [];
+    return staleness ? [{ ...staleness, pod: pod.name }] : [];
   });
   // The name comes from a pod's ownerReferences, which may hold any text, and the command will be pasted into a shell.
   const [, command] = isObjectName(reader.name) && !following?.obstacle ? restartAdvice(reader).split("run: ") : [];
   return [...Map.groupBy(judged, ({ evidence }) => evidence)].map(([evidence, alike]) => {
-    const latest = alike.reduce((a, b) => b.at > a.at ? b : a);
+    const latest = alike.reduce((a, b) => (b.at ?? 0) > (a.at ?? 0) ? b : a);
     const keys = [...new Set(alike.flatMap(({ keys }) => keys))].sort();
     return {
       type: evidence === "created" ? "stale" : "possibly-stale",
@@ -46,7 +46,7 @@ export function stalePods({ ref: reader, pods, proofs, following }: Reader, cont
       keys,
       readers: [reader],
       pods: alike.map(({ pod }) => pod),
-      at: timestampOf(latest.at),
+      at: latest.at === undefined ? undefined : timestampOf(latest.at),
       message: staleMessage({ ...latest, keys }, content.ref),
       fix: command ? [command] : undefined,
     };
@@ -55,6 +55,7 @@ export function stalePods({ ref: reader, pods, proofs, following }: Reader, cont
 
 function staleMessage({ evidence, keys, manager }: Staleness, object: Ref): string {
   if (evidence === "created") return `started before the present ${named(object)} was created`;
+  if (evidence === "removed") return `may predate the removal of ${listSome(keys, 3) || "a key"} from ${named(object)}`;
   const write = `the last write to ${listSome(keys, 3)} of ${named(object)}${manager ? `, by ${manager}` : ""}`;
   return evidence === "written" ? `may predate ${write}` : `may not have reread its files since ${write}`;
 }

@@ -22,8 +22,11 @@ const OF_PODS: FindingType[] = ["missing", "expiring", "stale", "possibly-stale"
 
 /** A pod that holds values. */
 export interface RunningPod extends Pick<PodTimes, "createdAt" | "startedFrom" | "startedBy"> {
+  name: string;
   /** Of its UID, only as much as a baseline has. */
-  metadata: { name: string; uid: string };
+  uid: string;
+  /** Its resourceVersion. */
+  version: number;
   uses: Use[];
   /** Its creation, plus the time that its first container took to start by the node's clock. */
   firstStart: number;
@@ -86,8 +89,9 @@ export class Readers {
       const [reader, uses] = this.#add(refIn(metadata.namespace, this.#ownerOf(pod)), usesOf(spec.output));
       const { createdAt, startedFrom, startedBy, holdsValues } = timesOf(pod);
       if (!holdsValues) return;
-      const [name, uid, firstStart] = [metadata.name, tagOf(pod), createdAt + secondsToStart(status)];
-      reader?.pods.push({ metadata: { name, uid }, uses, createdAt, startedFrom, startedBy, firstStart });
+      const [name, uid, version] = [metadata.name, tagOf(pod), Number(metadata.resourceVersion)];
+      const firstStart = createdAt + secondsToStart(status);
+      reader?.pods.push({ name, uid, version, uses, createdAt, startedFrom, startedBy, firstStart });
     });
   }
 

@@ -4,12 +4,13 @@ import { idOf } from "../../model/workload/consumer.ts";
 import { isProven } from "../../model/workload/proven.ts";
 import { type Content, lastWrite } from "./content.ts";
 import type { RunningPod } from "./readers.ts";
-import { isFixed, keysRead } from "./uses.ts";
+import { isFixed, keysRead, type Use } from "./uses.ts";
 
 /** How long a kubelet may take to refresh a volume. A container that restarts sooner may find the old file. */
 const REFRESH = 120;
 /** Two timestamps that are cut to the second go into a pod's `firstStart`. */
 const ROUNDING = 2;
+const READS: Use["via"][] = ["env", "subPath", "volume"];
 
 export interface Staleness {
   /**
@@ -17,10 +18,12 @@ export interface Staleness {
    *   This alone is a proof, since a creationTimestamp never moves and the times in managedFields do.
    * - `written`: a write that may have changed the value came later, or within the same second.
    * - `refreshed`: the same for files that the kubelet keeps up to date, which the program may have read again.
+   * - `removed`: a later write may have taken away a key that the pod read.
    */
-  evidence: "created" | "written" | "refreshed";
+  evidence: "created" | "written" | "refreshed" | "removed";
   keys: string[];
-  at: number;
+  /** Absent if the write left no time. */
+  at?: number;
   manager?: string;
 }
 
@@ -36,16 +39,44 @@ export function stalenessOf(pod: RunningPod, content: Content, proof?: BaselineE
   const hasWaited = uses.some(({ required }) => required) &&
     Math.min(pod.firstStart + ROUNDING, pod.startedBy ?? Infinity) >= createdAt;
 
-  for (const via of ["env", "subPath", "volume"] as const) {
+  const readingBy = (via: Use["via"]) => {
     const byEnvironment = via === "env";
-    const readAt = byEnvironment ? pod.startedFrom : Math.max(pod.createdAt, pod.startedFrom - REFRESH);
+    return {
+      readAt: byEnvironment ? pod.startedFrom : Math.max(pod.createdAt, pod.startedFrom - REFRESH),
+      isProven: proof?.since !== undefined && isProven({ ...pod, metadata: pod }, proof, { byEnvironment }),
+    };
+  };
+  const checkedAt = Math.max(proof?.since ?? 0, proof?.checked ?? 0);
+  const follows = (key: string) => proof?.keys?.includes(key) ?? true;
+
+  for (const via of READS) {
+    const { readAt, isProven } = readingBy(via);
     const keys = keysRead(uses.filter((use) => use.via === via), content.keys).filter((key) => {
       const at = lastWrite(content, [key])?.at ?? createdAt;
-      const isVouchedFor = proof?.since !== undefined && (proof.keys?.includes(key) ?? true) &&
-        Math.max(proof.since, proof.checked ?? 0) >= at && isProven(pod, proof, { byEnvironment });
+      const isVouchedFor = isProven && follows(key) && checkedAt >= at;
       return readAt <= at && !(hasWaited && at === createdAt) && !isVouchedFor;
     });
     if (keys.length === 0) continue;
     return { evidence: via === "volume" ? "refreshed" : "written", keys, at: createdAt, ...lastWrite(content, keys) };
   }
+
+  const at = Math.max(createdAt, lastWrite(content, content.keys)?.at ?? 0);
+  for (const { via, keys } of uses.filter(({ via }) => READS.includes(via))) {
+    const absent = keys?.filter((key) => !content.keys.includes(key));
+    if (absent?.length === 0) continue;
+    const { readAt, isProven } = readingBy(via);
+    const isFollowed = isProven && (absent?.every(follows) ?? !proof?.keys);
+    const removal = { evidence: "removed", keys: absent ?? [] } as const;
+    if (readAt <= at && !(hasWaited && at === createdAt) && !(isFollowed && checkedAt >= at)) return { ...removal, at };
+    if (!isFollowed && hasUndatedWrite(content, pod)) return removal;
+  }
+}
+
+/**
+ * A write that only removes something moves no time in managedFields, but it does move the resourceVersion. Versions of
+ * two kinds are in order only while one etcd holds both, which is usual and not promised, so this is never a proof.
+ */
+function hasUndatedWrite({ object, datedAt }: Content, pod: RunningPod): boolean {
+  return datedAt !== undefined && datedAt < (pod.startedBy ?? pod.startedFrom) &&
+    Number(object.metadata.resourceVersion) > pod.version;
 }

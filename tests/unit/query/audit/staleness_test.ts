@@ -9,6 +9,7 @@ import { content } from "./objects.ts";
 
 const DB = secret("a", "db");
 const [ENV, OPTIONAL, VOLUME] = [reads.key(DB, "p"), reads.key(DB, "p", { optional: true }), reads.volume(DB)];
+const [ABSENT, UNDATED] = [reads.key(DB, "z", { optional: true }), { resourceVersion: "9" }];
 const subPath = (key) => (pod, container) => {
   VOLUME(pod, container);
   container.volumeMounts[0].subPath = key;
@@ -27,7 +28,7 @@ const usesFor = (use) => usesOf(v.parse(PodSpecSchema, deployment("a", "web", [u
 /** By default the pod is created at the second 1000, and runs from 1005. */
 function evidence(use, object, times = {}, proof?) {
   const uses = usesFor(use);
-  const pod = { metadata: { uid: "u" }, uses, createdAt: 1000, startedFrom: 1000, firstStart: 1005, startedBy: 1005 };
+  const pod = { uid: "u", version: 5, uses, createdAt: 1000, startedFrom: 1000, firstStart: 1005, startedBy: 1005 };
   return stalenessOf({ ...pod, ...times }, content("a/db", { p: "1", q: "2" }, object), proof)?.evidence;
 }
 
@@ -50,7 +51,14 @@ for (
     ["through a volume", "refreshed", VOLUME, { at: 2000 }],
     ["a volume that nothing mounts", undefined, reads.volume(DB, { mounted: false }), { at: 2000 }],
     ["an optional object that came later", "created", OPTIONAL, { at: 2000 }],
-    ["an optional key that is still absent", undefined, reads.key(DB, "z", { optional: true }), { at: 2000 }],
+    ["an optional key that was always absent", undefined, ABSENT, {}],
+    ["one that the earlier object may have had", "removed", ABSENT, { at: 2000 }],
+    ["one that a later write may have removed", "removed", ABSENT, written(2000)],
+    ["or a write that left no time", "removed", ABSENT, UNDATED],
+    ["such a write under envFrom", "removed", reads.all(DB), UNDATED],
+    ["such a write that left the pod's key", undefined, ENV, UNDATED],
+    ["such a write before the pod's last", undefined, reads.all(DB), UNDATED, { version: 10 }],
+    ["such a write that keywake follows", undefined, reads.all(DB), UNDATED, {}, { since: 900 }],
     ["an object that the pod waited for", undefined, ENV, { at: 1005 }],
     ["an optional one is not waited for", "written", OPTIONAL, { at: 1005 }],
     ["a late report of its status proves nothing", "written", ENV, { at: 2000 }, { startedBy: 3000 }],
@@ -92,7 +100,7 @@ Deno.test("a storage driver's Secret and the key of a subPath can be missing", (
 });
 
 Deno.test("no restart is advised for an owner whose name is no object's, or where it would replace no pod", () => {
-  const pods = [{ metadata: { name: "p" }, uses: [{ id: "Secret/db", via: "env" }], startedBy: 50 }];
+  const pods = [{ name: "p", uses: [{ id: "Secret/db", via: "env" }], startedBy: 50 }];
   const fixFor = (name, following?) =>
     stalePods({ ref: { kind: "StatefulSet", namespace: "a", name }, pods, following }, content("a/db", { p: "1" }))[0]
       .fix;
