@@ -48,6 +48,10 @@ export class Judge {
       const message = `the last write to ${listSome(this.#undated)}: there are no managedFields to date it`;
       lister.notChecked.push({ affects: ["possibly-stale"], message });
     }
+    if (this.certificates.unreadable.length > 0) {
+      const message = `tls.crt of ${listSome(this.certificates.unreadable)}: it holds no whole certificate`;
+      lister.notChecked.push({ affects: ["expiring"], message });
+    }
     if (this.#doubtful.size > 0) {
       const message = `the restarts that ${listSome([...this.#doubtful])} asked for: ` +
         "it cannot be seen whether a keywake or Reloader runs";
