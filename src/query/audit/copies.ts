@@ -3,7 +3,7 @@ import { CA_KEY } from "../../api/certificates.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import { keyOf, namespacedName, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import { digestAt, digestOf, type Held, isLong } from "./inventory.ts";
+import { coreOf, digestAt, digestOf, type Held, isLong } from "./inventory.ts";
 import { type MayPull, Pulls } from "./pulls.ts";
 import type { Finding } from "./schema.ts";
 
@@ -12,6 +12,8 @@ interface Group {
   first: Held;
   others: Held[];
   keys: string[];
+  /** The values are equal only without their white space. */
+  isLoose?: boolean;
 }
 
 const isByHand = ({ keeper }: Held) => keeper === "nobody" || keeper === "clone";
@@ -21,7 +23,9 @@ const signature = ({ keys, digests }: Held) => `${keys.join()} ${digests}`;
 const counts = ({ keys }: Held, key: string) => key !== CA_KEY || keys.length === 1;
 
 export function compareCopies(all: Held[], mayPull: MayPull): Finding[] {
-  const originals = all.filter(({ keeper }) => keeper !== "mirror");
+  const originals = all.filter((held) =>
+    held.keeper !== "mirror" && held.keys.some((_, at) => isLong(digestAt(held, at)))
+  );
   const families = repeated(originals, ({ kind, name }) => [`${kind}/${name}`]);
   const drifts = families.flatMap((family) => driftIn(family) ?? []);
   const driftOf = new Map(drifts.flatMap((drift) => drift.others.map((each) => [each, drift])));
@@ -35,7 +39,8 @@ export function compareCopies(all: Held[], mayPull: MayPull): Finding[] {
   const copied = equalValues(originals).filter(isOwnFinding).sort((a, b) => a.others.length - b.others.length);
   return [
     ...copied.map((group) => {
-      const message = `${describeKeys(group)} the same in each, and nothing keeps them in step`;
+      const spacing = group.isLoose ? " but for white space" : "";
+      const message = `${describeKeys(group)} the same in each${spacing}, and nothing keeps them in step`;
       return findingOf("copied", group, message, pulls.ofEqual(group.first, group.others, group.keys));
     }),
     ...drifts.map((group) => {
@@ -79,18 +84,21 @@ function hashOf(tag: string): number {
 
 /** A Secret is compared value by value. A ConfigMap only whole and by name, since settings recur by nature. */
 function equalValues(originals: Held[]): Group[] {
-  const valuesOf = (held: Held) =>
-    held.keys.flatMap((key, at) => counts(held, key) ? digestAt(held, at) : []).filter(isLong);
-  const tagsOf = (held: Held) => held.kind === SECRET.kind ? valuesOf(held) : [`${held.name} ${signature(held)}`];
   const groups = new Map<string, Group>();
-  for (const holders of repeated(originals, tagsOf)) {
-    const first = bestSource(holders);
-    const others = holders.filter((each) => each !== first && isByHand(each));
-    if (!others.some(({ namespace }) => namespace !== first.namespace)) continue;
-    const id = [first, ...others].map(keyOf).join();
-    if (groups.has(id)) continue;
-    const isShared = (digest: string) => others.every((each) => valuesOf(each).includes(digest));
-    groups.set(id, { first, others, keys: first.keys.filter((_, at) => isShared(digestAt(first, at))) });
+  for (const isLoose of [false, true]) {
+    const valueAt = (held: Held, at: number) => isLoose ? coreOf(digestAt(held, at)) : digestAt(held, at);
+    const valuesOf = (held: Held) =>
+      held.keys.flatMap((key, at) => counts(held, key) ? valueAt(held, at) : []).filter(isLong);
+    const tagsOf = (held: Held) => held.kind === SECRET.kind ? valuesOf(held) : [`${held.name} ${signature(held)}`];
+    for (const holders of repeated(originals, tagsOf)) {
+      const first = bestSource(holders);
+      const others = holders.filter((each) => each !== first && isByHand(each));
+      if (!others.some(({ namespace }) => namespace !== first.namespace)) continue;
+      const id = [first, ...others].map(keyOf).join();
+      if (groups.has(id)) continue;
+      const isShared = (digest: string) => others.every((each) => valuesOf(each).includes(digest));
+      groups.set(id, { first, others, keys: first.keys.filter((_, at) => isShared(valueAt(first, at))), isLoose });
+    }
   }
   return [...groups.values()].filter(({ keys }) => keys.length > 0);
 }
@@ -101,12 +109,9 @@ function bestSource(holders: Held[]): Held {
   return holders.reduce((best, each) => (rank(each) - rank(best) || each.writtenAt - best.writtenAt) < 0 ? each : best);
 }
 
-/** The keys in which a long value differs, or is on one side only. */
+/** The keys in which the value differs, or is on one side only. */
 function differences(a: Held, b: Held): string[] {
-  return [...new Set([...a.keys, ...b.keys])].sort().filter((key) => {
-    const pair = [digestOf(a, key), digestOf(b, key)];
-    return pair[0] !== pair[1] && pair.some(isLong);
-  });
+  return [...new Set([...a.keys, ...b.keys])].sort().filter((key) => digestOf(a, key) !== digestOf(b, key));
 }
 
 /**
@@ -122,7 +127,8 @@ function driftIn(family: Held[]): Group | undefined {
   });
   const areFew = family.length <= 2 * alike.length;
   const others = family.filter((each) => {
-    const differing = isByHand(each) ? differences(first, each).length : 0;
+    const isLongIn = (key: string) => isLong(digestOf(first, key)) || isLong(digestOf(each, key));
+    const differing = isByHand(each) ? differences(first, each).filter(isLongIn).length : 0;
     if (differing === 0) return false;
     const hasSameKeys = each.keys.join() === first.keys.join();
     if (each.keeper === "clone" && !isByHand(first) && !alsoFilled) return hasSameKeys;
@@ -133,6 +139,7 @@ function driftIn(family: Held[]): Group | undefined {
     return areFew && (alike.length > 1 ? hasSameKeys || isMostlySame : isMostlySame && first.kind === SECRET.kind);
   });
   if (others.length === 0) return undefined;
+  // Short values make no finding. But they are named in one, since its commands overwrite them too.
   return { first, others, keys: [...new Set(others.flatMap((each) => differences(first, each)))].sort() };
 }
 

@@ -12,8 +12,11 @@ import { type Keeper, keeperOf } from "./keepers.ts";
 
 /** In bytes. Shorter values, such as "postgres" or "production", are equal by chance. */
 export const SHORTEST_VALUE = 12;
-/** A digest is one character that says whether the value is long, and 90 bits of a keyed SHA-256 in base64. */
-const DIGEST_LENGTH = 16;
+/**
+ * A digest is one character that says whether the value is long, and two keyed SHA-256 in base64: 66 bits for its core,
+ * which is without the white space that pasting adds, and 24 bits for all of it.
+ */
+const [DIGEST_LENGTH, CORE_LENGTH] = [16, 12];
 const [SHORT, LONG] = ["-", "+"];
 
 const ALL_DIALECTS = new Set(FOREIGN_DIALECTS);
@@ -50,6 +53,10 @@ export function digestOf(held: Held, key: string): string {
   return held.keys.includes(key) ? digestAt(held, held.keys.indexOf(key)) : "";
 }
 
+export function coreOf(digest: string): string {
+  return digest.slice(0, CORE_LENGTH);
+}
+
 export function isLong(digest: string): boolean {
   return digest.startsWith(LONG);
 }
@@ -63,16 +70,19 @@ export class Inventory {
 
   /** Not an HMAC, which takes twice the memory and guards only against those who see a digest. */
   digest(value: string): string {
-    const hash = createHash("sha256").update(this.#key).update(value).digest("base64");
+    const hashOf = (text: string) => createHash("sha256").update(this.#key).update(text).digest("base64");
+    const core = value.trim().replaceAll("\r\n", "\n");
+    const hash = hashOf(core);
+    const rest = (core === value ? hash : hashOf(value)).slice(CORE_LENGTH, DIGEST_LENGTH);
     // `join` copies, where `+` would keep the whole hash in memory.
-    return [value.length < SHORTEST_VALUE ? SHORT : LONG, hash.slice(0, DIGEST_LENGTH - 1)].join("");
+    return [core.length < SHORTEST_VALUE ? SHORT : LONG, hash.slice(1, CORE_LENGTH), rest].join("");
   }
 
   /** `digests` are in the order of the keys. */
   add(content: Content, digests: string[]): void {
-    if (!digests.some(isLong)) return;
     const { ref: { kind, namespace, name }, object: { metadata }, immutable } = content;
     const policy = parsePolicy(metadata, ALL_DIALECTS, kind);
+    if (policy === NO_POLICY && !digests.some(isLong)) return;
     // Lists come in the order of namespaces, so neighbours can share one string.
     if (namespace !== this.#namespace) this.#namespace = namespace;
     const keys = this.#keyLists.get(content.keys.join()) ?? content.keys;

@@ -23,6 +23,18 @@ for (
   const [name, objects, wanted] of [
     ["one value under other names and keys", [["a/s", { p: X }], ["b/t", { q: X }]], ["copied a/s b/t [p]"]],
     ["a short value", [["a/s", { p: X.slice(1) }], ["b/s", { p: X.slice(1) }]], []],
+    ["a pasted newline", [["a/s", { p: X }], ["b/t", { p: `${X}\n` }]], ["copied a/s b/t [p]"]],
+    ["CRLF", [["a/s", { p: `${X}\n${Y}` }], ["b/t", { p: `${X}\r\n${Y}` }]], ["copied a/s b/t [p]"]],
+    [
+      "a short value that the commands would overwrite",
+      [["a/s", { p: X, u: "1" }], ["b/s", { p: X, u: "1" }], ["c/s", { p: Y, u: "2" }]],
+      ["copied a/s b/s [p]", "drifted a/s c/s [p,u]"],
+    ],
+    [
+      "a mirror with a short value",
+      [["a/s", { p: "1" }, marked({ "allow-pull": "b" })], ["b/s", { p: "2" }, marked({ "mirror-from": "a/s" })]],
+      ["drifted a/s b/s [p]"],
+    ],
     ["one namespace", [["a/s", { p: X }], ["a/t", { p: X }]], []],
     ["the older is the source", [["a/s", { p: X }, { at: 200 }], ["b/s", { p: X }]], ["copied b/s a/s [p]"]],
     ["a common CA", [["a/s", { "ca.crt": X, "p": Y }], ["b/s", { "ca.crt": X, "p": Z }]], []],
@@ -103,6 +115,7 @@ for (
       [ALLOW, PULL],
     ],
     ["an excluded namespace", [["a/s", { p: X }, marked({ "allow-pull": "*,!b" })], ["b/s", { p: X }]], []],
+    ["a pull would change the white space", [["a/s", { p: X }], ["b/s", { p: `${X}\n` }]], []],
     ["another key", [["a/s", { p: X }], ["b/s", { q: X }]], []],
     ["an immutable copy", [["a/s", { p: X }], ["b/s", { p: X }, { immutable: true }]], []],
     ["a namespace that refuses", [["a/s", { p: X }], ["b/s", { p: X }]], [], () => false],
