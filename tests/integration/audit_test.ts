@@ -184,7 +184,7 @@ test("each finding that is planted is found, with reads alone and no value or di
   // A keyed digest cannot be searched for. But it would differ from run to run, and is longer than any name here.
   const again = await audited(api, ...OURS);
   assert.deepEqual([again.findings, again.ages], [audit.findings, audit.ages]);
-  assert.doesNotMatch(printed, /[\w+=]{16}/);
+  assert.doesNotMatch(printed.replaceAll(api.kubeconfig, ""), /[\w+=]{16}/);
 });
 
 test("its advice works, shares nothing further, and leaves nothing to find", async () => {
@@ -204,6 +204,7 @@ test("its advice works, shares nothing further, and leaves nothing to find", asy
     "drifted a/db c/db [password]",
     "not-restarted b/db < b/web",
   ]);
+  assert.ok(before.findings[0].fix[0].startsWith(`kubectl --kubeconfig=${cluster.kubeconfig} -n `));
   await follow(before.findings);
   const stranger = await admin.create(secret(d, "db", {}, { annotations: native({ "mirror-from": `${a}/db` }) }));
 
@@ -232,22 +233,24 @@ test("rights in one namespace are enough for it, and what they leave out is neve
     rule("list", "deployments statefulsets daemonsets", "apps"),
     rule("list", "cronjobs", "batch"),
   ];
-  const [tenant, auditor] = await Promise.all([
+  const [tenant, auditor, blind] = await Promise.all([
     serviceAccount(cluster, { rules: { [a]: reading } }),
     serviceAccount(cluster, {
       clusterRules: [rule("list", "namespaces"), ...reading.slice(1)],
       rules: { [a]: reading },
     }),
+    serviceAccount(cluster, { clusterRules: reading }),
   ]);
   await admin.createAll([a, b].map((each) => deployment(each, "web", [reads.all(secret(each, "gone"))], {})));
-  const [own, wide, partly, typo] = await Promise.all([
+  const [own, wide, partly, typo, unseen] = await Promise.all([
     audited(tenant, "-n", a, "--fail-on", "all,!missing"),
     runAudit(tenant),
     audited(auditor, "--fail-on", "expiring"),
     runAudit(cluster, "-n", "no-such-namespace"),
+    audited(blind, "-n", "no-such-namespace", "--fail-on", "missing"),
   ]);
   assert.deepEqual([briefly(own), own.notChecked, own.code], [["missing a/gone < a/web"], [], 0]);
-  assert.deepEqual([wide.code, typo.code], [1, 1]);
+  assert.deepEqual([wide.code, typo.code, unseen.code], [1, 1, 1]);
   assert.match(wide.stderr, /^keywake: Nothing can be audited .*add -n NAMESPACE\n$/);
   assert.match(typo.stderr, /There is no namespace no-such-namespace/);
   assert.deepEqual([briefly(partly), partly.code], [["missing a/gone < a/web"], 1]);

@@ -49,7 +49,7 @@ finding, and 1 if something that could hide one was not checked.
 Examples:
   keywake audit
   keywake audit -n shop --within 14d
-  keywake audit --fail-on missing,expiring,stale -o json`,
+  keywake audit --fail-on missing,expiring,stale,possibly-stale -o json`,
   flags: [SCOPE_FLAGS, AUDIT_FLAGS],
   refusesServer: "audit reads the values itself, and needs no running keywake",
   async run(invocation) {
@@ -69,14 +69,26 @@ Examples:
     const onProgress = showProgress && progressLine(showProgress);
 
     // Not `withCluster`, which wants one installation: an audit takes in all that there are.
-    const connection = await connect({ ...readFlags(CONNECTION_FLAGS, given, env), env });
+    const cluster = readFlags(CONNECTION_FLAGS, given, env);
+    const connection = await connect({ ...cluster, env });
     const json = await logIn(connection)
       .then((client) => new ServerApi(client))
       .then((api) => audit({ api, scope, settings: settingsReader(given, env), now: Date.now(), within, onProgress }))
       .catch(cannotRead).finally(() => connection.close());
+    const kubectl = kubectlFor(cluster);
+    for (const each of json.findings) each.fix &&= each.fix.map((command) => kubectl + command.slice("kubectl".length));
     return { json, lines: renderAudit(json, paint, wide), exitCode: exitCodeOf(json, failOn) };
   },
 };
+
+/** A pasted command must reach the cluster that was audited, which need not be kubectl's current one. */
+export function kubectlFor({ kubeconfig, context }: { kubeconfig?: string; context?: string }): string {
+  const forShell = (text: string) => /^[-\w./:@]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+  const flags = Object.entries({ kubeconfig, context }).flatMap(([name, text]) =>
+    text ? `--${name}=${forShell(text)}` : []
+  );
+  return ["kubectl", ...flags].join(" ");
+}
 
 export function exitCodeOf({ findings, notChecked }: Audit, failOn: FindingType[]): number {
   if (findings.some(({ type }) => failOn.includes(type))) return 2;

@@ -78,6 +78,7 @@ async function readCluster({ api, scope, settings, now, within, onProgress }: Au
     throw new UserError(`Nothing can be audited (${causes})${advice}`);
   }
 
+  lister.doubtEmptyNamespaces();
   collectGarbage();
   const compares = scope.namespaces?.length !== 1;
   const mayPull = pullRule(lister, keywakes.length > 0 ? keywakes : [settings.ofKeywake()]);

@@ -7,7 +7,7 @@ import { UserError } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
 import { ApiError, hasCode, ignoring, NetworkError } from "../../kube/errors.ts";
 import { Semaphore } from "../../semaphore.ts";
-import type { FindingType, NotChecked } from "./schema.ts";
+import { FINDING_TYPES, type FindingType, type NotChecked } from "./schema.ts";
 
 const LISTS_AT_ONCE = 8;
 
@@ -33,6 +33,8 @@ export class Lister {
   readonly namespaces = new Map<string, Metadata>();
   /** The namespaces in which a kind was read to the end. */
   readonly #complete = new Map<string, "all" | Set<string>>();
+  /** Those in the scope that the user may not get, and in which nothing has been found yet. */
+  readonly #unseen = new Set<string>();
 
   constructor(readonly api: Api, private readonly scope: Scope, private readonly onObject: (count: number) => void) {}
 
@@ -47,7 +49,15 @@ export class Lister {
       const raw = await this.api.get(NAMESPACE, "", name).catch((error) => ignoring(403)(error) ?? null);
       if (raw === undefined) throw new UserError(`There is no namespace ${name}; check its spelling`);
       if (raw !== null) keep(raw);
+      else if (!this.scope.excludes(name)) this.#unseen.add(name);
     }
+  }
+
+  /** Call it after the last list. Each real namespace holds something, if only kube-root-ca.crt. */
+  doubtEmptyNamespaces(): void {
+    if (this.#unseen.size === 0) return;
+    const message = `namespace ${listSome([...this.#unseen])}: nothing was found in it, so check its spelling`;
+    this.notChecked.push({ affects: FINDING_TYPES, message });
   }
 
   /** Whether an object that was not listed does not exist. Without a namespace: whether that holds in any. */
@@ -70,6 +80,7 @@ export class Lister {
     const listIn = (namespace?: string) =>
       api.list(kind, { namespace, whole: true }, (raw) => {
         if (scope.excludes(v.parse(PlaceSchema, raw).metadata.namespace)) return;
+        if (namespace) this.#unseen.delete(namespace);
         this.onObject(this.read[kind.plural] = ++count);
         each(raw);
       }).then(() => undefined, asFailure);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { load } from "js-yaml";
 import * as fc from "fast-check";
 import * as v from "valibot";
-import { period } from "../../../src/cli/commands/audit.ts";
+import { kubectlFor, period } from "../../../src/cli/commands/audit.ts";
 import { main } from "../../../src/cli/program.ts";
 import { progressLine, renderAudit } from "../../../src/cli/render/audit.ts";
 import { jsonPieces, yamlPieces } from "../../../src/cli/render/pieces.ts";
@@ -30,6 +30,14 @@ for (
     assert.match(said, message);
   });
 }
+
+Deno.test("commands name the cluster that was audited", () => {
+  assert.equal(kubectlFor({}), "kubectl");
+  assert.equal(
+    kubectlFor({ kubeconfig: "a/b", context: "it's on" }),
+    `kubectl --kubeconfig=a/b --context='it'\\''s on'`,
+  );
+});
 
 Deno.test("like findings make one line and the rest is counted, unless -o wide is given", () => {
   const finding = (namespace, name) => ({
