@@ -67,7 +67,9 @@ export function stalenessOf(pod: RunningPod, content: Content, proof?: BaselineE
     const { readAt, isProven } = readingBy(via);
     const isFollowed = isProven && (absent?.every(follows) ?? !proof?.keys);
     const removal = { evidence: "removed", keys: absent ?? [] } as const;
-    if (readAt <= at && !(hasWaited && at === createdAt) && !(isFollowed && checkedAt >= at)) return { ...removal, at };
+    // An object that came with the pod, as from one manifest, has had no key to lose.
+    const isLater = at === createdAt ? readAt < at && !hasWaited : readAt <= at;
+    if (isLater && !(isFollowed && checkedAt >= at)) return { ...removal, at };
     if (!isFollowed && hasUndatedWrite(content, pod)) return removal;
   }
 }

@@ -52,6 +52,7 @@ for (
     ["a volume that nothing mounts", undefined, reads.volume(DB, { mounted: false }), { at: 2000 }],
     ["an optional object that came later", "created", OPTIONAL, { at: 2000 }],
     ["an optional key that was always absent", undefined, ABSENT, {}],
+    ["one of an object that came with the pod", undefined, ABSENT, { at: 1000 }],
     ["one that the earlier object may have had", "removed", ABSENT, { at: 2000 }],
     ["one that a later write may have removed", "removed", ABSENT, written(2000)],
     ["or a write that left no time", "removed", ABSENT, UNDATED],
