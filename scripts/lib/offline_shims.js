@@ -16,6 +16,16 @@ process.threadCpuUsage = (before) => ({ user: performance.now() * 1000 - (before
 // It is always "deno" here. The executable's own name tells whether it is kubectl's plugin.
 Object.defineProperty(process, "argv0", { value: Deno.execPath() });
 
+// It throws here once the reader has gone, as after `| head`.
+const { log } = console;
+console.log = (...parts) => {
+  try {
+    log(...parts);
+  } catch (error) {
+    if (!(error instanceof Deno.errors.BrokenPipe)) throw error;
+  }
+};
+
 URL.parse = (url, base) => URL.canParse(url, base) ? new URL(url, base) : null;
 
 Response.prototype.bytes = async function () {
