@@ -117,8 +117,8 @@ test("a clean cluster has no finding, whichever tools keep it so", async () => {
 test("each finding that is planted is found, with reads alone and no value or digest in the output", async () => {
   const { a, b, c } = await admin.namespaces("a", "b", "c");
   const [{ cert, key }, same, usual] = [await makeCertificates(), { token: value() }, { password: value() }];
-  const [replaced, patched, labelled, tls, settings] = await admin.createAll([
-    ...["replaced", "patched", "labelled"].map((name) => secret(a, name, { password: value() })),
+  const [replaced, patched, labelled, shrunk, tls, settings] = await admin.createAll([
+    ...["replaced", "patched", "labelled", "shrunk"].map((name) => secret(a, name, { password: value() })),
     secret(a, "tls", { "tls.crt": cert, "tls.key": key }),
     configMap(a, "settings", { mode: "fast" }),
     secret(a, "api", same),
@@ -133,7 +133,7 @@ test("each finding that is planted is found, with reads alone and no value or di
   const [web, proxy, other] = await admin.createAll([
     deployment(a, "web", [reads.all(replaced), reads.key(patched, "password")], {}),
     deployment(a, "proxy", [reads.volume(tls), reads.volume(replaced)], {}),
-    deployment(a, "other", [reads.all(labelled)], {}),
+    deployment(a, "other", [reads.all(labelled), reads.all(shrunk)], {}),
     deployment(b, "ignored", [reads.all(secret(b, "api"))], {}),
     deployment(a, "paused", [reads.all(settings)], {}, { paused: true }),
     deployment(a, "broken", [reads.all(secret(a, "gone")), reads.key(settings, "level")], {}, { replicas: 0 }),
@@ -144,6 +144,7 @@ test("each finding that is planted is found, with reads alone and no value or di
   await admin.delete(replaced);
   await admin.create(secret(a, "replaced", { password: value() }));
   await admin.patch(patched, { data: { password: value() } }, { fieldManager: "rotator" });
+  await admin.patch(shrunk, { data: { password: null } });
   // This leaves the very entry in managedFields that a new password would, which is why no such entry is a proof.
   await admin.patch(labelled, { metadata: { labels: { seen: "yes" } } }, { fieldManager: "editor" });
   const { metadata } = await admin.patch(labelled, { metadata: { labels: null } }, { fieldManager: "editor" });
@@ -167,6 +168,7 @@ test("each finding that is planted is found, with reads alone and no value or di
     "possibly-stale a/labelled [password] < a/other",
     "possibly-stale a/patched [password] < a/web",
     "possibly-stale a/replaced [password] < a/proxy",
+    "possibly-stale a/shrunk [] < a/other",
     "stale a/replaced [password] < a/web",
   ]);
   assert.deepEqual([audit.code, text.code, audit.notChecked], [2, 0, []]);
@@ -182,7 +184,7 @@ test("each finding that is planted is found, with reads alone and no value or di
   // A keyed digest cannot be searched for. But it would differ from run to run, and is longer than any name here.
   const again = await audited(api, ...OURS);
   assert.deepEqual([again.findings, again.ages], [audit.findings, audit.ages]);
-  assert.doesNotMatch(printed, /[\w+=]{16}/);
+  assert.doesNotMatch(printed.replaceAll(api.kubeconfig, ""), /[\w+=]{16}/);
 });
 
 test("its advice works, shares nothing further, and leaves nothing to find", async () => {
@@ -202,6 +204,7 @@ test("its advice works, shares nothing further, and leaves nothing to find", asy
     "drifted a/db c/db [password]",
     "not-restarted b/db < b/web",
   ]);
+  assert.ok(before.findings[0].fix[0].startsWith(`kubectl --kubeconfig=${cluster.kubeconfig} -n `));
   await follow(before.findings);
   const stranger = await admin.create(secret(d, "db", {}, { annotations: native({ "mirror-from": `${a}/db` }) }));
 
@@ -230,22 +233,24 @@ test("rights in one namespace are enough for it, and what they leave out is neve
     rule("list", "deployments statefulsets daemonsets", "apps"),
     rule("list", "cronjobs", "batch"),
   ];
-  const [tenant, auditor] = await Promise.all([
+  const [tenant, auditor, blind] = await Promise.all([
     serviceAccount(cluster, { rules: { [a]: reading } }),
     serviceAccount(cluster, {
       clusterRules: [rule("list", "namespaces"), ...reading.slice(1)],
       rules: { [a]: reading },
     }),
+    serviceAccount(cluster, { clusterRules: reading }),
   ]);
   await admin.createAll([a, b].map((each) => deployment(each, "web", [reads.all(secret(each, "gone"))], {})));
-  const [own, wide, partly, typo] = await Promise.all([
+  const [own, wide, partly, typo, unseen] = await Promise.all([
     audited(tenant, "-n", a, "--fail-on", "all,!missing"),
     runAudit(tenant),
     audited(auditor, "--fail-on", "expiring"),
     runAudit(cluster, "-n", "no-such-namespace"),
+    audited(blind, "-n", "no-such-namespace", "--fail-on", "missing"),
   ]);
   assert.deepEqual([briefly(own), own.notChecked, own.code], [["missing a/gone < a/web"], [], 0]);
-  assert.deepEqual([wide.code, typo.code], [1, 1]);
+  assert.deepEqual([wide.code, typo.code, unseen.code], [1, 1, 1]);
   assert.match(wide.stderr, /^keywake: Nothing can be audited .*add -n NAMESPACE\n$/);
   assert.match(typo.stderr, /There is no namespace no-such-namespace/);
   assert.deepEqual([briefly(partly), partly.code], [["missing a/gone < a/web"], 1]);

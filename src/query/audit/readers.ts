@@ -22,8 +22,11 @@ const OF_PODS: FindingType[] = ["missing", "expiring", "stale", "possibly-stale"
 
 /** A pod that holds values. */
 export interface RunningPod extends Pick<PodTimes, "createdAt" | "startedFrom" | "startedBy"> {
+  name: string;
   /** Of its UID, only as much as a baseline has. */
-  metadata: { name: string; uid: string };
+  uid: string;
+  /** Its resourceVersion. */
+  version: number;
   uses: Use[];
   /** Its creation, plus the time that its first container took to start by the node's clock. */
   firstStart: number;
@@ -77,14 +80,18 @@ export class Readers {
   readPods(): Promise<void> {
     return this.lister.list(POD, OF_PODS, (raw) => {
       const { success, output: pod } = v.safeParse(RawPodSchema, raw);
-      if (!success) return this.#unreadable(refTo(POD.kind, transform(POD, raw)), "its spec or status", OF_PODS);
-      const { metadata, spec, status } = pod;
+      const spec = v.safeParse(PodSpecSchema, fieldAt(raw, ["spec"]));
+      if (!success || !spec.success) {
+        return this.#unreadable(refTo(POD.kind, transform(POD, raw)), "its spec or status", OF_PODS);
+      }
+      const { metadata, status } = pod;
       if (status.phase === "Succeeded" || status.phase === "Failed") return;
-      const [reader, uses] = this.#add(refIn(metadata.namespace, this.#ownerOf(pod)), usesOf(spec));
+      const [reader, uses] = this.#add(refIn(metadata.namespace, this.#ownerOf(pod)), usesOf(spec.output));
       const { createdAt, startedFrom, startedBy, holdsValues } = timesOf(pod);
       if (!holdsValues) return;
-      const [name, uid, firstStart] = [metadata.name, tagOf(pod), createdAt + secondsToStart(status)];
-      reader?.pods.push({ metadata: { name, uid }, uses, createdAt, startedFrom, startedBy, firstStart });
+      const [name, uid, version] = [metadata.name, tagOf(pod), Number(metadata.resourceVersion)];
+      const firstStart = createdAt + secondsToStart(status);
+      reader?.pods.push({ name, uid, version, uses, createdAt, startedFrom, startedBy, firstStart });
     });
   }
 
