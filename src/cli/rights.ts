@@ -6,7 +6,7 @@ import { CONTROLLERS } from "../controllers/all.ts";
 import { messageOf, UserError } from "../errors.ts";
 import type { Api } from "../kube/api.ts";
 import { ApiError, denialIn } from "../kube/errors.ts";
-import { type Grant, grantCommand } from "../kube/grant.ts";
+import { type Grant, grantCommand, resourceOf } from "../kube/grant.ts";
 import { READ } from "../runtime/reconciler.ts";
 
 export interface Needs {
@@ -44,7 +44,7 @@ async function readingGrants(api: Api, settings: Settings): Promise<Grant[]> {
   // The Lease has the installed keywake's settings.
   for (const kind of new Set([SECRET, NAMESPACE, LEASE, ...rules.map(({ kind }) => kind)])) {
     const isServed = kind.version !== undefined || await api.discover(kind).catch(() => undefined);
-    if (isServed) resources.push(kind.group ? `${kind.plural}.${kind.group}` : kind.plural);
+    if (isServed) resources.push(resourceOf(kind));
   }
   const namespaces = settings.namespaces && [...new Set([...settings.namespaces, settings.systemNamespace])];
   return [{ verbs: READ, resources: [...new Set(resources)], namespaces }];

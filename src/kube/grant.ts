@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import type { Kind } from "../api/kind.ts";
 import { shellWord } from "../api/text.ts";
 
 export interface Grant {
@@ -7,6 +8,10 @@ export interface Grant {
   resources: readonly string[];
   /** Absent for the whole cluster. */
   namespaces?: readonly string[];
+}
+
+export function resourceOf({ plural, group }: Kind): string {
+  return group ? `${plural}.${group}` : plural;
 }
 
 /** The kubectl commands that give a user these rights, on one line. Their names differ from those of other advice. */

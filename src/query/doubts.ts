@@ -1,9 +1,10 @@
 import { PREFIX } from "../api/annotations/field.ts";
 import { LEASE } from "../api/kinds/lease.ts";
-import { keyOf, type Ref } from "../api/ref.ts";
+import { keyOf, type Ref, sameRef } from "../api/ref.ts";
 import { ROTATING_SECRET, type RotatingSecret } from "../api/resources/rotating_secret.ts";
 import { upstreamOf } from "../model/lineage.ts";
 import { highestRequest, storeRecordOf, storeRef } from "../model/rotating/store.ts";
+import { isHeldBack } from "../model/staging/conditions.ts";
 import { stageAt } from "../model/staging/staging.ts";
 import { readStaging } from "../model/workload/rollout_policy.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -12,7 +13,7 @@ import { type AnyWatcher, forbiddenKind, unknownNamespaces, unreadKinds } from "
 import { holdsData, isMirrorable, itemOf } from "./items.ts";
 import { isWorkload, type PodCensus } from "./pod_census.ts";
 import type { Expectation } from "./progress.ts";
-import type { Item, WithPods } from "./schema.ts";
+import type { Item, Trace, WithPods } from "./schema.ts";
 import { stragglers } from "./stragglers.ts";
 
 export interface Chain extends Pick<Expectation, "namespaces"> {
@@ -62,6 +63,15 @@ export function doubtsAbout(manager: Manager, pods: PodCensus, chain: Chain): It
     ...stragglers(manager, pods, root, [...traced, ...items.filter(isWorkload)])
       .filter(({ namespace }) => namespaces?.matches(namespace) ?? true),
   ];
+}
+
+/** What the root comes from, where that is itself behind: the root may match a copy that has an old value. */
+export function laggingAbove(root: Ref, sources: Trace["sources"]): Item[] {
+  const isReadByRoot = (ref: Ref) => sources.some((link) => sameRef(link, ref) && sameRef(link.feeds, root));
+  return sources.filter((link) => link.state !== "Current" && !link.advisory && !sameRef(link.feeds, root))
+    // Below a copy that is held back, a staged copy knows best how it stands.
+    .filter((link) => !isHeldBack(link) || (!holdsData(root) && isReadByRoot(link.feeds)))
+    .map((link) => itemOf(link.feeds, link));
 }
 
 /**

@@ -1,13 +1,13 @@
 import { DATA_KINDS } from "../api/kinds/core.ts";
 import type { KubeObject } from "../api/object.ts";
-import type { Ref } from "../api/ref.ts";
+import { type Ref, sameRef } from "../api/ref.ts";
 import { ApiError, hasCode, NetworkError } from "../kube/errors.ts";
 import type { Manager } from "../runtime/manager.ts";
 import type { Requested } from "../runtime/reconciler.ts";
 import { pending, Stale } from "../runtime/result.ts";
 import { until } from "../time.ts";
 import type { AnyWatcher } from "./blind_spots.ts";
-import { doubtsAbout, mayBeRolledBack, watchRequest } from "./doubts.ts";
+import { doubtsAbout, laggingAbove, mayBeRolledBack, watchRequest } from "./doubts.ts";
 import { flatten, holdsData, itemOf } from "./items.ts";
 import { NewContent } from "./new_content.ts";
 import { PodCensus } from "./pod_census.ts";
@@ -46,6 +46,8 @@ export class Wait {
   #refused: AnyWatcher[] = [];
   #traced: WithPods<Item>[] = [];
   #items: Item[] = [];
+  /** The copies between the object and its first source, as they were cached. */
+  #above: KubeObject[] = [];
   #withdrawn = (): Item[] => [];
   #last: Progress;
 
@@ -133,7 +135,7 @@ export class Wait {
 
   #hasChangedSince(before: Set<KubeObject>): boolean {
     const objects = this.#items.filter(holdsData).flatMap((item) => this.manager.informers.find(item) ?? []);
-    return objects.some((object) => !before.has(object));
+    return [...objects, ...this.#above].some((object) => !before.has(object));
   }
 
   /** Resolves to the caches' epoch when it began. */
@@ -152,7 +154,7 @@ export class Wait {
 
   async #check(): Promise<Progress> {
     const { manager, ref, options } = this;
-    const found = await this.trace(ref, this.#signal);
+    const found = await this.#steadyTrace();
     const traced = this.#traced = found ? [...flatten(found.object)] : [];
     this.#pods.renew();
     const items = this.#items = this.#awaited ? traced.map((item) => itemOf(item, item)) : this.#seen.review(traced);
@@ -162,9 +164,20 @@ export class Wait {
     const revocable = await mayBeRolledBack(manager, [ref, ...found.sources]);
     return progressOf(ref, items, options, [
       ...doubtsAbout(manager, this.#pods, chain),
+      ...laggingAbove(ref, found.sources),
       ...revocable,
       ...this.#withdrawn(),
     ]);
+  }
+
+  /** A trace reads upwards last, so it counts only if no copy above has changed since before it began. */
+  async #steadyTrace(): Promise<Trace | undefined> {
+    for (;;) {
+      const [before, found] = [new Set(this.#above), await this.trace(this.ref, this.#signal)];
+      this.#above = (found?.sources ?? []).filter(({ feeds }) => holdsData(feeds) && !sameRef(feeds, this.ref))
+        .flatMap(({ feeds }) => this.manager.informers.find(feeds) ?? []);
+      if (this.#above.every((copy) => before.has(copy))) return found;
+    }
   }
 
   #syncing(): Progress {

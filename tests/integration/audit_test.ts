@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
+import { paste, runAdvice } from "../support/advice.ts";
 import { audited, briefly, runAudit } from "../support/audit.ts";
 import { makeCertificates } from "../support/certificates.ts";
 import { run } from "../support/command.ts";
+import { nextSecond } from "../support/eventually.ts";
 import {
   configMap,
   eventually,
@@ -19,7 +21,6 @@ import {
   test,
   useCluster,
 } from "../support/mod.ts";
-import { timestamp } from "../support/pod_model.ts";
 import { cronJob, deployment, reads } from "../support/workloads.ts";
 
 const cluster = useCluster();
@@ -45,12 +46,6 @@ async function podOf({ metadata: { namespace, name }, spec: { template } }, phas
   });
 }
 
-/** The API server runs on this machine's clock, and its timestamps count whole seconds. */
-function nextSecond() {
-  const now = timestamp(Date.now());
-  return eventually(() => timestamp(Date.now()) > now);
-}
-
 async function runReloader(namespace, ...args) {
   const manifest = deployment(namespace, "reloader", [], {});
   Object.assign(manifest.spec.template.spec.containers[0], { image: "ghcr.io/stakater/reloader:v1.4.0", args });
@@ -59,10 +54,7 @@ async function runReloader(namespace, ...args) {
 }
 
 function follow(findings) {
-  const script = findings.flatMap(({ fix = [] }) => fix).join("\n");
-  const PATH = `${inRepository(".tools/bin")}:${Deno.env.get("PATH")}`;
-  const env = { PATH, KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: `${cluster.dir}/kubectl-cache`, KUBERC: "off" };
-  return run("bash", ["-e", "-c", script], { env });
+  return paste(cluster, findings.flatMap(({ fix = [] }) => fix).join("\n"));
 }
 
 test("a clean cluster has no finding, whichever tools keep it so", async () => {
@@ -251,10 +243,12 @@ test("rights in one namespace are enough for it, and what they leave out is neve
   ]);
   assert.deepEqual([briefly(own), own.notChecked, own.code], [["missing a/gone < a/web"], [], 0]);
   assert.deepEqual([wide.code, typo.code, unseen.code], [1, 1, 1]);
-  assert.match(wide.stderr, /^keywake: Nothing can be audited .*add -n NAMESPACE\n$/);
+  assert.match(wide.stderr, /^keywake: Nothing can be audited .*add -n NAMESPACE\. An admin/);
   assert.match(typo.stderr, /There is no namespace no-such-namespace/);
   assert.deepEqual([briefly(partly), partly.code], [["missing a/gone < a/web"], 1]);
   assert.match(partly.notChecked.at(-2).message, /^secrets in default, .*: you may not list them$/);
+  await runAdvice(cluster, partly.grant);
+  await eventually(async () => assert.deepEqual((await audited(auditor, ...OURS)).notChecked, []));
 });
 
 test("a list that expires half way is not checked, and makes nothing look missing", async () => {

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { MOST_WAITERS } from "../../src/http/waiters.ts";
+import { Hopeless } from "../support/eventually.ts";
 import { crashOnWrongValue } from "../support/kubelet.ts";
 import {
   afterThisTest,
@@ -14,7 +15,7 @@ import {
   useOperator,
   useProxy,
 } from "../support/mod.ts";
-import { brief, call, healthyFleet, pathOf, waitFor, withCopies } from "../support/rotation.ts";
+import { brief, call, healthyFleet, keywake, pathOf, waitFor, withCopies } from "../support/rotation.ts";
 import { deployment, Fleet } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
@@ -68,6 +69,22 @@ test("readers that have not opted in, or were unhealthy before, fail only a stri
     "ill Blocked Crashing",
     "legacy Blocked NotOptedIn",
   ]);
+});
+
+test("a wait on a workload does not end while its copy is behind the source", async () => {
+  const { b, rotate, password } = await withCopies(cluster);
+  const fleet = await healthyFleet(admin, leader, deployment(b, "web", password));
+  const wait = (timeout) => keywake(cluster.kubeconfig, "wait", "deploy/web", "-n", b, "--timeout", timeout);
+  await leader.stop();
+  await rotate("s3cr3t-two");
+  await patiently(async () => {
+    const { code, out } = await wait("2s");
+    if (code === 0) throw new Hopeless(out);
+    assert.match(out, new RegExp(`^Secret ${b}/db  Pending`));
+  });
+  await leader.start();
+  assert.equal((await wait("90s")).code, 0);
+  assert.deepEqual(await fleet.order(), ["web"]);
 });
 
 test("namespaces= narrows the wait, and a misspelt one is no success", async () => {

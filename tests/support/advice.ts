@@ -4,10 +4,16 @@ import { run } from "./command.ts";
 import { inRepository } from "./paths.ts";
 
 /** Runs the kubectl commands that end the message. */
-export function runAdvice({ kubeconfig, dir }, message) {
+export function runAdvice(cluster, message) {
   const [commands] = /kubectl create .*/.exec(message) ?? assert.fail(`There is no command in: ${message}`);
+  return paste(cluster, commands);
+}
+
+/** Runs commands in a shell whose kubectl is the cluster's administrator. */
+export function paste({ kubeconfig, dir }, commands) {
   const PATH = `${inRepository(".tools/bin")}:${Deno.env.get("PATH")}`;
-  return run("sh", ["-c", commands], { env: { PATH, KUBECONFIG: kubeconfig, KUBECACHEDIR: `${dir}/kubectl-cache` } });
+  const env = { PATH, KUBECONFIG: kubeconfig, KUBECACHEDIR: `${dir}/kubectl-cache`, KUBERC: "off" };
+  return run("bash", ["-e", "-c", commands], { env });
 }
 
 /** Creates the rule that a 403 of keywake's gives, and binds the user that it names. */

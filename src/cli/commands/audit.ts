@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { LONGEST_PERIOD, parseDuration } from "../../api/duration.ts";
+import { splitList } from "../../api/names.ts";
 import { quote } from "../../api/text.ts";
 import { typed } from "../../api/values.ts";
 import { UserError } from "../../errors.ts";
@@ -55,10 +56,13 @@ Examples:
   async run(invocation) {
     const { given, env, paint, wide, showProgress } = invocation;
     const [namespace, { within, failOn = [] }] = [scopeOf(invocation), readFlags(AUDIT_FLAGS, given, env)];
-    const { namespaces: listed, excludeNamespaces } = readFlags(SETTINGS_FLAGS, given, env);
+    // Only flags narrow it: a variable that was set for other commands would hide findings.
+    const { namespaces: listed, excludeNamespaces } = readFlags(SETTINGS_FLAGS, given, {});
     const namespaces = given.allNamespaces ? undefined : namespace ? [namespace] : listed;
-    if (namespaces?.length === 1 && failOn.length > 0 && failOn.every((type) => COMPARISONS.includes(type))) {
-      throw new UserError(`--fail-on ${failOn} compares namespaces, so in one it could never fail; use -A`);
+    const named = splitList(String(given.failOn ?? env.KEYWAKE_FAIL_ON ?? "").toLowerCase());
+    const comparison = COMPARISONS.find((type) => named.includes(type));
+    if (namespaces?.length === 1 && comparison) {
+      throw new UserError(`--fail-on ${comparison} compares namespaces, so in one it could never fail; use -A`);
     }
     if (namespaces?.every((name) => excludeNamespaces?.matches(name))) {
       throw new UserError("--exclude-namespaces leaves nothing to audit; narrow it");

@@ -126,6 +126,9 @@ class Report {
 
   #notChecked(): string[] {
     const lines = this.#some(this.audit.notChecked, 4 * MOST_LINES, ({ message }) => [plain(message)]);
+    if (this.audit.grant) {
+      lines.push("An administrator can allow those lists:", this.paint("dim", plain(this.audit.grant)));
+    }
     return lines.length === 0 ? [] : [this.paint("red", "Not checked"), ...lines.map((line) => `  ${line}`)];
   }
 

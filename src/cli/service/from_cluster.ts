@@ -5,7 +5,7 @@ import type { Ref } from "../../api/ref.ts";
 import { REPOSITORY } from "../../api/resources/repository.ts";
 import { ROTATING_SECRET } from "../../api/resources/rotating_secret.ts";
 import { CONTROLLERS } from "../../controllers/all.ts";
-import type { Grant } from "../../kube/grant.ts";
+import { type Grant, resourceOf } from "../../kube/grant.ts";
 import { planFor } from "../../query/plan/narrowed.ts";
 import { notServed } from "../../query/status.ts";
 import { Tracer } from "../../query/tracer.ts";
@@ -81,7 +81,7 @@ export function fromCluster<T>(given: Given, env: Environment, use: (service: Se
           return requested && { object, ...requested };
         }, [{
           verbs: ["patch"],
-          resources: [`${ROTATING_SECRET.plural}.${ROTATING_SECRET.group}`],
+          resources: [resourceOf(ROTATING_SECRET)],
           namespaces: [named.namespace ?? defaultNamespace],
         }]),
 
@@ -100,7 +100,7 @@ export function fromCluster<T>(given: Given, env: Environment, use: (service: Se
         const ref = resolve(named, [REPOSITORY], defaultNamespace);
         const { listSnapshots } = await import("../../query/snapshots.ts");
         const namespaces = [ref.namespace];
-        const read = [`${REPOSITORY.plural}.${REPOSITORY.group}`, "persistentvolumeclaims", "pods", "pods/log"];
+        const read = [resourceOf(REPOSITORY), "persistentvolumeclaims", "pods", "pods/log"];
         const grants = [
           { verbs: ["get", "list"], resources: read, namespaces },
           { verbs: ["create", "list", "delete"], resources: ["jobs.batch"], namespaces },

@@ -75,7 +75,8 @@ async function readCluster({ api, scope, settings, now, within, onProgress }: Au
   if (!DATA_KINDS.some(({ kind, plural }) => lister.isComplete(kind) || lister.read[plural])) {
     const causes = lister.notChecked.slice(-DATA_KINDS.length).map(({ message }) => message).join("; ");
     const advice = scope.namespaces ? "" : "; with rights in one namespace, add -n NAMESPACE";
-    throw new UserError(`Nothing can be audited (${causes})${advice}`);
+    const grant = lister.grant ? `. An administrator can run this, which lets you read Secrets: ${lister.grant}` : "";
+    throw new UserError(`Nothing can be audited (${causes})${advice}${grant}`);
   }
 
   lister.doubtEmptyNamespaces();
@@ -91,6 +92,7 @@ async function readCluster({ api, scope, settings, now, within, onProgress }: Au
     restarters: search.found.map(({ tool, namespace }) => `${tool} in ${namespace}`),
     findings: findings.sort(byUrgency),
     notChecked: lister.notChecked,
+    grant: lister.grant,
     ages: judge.ages.sort((a, b) =>
       (a.writtenAt ?? "") < (b.writtenAt ?? "") ? -1 : Number(a.writtenAt !== b.writtenAt)
     ),

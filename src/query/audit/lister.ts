@@ -1,11 +1,13 @@
+import * as v from "valibot";
 import type { Kind } from "../../api/kind.ts";
 import { NAMESPACE } from "../../api/kinds/core.ts";
+import { LEASE } from "../../api/kinds/lease.ts";
 import { type Metadata, ObjectSchema } from "../../api/object.ts";
 import { listSome } from "../../api/text.ts";
-import * as v from "valibot";
 import { UserError } from "../../errors.ts";
 import type { Api } from "../../kube/api.ts";
-import { ApiError, hasCode, ignoring, NetworkError } from "../../kube/errors.ts";
+import { ApiError, denialIn, hasCode, ignoring, NetworkError } from "../../kube/errors.ts";
+import { grantCommand, resourceOf } from "../../kube/grant.ts";
 import { Semaphore } from "../../semaphore.ts";
 import { FINDING_TYPES, type FindingType, type NotChecked } from "./schema.ts";
 
@@ -36,6 +38,9 @@ export class Lister {
   /** Those in the scope that the user may not get, and in which nothing has been found yet. */
   readonly #unseen = new Set<string>();
 
+  readonly #refused = new Set<Kind>();
+  #refusedUser?: string;
+
   constructor(readonly api: Api, private readonly scope: Scope, private readonly onObject: (count: number) => void) {}
 
   async readNamespaces(): Promise<void> {
@@ -60,6 +65,13 @@ export class Lister {
     this.notChecked.push({ affects: FINDING_TYPES, message });
   }
 
+  /** The commands that let the user list all that RBAC has refused. */
+  get grant(): string | undefined {
+    const { namespaces } = this.scope;
+    const resources = [...this.#refused, ...namespaces ? [] : [NAMESPACE, LEASE]].map(resourceOf);
+    return this.#refusedUser && grantCommand(this.#refusedUser, [{ verbs: ["list"], resources, namespaces }]);
+  }
+
   /** Whether an object that was not listed does not exist. Without a namespace: whether that holds in any. */
   isComplete(kind: string, namespace?: string): boolean {
     const complete = this.#complete.get(kind);
@@ -69,6 +81,8 @@ export class Lister {
   async list(kind: Kind, affects: readonly FindingType[], each: (raw: unknown) => void): Promise<void> {
     const { api, scope } = this;
     const gap = (where: string, error: Error) => {
+      this.#refusedUser ??= denialIn(error)?.user;
+      if (denialIn(error)) this.#refused.add(kind);
       const cause = hasCode(error, 403) ? "you may not list them" : error.message;
       this.notChecked.push({ affects, message: `${kind.plural}${where}: ${cause}` });
     };

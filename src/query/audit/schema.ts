@@ -57,6 +57,8 @@ export interface Audit {
   restarters: string[];
   findings: Finding[];
   notChecked: NotChecked[];
+  /** The commands with which an administrator allows the lists that were forbidden. */
+  grant?: string;
   /** The oldest first. */
   ages: Age[];
 }

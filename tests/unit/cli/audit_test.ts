@@ -20,7 +20,7 @@ for (
     ["--within=-1d", /is not a period/],
     ["--within 9999d", /up to 3650d/],
     ["--fail-on expring", /did you mean "expiring"/],
-    ["-n a --fail-on copied", /could never fail/],
+    ["-n a --fail-on missing,Copied", /could never fail/],
     ["-n a --exclude-namespaces *", /nothing to audit/],
   ]
 ) {
