@@ -4,6 +4,7 @@ import { Failure } from "./api.ts";
 const PAUSE = { factor: 4, shortest: 1000, longest: 5000 };
 /** An answer that was asked for longer ago than this is marked as out of date, in milliseconds. */
 export const FRESH_FOR = 10_000;
+const AGE_CHECK = 250;
 
 const requests = new EventTarget();
 
@@ -24,13 +25,19 @@ export function poll<Answer>(load: () => Promise<Answer>, listener: Listener<Ans
   const stopped = new AbortController();
   let [latest, freshUntil] = [0, Infinity];
   let pause: ReturnType<typeof setTimeout> | undefined;
-  let ageing: typeof pause;
+  // No timer runs while the machine sleeps, so an answer's age is read from the date.
+  const ageing = setInterval(checkAge, AGE_CHECK);
+
+  function checkAge() {
+    if (Date.now() <= freshUntil) return;
+    freshUntil = Infinity;
+    listener.aged();
+  }
 
   async function refresh() {
     const [mine, asked] = [++latest, Date.now()];
     clearTimeout(pause);
-    // No timer runs while the machine sleeps.
-    if (asked > freshUntil) listener.aged();
+    checkAge();
     if (document.hidden) return;
     const result = await load().catch(Failure.from);
     if (mine !== latest) return;
@@ -38,8 +45,6 @@ export function poll<Answer>(load: () => Promise<Answer>, listener: Listener<Ans
     pause = setTimeout(refresh, Math.min(Math.max(PAUSE.shortest, PAUSE.factor * took), PAUSE.longest));
     if (result instanceof Failure) return listener.failed(result);
     freshUntil = asked + FRESH_FOR;
-    clearTimeout(ageing);
-    ageing = setTimeout(listener.aged, FRESH_FOR - took);
     listener.answered(result, asked);
   }
 
@@ -49,6 +54,7 @@ export function poll<Answer>(load: () => Promise<Answer>, listener: Listener<Ans
   return () => {
     latest++;
     stopped.abort();
-    [pause, ageing].forEach(clearTimeout);
+    clearTimeout(pause);
+    clearInterval(ageing);
   };
 }
