@@ -1,22 +1,34 @@
 // All that the status page shows of one object.
+import { POD } from "../api/kinds/pods.ts";
 import { keyOf, type Ref } from "../api/ref.ts";
 import { UserError } from "../errors.ts";
 import { recordsOf } from "../model/rotation/records.ts";
 import { stageAt, stagingOf } from "../model/staging/staging.ts";
 import { policiesOn, readStaging } from "../model/workload/rollout_policy.ts";
 import type { Manager } from "../runtime/manager.ts";
-import { isLeftAlone, Stale } from "../runtime/result.ts";
+import { countOf, pending, Stale, worst } from "../runtime/result.ts";
+import { unreadKinds } from "./blind_spots.ts";
 import type { Description, Rotations, SourceDetails } from "./description_schema.ts";
+import { doubtsAbout } from "./doubts.ts";
 import { fold } from "./fold.ts";
 import { historyOf, type Recorded, recordedFor, type Situation, situationOf } from "./history.ts";
 import { holdersOf } from "./holders.ts";
-import { compare, flatten, gravestBy, mergedPods } from "./items.ts";
-import { isWorkload } from "./pod_census.ts";
-import type { Trace, TraceNode } from "./schema.ts";
+import { compare, flatten, gravestBy, holdsData, itemOf, mergedPods } from "./items.ts";
+import { isWorkload, PodCensus } from "./pod_census.ts";
+import type { Item, Trace, TraceNode } from "./schema.ts";
 import { stagesOf } from "./stages.ts";
 import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
 
 const TRIES = 3;
+/** A workload with one of these reasons has had its pods judged, so if it lists none, all have the value. */
+const JUDGED = ["RollingOut", "RolloutSlow", "RolloutStalled", "Crashing", "Soaking", "ValueUnproven"];
+const PODS_UNWATCHED = itemOf({ kind: POD.kind, namespace: "", name: "*" }, {
+  ...pending(
+    "Unwatched",
+    "No workload has opted in, so keywake watches no pods; a wait finds those of earlier consumers",
+  ),
+  advisory: "unproven",
+});
 
 /** `situation` is what steering would start from. */
 export type Described = Omit<Description, "steering"> & { situation?: Situation };
@@ -38,18 +50,45 @@ export async function describeObject(
     // What was Current on one value must not be shown under the number of the next.
     if (before && !isSameValue(before, await readRecords(manager, ref) ?? before)) continue;
 
-    const count = (wanted: TraceNode["advisory"]) => nodes.filter(({ advisory }) => advisory === wanted).length;
+    // A kind that is withheld on purpose matters only if it can hold a value.
+    const doubts = doubtsOf(manager, ref, everyPath, before)
+      .filter((item) => item.advisory !== "unmanaged" || isWorkload(item) || holdsData(item)).map((item) => ({
+        ...item,
+        dependents: [],
+      }));
+    const object = { ...trace.object, dependents: [...doubts, ...trace.object.dependents] };
+    const all = gravestBy([...nodes, ...doubts], keyOf);
+    const managed = all.filter(({ advisory }) => advisory === undefined);
+    const count = (wanted: TraceNode["advisory"]) => all.filter(({ advisory }) => advisory === wanted).length;
     return {
       ...trace,
       ...details,
-      object: fold(withoutPods(trace.object), most),
+      state: worst(managed),
+      counts: countOf(managed),
+      object: fold(withoutPods(object), most),
       advisories: { unmanaged: count("unmanaged"), unhealthy: count("unhealthy"), unproven: count("unproven") },
-      pods: podsOf(everyPath, most),
+      pods: podsOf([...flatten(object)], most),
       stale: trace.stale ?? stalenessOf(manager),
       now: new Date(manager.clock.now()).toISOString(),
     };
   }
   throw new Stale();
+}
+
+/** What a wait finds beyond the trace: kinds that cannot be read, and old pods of workloads that have left the chain. */
+function doubtsOf(manager: Manager, root: Ref, traced: TraceNode[], recorded?: Recorded): Item[] {
+  if (isWorkload(root)) return [];
+  // A page asks every second, and must not start a list of all pods each time.
+  if (!manager.informers.named(POD.kind)?.held) {
+    const hadConsumers = recorded?.rotations.some(({ consumers }) => consumers.total > 0);
+    return [...unreadKinds(manager), ...hadConsumers ? [PODS_UNWATCHED] : []];
+  }
+  const pods = new PodCensus(manager.informers, manager.settings);
+  try {
+    return doubtsAbout(manager, pods, { root, traced, items: traced, refused: [] });
+  } finally {
+    pods.close();
+  }
 }
 
 /** The sources whose present value has not landed. */
@@ -103,6 +142,7 @@ async function detailsOf(
     rotations: historyOf(ref, recorded, manager.clock.now()).rotations,
     batch: policy?.batch,
     soakSeconds: policy?.soaks ? policy.soak / 1000 : undefined,
+    held: policy?.hold || undefined,
     stages: stagesOf(manager, nodes, policy?.batch !== undefined, most),
     copies: await holdersOf(manager, ref, recorded, stage, nodes.slice(1), most),
     staged: stage &&
@@ -128,7 +168,7 @@ function podsOf(nodes: TraceNode[], most: number): Description["pods"] {
   const unlisted = nodes.flatMap((node, at) =>
     node.dependents.filter((each) =>
       isWorkload(each) && !each.pods &&
-      ((at > 0 && node.state !== "Current") || isLeftAlone(each) || each.reason === "Unproven")
+      ((at > 0 && node.state !== "Current") || (each.state !== "Current" && !JUDGED.includes(each.reason ?? "")))
     )
   );
   return { count: pods.length, members: pods.slice(0, most), unlisted: new Set(unlisted.map(keyOf)).size };

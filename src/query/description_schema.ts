@@ -35,6 +35,7 @@ const SourceSchema = v.object({
   rotations: described("Its history. The first is the rotation of its present value.", v.array(EntrySchema)),
   batch: optional("How many workloads restart at a time. Absent if all do at once.", v.number()),
   soakSeconds: optional("How long each has to stay healthy.", v.number()),
+  held: optional("Only while it has hold.", v.boolean()),
   stages: described("The workloads that keywake restarts for it, in the order of their turns.", v.array(StageSchema)),
   copies: described("Its copies and templates' targets, by the value that they hold.", v.array(HoldersSchema)),
   staged: optional(
@@ -78,7 +79,10 @@ export const DescriptionSchema = v.object({
   ),
 });
 
-/** An object's folded trace and, for a source, how its rotation stands, all from one look at the cluster. */
+/**
+ * An object's folded trace and, for a source, how its rotation stands, all from one look at the cluster. What only a
+ * wait would find, such as `PodsRemain`, is among the object's dependents and in the counts.
+ */
 export type Description = v.InferOutput<typeof DescriptionSchema>;
 
 export const RotationsSchema = v.object({

@@ -27,7 +27,12 @@ export function Actions({ api, description, verbs, isOld }: Props) {
   const isSending = useRef(false);
   const dialog = useRef<HTMLDialogElement>(null);
   const { title, effects = [], warning } = asked?.confirmation ?? {};
-  const hasChanged = asked?.version !== undefined && asked.version !== description.steering?.version;
+  const offers = offersFor(description, verbs);
+  // A stall or a hold leaves the version as it is, but whoever confirms has to have read of it.
+  const hasChanged = asked?.version !== undefined &&
+    !offers.some(({ label, version, confirmation }) =>
+      label === asked.label && version === asked.version && confirmation?.warning === warning
+    );
 
   async function send({ label, send }: Offer) {
     // A double click must not start two backups.
@@ -78,7 +83,7 @@ export function Actions({ api, description, verbs, isOld }: Props) {
   return (
     <>
       <div class="actions">
-        {offersFor(description, verbs).map((offer) => (
+        {offers.map((offer) => (
           <button
             key={offer.label}
             type="button"

@@ -56,22 +56,23 @@ function steer(object: Ref, source: SourceDetails, verb: Verb, version: string):
 const total = (counts: number[]) => counts.reduce((sum, count) => sum + count, 0);
 
 const CONSEQUENCES: Record<Verb, (source: SourceDetails) => { effects: string[]; warning?: string }> = {
-  promote({ copies, stages, staged, rotations: [rotation] }) {
+  promote({ copies, stages, staged, held, rotations: [rotation] }) {
     const behind = total(copies.filter(({ holds }) => holds !== "Present").map(({ count }) => count));
     const waiting = total(stages.map(({ counts }) => counts.Pending + counts.Blocked));
+    const fault = rotation?.workload
+      ? `This rotation has stopped at ${describe(rotation.workload)}. If the value is wrong, every workload gets it.`
+      : staged?.phase === "rejected" && "This value was rejected. If it is wrong, every workload gets it.";
     return {
       effects: [
-        ...behind > 0 ? [`Every copy gets this value now; ${counted(behind, "does", "do")} not have it yet.`] : [],
+        ...staged && behind > 0
+          ? [`Every copy gets this value now; ${counted(behind, "does", "do")} not have it yet.`]
+          : [],
         `Every workload that owes a restart for it restarts at once, past slots, windows and the source's hold; ${
           counted(waiting, "is", "are")
         } not current yet.`,
         ...staged ? ["The last good value is not kept, so this cannot be aborted or rolled back."] : [],
       ],
-      warning: rotation?.workload
-        ? `This rotation has stopped at ${describe(rotation.workload)}. If the value is wrong, every workload gets it.`
-        : staged?.phase === "rejected"
-        ? "This value was rejected. If it is wrong, every workload gets it."
-        : undefined,
+      warning: [fault, held && "The source is on hold, and this overrides that."].filter(Boolean).join(" "),
     };
   },
 
@@ -79,7 +80,9 @@ const CONSEQUENCES: Record<Verb, (source: SourceDetails) => { effects: string[];
     const moved = total(copies.filter(({ holds }) => holds !== "LastGood").map(({ count }) => count));
     return {
       effects: [
-        `The copies go back to the last good value; ${counted(moved, "does", "do")} not have it now.`,
+        moved > 0
+          ? `The copies go back to the last good value; ${counted(moved, "does", "do")} not have it now.`
+          : "Every copy has the last good value, and keeps it.",
         "The workloads that had moved restart on it. One that reads the source itself cannot go back.",
         "The source keeps the rejected value, until you correct or retry it.",
       ],
@@ -87,11 +90,14 @@ const CONSEQUENCES: Record<Verb, (source: SourceDetails) => { effects: string[];
     };
   },
 
-  retry: ({ batch = 1, soakSeconds = 0, staged }) => ({
+  retry: ({ batch = 1, soakSeconds, staged, held }) => ({
     effects: [
       "The same value is tried again from the first stage, as a new revision.",
-      `Workloads restart ${batch} at a time, and each soaks for ${formatDuration(soakSeconds * 1000)}.`,
+      `Workloads restart ${batch} at a time${
+        soakSeconds ? `, and each soaks for ${formatDuration(soakSeconds * 1000)}` : ""
+      }.`,
       staged?.rollsBack ? "If one fails, the value is rolled back again." : "If one fails, the rotation stops there.",
     ],
+    warning: held ? "The source is on hold, so nothing moves until that is removed." : undefined,
   }),
 };
