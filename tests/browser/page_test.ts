@@ -17,6 +17,7 @@ import {
 import { TOKEN } from "../support/operator.ts";
 import { call, healthyFleet, pathOf, withCopies } from "../support/rotation.ts";
 import { ONE, withStagedSource } from "../support/staging.ts";
+import { afterThisTest } from "../support/test.ts";
 import { deployment, reads } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
@@ -56,7 +57,7 @@ test("the page shows nothing without a token, and keeps one through a reload of 
 });
 
 test("by keyboard alone, a Secret is found, triggered and watched through a rotation, with the focus kept", async () => {
-  const { a, b, c, rotate, password } = await withCopies(cluster, { "rollout-batch": "1", "rollout-soak": "0s" });
+  const { a, b, c, db, rotate, password } = await withCopies(cluster, { "rollout-batch": "1", "rollout-soak": "0s" });
   await healthyFleet(
     admin,
     operator,
@@ -65,7 +66,7 @@ test("by keyboard alone, a Secret is found, triggered and watched through a rota
     deployment(c, "rest", password),
   );
   const page = await open(operator);
-  await page.getByRole("heading", { name: "Everything is current" }).waitFor();
+  await page.getByRole("heading", { name: "Nothing is blocked or pending" }).waitFor();
   await page.keyboard.type("/DB");
   await page.locator("#results a").nth(2).waitFor();
   await page.keyboard.press("ArrowDown");
@@ -90,12 +91,26 @@ test("by keyboard alone, a Secret is found, triggered and watched through a rota
   await rotate("s3cr3t-two");
   await page.getByText("5 of 6 current").waitFor();
   assert.equal(await focused(page), `${b}/canary`);
+  await region(page, "Revision 2").getByText("Landed in part").waitFor();
 
   await page.keyboard.press("Enter");
   await page.getByRole("heading", { name: `Deployment ${b}/canary` }).waitFor();
   assert.deepEqual(await page.locator(".card .name").allTextContents(), [`${a}/db`, `${b}/db`, `${b}/canary`]);
   await inspect(page, "sources");
   assert.doesNotMatch(await page.content(), /s3cr3t/);
+
+  // A trace has no pod of a deleted workload, nor of one that keywake cannot judge.
+  for (const pod of await admin.list("Pod", { namespace: c })) {
+    await admin.patch(pod, { metadata: { finalizers: ["example.com/slow"] } });
+    afterThisTest(() => admin.patch(pod, { metadata: { finalizers: null } }).catch(() => {}));
+  }
+  await admin.delete(deployment(c, "rest"));
+  await admin.annotate(deployment(b, "canary"), native({ "rollout-order": "soon" }));
+  await rotate("s3cr3t-three");
+  await page.goto(`${operator.url}/#/${pathOf(db)}`);
+  await card(page, /Pending.*rest.*PodsRemain/).waitFor();
+  await page.getByText("3 of 6 current · 1 pending · 1 blocked · 1 left behind").waitFor();
+  await region(page, "Pods that are not proven").getByText(/^Not listed: 3 workloads /).waitFor();
 });
 
 test("the overview says what is blocked and why, in the cluster's words as text, in light and dark", async () => {
@@ -150,7 +165,7 @@ test("a tenant gets its own namespace at once, can name another, and searches on
   // The account is in `default`.
   const { token } = await serviceAccount(cluster, { rules: { default: reader, [b]: reader } });
   const page = await open(operator, { token });
-  await page.getByRole("heading", { name: "keywake manages nothing in default yet" }).waitFor();
+  await page.getByRole("heading", { name: "Nothing is blocked or pending in default" }).waitFor();
   async function show(namespace) {
     await page.getByRole("textbox", { name: "Namespace" }).fill(namespace);
     await page.keyboard.press("Enter");
@@ -236,13 +251,14 @@ test("a confirmation is for the revision that was shown, and only those who may 
   await page.getByRole("dialog", { name: `Promote revision 1 of Secret ${home}/db?` }).getByText(/2 do not/).waitFor();
   assert.equal(await focused(page), "Cancel");
   await inspect(page, "promote");
+  await admin.annotate(db, native({ hold: "true" }));
+  await page.getByRole("dialog").getByText("The rotation has changed since you opened this").waitFor();
   await page.keyboard.press("Escape");
   assert.equal(await focused(page), "Promote");
 
   // The page hears nothing of the next value, so only keywake can refuse.
   await page.route("**/v1/describe/**", (route) => route.abort());
   await page.getByText(/does not answer/).waitFor();
-  await admin.annotate(db, native({ hold: "true" }));
   await rotate("s3cr3t-three");
   await expectHistory("InProgress", "Superseded");
   await confirm(page, "Promote");
@@ -258,7 +274,7 @@ test("a confirmation is for the revision that was shown, and only those who may 
   assert.ok(await button(page.getByRole("dialog"), "Promote").isDisabled());
   await button(page, "Cancel").click();
   await expectActions(page, "Promote", "Retry", "Trigger");
-  assert.match(await confirm(page, "Promote"), /revision 2 .*This value was rejected/);
+  assert.match(await confirm(page, "Promote"), /revision 2 .*This value was rejected.*is on hold/);
   await expectCopies("s3cr3t-three", "s3cr3t-three", "s3cr3t-three");
 });
 

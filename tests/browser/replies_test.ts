@@ -114,6 +114,11 @@ test("a slow answer is followed by a short pause, and an old one has a mark that
   assert.equal(await badge(page).textContent(), "Last known: Current");
   held.at(-1)();
   await mark.waitFor({ state: "detached" });
+
+  // A machine that has slept has a later date, and its timers have not run.
+  await page.clock.setSystemTime(await page.evaluate(() => Date.now() + 3600_000));
+  await page.clock.runFor(250);
+  await mark.waitFor();
 });
 
 test("the headline is green only if every card is", async () => {
@@ -122,6 +127,7 @@ test("the headline is green only if every card is", async () => {
   const web = (state, reason, advisory) => node("Deployment", "x", "web", { state, reason, message: "Why", advisory });
   const unhealthy = web("Blocked", "Crashing", "unhealthy");
   const feeder = { ...node("Secret", "far", "db", { state: "Blocked" }), feeds: described().object };
+  const underWay = { number: 1, began: described().now, durationSeconds: 1, outcome: "InProgress" };
   const alone = { object: unhealthy, counts: { Current: 0, Pending: 0, Blocked: 0 } };
   for (
     const [dependents, more, label, tally] of [
@@ -133,6 +139,8 @@ test("the headline is green only if every card is", async () => {
         "1 of 2 current · 1 unproven",
       ],
       [[], { sources: [feeder] }, "Blocked upstream", "1 of 1 current"],
+      [[], { sources: [{ ...feeder, state: "Current", reason: "Kept" }] }, "Left behind upstream", "1 of 1 current"],
+      [[], { source: { rotations: [underWay], stages: [], copies: [] } }, "In progress", "1 of 1 current"],
       [[], {}, "Current", "1 of 1 current"],
     ]
   ) {

@@ -1,9 +1,9 @@
 import type { Child } from "hono/jsx/dom";
-import type { Ref } from "../../api/ref.ts";
+import { describe, type Ref } from "../../api/ref.ts";
 import type { Folded, Trace, TraceNode } from "../../query/schema.ts";
 import { pathOf } from "./address.ts";
 import { Badge, explanation, keyed, Name } from "./parts.tsx";
-import { stateOf } from "./verdict.ts";
+import { stateOf, stepOf } from "./verdict.ts";
 
 export function Chain({ sources, object }: Pick<Trace, "sources" | "object">) {
   return (
@@ -37,6 +37,21 @@ function Card({ id, item, root }: { id: string; item: Folded & Pick<TraceNode, "
   );
 }
 
+/** The state and the cause are those of the object that it feeds, and say nothing of the source itself. */
+function SourceCard({ source }: { source: Trace["sources"][number] }) {
+  return (
+    <div class={`card ${stepOf(source).tone}`}>
+      <span class="kind">{source.kind}</span>
+      <Name id={pathOf(source)} item={source} />
+      <div class="top step">
+        <span class="kind">To {describe(source.feeds)}</span>
+        <Badge {...stepOf(source)} />
+      </div>
+      {explanation(source)}
+    </div>
+  );
+}
+
 /** An object's dependents, drawn to its right. */
 function branches({ dependents }: TraceNode, above: string): Child {
   const items = keyed(dependents).map(([key, node]) => (
@@ -51,9 +66,9 @@ function branches({ dependents }: TraceNode, above: string): Child {
 /** An object's sources, drawn to its left. `seen` ends the walk, because `mirror-from` can form a cycle. */
 function feeders(ref: Ref, sources: Trace["sources"], seen: Set<string>): Child {
   const items = sources.filter(({ feeds }) => pathOf(feeds) === pathOf(ref)).map((source) => (
-    <li key={pathOf(source)} class={stateOf(source).tone}>
+    <li key={pathOf(source)} class={stepOf(source).tone}>
       {!seen.has(pathOf(source)) && feeders(source, sources, seen.add(pathOf(source)))}
-      <Card id={pathOf(source)} item={source} />
+      <SourceCard source={source} />
     </li>
   ));
   return items.length > 0 && <ul key="feeders" class="feeders">{items}</ul>;

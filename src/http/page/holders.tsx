@@ -11,7 +11,7 @@ const HOLDINGS: Record<Holders["holds"], Verdict> = {
   Earlier: { label: "Earlier value", tone: "pending" },
   Unknown: { label: "Not proven", tone: "unproven" },
 };
-const UNLISTED = "whose copy lacks the value, or whose pods keywake does not follow. Those pods are not proven either.";
+const UNLISTED = "whose copy lacks the value, or whose pods keywake does not judge. Those pods are not proven either.";
 
 export function Copies({ source: { copies } }: { source: SourceDetails }) {
   return (
@@ -37,7 +37,10 @@ export function Copies({ source: { copies } }: { source: SourceDetails }) {
   );
 }
 
-export function Pods({ pods: { count, members, unlisted } }: Pick<Description, "pods">) {
+export function Pods(
+  { pods: { count, members, unlisted }, isGreen }: Pick<Description, "pods"> & { isGreen: boolean },
+) {
+  const none = isGreen ? "None." : "None that keywake knows of.";
   return (
     <section class="box pods" aria-labelledby="pods">
       <h2 id="pods">
@@ -59,7 +62,7 @@ export function Pods({ pods: { count, members, unlisted } }: Pick<Description, "
         )}
       />
       <p class="why quiet">
-        {unlisted > 0 ? `Not listed: ${counted(unlisted, "workload")} ${UNLISTED}` : count === 0 && "None."}
+        {unlisted > 0 ? `Not listed: ${counted(unlisted, "workload")} ${UNLISTED}` : count === 0 && none}
       </p>
     </section>
   );

@@ -34,7 +34,7 @@ export function ObjectView({ api, description, verbs, clockOffset, isOld }: Obje
           key="rotation"
           object={object}
           source={source}
-          isCurrent={description.state === "Current" && !isOld}
+          now={isOld ? undefined : verdict}
           clockOffset={isOld ? undefined : clockOffset}
         />
       )}
@@ -42,7 +42,7 @@ export function ObjectView({ api, description, verbs, clockOffset, isOld }: Obje
         <div key="columns" class="columns">
           <div key="holders" class="column">
             {source && source.copies.length > 0 && <Copies key="copies" source={source} />}
-            <Pods key="pods" pods={pods} />
+            <Pods key="pods" pods={pods} isGreen={!isOld && verdict.tone === "current"} />
           </div>
           {source && <Timeline key="history" rotations={source.rotations} />}
         </div>

@@ -50,8 +50,8 @@ export function Overview({ status, rotations, isOld }: OverviewData & { isOld: b
       })}
       {items.length === 0 && (
         <p key="hint" class="quiet">
-          Readers that have not opted in, or are unproven, are not counted here. Search for a Secret to see all who use
-          it.
+          Not counted here: readers that have not opted in or are unproven{namespace &&
+            ", and copies in other namespaces"}. To see whether a value has landed, search for its Secret.
         </p>
       )}
     </div>

@@ -61,7 +61,7 @@ export function explanation({ reason, message, advisory, members }: Folded) {
       <b>{reason}</b> {members && !members[0]?.message && "The first of them: "}
       {message}
       {advisory === "unhealthy" && " (no rotation is blamed for this, or held up by it)"}
-      {advisory === "unproven" && " (only a strict wait fails for this)"}
+      {advisory === "unproven" && reason !== "Unwatched" && " (only a strict wait fails for this)"}
     </p>
   );
 }

@@ -25,13 +25,15 @@ interface Props {
   clockOffset?: number;
 }
 
-export function Rotation({ object, isCurrent, ...props }: Props & { object: Folded; isCurrent: boolean }) {
+/** `now` is the page's headline, unless that is out of date. */
+export function Rotation({ object, now, ...props }: Props & { object: Folded; now?: Verdict }) {
   const { source: { rotations: [rotation], stages } } = props;
   if (rotation === undefined) return null;
   const { outcome, durationSeconds } = rotation;
-  // A record says what was so then. It is green only while the trace agrees.
-  const verdict = outcome === "Landed" && !isCurrent
-    ? { label: "Landed earlier", tone: "past" } as const
+  // A record says what was so then. It is green only while the headline is.
+  const isPartial = now?.tone === "unmanaged" || now?.tone === "unproven";
+  const verdict = outcome === "Landed" && now?.tone !== "current"
+    ? { label: isPartial ? "Landed in part" : "Landed earlier", tone: "past" } as const
     : outcomeOf(rotation);
   const isOver = outcome === "Landed" || outcome === "RolledBack";
   const time = `${isOver ? "took" : "running for"} ${formatDuration(durationSeconds * 1000)}`;
@@ -67,7 +69,7 @@ function Stage({ stage: { from, to, counts, items }, source, clockOffset }: Prop
   const rank = (item: Folded) => GRAVEST_FIRST.indexOf(turnOf(item).tone);
   const sorted = items.toSorted((a, b) => rank(a) - rank(b));
   const title = from === undefined
-    ? source.stages.length > 1 ? "The rest" : "All workloads"
+    ? source.stages.length > 1 ? "The rest" : "All that keywake restarts"
     : `Order ${from}${to === from ? "" : to === undefined ? " and later" : ` to ${to}`}`;
   return (
     <li class={`stage ${sorted[0] && turnOf(sorted[0]).tone}`}>

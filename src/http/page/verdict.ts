@@ -34,8 +34,13 @@ export function stateOf({ state, advisory }: Pick<Item, "state" | "advisory">): 
   return label && advisory !== "unhealthy" ? { label, tone: advisory } : { label: state, tone: TONES[state] };
 }
 
+/** A copy that outlives its source is Current, since nothing is to be done, but a new source's value passes it by. */
+export function stepOf(step: Item): Verdict {
+  return stateOf(["Kept", "UnknownSource"].includes(step.reason ?? "") ? { ...step, advisory: "unmanaged" } : step);
+}
+
 /** A trace's `state` leaves out advisories and sources, and the page is green only if every card is. */
-export function verdictOf({ state, advisories, sources, object }: Description): Verdict {
+export function verdictOf({ state, advisories, sources, object, source }: Description): Verdict {
   const behind = sources.filter((each) => each.state !== "Current" && !each.advisory);
   if (state !== "Current") return stateOf({ state });
   if (advisories.unhealthy > 0) return { label: "Unhealthy", tone: "blocked" };
@@ -44,7 +49,12 @@ export function verdictOf({ state, advisories, sources, object }: Description): 
   if (object.advisory) return stateOf(object);
   if (advisories.unproven > 0) return { label: "Partly unproven", tone: "unproven" };
   if (advisories.unmanaged > 0) return { label: "Partly left behind", tone: "unmanaged" };
-  return stateOf({ state });
+  if (sources.some((each) => stepOf(each).tone !== "current")) {
+    return { label: "Left behind upstream", tone: "unmanaged" };
+  }
+  // The leader can know of old pods that no card shows.
+  const [rotation] = source?.rotations ?? [];
+  return rotation && rotation.outcome !== "Landed" ? outcomeOf(rotation) : stateOf({ state });
 }
 
 export function headline({ status: { counts, namespace }, rotations }: OverviewData): string {
@@ -53,5 +63,6 @@ export function headline({ status: { counts, namespace }, rotations }: OverviewD
   if (counts.Blocked > 0) return `${objects(counts.Blocked)} blocked${here}`;
   if (counts.Pending > 0) return `${objects(counts.Pending)} on the way${here}`;
   if (rotations.length > 0) return `${counted(rotations.length, "rotation has", "rotations have")} not landed${here}`;
-  return counts.Current > 0 ? `Everything is current${here}` : `keywake manages nothing${here} yet`;
+  // The status leaves out readers that are left behind or unproven, so it cannot say that everything is current.
+  return counts.Current > 0 || here ? `Nothing is blocked or pending${here}` : "keywake manages nothing yet";
 }
