@@ -39,7 +39,7 @@ test("a staged rotation is pictured half way", async () => {
   await rotate("second");
   await region(page, "Revision 1").getByText("Landed").waitFor();
   await rotate("wrong");
-  await region(page, "Revision 2").getByText("Rolled back").waitFor();
+  await region(page, "Revision 2").getByText("Rolled back", { exact: true }).waitFor();
   await admin.annotate(db, native({ "rollout-soak": "30s" }));
   await rotate("third");
   await page.locator(".turn", { hasText: "checkout" }).getByText(/^1\ds left/).waitFor({ timeout: 120_000 });
