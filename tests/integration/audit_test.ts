@@ -3,12 +3,10 @@ import { createHash } from "node:crypto";
 import { paste, runAdvice } from "../support/advice.ts";
 import { audited, briefly, runAudit } from "../support/audit.ts";
 import { makeCertificates } from "../support/certificates.ts";
-import { run } from "../support/command.ts";
 import { nextSecond } from "../support/eventually.ts";
 import {
   configMap,
   eventually,
-  inRepository,
   native,
   reflector,
   reloader,

@@ -10,7 +10,8 @@ import { changeOf, Fault } from "./timeline.tsx";
 import { counted, headline, number, outcomeOf, ROLLING_BACK, stateOf } from "./verdict.ts";
 
 export function Overview({ status, rotations, isOld }: OverviewData & { isOld: boolean }) {
-  const { counts, items, namespace } = status;
+  const { counts, items, namespace, unproven = [] } = status;
+  const inState = (state: string) => items.filter((item) => item.state === state);
   return (
     <div>
       <div class="title">
@@ -38,19 +39,20 @@ export function Overview({ status, rotations, isOld }: OverviewData & { isOld: b
           />
         </section>
       )}
-      {["Blocked", "Pending"].map((state) => {
-        const rows = keyed(items.filter((item) => item.state === state))
-          .map(([key, item]) => <Row key={key} id={key} item={item} />);
-        return rows.length > 0 && (
-          <section key={state} aria-label={state}>
-            <h2>{state}</h2>
-            <ul class="rows">{rows}</ul>
-          </section>
-        );
-      })}
+      {Object.entries({ Blocked: inState("Blocked"), Pending: inState("Pending"), Unproven: unproven }).map(
+        ([state, some]) => {
+          const rows = keyed(some).map(([key, item]) => <Row key={key} id={key} item={item} />);
+          return rows.length > 0 && (
+            <section key={state} aria-label={state}>
+              <h2>{state}</h2>
+              <ul class="rows">{rows}</ul>
+            </section>
+          );
+        },
+      )}
       {items.length === 0 && (
         <p key="hint" class="quiet">
-          Not counted here: readers that have not opted in or are unproven{namespace &&
+          Not counted here: readers that have not opted in{namespace &&
             ", and copies in other namespaces"}. To see whether a value has landed, search for its Secret.
         </p>
       )}

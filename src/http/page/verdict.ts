@@ -57,12 +57,13 @@ export function verdictOf({ state, advisories, sources, object, source }: Descri
   return rotation && rotation.outcome !== "Landed" ? outcomeOf(rotation) : stateOf({ state });
 }
 
-export function headline({ status: { counts, namespace }, rotations }: OverviewData): string {
+export function headline({ status: { counts, namespace, unproven = [] }, rotations }: OverviewData): string {
   const here = namespace === undefined ? "" : ` in ${namespace}`;
   const objects = (count: number) => counted(count, "object is", "objects are");
   if (counts.Blocked > 0) return `${objects(counts.Blocked)} blocked${here}`;
   if (counts.Pending > 0) return `${objects(counts.Pending)} on the way${here}`;
   if (rotations.length > 0) return `${counted(rotations.length, "rotation has", "rotations have")} not landed${here}`;
-  // The status leaves out readers that are left behind or unproven, so it cannot say that everything is current.
+  if (unproven.length > 0) return `${counted(unproven.length, "workload is", "workloads are")} unproven${here}`;
+  // The status leaves out readers that are left behind, so it cannot say that everything is current.
   return counts.Current > 0 || here ? `Nothing is blocked or pending${here}` : "keywake manages nothing yet";
 }
