@@ -161,7 +161,7 @@ test("someone who may trace one object sees that, is offered no action, and is t
 test("a tenant gets its own namespace at once, can name another, and searches only there", async () => {
   const { a, b, c } = await withCopies(cluster);
   await admin.create(secret(b, "early", {}, { annotations: native({ "mirror-from": `${a}/absent` }) }));
-  const reader = [rule("get", "secrets")];
+  const reader = [rule("get list", "secrets")];
   // The account is in `default`.
   const { token } = await serviceAccount(cluster, { rules: { default: reader, [b]: reader } });
   const page = await open(operator, { token });

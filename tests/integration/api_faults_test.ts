@@ -33,13 +33,20 @@ async function mirrored() {
 
 const openWatch = () => eventually(() => proxy.watches(WATCH).at(-1) ?? null);
 
-/** Ends the watch of Secrets, and answers the next with `reply` once `meanwhile` has run. */
+/**
+ * Ends the watch of Secrets, and answers the next with `reply` once `meanwhile` has run. If that takes long, keywake
+ * gives up on a request and makes another, so an expiry lasts until there has been a list.
+ */
 async function interruptWatch(meanwhile, reply) {
   const { promise: done, resolve } = Promise.withResolvers();
-  const next = proxy.intercept(WATCH, () => done.then(reply), { times: 1 });
-  (await openWatch()).end();
+  const [open, made] = [await openWatch(), proxy.record()];
+  let isOver = false;
+  const lasts = () => Object.values(EXPIRIES).includes(reply) ? made(LIST).length === 0 : !isOver;
+  const next = proxy.intercept(WATCH, (_request, forward) => lasts() ? done.then(reply) : forward());
+  open.end();
   await eventually(() => next.hits > 0);
   await meanwhile().finally(resolve);
+  isOver = true;
 }
 
 const expired = { kind: "Status", apiVersion: "v1", status: "Failure", reason: "Expired", code: 410 };

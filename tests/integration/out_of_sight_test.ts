@@ -15,7 +15,7 @@ import {
   writeKubeconfig,
 } from "../support/mod.ts";
 import { brief, call, healthyFleet, keywake, pathOf, waitFor, withCopies } from "../support/rotation.ts";
-import { deployment } from "../support/workloads.ts";
+import { deployment, reads } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
 const { admin } = cluster;
@@ -69,6 +69,22 @@ test("a workload that opts out, is deleted or loses its copy during a wait stays
   await patiently(async () =>
     !(await operator.request("GET", "/metrics")).text.includes('watch_age_seconds{resource="pods"')
   );
+
+  // A pod that is still on its way out keeps the next value from landing too.
+  const metadata = { namespace: deleted.b, name: "slow", finalizers: ["example.com/slow-to-stop"] };
+  const { spec } = deployment(deleted.b, "slow", [reads.all(deleted.db)]).spec.template;
+  const slow = await admin.create({ kind: "Pod", metadata, spec });
+  await patiently(async () => (await admin.get(slow)).status.phase === "Running");
+  await admin.delete(slow);
+  await deleted.rotate("s3cr3t-three");
+  const outcomes = async () =>
+    (await call(operator, "GET", `/v1/history/${pathOf(deleted.db)}`)).body.rotations.map(({ outcome }) => outcome);
+  await patiently(async () => (await outcomes()).length === 2);
+  await patiently(async () => (await operator.metrics()).select("watch_version", { resource: "pods" }).length > 0);
+  await operator.settled();
+  assert.equal((await outcomes())[0], "InProgress");
+  await admin.patch(slow, { metadata: { finalizers: null } });
+  await patiently(async () => (await outcomes())[0] === "Landed");
 });
 
 test("the deletion of keywake's own namespace during a wait gives no 200", async () => {

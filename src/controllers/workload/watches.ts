@@ -148,8 +148,8 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     keyring.watch(() => [...consumers.optedIn, ...stagingOf(context)?.sources().map(keyOf).map(rotationKey) ?? []]),
     watch({
       informer: pods.informer,
-      // The pods of a last consumer that is deleted in mid-rotation still keep that from landing.
-      while: () => anyOptedIn() || (pods.informer.held && records.anyUnderWay),
+      // The pods of a last consumer that was deleted still keep a rotation from landing.
+      while: () => anyOptedIn() || records.anyUnderWay,
       keys: (pod) => ownerKeys([...pods.ownersOf(pod), ...resembledBy(pod)]).concat(keysOnceEnded(pod)),
     }),
     watch({

@@ -36,7 +36,8 @@ export function remainsOf(
   judged: Set<string>,
 ): Remains {
   const leftBehind = new Set<string>();
-  let hasStragglers = false;
+  // A cache that is still filling may lack one.
+  let hasStragglers = !pods.informer.hasSynced;
   for (const data of [...tree.objects].map(refOf)) {
     const [id, writtenAt] = [idOf(data), valuesWrittenAt(caches, data, sources.lineage.find(data)) ?? Infinity];
     const readers = new Set(consumers.readersOf(data).filter(({ workload }) => workload).map(({ ref }) => keyOf(ref)));
