@@ -75,7 +75,8 @@ export async function observeRunning(cluster, { program, crds, annotationNames }
       "plan -o json": plan,
       "status -o json": status,
       "trace -o json": await json("trace", "secret/db", "-n", web.metadata.namespace),
-      "wait -o json": await json("wait", "secret/db", "-n", a, "--timeout", "1s"),
+      // It ends once it finds the clash. One that runs out before it has read the cluster lists no advisory.
+      "wait -o json": await json("wait", "secret/db", "-n", a, "--timeout", "2m"),
     },
     variables: job.spec.template.spec.containers[0].image === IMAGE ? ["KEYWAKE_RESTIC_IMAGE"] : [],
     // The source builds these from pieces, so no scan finds them.
