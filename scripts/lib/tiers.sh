@@ -9,7 +9,8 @@ SHORT_SET=(tests/packaging/install_test.ts tests/integration/{examples,mirror_pu
 
 # FROM is `setup` for a tool in the table of scripts/setup, or the Debian package that holds the program.
 # `node` is no tier: it is what e2e needs besides, unless E2E_KUBECONFIG gives it a cluster. The servers that tests
-# start beside the node belong there too, since no other cluster can reach them.
+# start beside the node belong there too, since no other cluster can reach them. So does the browser, which a release's
+# tests on kind do without.
 # TIER       PROGRAM                  FROM
 NEEDS='
 unit         deno                     setup
@@ -58,7 +59,6 @@ e2e          helm                     setup
 e2e          buildah                  debian:buildah
 e2e          busybox                  debian:busybox-static
 e2e          curl                     debian:curl
-e2e          chromium                 debian:chromium
 node         etcd                     setup
 node         kube-apiserver           setup
 node         kube-controller-manager  setup
@@ -80,6 +80,7 @@ node         htpasswd                 debian:apache2-utils
 node         docker-registry          debian:docker-registry
 node         setpriv                  debian:util-linux
 node         /usr/lib/postgresql/15/bin/postgres  debian:postgresql-15
+node         chromium                 debian:chromium
 node         setfattr                 debian:attr
 node         minio                    setup
 node         restic                   setup
