@@ -38,7 +38,13 @@ export function refIn(namespace: string, id: Id): Ref {
 }
 
 /** How to restart a workload by hand. kubectl can do that only for Kubernetes' own kinds. */
-export function restartAdvice({ kind, namespace, name }: Ref): string {
+export function restartAdvice(ref: Ref): string {
+  const command = restartCommand(ref);
+  return command ? `run: ${command}` : "replace its pods";
+}
+
+/** Absent for a kind that kubectl cannot restart. */
+export function restartCommand({ kind, namespace, name }: Ref): string | undefined {
   const isOwn = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET].some((each) => each.kind === kind);
-  return isOwn ? `run: kubectl -n ${namespace} rollout restart ${kind.toLowerCase()}/${name}` : "replace its pods";
+  return isOwn ? `kubectl -n ${namespace} rollout restart ${kind.toLowerCase()}/${name}` : undefined;
 }

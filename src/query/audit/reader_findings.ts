@@ -2,7 +2,7 @@
 import { isObjectName } from "../../api/names.ts";
 import type { Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import { idOf, restartAdvice } from "../../model/workload/consumer.ts";
+import { idOf, restartCommand } from "../../model/workload/consumer.ts";
 import type { Content } from "./content.ts";
 import { type Reader, usesBy } from "./readers.ts";
 import { whyNotRestarted } from "./restarters.ts";
@@ -36,7 +36,7 @@ export function stalePods({ ref: reader, pods, proofs, following }: Reader, cont
     return staleness ? [{ ...staleness, pod: pod.name }] : [];
   });
   // The name comes from a pod's ownerReferences, which may hold any text, and the command will be pasted into a shell.
-  const [, command] = isObjectName(reader.name) && !following?.obstacle ? restartAdvice(reader).split("run: ") : [];
+  const command = isObjectName(reader.name) && !following?.obstacle && restartCommand(reader);
   return [...Map.groupBy(judged, ({ evidence }) => evidence)].map(([evidence, alike]) => {
     const latest = alike.reduce((a, b) => (b.at ?? 0) > (a.at ?? 0) ? b : a);
     const keys = [...new Set(alike.flatMap(({ keys }) => keys))].sort();
