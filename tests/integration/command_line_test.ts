@@ -215,7 +215,7 @@ sideBySide("rights, cut waits and watches", {
       (await bothWays(`wait rotatingsecret/db -n ${a}`)).out,
       /No hook has revoked the value that rotation 2/,
     );
-    assert.match((await keywake(caller, `rotate db -n ${a} --abort`)).err, /may not rollout/);
+    assert.match((await keywake(caller, `rotate db -n ${a} --abort`)).err, /may not steer the rollout of/);
     assert.match((await bothWays(`rotate db -n ${a} --abort`)).err, /nothing to abort/);
   },
 

@@ -14,6 +14,8 @@ export const EVERYTHING = "all";
 export interface Action {
   /** The RBAC verb in keywake's group. */
   verb: string;
+  /** For a refusal, where "may not VERB …" is no sentence. */
+  phrase?: string;
   /** Whoever has one of these verbs on the object itself may do this action too. */
   impliedBy: readonly string[];
 }
@@ -55,7 +57,7 @@ export function kubernetesCaller(user: KubernetesUser, reviewer: Reviewer): Call
       throw new HttpError(
         403,
         "Forbidden",
-        `"${user.username}" may not ${action.verb} ${what}; bind it to ` +
+        `"${user.username}" may not ${action.phrase ?? action.verb} ${what}; bind it to ` +
           `${role} with apiGroups: [${RBAC_GROUP}], resources: ["${resource}"], verbs: [${action.verb}]`,
       );
     },

@@ -39,7 +39,7 @@ export interface Operator {
 }
 
 /** Whoever may edit a Repository can already have keywake run restic with its password. */
-const SNAPSHOTS: Action = { verb: "snapshots", impliedBy: ["patch"] };
+const SNAPSHOTS: Action = { verb: "snapshots", phrase: "list the snapshots of", impliedBy: ["patch"] };
 /** A plan shows every namespace, and reads the whole cluster again, so the right to trace is not enough. */
 const PLAN: Action = { verb: "plan", impliedBy: ["list"] };
 

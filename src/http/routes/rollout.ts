@@ -14,7 +14,7 @@ import { TRACE, withTimeout } from "./trace.ts";
 const log = getLogger("http");
 
 /** These change what copies hold, so the right to trigger is not enough. */
-export const ROLLOUT: Action = { verb: "rollout", impliedBy: ["patch"] };
+export const ROLLOUT: Action = { verb: "rollout", phrase: "steer the rollout of", impliedBy: ["patch"] };
 
 export function rolloutRoutes(backend: Backend, tracer: Tracer, steerer: Steerer): Hono<Authenticated> {
   const app = new Hono<Authenticated>();
