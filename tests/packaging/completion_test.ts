@@ -34,7 +34,7 @@ Deno.test.beforeAll(async () => {
   KUBECONFIG = await writeKubeconfig(cluster);
   const config = JSON.parse(await Deno.readTextFile(KUBECONFIG));
   const context = { ...config.contexts[0].context, namespace: "ledger" };
-  config.contexts.push({ name: CONTEXT, context }, { name: "a$(reboot)", context });
+  config.contexts.push({ name: CONTEXT, context }, { name: "a$(true)", context });
   await Deno.writeTextFile(KUBECONFIG, JSON.stringify(config));
 });
 
