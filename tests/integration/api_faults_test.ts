@@ -333,7 +333,10 @@ const OUTAGES = {
   "a gateway that is down": [
     (a) => failTopics(a, unavailable),
     /ListTopics with 503/,
-    async (namespace) => (await admin.list("BucketTopic", { namespace })).every(({ status }) => status?.phase),
+    // A topic is Pending before its store's first probe too, so its phase does not tell.
+    async (namespace, cause) =>
+      (await admin.list("BucketTopic", { namespace }))
+        .every(({ status }) => status?.conditions?.some(({ message }) => cause.test(message))),
   ],
   "a gateway that refuses every topic": [
     (a) =>
@@ -357,7 +360,7 @@ for (const [outage, [begin, cause, allHaveFailed]] of Object.entries(OUTAGES)) {
 
     // What is held back goes to the debug level.
     const told = () => operator.logs.filter(({ message }) => cause.test(message));
-    await eventually(() => allHaveFailed?.(a) ?? told().length >= MANY, { timeout: 60_000 });
+    await eventually(() => allHaveFailed?.(a, cause) ?? told().length >= MANY, { timeout: 60_000 });
     await operator.kill();
     const lines = operator.logs.slice(from).filter(({ level }) => level !== "debug");
     assert.ok(told().some(({ level }) => level === "warn"), "No warning names the cause");
