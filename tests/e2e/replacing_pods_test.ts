@@ -134,6 +134,9 @@ sideBySide("evictions, and immutable Secrets that are created again", {
 
     for (const replicas of [0, 1]) await Promise.all([web, later].map((each) => scale(each, replicas)));
     await lands(db, web, "two");
+    // keywake never restarted "later", so only a strict wait is for its health too.
+    const strict = await waitFor(operator, db, "wait=110s&strict=true");
+    assert.deepEqual(outcome(strict), [200], strict.text);
     assert.deepEqual(await printedBy(later), ["two"]);
   },
 
