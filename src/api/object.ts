@@ -62,6 +62,12 @@ export interface KubeObject {
   malformed?: string;
   /** For a Secret or ConfigMap: when its data was last set, in epoch seconds. Removing a key does not move it. */
   writtenAt?: number;
+  /** For a Secret or ConfigMap: how many data keys its managedFields list. */
+  dataKeys?: number;
+  /** The bytes that it counts against its namespace's memory limit, unless it is of ordinary size. */
+  excess?: number;
+  /** Its namespace had no room for it, so little more than its name is known. */
+  isStub?: boolean;
 }
 
 /** A timestamp of the API's in epoch seconds, which is as fine as those get. */

@@ -26,6 +26,8 @@ export interface Settings extends ReloaderSettings {
   compat: ReadonlySet<ForeignDialect>;
   concurrency: number;
   watchTimeout: number;
+  /** In MiB. */
+  namespaceMemoryLimit: number;
   deleteGrace: number;
   /** `observe` keeps baselines current and restarts nothing. So does `external`, but its waits need proof from pods. */
   restarts: "enforce" | "observe" | "external";

@@ -137,6 +137,11 @@ export const SETTINGS_FLAGS = {
       fallback: "docker.io/restic/restic:0.18.1",
     },
     concurrency: { ...integer(1, 1024), help: "how many reconciles run at once", fallback: "32" },
+    namespaceMemoryLimit: {
+      ...integer(1, 65_536),
+      help: "the MiB that one namespace's large objects may take; past it, keywake changes nothing there",
+      fallback: "64",
+    },
     watchTimeout: { ...duration(1000), help: "the longest that a silent connection goes unnoticed (default: 30s)" },
   },
 } satisfies FlagGroup;

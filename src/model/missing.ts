@@ -7,12 +7,13 @@ import { isStranger } from "./following.ts";
 import { lineageOf, upstreamOf } from "./lineage.ts";
 import { assign } from "./mirror/assign.ts";
 import { mirrorCacheOf } from "./mirror/cache.ts";
+import { targetsOverLimit } from "./mirror/over_limit.ts";
 import { copyIn } from "./mirror/policy.ts";
 import { templatesOf } from "./template/templates.ts";
 
 export interface MissingCopy {
   ref: Ref;
-  /** keywake means to create it. If not, its name is taken or its namespace refuses it. */
+  /** keywake means to create it. If not, its name is taken, or its namespace refuses it or is over the memory limit. */
   isDue: boolean;
 }
 
@@ -44,6 +45,9 @@ function* missingCopies(caches: Caches, tree: Ref[], root: Ref): Generator<Missi
   if (!caches.settings.controllers.includes("mirror")) return;
   const cache = mirrorCacheOf(caches);
   for (const source of tree.flatMap((ref) => isClass(ref) ? [] : cache.find(ref) ?? [])) {
+    for (const ref of targetsOverLimit(cache, source)) {
+      if (!isStranger(caches, source.ref, root)) yield { ref, isDue: false };
+    }
     if (source.policy.pushes.length === 0 || isStranger(caches, source.ref, root)) continue;
     for (const { metadata } of caches.informers.of(NAMESPACE).store.all()) {
       if (!source.policy.pushes.some(({ reaches }) => reaches(metadata))) continue;

@@ -30,6 +30,13 @@ export function unreadKinds({ watches }: Manager, missed = (watcher: AnyWatcher)
   );
 }
 
+/** The namespaces whose objects are not known, since they take more memory than one may. */
+export function overLimit({ informers: { quota } }: Manager): Item[] {
+  return [...quota.exceeded].map((name) =>
+    itemOf({ kind: NAMESPACE.kind, namespace: "", name }, quota.conditionIn(name))
+  );
+}
+
 export function forbiddenKind(watcher: AnyWatcher): Item {
   const { source: { kind }, hadSynced } = watcher;
   const message = `keywake may ${

@@ -36,7 +36,15 @@ export class ConditionReader {
       }
       if (this.#slice.over) await this.#slice.yield();
     }
-    return await this.#conditions(keys);
+    return [...await this.#conditions(keys), ...refs.flatMap((ref) => this.#overLimit(ref))];
+  }
+
+  /** An object in a namespace that is over its memory limit may have no key, since its annotations are not known. */
+  #overLimit(ref: Ref): ObjectCondition[] {
+    const { informers, informers: { quota } } = this.manager;
+    const object = quota.exceeded.has(ref.namespace) ? informers.find(ref) : undefined;
+    const condition = object && quota.conditionIn(ref.namespace, object);
+    return condition ? [{ object: { kind: ref.kind, namespace: ref.namespace, name: ref.name }, ...condition }] : [];
   }
 
   everything(): Promise<ObjectCondition[]> {

@@ -74,6 +74,8 @@ export class Seen {
   #outOfSight({ item, pods: earlier }: Outstanding): Condition | undefined {
     const { namespace } = item;
     const informer = this.manager.informers.named(item.kind);
+    const overLimit = this.manager.informers.quota.conditionIn(namespace);
+    if (overLimit) return overLimit;
     const unreadable = (plural: string) =>
       blocked(
         "OutOfSight",

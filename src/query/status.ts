@@ -5,7 +5,7 @@ import { ignoring } from "../kube/errors.ts";
 import { isHeldBack } from "../model/staging/conditions.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { countOf, countsInStatus, type ObjectCondition, pending } from "../runtime/result.ts";
-import { unreadKinds } from "./blind_spots.ts";
+import { overLimit, unreadKinds } from "./blind_spots.ts";
 import { ConditionReader } from "./conditions.ts";
 import { gravestBy, inOrder, itemOf } from "./items.ts";
 import type { Item, Status } from "./schema.ts";
@@ -28,7 +28,7 @@ const UNPROVEN = {
 
 /** Everything that keywake manages, by state. */
 export function status(manager: Manager): Promise<Status> {
-  return summarise(manager, (all) => all, unreadKinds(manager));
+  return summarise(manager, (all) => all, [...unreadKinds(manager), ...overLimit(manager)]);
 }
 
 /** The same for the objects of one namespace. Resolves to `undefined` if it does not exist, or is not served. */
@@ -37,6 +37,7 @@ export async function namespaceStatus(manager: Manager, namespace: string): Prom
   const exists = await namespaceExists(manager, namespace);
   if (exists === false) return undefined;
   const doubts = unreadKinds(manager).filter((item) => item.namespace === "" || item.namespace === namespace);
+  doubts.push(...overLimit(manager).filter(({ name }) => name === namespace));
   if (exists === undefined) doubts.push(itemOf({ kind: NAMESPACE.kind, namespace: "", name: namespace }, UNSEEN));
   return { namespace, ...await summarise(manager, (all) => within(namespace, all), doubts) };
 }

@@ -161,7 +161,7 @@ export class Manager {
   async refresh({ kind, namespace, name }: Ref): Promise<KubeObject | undefined> {
     const informer = this.informers.named(kind);
     await this.until(() => informer?.hasSynced ?? true);
-    if (!informer?.inScope(namespace)) return undefined;
+    if (!informer?.watches(namespace)) return undefined;
     const { epoch } = informer;
     await informer.refresh(namespace, name, WATCH_PATIENCE);
     return informer.epoch === epoch ? informer.get(namespace, name) : this.refresh({ kind, namespace, name });

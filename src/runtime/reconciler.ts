@@ -8,7 +8,7 @@ import type { Clock } from "../time.ts";
 import type { Contents } from "./cache/contents.ts";
 import type { Informer } from "./cache/informer.ts";
 import type { Informers } from "./cache/informers.ts";
-import type { Change, Condition, Result, Summary } from "./result.ts";
+import type { Change, Condition, ObjectCondition, Result, Summary } from "./result.ts";
 
 export const READ = ["get", "list", "watch"] as const;
 
@@ -154,6 +154,11 @@ export interface Reconciler<Observed = unknown> {
   observe(key: string, view: View): Observed | undefined | Promise<Observed | undefined>;
   /** A pure function. `now` is in epoch milliseconds. */
   decide(observed: Observed, now: number): Result;
+  /**
+   * A key in a namespace that is over its memory limit is not observed, and its object is `Blocked`. These are that
+   * object's links to other namespaces, by which a trace from there finds it.
+   */
+  linksOverLimit?(key: string): ObjectCondition[];
   prober?: Prober;
   /** Keys to reconcile even while no watched object maps to them. */
   staticKeys?: string[];

@@ -1,7 +1,8 @@
 // What a query says when keywake loses sight of a workload, of a kind, or of the API server.
 import assert from "node:assert/strict";
-import { outcome, withoutLanding } from "../support/answers.ts";
+import { outcome, waitByCommand, withoutLanding } from "../support/answers.ts";
 import {
+  configMap,
   eventually,
   native,
   ref,
@@ -18,7 +19,7 @@ import { brief, call, healthyFleet, keywake, pathOf, waitFor, withCopies } from 
 import { deployment, reads } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
-const { admin } = cluster;
+const { admin, expect } = cluster;
 const FLAGS = { "restart-debounce": "0s", "delete-grace": "0s" };
 
 const patiently = (check) => eventually(check, { timeout: 90_000 });
@@ -162,6 +163,62 @@ test("a right that is lost in one namespace holds up only the chains that reach 
     const replies = await Promise.all([shared, apart].map((source) => waitFor(operator, source)));
     assert.deepEqual(replies.map(outcome), [[409, "* Blocked Forbidden"], [200]]);
   }
+});
+
+test("a namespace over its memory limit is left as it is, holds up only the chains that reach into it, and recovers", async () => {
+  const flags = { ...FLAGS, "leader-elect": true, "namespace-memory-limit": 1, "reload-on-delete": true };
+  await using leader = await startOperator(cluster, flags);
+  await patiently(async () => (await leader.metrics()).sum("leader") === 1);
+  const [shared, apart] = [await withCopies(cluster), await withCopies(cluster)];
+  const { b: tenant, c: other } = shared;
+  const names = Array.from({ length: 5000 }, (_, at) => `team-${at}`).join();
+  const sharing = (name, annotations) => secret(tenant, name, { key: "one" }, { annotations: native(annotations) });
+  const own = await admin.create(sharing("own", { "mirror-to": other }));
+  await expect.data(secret(other, "own"), own.data);
+  await admin.create(secret(tenant, "stranger", {}, { annotations: native({ "mirror-from": `${apart.a}/db` }) }));
+  const fleet = await healthyFleet(
+    admin,
+    leader,
+    deployment(tenant, "web", [shared.password, reads.all(own)]),
+    deployment(apart.b, "api", apart.password),
+  );
+
+  // What nothing reads does not count.
+  const unread = { annotations: { "example.com/notes": "x".repeat(250_000) } };
+  await admin.createAll([1, 2, 3, 4].map((at) => secret(tenant, `noted-${at}`, {}, unread)));
+  assert.deepEqual(outcome(await waitFor(leader, shared.db)), [200]);
+
+  const keys = Object.fromEntries(Array.from({ length: 4000 }, (_, at) => [`key-${at}`, ""]));
+  const large = await admin.create(configMap(tenant, "large", keys));
+  await expect.warning(large, "NamespaceOverLimit", /more than 1 MiB .* this one \d+ KiB.*delete or shrink/);
+  // These two now arrive as stubs, with no policy and no template.
+  await admin.annotate(own, native({ "allow-pull": names }));
+  await admin.annotate(fleet.named("web"), native({ "restart-except": names.replaceAll("team", "secret/t") }));
+  await expect.warning(fleet.named("web"), "NamespaceOverLimit", "this one");
+  const before = await Promise.all([secret(tenant, "db"), secret(other, "own")].map((each) => admin.get(each)));
+
+  await Promise.all([shared.rotate("s3cr3t-two"), apart.rotate("s3cr3t-two")]);
+  assert.deepEqual(outcome(await waitFor(leader, apart.db)), [200]);
+  await expect.data(secret(other, "db"), { password: "s3cr3t-two" });
+  await using standby = await startOperator(cluster, flags);
+  const BLOCKED = "Blocked NamespaceOverLimit";
+  await Promise.all([leader, standby].map(async (replica) => {
+    assert.deepEqual(outcome(await waitFor(replica, shared.db)), [409, `db ${BLOCKED}`]);
+    assert.deepEqual(outcome(await waitFor(replica, own)), [409, `own ${BLOCKED}`, `own ${BLOCKED}`]);
+    assert.ok(brief((await call(replica, "GET", "/v1/status")).body.items).includes(`${tenant} ${BLOCKED}`));
+  }));
+  assert.deepEqual(brief((await waitByCommand(cluster, shared.db)).body.outstanding), [`db ${BLOCKED}`]);
+  await expect.untouched(...before);
+  await fleet.expectRollouts({ api: 1 });
+
+  await admin.delete(large);
+  await admin.annotate(own, native({ "allow-pull": null }));
+  await expect.data(secret(tenant, "db"), { password: "s3cr3t-two" });
+  for (const replica of [leader, standby]) assert.deepEqual(outcome(await waitFor(replica, shared.db)), [200]);
+  await fleet.expectRollouts({ api: 1, web: 1 });
+  await expect.untouched(before[1]);
+  await standby.stop();
+  await leader.stop();
 });
 
 test("rights on apps that are revoked give no 200 from any replica or the command line, before or after a watch ends", async () => {

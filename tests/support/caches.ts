@@ -38,7 +38,13 @@ export async function loadReconciler(definition, options = {}) {
     latestVersion: () => Promise.resolve(latestVersion?.() ?? `${version}`),
     watch: () => Promise.resolve(new ReadableStream()),
   };
-  const all = { controllers: [definition.name], compat: new Set(), systemNamespace: "keywake", ...settings };
+  const all = {
+    controllers: [definition.name],
+    compat: new Set(),
+    systemNamespace: "keywake",
+    namespaceMemoryLimit: 64,
+    ...settings,
+  };
   const informers = new Informers(api, all, clock, () => {});
   const contents = new Contents(api, informers, clock);
   const reconciler = await definition.load({

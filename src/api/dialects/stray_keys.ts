@@ -72,11 +72,15 @@ const HINT = new RegExp(PEERS.flatMap(({ tool, vendor }) => [tool, vendor]).join
 
 type InForce = Pick<Settings, "compat" | "reloaderKeys">;
 
+/** Whether a key may be one of the other tools', or a misspelling of one. */
+export function mayBePeerKey(key: string, { reloaderKeys }: Pick<Settings, "reloaderKeys">): boolean {
+  return HINT.test(key) || Object.values(reloaderKeys ?? {}).some((each) => each.toLowerCase() === key.toLowerCase());
+}
+
 export function strayKeys(annotations: StringMap, place: Place, settings: InForce): ValidationIssue[] {
-  const renamed = Object.values(settings.reloaderKeys ?? {}).map((key) => key.toLowerCase());
   const issues: ValidationIssue[] = [];
   for (const key of Object.keys(annotations)) {
-    if (!HINT.test(key) && !renamed.includes(key.toLowerCase())) continue;
+    if (!mayBePeerKey(key, settings)) continue;
     const [message] = PEERS.filter(({ dialect }) => settings.compat.has(dialect))
       .flatMap((peer) => faultOf(key, place, peer, settings) ?? []);
     if (message && issues.push({ level: "ignored", message }) === MOST_UNKNOWN_KEYS) break;

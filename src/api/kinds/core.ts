@@ -9,7 +9,7 @@ import type {
 } from "@kubernetes/client-node";
 import * as v from "valibot";
 import { builtIn, type Kind } from "../kind.ts";
-import { dataWrites, ManagedFieldsSchema } from "../managed_fields.ts";
+import { countOwnedKeys, dataWrites, ManagedFieldsSchema } from "../managed_fields.ts";
 import { type KubeObject, MetadataSchema, ObjectSchema, secondOf, StringMapSchema } from "../object.ts";
 import { list, struct, text } from "./fields.ts";
 
@@ -18,8 +18,10 @@ const metadataOnly = true;
 const DataSchema = v.pipe(
   v.object({ metadata: v.object({ ...MetadataSchema.entries, managedFields: ManagedFieldsSchema }) }),
   v.transform(({ metadata: { managedFields, ...metadata } }): KubeObject => {
-    const times = [metadata.creationTimestamp, ...dataWrites(managedFields).map(({ time }) => time)];
-    return { metadata, writtenAt: managedFields.length > 0 ? secondOf(times.sort().at(-1)) : undefined };
+    const writes = dataWrites(managedFields);
+    const times = [metadata.creationTimestamp, ...writes.map(({ time }) => time)];
+    const writtenAt = managedFields.length > 0 ? secondOf(times.sort().at(-1)) : undefined;
+    return { metadata, writtenAt, dataKeys: countOwnedKeys(writes) };
   }),
 );
 

@@ -61,7 +61,8 @@ export function reconciler(
     watches: watchesOf(caches),
 
     async observe(key, view) {
-      const names = repositoriesAt(caches, key);
+      // A namespace that is over its memory limit must not hold up others that name the same location.
+      const names = repositoriesAt(caches, key).filter(({ namespace }) => !informers.quota.exceeded.has(namespace));
       if (names.length === 0) return undefined;
       const triggeredAt = view.triggeredAt();
       const synced = others.every(({ hasSynced }) => hasSynced);

@@ -5,6 +5,7 @@ import { type Ref, refOf } from "../../api/ref.ts";
 import { getLogger } from "../../log.ts";
 import { assign, type Sync } from "../../model/mirror/assign.ts";
 import { mirrorCacheOf } from "../../model/mirror/cache.ts";
+import { linksOverLimit } from "../../model/mirror/over_limit.ts";
 import { canPush, type MirrorObject } from "../../model/mirror/policy.ts";
 import { mirrorStep } from "../../model/mirror/step.ts";
 import { ownedKeys } from "../../model/mirror/sync.ts";
@@ -86,5 +87,6 @@ export function reconciler(context: Context): Reconciler<Observed> {
       };
     },
     decide,
+    linksOverLimit: (key) => isKeeperKey(key) ? [] : linksOverLimit(cache, refOf(key)),
   };
 }

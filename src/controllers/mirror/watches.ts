@@ -26,9 +26,10 @@ export function watchesOf(context: Context): Watch[] {
 
   /** The object itself, and the targets that sync from it or should. */
   function keysForData(source: MirrorObject): Set<string> {
-    const { ref, policy } = source;
+    const { ref, object, policy } = source;
     const keys = new Set(cache.dependents("copy", ref).map(keyOf));
-    if (policy !== NO_POLICY || cache.pushers(ref.kind, ref.name).length > 0) keys.add(keyOf(ref));
+    // A large object is to be told if its namespace is over the memory limit.
+    if (policy !== NO_POLICY || object.excess || cache.pushers(ref.kind, ref.name).length > 0) keys.add(keyOf(ref));
     if (policy.pushes.length > 0) {
       for (const { metadata } of namespaces.store.all()) addCopy(keys, source, metadata);
     }

@@ -1,12 +1,13 @@
 // Keeps the target as the store says.
 import { ROTATED } from "../../api/annotations/rotating.ts";
+import { transform } from "../../api/kind.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import { describe, refTo } from "../../api/ref.ts";
 import { ROTATING_SECRET, secretOf } from "../../api/resources/rotating_secret.ts";
-import { keysChangedBy, planEdit, writesFor } from "../../model/owned_data.ts";
+import { type Existing, keysChangedBy, planEdit, writesFor } from "../../model/owned_data.ts";
 import { targetMetadata } from "../../model/target.ts";
 import { type Entry, sameEntries, sameEntry } from "../../runtime/cache/fingerprint.ts";
-import type { Change } from "../../runtime/result.ts";
+import type { Applier, Change } from "../../runtime/result.ts";
 import type { Store, Target, Valid } from "./observed.ts";
 import { entriesIn, fitsStore, storeChange } from "./slots.ts";
 
@@ -64,12 +65,19 @@ export function publication({ resource, spec, target }: Valid, store: Store): Ch
         for (const [key, value] of Object.entries(data)) byDigest.set(holder.content.entries.get(key)?.digest, value);
       }
       const values = edit.set.map((key) => [key, byDigest.get(content.entries.get(key)?.digest)]);
-      return writesFor(object, edit, { data: Object.fromEntries(values) });
+      const existing = target && edit.action === "replace" ? await withAllAnnotations(target, applier) : edit.existing;
+      return writesFor(object, { ...edit, existing }, { data: Object.fromEntries(values) });
     },
     desiredHash: `${resource.metadata.generation} ${store.object.metadata.resourceVersion}`,
     conflictingManager: target?.content.editor,
     warn: source,
   };
+}
+
+/** The cache lacks the annotations that nothing reads, but a Secret that is created anew must keep them. */
+async function withAllAnnotations({ object: { metadata }, content }: Target, applier: Applier): Promise<Existing> {
+  const { annotations } = transform(SECRET, await applier.read(SECRET, metadata)).metadata;
+  return { object: { metadata: { ...metadata, annotations } }, content };
 }
 
 /** The store has the target's other keys too, so that a target which is lost comes back whole. */

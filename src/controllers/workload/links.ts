@@ -251,8 +251,9 @@ function whyOnHold({ hold, problems, lostSource, staleCopy, keepsRejected }: Rol
   if (hold) return `remove ${PREFIX}hold from it to release them`;
   if (staleCopy) return `${describe(staleCopy)} does not have its value; keywake trace on that copy gives the cause`;
   if (lostSource === undefined) return problems.join("; ");
-  return `its value came from ${describe(lostSource)}, which was deleted or has lost its annotations, and may have ` +
-    "staged it; bring that back with its annotations, or restart the workloads by hand";
+  return `its value came from ${describe(lostSource)}, which was deleted or has lost its annotations, or whose ` +
+    "namespace is over keywake's memory limit, and may have staged it; bring that back with its annotations, or " +
+    "restart the workloads by hand";
 }
 
 function stall({ consumer: { ref }, condition }: WorkloadState): Link {

@@ -138,6 +138,7 @@ export class Sources {
   #lostSourceOf(link: Link): Ref | undefined {
     const upstream = upstreamOf(link.object);
     return recordedSources(link).find((source) => {
+      if (this.caches.informers.quota.exceeded.has(source.namespace)) return true;
       const found = this.lineage.find(source);
       return this.lineage.inScope(source) && (upstream ? isLost(upstream, found) : found === undefined);
     });

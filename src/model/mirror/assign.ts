@@ -162,7 +162,7 @@ function copyFrom({ source, pushes: [{ dialect, carries }] }: Pusher, namespace:
 
 function pullFrom(named: NamedSource, dialect: Dialect, target: Target, namespace: Metadata): Choice {
   const { ref, inScope, source } = named;
-  const unusable = distrust(target.settings, [ref]) ?? (inScope ? undefined : outOfScope(ref));
+  const unusable = distrust(target.settings, [ref]) ?? (inScope ? undefined : named.overLimit ?? outOfScope(ref));
   if (unusable) return leave(unusable, true);
   if (source === undefined) return missingSource(named, target.settings);
   // Matched before the issues are read, since a pattern shows that it is too slow only by being matched.
@@ -218,7 +218,7 @@ function unwantedCopy(named: NamedSource, { origin, record }: Policy, settings: 
     const fix = `add ${dialect} to --compat, or write ${PREFIX}mirror-to`;
     return leave(blocked("DialectOff", `${describe(from)} is mirrored by ${dialect}'s annotations; ${fix}`), true);
   }
-  if (!named.inScope) return leave(outOfScope(from), true);
+  if (!named.inScope) return leave(named.overLimit ?? outOfScope(from), true);
   const unclear = source && (hasIssue(source.policy, "invalid") || hasIssue(source.policy, "doubtful"));
   const doubt = invalidNamespace(namespace) ?? distrust(settings, source?.ancestry ?? [from]) ??
     (unclear ? invalidAnnotations(source) : source && pushDenial(settings, from.namespace));

@@ -73,9 +73,8 @@ export class MirrorCache {
   }
 
   /** Without a `view`, no delete grace has begun. */
-  target(ref: Ref, view?: View): Target {
+  target(ref: Ref, view?: View, existing = this.find(ref)): Target {
     const namespace = this.lineage.namespace(ref.namespace);
-    const existing = this.find(ref);
     const pushers: Pusher[] = [];
     for (const each of this.pushers(ref.kind, ref.name)) {
       const [push, ...more] = each.policy.pushes.filter(({ reaches }) => namespace && reaches(namespace));
@@ -98,7 +97,8 @@ export class MirrorCache {
       ? !found?.policy.pushes.length
       : !found && isAccessKind(ref) && record?.source === namespacedName(ref);
     const absence = isAbsent ? this.#absence(ref, view) : undefined;
-    return { ref, inScope: this.inScope(ref), source: found && this.#source(found), absence };
+    const overLimit = this.informers.quota.conditionIn(ref.namespace);
+    return { ref, inScope: this.inScope(ref), overLimit, source: found && this.#source(found), absence };
   }
 
   #source({ ref, object, policy }: MirrorObject): Source {

@@ -2,6 +2,7 @@ import type { Certificate } from "../../api/kinds/certificate.ts";
 import type { Metadata } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
+import type { Condition } from "../../runtime/result.ts";
 import type { Push } from "./dialect.ts";
 import type { MirrorObject } from "./policy.ts";
 
@@ -35,6 +36,8 @@ export interface NamedSource {
   ref: Ref;
   /** Whether keywake watches the source. If not, its absence proves nothing. */
   inScope: boolean;
+  /** Set if it is out of scope because its namespace is over the memory limit. */
+  overLimit?: Condition;
   source: Source | undefined;
   /** Set for the source of a copy, if it is gone or pushes nowhere; and for a deleted one that rights were pulled from. */
   absence: Absence | undefined;

@@ -8,7 +8,7 @@ import { Semaphore } from "../../semaphore.ts";
 import type { Clock } from "../../time.ts";
 import { keyFor } from "../keys.ts";
 import { Stale } from "../result.ts";
-import { type Content, type Fingerprint, parseContent, type Values } from "./fingerprint.ts";
+import { type Content, countKeys, type Fingerprint, parseContent, type Values } from "./fingerprint.ts";
 import type { Informers } from "./informers.ts";
 import { RecentValues } from "./recent_values.ts";
 import { SharedRead } from "./shared_read.ts";
@@ -105,21 +105,33 @@ export class Contents {
 
   async #fetch(kind: Kind, object: KubeObject): Promise<Content> {
     const { namespace, name, resourceVersion } = object.metadata;
+    const { quota } = this.informers;
+    if (quota.exceeded.has(namespace)) throw new Stale();
     const raw = await this.api.get(kind, namespace, name, { whole: true });
     const informers = this.informers.holding(kind);
     if (raw === undefined) {
       for (const informer of informers) informer.forget(object.metadata);
       throw new Stale();
     }
-    const [content, live] = [parseContent(raw), transform(kind, raw)];
+    const live = transform(kind, raw);
     if (informers.some((informer) => informer.noticeRewind(object, live))) throw new Stale();
     const unchanged = live.metadata.resourceVersion === resourceVersion;
-    for (const each of unchanged ? [object] : informers.flatMap((informer) => informer.assume(raw) ?? [])) {
+    const cached = unchanged ? [object] : informers.flatMap((informer) => informer.assume(raw) ?? []);
+    if (!cached.every((each) => this.#admitsKeys(kind, each, raw))) throw new Stale();
+    const content = parseContent(raw);
+    for (const each of cached) {
       this.#fingerprints.set(each, content.fingerprint);
       this.#recent.keep(each, content.values);
     }
     if (!unchanged) throw new Stale();
     return content;
+  }
+
+  /** A version that has left the cache meanwhile is not charged, since nothing would take the charge back. */
+  #admitsKeys(kind: Kind, object: KubeObject, raw: unknown): boolean {
+    const { namespace, name } = object.metadata;
+    const isCached = this.informers.holding(kind).some((informer) => informer.get(namespace, name) === object);
+    return this.informers.quota.admitKeys(kind, object, isCached ? countKeys(raw) : 0);
   }
 
   /** Waits a while for the list that is under way. One is started if it is worth it. */
@@ -156,7 +168,7 @@ export class Contents {
     const note = (raw: unknown) => {
       listing.progressedAt = this.clock.monotonic();
       const object = informer.assume(raw);
-      if (object === undefined) return;
+      if (object === undefined || !this.#admitsKeys(kind, object, raw)) return;
       const { fingerprint } = parseContent(raw);
       const text = JSON.stringify({ ...fingerprint, entries: [...fingerprint.entries] });
       const shared = distinct.get(text) ?? fingerprint;

@@ -61,6 +61,11 @@ export function parseContent(raw: unknown): Content {
   return { fingerprint: { type, immutable, entries, editor: foreign?.manager, edited, writer }, values };
 }
 
+/** How many data keys an object has, as the API server sent it. */
+export function countKeys(raw: unknown): number {
+  return DATA_FIELDS.reduce((sum, field) => sum + Object.keys(Object(raw)[field] ?? {}).length, 0);
+}
+
 /** The length of the values in an object, or in a patch of one. */
 export function sizeOfValues(holder: Record<string, unknown>): number {
   let size = 0;

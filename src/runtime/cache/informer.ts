@@ -1,17 +1,22 @@
+import { dropUnread } from "../../api/annotations/unread.ts";
 import { type Kind, transform } from "../../api/kind.ts";
 import { NAMESPACE } from "../../api/kinds/core.ts";
 import type { NameFilter } from "../../api/names.ts";
 import { isNewer, type KubeObject, type Metadata, sameStrings } from "../../api/object.ts";
 import { namespacedName } from "../../api/ref.ts";
+import type { Settings } from "../../api/settings.ts";
 import type { Api, Preconditions } from "../../kube/api.ts";
 import { SingleFlight } from "../../single_flight.ts";
 import type { Clock } from "../../time.ts";
+import type { Quota } from "./quota.ts";
 import { Store } from "./store.ts";
 import { ListWatch, NamespacePoller, type Watcher, type WatchHandler } from "./watcher.ts";
 
 export interface InformerOptions {
   api: Api;
   clock: Clock;
+  settings: Settings;
+  quota: Quota;
   /** Absent for the whole cluster. */
   namespaces?: readonly string[];
   excluded?: NameFilter;
@@ -44,6 +49,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   constructor(readonly kind: Kind<T>, private readonly options: InformerOptions) {
     const needsClusterRole = !kind.namespaced && kind !== NAMESPACE && options.namespaces !== undefined;
     this.#served = needsClusterRole ? null : kind.version;
+    this.store.subscribe((before, after) => options.quota.stored(kind, before, after));
   }
 
   get held(): boolean {
@@ -70,8 +76,13 @@ export class Informer<T extends KubeObject = KubeObject> {
     return this.watchers.some(({ status }) => status === "synced");
   }
 
-  /** Whether the namespace is watched and synced, so that an object which is not cached does not exist. */
+  /** Whether the namespace is synced and within its memory limit, so that the cache has all its objects, and whole. */
   inScope(namespace: string): boolean {
+    return this.watches(namespace) && !(this.kind.namespaced && this.options.quota.exceeded.has(namespace));
+  }
+
+  /** Whether the namespace is watched and synced, so that an object which is not cached does not exist. */
+  watches(namespace: string): boolean {
     return this.#watcherFor(namespace)?.status === "synced";
   }
 
@@ -236,20 +247,25 @@ export class Informer<T extends KubeObject = KubeObject> {
   #parse(raw: unknown): T {
     const claimed = (raw as { metadata?: Partial<Metadata> } | null)?.metadata;
     const cached = this.get(claimed?.namespace ?? "", claimed?.name ?? "");
-    if (cached !== undefined && cached.metadata.resourceVersion === claimed?.resourceVersion) return cached;
+    const { settings, quota } = this.options;
+    const isSame = cached !== undefined && cached.metadata.resourceVersion === claimed?.resourceVersion;
+    if (isSame && !(cached.isStub && quota.fits(cached.metadata.namespace))) return cached;
     const object = transform(this.kind, raw);
+    dropUnread(this.kind, object, settings);
     for (const field of ["labels", "annotations"] as const) {
       if (cached && sameStrings(cached.metadata[field], object.metadata[field])) {
         object.metadata[field] = cached.metadata[field];
       }
     }
-    return object;
+    return quota.admit(this.kind, object, cached);
   }
 
   #apply(object: T, deleted: boolean): void {
     const { namespace, name, resourceVersion } = object.metadata;
     const cached = this.get(namespace, name);
     if (cached !== undefined && isNewer(cached.metadata.resourceVersion, resourceVersion)) return;
+    // Listeners must not take what a stub lacks for a change of the object.
+    if (cached !== undefined && cached.isStub !== object.isStub) this.store.remove(cached);
     if (deleted) this.store.remove(object);
     else if (this.#watcherFor(this.#scopeOf(object))) this.store.put(object);
   }
@@ -263,6 +279,7 @@ export class Informer<T extends KubeObject = KubeObject> {
 
   #replace(namespace: string | undefined, objects: T[], version: string | undefined): void {
     this.#trustedReads.clear();
+    this.options.quota.listed(this.kind);
     const listed = new Set(objects.map(({ metadata }) => this.get(metadata.namespace, metadata.name)));
     for (const cached of [...this.store.all()]) {
       if (listed.has(cached) || (namespace !== undefined && this.#scopeOf(cached) !== namespace)) continue;

@@ -10,6 +10,7 @@ import type { Clock } from "../../time.ts";
 import { Stale } from "../result.ts";
 import { Discovery } from "./discovery.ts";
 import { Informer, type InformerOptions, type OnListError } from "./informer.ts";
+import { Quota } from "./quota.ts";
 import type { Watcher } from "./watcher.ts";
 
 const log = new ThrottledLog(getLogger("cache"));
@@ -21,6 +22,7 @@ const WITHOUT_CRD_INTERVAL = 5 * 60_000;
 export class Informers {
   /** How often etcd was found to have gone back in time. What was read from the caches before that is void. */
   rewinds = 0;
+  readonly quota: Quota;
   readonly #scoped = new Map<Kind, Informer>();
   readonly #system = new Map<Kind, Informer>();
   readonly #discoveries = new Map<Kind, Discovery>();
@@ -30,7 +32,18 @@ export class Informers {
     private readonly settings: Settings,
     private readonly clock: Clock,
     private readonly statusChanged: () => void,
-  ) {}
+  ) {
+    this.quota = new Quota({
+      settings,
+      clock,
+      refresh: (kind, { metadata }) => this.of(kind).refresh(metadata.namespace, metadata.name),
+      changed: () => {
+        for (const informer of this.all()) informer.epoch++;
+        // A store is still telling its listeners of the object that made the difference.
+        queueMicrotask(statusChanged);
+      },
+    });
+  }
 
   /** The cache of a kind in the namespaces that keywake serves. */
   of<T extends KubeObject>(kind: Kind<T>): Informer<T> {
@@ -102,7 +115,7 @@ export class Informers {
   }
 
   stop(): void {
-    for (const each of [...this.#discoveries.values(), ...this.all()]) each.stop();
+    for (const each of [...this.#discoveries.values(), ...this.all(), this.quota]) each.stop();
   }
 
   #rewound(kind: Kind): void {
@@ -124,6 +137,8 @@ export class Informers {
       ...scope,
       api: this.api,
       clock: this.clock,
+      settings: this.settings,
+      quota: this.quota,
       timeout: this.settings.watchTimeout,
       statusChanged: () => {
         const lostDefinitions = kind === CUSTOM_RESOURCE_DEFINITION && informer.hasSynced && !informer.available;

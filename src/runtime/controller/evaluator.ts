@@ -3,6 +3,7 @@ import { keyOf } from "../../api/ref.ts";
 import { hasCode } from "../../kube/errors.ts";
 import type { Clock } from "../../time.ts";
 import type { Informers } from "../cache/informers.ts";
+import { namedBy } from "../keys.ts";
 import type { ProbeState, Reconciler, View } from "../reconciler.ts";
 import { type LiveRead, NOTHING, type Result, Stale, type Summary } from "../result.ts";
 import { type PeerQueue, Peers } from "./peers.ts";
@@ -112,9 +113,11 @@ export class Evaluator {
     };
     let justRead: string[] = [];
     for (let round = 0; round < MOST_CONFIRMATIONS; round++) {
-      const observed = await this.reconciler.observe(key, view);
-      if (informers.rewinds !== rewinds) throw new Stale();
-      const result = observed === undefined ? NOTHING : this.reconciler.decide(observed, clock.now());
+      const result = await this.#withinLimits(key, async () => {
+        const observed = await this.reconciler.observe(key, view);
+        if (informers.rewinds !== rewinds) throw new Stale();
+        return observed === undefined ? NOTHING : this.reconciler.decide(observed, clock.now());
+      });
       // Before the live reads, whose failure must not keep a timer running that this result has stopped.
       if (remembers()) this.#timers.set(key, result.timers);
       const reads = result.confirm?.filter(({ oncePer }) => !oncePer || !this.#confirmed.has(oncePer)) ?? [];
@@ -129,6 +132,23 @@ export class Evaluator {
       }
     }
     throw new Stale();
+  }
+
+  /** Nothing is decided or changed in a namespace that is over its memory limit, since its objects are not known. */
+  async #withinLimits(key: string, decide: () => Promise<Result>): Promise<Result> {
+    const { quota, quota: { exceeded, changes } } = this.informers;
+    const ref = namedBy(key);
+    const object = exceeded.has(ref.namespace) ? this.informers.find(ref) : undefined;
+    const condition = quota.conditionIn(ref.namespace, object);
+    if (condition) {
+      const own = object ? [{ object: ref, ...condition, warn: ref }] : [];
+      return { changes: [], conditions: [...own, ...this.reconciler.linksOverLimit?.(key) ?? []] };
+    }
+    const result = await decide();
+    // Part of what was observed may have been out of scope.
+    if (quota.changes !== changes) throw new Stale();
+    if (exceeded.size === 0) return result;
+    return { ...result, changes: result.changes.filter((change) => !exceeded.has(change.object.namespace)) };
   }
 
   async #read(reads: LiveRead[]): Promise<void> {

@@ -38,6 +38,7 @@ Deno.test("the defaults", () => {
     admissionCertLifetime: 480 * 3600_000,
     resticImage: "docker.io/restic/restic:0.18.1",
     concurrency: 32,
+    namespaceMemoryLimit: 64,
     watchTimeout: 30_000,
     deleteGrace: 60_000,
   });

@@ -28,6 +28,7 @@ const MOST_TREES = 64;
 /** The consumers of each first source. A rotation asks at every step, so they are found anew only after a change. */
 export class Members {
   readonly #trees = new Map<string, Tree>();
+  #quotaChanges = 0;
 
   constructor(
     private readonly consumers: Consumers,
@@ -62,6 +63,9 @@ export class Members {
   }
 
   treeOf(root: string): Tree {
+    const { changes } = this.caches.informers.quota;
+    if (changes !== this.#quotaChanges) this.#trees.clear();
+    this.#quotaChanges = changes;
     const tree = this.#trees.get(root) ?? this.#find(refOf(root));
     this.#trees.delete(root);
     if (tree.readers.size > 0) this.#trees.set(root, tree);

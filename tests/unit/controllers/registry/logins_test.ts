@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { loginState } from "../../../../src/controllers/registry/decide.ts";
+import { Informers } from "../../../../src/runtime/cache/informers.ts";
 import { Evaluator } from "../../../../src/runtime/controller/evaluator.ts";
 import { FakeClock } from "../../../support/clock.ts";
 
@@ -9,7 +10,7 @@ Deno.test("a replica that stops leading goes by the recorded login, whatever it 
   const refused = login("Refused");
   const observe = (_key, view) => view.lastCall("uid", "1");
   const decide = (last) => loginState(last, refused, "1");
-  const evaluator = new Evaluator({ observe, decide }, {}, new FakeClock(), { wake() {} });
+  const evaluator = new Evaluator({ observe, decide }, new Informers({}, {}), new FakeClock(), { wake() {} });
   evaluator.trigger("harbor");
   assert.deepEqual(await evaluator.evaluate("harbor"), { login: undefined, dueIn: 0 });
   evaluator.pause();

@@ -1,0 +1,42 @@
+// Estimates of memory, in bytes. They depend on the object alone, so every replica comes to the same sum.
+import type { KubeObject } from "../../api/object.ts";
+
+/** An object of ordinary size counts for nothing: the number of objects is for a ResourceQuota to limit. */
+const ORDINARY = 4096;
+const FIELD = 32;
+/** One entry of a list or a record in an annotation, once it is parsed. */
+const ENTRY = 64;
+/** A data key and its digest, in the fingerprints of this version and the one before. */
+const DATA_KEY = 320;
+/** Shorter texts are names and times, and longer ones may be parsed or hold two bytes for each character. */
+const SHORT = 80;
+
+/** What an object takes beyond the ordinary, with its parsed annotations and, once it is read, its data keys. */
+export function excessOf(object: KubeObject, dataKeys = object.dataKeys ?? 0): number {
+  let bytes = dataKeys * DATA_KEY;
+  for (const left: unknown[] = [object]; left.length > 0;) {
+    const value = left.pop();
+    if (typeof value === "string") bytes += value.length <= SHORT ? value.length : sizeOfText(value);
+    else if (Array.isArray(value)) {
+      bytes += FIELD * value.length;
+      for (const each of value) left.push(each);
+    } else if (isPlain(value)) {
+      for (const key in value) {
+        if (value[key] === undefined) continue;
+        bytes += FIELD + key.length;
+        left.push(value[key]);
+      }
+    }
+  }
+  return Math.max(0, bytes - ORDINARY);
+}
+
+function isPlain(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+function sizeOfText(text: string): number {
+  let entries = 0;
+  for (const separators = /[\s,;]+/g; separators.test(text);) entries++;
+  return 2 * text.length + ENTRY * entries;
+}
