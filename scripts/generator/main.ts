@@ -9,6 +9,7 @@ import { UserError } from "../../src/errors.ts";
 import { APP_LABELS } from "../../src/runtime/leader/installation.ts";
 import { VERSION } from "../../src/version.ts";
 import { accessTable } from "./access_table.ts";
+import { annotationsPage } from "./annotations_page.ts";
 import { argoCdHealth } from "./argocd_health.ts";
 import { renderInstall } from "./install.ts";
 import { choices, valuesSchema } from "./values_schema.ts";
@@ -50,6 +51,7 @@ async function generate(): Promise<Map<string, string>> {
   try {
     cpSync(CHART, `${copy}/${CHART}`, { recursive: true });
     for (const [path, text] of files) await Deno.writeTextFile(`${copy}/${path}`, text);
+    files.set("docs/annotations.md", await annotationsPage());
     files.set("deploy/argocd-health.yaml", NOTICE + argoCdHealth());
     return files.set("deploy/install.yaml", NOTICE + await renderInstall(`${copy}/${CHART}`));
   } finally {

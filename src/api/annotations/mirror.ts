@@ -12,6 +12,7 @@ import { namespacedName } from "../ref.ts";
 import { parseSelector, type Selector } from "../selector.ts";
 import { quote } from "../text.ts";
 import { oneOf, typed } from "../values.ts";
+import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
 /** Labels the objects that keywake syncs, for listing: `copy` if keywake owns one, `pull` if the user does. */
@@ -90,4 +91,92 @@ export const ACCOUNT_MIRROR_FIELDS = UNANNOTATED;
 
 export const NAMESPACE_FIELDS = {
   "accept-from": typed(parseNameFilter),
+};
+
+export const MIRROR_DOCS: TopicDocs = {
+  settings: {
+    "mirror-to": {
+      meaning: "Pushes a copy of this source into each of these namespaces.",
+      value: "a list of namespaces",
+      default: "none",
+      guide: "mirroring.md#push-copies",
+    },
+    "mirror-to-selector": {
+      meaning: "Also pushes to the namespaces with these labels. An exclusion in `mirror-to` still wins.",
+      value: "a label selector, as for `kubectl -l`",
+      default: "none",
+      guide: "mirroring.md#push-copies",
+    },
+    "mirror-as": {
+      meaning: "Gives pushed copies another name. The source's own namespace can then get one too.",
+      value: "an object name",
+      default: "the source's name",
+      guide: "mirroring.md#push-copies",
+    },
+    "mirror-keys": {
+      meaning: "Shares only these data keys, by push and by pull.",
+      value: "a list of keys",
+      default: "all keys",
+      guide: "mirroring.md#choose-what-is-copied",
+    },
+    "mirror-labels": {
+      meaning: "Copies these labels of the source.",
+      value: "a list of keys",
+      default: "none",
+      guide: "mirroring.md#choose-what-is-copied",
+    },
+    "mirror-annotations": {
+      meaning: "Copies these annotations of the source.",
+      value: "a list of keys",
+      default: "none",
+      guide: "mirroring.md#choose-what-is-copied",
+    },
+    "on-delete": {
+      meaning: "Whether pushed copies outlive their source.",
+      value: "`delete` or `keep`",
+      default: "`delete`",
+      guide: "mirroring.md#withdraw-copies",
+    },
+    "allow-pull": {
+      meaning: "Lets objects in these namespaces pull from this source. Its own namespace has to be listed too.",
+      value: "a list of namespaces",
+      default: "none",
+      guide: "mirroring.md#pull-into-your-own-object",
+    },
+    "mirror-from": {
+      meaning: "Fills this object from a source of the same kind.",
+      value: "`namespace/name`",
+      default: "none",
+      guide: "mirroring.md#pull-into-your-own-object",
+    },
+    "accept-from": {
+      meaning: "This Namespace takes pushed or pulled data only from these namespaces.",
+      value: "a list of namespaces",
+      default: "all, unless the Namespace is protected",
+      guide: "mirroring.md#who-may-write-where",
+    },
+    "allow-bindings": {
+      meaning: "In these namespaces, a copy of the Role may gain rights even while it has a binding that is not " +
+        "mirrored.",
+      value: "a list of namespaces",
+      default: "none",
+      guide: "rbac-copies.md#roles-and-their-bindings",
+    },
+  },
+  records: {
+    "mirrored": {
+      meaning: "Names the source, and the keys that keywake owns.",
+      on: "A copy or pull target",
+      guide: "mirroring.md#what-keywake-writes",
+    },
+  },
+  labels: {
+    "mirror": {
+      meaning: "Lets you list what keywake fills.",
+      on: "A copy or pull target",
+      value: "`copy` or `pull`",
+      setBy: "keywake",
+      guide: "mirroring.md#what-keywake-writes",
+    },
+  },
 };

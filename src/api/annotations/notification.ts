@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { EVENTS, FORMATS } from "../notifications.ts";
+import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
 /** Labels the ConfigMaps of the outbox, and names the annotation in which each holds one message for one destination. */
@@ -57,3 +58,27 @@ export function destinationsIn(annotations: Record<string, string> | undefined):
   const result = v.safeParse(NOTIFICATION_FIELDS.destinations, annotations?.[DESTINATIONS]);
   return result.success ? result.output.destinations : undefined;
 }
+
+export const NOTIFICATION_DOCS: TopicDocs = {
+  records: {
+    "notification": {
+      meaning: "Holds one message for one destination.",
+      on: "A ConfigMap in keywake's namespace",
+      guide: "notifications.md#delivery",
+    },
+    "destinations": {
+      meaning: "Lists the destinations in force.",
+      on: "The ConfigMap `keywake-notifications`",
+      guide: "notifications.md#delivery",
+    },
+  },
+  labels: {
+    "notification": {
+      meaning: "Marks a message, or the list of destinations.",
+      on: "A ConfigMap in keywake's namespace",
+      value: "`v1`",
+      setBy: "keywake",
+      guide: "notifications.md#delivery",
+    },
+  },
+};

@@ -3,6 +3,7 @@ import { UserError } from "../../errors.ts";
 import { filterOf, type NameFilter, requireIncludes, splitList } from "../names.ts";
 import { quote } from "../text.ts";
 import { typed } from "../values.ts";
+import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
 export const ATTACH_TO = `${PREFIX}attach-to`;
@@ -32,4 +33,37 @@ export const REGISTRY_FIELDS = {
 /** On a ServiceAccount: the entries of `imagePullSecrets` that keywake added, and so may remove. */
 export const ACCOUNT_FIELDS = {
   "attached": stored(v.object({ v: v.literal(1), secrets: v.array(v.string()) })),
+};
+
+export const PULL_SECRET_DOCS: TopicDocs = {
+  settings: {
+    "attach-to": {
+      meaning: "Adds this pull Secret to `imagePullSecrets` of these ServiceAccounts, in its own namespace and " +
+        "beside each copy.",
+      on: "Secret",
+      value: "a list of names, which may be empty",
+      default: "on a copy, the source's; else none",
+      guide: "registries.md#attach-to",
+    },
+  },
+  records: {
+    "registry": {
+      meaning: "Names the Registry.",
+      on: "A Registry's pull Secret",
+      guide: "registries.md#the-registry",
+    },
+    "attached": {
+      meaning: "Lists the `imagePullSecrets` that keywake added.",
+      guide: "registries.md#attach-to",
+    },
+  },
+  labels: {
+    "inject-pull-secrets": {
+      meaning: "New Pods get their pull Secrets from the webhook.",
+      on: "Namespace",
+      value: "`true`",
+      setBy: "you",
+      guide: "admission.md#pull-secrets-for-early-pods",
+    },
+  },
 };

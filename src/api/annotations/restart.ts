@@ -8,6 +8,7 @@ import { filterOf, type NameFilter, requireIncludes, splitList } from "../names.
 import { quote } from "../text.ts";
 import { boolean, integer, oneOf, typed } from "../values.ts";
 import { parseWindow } from "../window.ts";
+import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
 /** The one thing that keywake writes into a pod template. */
@@ -128,4 +129,108 @@ export const STAGE_FIELDS = {
   "on-failure": oneOf(["hold", "rollback"], { "roll-back": "rollback" }),
   "restart-window": typed(parseWindow),
   "hold": boolean,
+};
+
+export const RESTART_DOCS: TopicDocs = {
+  settings: {
+    "restart": {
+      meaning: "`true` restarts the workload when anything that its pods read changes. `false` opts out of " +
+        "`--restart-all` and of Reloader's annotations, but not of `restart-on`.",
+      value: "`true` or `false`",
+      default: "`false`, or `true` with `--restart-all`",
+      guide: "restarts.md#choose-what-a-workload-follows",
+    },
+    "restart-on": {
+      meaning: "Restarts the workload when any key of these objects changes, whether or not its pods read them. " +
+        "It works without `restart`.",
+      value: "a list of objects, such as `secret/db, configmap/app-*`",
+      default: "none",
+      guide: "restarts.md#choose-what-a-workload-follows",
+    },
+    "restart-except": {
+      meaning: "Never restarts the workload for these objects, whatever other annotations say.",
+      value: "a list of objects, such as `secret/db, configmap/app-*`",
+      default: "none",
+      guide: "restarts.md#choose-what-a-workload-follows",
+    },
+    "restart-strategy": {
+      meaning: "`rollout` changes the pod template. `evict` evicts the pods one by one, and needs `--evict-pods`.",
+      value: "`rollout` or `evict`",
+      default: "`rollout`",
+      guide: "restarts.md#replacing-pods-by-eviction",
+    },
+    "rollout-order": {
+      meaning: "The workload's place in a staged rotation. The lowest number goes first.",
+      value: "a whole number",
+      default: "last; ties go by namespace and name",
+      guide: "restarts.md#stages",
+    },
+    "rollout-skip": {
+      meaning: "While `true`, a rotation does not wait for this workload's health. The workload is still " +
+        "restarted in its turn.",
+      value: "`true` or `false`",
+      default: "`false`",
+      guide: "restarts.md#when-a-rotation-stalls",
+    },
+    "rollout-batch": {
+      meaning: "How many of this source's consumers may be restarting, or unhealthy on the new value, at a time.",
+      on: "Secret, ConfigMap, Certificate, SecretProviderClass",
+      value: "a whole number from 1",
+      default: "1 with staged copies; else `--default-rollout-batch`; else all",
+      guide: "restarts.md#stages",
+    },
+    "rollout-soak": {
+      meaning: "How long a restarted consumer must stay healthy before the next one restarts, and before a wait " +
+        "succeeds.",
+      on: "Secret, ConfigMap, Certificate, SecretProviderClass",
+      value: "a duration",
+      default: "`30s` with a batch; else none",
+      guide: "restarts.md#stages",
+    },
+    "rollout-timeout": {
+      meaning: "How long a restarted consumer may take to become healthy.",
+      on: "Secret, ConfigMap, Certificate, SecretProviderClass",
+      value: "a duration",
+      default: "the workload's progress deadline; else `10m`",
+      guide: "restarts.md#inspection",
+    },
+    "hold": {
+      meaning: "While `true`, no workload is restarted for this source. Removing it releases the restarts.",
+      on: "Secret, ConfigMap, Certificate, SecretProviderClass",
+      value: "`true` or `false`",
+      default: "`false`",
+      guide: "restarts.md#hold-restarts",
+    },
+    "rollout-copies": {
+      meaning: "`staged` keeps each copy on the last good value until its consumer's turn.",
+      value: "`all` or `staged`",
+      default: "`all`",
+      guide: "staged-copies.md",
+    },
+    "on-failure": {
+      meaning: "What happens when a consumer fails on a new value. `hold` stops the rotation. `rollback` also " +
+        "puts the last good value back into the copies, and needs `rollout-copies: staged`.",
+      value: "`hold` or `rollback`",
+      default: "`hold`",
+      guide: "staged-copies.md#rollback",
+    },
+    "restart-window": {
+      meaning: "When restarts, and changes of staged copies, may begin.",
+      on: "Secret, ConfigMap, Certificate, SecretProviderClass, workload",
+      value: "a cron schedule, a length and a zone, such as `0 2 * * 1-5 for 2h in Europe/Berlin`",
+      default: "at any time",
+      guide: "staged-copies.md#restart-windows",
+    },
+  },
+  records: {
+    "baseline": {
+      meaning: "Digests of the values that the pods started with.",
+      guide: "restarts.md#exactly-once",
+    },
+    "restarted-at": {
+      meaning: "Changes with each restart, which rolls the pods.",
+      on: "A workload's pod template",
+      guide: "restarts.md#exactly-once",
+    },
+  },
 };

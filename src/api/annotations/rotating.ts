@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { parseConsent } from "../names.ts";
 import { integer, typed } from "../values.ts";
+import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 import { TARGET_MARK } from "./template.ts";
 
@@ -99,3 +100,55 @@ export const ROTATING_FIELDS = { rotated: stored(RotatedSchema), store: stored(S
 export const REQUEST_FIELDS = { rotate: integer(0, 1_000_000_000), abort: integer(0, 1_000_000_000) };
 
 export const HOOK_FIELDS = { "hook-for": typed((text) => parseConsent(text, "RotatingSecret")) };
+
+export const ROTATING_DOCS: TopicDocs = {
+  settings: {
+    "rotate": {
+      meaning: "Asks for the rotation with this number. `keywake rotate` and a trigger set it for you.",
+      value: "one more than `status.rotation`",
+      default: "none",
+      guide: "rotation.md#a-rotation",
+    },
+    "abort": {
+      meaning: "Takes the rotation with this number back to the old value. `keywake rotate --abort` sets it for you.",
+      value: "the number of the rotation that is under way",
+      default: "none",
+      guide: "rotation.md#going-back",
+    },
+    "hook-for": {
+      meaning: "Lets these RotatingSecrets run this suspended CronJob as a hook.",
+      on: "CronJob",
+      value: "a list of names",
+      default: "none",
+      guide: "rotation.md#hooks",
+    },
+  },
+  records: {
+    "rotated": {
+      meaning: "Names the RotatingSecret, and the keys that it owns.",
+      on: "A RotatingSecret's target",
+      guide: "rotation.md#what-is-kept",
+    },
+    "store": {
+      meaning: "Holds the step that the rotation has reached.",
+      on: "`keywake-store-<name>`",
+      guide: "rotation.md#what-is-kept",
+    },
+  },
+  labels: {
+    "hook-for": {
+      meaning: "Names the RotatingSecret.",
+      on: "A hook's Job, pods and Secret",
+      value: "Made from its name",
+      setBy: "keywake",
+      guide: "rotation.md#hooks",
+    },
+    "store": {
+      meaning: "Marks a RotatingSecret's store.",
+      on: "`keywake-store-<name>`",
+      value: "`v1`",
+      setBy: "keywake",
+      guide: "rotation.md#what-is-kept",
+    },
+  },
+};

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
 /** Labels the ConfigMaps that hold the records of rotations, and names the annotation that has the record. */
@@ -83,3 +84,22 @@ const RotationSchema = v.object({
 export type Rotation = Omit<v.InferOutput<typeof RotationSchema>, "seal">;
 
 export const ROTATION_FIELDS = { rotation: stored(RotationSchema) };
+
+export const ROTATION_DOCS: TopicDocs = {
+  records: {
+    "rotation": {
+      meaning: "Holds the record of one rotation.",
+      on: "A ConfigMap in keywake's namespace",
+      guide: "restarts.md#the-record-of-a-rotation",
+    },
+  },
+  labels: {
+    "rotation": {
+      meaning: "Marks the record of a rotation.",
+      on: "A ConfigMap in keywake's namespace",
+      value: "`v1`",
+      setBy: "keywake",
+      guide: "restarts.md#the-record-of-a-rotation",
+    },
+  },
+};

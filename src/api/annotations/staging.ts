@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
 /** Labels the object that keeps a staged source's last good value, and names the annotation that has its record. */
@@ -38,3 +39,27 @@ const ReleasedSchema = v.object({ v: v.literal(1), ...TurnSchema.entries, more: 
 export type Released = v.InferOutput<typeof ReleasedSchema>;
 
 export const STAGING_FIELDS = { "last-good": stored(LastGoodSchema), "released": stored(ReleasedSchema) };
+
+export const STAGING_DOCS: TopicDocs = {
+  records: {
+    "last-good": {
+      meaning: "Says whose last good value this is.",
+      on: "`keywake-last-good-<name>`",
+      guide: "staged-copies.md#the-last-good-value",
+    },
+    "released": {
+      meaning: "Records that this copy has had its turn.",
+      on: "A staged copy",
+      guide: "staged-copies.md#turns",
+    },
+  },
+  labels: {
+    "last-good": {
+      meaning: "Marks a last good value.",
+      on: "`keywake-last-good-<name>`",
+      value: "`v1`",
+      setBy: "keywake",
+      guide: "staged-copies.md#the-last-good-value",
+    },
+  },
+};

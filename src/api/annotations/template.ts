@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
 /** On the Secret or ConfigMap that a SecretTemplate keeps. */
@@ -32,3 +33,13 @@ const TemplatedSchema = v.object({ ...TARGET_MARK, inputs: v.array(InputSchema) 
 export type Templated = v.InferOutput<typeof TemplatedSchema>;
 
 export const TEMPLATE_FIELDS = { templated: stored(TemplatedSchema) };
+
+export const TEMPLATE_DOCS: TopicDocs = {
+  records: {
+    "templated": {
+      meaning: "Names the SecretTemplate and its inputs.",
+      on: "A SecretTemplate's target",
+      guide: "templates.md",
+    },
+  },
+};
