@@ -3,6 +3,9 @@ import { run } from "./command.ts";
 import { tokensOf } from "./markdown.ts";
 import { inRepository } from "./paths.ts";
 
+/** A console block also shows output. Its commands start with `$ `, and go on after a backslash. */
+const commandsOf = ({ lang, text }) => lang === "console" ? text.match(/(?<=^\$ )(.*\\\n)*.*/gm).join("\n") : text;
+
 /**
  * Follows a page of the manual: YAML is applied and shell is run, with `replacements` for what differs here, as pairs.
  * `env` gives the variables, and is asked for each step.
@@ -15,7 +18,7 @@ export function guide(page, cluster, replacements, env = () => ({})) {
       const at = left.findIndex((block) => block.text.includes(text));
       assert.ok(at >= 0, `${page} has no further block with ${text}`);
       const [block] = left.splice(at, 1);
-      const here = [...more, ...replacements].reduce((all, [from, to]) => all.replaceAll(from, to), block.text);
+      const here = [...more, ...replacements].reduce((all, [from, to]) => all.replaceAll(from, to), commandsOf(block));
       const script = block.lang === "yaml" ? `kubectl apply -f - <<'END'\n${here}\nEND` : here;
       const PATH = [inRepository(".tools/bin"), inRepository("scripts"), Deno.env.get("PATH")].join(":");
       const own = { KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: `${cluster.dir}/kubectl-cache`, KUBERC: "off" };
