@@ -5,6 +5,7 @@ import http from "node:http";
 import https from "node:https";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
+import { limitConnections } from "./connections.ts";
 import { messageOf, UserError } from "./errors.ts";
 import { until } from "./time.ts";
 
@@ -41,6 +42,12 @@ const OPTIONS = {
   keepAliveTimeout: 120_000,
   // A token that lists many groups does not fit in Node's 16 KiB.
   maxHeaderSize: 64 << 10,
+  // These limit the time to send a request. The reply, such as that of a wait, may take any time.
+  headersTimeout: 10_000,
+  requestTimeout: 30_000,
+  connectionsCheckingInterval: 2000,
+  // Off, since Deno's timer keeps a closed connection in memory until it fires. `limitConnections` has its own.
+  handshakeTimeout: -1,
 };
 
 export function hostAndPort({ hostname, port }: Address): string {
@@ -49,11 +56,20 @@ export function hostAndPort({ hostname, port }: Address): string {
 
 /** `flag` names the flag that gave the address. */
 export function listenHttp(handler: Handler, address: Address, flag: string): Promise<Listener> {
-  return listen(http.createServer(OPTIONS), handler, address, flag);
+  const server = http.createServer(OPTIONS);
+  limitConnections(server, 0);
+  return listen(server, handler, address, flag);
 }
 
-export async function listenHttps(handler: Handler, address: Address, flag: string): Promise<HttpsListener> {
+/** `largestBody` is for a handler that reads the body of a caller without a token. */
+export async function listenHttps(
+  handler: Handler,
+  address: Address,
+  flag: string,
+  largestBody = 0,
+): Promise<HttpsListener> {
   const server = https.createServer(OPTIONS);
+  limitConnections(server, largestBody);
   const listener = await listen(server, handler, address, flag);
   return { ...listener, use: ({ cert, key }) => server.setSecureContext({ cert, key }) };
 }

@@ -9,13 +9,17 @@ import { ThrottledLog } from "../throttled_log.ts";
 import { type AdmissionRequest, type AdmissionResult, ReviewSchema } from "./review.ts";
 
 /** An object and its old version, each at most the 3 MiB that the API server takes. */
-const LARGEST_REVIEW = 7 << 20;
+export const LARGEST_REVIEW = 7 << 20;
+/** Once parsed, an empty object takes twenty times the bytes of its JSON. The largest real objects have far fewer. */
+export const MOST_JSON_CONTAINERS = 400_000;
 
 const log = new ThrottledLog(getLogger("admission"));
 const reviews = counter("admission_reviews_total", "Objects that the webhooks were asked about.", [
   "webhook",
   "result",
 ]);
+
+const BodySchema = v.pipe(v.string(), v.parseJson(), ReviewSchema);
 
 type Webhook = (request: AdmissionRequest) => AdmissionResult | Promise<AdmissionResult>;
 
@@ -24,7 +28,11 @@ export function createAdmissionApp(webhooks: Record<string, Webhook>): Handler {
   const app = new Hono().use(bodyLimit({ maxSize: LARGEST_REVIEW }));
   for (const [webhook, handle] of Object.entries(webhooks)) {
     app.post(`/${webhook}`, async (context) => {
-      const review = v.safeParse(ReviewSchema, await context.req.json().catch(() => undefined));
+      const body = await context.req.text().catch(() => "");
+      if (countContainers(body) > MOST_JSON_CONTAINERS) {
+        return context.text(`The body has more than ${MOST_JSON_CONTAINERS} objects and arrays\n`, 413);
+      }
+      const review = v.safeParse(BodySchema, body);
       if (!review.success) return context.text("The body is not an AdmissionReview of admission.k8s.io/v1\n", 400);
       const { request } = review.output;
       try {
@@ -39,6 +47,17 @@ export function createAdmissionApp(webhooks: Record<string, Webhook>): Handler {
     });
   }
   return (request) => app.fetch(request);
+}
+
+function countContainers(json: string): number {
+  let [count, inString] = [0, false];
+  for (let at = 0; at < json.length; at++) {
+    const character = json[at];
+    if (character === "\\") at++;
+    else if (character === '"') inString = !inString;
+    else if (!inString && (character === "{" || character === "[")) count++;
+  }
+  return count;
 }
 
 function replyTo({ uid }: AdmissionRequest, { refusal, warnings, patch }: AdmissionResult) {

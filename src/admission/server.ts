@@ -1,6 +1,6 @@
 import { type Address, type Listener, listenHttps } from "../listener.ts";
 import type { Caches } from "../runtime/reconciler.ts";
-import { createAdmissionApp } from "./app.ts";
+import { createAdmissionApp, LARGEST_REVIEW } from "./app.ts";
 import { inject } from "./inject.ts";
 import { followKeyPair } from "./key_pair.ts";
 import { validate } from "./validate.ts";
@@ -10,7 +10,7 @@ export async function serveAdmission(caches: Caches, address: Address): Promise<
     validate: (request) => validate(request, caches.settings),
     inject: (request) => inject(request, caches),
   });
-  const listener = await listenHttps(app, address, "--admission-listen");
+  const listener = await listenHttps(app, address, "--admission-listen", LARGEST_REVIEW);
   const closing = new AbortController();
   followKeyPair(caches, listener.use, closing.signal);
   return {

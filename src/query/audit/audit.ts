@@ -6,6 +6,7 @@ import { CRON_JOB } from "../../api/kinds/jobs.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import { serves, type Settings } from "../../api/settings.ts";
 import { UserError } from "../../errors.ts";
+import { collectGarbage } from "../../garbage.ts";
 import type { Api } from "../../kube/api.ts";
 import { invalidNamespace, namespaceRefusal } from "../../model/permission.ts";
 import { Certificates } from "./certificates.ts";
@@ -31,11 +32,6 @@ export interface AuditOptions {
   onProgress?(step: number, steps: number, plural: string, count: number): void;
 }
 
-/** V8 would let garbage grow by 60% of what is kept, and knows nothing of the native memory behind each digest. */
-function collectGarbage(): void {
-  (globalThis as { gc?: () => void }).gc?.();
-}
-
 export async function audit(options: AuditOptions): Promise<Audit> {
   const result = await readCluster(options);
   collectGarbage();
@@ -46,6 +42,7 @@ async function readCluster({ api, scope, settings, now, within, onProgress }: Au
   let report = (_count: number) => onProgress?.(0, 1, "namespaces", 0);
   report(0);
   const lister = new Lister(api, scope, (count) => {
+    // V8 would let garbage grow by 60% of what is kept, and knows nothing of the native memory behind each digest.
     if (count % COLLECT_EVERY === 0) collectGarbage();
     report(count);
   });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { createAdmissionApp } from "../../../src/admission/app.ts";
+import { createAdmissionApp, MOST_JSON_CONTAINERS } from "../../../src/admission/app.ts";
 import { SUBJECTS, validate } from "../../../src/admission/validate.ts";
 import { CARRIERS } from "../../../src/api/annotations/read.ts";
 import { readSettings } from "../../../src/cli/settings.ts";
@@ -77,6 +77,14 @@ Deno.test("a body that is no review, or too large, is refused without being repe
     assert.equal(reply.status, status);
     assert.doesNotMatch(await reply.text(), /hunter2/);
   }
+});
+
+Deno.test("a review with more objects than any real one is refused, and brackets in a text do not count", async () => {
+  const request = { uid: "1", kind: { group: "", kind: "Secret" } };
+  const status = async (extra) => (await post("/validate", JSON.stringify({ request, extra }))).status;
+  assert.equal(await status(Array(MOST_JSON_CONTAINERS - 4).fill({})), 200);
+  assert.equal(await status(["\\", Array(MOST_JSON_CONTAINERS - 4).fill({})]), 413);
+  assert.equal(await status('"' + "{".repeat(MOST_JSON_CONTAINERS)), 200);
 });
 
 Deno.test("every carrier of an annotation is reviewed, but for the one that the API server exempts", () => {
