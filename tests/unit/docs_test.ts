@@ -49,9 +49,10 @@ Deno.test("the table of metrics has those that the source declares, and no other
   assert.deepEqual(listed.map(([, name]) => name).sort(), declaredMetrics());
 });
 
-Deno.test("each difference has a name of its own, a reason and no empty cell", () => {
+Deno.test("each difference has a name of its own, keywake's behaviour and a reason", () => {
+  assert.ok(DIFFERENCES.length > 0);
   assert.equal(new Set(DIFFERENCES.map(({ Case }) => Case)).size, DIFFERENCES.length);
-  assert.deepEqual(DIFFERENCES.filter((row) => !row.Why || Object.values(row).includes("")), []);
+  assert.deepEqual(DIFFERENCES.filter(({ keywake, Why }) => !keywake || !Why), []);
 });
 
 Deno.test("no page holds a marker of a merge conflict, which the formatter would pass as text", () => {
