@@ -70,10 +70,22 @@ function isGlob(entry: string): boolean {
   return entry.includes("*") || entry.includes("?");
 }
 
-function anyOf(entries: string[]): (name: string) => boolean {
-  const literals = new Set(entries);
-  const globs = entries.filter(isGlob);
-  return (name) => literals.has(name) || globs.some((glob) => matchesGlob(glob, name));
+/** The entries that include, or those that exclude. Many lists are never asked, so their Set is made on first use. */
+function sideOf(entries: readonly string[], excluding: boolean) {
+  let made: { literals: Set<string>; globs: string[] } | undefined;
+  const make = () => {
+    const own = entries.filter((entry) => isExclusion(entry) === excluding).map((entry) =>
+      excluding ? entry.slice(1) : entry
+    );
+    return { literals: new Set(own), globs: own.filter(isGlob) };
+  };
+  const names = (name: string) => (made ??= make()).literals.has(name);
+  const matches = (name: string) => names(name) || (made ??= make()).globs.some((glob) => matchesGlob(glob, name));
+  return { names, matches };
+}
+
+function isExclusion(entry: string): boolean {
+  return entry.startsWith("!");
 }
 
 /** Builds a filter from entries. `check` sees each without its `!`, and throws if it could never match. */
@@ -81,19 +93,19 @@ export function filterOf(entries: readonly string[], check: (entry: string) => v
   if (entries.length > MOST_LIST_ENTRIES || entries.filter(isGlob).length > MOST_GLOBS) {
     throw new UserError(`a list may hold ${MOST_LIST_ENTRIES} entries, of which ${MOST_GLOBS} globs; shorten it`);
   }
-  const included = entries.filter((entry) => !entry.startsWith("!"));
-  const excluded = entries.filter((entry) => entry.startsWith("!")).map((entry) => entry.slice(1));
+  const included = entries.filter((entry) => !isExclusion(entry));
+  const excluded = entries.filter(isExclusion).map((entry) => entry.slice(1));
   for (const entry of [...included, ...excluded]) {
     if (entry.length > LONGEST_NAME) throw new UserError(`${quote(entry)} is longer than any name; shorten it`);
     check(entry);
   }
-  const [includes, excludes, literals] = [anyOf(included), anyOf(excluded), new Set(included)];
+  const [includes, excludes] = [sideOf(entries, false), sideOf(entries, true).matches];
   return {
     entries,
     onlyExcludes: included.length === 0 && excluded.length > 0,
-    matches: (name) => includes(name) && !excludes(name),
+    matches: (name) => includes.matches(name) && !excludes(name),
     excludes,
-    names: (name) => literals.has(name) && !excludes(name),
+    names: (name) => includes.names(name) && !excludes(name),
   };
 }
 

@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { sharedText } from "./shared.ts";
 
 export type StringMap = Readonly<Record<string, string>>;
 
@@ -55,6 +56,17 @@ export const MetadataSchema = v.object({
 export const ObjectSchema = v.object({ metadata: MetadataSchema });
 
 export type Metadata = v.InferOutput<typeof MetadataSchema>;
+
+/** The same metadata in the least memory, for a cache. Most objects have none of the optional fields. */
+export function compacted(metadata: Metadata): Metadata {
+  const { name, uid, resourceVersion, labels, annotations } = metadata;
+  const [namespace, creationTimestamp] = [sharedText(metadata.namespace), sharedText(metadata.creationTimestamp)];
+  const compact = { name, namespace, uid, resourceVersion, creationTimestamp, labels, annotations };
+  for (const field of ["generation", "deletionTimestamp", "ownerReferences", "finalizers"] as const) {
+    if (metadata[field] !== undefined) Object.assign(compact, { [field]: metadata[field] });
+  }
+  return compact;
+}
 
 export interface KubeObject {
   metadata: Metadata;

@@ -119,13 +119,13 @@ test("a Secret that exists is taken over only with adopt, keeps its values, and 
   await expect.untouched(rotated);
 });
 
-test("an adopted Secret that is created anew with another type keeps all its annotations", async () => {
+test("an adopted Secret that is created anew with another type keeps all its labels and annotations", async () => {
   const { a } = await admin.namespaces("a");
-  const annotations = { "example.com/owner": "shop" };
-  const db = await admin.create(secret(a, "db", { password: "s3cr3t" }, { annotations, type: "example.com/old" }));
+  const metadata = { labels: { team: "shop" }, annotations: { "example.com/owner": "shop" } };
+  const db = await admin.create(secret(a, "db", { password: "s3cr3t" }, { metadata, type: "example.com/old" }));
   await admin.create(rotatingSecret(a, "db", { adopt: true, target: { type: "Opaque" } }));
   await eventually(async () => assert.equal((await admin.get(db))?.type, "Opaque"));
-  assert.partialDeepStrictEqual((await admin.get(db)).metadata.annotations, annotations);
+  assert.partialDeepStrictEqual((await admin.get(db)).metadata, metadata);
 });
 
 test("no rotation begins while an adopted Secret does not say which user is in use", async () => {

@@ -3,6 +3,7 @@ import type { V1PodTemplateSpec } from "@kubernetes/client-node";
 import * as v from "valibot";
 import type { Reads } from "../models.ts";
 import { StringMapSchema } from "../object.ts";
+import { shared } from "../shared.ts";
 import { flag as optional, list, struct } from "./fields.ts";
 
 /** One way in which a pod reads a Secret, a ConfigMap or a SecretProviderClass. */
@@ -82,13 +83,14 @@ export const PodTemplateSchema = v.pipe(
   v.object({ hash: v.string(), template: TemplateSchema satisfies Reads<typeof TemplateSchema, V1PodTemplateSpec> }),
   v.transform(({ hash, template: { metadata, spec } }) => ({
     hash,
-    ...metadata,
-    references: referencesOf(spec),
+    labels: shared(metadata.labels),
+    annotations: metadata.annotations,
+    references: referencesOf(spec).map(shared),
     /** Apart from `references`, since they count only with `--csi`. Absent if there are none. */
     classes: classesOf(spec),
     /** The objects that it reads through volumes, as `Secret/db`. */
-    mounted: mountedBy(spec),
-    claims: spec.volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
+    mounted: shared(mountedBy(spec)),
+    claims: shared(spec.volumes.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? [])),
   })),
 );
 

@@ -5,6 +5,7 @@ import { RESTARTED_AT } from "../annotations/restart.ts";
 import { builtIn } from "../kind.ts";
 import { ManagedFieldsSchema } from "../managed_fields.ts";
 import { type KubeObject, type Metadata, MetadataSchema, NO_STRINGS, secondOf } from "../object.ts";
+import { shared, sharedText } from "../shared.ts";
 import { count, flag, list, struct, text } from "./fields.ts";
 import {
   classesOf,
@@ -126,15 +127,6 @@ export const RawPodSchema = v.object({
 export type RawPod = v.InferOutput<typeof RawPodSchema>;
 
 const NO_CLAIMS: readonly string[] = [];
-const MOST_SHARED = 20_000;
-const sharedCopies = new Map<string, object>();
-
-/** The replicas of one workload have the same labels and references, and then share one copy of them. */
-function shared<T extends object>(value: T): T {
-  if (sharedCopies.size >= MOST_SHARED) sharedCopies.clear();
-  const key = JSON.stringify(value);
-  return sharedCopies.get(key) as T ?? (sharedCopies.set(key, value), value);
-}
 
 /** A ReplicaSet or ReplicationController is named after its owner, so neither kind has to be watched. */
 export function ownerOf({ ownerReferences = [], labels }: Metadata): string | undefined {
@@ -187,7 +179,7 @@ function troubleOf({ conditions, initContainerStatuses, containerStatuses }: Raw
   return unschedulable &&
     {
       reason: "Unschedulable",
-      detail: `it cannot be scheduled: ${unschedulable.message.slice(0, 200)}`,
+      detail: sharedText(`it cannot be scheduled: ${unschedulable.message.slice(0, 200)}`),
       mayPass: true,
     };
 }
@@ -217,6 +209,8 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
     deleting: deletionTimestamp !== undefined,
     ...isRestic && resticStateOf(status, lastReport(metadata)),
   });
+  const times = timesOf({ metadata, status });
+  // V8 stores the fields of a literal in the object itself, and those that are spread into it in a second one.
   return {
     metadata: {
       name,
@@ -227,13 +221,13 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
       labels: shared(labels),
       annotations: NO_STRINGS,
     },
-    owner: ownerOf(metadata),
-    customOwner: customOwnerOf(metadata),
-    stamp: annotations[RESTARTED_AT],
+    owner: sharedText(ownerOf(metadata)),
+    customOwner: sharedText(customOwnerOf(metadata)),
+    stamp: sharedText(annotations[RESTARTED_AT]),
     ready: status.conditions.some((condition) => condition.type === "Ready" && condition.status === "True"),
     leaving: deletionTimestamp !== undefined || ended,
     ended,
-    node: spec.nodeName,
+    node: sharedText(spec.nodeName),
     reads: readsOf(spec),
     mounted: shared(mountedBy(spec)),
     gracePeriod: spec.terminationGracePeriodSeconds,
@@ -241,7 +235,13 @@ function transformPod({ metadata, spec, status }: RawPod): Pod {
     claims: claims.length > 0 ? claims : NO_CLAIMS,
     use: isRestic || claims.length > 0 ? use() : undefined,
     trouble: troubleOf(status),
-    ...timesOf({ metadata, status }),
+    createdAt: times.createdAt,
+    startedFrom: times.startedFrom,
+    startedBy: times.startedBy,
+    unreadySince: times.unreadySince,
+    holdsValues: times.holdsValues,
+    lostReadiness: times.lostReadiness,
+    restarts: times.restarts,
   };
 }
 

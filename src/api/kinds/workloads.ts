@@ -3,6 +3,7 @@ import * as v from "valibot";
 import type { Kind } from "../kind.ts";
 import type { Reads } from "../models.ts";
 import { type KubeObject, MetadataSchema, type StringMap, StringMapSchema } from "../object.ts";
+import { shared } from "../shared.ts";
 import { count, flag, list, struct, text } from "./fields.ts";
 import { type PodTemplate, PodTemplateSchema } from "./pod_template.ts";
 
@@ -108,7 +109,7 @@ function replicated({ metadata, spec, status }: Raw): Workload {
   return {
     metadata,
     template: spec.template,
-    matchLabels: spec.selector.matchLabels,
+    matchLabels: shared(spec.selector.matchLabels),
     paused: spec.paused,
     observedGeneration: status.observedGeneration,
     pods: { desired: spec.replicas, total, updated, available },

@@ -65,7 +65,7 @@ export function publication({ resource, spec, target }: Valid, store: Store): Ch
         for (const [key, value] of Object.entries(data)) byDigest.set(holder.content.entries.get(key)?.digest, value);
       }
       const values = edit.set.map((key) => [key, byDigest.get(content.entries.get(key)?.digest)]);
-      const existing = target && edit.action === "replace" ? await withAllAnnotations(target, applier) : edit.existing;
+      const existing = target && edit.action === "replace" ? await withAllMetadata(target, applier) : edit.existing;
       return writesFor(object, { ...edit, existing }, { data: Object.fromEntries(values) });
     },
     desiredHash: `${resource.metadata.generation} ${store.object.metadata.resourceVersion}`,
@@ -74,10 +74,10 @@ export function publication({ resource, spec, target }: Valid, store: Store): Ch
   };
 }
 
-/** The cache lacks the annotations that nothing reads, but a Secret that is created anew must keep them. */
-async function withAllAnnotations({ object: { metadata }, content }: Target, applier: Applier): Promise<Existing> {
-  const { annotations } = transform(SECRET, await applier.read(SECRET, metadata)).metadata;
-  return { object: { metadata: { ...metadata, annotations } }, content };
+/** The cache lacks the labels and annotations that nothing reads, but a Secret that is created anew must keep them. */
+async function withAllMetadata({ object: { metadata }, content }: Target, applier: Applier): Promise<Existing> {
+  const { labels, annotations } = transform(SECRET, await applier.read(SECRET, metadata)).metadata;
+  return { object: { metadata: { ...metadata, labels, annotations } }, content };
 }
 
 /** The store has the target's other keys too, so that a target which is lost comes back whole. */

@@ -98,12 +98,17 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
   const onlyExclusions: ValidationIssue[] = [];
   if (to && pushes.length === 0) attempt(onlyExclusions, "invalid", `${PREFIX}mirror-to`, () => requireIncludes(to));
 
+  const grants = dialects.flatMap(({ grant }) => grant ?? []);
+  const issues = () => [...conflict, ...dialects.flatMap((each) => each.issues()), ...onlyExclusions, ...strays];
+  // Only a source's patterns can bring issues later. So each of thousands of copies need not keep its dialects.
+  const isSettled = pushes.length + grants.length === 0 && issues().length === 0;
+
   return {
-    pushes: pushes.map((push) => ({
+    pushes: isSettled ? NO_POLICY.pushes : pushes.map((push) => ({
       ...push,
       reaches: (namespace) => !to?.excludes(namespace.name) && push.reaches(namespace),
     })),
-    grants: dialects.flatMap(({ grant }) => grant ?? []),
+    grants: isSettled ? NO_POLICY.grants : grants,
     copies: {
       name: values["mirror-as"],
       keys: values["mirror-keys"],
@@ -118,7 +123,7 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
       : foreignOrigin(unrecorded ? dialects : []),
     unnamedCopy: unrecorded && dialects.some(({ copyOf }) => copyOf === "unnamed"),
     record,
-    issues: () => [...conflict, ...dialects.flatMap((each) => each.issues()), ...onlyExclusions, ...strays],
+    issues: isSettled ? NO_POLICY.issues : issues,
   };
 }
 

@@ -4,7 +4,9 @@ import type { KubeObject } from "../../api/object.ts";
 /** An object of ordinary size counts for nothing: the number of objects is for a ResourceQuota to limit. */
 const ORDINARY = 4096;
 const FIELD = 32;
-/** One entry of a list or a record in an annotation, once it is parsed. */
+/** An object with more fields is a map, such as of labels. It has a hash table, and strings of its own as keys. */
+const MAP = { fields: 32, entry: 64 };
+/** One entry of a list or a record in an annotation, once it is parsed. A workload is also indexed by each. */
 const ENTRY = 64;
 /** A data key and its digest, in the fingerprints of this version and the one before. */
 const DATA_KEY = 320;
@@ -16,14 +18,16 @@ export function excessOf(object: KubeObject, dataKeys = object.dataKeys ?? 0): n
   let bytes = dataKeys * DATA_KEY;
   for (const left: unknown[] = [object]; left.length > 0;) {
     const value = left.pop();
-    if (typeof value === "string") bytes += value.length <= SHORT ? value.length : sizeOfText(value);
-    else if (Array.isArray(value)) {
+    if (typeof value === "string") {
+      bytes += value.length <= SHORT ? value.length : sizeOfText(value, "template" in object);
+    } else if (Array.isArray(value)) {
       bytes += FIELD * value.length;
       for (const each of value) left.push(each);
     } else if (isPlain(value)) {
+      let fields = 0;
       for (const key in value) {
         if (value[key] === undefined) continue;
-        bytes += FIELD + key.length;
+        bytes += FIELD + key.length + (++fields > MAP.fields ? MAP.entry : 0);
         left.push(value[key]);
       }
     }
@@ -35,8 +39,9 @@ function isPlain(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 
-function sizeOfText(text: string): number {
+function sizeOfText(text: string, isOfWorkload: boolean): number {
   let entries = 0;
   for (const separators = /[\s,;]+/g; separators.test(text);) entries++;
-  return 2 * text.length + ENTRY * entries;
+  const isIndexed = isOfWorkload && !text.startsWith("{");
+  return (2 * text.length + ENTRY * entries) * (isIndexed ? 2 : 1);
 }

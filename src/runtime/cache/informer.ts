@@ -2,7 +2,7 @@ import { dropUnread } from "../../api/annotations/unread.ts";
 import { type Kind, transform } from "../../api/kind.ts";
 import { NAMESPACE } from "../../api/kinds/core.ts";
 import type { NameFilter } from "../../api/names.ts";
-import { isNewer, type KubeObject, type Metadata, sameStrings } from "../../api/object.ts";
+import { compacted, isNewer, type KubeObject, type Metadata, sameStrings } from "../../api/object.ts";
 import { namespacedName } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
 import type { Api, Preconditions } from "../../kube/api.ts";
@@ -252,6 +252,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     if (isSame && !(cached.isStub && quota.fits(cached.metadata.namespace))) return cached;
     const object = transform(this.kind, raw);
     dropUnread(this.kind, object, settings);
+    object.metadata = compacted(object.metadata);
     for (const field of ["labels", "annotations"] as const) {
       if (cached && sameStrings(cached.metadata[field], object.metadata[field])) {
         object.metadata[field] = cached.metadata[field];

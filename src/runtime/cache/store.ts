@@ -13,9 +13,11 @@ export type Index<T> = (value: string) => T[];
 
 interface IndexData<T> {
   valuesOf(object: T): readonly string[];
-  /** Most values have one object, which then needs no Set around it. */
-  objects: Map<string, T | Set<T>>;
+  /** Most values have one object or a few, which take less memory without a Set around them. */
+  objects: Map<string, T | T[] | Set<T>>;
 }
+
+const LONGEST_ARRAY = 8;
 
 /**
  * The cached objects of one kind. They are never changed in place, so an object's identity stands for its version.
@@ -50,7 +52,7 @@ export class Store<T extends KubeObject> {
     this.#indexes.push(index);
     return (value) => {
       const found = index.objects.get(value);
-      return found === undefined ? [] : found instanceof Set ? Array.from(found) : [found];
+      return found === undefined ? [] : found instanceof Set || Array.isArray(found) ? Array.from(found) : [found];
     };
   }
 
@@ -100,8 +102,12 @@ function addTo<T extends KubeObject>(index: IndexData<T>, object: T): void {
   const { objects } = index;
   for (const value of valuesIn(index, object)) {
     const found = objects.get(value);
-    if (found instanceof Set) found.add(object);
-    else objects.set(value, found === undefined ? object : new Set([found, object]));
+    if (found === undefined || found === object) objects.set(value, object);
+    else if (found instanceof Set) found.add(object);
+    else if (!Array.isArray(found)) objects.set(value, [found, object]);
+    else if (found.length === LONGEST_ARRAY) objects.set(value, new Set(found).add(object));
+    // Unlike `push`, this leaves no room to grow.
+    else if (!found.includes(object)) objects.set(value, found.concat([object]));
   }
 }
 
@@ -109,6 +115,12 @@ function removeFrom<T extends KubeObject>(index: IndexData<T>, object: T): void 
   const { objects } = index;
   for (const value of valuesIn(index, object)) {
     const found = objects.get(value);
-    if (found instanceof Set ? found.delete(object) && found.size === 0 : found === object) objects.delete(value);
+    if (Array.isArray(found)) {
+      const at = found.indexOf(object);
+      if (at >= 0 && found.length === 1) objects.delete(value);
+      else if (at >= 0) objects.set(value, found.toSpliced(at, 1));
+    } else if (found instanceof Set ? found.delete(object) && found.size === 0 : found === object) {
+      objects.delete(value);
+    }
   }
 }

@@ -139,10 +139,10 @@ for (const [how, fault] of Object.entries({ fails: failWith(500), hangs: HANG })
   Deno.test(`when the paged list of content ${how}, each object is read on its own`, async () => {
     const keys = keysIn("a", 30);
     const { faults, ask, pass, patched, count, manager } = await leading(keys, {
-      labels: { copy: "" },
+      labels: { "keywake.dev/mirror": "copy" },
       sourceOf: (key) => key,
     });
-    manager.contents.listInPages("copy");
+    manager.contents.listInPages("keywake.dev/mirror");
     faults.list = fault;
     await ask(keys, { reads: true });
     await pass(2100);
@@ -153,8 +153,11 @@ for (const [how, fault] of Object.entries({ fails: failWith(500), hangs: HANG })
 Deno.test("beside a slow list, the copies of one source are read two at a time, and hold up no other's", async () => {
   const copies = Array.from({ length: 6 }, (_, n) => `Secret/${n}/large`);
   const keys = [...copies, "Secret/other/db"];
-  const { faults, ask, pass, patched, manager } = await leading(keys, { labels: { copy: "" }, sourceOf: (key) => key });
-  manager.contents.listInPages("copy");
+  const { faults, ask, pass, patched, manager } = await leading(keys, {
+    labels: { "keywake.dev/mirror": "copy" },
+    sourceOf: (key) => key,
+  });
+  manager.contents.listInPages("keywake.dev/mirror");
   const reply = Promise.withResolvers();
   let reads = 0;
   for (const n of copies.keys()) faults[`get ${n}`] = () => (reads++, reply.promise);

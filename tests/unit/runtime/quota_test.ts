@@ -9,8 +9,8 @@ import { configMap, native, ref, secret } from "../../support/objects.ts";
 const settings = { namespaceMemoryLimit: 1 };
 const namespaces = ["source", "tenant"].map((name) => ref("Namespace", name));
 const labelled = (namespace, name, annotations?) => {
-  const labels = Object.fromEntries(Array.from({ length: 8000 }, (_, at) => [`label-${at}`, "value"]));
-  return secret(namespace, name, {}, { labels, annotations });
+  const labels = Object.fromEntries(Array.from({ length: 4000 }, (_, at) => [`label-${at}`, "value"]));
+  return secret(namespace, name, {}, { labels, annotations: { ...native({ "on-delete": "keep" }), ...annotations } });
 };
 const many = (namespace, count) => Array.from({ length: count }, (_, at) => labelled(namespace, `large-${at}`));
 const isOver = ({ informers }, namespace = "tenant") => !informers.of(SECRET).inScope(namespace);

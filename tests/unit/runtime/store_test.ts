@@ -21,8 +21,9 @@ Deno.test("an index or a listener that throws on one object keeps nothing from t
 
 Deno.test("after any puts and removals, the store and its index hold what a plain list would", async () => {
   const letter = fc.constantFrom("a", "b", "c");
-  const step = fc.record({ namespace: letter, name: letter, tags: fc.array(letter), removed: fc.boolean() });
-  await holds(fc.array(step), (steps) => {
+  const name = fc.constantFrom(..."abcdefgh");
+  const step = fc.record({ namespace: letter, name, tags: fc.array(letter), removed: fc.nat(3).map((n) => n === 0) });
+  await holds(fc.array(step, { maxLength: 60, size: "max" }), (steps) => {
     const store = new Store();
     const tagged = store.index(({ tags }) => tags);
     let list = [];

@@ -41,6 +41,22 @@ Deno.test("a foreign annotation is cached only where it may be copied, or lost w
   }
 });
 
+Deno.test("a Secret's labels are cached only if it is mirrored or made by keywake, or a flag selects by them", () => {
+  for (
+    const [annotations, own, isKept, settings] of [
+      [FOREIGN, { "app.kubernetes.io/managed-by": "Helm" }, false],
+      [{}, { "app.kubernetes.io/managed-by": "keywake" }, true],
+      [{}, { "secrets-store.csi.k8s.io/managed": "true" }, true],
+      [{}, native({ store: "v1" }), true],
+      [replicator({ "replicate-to": "b" }), {}, true],
+      [{}, {}, true, { resourceLabelSelector: {} }],
+    ]
+  ) {
+    const labels = { team: "shop", ...own };
+    assert.deepEqual(cached(SECRET, { annotations, labels }, {}, settings).metadata.labels, isKept ? labels : {});
+  }
+});
+
 Deno.test("a workload and its pod template keep Reloader's keys, renamed or misspelt", () => {
   const read = { "reloader.stakater.com/auto": "true", "reloder.stakater.com/auto": "true", "Acme.io/auto": "true" };
   const metadata = { annotations: { ...read, ...FOREIGN } };
