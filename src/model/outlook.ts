@@ -22,6 +22,8 @@ export async function outlookFor(caches: Caches, step: Step): Promise<Outlook> {
   if (offer && !isOffer(offer)) return { failure: offer };
   const planFor = (offer: Offer | undefined) => {
     const { edit, condition } = offer ? step.plan(offer) : {};
+    const refusal = edit && step.refusal?.(edit);
+    if (refusal) return { condition: refusal };
     return { change: offer && edit && step.change(offer, edit), condition };
   };
   const copy = staged === CUT_OFF ? undefined : staged;

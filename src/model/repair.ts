@@ -27,7 +27,7 @@ export async function awaitsRepair(caches: Caches, ref: Ref, content: Fingerprin
     const owned = ownedKeys(existing);
     return owned !== undefined && keys.some((key) => owned.has(key)) && keys.some((key) => !owned.has(key));
   }
-  return await willChange(caches, mirrorStep(ref, task, { ...existing, content }), content);
+  return await willChange(caches, mirrorStep(caches, ref, task, { ...existing, content }), content);
 }
 
 async function willChange(caches: Caches, step: Step | undefined, content: Fingerprint): Promise<boolean> {

@@ -39,6 +39,8 @@ export interface Step {
   derive(offers: Offer[]): Offer | Condition | Promise<Offer | Condition>;
   /** A condition says why it will still differ from the offer. */
   plan(offer: Offer): { edit?: Edit; condition?: Condition };
+  /** Why an edit is not to be made now. */
+  refusal?(edit: Edit): Condition | undefined;
   change(offer: Offer, edit: Edit): Change;
   /** Its own values as an offer, to keep it as it is. */
   own(): Offer | undefined;

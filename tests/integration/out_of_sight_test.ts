@@ -221,6 +221,29 @@ test("a namespace over its memory limit is left as it is, holds up only the chai
   await leader.stop();
 });
 
+test("large copies cannot take another namespace over its memory limit, even if they are all due at once", async () => {
+  await using operator = await startOperator(cluster, { ...FLAGS, "namespace-memory-limit": 1 });
+  const { a, b, c, prefix } = await admin.namespaces("a", "b", "c");
+  const to = `${prefix}-later`;
+  const keys = Object.fromEntries(Array.from({ length: 700 }, (_, at) => [`key-${at}`, ""]));
+  const sources = await admin.createAll(
+    [a, b, c].flatMap((from) =>
+      [1, 2].map((at) => configMap(from, `${from}-${at}`, keys, { annotations: native({ "mirror-to": to }) }))
+    ),
+  );
+  await operator.settled();
+  await admin.namespace(to);
+  const refused = await eventually(async () => {
+    const { items } = (await call(operator, "GET", `/v1/status?namespace=${to}`)).body;
+    assert.deepEqual(items.map(({ reason }) => reason), Array(4).fill("CopyTooLarge"));
+    return items;
+  });
+  assert.equal((await admin.list("ConfigMap", { namespace: to, labelSelector: "keywake.dev/mirror" })).length, 2);
+  const source = sources.find(({ metadata }) => metadata.name === refused[0].name);
+  await expect.warning(source, "CopyTooLarge", "mirror fewer keys");
+  assert.deepEqual(outcome(await waitFor(operator, source)), [409, `${refused[0].name} Blocked CopyTooLarge`]);
+});
+
 test("rights on apps that are revoked give no 200 from any replica or the command line, before or after a watch ends", async () => {
   const others = {
     verbs: ["*"],

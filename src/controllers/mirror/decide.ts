@@ -9,6 +9,7 @@ import { listSome } from "../../api/text.ts";
 import { type Assignment, awaitsCertificate, type Sync, type Task } from "../../model/mirror/assign.ts";
 import type { MirrorObject } from "../../model/mirror/policy.ts";
 import { SCOPE_FIX } from "../../model/mirror/refusals.ts";
+import { TOO_LARGE } from "../../model/mirror/room.ts";
 import { contentRefusal } from "../../model/mirror/sync.ts";
 import type { Source, Target } from "../../model/mirror/target.ts";
 import { unsharedOf } from "../../model/mirror/unshared.ts";
@@ -53,6 +54,8 @@ interface ObservedTarget extends Assignment {
 export type Observed = ObservedTarget | ObservedKeeper | { ref: Ref; namespace: Metadata };
 
 const FORBIDDEN_RETRY = 30_000;
+/** No event tells a copy that other objects have made room for it. */
+const ROOM_RECHECK = 30_000;
 
 export function decide(observed: Observed, now: number): Result {
   if ("keeps" in observed) return decideKeeper(observed, now);
@@ -124,6 +127,7 @@ function sync(target: Target, task: ObservedSync): Result {
   return {
     changes: [],
     conditions: [{ object, source: task.source.ref, state: "Current", ...condition, warn: warns ? warn : undefined }],
+    requeueAfter: condition?.reason === TOO_LARGE ? ROOM_RECHECK : undefined,
   };
 }
 

@@ -7,6 +7,7 @@ import { assign, type Sync } from "../../model/mirror/assign.ts";
 import { mirrorCacheOf } from "../../model/mirror/cache.ts";
 import { linksOverLimit } from "../../model/mirror/over_limit.ts";
 import { canPush, type MirrorObject } from "../../model/mirror/policy.ts";
+import { TOO_LARGE } from "../../model/mirror/room.ts";
 import { mirrorStep } from "../../model/mirror/step.ts";
 import { ownedKeys } from "../../model/mirror/sync.ts";
 import { unsharedOf } from "../../model/mirror/unshared.ts";
@@ -46,10 +47,11 @@ export function reconciler(context: Context): Reconciler<Observed> {
     view: View,
   ): Promise<ObservedSync> {
     if (isAccessKind(ref)) return await observeAccess(cache, ref, task, existing, view);
-    return {
-      ...task,
-      ...await outlookFor(context, mirrorStep(ref, task, existing && await withContent(context, existing))),
-    };
+    const step = mirrorStep(context, ref, task, existing && await withContent(context, existing));
+    const outlook = await outlookFor(context, step);
+    // A copy that is too large to be made has no Events of its own.
+    const warn = outlook.condition?.reason === TOO_LARGE && task.role === "copy" ? task.source.ref : undefined;
+    return { ...task, ...outlook, warn };
   }
 
   if (settings.sourceNamespaces === undefined) {

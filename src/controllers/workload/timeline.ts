@@ -27,6 +27,8 @@ export interface Version {
 
 /** Past versions are kept until the leader has surely drawn its conclusions from them. */
 const KEPT = { least: 4, most: 128, for: 120_000 };
+/** Of the versions beyond `KEPT.least`, and of a deleted object's, the content is kept up to this many keys in all. */
+const MOST_KEYS = { beyondLeast: 256, deleted: 1024 };
 /** An event that shows a write later than this has lagged, or the clocks disagree. It then orders nothing. */
 const LONGEST_LAG = 1500;
 
@@ -44,6 +46,15 @@ export function isTimely(second: number | undefined, clock: Clock): boolean {
 export function stampedAt(stamp: string | undefined, clock: Clock): number | undefined {
   const age = stamp === undefined ? NaN : clock.now() - Date.parse(stamp);
   return age >= 0 ? clock.monotonic() - age : undefined;
+}
+
+/** Forgets the content of older versions, so that an object with many keys cannot fill the memory by changing often. */
+function withinKeys(versions: Version[], most: number, from: number): Version[] {
+  let keys = 0;
+  return versions.map((version, at) => {
+    keys += at < from ? 0 : version.content?.entries.size ?? 0;
+    return keys > most && version.content ? { ...version, content: undefined } : version;
+  });
 }
 
 /**
@@ -96,6 +107,8 @@ export class Timeline {
     past = past.filter((_, at) =>
       at < KEPT.least || (at < KEPT.most && seenAt - (past[at - 1]?.seenAt ?? 0) < KEPT.for)
     );
+
+    past = after ? withinKeys(past, MOST_KEYS.beyondLeast, KEPT.least) : withinKeys(past, MOST_KEYS.deleted, 0);
 
     const mark = past.length > 0 ? this.#marks.take() : undefined;
     if (after === undefined) {

@@ -1,13 +1,16 @@
 // A copy or pull target as a link of the chain.
 import { describe, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
+import type { Caches } from "../../runtime/reconciler.ts";
 import type { Change } from "../../runtime/result.ts";
 import { type Edit, keysChangedBy, writesFor } from "../owned_data.ts";
 import { type Offer, offerOf, type Step, valuesFor } from "../step.ts";
 import type { Sync } from "./assign.ts";
+import { roomFor } from "./room.ts";
 import { ownedKeys, planSync, type SyncContents } from "./sync.ts";
 
-export function mirrorStep(ref: Ref, task: Sync, existing: SyncContents["existing"]): Step {
+export function mirrorStep(caches: Caches, ref: Ref, task: Sync, existing: SyncContents["existing"]): Step {
+  const room = roomFor(caches, ref, task.source.ref);
   return {
     ref,
     existing,
@@ -15,7 +18,8 @@ export function mirrorStep(ref: Ref, task: Sync, existing: SyncContents["existin
     isTemplate: false,
     derive: ([offer]) => offer as Offer,
     plan: (offer) => planSync(ref, { ...task, ...offer, existing }),
-    change: (offer, edit) => syncChange(ref, { ...task, ...offer, existing }, edit),
+    refusal: room.refusal,
+    change: (offer, edit) => room.reserving(syncChange(ref, { ...task, ...offer, existing }, edit), edit),
     own() {
       if (existing?.policy.record === undefined) return undefined;
       // Offered like any other values, so that a narrower list of keys still takes effect.

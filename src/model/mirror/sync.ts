@@ -1,6 +1,8 @@
 import { PREFIX } from "../../api/annotations/field.ts";
+import type { NameFilter } from "../../api/names.ts";
 import { describe, type Ref } from "../../api/ref.ts";
 import { RESERVED_TYPES } from "../../api/resources/target.ts";
+import { perObject } from "../../per_object.ts";
 import { type Fingerprint, sameEntry } from "../../runtime/cache/fingerprint.ts";
 import { blocked, type Condition, noted } from "../../runtime/result.ts";
 import { type Edit, type Existing, planEdit } from "../owned_data.ts";
@@ -17,6 +19,11 @@ import { replicatedKeys } from "./replicator.ts";
 export interface SyncContents extends Pick<Offer, "offered" | "mark"> {
   existing: (MirrorObject & Existing) | undefined;
 }
+
+/** The entries that a list of keys lets through. All copies of a source then share them. */
+const narrowed = perObject((keys: NameFilter) =>
+  perObject((entries: Fingerprint["entries"]) => new Map([...entries].filter(([key]) => keys.matches(key))))
+);
 
 function typeRefusal(ref: Ref, { type = "" }: Fingerprint): Condition | undefined {
   if (!RESERVED_TYPES.test(type)) return undefined;
@@ -56,7 +63,7 @@ export function planSync(ref: Ref, sync: Sync & SyncContents): { edit?: Edit; co
   }
 
   const { keys } = source.policy.copies;
-  const entries = keys ? new Map([...offered.entries].filter(([key]) => keys.matches(key))) : offered.entries;
+  const entries = keys ? narrowed(keys)(offered.entries) : offered.entries;
   const type = keysLackingFor(offered.type, entries).length === 0 ? offered.type : "Opaque";
   const owned = existing && ownedKeys(existing);
   const merges = role === "pull" ? dialect !== "reflector" : dialect === "replicator" || owned !== undefined;

@@ -53,7 +53,7 @@ export async function stepAt(caches: Caches, ref: Ref): Promise<Step | undefined
   const target = mirrorCacheOf(caches).target(ref);
   const { task } = assign(target);
   return task.do === "sync" && target.existing
-    ? mirrorStep(ref, task, await withContent(caches, target.existing))
+    ? mirrorStep(caches, ref, task, await withContent(caches, target.existing))
     : undefined;
 }
 

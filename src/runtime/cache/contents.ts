@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { type Kind, transform } from "../../api/kind.ts";
 import type { KubeObject } from "../../api/object.ts";
 import { describe, refTo } from "../../api/ref.ts";
@@ -171,8 +172,9 @@ export class Contents {
       if (object === undefined || !this.#admitsKeys(kind, object, raw)) return;
       const { fingerprint } = parseContent(raw);
       const text = JSON.stringify({ ...fingerprint, entries: [...fingerprint.entries] });
-      const shared = distinct.get(text) ?? fingerprint;
-      distinct.set(text, shared);
+      const hash = createHash("sha256").update(text).digest("base64url");
+      const shared = distinct.get(hash) ?? fingerprint;
+      distinct.set(hash, shared);
       this.#fingerprints.set(object, shared);
     };
     for (const { source: { namespace }, status } of informer.watchers) {

@@ -1,5 +1,4 @@
 // Estimates of memory, in bytes. They depend on the object alone, so every replica comes to the same sum.
-import type { KubeObject } from "../../api/object.ts";
 
 /** An object of ordinary size counts for nothing: the number of objects is for a ResourceQuota to limit. */
 const ORDINARY = 4096;
@@ -8,13 +7,13 @@ const FIELD = 32;
 const MAP = { fields: 32, entry: 64 };
 /** One entry of a list or a record in an annotation, once it is parsed. A workload is also indexed by each. */
 const ENTRY = 64;
-/** A data key and its digest, in the fingerprints of this version and the one before. */
+/** A data key and its digest, in the fingerprints of this version and of one before. */
 const DATA_KEY = 320;
 /** Shorter texts are names and times, and longer ones may be parsed or hold two bytes for each character. */
 const SHORT = 80;
 
 /** What an object takes beyond the ordinary, with its parsed annotations and, once it is read, its data keys. */
-export function excessOf(object: KubeObject, dataKeys = object.dataKeys ?? 0): number {
+export function excessOf(object: object, dataKeys: number): number {
   let bytes = dataKeys * DATA_KEY;
   for (const left: unknown[] = [object]; left.length > 0;) {
     const value = left.pop();

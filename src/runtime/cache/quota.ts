@@ -14,6 +14,8 @@ export const OVER_LIMIT = "NamespaceOverLimit";
 /** Each change of state has all keys reconciled, so a namespace that keeps going over stays so ever longer. */
 const HOLD = { first: 1000, longest: 5 * 60_000, forgottenAfter: 15 * 60_000 };
 const RECHECK = 500;
+/** By then the cache has the result of a write. */
+const RESERVED_FOR = 10_000;
 
 /** What ties a copy or a pull target to its source, whose waits must still find it. */
 const LINK = { key: /\/(mirror|mirrored|mirror-from|reflects|replicate-from)$/i, longest: 1024, most: 4 };
@@ -47,6 +49,8 @@ export class Quota {
   readonly #accounts = new Map<string, Account>();
   readonly #over = new Set<string>();
   readonly #relapses = new Map<string, { count: number; at: number }>();
+  /** What writes under way will add to each namespace, in order of expiry. */
+  readonly #reserved = new Map<string, { bytes: number; until: number }>();
   readonly #stopping = new AbortController();
   readonly #limit: number;
 
@@ -75,6 +79,25 @@ export class Quota {
   /** Whether a namespace's objects, stubs included, would all fit. */
   fits(namespace: string): boolean {
     return (this.#accounts.get(namespace)?.bytes ?? 0) <= this.#limit;
+  }
+
+  /** Whether keywake may add this much for another namespace. It leaves half, so that nobody can push one over. */
+  hasRoom(namespace: string, bytes: number): boolean {
+    return (this.#accounts.get(namespace)?.bytes ?? 0) + bytes <= this.#limit / 2;
+  }
+
+  /** Takes that room just before a write, since many writes are decided at once. Says whether it was still there. */
+  reserve(namespace: string, bytes: number): boolean {
+    const now = this.options.clock.monotonic();
+    for (const [each, { until }] of this.#reserved) {
+      if (until > now) break;
+      this.#reserved.delete(each);
+    }
+    const sum = bytes + (this.#reserved.get(namespace)?.bytes ?? 0);
+    if (!this.hasRoom(namespace, sum)) return false;
+    this.#reserved.delete(namespace);
+    this.#reserved.set(namespace, { bytes: sum, until: now + RESERVED_FOR });
+    return true;
   }
 
   /** What to cache of an object that has just been parsed: the object, or a stub if there is no room for it. */
@@ -126,7 +149,7 @@ export class Quota {
   }
 
   /** keywake's own namespace holds its records, and no tenant writes there. */
-  #excessOf(object: KubeObject, dataKeys?: number): number {
+  #excessOf(object: KubeObject, dataKeys = object.dataKeys ?? 0): number {
     const { namespace } = object.metadata;
     const isExempt = namespace === "" || namespace === this.options.settings.systemNamespace;
     return isExempt ? 0 : excessOf(object, dataKeys);
