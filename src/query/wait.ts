@@ -1,4 +1,3 @@
-import { DATA_KINDS } from "../api/kinds/core.ts";
 import type { KubeObject } from "../api/object.ts";
 import { type Ref, sameRef } from "../api/ref.ts";
 import { ApiError, hasCode, NetworkError } from "../kube/errors.ts";
@@ -6,12 +5,13 @@ import type { Manager } from "../runtime/manager.ts";
 import type { Requested } from "../runtime/reconciler.ts";
 import { pending, Stale } from "../runtime/result.ts";
 import { until } from "../time.ts";
-import type { AnyWatcher } from "./blind_spots.ts";
 import { doubtsAbout, laggingAbove, mayBeRolledBack, watchRequest } from "./doubts.ts";
+import { type Extent, extentOf } from "./extent.ts";
 import { flatten, holdsData, itemOf } from "./items.ts";
 import { NewContent } from "./new_content.ts";
 import { PodCensus } from "./pod_census.ts";
 import { type Expectation, progressOf } from "./progress.ts";
+import { Relist } from "./relist.ts";
 import type { Item, Progress, Trace, WithPods } from "./schema.ts";
 import { Seen } from "./seen.ts";
 
@@ -43,7 +43,8 @@ export class Wait {
   #awaited: NewContent | undefined;
   readonly #pods: PodCensus;
   readonly #seen: Seen;
-  #refused: AnyWatcher[] = [];
+  #relist: Relist | undefined;
+  #sources: Trace["sources"] = [];
   #traced: WithPods<Item>[] = [];
   #items: Item[] = [];
   /** The copies between the object and its first source, as they were cached. */
@@ -91,7 +92,6 @@ export class Wait {
     this.ref = run?.object ?? this.ref;
     this.#withdrawn = watchRequest(this.manager, this.ref, run?.number);
     const { informers, settings, clock } = this.manager;
-    let relistedIn: number | undefined;
     let blockedSince = Infinity;
     let looksDone = false;
     for (;;) {
@@ -102,14 +102,13 @@ export class Wait {
         // A watch can lag without showing it, and a list cannot. So a relist comes just before either answer.
         const lastCheck = clock.monotonic() - blockedSince >= BLOCK_PATIENCE + settings.restartDebounce;
         const relists: boolean = this.#awaited === undefined &&
-          (relistedIn !== informers.epoch || lastCheck || looksDone);
-        const before = relists && !looksDone ? this.#cachedData() : undefined;
-        if (relists) relistedIn = await this.#relist();
+          (this.#relist?.epoch !== informers.epoch || lastCheck || looksDone);
+        const before = relists && !looksDone ? await this.#survey() : undefined;
+        if (relists) this.#relist = await Relist.of(this.manager, before ?? this.#extent());
         const started = clock.monotonic();
         const progress = await this.#check();
         const { status } = progress;
-        // A cache that has started since the relist was not part of it.
-        const fresh = relists && relistedIn === informers.epoch;
+        const fresh = relists && this.#relist?.covers(this.#extent());
         // A copy that got its value during the relist may have readers of the old one that the relist has missed.
         const isDone = status === "done" && !(before && this.#hasChangedSince(before));
         if (status !== "done" && this.options.givesUp) return progress;
@@ -128,39 +127,31 @@ export class Wait {
     }
   }
 
-  /** The Secrets and ConfigMaps in the caches. An object's identity stands for its version. */
-  #cachedData(): Set<KubeObject> {
-    return new Set(DATA_KINDS.flatMap(({ kind }) => [...this.manager.informers.named(kind)?.store.all() ?? []]));
+  /** The chain's extent as the caches have it now. They may lag, so nothing is concluded from this trace. */
+  async #survey(): Promise<Extent> {
+    const found = await this.trace(this.ref, this.#signal);
+    return this.#extent([...found ? flatten(found.object) : [], ...this.#items], found?.sources ?? []);
   }
 
-  #hasChangedSince(before: Set<KubeObject>): boolean {
+  #extent(items = this.#items, sources = this.#sources): Extent {
+    return extentOf(this.manager, [this.ref, ...items], sources, this.options.namespaces);
+  }
+
+  #hasChangedSince({ data }: Extent): boolean {
     const objects = this.#items.filter(holdsData).flatMap((item) => this.manager.informers.find(item) ?? []);
-    return [...objects, ...this.#above].some((object) => !before.has(object));
-  }
-
-  /** Resolves to the caches' epoch when it began. */
-  async #relist(): Promise<number> {
-    const { informers } = this.manager;
-    const { epoch } = informers;
-    const refused: AnyWatcher[] = [];
-    const relisted = informers.relist((watcher, error) => {
-      if (!hasCode(error, 403)) throw error;
-      refused.push(watcher);
-    });
-    await Promise.all([relisted, informers.rediscover()]);
-    this.#refused = refused;
-    return epoch;
+    return [...objects, ...this.#above].some((object) => !data.has(object));
   }
 
   async #check(): Promise<Progress> {
     const { manager, ref, options } = this;
     const found = await this.#steadyTrace();
     const traced = this.#traced = found ? [...flatten(found.object)] : [];
+    this.#sources = found?.sources ?? [];
     this.#pods.renew();
     const items = this.#items = this.#awaited ? traced.map((item) => itemOf(item, item)) : this.#seen.review(traced);
     if (this.#awaited) return this.#heldUp("NoNewContent", `It has no content newer than at version ${options.after}`);
     if (found === undefined) return this.#heldUp("Deleted", "It was deleted during the wait");
-    const chain = { root: ref, traced, items, namespaces: options.namespaces, refused: this.#refused };
+    const chain = { root: ref, traced, items, namespaces: options.namespaces, refused: this.#relist?.refused ?? [] };
     const revocable = await mayBeRolledBack(manager, [ref, ...found.sources]);
     return progressOf(ref, items, options, [
       ...doubtsAbout(manager, this.#pods, chain),

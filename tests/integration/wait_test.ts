@@ -222,6 +222,48 @@ test("a watch that lags gives no early 200, on the leader or on a standby", asyn
   }
 });
 
+/** Enough unrelated objects that a wait lists its chain's namespaces one by one. They stay for the later tests. */
+async function crowd() {
+  const names = Array.from({ length: 180 }, (_, index) => `crowd-${index}`);
+  await admin.createAll(names.map((name) => ref("Namespace", name)), { keep: true });
+  const others = names.flatMap((name) => [secret(name, "db"), deployment(name, "idle", [], {}, { replicas: 0 })]);
+  await admin.createAll(others, { keep: true });
+}
+
+test("beside many unrelated objects a wait lists only its chain's namespaces, and still gives no early 200", async () => {
+  await crowd();
+  const { proxy, standby } = await startStandby();
+  const { a, b, c, prefix, db, rotate, password } = await withCopies(cluster);
+  const [late, puller] = [`late-${prefix}`, await admin.namespace(`puller-${prefix}`)];
+  await admin.annotate(db, native({ "mirror-to": `${b}, ${c}, ${late}`, "allow-pull": puller }));
+  const fleet = await healthyFleet(admin, leader, deployment(c, "web", password));
+  const since = proxy.record();
+  assert.deepEqual(outcome(await waitFor(standby, db)), [200]);
+  const listed = since({ verb: "list", resource: /^(secrets|deployments|namespaces)$/ })
+    .map(({ namespace, query }) => namespace ?? query.fieldSelector?.replace("metadata.name=", ""));
+  assert.deepEqual([a, b, c, late, puller].filter((name) => !listed.includes(name)), []);
+  assert.deepEqual(listed.filter((name) => name === undefined || name.startsWith("crowd-")), []);
+
+  // No watch delivers from here on, and none can be opened again.
+  const held = proxy.hold({ verb: "watch", resource: /^(secrets|deployments|namespaces)$/ });
+  await lag(proxy, "namespaces", "secrets", "deployments");
+  const blockedBy = async (object, item) => {
+    await admin.create(object);
+    assert.deepEqual(outcome(await waitFor(standby, db)), [409, item]);
+    await admin.delete(object);
+  };
+  await blockedBy(secret(await admin.namespace(late), "db"), "db Blocked NameClash");
+  const pull = native({ "mirror-from": `${a}/db`, "mirror-keys": "!" });
+  await blockedBy(secret(puller, "own", {}, { annotations: pull }), "own Blocked InvalidAnnotation");
+  await blockedBy(deployment(b, "new", password, native({ "restart": "perhaps" })), "new Blocked InvalidAnnotation");
+  held.release();
+
+  await rotate("s3cr3t-two");
+  assert.deepEqual(outcome(await waitFor(standby, db)), [200]);
+  assert.deepEqual(await fleet.order(), ["web"]);
+  assert.deepEqual(await admin.data(secret(late, "db")), { password: "s3cr3t-two" });
+});
+
 test("a replica that cannot list or discover a kind gives no 200, and one that may not read it says so", async () => {
   const { db } = await withCopies(cluster);
   let undiscovered;

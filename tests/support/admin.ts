@@ -36,10 +36,10 @@ export class Admin {
   }
 
   /** Creates many objects, a few at a time. */
-  async createAll(objects) {
+  async createAll(objects, options?) {
     const created = [];
     for (let from = 0; from < objects.length; from += 16) {
-      created.push(...await Promise.all(objects.slice(from, from + 16).map((object) => this.create(object))));
+      created.push(...await Promise.all(objects.slice(from, from + 16).map((object) => this.create(object, options))));
     }
     return created;
   }

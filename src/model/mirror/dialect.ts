@@ -1,4 +1,5 @@
 import type { ValidationIssue } from "../../api/issue.ts";
+import { isNamespaceName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import type { NamespacedName } from "../../api/ref.ts";
 
@@ -22,10 +23,17 @@ export interface DialectPolicy {
   push?: Push;
   /** The namespaces that may pull from the object. */
   grant?: NamespaceTest;
+  /** Every namespace that `push` or `grant` could reach. `undefined` if a pattern or a selector leaves that open. */
+  named(): readonly string[] | undefined;
   /** The source that the user wants the object synced from. */
   pull?: NamespacedName;
   /** The object is a copy that the other tool made, of that source or of one that it does not name. */
   copyOf?: NamespacedName | "unnamed";
   /** A function, since a pattern can turn out to be too slow at any match. */
   issues(): ValidationIssue[];
+}
+
+/** The entries of a list, if each is a plain name. In every dialect such an entry matches only itself. */
+export function onlyNames(entries: readonly string[] = []): readonly string[] | undefined {
+  return entries.every(isNamespaceName) ? entries : undefined;
 }

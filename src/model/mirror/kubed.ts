@@ -18,7 +18,7 @@ const OriginSchema = v.pipe(v.string(), v.parseJson(), v.object({ uid: v.string(
 
 export function readKubed({ namespace, name, labels, annotations }: Metadata): DialectPolicy {
   const issues = unknownKeys(annotations, KUBED, KUBED_NAMES);
-  const policy: DialectPolicy = { dialect: "kubed", issues: () => issues };
+  const policy: DialectPolicy = { dialect: "kubed", named: () => policy.push ? undefined : [], issues: () => issues };
   if (annotations[CONTEXTS]?.trim()) {
     const why = "is not supported, since keywake serves one cluster; the copies in others stay as they are";
     issues.push({ level: "ignored", message: `${CONTEXTS} ${why}, so deliver them in another way` });

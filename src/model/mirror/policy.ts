@@ -18,7 +18,7 @@ import { type NamespacedName, namespacedName, type Ref } from "../../api/ref.ts"
 import type { ForeignDialect, Settings } from "../../api/settings.ts";
 import type { Link } from "../lineage.ts";
 import { sourceDenial } from "../permission.ts";
-import type { Dialect, DialectPolicy, NamespaceTest, Push } from "./dialect.ts";
+import { type Dialect, type DialectPolicy, type NamespaceTest, onlyNames, type Push } from "./dialect.ts";
 import { readKubed } from "./kubed.ts";
 import { readReflector } from "./reflector.ts";
 import { readReplicator } from "./replicator.ts";
@@ -38,6 +38,8 @@ export interface CopySpec {
 export interface Policy {
   pushes: Push[];
   grants: NamespaceTest[];
+  /** Every namespace that a push or a grant could reach. `undefined` if a pattern or a selector leaves that open. */
+  named(): readonly string[] | undefined;
   copies: CopySpec;
   /** The object is the user's own, and is synced from this source. */
   pull?: { source: NamespacedName; dialect: Dialect };
@@ -57,6 +59,7 @@ export interface MirrorObject extends Link {
 export const NO_POLICY: Policy = {
   pushes: [],
   grants: [],
+  named: () => [],
   copies: { onDelete: "delete" },
   unnamedCopy: false,
   issues: () => [],
@@ -109,6 +112,10 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
       reaches: (namespace) => !to?.excludes(namespace.name) && push.reaches(namespace),
     })),
     grants: isSettled ? NO_POLICY.grants : grants,
+    named: isSettled ? NO_POLICY.named : () => {
+      const lists = dialects.map(({ named }) => named());
+      return lists.every((list) => list !== undefined) ? lists.flat() : undefined;
+    },
     copies: {
       name: values["mirror-as"],
       keys: values["mirror-keys"],
@@ -131,11 +138,13 @@ function readNative({ values, problems }: Annotated<typeof MIRROR_FIELDS>): Dial
   const { "mirror-to": to, "mirror-to-selector": selector, "allow-pull": allowed } = values;
   const issues = invalid(problems);
   const reaches: NamespaceTest = ({ name, labels }) => to?.matches(name) === true || selector?.(labels) === true;
+  const includes = (entry: string) => !entry.startsWith("!");
   const pushes = selector !== undefined || to?.onlyExcludes === false;
   return {
     dialect: "keywake",
     push: pushes ? { dialect: "keywake", reaches, listed: to?.entries ?? [] } : undefined,
     grant: allowed && (({ name }) => allowed.matches(name)),
+    named: () => selector ? undefined : onlyNames([...to?.entries ?? [], ...allowed?.entries ?? []].filter(includes)),
     pull: values["mirror-from"],
     issues: () => issues,
   };

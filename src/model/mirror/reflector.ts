@@ -7,7 +7,7 @@ import { attempt, type ValidationIssue } from "../../api/issue.ts";
 import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { quote } from "../../api/text.ts";
-import type { DialectPolicy, NamespaceTest } from "./dialect.ts";
+import { type DialectPolicy, type NamespaceTest, onlyNames } from "./dialect.ts";
 
 export function readReflector({ name, annotations }: Metadata): DialectPolicy {
   const issues: ValidationIssue[] = [];
@@ -40,7 +40,11 @@ export function readReflector({ name, annotations }: Metadata): DialectPolicy {
     return (namespace) => patterns?.matches(namespace.name) === true || selector?.(namespace.labels) === true;
   };
 
-  const policy: DialectPolicy = { dialect: "reflector", issues: () => [...issues, ...listIssues(lists)] };
+  const policy: DialectPolicy = {
+    dialect: "reflector",
+    named: () => [],
+    issues: () => [...issues, ...listIssues(lists)],
+  };
   const source = parsed("reflects", parseNamespacedName);
   const madeByReflector = /^true$|\//i.test(text("auto-reflects")) && source?.name === name;
   if (madeByReflector) policy.copyOf = source;
@@ -49,6 +53,9 @@ export function readReflector({ name, annotations }: Metadata): DialectPolicy {
   const [allowed, auto] = [flag("reflection-allowed"), flag("reflection-auto-enabled")];
   if (allowed) {
     const grant = policy.grant = pair("reflection-allowed-namespaces");
+    // A push reaches only namespaces that may pull too.
+    const list = text("reflection-allowed-namespaces-selector") === "" && lists.get("reflection-allowed-namespaces");
+    policy.named = () => list ? onlyNames(list.entries) : undefined;
     if (auto && source === undefined) {
       const wanted = pair("reflection-auto-namespaces");
       const listed = (lists.get("reflection-auto-namespaces") ?? lists.get("reflection-allowed-namespaces"))?.entries;

@@ -7,7 +7,7 @@ import { parseNamespacedName } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { namespacedName } from "../../api/ref.ts";
 import { quote } from "../../api/text.ts";
-import type { DialectPolicy } from "./dialect.ts";
+import { type DialectPolicy, onlyNames } from "./dialect.ts";
 
 export function readReplicator({ annotations }: Metadata): DialectPolicy {
   const issues = unknownKeys(annotations, REPLICATOR, REPLICATOR_NAMES);
@@ -18,14 +18,17 @@ export function readReplicator({ annotations }: Metadata): DialectPolicy {
     const value = text(key);
     return value === undefined ? undefined : attempt(issues, level, REPLICATOR + key, () => parse(value));
   };
+  const lists: (readonly string[])[] = [];
   const patterns = (key: string) => {
     const list = parsed("invalid", key, parseGoPatterns);
+    lists.push(list?.entries ?? []);
     for (const detail of list?.mistakes ?? []) issue("doubtful", key, detail);
     for (const detail of list?.differences ?? []) issue("different", key, detail);
     return list;
   };
 
-  const policy: DialectPolicy = { dialect: "replicator", issues: () => issues };
+  const named = () => text("replicate-to-matching") === undefined ? onlyNames(lists.flat()) : undefined;
+  const policy: DialectPolicy = { dialect: "replicator", named, issues: () => issues };
   const permission = text("replication-allowed") ?? "";
   if (isGoTrue(permission.trim())) {
     const allowed = patterns("replication-allowed-namespaces");

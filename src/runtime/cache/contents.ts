@@ -12,7 +12,7 @@ import { Stale } from "../result.ts";
 import { type Content, countKeys, type Fingerprint, parseContent, type Values } from "./fingerprint.ts";
 import type { Informers } from "./informers.ts";
 import { RecentValues } from "./recent_values.ts";
-import { SharedRead } from "./shared_read.ts";
+import { isWorker, SharedRead } from "./shared_read.ts";
 import type { Index } from "./store.ts";
 
 const log = getLogger("cache");
@@ -33,6 +33,8 @@ interface Listing {
   /** When the running list began, or last delivered an object. */
   progressedAt: number;
   failedAt: number;
+  /** How many unread objects were asked for without a pause, and when the last was. */
+  demand: { count: number; at: number };
   done?: boolean;
 }
 
@@ -143,10 +145,15 @@ export class Contents {
       turns: new Map(),
       progressedAt: 0,
       failedAt: -Infinity,
+      demand: { count: 0, at: -Infinity },
     };
     this.#listings.set(kind, listing);
     if (listing.running === undefined) {
       if (clock.monotonic() - listing.failedAt < LIST.pauseAfterFailure) return;
+      // Workers go on to read every object. A query may be about one small chain, so it has to show its demand first.
+      const [{ count, at }, now] = [listing.demand, clock.monotonic()];
+      listing.demand = { count: now - at < LIST.patience ? count + 1 : 1, at: now };
+      if (!isWorker() && listing.demand.count < WORTH_A_LIST) return;
       const labelled = listing.labelled(label);
       const unread = labelled.filter((each) => !this.#fingerprints.has(each)).length;
       if (unread < (listing.done ? Math.max(WORTH_A_LIST, labelled.length / 10) : 2)) return;

@@ -10,7 +10,7 @@ import { SingleFlight } from "../../single_flight.ts";
 import type { Clock } from "../../time.ts";
 import type { Quota } from "./quota.ts";
 import { Store } from "./store.ts";
-import { ListWatch, NamespacePoller, type Watcher, type WatchHandler } from "./watcher.ts";
+import { ListWatch, namespaceOf, NamespacePoller, type Watcher, type WatchHandler } from "./watcher.ts";
 
 export interface InformerOptions {
   api: Api;
@@ -26,9 +26,6 @@ export interface InformerOptions {
   /** etcd has gone back in time, which concerns every cache. */
   rewound(): void;
 }
-
-/** Handles the failure of one watcher's list. The relist as a whole fails only if this throws. */
-export type OnListError = (watcher: Watcher<KubeObject>, error: unknown) => void;
 
 /** The cache of one kind, shared by all controllers. It runs while the kind is served and someone holds it. */
 export class Informer<T extends KubeObject = KubeObject> {
@@ -178,18 +175,15 @@ export class Informer<T extends KubeObject = KubeObject> {
   assume(raw: unknown): T | undefined {
     const object = this.#parse(raw);
     const { namespace, name, resourceVersion } = object.metadata;
-    const watcher = this.#watcherFor(this.#scopeOf(object));
     // A version that the watch has passed may since have been deleted.
-    if (watcher && (watcher.version === undefined || isNewer(resourceVersion, watcher.version))) {
-      this.#apply(object, false);
-    }
+    if (isNewer(resourceVersion, this.#versionFor(object))) this.#apply(object, false);
     const cached = this.get(namespace, name);
     return cached?.metadata.resourceVersion === resourceVersion ? cached : undefined;
   }
 
   /** Caches an object as if the watch had just shown it. It is for `plan`, whose watches show nothing. */
   deliver(raw: unknown): void {
-    this.#handler(undefined).changed(this.#parse(raw), false);
+    this.#handler().changed(this.#parse(raw), false);
   }
 
   /** Removes this version of an object from the cache, ahead of the watch. */
@@ -206,7 +200,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     for (const namespace of running ? namespaces ?? [undefined] : []) {
       const Chosen = this.kind === NAMESPACE && namespace !== undefined ? NamespacePoller : ListWatch;
       const source = { api, clock, kind: this.kind, namespace, timeout, afterRewind: this.#afterRewind };
-      const watcher = new Chosen<T>(source, this.#handler(namespace));
+      const watcher = new Chosen<T>(source, this.#handler());
       this.#watchers.set(namespace, watcher);
       void watcher.run();
     }
@@ -223,7 +217,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     this.options.statusChanged();
   }
 
-  #handler(namespace: string | undefined): WatchHandler<T> {
+  #handler(): WatchHandler<T> {
     return {
       parse: (raw) => this.#parse(raw),
       changed: (object, deleted) => {
@@ -235,7 +229,7 @@ export class Informer<T extends KubeObject = KubeObject> {
           this.streaming = false;
         }
       },
-      listed: (objects, version) => this.#replace(namespace, objects, version),
+      listed: (namespace, objects, version) => this.#replace(namespace, objects, version),
       contradicts: (objects, version, watched) => objects.some((each) => this.#contradicts(each, version, watched)),
       rewound: this.options.rewound,
       statusChanged: () => this.#statusChanged(),
@@ -268,7 +262,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     // Listeners must not take what a stub lacks for a change of the object.
     if (cached !== undefined && cached.isStub !== object.isStub) this.store.remove(cached);
     if (deleted) this.store.remove(object);
-    else if (this.#watcherFor(this.#scopeOf(object))) this.store.put(object);
+    else if (this.#watcherFor(namespaceOf(this.kind, object))) this.store.put(object);
   }
 
   /** Whether the list lacks a change that it must include, or has one that the watch must have delivered. */
@@ -282,18 +276,26 @@ export class Informer<T extends KubeObject = KubeObject> {
     this.#trustedReads.clear();
     this.options.quota.listed(this.kind);
     const listed = new Set(objects.map(({ metadata }) => this.get(metadata.namespace, metadata.name)));
-    for (const cached of [...this.store.all()]) {
-      if (listed.has(cached) || (namespace !== undefined && this.#scopeOf(cached) !== namespace)) continue;
+    for (const cached of this.#within(namespace)) {
+      if (listed.has(cached)) continue;
       if (version === undefined || !isNewer(cached.metadata.resourceVersion, version)) this.store.remove(cached);
     }
     for (const object of objects) {
-      if (version !== undefined) this.#apply(object, false);
-      else if (this.#watcherFor(this.#scopeOf(object))) this.store.put(object);
+      // A later list of the object's namespace may have shown that it was deleted.
+      if (version !== undefined && !isNewer(this.#versionFor(object), version)) this.#apply(object, false);
+      else if (version === undefined && this.#watcherFor(namespaceOf(this.kind, object))) this.store.put(object);
     }
   }
 
-  #scopeOf({ metadata }: T): string {
-    return this.kind === NAMESPACE ? metadata.name : metadata.namespace;
+  #within(namespace: string | undefined): T[] {
+    if (namespace === undefined) return [...this.store.all()];
+    return this.kind === NAMESPACE ? [this.get("", namespace) ?? []].flat() as T[] : this.store.within(namespace);
+  }
+
+  /** The version up to which the cache has every change in the object's namespace; empty before the first list. */
+  #versionFor(object: T): string {
+    const namespace = namespaceOf(this.kind, object);
+    return this.#watcherFor(namespace)?.versionIn(namespace) ?? "";
   }
 
   #watcherFor(namespace: string): Watcher<T> | undefined {

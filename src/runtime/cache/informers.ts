@@ -9,7 +9,7 @@ import { ThrottledLog } from "../../throttled_log.ts";
 import type { Clock } from "../../time.ts";
 import { Stale } from "../result.ts";
 import { Discovery } from "./discovery.ts";
-import { Informer, type InformerOptions, type OnListError } from "./informer.ts";
+import { Informer, type InformerOptions } from "./informer.ts";
 import { Quota } from "./quota.ts";
 import type { Watcher } from "./watcher.ts";
 
@@ -94,18 +94,21 @@ export class Informers {
     return found;
   }
 
-  /** Resolves once every cache holds everything that the server held when this was called, or `epoch` has changed. */
-  async relist(failed?: OnListError): Promise<void> {
-    const watchers = this.watchers.filter((each) =>
-      each.status === "synced" && each.source.kind !== CUSTOM_RESOURCE_DEFINITION
+  /**
+   * Resolves once every cache holds everything that the server held when this was called, or `epoch` has changed.
+   * `list` may settle for less.
+   */
+  async relist(list = (watcher: Watcher<KubeObject>, _informer: Informer) => watcher.relist()): Promise<void> {
+    const informers = this.all().filter(({ kind }) => kind !== CUSTOM_RESOURCE_DEFINITION);
+    await Promise.all(
+      informers.flatMap((informer) =>
+        informer.watchers.filter(({ status }) => status === "synced").map((watcher) =>
+          list(watcher, informer).catch((error) => {
+            if (!(error instanceof Stale)) throw error;
+          })
+        )
+      ),
     );
-    await Promise.all(watchers.map((watcher) =>
-      watcher.relist().catch((error) => {
-        if (error instanceof Stale) return;
-        if (failed === undefined) throw error;
-        failed(watcher, error);
-      })
-    ));
   }
 
   /** Repeats discovery for the kinds that are not served, in case one has appeared or the last try failed. */

@@ -21,6 +21,10 @@ export function asWorker<T>(reconcile: () => Promise<T>): Promise<T> {
   return inWorker.run(true, reconcile);
 }
 
+export function isWorker(): boolean {
+  return inWorker.getStore() === true;
+}
+
 /** One request that many may wait for. A source that hangs must not take a worker for each of its copies. */
 export class SharedRead<T> {
   readonly #began: number;
@@ -31,7 +35,7 @@ export class SharedRead<T> {
   }
 
   join(): Promise<T> {
-    return inWorker.getStore() ? this.#forWorkers ??= this.#whilePatient() : this.reply;
+    return isWorker() ? this.#forWorkers ??= this.#whilePatient() : this.reply;
   }
 
   async #whilePatient(): Promise<T> {

@@ -37,6 +37,10 @@ export class Store<T extends KubeObject> {
     return this.#objects.size === 0;
   }
 
+  get size(): number {
+    return this.#objects.values().reduce((sum, { size }) => sum + size, 0);
+  }
+
   *all(): Iterable<T> {
     for (const named of this.#objects.values()) yield* named.values();
   }

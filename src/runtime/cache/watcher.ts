@@ -1,9 +1,11 @@
 import { type Kind, transform } from "../../api/kind.ts";
+import { NAMESPACE } from "../../api/kinds/core.ts";
 import { isNewer, type KubeObject } from "../../api/object.ts";
 import { messageOf } from "../../errors.ts";
-import type { Api } from "../../kube/api.ts";
+import type { Api, ListOptions } from "../../kube/api.ts";
 import { ApiError, hasCode, NetworkError } from "../../kube/errors.ts";
 import { getLogger } from "../../log.ts";
+import { Semaphore } from "../../semaphore.ts";
 import { SingleFlight } from "../../single_flight.ts";
 import { ThrottledLog } from "../../throttled_log.ts";
 import { backoff, type Clock } from "../../time.ts";
@@ -18,6 +20,9 @@ const FORBIDDEN_RETRY = { first: 500, longest: 5000 };
 const LONGEST_SILENCE = 30_000;
 /** In place of a watch, lists are this far apart, or ten times as far as one takes. */
 const SHORTEST_POLL = 2000;
+/** A watch that has been silent for this long is opened again after a list of namespaces, in case it is stuck. */
+const SUSPECT_SILENCE = 1000;
+const NAMESPACE_LISTS_AT_ONCE = 4;
 const CACHE_AHEAD = "the API server's watch cache is ahead of etcd, which was restored; restart the API server";
 
 /** `failing` is only for a watcher that has never synced. `synced` lasts through an outage. */
@@ -36,8 +41,11 @@ export interface WatchSource {
 
 export interface WatchHandler<T> {
   parse(raw: unknown): T;
-  /** Everything in scope as of `version`. Without a version, the list replaces even newer cached objects. */
-  listed(objects: T[], version: string | undefined): void;
+  /**
+   * Everything in the namespace, or in all of them, as of `version`. Without a version, the list replaces even newer
+   * cached objects.
+   */
+  listed(namespace: string | undefined, objects: T[], version: string | undefined): void;
   /** Whether a list and the cache, which the watch has brought up to `watched`, cannot be from one history. */
   contradicts(objects: T[], version: string, watched: string): boolean;
   /** etcd has gone back in time. The handler stops this watcher. */
@@ -46,6 +54,11 @@ export interface WatchHandler<T> {
   statusChanged(): void;
   /** The server answered 404: the kind, or its version, is no longer served. */
   vanished(): void;
+}
+
+/** The namespace that an object belongs to. A Namespace belongs to itself. */
+export function namespaceOf(kind: Kind, { metadata }: KubeObject): string {
+  return kind === NAMESPACE ? metadata.name : metadata.namespace;
 }
 
 /** Keeps one scope of a cache current until it is stopped, whatever fails on the way. */
@@ -63,6 +76,8 @@ export abstract class Watcher<T extends KubeObject> {
   hadSynced = false;
   protected readonly stopping = new AbortController();
   #refusals = 0;
+  /** The namespaces that were listed on their own, with the version of that list, until the watch has passed it. */
+  protected readonly ahead = new Map<string, string>();
   readonly #lists = new SingleFlight<void>();
 
   constructor(readonly source: WatchSource, protected readonly handler: WatchHandler<T>) {
@@ -92,12 +107,32 @@ export abstract class Watcher<T extends KubeObject> {
 
   /** Resolves once the cache holds everything that the server held when this was called. `Stale` if it stops first. */
   relist(): Promise<void> {
-    return this.#unlessStopped(this.#lists.run("list", () => this.list()));
+    return this.shared("", () => this.list());
+  }
+
+  /** Like `relist`, but it vouches for these namespaces alone, and may save the cost of listing the others. */
+  relistIn(_namespaces: ReadonlySet<string>): Promise<void> {
+    return this.relist();
+  }
+
+  /** The cache has every change in this namespace up to this version. */
+  versionIn(namespace: string): string | undefined {
+    return newest([this.version, this.ahead.get(namespace)]);
+  }
+
+  /** The highest version that the server has shown. */
+  protected get furthest(): string | undefined {
+    return newest([this.version, ...this.ahead.values()]);
+  }
+
+  /** Callers that ask for the same list at once share it. */
+  protected shared(key: string, list: () => Promise<void>): Promise<void> {
+    return this.#unlessStopped(this.#lists.run(key, list));
   }
 
   /** Throws `Stale`, and tells the handler, if the server is behind the version that was delivered. */
   async checkVersion(): Promise<void> {
-    const { version, source: { api, kind, namespace }, stopping: { signal } } = this;
+    const { furthest: version, source: { api, kind, namespace }, stopping: { signal } } = this;
     if (version === undefined) return;
     if (isNewer(version, await this.#unlessStopped(api.latestVersion(kind, { namespace, signal })))) this.rewind();
   }
@@ -166,6 +201,8 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
   #confirmedAt = 0;
   /** Watches in a row that broke off or got no answer. */
   #broken = 0;
+  #openedAt = 0;
+  readonly #namespaceLists = new Semaphore(NAMESPACE_LISTS_AT_ONCE);
 
   override stop(): void {
     super.stop();
@@ -173,16 +210,8 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
   }
 
   protected async list(): Promise<void> {
-    const { api, kind, namespace } = this.source;
-    const { signal } = this.stopping;
-    const before = this.version;
-    const objects: T[] = [];
-    const version = await api.list(kind, { namespace, signal }, (raw) => objects.push(this.handler.parse(raw)));
-    signal.throwIfAborted();
-    if (this.#distrustsCache) await this.#checkNewest(objects);
-    // Versions only go back when etcd was restored. If they have caught up since, only the objects show it.
-    if (before !== undefined && isNewer(before, version)) this.rewind();
-    if (this.version !== undefined && this.handler.contradicts(objects, version, this.version)) this.rewind();
+    const { namespace } = this.source;
+    const { objects, version } = await this.#fetch({ namespace });
     [this.#mustList, this.#confirmedAt] = [false, this.source.clock.monotonic()];
     if (this.version !== undefined && !isNewer(version, this.version)) {
       // The watch has passed the list, by real changes or by undone ones that the API server still caches.
@@ -190,7 +219,43 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
     }
     this.version = version;
     this.#watching?.abort();
-    this.handler.listed(objects, version);
+    this.handler.listed(namespace, objects, version);
+  }
+
+  override async relistIn(namespaces: ReadonlySet<string>): Promise<void> {
+    if (this.source.namespace !== undefined || this.#distrustsCache) return await this.relist();
+    await Promise.all(
+      [...namespaces].map((namespace) =>
+        this.shared(namespace, () => this.#namespaceLists.run(1, () => this.#listIn(namespace)))
+      ),
+    );
+    const silence = this.source.clock.monotonic() - Math.max(this.lastContact, this.#openedAt);
+    if (silence > SUSPECT_SILENCE) this.#watching?.abort();
+  }
+
+  /** The watch goes on from where it is, and skips the namespace's events up to the list's version. */
+  async #listIn(namespace: string): Promise<void> {
+    const only = this.source.kind === NAMESPACE ? { fieldSelector: `metadata.name=${namespace}` } : { namespace };
+    const { objects, version } = await this.#fetch(only);
+    const cached = this.versionIn(namespace) ?? "";
+    if (!isNewer(version, cached)) return version === cached ? undefined : await this.checkVersion();
+    for (const [each, listed] of this.ahead) if (!isNewer(listed, this.version ?? "")) this.ahead.delete(each);
+    this.ahead.set(namespace, version);
+    this.handler.listed(namespace, objects, version);
+  }
+
+  async #fetch(only: Pick<ListOptions, "namespace" | "fieldSelector">): Promise<{ objects: T[]; version: string }> {
+    const { api, kind } = this.source;
+    const { signal } = this.stopping;
+    const before = this.furthest;
+    const objects: T[] = [];
+    const version = await api.list(kind, { ...only, signal }, (raw) => objects.push(this.handler.parse(raw)));
+    signal.throwIfAborted();
+    if (this.#distrustsCache) await this.#checkNewest(objects);
+    // Versions only go back when etcd was restored. If they have caught up since, only the objects show it.
+    if (before !== undefined && isNewer(before, version)) this.rewind();
+    if (this.version !== undefined && this.handler.contradicts(objects, version, this.version)) this.rewind();
+    return { objects, version };
   }
 
   /** An API server may answer even a list from its watch cache. It always reads a single object from etcd. */
@@ -233,7 +298,7 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
       this.#confirmedAt = this.source.clock.monotonic();
     }
     const { signal } = this.#watching = new AbortController();
-    const [started, from] = [this.source.clock.monotonic(), this.version];
+    const [started, from] = [this.#openedAt = this.source.clock.monotonic(), this.version];
     try {
       await this.#watch(signal);
     } catch (error) {
@@ -260,7 +325,8 @@ export class ListWatch<T extends KubeObject> extends Watcher<T> {
       const parsed = type === "BOOKMARK" ? undefined : this.handler.parse(object);
       [this.version, this.lastContact, this.failures] = [version, this.source.clock.monotonic(), 0];
       [this.#confirmedAt, this.#broken] = [this.lastContact, 0];
-      if (parsed !== undefined) this.handler.changed(parsed, type === "DELETED");
+      if (parsed === undefined || !isNewer(version, this.ahead.get(namespaceOf(kind, parsed)) ?? "")) continue;
+      this.handler.changed(parsed, type === "DELETED");
     }
   }
 }
@@ -272,7 +338,7 @@ export class NamespacePoller<T extends KubeObject> extends Watcher<T> {
   protected async list(): Promise<void> {
     const { api, kind, namespace = "" } = this.source;
     const raw = await api.get(kind, "", namespace, { signal: this.stopping.signal });
-    this.handler.listed(raw === undefined ? [] : [this.handler.parse(raw)], undefined);
+    this.handler.listed(namespace, raw === undefined ? [] : [this.handler.parse(raw)], undefined);
   }
 
   protected async follow(): Promise<void> {
@@ -281,4 +347,8 @@ export class NamespacePoller<T extends KubeObject> extends Watcher<T> {
     this.reached();
     await this.source.clock.sleep(this.source.timeout / 3, this.stopping.signal);
   }
+}
+
+function newest(versions: (string | undefined)[]): string | undefined {
+  return versions.reduce((a, b) => b !== undefined && isNewer(b, a ?? "") ? b : a, undefined);
 }
