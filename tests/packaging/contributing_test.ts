@@ -7,7 +7,7 @@ import { scratch } from "../support/scratch.ts";
 
 Deno.test("the controller in CONTRIBUTING.md compiles, gets its RBAC rules and passes its test", async () => {
   using copy = scratch();
-  for (const path of ["deno.json", "deno.lock", "main.ts", "deploy", "scripts", "src", "tests/support"]) {
+  for (const path of ["deno.json", "deno.lock", "main.ts", "deploy", "docs", "scripts", "src", "tests/support"]) {
     cpSync(inRepository(path), `${copy.dir}/${path}`, { recursive: true });
   }
   Deno.symlinkSync(inRepository(".tools"), `${copy.dir}/.tools`);
