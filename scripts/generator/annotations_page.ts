@@ -64,7 +64,7 @@ function kindsOf(name: string, { on }: KeyDoc): string {
       `${PREFIX}${name} is described but not in CARRIERS; add it there, or give its description "on"`,
     );
   }
-  return on ?? carriers.join(", ").replace(" or ", ", ");
+  return on ?? carriers.join(", ").replace(" or ", ", ").replace(/^./, (first) => first.toUpperCase());
 }
 
 function settingItem([name, doc]: [string, SettingDoc]): string {
