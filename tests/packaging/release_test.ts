@@ -93,7 +93,7 @@ Deno.test("the krew manifest names an archive for each platform, with its checks
 
 Deno.test("a new rule in a controller makes the check of generated files fail, until they are generated", async () => {
   using copy = scratch();
-  for (const path of ["deno.json", "deno.lock", "deploy", "scripts", "src"]) {
+  for (const path of ["deno.json", "deno.lock", "deploy", "docs", "scripts", "src"]) {
     cpSync(inRepository(path), `${copy.dir}/${path}`, { recursive: true });
   }
   Deno.symlinkSync(inRepository(".tools"), `${copy.dir}/.tools`);
