@@ -116,7 +116,7 @@ test("the plan names what an apply then changes and restarts, in that order, and
   for (const copy of [secret("d", "url"), secret("b", "harbor"), secret("a", "keywake-last-good-staged")]) {
     await eventually(async () => assert.ok(await admin.get(copy), nameOf(copy)), PATIENCE);
   }
-  startKubelet(admin, ["a", "b", "c", "d"], undefined, { interval: 200 });
+  startKubelet(admin, ["a", "b", "c", "d"]);
   await kubectl("apply", "-f", first);
   const fleet = new Fleet(admin, operator, await admin.list("Deployment"));
   await fleet.rolledOut();

@@ -1,6 +1,4 @@
 import { Buffer } from "node:buffer";
-import { createInterface } from "node:readline";
-import { Readable } from "node:stream";
 import { apiVersionOf } from "./kinds.ts";
 import { afterThisTest } from "./test.ts";
 
@@ -68,20 +66,28 @@ export class Admin {
     const last = Number((await this.get(first)).metadata.resourceVersion);
     const versions = [first];
     if (last === Number(resourceVersion)) return versions;
-    const query = new URLSearchParams({ watch: true, resourceVersion, fieldSelector: `metadata.name=${name}` });
-    const response = await this.#fetch("GET", `${await this.#collection(first, namespace)}?${query}`);
-    const input = Readable.fromWeb(response.body);
-    try {
-      for await (const line of createInterface({ input })) {
-        const { type, object } = JSON.parse(line);
-        if (type === "ERROR") throw new Error(`Cannot replay ${namespace}/${name}: ${object.message}`);
-        versions.push(decode(object));
-        if (Number(object.metadata.resourceVersion) >= last) return versions;
-      }
-    } finally {
-      input.destroy();
+    const query = { namespace, resourceVersion, fieldSelector: `metadata.name=${name}` };
+    for await (const { object } of this.watch(first, query)) {
+      versions.push(object);
+      if (Number(object.metadata.resourceVersion) >= last) return versions;
     }
     throw new Error(`The watch of ${namespace}/${name} ended early`);
+  }
+
+  /** The events of one watch. With `resourceVersion: 0`, they begin with an ADDED for each object that exists. */
+  async *watch(type, { namespace, ...query }, signal?) {
+    const path = `${await this.#collection(type, namespace)}?${new URLSearchParams({ watch: true, ...query })}`;
+    const response = await this.#fetch("GET", path, undefined, undefined, signal);
+    if (!response.ok) throw new Error(`GET ${path}: ${await response.text()}`);
+    let unfinished = "";
+    for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
+      const lines = (unfinished + chunk).split("\n");
+      unfinished = lines.pop();
+      for (const { type, object } of lines.map((line) => JSON.parse(line))) {
+        if (type === "ERROR") throw new Error(`GET ${path}: ${object.message}`);
+        yield { type, object: decode(object) };
+      }
+    }
   }
 
   /** A merge patch, in which null removes a key. */
@@ -145,14 +151,14 @@ export class Admin {
     return `${await this.#collection(ref, ref.metadata.namespace)}/${ref.metadata.name}`;
   }
 
-  #fetch(method, path, body?, contentType = "application/json") {
+  #fetch(method, path, body?, contentType = "application/json", signal = AbortSignal.timeout(30_000)) {
     const { server, token, httpClient } = this.#cluster;
     return fetch(server + path, {
       method,
       client: httpClient,
       headers: { authorization: `Bearer ${token}`, "content-type": contentType, "user-agent": "admin" },
       body: body && JSON.stringify(body),
-      signal: AbortSignal.timeout(30_000),
+      signal,
     });
   }
 

@@ -1,6 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { afterThisTest } from "./test.ts";
 
+/** New pods are started in batches, this many milliseconds apart. */
 const INTERVAL = 50;
 
 /** A container that has ended once more. One that was not running has started and ended within the second. */
@@ -67,10 +68,10 @@ function unschedulableStatus(pod, now) {
  * Each new pod gets the state that `decide(values, pod)` names, a key of STATES or "unschedulable", where `values` are
  * those that its variables hold at that moment. By default it crashes on a value that starts with "wrong", and is ready
  * otherwise. A pod for which `decide` names no state keeps its status. `skew` is how many milliseconds the node's clock
- * is ahead of the API server's, and `interval` how many pass between its lists of pods.
+ * is ahead of the API server's.
  */
-export function startKubelet(admin, namespaces, decide = crashOnWrongValue, { skew = 0, interval = INTERVAL } = {}) {
-  const kubelet = new Kubelet(admin, [namespaces].flat(), decide, skew, interval);
+export function startKubelet(admin, namespaces, decide = crashOnWrongValue, { skew = 0 } = {}) {
+  const kubelet = new Kubelet(admin, [namespaces].flat(), decide, skew);
   afterThisTest(() => kubelet.stop());
   return kubelet;
 }
@@ -82,16 +83,19 @@ export function crashOnWrongValue(values) {
 
 class Kubelet {
   #admin;
-  #namespaces;
   #decide;
   #skew;
   #started = new Set();
-  #stopped = false;
+  /** By UID, the pods that have not been given a state yet. */
+  #waiting = new Map();
+  #stopping = new AbortController();
   #running;
 
-  constructor(admin, namespaces, decide, skew, interval) {
-    [this.#admin, this.#namespaces, this.#decide, this.#skew] = [admin, namespaces, decide, skew];
-    this.#running = this.#run(interval);
+  constructor(admin, namespaces, decide, skew) {
+    [this.#admin, this.#decide, this.#skew] = [admin, decide, skew];
+    this.#running = this.#startPods();
+    // `stop` does not wait for these: a read that is aborted just as an event arrives may never settle.
+    for (const namespace of namespaces) this.#watchPods(namespace);
   }
 
   /** Moves all present pods of a workload to another state, or only the one with this name. */
@@ -108,14 +112,30 @@ class Kubelet {
   }
 
   async stop() {
-    this.#stopped = true;
+    this.#stopping.abort();
     await this.#running;
   }
 
-  async #run(interval) {
-    for (; !this.#stopped; await pause(interval)) {
-      const lists = await Promise.all(this.#namespaces.map((namespace) => this.#admin.list("Pod", { namespace })));
-      for (const pod of lists.flat().filter(({ metadata }) => !this.#started.has(metadata.uid))) {
+  async #watchPods(namespace) {
+    const { signal } = this.#stopping;
+    try {
+      // The API server may end a watch at any time.
+      while (!signal.aborted) {
+        // Version 0 starts from the server's cache. With none, an old etcd makes the watch wait for the next pod.
+        const events = this.#admin.watch({ kind: "Pod" }, { namespace, resourceVersion: 0 }, signal);
+        for await (const { type, object: pod } of events) {
+          if (type === "DELETED") this.#waiting.delete(pod.metadata.uid);
+          else if (!this.#started.has(pod.metadata.uid)) this.#waiting.set(pod.metadata.uid, pod);
+        }
+      }
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  }
+
+  async #startPods() {
+    for (; !this.#stopping.signal.aborted; await pause(INTERVAL)) {
+      for (const pod of [...this.#waiting.values()]) {
         await this.#enter(pod, await this.#decide(await this.#valuesOf(pod), pod));
       }
     }
@@ -148,6 +168,7 @@ class Kubelet {
 
   async #enter(pod, state) {
     this.#started.add(pod.metadata.uid);
+    this.#waiting.delete(pod.metadata.uid);
     if (state === "unschedulable") await this.#write(pod, unschedulableStatus(pod, this.#now()), "kube-scheduler");
     else if (state !== undefined) await this.#write(pod, scheduledStatus(pod, this.#now(), STATES[state]));
   }
