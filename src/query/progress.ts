@@ -55,12 +55,18 @@ export function progressOf(
 }
 
 /** The end of a wait in one sentence. */
-export function summaryOf({ status, object, counts, outstanding }: Progress): string {
-  const tally = `${counts.Current} of ${counts.Current + outstanding.length} objects are current`;
+export function summaryOf(progress: Progress): string {
+  const { status, object, outstanding } = progress;
+  const tally = tallyOf(progress);
   if (status === "done") return `${describe(object)} has landed: ${tally}`;
   const rollback = outstanding.find((item) => sameRef(item, object) && ROLLBACK_REASONS.includes(item.reason ?? ""));
   if (rollback) return `${describe(object)} has not landed. ${rollback.message}`;
   return status === "blocked"
     ? `${describe(object)} is blocked: ${tally}`
     : `Time ran out for ${describe(object)}: ${tally}`;
+}
+
+export function tallyOf({ counts, outstanding }: Pick<Progress, "counts" | "outstanding">): string {
+  const total = counts.Current + outstanding.length;
+  return total === 0 ? "there is nothing to wait for" : `${counts.Current} of ${total} objects are current`;
 }

@@ -2,6 +2,7 @@ import { formatDuration } from "../../api/duration.ts";
 import { describe } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
 import { notesOf } from "../../query/labels.ts";
+import { tallyOf } from "../../query/progress.ts";
 import type { History, HistoryEntry, Rollout } from "../../query/rotation_schema.ts";
 import { type Look, plain, type Style } from "./paint.ts";
 import { type Column, renderTable } from "./table.ts";
@@ -47,7 +48,7 @@ export function renderHistory(history: History, look: Look): string[] {
 
 export function renderRollout(rollout: Rollout, look: Look): string[] {
   const { paint } = look;
-  const { object, rotation, staged, counts, outstanding, advisories } = rollout;
+  const { object, rotation, staged, outstanding, advisories } = rollout;
   const facts = rotation && [
     `began ${rotation.began}${rotation.manager ? ` by ${rotation.manager}` : ""}`,
     ...notesOf(rotation),
@@ -60,6 +61,6 @@ export function renderRollout(rollout: Rollout, look: Look): string[] {
       : noneRecorded(rollout),
     ...staged ? [`Staged copies: ${staged.heldBack} held back; ${lastGood}`] : [],
     ...renderItems([...outstanding, ...advisories], look),
-    `${counts.Current} of ${counts.Current + outstanding.length} objects are current`,
+    tallyOf(rollout).replace(/^./, (first) => first.toUpperCase()),
   ];
 }

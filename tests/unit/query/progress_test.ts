@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { parseNameFilter } from "../../../src/api/names.ts";
 import { gravest } from "../../../src/query/items.ts";
-import { progressOf } from "../../../src/query/progress.ts";
+import { progressOf, summaryOf } from "../../../src/query/progress.ts";
 import { conditionsOf } from "../../../src/query/conditions.ts";
 
 const ROOT = { kind: "Secret", namespace: "a", name: "db" };
@@ -78,4 +78,10 @@ Deno.test("an object that the leader has yet to change is not Current", () => {
   }];
   const states = conditionsOf({ conditions, changes: [{ action: "record", object: web }] }).map(({ state }) => state);
   assert.deepEqual(states, ["Pending", "Blocked", "Current"]);
+});
+
+Deno.test("a summary counts the objects, unless there are none", () => {
+  const summary = (...items) => summaryOf(progressOf(ROOT, items.map(item), {}));
+  assert.equal(summary("Secret b/db Current"), "Secret a/db has landed: 1 of 1 objects are current");
+  assert.equal(summary(), "Secret a/db has landed: there is nothing to wait for");
 });
