@@ -39,6 +39,11 @@ export function isMissingFile(error: unknown): boolean {
   return error instanceof UserError && error.cause instanceof Deno.errors.NotFound;
 }
 
+export function isNameTooLong(error: unknown): boolean {
+  const cause = error instanceof UserError && error.cause;
+  return cause instanceof Error && "code" in cause && cause.code === "ENAMETOOLONG";
+}
+
 function whyUnreadable(error: unknown): string {
   if (error instanceof Deno.errors.NotFound) return "there is no such file";
   if (error instanceof Deno.errors.IsADirectory) return "it is a folder; name the file itself";

@@ -2,29 +2,21 @@ import { messageOf, UserError } from "../errors.ts";
 import { Client } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
 import { ApiError, NetworkError } from "../kube/errors.ts";
+import { explainConnectFault } from "./connect_fault.ts";
 
 const DEADLINE = 10_000;
 
 /** Behind a proxy, the only address that keywake itself resolves and connects to is the proxy's. */
-const PROXY_FAULT: [RegExp, string] = [
-  /tunnel|socks|bad response|proxy (auth|conn)|refused|dns error|ENOTFOUND|EAI_AGAIN/i,
-  "the proxy did not connect to it; check proxy-url, or HTTPS_PROXY and NO_PROXY",
-];
+const PROXY_FAULT = /tunnel|socks|bad response|proxy (auth|conn)|refused|dns error|ENOTFOUND|EAI_AGAIN/i;
 
-const NETWORK_FAULTS: [RegExp, string][] = [
-  [/refused/i, "the connection was refused; check that the cluster is running and the context is the right one"],
-  [/dns error|ENOTFOUND|EAI_AGAIN/i, "its name does not resolve; check the kubeconfig's server, and your network"],
-  [
-    /UnknownIssuer|BadSignature|self.signed|unable to (verify|get)/i,
-    "its certificate is not signed by a trusted authority; check the kubeconfig's certificate-authority",
-  ],
-  [
-    /not valid for name|NotValidForName|altnames/i,
-    "its certificate is for another name; correct the kubeconfig's server or tls-server-name",
-  ],
-  [/certificate (has )?expired/i, "its certificate has expired; renew it, or check this machine's clock"],
-  [/corrupt message|wrong version/i, "it does not speak TLS; check the scheme and port of the kubeconfig's server"],
-];
+const FIXES = {
+  refused: "check that the cluster is running and the context is the right one",
+  unresolved: "check the kubeconfig's server, and your network",
+  untrusted: "check the kubeconfig's certificate-authority",
+  otherName: "correct the kubeconfig's server or tls-server-name",
+  expired: "renew it, or check this machine's clock",
+  notTls: "check the scheme and port of the kubeconfig's server",
+};
 
 /** Checks that the API server answers and accepts the credentials, so that a mistake ends the command at once. */
 export async function logIn(connection: Connection): Promise<Client> {
@@ -37,8 +29,9 @@ export async function logIn(connection: Connection): Promise<Client> {
     const server = `API server at ${connection.server}`;
     if (error instanceof ApiError) throw new UserError(`The ${server} ${explainAnswer(error)}`);
     if (!(error instanceof NetworkError)) throw error;
-    const faults = connection.proxied ? [PROXY_FAULT, ...NETWORK_FAULTS] : NETWORK_FAULTS;
-    const cause = faults.find(([pattern]) => pattern.test(error.message))?.[1] ?? messageOf(error);
+    const cause = connection.proxied && PROXY_FAULT.test(error.message)
+      ? "the proxy did not connect to it; check proxy-url, or HTTPS_PROXY and NO_PROXY"
+      : explainConnectFault(error.message, FIXES) ?? messageOf(error);
     throw new UserError(`Cannot reach the ${server}: ${cause}`);
   }
 }

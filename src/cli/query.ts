@@ -1,19 +1,13 @@
 import type { Command } from "commander";
 import type { Kind } from "../api/kind.ts";
 import { UserError } from "../errors.ts";
+import { type Answer, type Frames, framesOf, piecesOf } from "./answer.ts";
 import { addFlags, type Environment, type FlagGroup, flagName, type Given, readFlags } from "./flag.ts";
 import { CONNECTION_FLAGS, OUTPUT_FLAGS, SCOPE_FLAGS, SETTINGS_FLAGS } from "./flags.ts";
 import type { Output } from "./output.ts";
 import { RELOADER_FLAGS } from "./reloader_flags.ts";
-import { jsonPieces, yamlPieces } from "./render/pieces.ts";
 import { type Paint, painter } from "./render/paint.ts";
 import { SERVER_FLAGS, serverOf, WITHOUT_SERVER } from "./server_flags.ts";
-
-export interface Answer {
-  json: unknown;
-  lines: string[];
-  exitCode?: number;
-}
 
 export interface Invocation extends Pick<Output, "showProgress" | "ask"> {
   args: string[];
@@ -23,12 +17,7 @@ export interface Invocation extends Pick<Output, "showProgress" | "ask"> {
   /** With `-o wide`. */
   wide: boolean;
   /** For --watch, which prints one answer after another. */
-  frames: {
-    /** Each takes the place of the one before. */
-    redraws: boolean;
-    format(answer: Answer): string;
-    write(text: string): Promise<void>;
-  };
+  frames: Frames;
 }
 
 /** A command that asks the cluster something, and prints its answer as text, JSON or YAML. */
@@ -45,8 +34,6 @@ export interface Query {
   refusesServer?: string | ((given: Given) => string | undefined);
   run(invocation: Invocation): Promise<Answer>;
 }
-
-const CLEAR_SCREEN = "\x1b[H\x1b[2J";
 
 /** A command about one object takes -A only to say why it does not apply. */
 const NO_SCOPE = { ...SCOPE_FLAGS, flags: { allNamespaces: SCOPE_FLAGS.flags.allNamespaces }, hidden: true };
@@ -95,21 +82,4 @@ function checkServerFlags({ refusesServer }: Query, given: Given, env: Environme
   }
   const reason = typeof refusesServer === "function" ? refusesServer(given) : refusesServer;
   if (reason !== undefined) throw new UserError(`${reason}. To use your kubeconfig, ${WITHOUT_SERVER}`);
-}
-
-function piecesOf({ json, lines }: Answer, format: string): Iterable<string> {
-  return format === "json" ? jsonPieces(json) : format === "yaml" ? yamlPieces(json) : [lines.join("\n")];
-}
-
-/** JSON has a line for each answer, and YAML a document. Text is redrawn on a terminal, and dated in a pipe. */
-function framesOf(format: string, { isTerminal = false, writeFrame, writeOut }: Output): Invocation["frames"] {
-  const isText = format !== "json" && format !== "yaml";
-  const redraws = isText && isTerminal;
-  const head = () =>
-    redraws ? CLEAR_SCREEN : isText ? `--- ${new Date().toISOString()}\n` : format === "yaml" ? "---\n" : "";
-  return {
-    redraws,
-    format: (answer) => format === "json" ? JSON.stringify(answer.json) : [...piecesOf(answer, format)].join("\n"),
-    write: async (text) => await (writeFrame ?? writeOut)(`${head()}${text}\n`),
-  };
 }

@@ -4,9 +4,10 @@ import { ApiError, NetworkError } from "../kube/errors.ts";
 import type { Staleness } from "../query/schema.ts";
 import { Stale } from "../runtime/result.ts";
 import { SYSTEM_CLOCK as clock } from "../time.ts";
+import type { Answer } from "./answer.ts";
 import { readFlags } from "./flag.ts";
 import { WATCH_FLAGS } from "./flags.ts";
-import type { Answer, Invocation } from "./query.ts";
+import type { Invocation } from "./query.ts";
 import { NotFound } from "./service/service.ts";
 
 /** In milliseconds: the pause between two questions, and how long one may take before the last answer counts as old. */

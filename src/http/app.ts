@@ -6,13 +6,15 @@ import type { Tracer } from "../query/tracer.ts";
 import type { Steerer } from "../rollout/steer.ts";
 import { asHttpError } from "./as_http_error.ts";
 import { authenticate, type Authenticated, type TokenChecks } from "./auth/authenticate.ts";
-import type { Backend } from "./backend.ts";
+import type { Backend, Cluster } from "./backend.ts";
 import { HttpError } from "./http_error.ts";
 import { accessRoutes } from "./routes/access.ts";
-import { commandRoutes, type Operator } from "./routes/commands.ts";
 import { describeRoutes } from "./routes/describe.ts";
+import { planRoutes } from "./routes/plan.ts";
 import { rolloutRoutes } from "./routes/rollout.ts";
+import { rotateRoutes } from "./routes/rotate.ts";
 import { searchRoutes } from "./routes/search.ts";
+import { snapshotRoutes } from "./routes/snapshots.ts";
 import { traceRoutes } from "./routes/trace.ts";
 import { triggerRoutes } from "./routes/trigger.ts";
 import { waitRoutes } from "./routes/wait.ts";
@@ -24,7 +26,7 @@ export function createApp(
   tracer: Tracer,
   waiters: Waiters,
   steerer: Steerer,
-  operator: Operator,
+  cluster: Cluster,
 ): Handler {
   const app = new Hono<Authenticated>({ strict: false })
     .on("GET", ["/", "/page/:file"], async ({ req }) => (await import("./routes/page.ts")).pageFile(req.path))
@@ -38,8 +40,10 @@ export function createApp(
     .get("/openapi.json", async (context) => context.json((await import("./openapi.ts")).openApiDocument()))
     .use("/v1/*", authenticate(checks))
     .route("/", triggerRoutes(backend, tracer, waiters))
-    .route("/", waitRoutes(backend, tracer, waiters, operator))
-    .route("/", commandRoutes(backend, waiters, operator))
+    .route("/", waitRoutes(backend, tracer, waiters, cluster))
+    .route("/", rotateRoutes(backend, cluster))
+    .route("/", snapshotRoutes(backend, waiters, cluster))
+    .route("/", planRoutes(cluster))
     .route("/", accessRoutes(backend))
     .route("/", describeRoutes(backend, tracer))
     .route("/", searchRoutes(backend, tracer))

@@ -19,3 +19,10 @@ export function asHttpError(error: unknown, path: string): HttpError {
   log.error("A request failed", { path, error });
   return new HttpError(500, "InternalError", "keywake failed to handle this request; its log has the cause");
 }
+
+/** For `.catch`: gives a `UserError` this reason. It is the caller's mistake and no outage, so it must not be a 503. */
+export function asRefusal(reason: string): (error: unknown) => never {
+  return (error) => {
+    throw error instanceof UserError ? new Refusal(reason, error.message) : error;
+  };
+}

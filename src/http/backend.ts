@@ -1,8 +1,16 @@
 import type { Kind } from "../api/kind.ts";
 import type { Ref } from "../api/ref.ts";
+import type { ServerApi } from "../kube/server_api.ts";
+import type { Manager } from "../runtime/manager.ts";
 import type { Requested } from "../runtime/reconciler.ts";
 
-/** What the routes need of the operator. */
+/** The running replica's caches, and its client of the API server. */
+export interface Cluster {
+  manager: Manager;
+  api: ServerApi;
+}
+
+/** What the routes need of the running replica, whether it leads or not. */
 export interface Backend {
   readiness(): { ready: boolean; waitingFor: string[] };
   kinds(): Kind[];

@@ -47,6 +47,13 @@ export function parseSubject(params: Record<string, string>, backend: Backend, o
   return { kind, ref: { kind: kind.kind, namespace: kind.namespaced ? namespace : "", name } };
 }
 
+/** Like `parseSubject`, for a route that takes one kind only. */
+export function parseSubjectOf(kind: Kind, params: Record<string, string>, backend: Backend): Subject {
+  const subject = parseSubject(params, backend);
+  if (subject.kind === kind) return subject;
+  throw new HttpError(400, "InvalidName", `${describe(subject.ref)} is no ${kind.kind}; name one`);
+}
+
 export function parseKind(spelling: string, backend: Backend, others: Kind[] = []): Kind {
   const kind = kindSpelled(spelling, [...backend.kinds(), ...others]);
   if (kind) return kind;

@@ -1,14 +1,11 @@
-import { PREFIX } from "../api/annotations/field.ts";
 import { LEASE } from "../api/kinds/lease.ts";
 import { keyOf, type Ref, sameRef } from "../api/ref.ts";
-import { ROTATING_SECRET, type RotatingSecret } from "../api/resources/rotating_secret.ts";
 import { upstreamOf } from "../model/lineage.ts";
-import { highestRequest, storeRecordOf, storeRef } from "../model/rotating/store.ts";
 import { isHeldBack } from "../model/staging/conditions.ts";
 import { stageAt } from "../model/staging/staging.ts";
 import { readStaging } from "../model/workload/rollout_policy.ts";
 import type { Manager } from "../runtime/manager.ts";
-import { blocked, pending } from "../runtime/result.ts";
+import { pending } from "../runtime/result.ts";
 import { type AnyWatcher, forbiddenKind, unknownNamespaces, unreadKinds } from "./blind_spots.ts";
 import { holdsData, isMirrorable, itemOf } from "./items.ts";
 import { isWorkload, type PodCensus } from "./pod_census.ts";
@@ -88,21 +85,4 @@ export async function mayBeRolledBack(manager: Manager, sources: Ref[]): Promise
     );
   }
   return found;
-}
-
-/**
- * For a RotatingSecret, notes the rotation that is asked for now, and gives a check that it has begun. Git can take the
- * request back before the leader has seen it, and an admission policy before it is stored.
- */
-export function watchRequest({ informers }: Manager, ref: Ref, requested = 0): () => Item[] {
-  const resource = () =>
-    ref.kind === ROTATING_SECRET.kind ? informers.find(ref) as RotatingSecret | undefined : undefined;
-  const highest = () => {
-    const [found, store] = [resource(), informers.find(storeRef(ref))];
-    const record = store && storeRecordOf(store);
-    return found ? Math.max(highestRequest(found, record), record?.number ?? 0) : 0;
-  };
-  const asked = Math.max(highest(), requested);
-  const message = `The request for rotation ${asked} was taken off it; ask again, and keep ${PREFIX}rotate out of Git`;
-  return () => highest() < asked ? [itemOf(ref, blocked("RequestWithdrawn", message))] : [];
 }

@@ -1,7 +1,5 @@
 import { keyOf, type Ref, sameRef } from "../api/ref.ts";
-import { ROTATING_SECRET } from "../api/resources/rotating_secret.ts";
 import { NetworkError } from "../kube/errors.ts";
-import { storeRecordOf, storeRef } from "../model/rotating/store.ts";
 import { isHeldBack } from "../model/staging/conditions.ts";
 import { stageAt } from "../model/staging/staging.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -13,6 +11,7 @@ import { historyOf, recordedFor } from "./history.ts";
 import { flatten, holdsData, itemOf } from "./items.ts";
 import { workloadOfPod } from "./pod_workload.ts";
 import { progressOf } from "./progress.ts";
+import { lastRotationOf } from "./rotating_secret.ts";
 import type { History, Rollout, Waited } from "./rotation_schema.ts";
 import type { Progress, Status, Trace } from "./schema.ts";
 import { expectedObjects, type Found, type Search, search } from "./search.ts";
@@ -115,10 +114,7 @@ export class Tracer {
       ...options,
       begin: () => Promise.resolve({ object: ref, number: rotation }),
     });
-    // The store is what the wait went by. The resource's status may lag behind it.
-    const store = progress.status === "done" && ref.kind === ROTATING_SECRET.kind &&
-      this.manager.informers.find(storeRef(ref));
-    return { ...progress, lastRotation: store ? storeRecordOf(store)?.last : undefined };
+    return { ...progress, lastRotation: progress.status === "done" ? lastRotationOf(this.manager, ref) : undefined };
   }
 
   /** A controller reports nothing while one of its caches restarts, so an answer that overlaps a restart is discarded. */

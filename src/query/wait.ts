@@ -5,13 +5,14 @@ import type { Manager } from "../runtime/manager.ts";
 import type { Requested } from "../runtime/reconciler.ts";
 import { pending, Stale } from "../runtime/result.ts";
 import { until } from "../time.ts";
-import { doubtsAbout, laggingAbove, mayBeRolledBack, watchRequest } from "./doubts.ts";
+import { doubtsAbout, laggingAbove, mayBeRolledBack } from "./doubts.ts";
 import { type Extent, extentOf } from "./extent.ts";
 import { flatten, holdsData, itemOf } from "./items.ts";
 import { NewContent } from "./new_content.ts";
 import { PodCensus } from "./pod_census.ts";
 import { type Expectation, progressOf } from "./progress.ts";
 import { Relist } from "./relist.ts";
+import { watchRequest } from "./rotating_secret.ts";
 import type { Item, Progress, Trace, WithPods } from "./schema.ts";
 import { Seen } from "./seen.ts";
 

@@ -17,7 +17,7 @@ export const hook = (namespace, name, annotations = native({ "hook-for": "db" })
 export const HOOKS = { create: { cronJob: "create" }, revoke: { cronJob: "revoke" } };
 
 /** Stands in for a database, and for the kubelet of its hooks and of the pods that log in to it. */
-export class Database {
+class Database {
   /** The password of each user that may log in. */
   users = new Map();
   /** `create app_a` and the like, in the order in which hooks succeeded. */

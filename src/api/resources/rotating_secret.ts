@@ -131,8 +131,6 @@ const StallSchema = v.object({
   message,
 });
 
-export type Stall = v.InferOutput<typeof StallSchema>;
-
 export const ROTATING_SECRET = resourceKind({
   kind: "RotatingSecret",
   plural: "rotatingsecrets",

@@ -94,7 +94,7 @@ export function kubectlFor({ kubeconfig, context }: { kubeconfig?: string; conte
   return ["kubectl", ...flags].join(" ");
 }
 
-export function exitCodeOf({ findings, notChecked }: Audit, failOn: FindingType[]): number {
+function exitCodeOf({ findings, notChecked }: Audit, failOn: FindingType[]): number {
   if (findings.some(({ type }) => failOn.includes(type))) return 2;
   return notChecked.some(({ affects }) => affects.some((type) => failOn.includes(type))) ? 1 : 0;
 }

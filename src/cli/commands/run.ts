@@ -76,8 +76,8 @@ async function run(given: Given, env: Environment): Promise<void> {
   const waiters = new Waiters();
   const checks = { staticTokens: http.staticTokens, reviewer };
   const { manager } = replica;
-  const operator = { manager, api: new ServerApi(client) };
-  const app = createApp(replica, checks, new Tracer(manager), waiters, steererOf(manager), operator);
+  const api = new ServerApi(client);
+  const app = createApp(replica, checks, new Tracer(manager), waiters, steererOf(manager), { manager, api });
   // Listen first, so that a port in use ends the command before it acquires the Lease.
   const server = await serve(app, http.address, http.keyFiles);
   let admission: Listener | undefined;

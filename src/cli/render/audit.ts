@@ -32,7 +32,7 @@ export function progressLine(show: (text: string) => void): AuditOptions["onProg
 }
 
 /** As kubectl's AGE, in one unit. */
-export function roughly(milliseconds: number): string {
+function roughly(milliseconds: number): string {
   const seconds = Math.max(0, Math.floor(milliseconds / 1000));
   const [unit, size] = Object.entries({ d: 86_400, h: 3600, m: 60 }).find(([, size]) => seconds >= 2 * size) ??
     ["s", 1];

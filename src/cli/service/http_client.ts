@@ -4,6 +4,7 @@ import { ErrorSchema } from "../../http/operations.ts";
 import type { CredentialSource } from "../../kube/connect/credential.ts";
 import type { Endpoint } from "../../kube/connect/pool.ts";
 import { PooledConnection } from "../../kube/connect/pooled_connection.ts";
+import { explainConnectFault } from "../connect_fault.ts";
 import { NotFound } from "./service.ts";
 import { OWN_TOKEN } from "./token.ts";
 
@@ -12,18 +13,14 @@ export const PATIENCE = 40_000;
 /** In characters. A trace of 5,000 copies has about a million. */
 const LONGEST_LINE = 128 << 20;
 
-/** With these, no request has reached keywake. */
-const CONNECT_FAULTS: [RegExp, string][] = [
-  [/refused/i, "the connection was refused; check the port, and that a port-forward still runs"],
-  [/dns error|ENOTFOUND|EAI_AGAIN/i, "its name does not resolve; check the address, and your network"],
-  [
-    /UnknownIssuer|BadSignature|self.signed|unable to (verify|get)/i,
-    "its certificate is not signed by a trusted authority; name that with --certificate-authority",
-  ],
-  [/not valid for name|NotValidForName|altnames/i, "its certificate is for another name; call it by that name"],
-  [/certificate (has )?expired/i, "its certificate has expired; renew it, or check this machine's clock"],
-  [/corrupt message|wrong version/i, "it does not speak TLS; check the scheme and the port"],
-];
+const FIXES = {
+  refused: "check the port, and that a port-forward still runs",
+  unresolved: "check the address, and your network",
+  untrusted: "name that with --certificate-authority",
+  otherName: "call it by that name",
+  expired: "renew it, or check this machine's clock",
+  notTls: "check the scheme and the port",
+};
 
 /** No answer has come, and one may come if the request is made again. */
 export class Unanswered extends UserError {
@@ -31,6 +28,9 @@ export class Unanswered extends UserError {
     super(message);
   }
 }
+
+/** The token is valid, but its user lacks the right. */
+export class Forbidden extends UserError {}
 
 export interface Call {
   method: string;
@@ -85,7 +85,7 @@ export class HttpClient {
     } catch (error) {
       if (error instanceof UserError) throw error;
       const said = messageOf(error instanceof Error && error.cause instanceof Error ? error.cause : error);
-      const fault = CONNECT_FAULTS.find(([pattern]) => pattern.test(said))?.[1];
+      const fault = explainConnectFault(said, FIXES);
       if (fault) throw new Unanswered(`Cannot reach keywake at ${server}: ${fault}`, true);
       const cause = signal.aborted ? "no answer came in time" : this.#redacted(said);
       const doubt = method === "GET" ? "" : "; the request may have been carried out";
@@ -108,6 +108,8 @@ export class HttpClient {
     switch (body.reason) {
       case "NotFound":
         return new NotFound(message);
+      case "Forbidden":
+        return new Forbidden(message);
       case "Unauthorized":
         return new UserError(/static tokens/.test(message) ? message : `${message}; ${OWN_TOKEN}`);
       case "UnknownPath":

@@ -17,7 +17,7 @@ import { type Environment, flagName, type Given, readFlags } from "../flag.ts";
 import { CONNECTION_FLAGS, SETTINGS_FLAGS } from "../flags.ts";
 import { HOOK_FLAGS, RELOADER_FLAGS } from "../reloader_flags.ts";
 import { SERVER_FLAGS, WITHOUT_SERVER } from "../server_flags.ts";
-import { type Call, HttpClient, PATIENCE } from "./http_client.ts";
+import { type Call, Forbidden, HttpClient, PATIENCE } from "./http_client.ts";
 import { waitOverHttp } from "./http_wait.ts";
 import type { Named, Service } from "./service.ts";
 import { tokenSource } from "./token.ts";
@@ -70,7 +70,7 @@ export async function overHttp<T>(
     trace: (named, { pods }) => read(callTo(OPERATIONS.trace, named, { pods }), TraceSchema),
     status: (namespace) =>
       read(callTo(OPERATIONS.status, undefined, { namespace }), StatusSchema).catch((error) => {
-        const mayNarrow = namespace === undefined && /may not trace everything/.test(messageOf(error));
+        const mayNarrow = namespace === undefined && error instanceof Forbidden;
         throw mayNarrow ? new UserError(`${messageOf(error)}. For one namespace, add -n NAMESPACE`) : error;
       }),
     plan: (namespace, { reloaderNamespace: reloader }) =>

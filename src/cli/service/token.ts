@@ -1,11 +1,11 @@
 // Which token goes to --server.
 import { isIPv4 } from "node:net";
 import { messageOf, UserError } from "../../errors.ts";
-import { readTokens } from "../../http/auth/static_tokens.ts";
+import { EmptyTokenFile, readTokens } from "../../http/auth/static_tokens.ts";
 import { bearer, type CredentialSource } from "../../kube/connect/credential.ts";
 import { findTarget } from "../../kube/connect/find_target.ts";
 import { credentialSource, impersonationHeaders } from "../../kube/connect/login.ts";
-import { expandHome, isMissingFile } from "../../text_file.ts";
+import { expandHome, isMissingFile, isNameTooLong } from "../../text_file.ts";
 import { type Environment, type Given, readFlags, readVariable } from "../flag.ts";
 import { CONNECTION_FLAGS, TOKEN_VARIABLE } from "../flags.ts";
 import { SERVER_FLAGS } from "../server_flags.ts";
@@ -56,9 +56,9 @@ function isPrivate({ protocol, hostname }: URL): boolean {
 
 async function fromFile(path: string): ReturnType<CredentialSource> {
   const [first] = await readTokens(path).catch((error) => {
-    if (/holds no token/.test(messageOf(error))) throw new UserError(`"${path}" holds no token; ${OWN_TOKEN}`);
+    if (error instanceof EmptyTokenFile) throw new UserError(`"${path}" holds no token; ${OWN_TOKEN}`);
     // The usual error quotes the path, which may be the token itself.
-    if (!isMissingFile(error) && !/too long/i.test(messageOf(error))) throw error;
+    if (!isMissingFile(error) && !isNameTooLong(error)) throw error;
     throw new UserError(`--token-file names no file that exists; give a path, or put the token in ${TOKEN_VARIABLE}`);
   });
   return { authorization: `Bearer ${first}`, staleAt: Date.now() + REREAD_AFTER };

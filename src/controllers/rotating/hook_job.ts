@@ -3,12 +3,12 @@ import { createHash } from "node:crypto";
 import * as v from "valibot";
 import { HOOK_FOR } from "../../api/annotations/rotating.ts";
 import { SECRET } from "../../api/kinds/core.ts";
-import { CRON_JOB, type CronJob, JOB } from "../../api/kinds/jobs.ts";
+import { type CronJob, JOB } from "../../api/kinds/jobs.ts";
 import { isLabelValue } from "../../api/names.ts";
-import { StringMapSchema } from "../../api/object.ts";
 import { describe, refTo } from "../../api/ref.ts";
 import { ROTATING_SECRET, type RotatingSecret, variableFor } from "../../api/resources/rotating_secret.ts";
 import { createWrite } from "../../kube/api.ts";
+import { readJobTemplate, TemplateMetadataSchema } from "../../model/job_template.ts";
 import { ownedBy } from "../../model/ownership.ts";
 import { type Change, Stale } from "../../runtime/result.ts";
 import type { Store } from "./observed.ts";
@@ -17,21 +17,12 @@ import { slotsIn } from "./slots.ts";
 /** keywake retries a hook itself, with a report, and must learn of one that hangs. A CronJob may say otherwise. */
 const DEFAULTS = { backoffLimit: 0, activeDeadlineSeconds: 600 };
 
-const Metadata = v.nullish(v.object({ labels: StringMapSchema, annotations: StringMapSchema }), {});
 const Containers = v.optional(v.array(v.looseObject({ env: v.optional(v.array(v.unknown()), []) })), []);
 
-const WholeCronJobSchema = v.object({
-  metadata: v.object({ resourceVersion: v.string() }),
-  spec: v.object({
-    jobTemplate: v.object({
-      metadata: Metadata,
-      spec: v.looseObject({
-        template: v.object({
-          metadata: Metadata,
-          spec: v.looseObject({ containers: Containers, initContainers: Containers }),
-        }),
-      }),
-    }),
+const JobSpecSchema = v.looseObject({
+  template: v.object({
+    metadata: TemplateMetadataSchema,
+    spec: v.looseObject({ containers: Containers, initContainers: Containers }),
   }),
 });
 
@@ -63,9 +54,9 @@ export function jobChange(resource: RotatingSecret, store: Store, cronJob: CronJ
     desiredHash: "hook",
     warn: source,
     async writes(applier) {
-      const whole = v.parse(WholeCronJobSchema, await applier.read(CRON_JOB, cronJob.metadata));
-      // Its consent was read from the cached version.
-      if (whole.metadata.resourceVersion !== cronJob.metadata.resourceVersion) throw new Stale();
+      const jobTemplate = await readJobTemplate(applier, cronJob.metadata);
+      // The CronJob's consent to be a hook was checked on the cached version, so only that version may run.
+      if (jobTemplate.cronJobVersion !== cronJob.metadata.resourceVersion) throw new Stale();
       const { other: _, ...slots } = slotsIn((await applier.values(SECRET, store.object)).data);
       const data = Object.fromEntries(
         Object.entries(slots).flatMap(([slot, values]) =>
@@ -76,7 +67,8 @@ export function jobChange(resource: RotatingSecret, store: Store, cronJob: CronJ
         { name: "KEYWAKE_HOOK", value: hook },
         ...Object.keys(data).map((key) => ({ name: key, valueFrom: { secretKeyRef: { name, key } } })),
       ];
-      const { metadata, spec, spec: { template } } = whole.spec.jobTemplate;
+      const spec = v.parse(JobSpecSchema, jobTemplate.spec);
+      const [{ metadata }, { template }] = [jobTemplate, spec];
       const withValues = (containers: typeof template.spec.containers) =>
         containers.map((container) => ({ ...container, env: [...env, ...container.env] }));
       const job: unknown = {

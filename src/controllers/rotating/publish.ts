@@ -26,7 +26,7 @@ export function holds({ content }: Target, entries: Map<string, Entry>): boolean
 }
 
 /** The target's keys that are not keywake's. Those of a target that is lost come from the store. */
-export function otherEntries(store: Store, target: Target | undefined): Map<string, Entry> {
+function otherEntries(store: Store, target: Target | undefined): Map<string, Entry> {
   const kept = entriesIn(store, "other");
   if (target === undefined) return kept;
   const published = publishedEntries(store);

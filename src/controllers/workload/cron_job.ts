@@ -1,20 +1,10 @@
 import { createHash } from "node:crypto";
-import * as v from "valibot";
-import { CRON_JOB, JOB } from "../../api/kinds/jobs.ts";
-import { StringMapSchema } from "../../api/object.ts";
+import { JOB } from "../../api/kinds/jobs.ts";
 import { createWrite } from "../../kube/api.ts";
+import { readJobTemplate } from "../../model/job_template.ts";
 import type { Applier, Change, PlannedWrite } from "../../runtime/result.ts";
 import { digestsOf } from "./baseline.ts";
 import type { WorkloadState } from "./state.ts";
-
-const WholeCronJobSchema = v.object({
-  spec: v.object({
-    jobTemplate: v.object({
-      metadata: v.nullish(v.object({ labels: StringMapSchema, annotations: StringMapSchema }), {}),
-      spec: v.unknown(),
-    }),
-  }),
-});
 
 /** Makes a CronJob's restart create a Job first. The name is deterministic, so a retry creates no second Job. */
 export function startingJob(restart: Change & { writes: PlannedWrite[] }, { consumer, drift }: WorkloadState): Change {
@@ -23,7 +13,7 @@ export function startingJob(restart: Change & { writes: PlannedWrite[] }, { cons
   const suffix = createHash("sha256").update(identity).digest("hex").slice(0, 10);
   const name = `${owner.slice(0, 52).replace(/[.-]+$/, "")}-${suffix}`;
   const writes = async (applier: Applier): Promise<PlannedWrite[]> => {
-    const { spec: { jobTemplate } } = v.parse(WholeCronJobSchema, await applier.read(CRON_JOB, consumer.ref));
+    const jobTemplate = await readJobTemplate(applier, consumer.ref);
     const metadata = {
       labels: jobTemplate.metadata.labels,
       annotations: { ...jobTemplate.metadata.annotations, "cronjob.kubernetes.io/instantiate": "manual" },

@@ -9,7 +9,7 @@ import type { KubernetesUser, ResourceAttributes, Reviewer } from "./reviewer.ts
 const RBAC_GROUP = "keywake.dev";
 
 /** The RBAC resource for calls about all objects, so that a role needs no wildcard. `*` covers it too. */
-export const EVERYTHING = "all";
+const EVERYTHING = "all";
 
 export interface Action {
   /** The RBAC verb in keywake's group. */

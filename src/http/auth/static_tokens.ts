@@ -6,6 +6,8 @@ import { readTextFile } from "../../text_file.ts";
 
 const log = getLogger("http");
 
+export class EmptyTokenFile extends UserError {}
+
 /** Tokens that allow everything. */
 export class StaticTokens {
   #lastError?: string;
@@ -51,7 +53,9 @@ export async function readTokens(path: string): Promise<string[]> {
     line === "" || line.startsWith("#") ? [] : [parseToken(line, `Line ${index + 1} of the token file "${path}"`)]
   );
   if (tokens.length > 0) return tokens;
-  throw new UserError(`The token file "${path}" holds no token; write one a line, say with "openssl rand -hex 32"`);
+  throw new EmptyTokenFile(
+    `The token file "${path}" holds no token; write one a line, say with "openssl rand -hex 32"`,
+  );
 }
 
 function digest(token: string): Uint8Array {

@@ -6,13 +6,12 @@ import type { Tracer } from "../../query/tracer.ts";
 import { until } from "../../time.ts";
 import { asHttpError } from "../as_http_error.ts";
 import type { Authenticated } from "../auth/authenticate.ts";
-import type { Backend } from "../backend.ts";
+import type { Backend, Cluster } from "../backend.ts";
 import { invalidParameter } from "../http_error.ts";
 import { OPERATIONS } from "../operations.ts";
 import { parseQuery } from "../query.ts";
 import { notFound, parseSubject } from "../subject.ts";
 import { MOST_WAITERS, type Waiters } from "../waiters.ts";
-import type { Operator } from "./commands.ts";
 import { TRACE, withTimeout } from "./trace.ts";
 import { endOfWait, TRIGGER } from "./trigger.ts";
 
@@ -24,11 +23,11 @@ export function waitRoutes(
   backend: Backend,
   tracer: Tracer,
   waiters: Waiters,
-  operator: Operator,
+  cluster: Cluster,
 ): Hono<Authenticated> {
   return new Hono<Authenticated>().get(OPERATIONS.wait.path, async (context) => {
     const { caller } = context.var;
-    const { manager } = operator;
+    const { manager } = cluster;
     const subject = parseSubject(context.req.param(), backend);
     const { stream: streams, ...options } = parseQuery(OPERATIONS.wait.query, context.req.url);
     if (options.rotation !== undefined && subject.kind !== ROTATING_SECRET) {

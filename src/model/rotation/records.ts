@@ -18,7 +18,7 @@ export const MOST_KEPT = 10;
 const UNDER_WAY = "under way";
 
 /** The text of a record. The seal covers the text itself, so that it holds for fields which a later release adds. */
-export function sealed(rotation: Rotation, carrier: Ref, key: DigestKey): string {
+function sealed(rotation: Rotation, carrier: Ref, key: DigestKey): string {
   return JSON.stringify({ ...rotation, seal: key.digest(carrier, JSON.stringify(rotation)) });
 }
 

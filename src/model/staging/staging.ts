@@ -36,7 +36,7 @@ export interface Stage {
 }
 
 /** Turns are the workload controller's to give, so without it every copy gets a new value at once. */
-export function canStage({ controllers, restarts }: Pick<Settings, "controllers" | "restarts">): boolean {
+function canStage({ controllers, restarts }: Pick<Settings, "controllers" | "restarts">): boolean {
   return restarts === "enforce" && controllers.includes("workload") && controllers.includes("mirror");
 }
 

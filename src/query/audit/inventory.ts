@@ -11,7 +11,7 @@ import { type Content, lastWrite } from "./content.ts";
 import { type Keeper, keeperOf } from "./keepers.ts";
 
 /** In bytes. Shorter values, such as "postgres" or "production", are equal by chance. */
-export const SHORTEST_VALUE = 12;
+const SHORTEST_VALUE = 12;
 /**
  * A digest is one character that says whether the value is long, and two keyed SHA-256 in base64: 66 bits for its core,
  * which is without the white space that pasting adds, and 24 bits for all of it.

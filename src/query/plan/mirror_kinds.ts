@@ -12,8 +12,6 @@ import { isTrusted } from "../../model/permission.ts";
 import { noted } from "../../runtime/result.ts";
 import type { PlanNote } from "./notes.ts";
 
-const FLAG = "--mirror-kinds=";
-
 /** Notes for the objects that ask to be mirrored, though `--mirror-kinds` leaves their kind out. */
 export async function unmirroredKinds(api: Api, settings: Settings): Promise<PlanNote[]> {
   const notes: PlanNote[] = [];
@@ -36,11 +34,19 @@ export async function unmirroredKinds(api: Api, settings: Settings): Promise<Pla
   return notes;
 }
 
-/** Each note names only the kind that it is about. The line to paste names them all. */
-export function withOneMirrorKinds(flags: string[]): string[] {
-  const lists = flags.filter((flag) => flag.startsWith(FLAG));
-  const kinds = new Set(lists.flatMap((flag) => flag.slice(FLAG.length).split(",")));
-  return [...flags.filter((flag) => !lists.includes(flag)), ...kinds.size > 0 ? [`${FLAG}${[...kinds].sort()}`] : []];
+/** Each note's `--mirror-kinds` adds only the kind that the note is about. This replaces them with one that adds all. */
+export function mergeMirrorKinds(flags: string[], settings: Settings): string[] {
+  const needed = ACCESS_KINDS.filter((kind) => flags.includes(flagFor(kindsWith(settings, kind))));
+  if (needed.length === 0) return flags;
+  const replaced = needed.map((kind) => flagFor(kindsWith(settings, kind)));
+  return [...flags.filter((flag) => !replaced.includes(flag)), flagFor(kindsWith(settings, ...needed).sort())];
+}
+
+const flagFor = (plurals: string[]) => `--mirror-kinds=${plurals.join(",")}`;
+
+/** A flag replaces the installed value, so it has to repeat the kinds that are on. */
+function kindsWith({ mirrorKinds = [] }: Settings, ...added: Kind[]): string[] {
+  return [...mirrorKinds, ...added.map(({ plural }) => plural)];
 }
 
 function unsupported({ kind }: Kind, { annotations }: Metadata) {
@@ -54,14 +60,13 @@ function misspelt({ annotations }: Metadata, settings: Settings) {
   return stray && noted("IgnoredAnnotation", stray.message);
 }
 
-function flagsNeeded({ kind, plural }: Kind, metadata: Metadata, settings: Settings) {
-  const { pushes, pull } = parsePolicy(metadata, settings.compat, kind);
+function flagsNeeded(kind: Kind, metadata: Metadata, settings: Settings) {
+  const { pushes, pull } = parsePolicy(metadata, settings.compat, kind.kind);
   if (pushes.length === 0 && pull === undefined) return undefined;
   const sources = new Set([...pull ? [pull.source.namespace] : [], ...pushes.length > 0 ? [metadata.namespace] : []]);
   const untrusted = [...sources].filter((namespace) => !isTrusted(settings, namespace));
-  // A flag replaces the installed value, so each repeats what is set.
-  const flags = [`${FLAG}${[...settings.mirrorKinds ?? [], plural]}`];
-  let message = `It asks to be ${pull ? "filled" : "copied"}, but ${kind}s are mirrored only with --mirror-kinds`;
+  const flags = [flagFor(kindsWith(settings, kind))];
+  let message = `It asks to be ${pull ? "filled" : "copied"}, but ${kind.kind}s are mirrored only with --mirror-kinds`;
   if (untrusted.length > 0) {
     // A tenant must not get its name into a line that is pasted. Without "*", the flag would stop others' Secrets.
     flags.push(`--source-namespaces=${[...settings.sourceNamespaces?.entries ?? ["*"], "<trusted namespaces>"]}`);

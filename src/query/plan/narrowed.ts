@@ -15,5 +15,5 @@ export async function planFor(namespace: string | undefined, options: PlanOption
     (each.namespace === "" && (each.name === "*" || (each.kind === NAMESPACE.kind && each.name === namespace)));
   const whole = await plan(options);
   const notes = whole.notes.filter(concerns);
-  return { changes: whole.changes.filter(concerns), notes, flags: flagsFor(notes) };
+  return { changes: whole.changes.filter(concerns), notes, flags: flagsFor(notes, options.settings) };
 }

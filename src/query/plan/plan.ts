@@ -1,9 +1,10 @@
 import { keyOf, type Ref } from "../../api/ref.ts";
+import type { Settings } from "../../api/settings.ts";
 import { compare } from "../items.ts";
 import type { PlannedChange } from "./changes.ts";
 import { DryRun, type DryRunOptions } from "./dry_run.ts";
 import { reloaderNotes } from "./meta_info.ts";
-import { unmirroredKinds, withOneMirrorKinds } from "./mirror_kinds.ts";
+import { mergeMirrorKinds, unmirroredKinds } from "./mirror_kinds.ts";
 import { knativeNeeds, kubedNeeds, unservedKinds } from "./needs.ts";
 import { exposureNotes, notesOf, type PlanNote, protectionNotes } from "./notes.ts";
 
@@ -38,14 +39,15 @@ export async function plan(options: PlanOptions): Promise<Plan> {
       await unmirroredKinds(api, settings),
       await reloaderNotes(api, settings, reloaderNamespace),
     ].flat().sort(byObject);
-    return { changes: changes.sort(byObject), notes, flags: flagsFor(notes) };
+    return { changes: changes.sort(byObject), notes, flags: flagsFor(notes, settings) };
   } finally {
     run.stop();
   }
 }
 
-export function flagsFor(notes: PlanNote[]): string[] {
-  return withOneMirrorKinds([...new Set(notes.flatMap(({ flags = [] }) => flags))]).sort();
+/** The flags that the notes ask for, each once. */
+export function flagsFor(notes: PlanNote[], settings: Settings): string[] {
+  return mergeMirrorKinds([...new Set(notes.flatMap(({ flags = [] }) => flags))], settings).sort();
 }
 
 export function byObject(a: Ref, b: Ref): number {

@@ -115,6 +115,8 @@ Deno.test("what cannot be served soundly is refused before any request", async (
       [`status --server ${TOKEN}`, /is no URL/],
       [`status --server ${server.url.replace("//", `//me:${TOKEN}@`)}`, /has a login/],
       [`status --token-file ${TOKEN}`, /names no file/],
+      [`status --token-file ${`${TOKEN}.`.repeat(30)}`, /names no file/],
+      [`status --token-file ${folder.write("empty", "\n")}`, /holds no token; put a token in/],
       [`--token ${TOKEN} status`, /unknown option '--token'/],
       ["status", /KEYWAKE_TOKEN has a space/, { KEYWAKE_TOKEN: `Bearer ${TOKEN}` }],
       ["status --token-file token", /name it with --server/, { KEYWAKE_SERVER: "" }],

@@ -66,7 +66,7 @@ export async function planApply(options: ApplyOptions): Promise<ApplyPlan> {
       unforeseen,
       errors,
       notes: notes.filter((note) => !(note.state === "Pending" && ends.has(keyOf(note)))),
-      flags: flagsFor(notes),
+      flags: flagsFor(notes, options.settings),
       anyway: setOff.anyway.sort(byObject),
     };
   } finally {

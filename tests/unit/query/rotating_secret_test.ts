@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { refOf } from "../../../src/api/ref.ts";
 import { rotatingSecret as definition } from "../../../src/controllers/rotating/controller.ts";
-import { watchRequest } from "../../../src/query/doubts.ts";
+import { watchRequest } from "../../../src/query/rotating_secret.ts";
 import { loadReconciler } from "../../support/caches.ts";
 import { native } from "../../support/objects.ts";
 import { rotatingSecret } from "../../support/rotating.ts";
