@@ -7,7 +7,7 @@ import { CRDS } from "../api/resources/all.ts";
 import { GROUP } from "../api/resources/resource.ts";
 import { SUBJECTS } from "./validate.ts";
 
-/** With keywake down, nothing in the cluster is blocked. */
+/** `failurePolicy: Ignore`, so that nothing in the cluster is blocked while keywake is down. */
 const COMMON = { admissionReviewVersions: ["v1"], sideEffects: "None", failurePolicy: "Ignore", timeoutSeconds: 3 };
 
 function rules(kinds: readonly Kind[], operations: string[]): unknown[] {

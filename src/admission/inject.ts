@@ -52,7 +52,9 @@ async function optedIn(caches: Caches, name: string): Promise<Metadata | undefin
   return cached();
 }
 
-/** The copies that the mirror controller has yet to make. The kubelet reads a pull Secret again at each try. */
+/**
+ * The copies that the mirror controller has yet to create. A Pod can name one early, as the kubelet retries its pull.
+ */
 async function expectedCopies(caches: Caches, namespace: Metadata): Promise<Map<string, AttachPolicy>> {
   const policies = new Map<string, AttachPolicy>();
   if (!caches.settings.controllers.includes("mirror")) return policies;

@@ -71,8 +71,8 @@ export const SUBJECTS: readonly Subject[] = [
 ];
 
 /**
- * Refuses what the controllers would report, in their words. Only a mistake that the request brings in is refused, so
- * that an object which has one already can still be edited, and its finalizers removed.
+ * Refuses the mistakes that the controllers would report, with the same messages. Only new mistakes are refused, so
+ * that an object which already has one can still be edited, and its finalizers removed.
  */
 export function validate(request: AdmissionRequest, settings: Settings): AdmissionResult {
   const { object, oldObject } = request;
@@ -80,7 +80,7 @@ export function validate(request: AdmissionRequest, settings: Settings): Admissi
   if (!object || (namespace !== "" && !serves(settings, namespace))) return {};
   const { mistakes, warnings } = check(request, object, settings);
   if (mistakes.length === 0) return { warnings };
-  // Nobody reads the refusal of what a controller creates, such as a CronJob's Job: it would just never run.
+  // Only warn about an object that a controller creates. Nobody would see the refusal of a CronJob's Job.
   const inherited = object.metadata.ownerReferences?.some(({ controller }) => controller) ? mistakes : [];
   const known = oldObject ? check(request, oldObject, settings).mistakes : inherited;
   return {

@@ -5,7 +5,7 @@ import { boolean } from "../api/values.ts";
 
 const HELP = ["-h", "--help"];
 
-/** Moves the flags that come before the command behind it, and reads `-o=json`, `--watch=true` and `--strict OBJECT`. */
+/** Moves leading flags to after the command, and accepts `-o=json`, `--watch=true` and `--strict OBJECT`. */
 export function likeKubectl(program: Command, args: readonly string[]): string[] {
   const [path, early, rest] = [[] as string[], [] as string[], [...args]];
   let command: Command | undefined = program;
@@ -23,7 +23,7 @@ export function likeKubectl(program: Command, args: readonly string[]): string[]
       command = command.commands.find((each) => each.name() === word);
     }
   }
-  // With no command yet, commander is to print its help, and not call the command's flags unknown.
+  // Without a command, drop the command's flags, so that commander prints its help instead of "unknown option".
   if (command?.commands.length) return [...path, ...early.filter((word) => optionIn(word, program.options))];
   return [...path, ...command ? mended(command, [...early, ...rest]) : rest];
 }
@@ -52,7 +52,7 @@ function mended(command: Command, words: string[]): string[] {
     } else {
       const isOn = v.safeParse(boolean, value ?? "true");
       if (!isOn.success || isOn.output) result.push(isOn.success ? name : word);
-      // No word says so, and it has to win over the variable.
+      // commander has no spelling for a switch that is off. Set it directly, so that it overrides the variable.
       else command.setOptionValue(option.attributeName(), false);
     }
   }

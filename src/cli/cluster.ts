@@ -23,13 +23,15 @@ interface Cluster {
   manager(): Promise<Manager>;
 }
 
-/** Connects. Unset flags default to the installed keywake's settings, so that both give the same answer. */
+/**
+ * Connects to the cluster. Unset flags default to the installed keywake's settings, so that both give the same answer.
+ */
 export async function withCluster<T>(
   given: Given,
   env: Environment,
   use: (cluster: Cluster) => Promise<T>,
 ): Promise<T> {
-  // An answer from the kubeconfig's cluster would pass for one from that server.
+  // Refuse --server here, or an answer from the kubeconfig's cluster would look like one from that server.
   if (serverOf(given, env)) throw new UserError(`This command works only with a kubeconfig; ${WITHOUT_SERVER}`);
   const settingsFor = readSettings(given, env);
   const { systemNamespace: asked } = readFlags(SETTINGS_FLAGS, given, env);

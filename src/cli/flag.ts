@@ -13,7 +13,7 @@ export interface Flag {
   value?: string;
   help: string;
   short?: string;
-  /** The key of another name for it on the command line, which the help leaves out. */
+  /** A second name for the flag on the command line, as a key. The help leaves it out. */
   alias?: string;
   schema: TextSchema;
   /** The default, as a user would type it. */
@@ -24,7 +24,7 @@ export interface Flag {
   mayBeEmpty?: boolean;
   /** An empty flag counts as unset too. */
   emptyIsUnset?: boolean;
-  /** Its spelling, if that does not follow from its key. */
+  /** The flag's spelling, if that does not follow from its key. */
   name?: string;
 }
 
@@ -32,7 +32,7 @@ export interface Flag {
 export interface FlagGroup {
   title: string;
   flags: Record<string, Flag>;
-  /** The help leaves them out. */
+  /** The help leaves these flags out. */
   hidden?: boolean;
 }
 

@@ -58,7 +58,7 @@ export const SETTINGS_FLAGS = {
       help: "also mirror roles, rolebindings or serviceaccounts, from the namespaces that --source-namespaces names",
     },
     compat: {
-      // "all" must keep its meaning: at an upgrade, a forgotten annotation of kubed's would start copying everywhere.
+      // "all" leaves out kubed. Otherwise an upgrade would start copying for every forgotten kubed annotation.
       ...list(value.someOf(FOREIGN_DIALECTS, ["kubed"])),
       help: `other tools whose annotations to honour, of: ${FOREIGN_DIALECTS.join(", ")}; or none`,
       fallback: DEFAULT_DIALECTS.join(","),

@@ -1,7 +1,7 @@
 // kubectl runs a file named kubectl-keywake for "kubectl keywake", and kubectl_complete-keywake to complete it.
 import { basename } from "node:path";
 
-/** The arguments that `executable` stands for, and what the help makes of a text that names the command. */
+/** The arguments implied by the executable's name, and a function that puts that name into the help. */
 export function calledAs(executable: string, args: string[]): { args: string[]; reword(help: string): string } {
   const name = basename(executable);
   return {

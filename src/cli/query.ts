@@ -26,16 +26,16 @@ export interface Query {
   description: string;
   /** Ends the command's help. */
   epilogue: string;
-  /** It takes an object, and a shell offers those of these kinds. */
+  /** Set if the command takes an object. Shell completion offers objects of these kinds. */
   takesObject?: readonly Kind[];
   /** The flags beside those that every query has. */
   flags?: FlagGroup[];
-  /** Why it cannot work through --server, as a sentence with no full stop. A function, if that depends on its flags. */
+  /** Why the command cannot work through --server, with no full stop. A function if that depends on the flags. */
   refusesServer?: string | ((given: Given) => string | undefined);
   run(invocation: Invocation): Promise<Answer>;
 }
 
-/** A command about one object takes -A only to say why it does not apply. */
+/** A command about one object accepts -A only so that it can explain why -A does not apply. */
 const NO_SCOPE = { ...SCOPE_FLAGS, flags: { allNamespaces: SCOPE_FLAGS.flags.allNamespaces }, hidden: true };
 
 const TAKEN = new WeakMap<Command, readonly Kind[] | undefined>();
@@ -63,13 +63,13 @@ export function addQuery(program: Command, query: Query, env: Environment, outpu
       for (const piece of piecesOf(answer, format)) output.writeOut(piece);
       output.exitCode = answer.exitCode;
     } catch (error) {
-      // Whoever read a watch, such as head, has had enough.
+      // A closed pipe ends --watch normally, as with `| head`.
       if (!(given.watch && error instanceof Deno.errors.BrokenPipe)) throw error;
     }
   });
 }
 
-/** By name only, since their descriptions would push a command's own flags off the screen. */
+/** Lists the settings by name only, since their descriptions would push a command's own flags off the screen. */
 function behaviourHelp(command: Command): string {
   const names = command.createHelp().boxWrap(Object.keys(SETTINGS_FLAGS.flags).map(flagName).join(" "), 78);
   return `\nBehaviour (default: as the installed keywake's; see keywake run --help):\n${names.replace(/^/gm, "  ")}`;

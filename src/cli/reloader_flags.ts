@@ -33,7 +33,7 @@ function url(parse: (text: string) => URL | null | undefined, what: string) {
 
 const HTTP_URL = url((text) => /^https?:\/\//i.test(text) ? URL.parse(text) : undefined, "http or https");
 
-/** A switch beside a URL's flag may be given that URL by mistake. */
+/** A boolean whose error does not quote the input, which may be a webhook URL in the wrong flag. */
 const SWITCH = {
   ...BOOLEAN,
   schema: typed((text) => {
@@ -49,7 +49,7 @@ const renaming = (flag: Renaming) => ({
   schema: annotationKey,
 });
 
-/** These change answers, so the leader publishes them on its Lease. */
+/** These flags change what queries answer, so the leader publishes them on its Lease. */
 export const RELOADER_FLAGS = {
   title: "Reloader's flags",
   flags: {
@@ -80,7 +80,7 @@ export const RELOADER_FLAGS = {
   },
 } satisfies FlagGroup;
 
-/** These hold URLs, and are never published. */
+/** These flags hold secret URLs, so they are never published. */
 export const HOOK_FLAGS = {
   title: "Reloader's webhook and alerts",
   flags: {
@@ -97,7 +97,7 @@ export const HOOK_FLAGS = {
   },
 } satisfies FlagGroup;
 
-/** Any value will do. `help` ends the sentence that is logged. */
+/** A flag that accepts any value. `help` ends the sentence that is logged. */
 const unneeded = (value: string, help: string) => ({ value, help, schema: v.string(), mayBeEmpty: true });
 const election = (value = "<value>") => unneeded(value, "keywake elects a leader by its own Lease; see --leader-elect");
 const discovered = unneeded("[value]", "keywake finds out by itself whether the cluster has that kind");

@@ -25,8 +25,8 @@ export function readReloaderSettings(
 }
 
 /**
- * Many pods have `KUBERNETES_NAMESPACE` from the downward API, where it means nothing to keywake. It counts beside the
- * variables that only Reloader's manifests set. Beside Reloader's flags alone it could be either, so the user must say.
+ * The namespace that `KUBERNETES_NAMESPACE` limits restarts to. Many pods get that variable from the downward API, so
+ * it counts only beside the variables that Reloader's manifests set. Beside Reloader's flags alone it is ambiguous.
  */
 function watchedNamespace(given: Given, env: Environment): string | undefined {
   const text = readVariable(env, WATCHED);
@@ -43,8 +43,8 @@ function watchedNamespace(given: Given, env: Environment): string | undefined {
 
 const SINKS: Record<string, HookFormat> = { slack: "slack", teams: "teams", gchat: "google-chat" };
 
-/** Where `run` posts, and a line for its log about each setting that does nothing. */
-export function readHooks(given: Given, env: Environment, canNotify = true): { hooks: Hook[]; remarks: string[] } {
+/** The hooks that `run` posts to, and a warning for each setting that has no effect. */
+export function readHooks(given: Given, env: Environment, canNotify = true): { hooks: Hook[]; warnings: string[] } {
   const flags = readFlags(HOOK_FLAGS, given, env);
   const needsController = "the notification controller; add that to --controllers";
   if (flags.webhookUrl && !canNotify) throw new UserError(`--webhook-url needs ${needsController}`);
@@ -56,15 +56,15 @@ export function readHooks(given: Given, env: Environment, canNotify = true): { h
     return flags[flag] ?? (name ? parseSetting(name, HOOK_FLAGS.flags[flag].schema, env[name] ?? "") : undefined);
   };
 
-  // The variable of the URL alone turns nothing on, as in Reloader 1. The flag does, as in Reloader 2, which has it.
+  // ALERT_WEBHOOK_URL alone turns nothing on, as in Reloader 1. The flag alone does, as in Reloader 2.
   if (!(flags.alertOnReload ?? (isTrue("ALERT_ON_RELOAD") || flags.alertWebhookUrl))) {
     const isMeant = text("ALERT_WEBHOOK_URL") && flags.alertOnReload === undefined;
-    return { hooks, remarks: isMeant ? ["No alert is sent to ALERT_WEBHOOK_URL unless ALERT_ON_RELOAD is true"] : [] };
+    return { hooks, warnings: isMeant ? ["No alert is sent to ALERT_WEBHOOK_URL unless ALERT_ON_RELOAD is true"] : [] };
   }
-  // No error, since a variable that was left from Reloader must not keep an upgraded keywake from starting.
-  if (!canNotify) return { hooks, remarks: [`No alert is sent without ${needsController}`] };
+  // Only warn, since a variable left over from Reloader must not keep an upgraded keywake from starting.
+  if (!canNotify) return { hooks, warnings: [`No alert is sent without ${needsController}`] };
   const url = urlIn("alertWebhookUrl", "ALERT_WEBHOOK_URL");
-  if (!url) return { hooks, remarks: ["No alert is sent, since ALERT_WEBHOOK_URL is not set"] };
+  if (!url) return { hooks, warnings: ["No alert is sent, since ALERT_WEBHOOK_URL is not set"] };
   const sink = unquote(flags.alertSink ?? text("ALERT_SINK") ?? "raw").toLowerCase();
   const format = new Map(Object.entries(SINKS)).get(sink);
   hooks.push({
@@ -77,7 +77,7 @@ export function readHooks(given: Given, env: Environment, canNotify = true): { h
   // The value is not quoted, since it may be the URL in the wrong variable.
   return {
     hooks,
-    remarks: format || sink === "raw" ? [] : ["ALERT_SINK is not slack, teams or gchat; alerts are raw"],
+    warnings: format || sink === "raw" ? [] : ["ALERT_SINK is not slack, teams or gchat; alerts are raw"],
   };
 }
 

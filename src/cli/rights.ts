@@ -1,4 +1,4 @@
-// What to tell a user whom RBAC has refused. The advice names all that the command needs, so one round is enough.
+// Advice for a user whom RBAC has refused. It lists every right that the command needs, so that one grant is enough.
 import { NAMESPACE, SECRET } from "../api/kinds/core.ts";
 import { LEASE } from "../api/kinds/lease.ts";
 import type { Settings } from "../api/settings.ts";
@@ -12,9 +12,9 @@ import { READ } from "../runtime/reconciler.ts";
 export interface Needs {
   /** The command reads all that the operator reads. */
   readsAll: boolean;
-  /** Its other rights. */
+  /** The other rights that the command needs. */
   grants?: Grant[];
-  /** It works with --server too. */
+  /** The command works with --server too. */
   hasRoute?: boolean;
 }
 
@@ -41,7 +41,7 @@ async function readingGrants(api: Api, settings: Settings): Promise<Grant[]> {
   const rules = CONTROLLERS.filter(({ name }) => settings.controllers.includes(name))
     .flatMap(({ rbac }) => rbac(settings)).filter(({ verbs }) => READ.some((verb) => verbs.includes(verb)));
   const resources: string[] = [];
-  // The Lease has the installed keywake's settings.
+  // The Lease is needed because it holds the installed keywake's settings.
   for (const kind of new Set([SECRET, NAMESPACE, LEASE, ...rules.map(({ kind }) => kind)])) {
     const isServed = kind.version !== undefined || await api.discover(kind).catch(() => undefined);
     if (isServed) resources.push(resourceOf(kind));

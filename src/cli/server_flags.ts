@@ -5,14 +5,14 @@ import { type Environment, type FlagGroup, type Given, readFlags } from "./flag.
 
 export const WITHOUT_SERVER = "leave out --server, and unset KEYWAKE_SERVER";
 
-/** Has no final slash. No error quotes the text, which may be a token or hold a password. */
+/** Parses --server into a URL with no final slash. No error quotes the text, which may hold a token or a password. */
 const serverUrl = typed((text) => {
   const url = /^https?:\/\//i.test(text) ? URL.parse(text) : null;
   if (!url) throw new UserError("it is no URL; write it like https://keywake.example.com or http://127.0.0.1:8080");
   if (url.username || url.password || url.search) {
     throw new UserError("it has a login or a query; give the address alone, and a token in KEYWAKE_TOKEN");
   }
-  // The page's address ends in a fragment, and the API's in /v1.
+  // Accept a pasted address of the status page, which has a fragment, or of the API, which ends in /v1.
   return url.origin + url.pathname.replace(/(\/v1)?\/*$/, "");
 });
 

@@ -21,7 +21,7 @@ export function readSettings(given: Given, env: Environment): (podNamespace?: st
     .flatMap((filter) => filter?.entries ?? []).join(",") || undefined;
   const excludeNamespaces = excluded === undefined ? undefined : parseNameFilter(excluded);
   const reloader = readReloaderSettings(given, env);
-  // The Lease gets what --webhook-url means for answers, and not the URL.
+  // The Lease publishes the effect of --webhook-url, which is `--restarts external`, and never the URL.
   const external = readFlags(HOOK_FLAGS, given, env).webhookUrl && flags.restarts === "enforce"
     ? "external"
     : undefined;
@@ -39,7 +39,7 @@ export function readSettings(given: Given, env: Environment): (podNamespace?: st
   });
 }
 
-/** Apart from `readSettings`, since a query may take either flag from the installed keywake. */
+/** Separate from `readSettings`, since a query may get either flag from the installed keywake. */
 export function requireTrustedSources({ mirrorKinds, sourceNamespaces: sources }: Settings): void {
   if (!mirrorKinds?.length || sources?.entries.some((entry) => isNamespaceName(entry) && sources.names(entry))) return;
   throw new UserError(

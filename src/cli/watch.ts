@@ -22,7 +22,7 @@ export async function answerOrWatch<T extends { stale?: Staleness }>(
   ask: (last?: T) => Promise<T>,
   present: (found: T) => Answer,
 ): Promise<Answer> {
-  // No variable counts, since one would make every pipeline's command hang.
+  // Ignore KEYWAKE_WATCH, which would make every command in a pipeline hang.
   const { watch } = readFlags(WATCH_FLAGS, given, {});
   let [askedAt, last] = [clock.now(), await ask()];
   if (!watch) return present(last);

@@ -15,7 +15,7 @@ import { invalidNamespace, namespaceRefusal, pushDenial } from "./permission.ts"
 /** What is to happen to the ServiceAccounts beside one Secret. `carrier` has the `attach-to` that counts. */
 export type AttachPolicy =
   | { do: "attach"; accounts: NameFilter; carrier: Ref }
-  /** In any doubt, entries are neither added nor removed. */
+  /** `freeze` neither adds nor removes entries. It applies whenever the wanted state is unknown. */
   | { do: "freeze"; refusal?: { condition: Condition; carrier: Ref } }
   | { do: "detach" };
 
@@ -34,12 +34,14 @@ export function mayAttach(secret: KubeObject): boolean {
   return MIRRORED_ANNOTATION in secret.metadata.annotations || hasAttachTo(secret);
 }
 
-/** The Secrets that may attach, by namespace. Ask only when needed: the index costs memory for every copy. */
+/**
+ * Indexes by namespace the Secrets that may attach. Call this only when needed: the index costs memory for every copy.
+ */
 export const attachableOf = perCaches(({ informers }) =>
   informers.of(SECRET).store.index((secret) => mayAttach(secret) ? [secret.metadata.namespace] : [])
 );
 
-/** For an object that has `attach-to`. A ConfigMap has no `type`. */
+/** Reports `attach-to` on an object that is no pull Secret. `type` is absent for a ConfigMap. */
 export function typeIssues(type: string | undefined): ValidationIssue[] {
   if (PULL_TYPES.includes(type ?? "")) return [];
   const subject = type === undefined ? "a ConfigMap" : "a Secret of another type";
@@ -57,8 +59,8 @@ export function wantedBy(account: string, policies: ReadonlyMap<string, AttachPo
 }
 
 /**
- * The policy for a Secret in `namespace` by metadata alone, so it may yet turn out to be no pull Secret. The nearest
- * `attach-to` up its chain counts, so the owner of a copy can override the source's.
+ * The policy for a Secret in `namespace`, from metadata alone; the Secret's type is not checked. The nearest
+ * `attach-to` up the chain wins, so the owner of a copy can override the source's.
  */
 export function declaredPolicy(caches: Caches, secret: Ref, namespace: Metadata): AttachPolicy {
   const { settings } = caches;
@@ -84,7 +86,7 @@ export function declaredPolicy(caches: Caches, secret: Ref, namespace: Metadata)
   return { do: broken ? "freeze" : "detach" };
 }
 
-/** The policy for a Secret if it, or a copy of it, is in `namespace`. */
+/** Like `declaredPolicy`, but detaches a Secret that is no pull Secret. */
 export async function effectivePolicy(caches: Caches, secret: KubeObject, namespace: Metadata): Promise<AttachPolicy> {
   const policy = declaredPolicy(caches, refTo(SECRET.kind, secret), namespace);
   if (policy.do !== "attach") return policy;
@@ -92,7 +94,7 @@ export async function effectivePolicy(caches: Caches, secret: KubeObject, namesp
   return PULL_TYPES.includes(type) ? policy : { do: "detach" };
 }
 
-/** By the name of the Secret. One that is not in the map is to be detached. */
+/** The policies in a namespace, by Secret name. A Secret that is not in the map is to be detached. */
 export async function policiesIn(caches: Caches, namespace: Metadata): Promise<Map<string, AttachPolicy>> {
   const policies = new Map<string, AttachPolicy>();
   for (const secret of attachableOf(caches)(namespace.name)) {

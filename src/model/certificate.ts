@@ -49,7 +49,7 @@ export const certificatesOf = perCaches(({ informers }) => {
 interface DesiredAnnotations {
   annotations: StringMap;
   issues: ValidationIssue[];
-  /** Something is not valid or is switched off, so what the Secret has now must stay. */
+  /** An annotation is invalid or its dialect is off, so the Secret's present annotations must stay. */
   unclear: boolean;
 }
 
@@ -93,7 +93,7 @@ export function desiredAnnotations(certificate: Certificate, compat: Settings["c
     issues.push({ level: "ignored", message });
   }
 
-  // cert-manager also takes over an existing Secret, whose other data keys are not the Certificate's to share.
+  // Share only the keys that cert-manager writes. It may have taken over an existing Secret that has others.
   const keys = issuedKeys(certificate).filter((key) => values["mirror-keys"]?.matches(key) ?? true);
   if (keys.length === 0) {
     issues.push(...invalid([`${PREFIX}mirror-keys matches no key that cert-manager writes; correct it`]));
@@ -109,7 +109,7 @@ export function desiredAnnotations(certificate: Certificate, compat: Settings["c
 interface AnnotationPlan {
   /** The Certificate that keywake last annotated the Secret for. */
   recorded?: string;
-  /** The Secret's own annotations that differ from its Certificate's. With any, it gets nothing. */
+  /** The Secret's own annotations that conflict with the Certificate's. If there are any, nothing is written. */
   clashes?: string[];
   /** A merge patch of the annotations, if any must change. */
   patch?: Json;
@@ -156,7 +156,10 @@ export function willAnnotate(secret: KubeObject, certificates: Certificate[], se
   return planAnnotations(secret, issuer, settings.compat)?.patch !== undefined;
 }
 
-/** A Secret that shares by annotations of its own must not begin to share more keys because its Certificate went. */
+/**
+ * The annotations to keep after the Certificate is deleted. `mirror-keys` stays if the Secret is still shared by its
+ * own annotations, so that it does not start to share more keys.
+ */
 function outlasting(annotations: StringMap, ours: string[]): StringMap {
   const key = `${PREFIX}mirror-keys`;
   const keys = ours.includes(key) ? annotations[key] : undefined;

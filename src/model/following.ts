@@ -9,13 +9,15 @@ import type { StagedCopy } from "./staging/staged_copy.ts";
 import { guardsOf, isAnyBehind, offerTo, stagedCopyAt, stepAt } from "./staging/supply.ts";
 import { isOffer } from "./step.ts";
 
-/** Whether an object lacks what it is to hold of `source`. Without staging, that is the present value. */
+/**
+ * Whether an object lacks the value of `source` that it should hold now. Without staging, that is the present value.
+ */
 export async function lagsBehind(caches: Caches, ref: Ref, source: Ref): Promise<boolean> {
   const links = lineageOf(caches).between(ref, source);
   return links.length > 0 && await lagsAlong(caches, links, await stagedCopyAt(caches, ref));
 }
 
-/** Whether an object lacks the present value of `source`, be it in wait for its turn. */
+/** Whether an object lacks the present value of `source`, even if it is only waiting for its turn. */
 export async function lacksNewValue(caches: Caches, ref: Ref, source: Ref): Promise<boolean> {
   const links = lineageOf(caches).between(ref, source);
   const staged = await stagedCopyAt(caches, ref);
@@ -29,7 +31,7 @@ export async function lacksNewValue(caches: Caches, ref: Ref, source: Ref): Prom
 /** A staged object takes its value from the top, so the staged links above it do not matter. */
 async function lagsAlong(caches: Caches, links: Link[], staged: StagedCopy | undefined): Promise<boolean> {
   if (staged === undefined) return await isAnyBehind(caches, links);
-  const isUnstaged = ({ ref }: Link) => guardsOf(caches, [ref]).every((guard) => sameRef(guard, ref));
+  const isUnstaged = ({ ref }: Link) => guardsOf(caches, [ref]).every((stager) => sameRef(stager, ref));
   return staged.lags || await isAnyBehind(caches, links.slice(1).filter(isUnstaged));
 }
 
@@ -46,7 +48,9 @@ export async function isCutOff(caches: Caches, ref: Ref, source: Ref): Promise<b
   return false;
 }
 
-/** Whether the mirror controller leaves this copy as it is until a person acts, as for a pull that is not allowed. */
+/**
+ * Whether the mirror controller has stopped syncing this copy until a person acts, as for a pull that is not allowed.
+ */
 function isFrozen(caches: Caches, ref: Ref): boolean {
   if (!caches.settings.controllers.includes("mirror")) return false;
   const { task, conditions } = assign(mirrorCacheOf(caches).target(ref));
@@ -58,12 +62,15 @@ function unsharedAlong(caches: Caches, ref: Ref, source: Ref) {
   return links.flatMap((link) => unsharedOf(mirrorCacheOf(caches).target(link.ref)) ?? []);
 }
 
-/** Whether a link on the way only claims to be a copy. Any tenant can, so it must not hold up the source. */
+/**
+ * Whether a link on the way is a copy only by its own annotations. Any tenant can write those, so such a link must not
+ * hold up the source.
+ */
 export function isStranger(caches: Caches, ref: Ref, source: Ref): boolean {
   return unsharedAlong(caches, ref, source).some((unshared) => unshared !== "before");
 }
 
-/** The first object below a source for which `test` holds, among those that it shares with. */
+/** The first object below a source that passes `test`. Objects that the source does not share with are skipped. */
 export async function findBelow(
   caches: Caches,
   source: Ref,

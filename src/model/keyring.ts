@@ -25,7 +25,10 @@ export class DigestKey {
     this.id = this.#sign("id").slice(0, 8);
   }
 
-  /** `carrier` is the object that will store it, so that one tenant's digests say nothing about another's. */
+  /**
+   * `carrier` is the object that will store the digest. Binding to it keeps one tenant's digests from revealing
+   * another's.
+   */
   digest(carrier: Ref, content: unknown): string {
     return this.#sign(JSON.stringify([keyOf(carrier), content])).slice(0, 22);
   }

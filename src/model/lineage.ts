@@ -12,7 +12,7 @@ import { keyOf, type NamespacedName, namespacedName, type Ref, refTo, sameRef } 
 import { perObject } from "../per_object.ts";
 import type { Informer } from "../runtime/cache/informer.ts";
 import { perCaches } from "../runtime/reconciler.ts";
-import { markReader } from "./target.ts";
+import { recordReader } from "./target.ts";
 
 /** The most Secrets and ConfigMaps that a template's target may come from, at any depth. */
 export const MOST_ANCESTORS = 64;
@@ -39,7 +39,7 @@ export function upstreamOf({ metadata }: KubeObject): Upstream | undefined {
 }
 
 /** What the template controller has recorded on its target. */
-export const templatedOf = markReader(TEMPLATED, TEMPLATE_FIELDS.templated);
+export const templatedOf = recordReader(TEMPLATED, TEMPLATE_FIELDS.templated);
 
 /** What a copy is synced from, or a template's target made from, as recorded on it. */
 export function recordedSources({ ref: { kind, namespace }, object }: Link): Ref[] {
@@ -51,11 +51,11 @@ export function recordedSources({ ref: { kind, namespace }, object }: Link): Ref
 /** A chain of copies, from the object that is read up to its first source. */
 export interface Branch {
   chain: Link[];
-  /** The keys of that source which the values in question come from; absent for all. */
+  /** The source's data keys from which the values that are read come. Absent for all keys. */
   keys: string[] | undefined;
 }
 
-/** The keys of an input that these keys of its template's target come from; absent for all. */
+/** Maps data keys of a template's target to the keys of one input that they come from. `undefined` means all keys. */
 function keysBehind({ copied, reads }: RecordedInput, keys: string[] | undefined): string[] | undefined {
   const read = reads?.filter(([key]) => keys?.includes(key) ?? true).map(([, key]) => key);
   if (read === undefined || read.includes("*") || (copied && keys === undefined)) return undefined;
@@ -63,12 +63,12 @@ function keysBehind({ copied, reads }: RecordedInput, keys: string[] | undefined
 }
 
 /**
- * Whether a source has no annotation left of any mirroring dialect, as after `kubectl replace`. A Secret that
- * is still marked as a Certificate's does not count, since keywake itself takes the annotations off those.
+ * Whether a source has lost all mirroring annotations, as after `kubectl replace`. A cert-manager Secret never counts,
+ * since keywake itself removes those annotations from it.
  */
 export function isStripped({ metadata: { annotations } }: KubeObject): boolean {
-  const marks = [PREFIX, REFLECTOR, REPLICATOR, KUBED, CERTIFICATE_NAME];
-  return !Object.keys(annotations).some((key) => marks.some((mark) => key.toLowerCase().startsWith(mark)));
+  const prefixes = [PREFIX, REFLECTOR, REPLICATOR, KUBED, CERTIFICATE_NAME];
+  return !Object.keys(annotations).some((key) => prefixes.some((prefix) => key.toLowerCase().startsWith(prefix)));
 }
 
 /** Whether a copy's source is gone, replaced or stripped, so that what its annotations asked for is unknown. */
@@ -133,7 +133,7 @@ export const lineageOf = perCaches(({ informers, contents }) => {
         const ref = { kind: input.kind, namespace: top.ref.namespace, name: input.name };
         const [known, wanted] = [found.get(keyOf(ref)), keysBehind(input, branch.keys)];
         if (known && (!known.keys || wanted?.every((key) => known.keys?.includes(key)))) continue;
-        // An object that a second path leads to counts with all its keys, so that each is visited twice at most.
+        // An object that is reached by a second path counts with all its keys, so that it is visited twice at most.
         const next = { chain: known?.chain ?? chain(ref), keys: known ? undefined : wanted };
         if (next.chain.length === 0 || found.size > MOST_ANCESTORS) continue;
         found.set(keyOf(ref), next);
@@ -171,7 +171,7 @@ export const lineageOf = perCaches(({ informers, contents }) => {
     chain,
     /** An object's own chain, then that of each input of a template at a chain's top, and so on. */
     branches,
-    /** An object and each link on any way from it up to `source`, without that. Empty if there is no way. */
+    /** An object and every link between it and `source`, without `source`. Empty if `source` is not above it. */
     between,
     /** An object and all that is synced from it, at any depth. */
     withCopies: (source: Ref) =>

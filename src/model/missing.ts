@@ -13,11 +13,13 @@ import { templatesOf } from "./template/templates.ts";
 
 export interface MissingCopy {
   ref: Ref;
-  /** keywake means to create it. If not, its name is taken, or its namespace refuses it or is over the memory limit. */
+  /**
+   * keywake will create the copy. If false, its name is taken, or its namespace refuses it or is over the memory limit.
+   */
   isDue: boolean;
 }
 
-/** A copy or a template's target that should be below a source and is not, so that no chain shows its consumers. */
+/** Finds a copy or template target that should exist below a source but does not. No chain shows its consumers yet. */
 export function findMissingCopy(caches: Caches, root: Ref): MissingCopy | undefined {
   const tree = lineageOf(caches).withDerived(root);
   let refused: MissingCopy | undefined;

@@ -5,14 +5,14 @@ import { awaitsTurn } from "./staging/staged_copy.ts";
 import { CUT_OFF, offerTo } from "./staging/supply.ts";
 import { isOffer, type Offer, type Step } from "./step.ts";
 
-/** What is to become of a copy or a template's target. */
+/** What keywake will do to a copy or a template's target. */
 export interface Outlook {
   change?: Change;
-  /** Why it will still differ from what it is offered. */
+  /** Why the object will still differ from its source after the change. */
   condition?: Condition;
-  /** Why a template on the way gives nothing. */
+  /** Why a template above the object does not render. */
   failure?: Condition;
-  /** Why it is not to have its source's present value now, and the change that its turn will bring. */
+  /** Why staging withholds the source's present value. `postponed` is the change that the object's turn will bring. */
   held?: Condition;
   postponed?: ChangeSummary[];
 }

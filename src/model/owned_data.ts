@@ -127,7 +127,7 @@ export function differences(patch: MapPatch, current: StringMap): MapPatch {
   let changed: MapPatch | undefined;
   for (const key in patch) {
     const value = patch[key] ?? null;
-    // The cache never holds those that repeat a whole object, so the object may have them all the same.
+    // The cache drops annotations that repeat a whole object, so assume that the object has them.
     const isDifferent = WHOLE_OBJECT_ANNOTATIONS.includes(key) ||
       value !== (Object.hasOwn(current, key) ? current[key] : null);
     if (isDifferent) (changed ??= {})[key] = value;

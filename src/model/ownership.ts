@@ -6,7 +6,7 @@ import { GROUP, type ResourceKind, VERSION } from "../api/resources/resource.ts"
 import { patchWrite } from "../kube/api.ts";
 import type { Change } from "../runtime/result.ts";
 
-/** The `ownerReferences` of an object that goes when this resource does. */
+/** The `ownerReferences` for an object that is to be garbage-collected with this resource. */
 export function ownedBy({ kind }: ResourceKind, { metadata: { name, uid } }: KubeObject): V1OwnerReference[] {
   return [{ apiVersion: `${GROUP}/${VERSION}`, kind, name, uid, controller: true }];
 }

@@ -20,7 +20,9 @@ export function pushDenial({ sourceNamespaces }: Settings, from: string): Condit
   return blocked("PushNotAllowed", `Namespace ${from} may not push copies; ${fix}`);
 }
 
-/** Whether a namespace may hand out keywake's rights. A glob does not count, since it matches namespaces yet to come. */
+/**
+ * Whether a namespace's Roles and accounts may be mirrored. A glob does not count, since it matches future namespaces.
+ */
 export function isTrusted({ sourceNamespaces }: Settings, namespace: string): boolean {
   return sourceNamespaces?.names(namespace) ?? false;
 }

@@ -10,8 +10,8 @@ import { isOffer, type Step } from "./step.ts";
 import { templatesOf } from "./template/templates.ts";
 
 /**
- * Whether `content` is someone's edit of a copy or a template's target, such as a placeholder from Git, that keywake
- * will write over. The answer comes from the caches, so it is the same however busy the controllers are.
+ * Whether `content` is a foreign edit of a copy or template target, such as a placeholder from Git, that keywake will
+ * overwrite. The answer comes from the caches alone, so it does not depend on how far the controllers have come.
  */
 export async function awaitsRepair(caches: Caches, ref: Ref, content: Fingerprint): Promise<boolean> {
   if (!content.edited) return false;

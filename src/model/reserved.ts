@@ -16,12 +16,14 @@ export function reservedName(what: keyof typeof PREFIXES, name: string): string 
   return PREFIXES[what] + stem;
 }
 
-/** No copy or target gets such a name, or any namespace could take it away from keywake. */
+/**
+ * No copy or target may have a reserved name. Otherwise any namespace could push an object in place of keywake's own.
+ */
 export function isReservedName(name: string): boolean {
   return Object.values(PREFIXES).some((prefix) => name.startsWith(prefix));
 }
 
-/** Whether an object says that it holds values which are not, or no longer, for pods. */
+/** Whether an object is labelled as keywake's own storage, whose values are not meant for pods. */
 export function isReserved({ metadata: { labels, annotations } }: KubeObject): boolean {
   return LAST_GOOD in labels || LAST_GOOD in annotations || STORE in labels || HOOK_FOR in labels;
 }

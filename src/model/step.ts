@@ -1,4 +1,4 @@
-// One link of a chain, as copies and templates have it in common.
+// The interface that copies and template targets share, as links of a chain.
 import { RELEASED } from "../api/annotations/staging.ts";
 import { dataKindNamed } from "../api/kinds/core.ts";
 import type { KubeObject } from "../api/object.ts";
@@ -20,12 +20,12 @@ export interface Holder {
   values(reader: Reader): Promise<Values>;
 }
 
-/** What an object is to be filled from. */
+/** The content that an object should be synced to, and where to fetch its values. */
 export interface Offer {
   offered: Fingerprint;
-  /** They have those values between them. Without staging or a template, that is the object's source alone. */
+  /** Together these hold the offered values. Without staging or a template, the only holder is the object's source. */
   holders: Holder[];
-  /** The annotation for a staged object whose turn has come. */
+  /** The `released` annotation, for a staged object whose turn has come. */
   mark?: string;
 }
 
@@ -35,14 +35,14 @@ export interface Step {
   existing: (Link & Existing) | undefined;
   sources: Link[];
   isTemplate: boolean;
-  /** What it is offered if its sources hold these, in their order. A condition says why that is nothing. */
+  /** The offer if the sources hold these offers, in their order. A condition if a template does not render. */
   derive(offers: Offer[]): Offer | Condition | Promise<Offer | Condition>;
-  /** A condition says why it will still differ from the offer. */
+  /** The edit that applies an offer. `condition` says why the object will still differ from the offer. */
   plan(offer: Offer): { edit?: Edit; condition?: Condition };
   /** Why an edit is not to be made now. */
   refusal?(edit: Edit): Condition | undefined;
   change(offer: Offer, edit: Edit): Change;
-  /** Its own values as an offer, to keep it as it is. */
+  /** The object's present values as an offer, to keep it as it is. */
   own(): Offer | undefined;
 }
 
@@ -80,7 +80,9 @@ export async function valuesFor(
   return { data: Object.fromEntries(values.data), binaryData: Object.fromEntries(values.binaryData) };
 }
 
-/** A mark outlasts its rotation until the next write of data, so that taking it off costs no request. */
+/**
+ * Sets the `released` annotation. An outdated one is removed only with the next write of data, which saves a request.
+ */
 export function applyMark(
   annotations: MapPatch,
   mark: string | undefined,

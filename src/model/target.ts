@@ -6,34 +6,41 @@ import type { TargetSpec } from "../api/resources/target.ts";
 import type { TextSchema } from "../api/values.ts";
 import { type ManagedMetadata, removing, sortedKeys } from "./owned_data.ts";
 
-interface Mark {
+interface TargetRecord {
   at: string;
   labels?: string[];
   annotations?: string[];
 }
 
-/** Reads keywake's mark in an annotation. A user's clone of the object has the annotation, and yet no mark. */
-export function markReader<T extends Mark>(key: string, schema: TextSchema<T>): (object: KubeObject) => T | undefined {
-  const marks = new WeakMap<object, T | undefined>();
+/**
+ * Returns a reader of keywake's record in an annotation. A user's clone has no record, since `at` names the original.
+ */
+export function recordReader<T extends TargetRecord>(
+  key: string,
+  schema: TextSchema<T>,
+): (object: KubeObject) => T | undefined {
+  const records = new WeakMap<object, T | undefined>();
   return ({ metadata, metadata: { annotations } }) => {
     if (!(key in annotations)) return undefined;
-    if (!marks.has(annotations)) {
+    if (!records.has(annotations)) {
       const result = v.safeParse(schema, annotations[key]);
-      marks.set(annotations, result.success ? result.output : undefined);
+      records.set(annotations, result.success ? result.output : undefined);
     }
-    return marks.get(annotations)?.at === namespacedName(metadata) ? marks.get(annotations) : undefined;
+    return records.get(annotations)?.at === namespacedName(metadata) ? records.get(annotations) : undefined;
   };
 }
 
-/** The spec's labels and annotations, less those that it has dropped since `before`, and the mark under `key`. */
+/**
+ * The target's metadata: the spec's labels and annotations, removals for those dropped since `before`, and the record.
+ */
 export function targetMetadata(
   target: Ref,
   { labels = {}, annotations = {} }: TargetSpec,
-  before: Mark | undefined,
+  before: TargetRecord | undefined,
   key: string,
   fields: { name: string } & Record<string, unknown>,
 ): ManagedMetadata {
-  const mark = {
+  const record = {
     v: 1,
     at: namespacedName(target),
     ...fields,
@@ -42,6 +49,6 @@ export function targetMetadata(
   };
   return {
     labels: { ...removing(before?.labels), ...labels },
-    annotations: { ...removing(before?.annotations), ...annotations, [key]: JSON.stringify(mark) },
+    annotations: { ...removing(before?.annotations), ...annotations, [key]: JSON.stringify(record) },
   };
 }

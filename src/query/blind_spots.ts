@@ -13,8 +13,8 @@ import type { Item } from "./schema.ts";
 export type AnyWatcher = Watcher<KubeObject>;
 
 /**
- * The kinds that cannot be read, and so may hide dependents. An empty cache must not look like work well done. But a
- * right may be withheld on purpose, so a forbidden kind is only an advisory unless it is required, declared or `missed`.
+ * Reports the kinds that cannot be read: an empty cache may hide dependents, and must not look like success. A right
+ * may be withheld on purpose, so a forbidden kind is only an advisory, unless it is required, declared or `missed`.
  */
 export function unreadKinds({ watches }: Manager, missed = (watcher: AnyWatcher) => watcher.hadSynced): Item[] {
   return watches.flatMap(({ informer: { kind, watchers, available }, required }) =>

@@ -10,7 +10,7 @@ import { stalenessOf, unlessOutOfReach } from "./staleness.ts";
 
 const AT_ONCE = 16;
 const TRIES = 10;
-/** Reconciles get a turn this often, in milliseconds. */
+/** Yield to reconciles this often, in milliseconds. */
 const TIME_SLICE = 5;
 
 /**
@@ -18,7 +18,7 @@ const TIME_SLICE = 5;
  * observed and decided on the spot, as on a standby or the command line.
  */
 export class ConditionReader {
-  /** Whether a key was left out, because deciding it takes a read and the API server is out of reach. */
+  /** Whether a queue key was skipped, because it needs a live read and the API server is unreachable. */
   incomplete = false;
   readonly #slice: TimeSlice;
 
@@ -74,7 +74,7 @@ export class ConditionReader {
           ? controller.reports.get(key)
           : await unlessOutOfReach(this.manager, evaluate(controller, key), inOutage);
         this.incomplete ||= found === undefined;
-        // Each loop ends at its first such key, so that thousands of reads do not hang in turn.
+        // Stop at the first unreachable read, so that thousands of reads do not time out one after another.
         if (found === undefined) return;
         results[index] = found;
         if (this.#slice.over) await this.#slice.yield();
@@ -84,7 +84,9 @@ export class ConditionReader {
   }
 }
 
-/** An object that the leader has yet to change is not Current: its condition after that change may differ. */
+/**
+ * A result's conditions. An object with a pending change is never Current, since the change may alter its condition.
+ */
 export function conditionsOf({ conditions, changes }: Result): ObjectCondition[] {
   return conditions.map((condition) => {
     const isFinal = condition.state === "Current" || condition.advisory === "unproven";

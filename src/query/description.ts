@@ -30,7 +30,7 @@ const PODS_UNWATCHED = itemOf({ kind: POD.kind, namespace: "", name: "*" }, {
   advisory: "unproven",
 });
 
-/** `situation` is what steering would start from. */
+/** `situation` is the input for `steeringOf`, which lists the verbs that apply. */
 export type Described = Omit<Description, "steering"> & { situation?: Situation };
 
 /** `most` is how many members each list names. */
@@ -46,11 +46,11 @@ export async function describeObject(
     if (trace === undefined) return undefined;
     const everyPath = [...flatten(trace.object)];
     const nodes = gravestBy(everyPath, keyOf);
-    const details = before?.source && await unlessCutOff(manager, detailsOf(manager, ref, before, nodes, most));
-    // What was Current on one value must not be shown under the number of the next.
+    const details = before?.source && await unlessInOutage(manager, detailsOf(manager, ref, before, nodes, most));
+    // Retry if the source changed meanwhile. A trace of the old value must not appear under the new rotation's number.
     if (before && !isSameValue(before, await readRecords(manager, ref) ?? before)) continue;
 
-    // A kind that is withheld on purpose matters only if it can hold a value.
+    // A kind that keywake may not read matters here only if it is a workload or holds data.
     const doubts = doubtsOf(manager, ref, everyPath, before)
       .filter((item) => item.advisory !== "unmanaged" || isWorkload(item) || holdsData(item)).map((item) => ({
         ...item,
@@ -107,7 +107,7 @@ function keepsRecords({ settings }: Manager): boolean {
   return settings.controllers.includes("workload");
 }
 
-function unlessCutOff<T>(manager: Manager, read: Promise<T>): Promise<T | undefined> {
+function unlessInOutage<T>(manager: Manager, read: Promise<T>): Promise<T | undefined> {
   return unlessOutOfReach(manager, read, stalenessOf(manager) !== undefined);
 }
 
@@ -115,10 +115,10 @@ function unlessCutOff<T>(manager: Manager, read: Promise<T>): Promise<T | undefi
 async function readRecords(manager: Manager, ref: Ref): Promise<Recorded | undefined> {
   if (!keepsRecords(manager) || recordsOf(manager).objectsOf(keyOf(ref)).length === 0) return undefined;
   try {
-    const recorded = await unlessCutOff(manager, recordedFor(manager, ref));
+    const recorded = await unlessInOutage(manager, recordedFor(manager, ref));
     return recorded?.rotations.length ? recorded : undefined;
   } catch (error) {
-    // It has become a copy, or the digest key is not valid. Its trace says so.
+    // The source has become a copy, or the digest key is invalid. The trace reports either.
     if (!(error instanceof UserError)) throw error;
   }
 }
@@ -148,12 +148,12 @@ async function detailsOf(
     staged: stage &&
       { phase: stage.phase, rollsBack: readStaging(stage.source.object).values["on-failure"] === "rollback" },
   };
-  // What is made from a staged source is steered there.
+  // An object below a staged source cannot be steered; only that source can.
   const steered = stagingOf(manager)?.above(ref) ? undefined : recorded.source;
   return { source, situation: steered && situationOf(ref, steered, recorded.rotation, stage) };
 }
 
-/** The pods have a list of their own, so that their workloads can fold. */
+/** Removes the pods from the tree. They are listed separately, so that similar workloads can be folded. */
 function withoutPods({ pods: _, ...node }: TraceNode): TraceNode {
   return { ...node, dependents: node.dependents.map(withoutPods) };
 }
@@ -164,7 +164,7 @@ function podsOf(nodes: TraceNode[], most: number): Description["pods"] {
     const { kind, namespace, name } = same[0] as TraceNode;
     return mergedPods(same)?.map((pod) => ({ ...pod, workload: { kind, namespace, name } })) ?? [];
   }).sort((a, b) => compare(a.since, b.since));
-  // A pod is judged against the object that it reads, which proves nothing while that object is behind.
+  // A pod is compared with the copy that it reads. While that copy is behind its source, the comparison proves nothing.
   const unlisted = nodes.flatMap((node, at) =>
     node.dependents.filter((each) =>
       isWorkload(each) && !each.pods &&

@@ -15,14 +15,16 @@ import { stragglers } from "./stragglers.ts";
 
 export interface Chain extends Pick<Expectation, "namespaces"> {
   root: Ref;
-  /** What the trace has, and the same with what the wait has seen before. */
+  /** `traced` is the latest trace. `items` adds what earlier traces of the same wait left outstanding. */
   traced: WithPods<Item>[];
   items: Item[];
-  /** The watchers whose last list was forbidden. Their watches outlive the right, but may lag without showing it. */
+  /**
+   * The watchers whose last list was forbidden. An open watch survives the loss of the right, but may lag unnoticed.
+   */
   refused: AnyWatcher[];
 }
 
-/** What may keep a wait's trace from being complete. A right that is lost elsewhere does not hold up this chain. */
+/** Reasons why a wait's trace may be incomplete. A right that is lost outside this chain does not hold up the wait. */
 export function doubtsAbout(manager: Manager, pods: PodCensus, chain: Chain): Item[] {
   const { root, traced, items, namespaces, refused } = chain;
   const { informers } = manager;
@@ -39,8 +41,8 @@ export function doubtsAbout(manager: Manager, pods: PodCensus, chain: Chain): It
   }
 
   /**
-   * A replica that started without the right cannot tell who has opted in, but the pods can. A kind was not withheld
-   * on purpose if keywake has restarted one of its workloads, or if no kind of workload is left to it.
+   * Whether a forbidden workload kind may hide consumers. Without the right, only the pods can tell who has opted in.
+   * The kind counts if keywake has restarted one of its pods, or if keywake can read no workload kind at all.
    */
   function hasManagedPods({ source: { kind, namespace: scope } }: AnyWatcher): boolean {
     if (!isWorkload(kind)) return false;
@@ -62,18 +64,21 @@ export function doubtsAbout(manager: Manager, pods: PodCensus, chain: Chain): It
   ];
 }
 
-/** What the root comes from, where that is itself behind: the root may match a copy that has an old value. */
+/**
+ * The copies above the root that are behind their own source. The root may look Current against such a copy's old
+ * value.
+ */
 export function laggingAbove(root: Ref, sources: Trace["sources"]): Item[] {
   const isReadByRoot = (ref: Ref) => sources.some((link) => sameRef(link, ref) && sameRef(link.feeds, root));
   return sources.filter((link) => link.state !== "Current" && !link.advisory && !sameRef(link.feeds, root))
-    // Below a copy that is held back, a staged copy knows best how it stands.
+    // A staged copy takes its value from the top of the chain, so a held-back copy above it does not count.
     .filter((link) => !isHeldBack(link) || (!holdsData(root) && isReadByRoot(link.feeds)))
     .map((link) => itemOf(link.feeds, link));
 }
 
 /**
- * The sources among these whose value a failure elsewhere would still take back. That holds up even a wait for one copy
- * or some namespaces.
+ * The sources whose value may still be rolled back. They hold up even a wait for one copy or a few namespaces, since a
+ * failure anywhere takes the value back everywhere.
  */
 export async function mayBeRolledBack(manager: Manager, sources: Ref[]): Promise<Item[]> {
   const found: Item[] = [];

@@ -11,10 +11,10 @@ import { compare, flatten, holdsData } from "./items.ts";
 import { isWorkload } from "./pod_census.ts";
 import type { TraceNode } from "./schema.ts";
 
-/** A consumer with one of these reasons has its turn now, whatever its place in the order. */
+/** A consumer with one of these reasons is being rolled out now, whatever its place in the order. */
 const IN_TURN = ["RollingOut", "Soaking", "RolloutSlow", "RolloutStalled"];
 
-/** In the trace of a staged source, marks those who read it directly, and those who share a canary's copy. */
+/** In a staged source's trace, flags the workloads that read the source directly or share a copy with a canary. */
 export function addExposures(manager: Manager, root: TraceNode): void {
   const source = holdsData(root) ? stagingOf(manager)?.find(root) : undefined;
   if (source === undefined) return;

@@ -27,7 +27,9 @@ export function foldItems<T extends Foldable>(items: T[], most = MOST_MEMBERS): 
   return alike(items).map((group) => standIn(group, most));
 }
 
-/** A message without the object's own name, namespace, pods and replica counts, in which like causes differ too. */
+/**
+ * The message without object names, pod names and replica counts, so that objects with the same cause compare equal.
+ */
 function causeOf(item: Foldable): string {
   const { namespace, reason, message = "" } = item;
   if (message === "" || reason === "RollingOut") return "";
@@ -35,7 +37,7 @@ function causeOf(item: Foldable): string {
     .replaceAll(`-n ${namespace} `, "").replaceAll(`in ${namespace}`, "");
 }
 
-/** The items that share each line, the most severe first. A workload that lists its pods keeps a line of its own. */
+/** Groups the items into output lines, the most severe first. A workload that lists its pods gets a line of its own. */
 function alike<T extends Foldable>(items: T[]): T[][] {
   const groups = Map.groupBy(
     items,
@@ -54,7 +56,7 @@ function alike<T extends Foldable>(items: T[]): T[][] {
   }).sort(([a], [b]) => inOrder(a as T, b as T));
 }
 
-/** The first item stands for its whole group, except in what the others do not share. */
+/** One item that represents a group: the first, without the fields in which the members differ. */
 function standIn<T extends Foldable>(items: T[], most: number): T & Folded {
   const first = items[0] as T;
   if (items.length === 1) return first;

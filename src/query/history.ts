@@ -13,24 +13,24 @@ import { type Caches, perCaches } from "../runtime/reconciler.ts";
 import { holdsData } from "./items.ts";
 import type { History, HistoryEntry } from "./rotation_schema.ts";
 
-/** What was asked makes no sense for this object, or not now. Unlike a failed read, trying again will not help. */
+/** The request does not apply to this object, or not in its present state. Retrying will not help. */
 export class Refusal extends UserError {
   constructor(readonly reason: string, message: string) {
     super(message);
   }
 }
 
-/** A first source with its records, newest first. */
+/** A source at the top of its chain, with its rotation records, newest first. */
 export interface Recorded {
-  /** Absent if it was deleted. Its records outlive it for a while. */
+  /** Absent if the source was deleted. Its records are kept for a while. */
   source?: Link;
   key?: DigestKey;
   rotations: Rotation[];
-  /** The one that brought its present value. */
+  /** The rotation of the source's present value. */
   rotation?: Rotation;
 }
 
-/** What steering a rotation starts from. */
+/** The state on which promote, abort and retry decide. */
 export interface Situation {
   ref: Ref;
   rotation?: Rotation;
@@ -63,7 +63,7 @@ export async function recordedFor(caches: Caches, ref: Ref): Promise<Recorded> {
   const records = recordsOf(caches);
   const rotations = records.of(keyOf(ref), key);
   if (isClass(ref)) {
-    // Without a status that is as new as the last record, nothing shows that other versions have come since.
+    // If the pod statuses behind the last record are gone, that record stays current: nothing shows newer versions.
     const report = mountsOf(caches)?.report(ref);
     const isKnown = report && !hasReceded(report.lastAt, rotations[0]);
     return { source, key, rotations, rotation: isKnown ? records.bringing(ref, report.content, key) : rotations[0] };
@@ -75,7 +75,8 @@ export async function recordedFor(caches: Caches, ref: Ref): Promise<Recorded> {
 export function historyOf(object: Ref, { source, rotations, rotation }: Recorded, now: number): History {
   const entries = rotations.map((each, at) => entryOf(each, each === rotation || (!source && at === 0), now));
   const [latest] = rotations;
-  // The leader has yet to record the present value, and the landing of the one before must not stand for it.
+  // The present value has no record yet. Show it as in progress, or the previous value's "Landed" would pass for its
+  // own.
   if (source && latest && !rotation) {
     const began = Math.max((source.object.writtenAt ?? 0) * 1000, Date.parse(latest.began));
     const timing = { began: new Date(began).toISOString(), durationSeconds: seconds(began, now) };

@@ -17,7 +17,7 @@ import type { Item } from "./schema.ts";
 type Holding = Pick<Holders, "holds" | "revision">;
 
 const IN_ORDER: Holders["holds"][] = ["Present", "LastGood", "Earlier", "Unknown"];
-/** Reconciles get a turn this often, in milliseconds. */
+/** Yield to reconciles this often, in milliseconds. */
 const TIME_SLICE = 5;
 
 /** `dependents` are those of the source's trace. A copy holds the present value only if that trace says so. */
@@ -39,7 +39,7 @@ export async function holdersOf(
     if (copy.state === "Current") return { holds: "Present", revision: rotation?.number };
     const staged = await stagedCopyAt(manager, copy);
     if (staged?.shareIn(source)?.side === "lastGood" && !staged.lags) return { holds: "LastGood", revision: lastGood };
-    // An object that only has a copy's name, or claims to be one, must not be a way to test guesses at a value.
+    // Only real copies get a revision. Otherwise a tenant could test guesses at a value with a fake copy.
     const [link] = lineageOf(manager).between(copy, source);
     const revision = link && !isStranger(manager, copy, source)
       ? revisionOf((await withContent(manager, link)).content)

@@ -15,7 +15,7 @@ export function isMirrorable(ref: Pick<Ref, "kind">): boolean {
   return holdsData(ref) || isAccessKind(ref);
 }
 
-/** A problem that keywake manages outranks one that it only lists. */
+/** Ranks states. Any problem that keywake manages ranks above any advisory. */
 function severity({ state, advisory }: Graded): number {
   return state === "Current" ? 0 : STATES.indexOf(state) + (advisory === undefined ? STATES.length : 0);
 }
@@ -40,7 +40,7 @@ export function gravestBy<T extends Graded>(all: Iterable<T>, groupOf: (each: T)
   return [...Map.groupBy(all, groupOf).values()].flatMap((group) => gravest(group) ?? []);
 }
 
-/** Each pod that one of an object's conditions lists, once: with the graver reason, and since the earliest time. */
+/** Merges the pods of an object's conditions. Each pod appears once, with its gravest reason and its earliest time. */
 export function mergedPods(conditions: readonly Pick<ObjectCondition, "pods">[]): UnprovenPod[] | undefined {
   const byName = Map.groupBy(conditions.flatMap(({ pods = [] }) => pods), ({ name }) => name);
   const merged = [...byName.values()].map((same) =>

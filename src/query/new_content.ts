@@ -25,7 +25,7 @@ export class NewContent {
   async hasArrived(): Promise<boolean> {
     const { manager: { informers, contents, api }, ref, version } = this;
     if (isClass(ref)) return await this.#haveVersionsArrived();
-    // A lagging cache would give content from before that version.
+    // Refresh first, since a lagging cache may hold content from before that version.
     if (!this.#refreshed) await this.manager.refresh(ref);
     this.#refreshed = true;
     const [object, kind] = [informers.find(ref), informers.named(ref.kind)?.kind];
@@ -35,7 +35,8 @@ export class NewContent {
     if (!holdsData(ref)) return moved;
     const current = await contents.fingerprint(kind, object);
     if (!moved) {
-      // Remember the content now, since the server keeps history for minutes only, and that version may be months old.
+      // The object is still at that version. Remember its content, since the API server keeps old versions for minutes
+      // only.
       this.#old = current;
       return false;
     }
@@ -60,8 +61,8 @@ export class NewContent {
   }
 
   /**
-   * A class's own version says nothing of its content, so its statuses are read as they were at that version. If the
-   * server no longer has that, only a change during the wait counts.
+   * For a SecretProviderClass, compares its pod statuses with those at that version, since the class itself holds no
+   * content. If the API server has compacted that version, only a change during the wait counts.
    */
   async #haveVersionsArrived(): Promise<boolean> {
     const { manager, ref: { namespace, name }, ref, version: at } = this;
@@ -69,7 +70,8 @@ export class NewContent {
     if (mounts === undefined || mounts.unseen(namespace)) return false;
     if (!this.#askedServer) {
       const then: MountStatus[] = [];
-      // The class's own version, which the recipe for a Secret gives, may be from before any number of changes.
+      // Users may pass the class's own resourceVersion, as they would a Secret's. That may predate many changes, so
+      // ignore it.
       const isOwn = mounts.classes.get(namespace, name)?.metadata.resourceVersion === at;
       const listed = isOwn ? undefined : await manager.api.list(
         MOUNT_STATUS,
@@ -77,7 +79,7 @@ export class NewContent {
         (raw) => then.push(transform(MOUNT_STATUS, raw)),
       )
         .catch(ignoring(410));
-      // A lagging cache would give versions from before that.
+      // Relist, since a lagging cache may hold statuses from before that version.
       await mounts.statuses.relist();
       if (listed !== undefined) this.#old = reportOf(then.filter(({ className }) => className === name))?.content;
       this.#askedServer = true;

@@ -22,8 +22,8 @@ export interface Expectation {
 }
 
 /**
- * Judges the items of one trace, and `doubts` about whether the trace is complete. The status is `blocked` only once no
- * copy is pending, since that copy may bring the corrected value, and once a rollback is over.
+ * Sums up a trace and the `doubts` about its completeness. The status is not `blocked` while a rollback runs, or while
+ * a copy is pending, since that copy may bring the corrected value.
  */
 export function progressOf(
   root: Ref,
@@ -47,7 +47,7 @@ export function progressOf(
     item.state === "Pending" && holdsData(item) &&
     (sameRef(item, root) ? item.reason === ROLLING_BACK : !isHeldBack(item) && !isOnTrial(item));
   const blocked = outstanding.filter(({ state }) => state === "Blocked");
-  // No copy can mend the resource that it comes from.
+  // A blocked custom resource at the root ends the wait, since no pending copy can fix it.
   const stuck = blocked.some((item) => sameRef(item, root) && !holdsData(item)) ||
     (blocked.length > 0 && !outstanding.some(isMoving));
   const status = outstanding.length === 0 ? "done" : stuck ? "blocked" : "waiting";

@@ -28,7 +28,7 @@ export interface Found {
 
 type Candidate = Found["objects"][number] & { isCopy?: boolean };
 
-/** `expected` is what `expectedObjects` gave, if the query asks for those. */
+/** `expected` is the result of `expectedObjects`, if the query asks for missing objects too. */
 export function search(manager: Manager, query: Search, expected: Found["objects"]): Found {
   return searchAmong([...cachedObjects(manager, query), ...expected], manager.kinds, query);
 }

@@ -7,22 +7,24 @@ import { gravestBy, itemOf } from "./items.ts";
 import { isWorkload, type PodCensus } from "./pod_census.ts";
 import type { Item, WithPods } from "./schema.ts";
 
-/** Outstanding for one of these reasons, and with no old pod, a workload has to show that it is healthy on the value. */
+/** A workload that has one of these reasons and no old pod must become healthy on the new value to count as done. */
 const ON_TRIAL = ["Soaking", "Crashing", "CannotStart", "RolloutStalled", "RolloutTimedOut", "RolloutAborted"];
 
 interface Outstanding {
   item: Item;
-  /** The UIDs of the pods that it has had meanwhile. A pod that is orphaned no longer names its workload. */
+  /**
+   * The UIDs of the workload's pods during this wait. They are kept because an orphaned pod no longer names its owner.
+   */
   pods: Set<string>;
 }
 
 /**
- * What one wait has seen. An object that was outstanding stays so until it is Current, or is shown to be gone or to
- * have left the chain with none of its pods left behind. To become an advisory or to drop out of sight proves nothing.
+ * The memory of one wait. An outstanding object stays outstanding until it is Current, or until it is deleted or has
+ * left the chain and none of its pods remain. Becoming an advisory, or unreadable, does not clear it.
  */
 export class Seen {
   readonly #outstanding = new Map<string, Outstanding>();
-  /** If one of these fails later, it does not count as already unhealthy. */
+  /** The objects that were Current during this wait. If one fails later, it was not "unhealthy before". */
   readonly #wasCurrent = new Set<string>();
   readonly #wasOnTrial = new Set<string>();
 
@@ -87,7 +89,8 @@ export class Seen {
 
     const object = this.manager.informers.find(item);
     const deleted = object === undefined || object.metadata.deletionTimestamp !== undefined;
-    // A workload that lives on outside the chain may have new pods, which owe the source nothing.
+    // A workload that has only left the chain may have new pods. Those never read the source, so only earlier ones
+    // count.
     const own = this.pods.of(item).filter(({ metadata }) => deleted || earlier.has(metadata.uid));
     const orphans = this.pods.orphansAmong(namespace, earlier);
     const names = [...own, ...orphans].map(({ metadata }) => metadata.name).sort();

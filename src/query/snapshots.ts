@@ -1,4 +1,4 @@
-// Lists a repository's snapshots. A termination message could not hold them, so this runs a Job and reads its log.
+// Lists a repository's snapshots. The list is too long for a termination message, so this runs a Job and reads its log.
 import { randomUUID } from "node:crypto";
 import { type Kind, transform } from "../api/kind.ts";
 import { CLAIM } from "../api/kinds/core.ts";
@@ -22,7 +22,7 @@ import { SYSTEM_CLOCK } from "../time.ts";
 import type { Snapshots } from "./snapshots_schema.ts";
 
 const POLL_INTERVAL = 300;
-/** Removes the Job if it fails, or the command is interrupted. */
+/** Kubernetes deletes the Job after this long, in case it fails or the command is interrupted. */
 const TIME_TO_LIVE_SECONDS = 300;
 
 interface ListingOptions {
@@ -42,7 +42,7 @@ export async function listSnapshots(
   const repository = transform(REPOSITORY, raw);
   const { metadata: { namespace, uid }, spec, status } = repository;
   const subject = describe(object);
-  // RBAC answers before the pod is looked up, so no Job is run whose log cannot be read.
+  // Check the right to read logs before starting a Job. RBAC refuses before the API server looks for the pod.
   await api.log({ namespace, name: "keywake-no-such-pod" }).catch(ignoring(404));
   if (!spec || !status.id || !status.passwordSecret) {
     const cause = repository.problem ?? conditionOf(repository)?.message ??
@@ -76,7 +76,8 @@ export async function listSnapshots(
   for (;; await SYSTEM_CLOCK.sleep(POLL_INTERVAL)) {
     const run = { name, job: (await list(JOB, selector))[0], pods: await list(POD, selector) };
     const [pod, now] = [podOf(run), SYSTEM_CLOCK.now()];
-    // restic's errors may hold a value of the Secret, which this command does not read.
+    // Point to the log instead of quoting restic: its errors may hold a Secret's value, which this command cannot
+    // redact.
     const errors = new Map([[
       pod?.metadata.name ?? "",
       `for 5 minutes, see "kubectl logs -n ${namespace} job/${name}"`,

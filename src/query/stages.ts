@@ -32,7 +32,7 @@ export function stagesOf(
   });
 }
 
-/** Keeps the group at `at` and its neighbours apart, and joins the others into a first and a last one. */
+/** Limits the number of groups: keeps the one at `at` and its neighbours, and merges those before and those after. */
 function around<T>(groups: T[][], at: number): T[][] {
   if (groups.length <= MOST_STAGES) return groups;
   const apart = MOST_STAGES - 2;

@@ -9,8 +9,8 @@ const FAILURES_IN_OUTAGE = 2;
 const PATIENCE_IN_OUTAGE = 500;
 
 /**
- * How old the caches are, if some watch is down. A refused connection shows as failures. A silent one shows only as
- * age, since the server ends a healthy watch, and accepts the next, before its silence runs out.
+ * How old the caches are, if a watch is down. A refused connection shows as repeated failures. A silent one shows only
+ * as age, since a healthy watch is renewed before `silence` has passed.
  */
 export function stalenessOf({ informers, clock, settings }: Manager): Staleness | undefined {
   const now = clock.monotonic();
@@ -28,7 +28,9 @@ export function stalenessOf({ informers, clock, settings }: Manager): Staleness 
   };
 }
 
-/** Resolves to `undefined` if a read fails or is slow during an outage, when a query answers from what it has. */
+/**
+ * Resolves to `undefined` if the read fails or is slow during an outage, so that a query can answer from the caches.
+ */
 export async function unlessOutOfReach<T>(
   manager: Manager,
   read: Promise<T>,

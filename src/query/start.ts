@@ -7,14 +7,14 @@ import type { Manager } from "../runtime/manager.ts";
 const MOST_FAILURES = 5;
 
 /**
- * Starts a manager for a command that answers once. The operator works on without a kind that it cannot read; a
- * command must stop, since its answer would be wrong.
+ * Starts a manager for a one-off command. Unlike `keywake run`, a command fails if it cannot read a kind, since its
+ * answer would be wrong.
  */
 export async function startReading(manager: Manager): Promise<void> {
   const { systemNamespace } = manager.settings;
   const forbidden = (what: string, cause: unknown) =>
     new UserError(`This command needs to ${what}, and you may not`, { cause });
-  // A list of metadata does not prove the right to read content.
+  // Informers list metadata only, so check the right to read a Secret's content separately.
   await manager.api.get(SECRET, systemNamespace, KEY_SECRET).catch((error) => {
     throw hasCode(error, 403)
       ? forbidden(`read Secrets in ${systemNamespace}, where keywake keeps its key`, error)

@@ -17,7 +17,7 @@ const UNSEEN = pending(
   "UnknownNamespace",
   "keywake sees nothing in it, and may not read Namespaces to tell whether it exists; check the spelling",
 );
-/** It names no pod and no source, so whoever may see the status may see it. */
+/** This message names no pod and no source, so anyone who may see the status may see it. */
 const UNPROVEN = {
   ...pending(
     "Unproven",
@@ -76,8 +76,8 @@ async function namespaceExists({ informers, api }: Manager, name: string): Promi
 }
 
 /**
- * The conditions of a namespace's objects, with no more of other namespaces than their traces show. A copy that matches
- * its source is not Current while that source is behind, since no other line of this status would say so.
+ * The conditions of one namespace's objects. They reveal no more of other namespaces than those objects' traces do. A
+ * copy is not Current while its source is behind, since nothing else in this namespace's status would show that.
  */
 function within(namespace: string, all: ObjectCondition[]): ObjectCondition[] {
   const isHere = (ref: Ref) => (ref.kind === NAMESPACE.kind ? ref.name : ref.namespace) === namespace;
@@ -87,7 +87,7 @@ function within(namespace: string, all: ObjectCondition[]): ObjectCondition[] {
     if (!source || unshared || disconnected || isHere(source) || seen.has(keyOf(source))) return undefined;
     seen.add(keyOf(source));
     for (const link of links.get(keyOf(source)) ?? []) {
-      // Below a copy that is held back, a staged copy knows best how it stands.
+      // A staged copy takes its value from the top of the chain, so a held-back copy above it does not count.
       const cause = link.state === "Current" || isHeldBack(link) ? causeAbove(link, seen) : itemOf(source, link);
       if (cause) return cause;
     }

@@ -1,4 +1,4 @@
-// Asks for a RotatingSecret's next rotation, or for the end of the present one.
+// Requests a RotatingSecret's next rotation, or aborts the present one.
 import { describe, type Ref } from "../api/ref.ts";
 import type { RotatingSecret } from "../api/resources/rotating_secret.ts";
 import type { Write } from "../kube/api.ts";

@@ -1,4 +1,5 @@
-// Promotes, aborts or retries a rotation. Any replica and the command line write that into its record; the leader acts.
+// Promotes, aborts or retries a rotation. Any replica or the command line writes the request into the rotation's
+// record, and the leader acts on it.
 import { createHash } from "node:crypto";
 import { PREFIX } from "../api/annotations/field.ts";
 import type { Rotation } from "../api/annotations/rotation.ts";
@@ -18,13 +19,15 @@ import { Stale } from "../runtime/result.ts";
 export const VERBS = ["promote", "abort", "retry"] as const;
 export type Verb = typeof VERBS[number];
 
-/** The leader records a new value within moments, unless its source is busy. */
+/**
+ * How long to wait for a new value's record, and how often to look, in milliseconds. The leader usually takes moments.
+ */
 const RECORD = { patience: 10_000, poll: 100 };
 /** The leader writes a record at each step of a rotation, so a write can conflict several times in a row. */
 const MOST_CONFLICTS = 20;
 
 export interface Steered {
-  /** False if it was so already. */
+  /** False if the rotation was in that state already. */
   changed: boolean;
   message: string;
 }
@@ -48,7 +51,7 @@ export function steererOf(manager: Manager): Steerer {
   };
 }
 
-/** The verbs that would change something. Until a value is recorded, nothing tells it from the next. */
+/** The verbs that would change something. None is offered for an unrecorded value, which has no version to check. */
 export function steeringOf(situation: Situation): Description["steering"] {
   const applies = (verb: Verb) => {
     try {
@@ -61,12 +64,12 @@ export function steeringOf(situation: Situation): Description["steering"] {
   return situation.rotation && { verbs: VERBS.filter(applies), version: versionOf(situation.rotation) };
 }
 
-/** Changes with the value, and when that is rejected: whoever promotes a value on trial has not seen it fail. */
+/** Changes with the value, and at a rollback. So a promotion that was decided before the value failed is refused. */
 function versionOf({ number, digest, rollback }: Rotation): string {
   return createHash("sha256").update(`${number} ${digest} ${rollback !== undefined}`).digest("hex").slice(0, 16);
 }
 
-/** For what needs a last good value. */
+/** Refuses a SecretProviderClass, for the verbs that need a last good value. */
 export function refuseForClass(ref: Ref): void {
   if (!isClass(ref)) return;
   const fix = `put the old value back in the vault, or stop its restarts with ${PREFIX}hold: "true"`;
@@ -102,7 +105,7 @@ async function steer(
     const occupant = informer.get(object.namespace, object.name);
     const claim = occupant && recordsOf(manager).claimOf(occupant);
     try {
-      // The leader has written since, and this decision must not undo that.
+      // The leader has updated the record since this decision was made. Decide again, so that its write is not undone.
       if (claim && claim !== rotation && recordsOf(manager).of(next.source, key).includes(claim)) throw new Stale();
       informer.assume(await api.write(recordWrite(next, object, occupant, key)));
       return { changed: true, message };
@@ -125,7 +128,7 @@ async function onceRecorded(manager: Manager, ref: Ref, verb: Verb): Promise<Rec
       await informers.reachingOwn(CONFIG_MAP).refresh(systemNamespace, name);
     }
     const recorded = await recordedFor(manager, ref);
-    // Only a promotion does anything for a value that every copy is to have.
+    // Abort and retry do nothing once the value is open to every copy, so they need not wait for a record.
     const { phase = "open" } = await stageAt(manager, ref) ?? {};
     const isMoot = !recorded.source || (verb !== "promote" && phase === "open");
     if (recorded.rotation || isMoot || (await trace(manager, ref, {})).state === "Current") return recorded;

@@ -1,4 +1,4 @@
-// Writes the last good value into its source. Only the command line does, with its user's own rights.
+// Writes the last good value back into its source. Only the command line does this, with the user's own rights.
 import { PREFIX } from "../api/annotations/field.ts";
 import { dataKindNamed } from "../api/kinds/core.ts";
 import { describe, type Ref } from "../api/ref.ts";
@@ -11,11 +11,11 @@ import { recordedFor } from "../query/history.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { refuseForClass } from "./steer.ts";
 
-/** Not keywake's own, which stands for the operator, and the operator never writes a source. */
+/** A field manager of its own. keywake's usual one identifies the operator, which never writes a source. */
 const FIELD_MANAGER = "keywake-undo";
 
 export interface Undo {
-  /** What it would change, by key names. */
+  /** What the undo would change. It names keys, never values. */
   summary: string;
   apply(): Promise<void>;
 }

@@ -1,9 +1,8 @@
+// Schemas that several custom resources, and the HTTP API, are built from.
 import * as v from "valibot";
 import { isObjectName } from "../names.ts";
 import { unquote } from "../text.ts";
 import { parsing } from "../values.ts";
-
-/** Schemas that several custom resources, and the HTTP API, are built from. */
 
 type Described<S extends v.GenericSchema> = v.GenericSchema<v.InferInput<S>, v.InferOutput<S>>;
 

@@ -17,7 +17,7 @@ import { readSettings } from "../settings.ts";
 import { scopeOf } from "../subject.ts";
 import { someOf } from "../values.ts";
 
-/** Certificates are thought of in days, which Go's durations lack. */
+/** A duration that also accepts days, which are usual for certificates and which Go's durations lack. */
 export const period = typed((text) => {
   try {
     const inHours = text.replace(/(\d+(?:\.\d+)?)\s*d(?:ays?)?/i, (_, days) => `${days * 24}h`);
@@ -56,7 +56,7 @@ Examples:
   async run(invocation) {
     const { given, env, paint, wide, showProgress } = invocation;
     const [namespace, { within, failOn = [] }] = [scopeOf(invocation), readFlags(AUDIT_FLAGS, given, env)];
-    // Only flags narrow it: a variable that was set for other commands would hide findings.
+    // Only flags narrow the audit. A variable that was set for other commands would hide findings.
     const { namespaces: listed, excludeNamespaces } = readFlags(SETTINGS_FLAGS, given, {});
     const namespaces = given.allNamespaces ? undefined : namespace ? [namespace] : listed;
     const named = splitList(String(given.failOn ?? env.KEYWAKE_FAIL_ON ?? "").toLowerCase());
@@ -72,7 +72,7 @@ Examples:
     const { renderAudit, progressLine } = await import("../render/audit.ts");
     const onProgress = showProgress && progressLine(showProgress);
 
-    // Not `withCluster`, which wants one installation: an audit takes in all that there are.
+    // `withCluster` is not used, since it needs a single installation and an audit covers all of them.
     const cluster = readFlags(CONNECTION_FLAGS, given, env);
     const connection = await connect({ ...cluster, env });
     const json = await logIn(connection)

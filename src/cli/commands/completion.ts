@@ -9,9 +9,9 @@ Examples:
   source <(keywake completion zsh)    In ~/.zshrc, after compinit
   keywake completion fish | source    In ~/.config/fish/config.fish`;
 
-/** How long a prompt may stand still for a cluster that does not answer. */
+/** How long completion waits for a cluster, in milliseconds. */
 const PATIENCE = 5000;
-/** The last line of an answer, in the protocol of Cobra, which kubectl speaks to its plugins too. */
+/** The last line of an answer in Cobra's completion protocol, which kubectl also uses for plugins. */
 const DIRECTIVES = { files: ":0", done: ":4", more: ":6" };
 
 export function addCompletionCommands(program: Command, env: Environment, output: Output): void {

@@ -59,10 +59,10 @@ async function run(given: Given, env: Environment): Promise<void> {
   if (destinations?.length && !settingsFor().controllers.includes("notification")) {
     throw new UserError("--notify-file needs the notification controller; add that to --controllers");
   }
-  const { hooks, remarks } = readHooks(given, env, settingsFor().controllers.includes("notification"));
+  const { hooks, warnings } = readHooks(given, env, settingsFor().controllers.includes("notification"));
   startLogging(given, env);
   for (const line of unneededSettings(given, env)) log.info(line);
-  for (const line of remarks) log.warn(line);
+  for (const line of warnings) log.warn(line);
 
   const stopped = stopSignal();
   const client = await Promise.race([connect({ ...search, env }).then(logIn), stopped.then(() => undefined)]);

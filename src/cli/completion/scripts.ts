@@ -1,6 +1,6 @@
 import { script } from "@bomb.sh/tab";
 
-/** What goes around the library's script for a shell, and the command that the script asks. */
+/** For each shell: the text before and after the library's script, and the command that the script calls. */
 const MENDED: Record<string, { before?: string; after?: string; ask?: string }> = {
   bash: {
     // The script declares constants, which Bash refuses to declare again.

@@ -12,7 +12,7 @@ import { MANIFEST_FLAGS } from "./flags.ts";
 
 export const planManifests: Query["run"] = async ({ given, env, showProgress: onProgress, ...look }) => {
   const { filename: paths = [], recursive } = readFlags(MANIFEST_FLAGS, given, env);
-  // kubectl would not go by KEYWAKE_NAMESPACE.
+  // Ignore KEYWAKE_NAMESPACE, since `kubectl apply` would ignore it too.
   const { namespace } = readFlags(SUBJECT_FLAGS, given, {});
   if (paths.includes("-") && Deno.stdin.isTerminal()) {
     throw new UserError("-f - reads stdin, which is a terminal; pipe the manifests in, or name a file");

@@ -6,7 +6,7 @@ import type { Manifest } from "../../query/plan/apply/manifest.ts";
 import { readUpTo } from "../../streams.ts";
 import { decodeText, expandHome, LARGEST_FILE, readTextFile } from "../../text_file.ts";
 import { manifestsIn } from "./objects.ts";
-import { Budget, TOO_LARGE } from "./yaml.ts";
+import { InputLimits, TOO_LARGE } from "./yaml.ts";
 
 const EXTENSIONS = /\.(json|ya?ml)$/;
 
@@ -24,16 +24,16 @@ export interface Sources {
 }
 
 export async function readManifests({ paths, recursive, home, stdin }: Sources): Promise<Manifest[]> {
-  const budget = new Budget();
+  const limits = new InputLimits();
   const found: Manifest[][] = [];
   for (const path of new Set(paths)) {
     if (path === "-") {
       const bytes = await readUpTo(stdin(), LARGEST_FILE);
       if (bytes === undefined) throw new UserError(`stdin: ${TOO_LARGE}`);
-      found.push(manifestsIn("stdin", decodeText(bytes), budget));
+      found.push(manifestsIn("stdin", decodeText(bytes), limits));
     } else {
       for (const file of await filesAt(expandHome(path, home), recursive)) {
-        found.push(manifestsIn(file, await readTextFile(file, "the manifest"), budget));
+        found.push(manifestsIn(file, await readTextFile(file, "the manifest"), limits));
       }
     }
   }

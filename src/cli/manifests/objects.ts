@@ -1,18 +1,18 @@
-// The Kubernetes objects in a file. What the API server would refuse of the fields that keywake reads is refused here.
+// Parses the Kubernetes objects in a file. The fields that keywake reads are validated as the API server would.
 import * as v from "valibot";
 import { isDataKey, isLabelKey, isLabelValue, isNamespaceName, isObjectName } from "../../api/names.ts";
 import { MetadataSchema } from "../../api/object.ts";
 import type { Json } from "../../kube/api.ts";
 import { isMap } from "../../kube/merge_patch.ts";
 import type { Manifest, Path } from "../../query/plan/apply/manifest.ts";
-import { type Budget, type Document, documentsIn, mistake } from "./yaml.ts";
+import { type Document, documentsIn, type InputLimits, mistake } from "./yaml.ts";
 
 const NOT_TEXT = "Kubernetes needs text here, and this is empty or reads as something else; put it in quotes";
 const IF_TEMPLATE = "If this is a template, plan for the output of helm template";
 const NO_OBJECT = "this is no Kubernetes object, which has apiVersion, kind and metadata. If it is a patch or a " +
   "chart's values, plan for the output of kubectl kustomize or helm template";
 
-/** Every message is given, since valibot's own quote the input. */
+/** Every schema has a message of its own, since valibot's defaults quote the input. */
 const text = (isValid: (text: string) => boolean, message: string) =>
   v.pipe(v.string(NOT_TEXT), v.check(isValid, message));
 
@@ -89,8 +89,8 @@ const OtherSchema = v.object({
   annotations: v.optional(v.never("annotations belong under metadata; indent them")),
 }, NO_OBJECT);
 
-export function manifestsIn(file: string, text: string, budget: Budget): Manifest[] {
-  return documentsIn(file, text, budget).flatMap((document) => objectsIn(file, document));
+export function manifestsIn(file: string, text: string, limits: InputLimits): Manifest[] {
+  return documentsIn(file, text, limits).flatMap((document) => objectsIn(file, document));
 }
 
 function objectsIn(file: string, { value, lineOf }: Document): Manifest[] {

@@ -10,7 +10,7 @@ import { LARGEST_FILE } from "../../text_file.ts";
 export const TOO_LARGE = `the manifests are larger than ${LARGEST_FILE >> 20} MiB together, with their aliases ` +
   "written out; plan for fewer at a time";
 const DEEPEST = 100;
-/** Each costs far more memory than its few bytes. */
+/** Limits the YAML nodes, since each takes far more memory than its few bytes of text. */
 const MOST_ITEMS = 1_000_000;
 const RENDER_FIRST = "{{ begins a template that is not rendered; plan for the output of helm template, or quote it";
 
@@ -22,7 +22,7 @@ const SIGNS: [RegExp, string][] = [
   [/\u00a0/, "a no-break space stands here or above, as in text from a web page; type a plain one"],
 ];
 
-/** js-yaml's messages quote the input, so they only choose one of these. */
+/** Our own advice for each of js-yaml's errors. Its messages are never shown, since they quote the input. */
 const ADVICE: [RegExp, string][] = [
   [/^tab char/, "a tab indents this line; use spaces"],
   [/^deficient|^unexpected end|^missed comma/, "a quote or bracket here or above is not closed, or a comma is missing"],
@@ -39,7 +39,7 @@ export function mistake(file: string, line: number, message: string): UserError 
 }
 
 /** What is left of the limits that all files share. */
-export class Budget {
+export class InputLimits {
   items = MOST_ITEMS;
   /** In characters. */
   size = LARGEST_FILE;
@@ -53,10 +53,10 @@ export interface Document {
 }
 
 /** Leaves out the documents that are empty. */
-export function documentsIn(file: string, text: string, budget: Budget): Document[] {
-  if ((budget.size -= text.length) < 0) throw new UserError(`${file}: ${TOO_LARGE}`);
+export function documentsIn(file: string, text: string, limits: InputLimits): Document[] {
+  if ((limits.size -= text.length) < 0) throw new UserError(`${file}: ${TOO_LARGE}`);
   for (const _ of text.matchAll(/[\n,[{]|- /g)) {
-    if (--budget.items >= 0) continue;
+    if (--limits.items >= 0) continue;
     throw new UserError(
       `${file}: the manifests have over a million lines and items together; plan for fewer at a time`,
     );
@@ -64,13 +64,13 @@ export function documentsIn(file: string, text: string, budget: Budget): Documen
   let first = 1;
   // `cat` leaves the byte-order mark of each file that it joins.
   return split(text.replace(/\n\ufeff/g, "\n")).flatMap((part) => {
-    const documents = new Reader(file, part, first, budget).read();
+    const documents = new Reader(file, part, first, limits).read();
     first += part.length - part.replaceAll("\n", "").length;
     return documents;
   });
 }
 
-/** At each `---`, and between the objects of a JSON stream. */
+/** Splits the text at each `---`, and between the objects of a JSON stream. */
 function split(text: string): string[] {
   return text.split(/(?<=\n)(?=---\s)/).flatMap((part) => {
     if (!/^\s*\{\s*"/.test(part)) return part;
@@ -101,7 +101,7 @@ class Reader {
   /** How far the lines have been counted. */
   #counted = 0;
 
-  constructor(private readonly file: string, private text: string, private line: number, private budget: Budget) {}
+  constructor(private readonly file: string, private text: string, private line: number, private limits: InputLimits) {}
 
   read(): Document[] {
     this.#events = this.#parse();
@@ -120,7 +120,10 @@ class Reader {
     return step === undefined || own === undefined ? line : this.#lineOf(Object(value)[step], own, rest);
   }
 
-  /** Go takes any indentation within brackets and quotes, where it means nothing. js-yaml needs such a line indented. */
+  /**
+   * Go's parser allows any indentation inside brackets and quotes, and js-yaml does not. So indent such a line and
+   * retry.
+   */
   #parse(): Event[] {
     for (let first: UserError | undefined;;) {
       try {
@@ -138,7 +141,7 @@ class Reader {
         if (error.reason !== "deficient indentation" || position - start > DEEPEST || position >= text.length) {
           throw first;
         }
-        if ((this.budget.reparsing -= text.length) < 0) throw first;
+        if ((this.limits.reparsing -= text.length) < 0) throw first;
         this.text = text.slice(0, start) + " ".repeat(DEEPEST + 1) + text.slice(start);
       }
     }
@@ -162,7 +165,7 @@ class Reader {
       if (!node) {
         throw mistake(this.file, line, "* begins an alias that has no anchor above it; put the value in quotes");
       }
-      if ((this.budget.size -= node.size) < 0) throw mistake(this.file, line, TOO_LARGE);
+      if ((this.limits.size -= node.size) < 0) throw mistake(this.file, line, TOO_LARGE);
       return { ...node, line };
     }
     let node: Node;

@@ -15,15 +15,15 @@ export function renderApplyPlan(plan: ApplyPlan, look: Look): string[] {
     wide,
   );
   const notes = plan.notes.map((note) => (
-    { ...note, message: "line" in note ? `${note.message} (${placeOf(note)})` : note.message }
+    { ...note, message: "line" in note ? `${note.message} (${positionOf(note)})` : note.message }
   ));
   return [
     ...changeSections(changes, look),
     ...restartSection(plan.restarts, look),
     ...section(paint, "Left behind", leftBehind.length, paint("yellow", "!"), behind),
     ...noteSections({ ...plan, notes }, look),
-    ...section(paint, "Not foreseen", unforeseen.length, paint("yellow", "?"), unforeseen.map(remarkText)),
-    ...section(paint, "Errors", errors.length, paint("red", "✗"), errors.map(remarkText)),
+    ...section(paint, "Not foreseen", unforeseen.length, paint("yellow", "?"), unforeseen.map(issueText)),
+    ...section(paint, "Errors", errors.length, paint("red", "✗"), errors.map(issueText)),
     ...anyway.length === 0
       ? []
       : [paint("dim", `Without these manifests: ${countsOf(anyway).join(", ")}; see keywake plan.`)],
@@ -31,13 +31,13 @@ export function renderApplyPlan(plan: ApplyPlan, look: Look): string[] {
   ];
 }
 
-function placeOf({ file, line }: Ref & { file?: unknown; line?: unknown }): string {
+function positionOf({ file, line }: Ref & { file?: unknown; line?: unknown }): string {
   return `${file}:${line}`;
 }
 
 /** Begins as a compiler's message does, which editors and CI systems turn into a link. */
-function remarkText(remark: ApplyPlan["unforeseen"][number]): string {
-  return plain(`${remark.file ? `${placeOf(remark)}: ` : ""}${describe(remark)}: ${remark.message}`);
+function issueText(issue: ApplyPlan["unforeseen"][number]): string {
+  return plain(`${issue.file ? `${positionOf(issue)}: ` : ""}${describe(issue)}: ${issue.message}`);
 }
 
 function restartSection(restarts: Restart[], { paint, wide }: Look): string[] {

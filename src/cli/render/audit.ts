@@ -101,7 +101,7 @@ class Report {
     const end = at ? ` (${keys.join(", ")}: ${this.#end(at)})` : "";
     const details = [
       ...readers.length > 0 ? [plain(`Held by ${this.#names(readers)}`)] : [],
-      // Half of these commands would do half of the job, so it is all or none.
+      // Show all of a fix's commands or none, since running only some would leave the job half done.
       ...fix && this.#fits(fix.length, MOST_COMMANDS) ? [SECTIONS[type].fix ?? "", ...fix] : [],
     ];
     return [plain(`${this.#names(shown)}: ${message}${end}`), ...details.map((text) => `  ${this.paint("dim", text)}`)];
@@ -135,10 +135,10 @@ class Report {
   #summary(): string[] {
     const { findings, notChecked, read, namespaces, checks, restarters } = this.audit;
     const objects = [counted(read.secrets ?? 0, "Secret"), counted(read.configmaps ?? 0, "ConfigMap")];
-    const verdict = findings.length > 0 ? counted(findings.length, "finding") : "No findings";
+    const total = findings.length > 0 ? counted(findings.length, "finding") : "No findings";
     const where = namespaces ? ` in ${listSome(namespaces)}` : "";
     return [
-      `${verdict} among ${objects.join(", ")} and ${counted(read.pods ?? 0, "pod")}${where}` +
+      `${total} among ${objects.join(", ")} and ${counted(read.pods ?? 0, "pod")}${where}` +
       `${notChecked.length > 0 ? ", but not all was checked" : ""}.`,
       ...checks.includes("copied") ? [] : ["Copies are looked for only across namespaces, with -A."],
       ...restarters.length > 0 ? [`Running: ${listSome(restarters)}.`] : [],

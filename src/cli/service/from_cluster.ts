@@ -1,4 +1,4 @@
-// The service as the command itself works it out, with the rights of the kubeconfig's user.
+// The `Service` that reads the cluster directly, with the rights of the kubeconfig's user.
 import { transform } from "../../api/kind.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import type { Ref } from "../../api/ref.ts";
@@ -23,7 +23,7 @@ export function fromCluster<T>(given: Given, env: Environment, use: (service: Se
     const { api, settings, defaultNamespace } = cluster;
     const advice = (grants: Grant[] = [], readsAll = true) => advising(cluster, { grants, readsAll, hasRoute: true });
 
-    /** `grants` are the rights that it takes beside reading. */
+    /** `grants` are the rights that the command needs beyond reading. */
     async function about<Answer>(
       named: Named,
       ask: (manager: Manager, ref: Ref) => Promise<Answer | undefined>,

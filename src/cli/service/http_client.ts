@@ -8,9 +8,9 @@ import { explainConnectFault } from "../connect_fault.ts";
 import { NotFound } from "./service.ts";
 import { OWN_TOKEN } from "./token.ts";
 
-/** In milliseconds. keywake itself gives up on its caches after 20 s. */
+/** The default deadline of a request, in milliseconds. The server gives up waiting for its caches after 20 s. */
 export const PATIENCE = 40_000;
-/** In characters. A trace of 5,000 copies has about a million. */
+/** The longest line of a reply, in characters. A trace of 5,000 copies has about a million. */
 const LONGEST_LINE = 128 << 20;
 
 const FIXES = {
@@ -34,9 +34,9 @@ export class Forbidden extends UserError {}
 
 export interface Call {
   method: string;
-  /** With its query. */
+  /** The path, with its query string. */
   path: string;
-  /** For the whole reply, in milliseconds. */
+  /** The deadline for the whole reply, in milliseconds. */
   deadline?: number;
 }
 
@@ -74,7 +74,9 @@ export class HttpClient {
     throw new Unanswered(`${this.endpoint.server} sent an empty reply; check that it is keywake's address`);
   }
 
-  /** The JSON of each line of the reply. `body` is `undefined` for a line that is none, or for an empty error. */
+  /**
+   * Yields each line of the reply as JSON. `body` is `undefined` for a line that is not JSON, or for an empty error.
+   */
   async *replies({ method, path, deadline = PATIENCE }: Call): AsyncGenerator<{ status: number; body: unknown }> {
     const { server } = this.endpoint;
     const signal = AbortSignal.timeout(Math.ceil(deadline));

@@ -1,4 +1,5 @@
-// A wait through --server. It is one streamed request, since a wait remembers what has left its sight.
+// A wait through --server. It is one streamed request, not a poll, since the server's wait remembers outstanding
+// objects that later leave the trace.
 import * as v from "valibot";
 import { keyOf, sameRef } from "../../api/ref.ts";
 import { UserError } from "../../errors.ts";
@@ -10,7 +11,7 @@ import { SYSTEM_CLOCK } from "../../time.ts";
 import { type Call, type HttpClient, PATIENCE, Unanswered } from "./http_client.ts";
 import type { WaitRequest } from "./service.ts";
 
-/** Between two tries, in milliseconds. */
+/** The pause before reconnecting, in milliseconds. */
 const PAUSE = 500;
 const OUT_OF_SIGHT = blocked(
   "OutOfSight",
@@ -37,7 +38,7 @@ export async function waitOverHttp(
         }
         onProgress?.(progress);
       });
-      // Every wait judges its own object, unless that has become an advisory.
+      // The new wait has checked the root object again, unless that has become an advisory.
       const isJudged = !waited.advisories.some((item) => sameRef(item, waited.object));
       const owed = [...lost.values()].filter((item) => !(isJudged && sameRef(item, waited.object)));
       return waited.status === "done" && owed.length > 0 ? accountFor(owed, waited, await trace()) : waited;
@@ -45,7 +46,7 @@ export async function waitOverHttp(
       if (!(error instanceof Unanswered) || (error.neverConnected && tries === 1)) throw error;
       for (const [key, item] of seen) lost.set(key, item);
       left = Math.floor(end - SYSTEM_CLOCK.monotonic() - PAUSE);
-      // Only that request knew the content at the version, which the API server may have compacted.
+      // The lost request alone knew the content at that version, which the API server may have compacted since.
       if (after !== undefined) throw new UserError(`${error.message}. A wait with --after cannot be taken up again`);
       if (left <= 0) throw new UserError(`Time ran out before the value was shown to have landed. ${error.message}`);
       await SYSTEM_CLOCK.sleep(PAUSE);
@@ -70,7 +71,10 @@ async function waitOnce(client: HttpClient, call: Call, onProgress: (progress: P
   throw new Unanswered("The reply ended before the wait did");
 }
 
-/** A new wait does not know of a workload that has opted out or gone meanwhile, so a trace has to show each as Current. */
+/**
+ * Checks the objects that were outstanding before a reconnect. The new wait knows nothing of one that has opted out or
+ * been deleted since, so a trace must show each as Current.
+ */
 function accountFor(owed: Item[], waited: Waited, { object, sources, stale }: Trace): Waited {
   const traced = stale ? [] : [...flatten(object), ...sources];
   const proven = new Set(gravestBy(traced, keyOf).filter(({ state }) => state === "Current").map(keyOf));

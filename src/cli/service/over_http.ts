@@ -1,4 +1,4 @@
-// The service as a running keywake gives it, with the rights that it finds for the caller's token.
+// The `Service` that asks a running keywake, with the rights of the caller's token.
 import type * as v from "valibot";
 import { kindSpelled } from "../../api/kind.ts";
 import { CRDS } from "../../api/resources/all.ts";
@@ -105,7 +105,7 @@ export async function overHttp<T>(
   }
 }
 
-/** A flag that does nothing would let the answer pass for one about other settings, or another cluster. */
+/** Refuses flags that --server would ignore, or the answer would seem to be about other settings or another cluster. */
 function refuseIdleFlags(given: Given): void {
   const firstGiven = (keys: string[]) => keys.find((key) => given[key] !== undefined);
   const setting = firstGiven(

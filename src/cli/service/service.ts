@@ -25,7 +25,7 @@ export type WaitRequest = Pick<WaitOptions, "timeout" | "strict" | "namespaces" 
 /** What the commands ask: of the cluster with a kubeconfig, or of a running keywake with --server. */
 export interface Service {
   trace(named: Named, options: TraceOptions): Promise<Trace>;
-  /** Without a namespace, of the whole cluster. So is a plan. */
+  /** Without a namespace, `status` and `plan` cover the whole cluster. */
   status(namespace?: string): Promise<Status>;
   plan(namespace: string | undefined, options: Pick<PlanOptions, "reloaderNamespace" | "onProgress">): Promise<Plan>;
   history(named: Named): Promise<History>;
@@ -33,7 +33,7 @@ export interface Service {
   wait(named: Named, request: WaitRequest): Promise<Waited>;
   steer(named: Named, verb: Verb): Promise<{ object: Ref } & Steered>;
   rotate(named: Named, options: { abort?: boolean }): Promise<{ object: Ref } & Requested>;
-  /** For a shell: the names of a kind's objects, of which at least those that start with `prefix`. */
+  /** For shell completion: object names of a kind, including at least those that start with `prefix`. */
   names(kind: Kind, namespace: string | undefined, prefix: string): Promise<string[]>;
   snapshots(named: Named, options: { timeout: number; onProgress?(text: string): void }): Promise<Snapshots>;
 }

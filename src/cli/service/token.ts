@@ -29,7 +29,7 @@ export async function tokenSource(
     return () => () => Promise.resolve({ authorization: bearer(variable, TOKEN_VARIABLE), staleAt: Infinity });
   }
 
-  // The kubeconfig's token opens the API server too, so it must not be readable on the way.
+  // The kubeconfig's token is valid at the API server too, so it is never sent in clear text.
   if (!isPrivate(new URL(server))) {
     throw new UserError(`The kubeconfig's token is not sent over plain HTTP; use https, or ${OWN_TOKEN}`);
   }

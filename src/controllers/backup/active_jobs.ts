@@ -30,7 +30,10 @@ function jobsIn(phase: string, { sessions, restores }: Sessions): string[] {
   ];
 }
 
-/** The caches of different kinds are not in step, so a Job or its pod counts as gone only after a live read. */
+/**
+ * The live reads to make before a Job or its pod counts as gone. The caches of different kinds may lag behind each
+ * other.
+ */
 export function readsBeforeGone(observed: ObservedRepository): LiveRead[] {
   const missing = jobsIn("Running", observed).filter((name) => runIn(observed, name).job === undefined);
   const unexplained = observed.jobs.filter((job) =>
@@ -52,7 +55,7 @@ export function recordEndedJobs(status: RepositoryStatus, context: SessionContex
     const progress = progressOf(run, context);
     const report = "report" in progress ? progress.report : undefined;
     if (report === undefined) status.dead = including(status.dead, name);
-    // The repository has changed behind keywake's back, and opening it again shows how.
+    // The restic repository has changed outside keywake. Open it again to find out how.
     const isAnother = report?.id !== undefined && report.id !== status.id;
     if (isAnother || report?.reason === "WrongPassword" || report?.reason === "NoRepository") {
       status.verified = undefined;
@@ -66,9 +69,9 @@ export function recordEndedJobs(status: RepositoryStatus, context: SessionContex
   }
 }
 
-/** Recorded as a failed check, so that reading all the data does not hold up the restore of another snapshot. */
+/** Records damage as a failed check. Running a real check now would block the restore of another snapshot. */
 function recordDamage(status: RepositoryStatus, { message = "" }: Condition, { repo, result }: SessionContext): void {
-  // Without a lock, a pack may just have been pruned, and no check could say otherwise.
+  // A read-only Repository takes no lock, so a missing pack may just have been pruned. It also runs no check.
   if (repo?.spec.readOnly) return;
   const others = status.failures?.filter(({ task }) => task !== "check") ?? [];
   const input = repo?.input ?? "";

@@ -74,7 +74,7 @@ function begin(session: BackupSession, context: SessionContext): BackupSession["
   if ("state" in configuration) return configuration;
   const first = sessionsOf(context, session.spec?.configuration).find((each) => !isFinished(each));
   if (first !== session) return waitingFor(`BackupSession ${first?.metadata.name}`);
-  // Checked before the start, so that the wait uses up none of the session's timeout.
+  // Wait before the session starts, so that the wait does not count against its timeout.
   if (context.repo?.needsGap()) return waitingFor("the repository's upkeep, which overlapping runs have kept out");
   const claims = claimsOf(context, configuration);
   if (!Array.isArray(claims)) return claims;
@@ -101,7 +101,7 @@ function advanceVolume(
   );
   switch (progress.state) {
     case "active": {
-      // The Job's pod would mount the new PVC, and pass that off as the old one.
+      // If the PVC was replaced, the Job's pod would mount the new one and save it as the old one.
       const replaced = run.job?.metadata.labels[PVC_LABEL] !== named(context.pvcs, claim)?.metadata.uid;
       return replaced ? as(claimDeleted(claim)) : as(progress.condition, true);
     }
@@ -120,7 +120,7 @@ function advanceVolume(
 function saved(claim: string, report: Report, context: SessionContext): VolumeResult {
   const [origin, status] = [originOf(context, claim), context.repo?.status ?? context.repository?.status];
   if (status?.intact === false) {
-    // restic stores no data again that its index lists, however that is damaged.
+    // restic reuses any data that its index lists, even damaged data, so the new snapshot may be damaged too.
     const message = `Its snapshot is saved, but may share the damage in Repository ${context.name}. ${REPAIR_STEPS}`;
     return { claim, phase: "Failed", reason: "Damaged", message, ...resultOf(report) };
   }
@@ -174,7 +174,10 @@ function startVolume(
   });
 }
 
-/** No backup may save a half-restored volume, or add to the snapshots that a restore is choosing from. */
+/**
+ * Why a restore blocks this backup. A backup must not save a half-restored volume, or add to the snapshots that a
+ * restore is choosing from.
+ */
 function restoreInTheWay({ restores }: ObservedRepository, claim: string, uid: string): Condition | undefined {
   const active = restores.find(({ spec, status }) =>
     !isOver(status) && spec?.target && [spec.target.name, sourceOf(spec)].includes(claim)

@@ -14,7 +14,7 @@ import { GROUP_LABEL } from "../../model/backup/names.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Informers } from "../../runtime/cache/informers.ts";
 import { type Watch, watch } from "../../runtime/reconciler.ts";
-import { loginsOf } from "./logins.ts";
+import { commandSecretsOf } from "./command_secrets.ts";
 import { type NamespaceObjects, repositoryOf } from "./observed.ts";
 import { keptNameOf } from "./passwords.ts";
 
@@ -70,7 +70,7 @@ export function objectsIn(caches: BackupCaches, namespace: string): NamespaceObj
   const workloads = configurations.flatMap(({ spec }) => spec?.target ?? []).map(({ kind, name }) =>
     [`${kind}/${name}`, caches.workloads.find((each) => each.kind.kind === kind)?.get(namespace, name)] as const
   );
-  const logins = configurations.flatMap(loginsOf).flatMap((name) => caches.secrets.get(namespace, name) ?? []);
+  const secrets = configurations.flatMap(commandSecretsOf).flatMap((name) => caches.secrets.get(namespace, name) ?? []);
   const { accounts } = caches;
   return {
     configurations,
@@ -80,7 +80,7 @@ export function objectsIn(caches: BackupCaches, namespace: string): NamespaceObj
     pods: caches.pods.in(namespace),
     jobs: caches.jobs.in(namespace),
     workloads: new Map(workloads),
-    secrets: new Map(logins.map((secret) => [secret.metadata.name, secret])),
+    secrets: new Map(secrets.map((secret) => [secret.metadata.name, secret])),
     accounts: accounts.inScope(namespace)
       ? accounts.store.within(namespace)
       : accounts.held && accounts.hasSynced
@@ -144,7 +144,7 @@ export function watchesOf(caches: BackupCaches): Watch[] {
         ...repositories.in(namespace)
           .filter((each) => each.spec && [each.spec.secretRef.name, keptNameOf(each, each.spec)].includes(name))
           .flatMap((each) => groupOf(each) ?? []),
-        ...configurations.in(namespace).filter((each) => loginsOf(each).includes(name))
+        ...configurations.in(namespace).filter((each) => commandSecretsOf(each).includes(name))
           .map(({ spec }) => keyOf(caches, namespace, spec?.repository)),
       ],
     }),

@@ -5,7 +5,7 @@ import { dumpName, hostOf } from "../../model/backup/names.ts";
 import type { Report, Series, Snapshot } from "../../model/backup/report.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
 
-/** The claim, or the `dumpName`, whose snapshots it chooses from. */
+/** The PVC name or `dumpName` whose snapshots the session chooses from. */
 export function sourceOf({ source, target }: RestoreSpec): string {
   return source?.dump ? dumpName(source.dump) : source?.name ?? target?.name ?? "";
 }
@@ -21,7 +21,7 @@ const NONE = blocked(
   "No snapshot matches; check the Repository's location, and spec.source, snapshot and before",
 );
 
-/** The size of a snapshot that keywake did not make may be of more folders than are restored. */
+/** Leaves out the size of a foreign snapshot, which may include folders that are not restored. */
 function foundIn({ id, time, claimUid, bytes }: Snapshot, host: string): Found {
   return { snapshot: id, time, host, bytes: claimUid === undefined ? undefined : bytes };
 }
@@ -45,18 +45,18 @@ export function choose(
     return blocked("PartialSnapshot", message);
   }
   const own = series.findLast(isOwn);
-  // A drill is to prove this cluster's backups, whatever another has written since.
+  // A drill tests this cluster's backups, even if another cluster has written a newer one.
   const newest = spec.scratch && own || series.at(-1);
   if (newest === undefined) return spec.allowNoSnapshot && snapshots === 0 ? {} : NONE;
-  // Where two claims have existed at once, the latest may be the data of a drill in another cluster.
-  const rival = newest === own ? undefined : own ??
+  // If two PVCs of this name existed at once, the latest snapshot may be from a test restore in another cluster.
+  const other = newest === own ? undefined : own ??
     series.findLast((each) =>
       each !== newest && Date.parse(each.time) > Date.parse(newest.claimCreated ?? newest.time)
     );
-  if (rival === undefined) return foundIn(newest, host);
+  if (other === undefined) return foundIn(newest, host);
   return blocked(
     "AmbiguousSnapshot",
-    `Two claims have written snapshots of ${host}: ${short(rival)} at ${rival.time} is the latest of ` +
+    `Two claims have written snapshots of ${host}: ${short(other)} at ${other.time} is the latest of ` +
       `${own ? "this cluster's" : "one"}, and ${
         short(newest)
       } at ${newest.time} of the other; name one in spec.snapshot`,

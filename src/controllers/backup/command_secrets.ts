@@ -1,4 +1,4 @@
-// The Secrets that a configuration's own commands read.
+// The Secrets that a configuration's dump and drill commands read.
 import { SECRET } from "../../api/kinds/core.ts";
 import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
@@ -7,19 +7,22 @@ import { isAlive } from "../../model/backup/run.ts";
 import { blocked, type Condition, CURRENT, type ObjectCondition, pending } from "../../runtime/result.ts";
 import type { ObservedRepository } from "./observed.ts";
 
-export function loginsOf({ spec }: BackupConfiguration): string[] {
+export function commandSecretsOf({ spec }: BackupConfiguration): string[] {
   const variables = [...spec?.dump?.env ?? [], ...spec?.drill?.env ?? []];
   return [...new Set(variables.flatMap(({ valueFrom }) => valueFrom?.secretKeyRef?.name ?? []))];
 }
 
-/** What puts the configuration in each of those Secrets' traces. */
-export function loginLinks(configuration: BackupConfiguration): { object: Ref; source: Ref }[] {
+/** The links that put the configuration in each of those Secrets' traces. */
+export function secretLinks(configuration: BackupConfiguration): { object: Ref; source: Ref }[] {
   const object = refTo(BACKUP_CONFIGURATION.kind, configuration);
-  return loginsOf(configuration).map((name) => ({ object, source: { ...object, kind: SECRET.kind, name } }));
+  return commandSecretsOf(configuration).map((name) => ({ object, source: { ...object, kind: SECRET.kind, name } }));
 }
 
 /** Why the dump's pod could not start, if a Secret is the cause. */
-export function missingLogin({ spec }: BackupConfiguration, { secrets }: ObservedRepository): Condition | undefined {
+export function missingCommandSecret(
+  { spec }: BackupConfiguration,
+  { secrets }: ObservedRepository,
+): Condition | undefined {
   const { name } = spec?.dump?.env?.map(({ valueFrom }) => valueFrom?.secretKeyRef)
     .find((ref) => ref && !ref.optional && !secrets.has(ref.name)) ?? {};
   if (name !== undefined) {
@@ -28,8 +31,8 @@ export function missingLogin({ spec }: BackupConfiguration, { secrets }: Observe
 }
 
 /** Each run reads its Secrets afresh, so only a pod that is older than the last write can hold an earlier value. */
-export function loginConditions(configuration: BackupConfiguration, context: ObservedRepository): ObjectCondition[] {
-  return loginLinks(configuration).map((link) => {
+export function secretConditions(configuration: BackupConfiguration, context: ObservedRepository): ObjectCondition[] {
+  return secretLinks(configuration).map((link) => {
     const { name } = link.source;
     const writtenAt = context.secrets.get(name)?.writtenAt ?? Infinity;
     const job = context.pods.find((pod) =>

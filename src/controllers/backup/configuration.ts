@@ -13,7 +13,7 @@ import { isOwnedBy, ownedBy } from "../../model/ownership.ts";
 import { asReported, conditionOf, invalidSpec, statusCondition, type WantedCondition } from "../../model/status.ts";
 import { blocked, type Condition, noted, type PlannedWrite } from "../../runtime/result.ts";
 import { decideDrills } from "./drill.ts";
-import { loginConditions } from "./logins.ts";
+import { secretConditions } from "./command_secrets.ts";
 import { isFinished, sessionsOf } from "./observed.ts";
 import { settingsFor } from "./pod_settings.ts";
 import { accessFor, type SessionContext, withGrace, writeAccessFor } from "./repository_state.ts";
@@ -54,7 +54,7 @@ export function decideConfiguration(configuration: BackupConfiguration, context:
     const warn = condition.state === "Blocked" ? object : undefined;
     result.conditions.push({ object, ...asReported(condition), advisory, warn });
   };
-  result.conditions.push(...loginConditions(configuration, context));
+  result.conditions.push(...secretConditions(configuration, context));
   if (spec === undefined) return report("Invalid", invalidSpec(configuration));
   const [schedule, drillSchedule] = [scheduleOf(spec), drillScheduleOf(spec)];
   if (typeof schedule !== "function") return report("Invalid", schedule);
@@ -106,7 +106,7 @@ export function decideConfiguration(configuration: BackupConfiguration, context:
 
 const whatIn = ({ dump }: ConfigurationSpec, claims?: string[]) => dump?.fileName ?? `${claims?.length} claim(s)`;
 
-/** Creates the session that the schedule, or the failure of its last run, asks for. It returns the times to record. */
+/** Creates a session if the schedule is due, or to retry its failed run. Returns the times to record in the status. */
 function startRuns(
   configuration: BackupConfiguration,
   schedule: Schedule | undefined,
@@ -128,7 +128,8 @@ function startRuns(
   const due = schedule(Date.parse(lastScheduleTime ?? creationTimestamp));
   const nextScheduleTime = due < Infinity ? new Date(due).toISOString() : undefined;
   if (result.reached(due)) {
-    // Named after the first time that was missed, so that one session runs however many were, and across a restart.
+    // The name comes from the first missed time. So one session runs for all missed times, even across a keywake
+    // restart.
     const scheduled = nameFor(name, "scheduled", uid, due);
     if (sessions.some(({ metadata }) => metadata.name === scheduled)) {
       return { nextScheduleTime, lastScheduleTime: result.time };
@@ -136,7 +137,7 @@ function startRuns(
     start(scheduled, "it is due");
     return { nextScheduleTime };
   }
-  // Whoever asks for a run sees it fail, so only the schedule's are tried again, and only until any has succeeded.
+  // Only scheduled runs are retried, since a user who triggers a run sees it fail. Any later success ends the retries.
   const last = sessions.findLast((session) =>
     session.status.phase === "Succeeded" ||
     (isOwnedBy(session, configuration) && /-(scheduled|retry)-[0-9a-f]{10}$/.test(session.metadata.name))

@@ -8,7 +8,7 @@ import { readsBeforeGone, recordEndedJobs } from "./active_jobs.ts";
 import { decideBackup } from "./backup.ts";
 import { decideConfiguration } from "./configuration.ts";
 import { JobLocks } from "./job_locks.ts";
-import { loginLinks } from "./logins.ts";
+import { secretLinks } from "./command_secrets.ts";
 import { type Observed, type ObservedRepository, usersOfRepository } from "./observed.ts";
 import { reportInvalid, reportRepository } from "./repository.ts";
 import { RepositoryState } from "./repository_state.ts";
@@ -16,7 +16,7 @@ import { decideRestore } from "./restore.ts";
 import { ResultBuilder } from "./result_builder.ts";
 import { advanceTasks } from "./tasks.ts";
 
-/** All that should happen at one location group. Restores get the locks first, then tasks, then backups. */
+/** Decides for one location group. Restores get the locks first, then the repository's tasks, then backups. */
 export function decide(observed: Observed, now: number): Result {
   const { synced, unreadable, repositories, image } = observed;
   if (!synced) return stopped(repositories, pending("Syncing", "keywake is reading the cluster"));
@@ -61,7 +61,7 @@ function stopped(repositories: ObservedRepository[], condition: Condition): Resu
     const object = { kind: REPOSITORY.kind, namespace, name };
     return [
       ...secret ? [{ object, source: { kind: SECRET.kind, namespace, name: secret } }] : [],
-      ...configurations.flatMap(loginLinks),
+      ...configurations.flatMap(secretLinks),
       ...sessions.map((each) => ({ object: refTo(BACKUP_SESSION.kind, each) })),
       ...restores.map((each) => ({ object: refTo(RESTORE_SESSION.kind, each) })),
     ].map((link) => ({ ...link, ...condition, warn: condition.state === "Blocked" && secret ? object : undefined }));

@@ -19,7 +19,7 @@ import { inTurn, isFinished, savedBy, sessionsOf } from "./observed.ts";
 import type { SessionContext } from "./repository_state.ts";
 import { retryAnnotations, retryTime } from "./retry.ts";
 
-/** The status has to hold one for each of 500 claims. */
+/** The longest failure message. The status must have room for one for each of 500 PVCs. */
 const LONGEST_FAILURE = 1000;
 
 function drillsOf(configuration: BackupConfiguration, restores: RestoreSession[]): RestoreSession[] {
@@ -31,7 +31,7 @@ interface Drilled {
   condition: Condition;
 }
 
-/** `claims` is absent while the target cannot be read; what was proven then stands. */
+/** `claims` is absent while the target cannot be read; the stored proofs are then kept. */
 export function decideDrills(
   configuration: BackupConfiguration,
   schedule: Schedule,
@@ -58,7 +58,7 @@ export function decideDrills(
       return { claim, last, proof, due: dueTime(configuration, schedule, proof, last, result.time) };
     });
 
-  // Each claim keeps its last session, and what that has shown is stored before the one before it is deleted.
+  // Keep each PVC's last session. Older ones are deleted only once the last one's result is in the status.
   if (claims && volumes.every(({ claim, proof }) => proof === stored.get(claim))) {
     const kept = new Set(volumes.map(({ last }) => last));
     for (const session of sessions) {
@@ -105,12 +105,12 @@ function dueTime(
   return Math.min(retryTime(last), schedule(Date.parse(last.status.completionTime ?? now)));
 }
 
-/** A proof says nothing of another repository, another dump or another check. */
+/** A hash of what a drill tests. A proof is void once the repository, the dump or the check changes. */
 function inputsOf({ spec }: BackupConfiguration, { repository }: SessionContext): string {
   return hashOf(repository?.status.id, spec?.dump, spec?.exclude, { ...spec?.drill, schedule: undefined });
 }
 
-/** The proof with what this session has shown. A failure outlasts its session, until a later drill succeeds. */
+/** The proof, updated with this session's result. A failure stays until a later drill succeeds. */
 function after(session: RestoreSession | undefined, proof: Proof): Proof {
   const { phase, completionTime: time = "", snapshot } = session?.status ?? {};
   if (session === undefined || time <= (proof.time ?? "")) return proof;

@@ -14,7 +14,7 @@ export const ALL_DATA = "1/1";
 /** restic divides the packs into no more parts than this. */
 const MOST_PARTS = 256;
 
-/** A task before it has a Job. */
+/** A task that has no Job yet. */
 export type DueTask = Omit<Task, "job" | "since" | "input">;
 
 /** All that needs doing to a repository, the most urgent first. */
@@ -36,7 +36,9 @@ export function* dueTasks(repo: RepositoryState): Generator<DueTask> {
   if (isCheckDue(repo, idle)) yield { task: "check", password: working, subset: subsetFor(repo) };
 }
 
-/** Where the share divides the data evenly, the parts take turns, so that all is read in time. Else restic draws one. */
+/**
+ * The data that a check reads. If the share divides 100%, the parts take turns so that all is read; else restic picks.
+ */
 function subsetFor(
   { status: { intact, checksPassed = 0 }, spec: { checkReadData } }: RepositoryState,
 ): string | undefined {
@@ -48,11 +50,11 @@ function subsetFor(
 
 function isCheckDue({ status, spec: { checkInterval }, repository, context }: RepositoryState, idle: boolean): boolean {
   const { lastCheck, lastBackup, intact } = status;
-  // Only a check that passes lets retention resume, so this one runs even if the periodic one is off.
+  // After damage, check even if periodic checks are off: only a passed check lets retention resume.
   if (intact === false) return idle;
   if (checkInterval === 0) return false;
   const due = Date.parse(lastCheck ?? repository.metadata.creationTimestamp) + checkInterval;
-  // Sessions may follow each other without a gap, so the check waits for one more interval at most.
+  // Sessions may never leave a gap, so a check waits for one at most one more interval.
   if (!idle) return context.result.reached(due + checkInterval);
   // The first check waits for a backup, so that it does not hold up the restores in a new cluster.
   return (lastCheck === undefined && lastBackup !== undefined) || context.result.reached(due);
@@ -72,7 +74,9 @@ export function modeOf({ status }: RepositoryState, { task, discard, session }: 
   return task === "unlock" || (task === "tidy" && !discard && !session) ? "shared" : "exclusive";
 }
 
-/** What a task's Job is to do, unless what the task was decided on no longer holds. */
+/**
+ * The work for a task's Job. Absent if the spec, the Secret or the passwords have changed since the task was chosen.
+ */
 export function workOf(repo: RepositoryState, decided: Task): Work | undefined {
   const { task, input, password, others = [], session: name } = decided;
   const { passwords: { slots, wanted }, status, context } = repo;

@@ -35,7 +35,7 @@ export class JobLocks {
       }));
   }
 
-  /** A pod that outlives its Job has no deadline. On a node that is lost, it may never be seen to end. */
+  /** Whether a pod has outlived its Job. Such a pod has no deadline, and on a lost node it may never be seen to end. */
   hasOrphanAt(location: string): boolean {
     return this.#orphans.some(({ metadata }) => metadata.labels[LOCATION_LABEL] === location);
   }

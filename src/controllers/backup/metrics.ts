@@ -9,7 +9,7 @@ export const sessionsEnded = counter("backup_sessions_total", "Sessions that hav
 
 let source: { caches: BackupCaches; clock: Clock } | undefined;
 
-/** The gauges are read off the cached objects, so a standby's are right too, and a stuck leader hides nothing. */
+/** Computes the gauges from the caches, so they are right on a standby too, and a stuck leader hides nothing. */
 export function publish(caches: BackupCaches, clock: Clock): void {
   source = { caches, clock };
 }
@@ -52,7 +52,7 @@ gauge("backup_repositories_failing", "Repositories that cannot be opened, rotate
   count.set(PROBLEMS.repository_failing().length);
 });
 
-// Prometheus gives the label `namespace` to keywake's own, so these use another, which the alerts rename.
+// Prometheus sets the label `namespace` to keywake's own. So these use `backup_namespace`, which the alerts rename.
 gauge("backup_problems", "Backup resources with a problem, by namespace.", ["backup_namespace", "problem"], (count) => {
   count.reset();
   for (const [problem, objects] of Object.entries(PROBLEMS)) {

@@ -83,7 +83,7 @@ export function reconciler(
 
     decide,
 
-    /** Triggers share a session that has not started yet, since it has still to read every file. */
+    /** Triggers share a session that has not started yet, since that session will still read every file. */
     async requested({ kind, namespace, name }) {
       const configuration = caches.configurations.informer.get(namespace, name);
       if (kind !== BACKUP_CONFIGURATION.kind || configuration === undefined) return undefined;

@@ -49,7 +49,7 @@ export interface Observed {
   /** A kind that keywake may not read in some Repository's namespace. */
   unreadable?: string;
   repositories: ObservedRepository[];
-  /** From any namespace, and also those of Repositories that have been deleted. */
+  /** The Jobs and pods at this location, from every namespace, including those of deleted Repositories. */
   jobs: Job[];
   pods: Pod[];
   image: string;

@@ -23,7 +23,7 @@ export interface Passwords {
   keptName: string;
   /** Why the user's Secret gives no password. */
   error?: Condition;
-  /** The digest of each slot's password. They are not keyed, so they must never leave the process. */
+  /** The digest of each slot's password. The digests are not keyed, so they must never leave the process. */
   slots: ReadonlyMap<string, string>;
   /** The slot that holds the user's current password. */
   wanted?: string;
@@ -33,7 +33,10 @@ export interface Passwords {
 
 export type PasswordEdit = { add: string } | { use: string } | { drop: string[] };
 
-/** The name depends on the location, so that a Repository recreated for another one never tries or removes these. */
+/**
+ * The name of keywake's password Secret. It includes the location, so that a Repository which is recreated for another
+ * location never tries or removes these passwords.
+ */
 export function keptNameOf({ metadata: { namespace, name } }: Repository, spec: RepositorySpec): string {
   return nameFor(name, "passwords", name, locationOf(namespace, spec).id);
 }
@@ -83,7 +86,7 @@ export function passwordsOf(secret: Digested, kept: Digested): Passwords {
   return { ...base, error, slots, wanted: slotOf(secret), working: slotOf(kept) };
 }
 
-/** Named after the Secret's version, so that no name comes back with another value. */
+/** A new slot's name. It includes the Secret's resourceVersion, so that no name is ever reused for another password. */
 export function newSlot({ secret, slots }: Passwords): string {
   let slot = SLOT_PREFIX + secret?.metadata.resourceVersion;
   while (slots.has(slot)) slot += "b";
@@ -95,7 +98,10 @@ interface PasswordChange extends Change {
   writesFrom(values: { secret: StringMap; kept: StringMap }): PlannedWrite[];
 }
 
-/** The Secret has no owner: in mid-rotation it holds the only working password, so it must outlive its Repository. */
+/**
+ * Edits keywake's password Secret. That has no ownerReference: during a rotation it holds the only working password, so
+ * it must outlive its Repository.
+ */
 export function passwordChange(repository: Repository, passwords: Passwords, edit: PasswordEdit): PasswordChange {
   const { kept, keptName: name } = passwords;
   const object = { kind: SECRET.kind, namespace: repository.metadata.namespace, name };

@@ -6,8 +6,8 @@ import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import type { ObservedRepository } from "./observed.ts";
 
 /**
- * The settings of a Job, or why it may not run. A ServiceAccount may stand for rights in a cloud, which whoever can
- * write a backup resource would otherwise get.
+ * A Job's pod settings, or why it may not run. A ServiceAccount has to consent, since it may carry cloud permissions
+ * that anyone who can write a backup resource would otherwise get.
  */
 export function settingsFor(context: ObservedRepository, own?: PodSettings): PodSettings | Condition {
   const { namespace, name: repository, accounts } = context;

@@ -53,7 +53,7 @@ export function reportRepository(repo: RepositoryState): void {
   }, repository.status.phase === "Rotating" && condition.state === "Current" ? ROTATED : undefined);
 }
 
-/** Tells of a Repository in another cluster that writes to this one. */
+/** Reports a Repository in another cluster that writes to the same restic repository. */
 function sharing({ status, context: { result } }: RepositoryState): Condition | undefined {
   const other = status.otherWriters?.at(-1);
   if (other === undefined || result.reached(Date.parse(other.time) + WRITER_MEMORY)) return undefined;
@@ -71,7 +71,7 @@ function passwordState(repo: RepositoryState): [string, Condition] {
   if (opened && repo.spec.readOnly) return ["Ready", noted("ReadOnly", "The Secret's password opens it, for restores")];
   if (opened && slots.size === 1) return ["Ready", noted("Ready", "The Secret's password opens it")];
   const failure = repo.failureOf(opened ? "retire" : "open");
-  // A retry in progress keeps the failure in view.
+  // Keep reporting the last failure while a retry runs.
   if (failure) return ["Blocked", blocked(failure.reason, failure.message)];
   if (taskCondition?.state === "Blocked") return ["Blocked", taskCondition];
   const detail = taskCondition ? `. ${taskCondition.message}` : "";

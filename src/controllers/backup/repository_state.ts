@@ -39,7 +39,7 @@ export class RepositoryState {
   readonly status: RepositoryStatus;
   /** The versions of the spec and the Secret. */
   readonly input: string;
-  /** The other Repositories at its location. */
+  /** The other Repositories at the same location. */
   siblings: RepositoryState[] = [];
   /** What holds up the next task, or how the current one is doing. */
   taskCondition?: Condition;
@@ -111,7 +111,9 @@ export class RepositoryState {
     return this.locks.acquire({ namespace: context.namespace, name, location: location.id, mode, claims });
   }
 
-  /** At most one edit a decision, since each has the Secret's version as its precondition. It is applied first. */
+  /**
+   * Makes at most one edit in a decision, since each is guarded by the Secret's resourceVersion. It is applied first.
+   */
   editPasswords(edit: PasswordEdit): void {
     if (this.passwordsEdited) return;
     this.context.result.changes.unshift(passwordChange(this.repository, this.passwords, edit));
@@ -120,13 +122,13 @@ export class RepositoryState {
 }
 
 /** A repository, and the slot of the password that opens it. */
-export interface Access {
+export interface RepositoryAccess {
   repo: RepositoryState;
   password: string;
 }
 
 /** A session's access to its repository, or why it has none. A rotation holds up no session. */
-export function accessFor({ name, repository, repo }: SessionContext): Access | Condition {
+export function accessFor({ name, repository, repo }: SessionContext): RepositoryAccess | Condition {
   const subject = `Repository ${name}`;
   if (!repository) return blocked("RepositoryNotFound", `${subject} does not exist; create it in this namespace`);
   if (!repo) return blocked("InvalidRepository", `${subject} is not valid: ${repository.problem}`);
@@ -139,7 +141,7 @@ export function accessFor({ name, repository, repo }: SessionContext): Access | 
 }
 
 /** As `accessFor`, for a backup. */
-export function writeAccessFor(context: SessionContext): Access | Condition {
+export function writeAccessFor(context: SessionContext): RepositoryAccess | Condition {
   if (!context.repo?.spec.readOnly) return accessFor(context);
   return blocked(
     "ReadOnly",
@@ -147,7 +149,7 @@ export function writeAccessFor(context: SessionContext): Access | Condition {
   );
 }
 
-/** Keeps a missing object from failing a session that is younger than `APPLY_GRACE`. */
+/** Turns "not found" into Pending for a session younger than `APPLY_GRACE`, since the object may yet be applied. */
 export function withGrace(condition: Condition, since: string, result: ResultBuilder): Condition {
   const mayYetCome = /(NotFound|Missing|NotAllowed)$/.test(condition.reason ?? "") &&
     !result.reached(Date.parse(since) + APPLY_GRACE);

@@ -27,7 +27,7 @@ import { launch, notCreated, recordedEnd, recorder, removeJob, startInTime } fro
 
 type Target = NonNullable<RestoreSpec["target"]>;
 
-/** One Job finds the snapshot, and only then is a claim created or mounted, for a second Job that restores it. */
+/** A restore takes two Jobs. The first finds the snapshot. Only then is the PVC created or mounted, for the second. */
 export function decideRestore(restore: RestoreSession, context: SessionContext): void {
   const { result } = context;
   const { spec, status } = restore;
@@ -71,7 +71,7 @@ export function decideRestore(restore: RestoreSession, context: SessionContext):
   }
 }
 
-/** keywake never deletes a claim, so one that the session has created is there for the next. */
+/** keywake never deletes a PVC, so the hint tells the user that the next session finds it already there. */
 function withRetryHint(failure: Condition, { target }: RestoreSpec): Condition {
   if (!target?.create) return failure;
   return {
@@ -80,7 +80,9 @@ function withRetryHint(failure: Condition, { target }: RestoreSpec): Condition {
   };
 }
 
-/** Nothing while there is no such Job. It only reads, so one that was deleted is created again. */
+/**
+ * The result of the Job that finds the snapshot. Absent if there is no Job; it only reads, so it can be created again.
+ */
 function outcomeOfFind(
   restore: RestoreSession,
   spec: RestoreSpec,
@@ -97,7 +99,7 @@ function outcomeOfFind(
   return (host && !spec.before && "snapshot" in found && emptied(found, context)) || found;
 }
 
-/** Whoever asks for the latest snapshot of a volume that has just been emptied most likely wants the one before. */
+/** Refuses "latest" if the volume had just been emptied, since the user most likely wants the snapshot before that. */
 function emptied({ snapshot }: Found, context: SessionContext): Condition | undefined {
   const volume = context.sessions.flatMap(savedBy).find((each) => each.snapshot === snapshot && holdOn(context, each));
   return volume && blocked(
@@ -143,7 +145,7 @@ function start(restore: RestoreSession, spec: RestoreSpec, context: SessionConte
     isDump: isDumpHost(host),
     include,
     deleteExtraFiles,
-    // Whoever names a repaired snapshot gets what is left of it.
+    // Check the size only for "latest". A user who names a repaired snapshot gets what is left of it.
     leastBytes: spec.snapshot === LATEST ? found.bytes : undefined,
     toScratch: !!scratch,
   };
@@ -162,7 +164,7 @@ function obstacleTo(restore: RestoreSession, { name, create }: Target, context: 
   }
   const users = restore.spec?.allowInUse ? [] : usersOf(context, name);
   const staying = users.find(({ use }) => !use?.deleting);
-  // A restore that waited would overwrite the volume on the day that the pod happens to stop.
+  // Fail rather than wait. A waiting restore would overwrite the volume whenever the pod happens to stop.
   if (staying) {
     const message = `Pod ${staying.metadata.name} uses claim ${name}; scale its workload to 0 and create the session ` +
       "again, or set allowInUse";

@@ -26,7 +26,10 @@ const MARKING_DEADLINE = 10 * 60_000;
 
 export const NOTHING_TO_RESTORE = noted("NothingToRestore", "There is no snapshot, and allowNoSnapshot is set");
 
-/** A pod that has had the claim while the Job ran may have read half of the files, or written over them. */
+/**
+ * Fails the restore if another pod used the PVC while the Job ran. That pod may have read or overwritten half the
+ * files.
+ */
 export function intrusionOn(
   { spec, status }: RestoreSession,
   run: Run,
@@ -54,7 +57,7 @@ export function concludeRestore(
   context: RepositoryContext,
 ): [Condition, RestoreSession["status"]] {
   const { result } = context;
-  // The Job of an earlier keywake chose its snapshot by itself.
+  // A Job that an earlier release started chose the snapshot itself, so its report stands in for `found`.
   const { found = report, claimUid, restoredTime = result.time } = restore.status;
   const differing = isDumpHost(found.host ?? "") ? undefined : differencesIn(report, spec);
   const fault = faultIn(report, found) ?? (differing && !spec.allowOtherOwners && otherOwners(differing, report));
@@ -87,7 +90,7 @@ function faultIn({ reason, total = Infinity }: Report, found: Found): Condition 
 /** The entries that have another owner or mode than in the snapshot, as text. */
 function differencesIn({ different, differences = 0 }: Report, { scratch }: RestoreSpec): string | undefined {
   const root = scratch ? `${PATHS.scratch}/${SCRATCH_FOLDER}` : PATHS.data;
-  // The owner of a volume's root is its provisioner's doing, and says nothing of a backup.
+  // In a drill, ignore the volume's root: its owner is set by the provisioner and says nothing about the backup.
   const listed = different.filter(({ path, found }) => !(scratch && path === root && found));
   const more = differences - different.length;
   const described = listed.map(({ path, found, wanted }) => {
@@ -118,7 +121,7 @@ function notMarked(context: ObservedRepository, claim: string): Condition {
   return blocked("NotMarked", message);
 }
 
-/** A PVC that has got its own volume's data back may carry on that volume's backups. */
+/** Annotates a PVC that was restored from its own snapshots, so that its backups may continue that series. */
 function acceptance(pvc: Claim, { host }: Found): Change | undefined {
   const { metadata, metadata: { namespace, name, uid } } = pvc;
   if (host !== hostOf(namespace, name) || isAccepted(pvc)) return undefined;

@@ -68,7 +68,7 @@ function latestOf(finished: BackupSession[], claims: string[] = []): VolumeResul
   return claims.flatMap((claim) => latest.get(claim) ?? []);
 }
 
-/** How a configuration's retention stands, after these sessions. */
+/** A configuration's RetentionApplied condition, after these sessions. */
 export function retentionCondition(
   finished: BackupSession[],
   claims: string[] | undefined,
@@ -82,7 +82,7 @@ export function retentionCondition(
   return (phase === "Succeeded" ? noted : blocked)(reason, message);
 }
 
-/** Tells of snapshots under a configuration's name that other claims wrote, and that its retention leaves alone. */
+/** Reports snapshots under a configuration's name that other PVCs wrote, and that its retention leaves alone. */
 export function otherSnapshots(
   finished: BackupSession[],
   claims: string[] | undefined,

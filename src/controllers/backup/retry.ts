@@ -7,12 +7,12 @@ import type { Session } from "./observed.ts";
 /** The waits add up to five hours. After that the schedule's next run is the next try. */
 const [MOST_RETRIES, FIRST_WAIT, LONGEST_WAIT] = [10, 60_000, 3600_000];
 
-/** The causes that may pass by themselves: a store or a database that is down, or a node that is drained. */
+/** The transient causes: a backend or a database that is down, or a node that is drained. */
 const PASSING = ["Unreachable", "Locked", "ResticFailed", "DumpFailed", "JobKilled", "JobDeleted", "CannotStart"];
 
 const retriesBefore = ({ metadata }: Session) => Number(metadata.annotations[RETRIES_ANNOTATION]) || 0;
 
-/** In epoch milliseconds; `Infinity` if never. */
+/** When to retry a failed session, in epoch milliseconds; `Infinity` if never. */
 export function retryTime(session: Session): number {
   const { status, status: { phase, completionTime } } = session;
   const causes = [conditionOf(session), ..."volumes" in status ? status.volumes ?? [] : []];

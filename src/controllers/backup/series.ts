@@ -1,4 +1,4 @@
-// Whose snapshots a volume's are, and which of them retention may remove.
+// Which PVC wrote each of a volume's snapshots, and which of them retention may remove.
 import * as v from "valibot";
 import type { KubeObject } from "../../api/object.ts";
 import { parseTime } from "../../api/resources/backup_fields.ts";
@@ -17,12 +17,14 @@ import type { Report, Series } from "../../model/backup/report.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
 import { type ObservedRepository } from "./observed.ts";
 
-/** Another cluster is told of for this long after its last snapshot. */
+/** Another cluster is reported for this long after its last snapshot. */
 export const WRITER_MEMORY = 35 * 24 * 3600_000;
 
 const TimeSchema = typed(parseTime);
 
-/** The object whose UID a series of snapshots carries, and on which the user accepts: a PVC, or a dump's configuration. */
+/**
+ * The PVC, or the dump's configuration, whose UID the snapshots carry. The `accept-…` annotations go on this object.
+ */
 export function originOf({ pvcs, configurations }: ObservedRepository, claim: string): KubeObject | undefined {
   const dump = dumpIn(claim);
   return dump === undefined ? named(pvcs, claim) : named(configurations, dump);
@@ -43,7 +45,7 @@ export function adoptsEarlier(origin: KubeObject): boolean {
   return isAccepted(origin) && !(KEEP_EARLIER_ANNOTATION in origin.metadata.annotations);
 }
 
-/** What lets a PVC's backups follow those of an earlier PVC of its name, and takes nothing from another cluster. */
+/** The annotations that let a PVC continue an earlier PVC's backups, without removing another cluster's snapshots. */
 export function acceptanceOf({ metadata: { uid } }: KubeObject): Record<string, string> {
   return { [ACCEPT_ANNOTATION]: uid, [KEEP_EARLIER_ANNOTATION]: "true" };
 }
@@ -79,14 +81,14 @@ export function judgeSeries(
   const { snapshot, files = 0, bytes = 0, last, fall } = report;
   const { uid, creationTimestamp } = origin.metadata;
   const others = report.series.filter(({ claimUid }) => claimUid !== undefined && claimUid !== uid);
-  // One namespace holds one claim of a name, so a claim that this very Repository backed up is known to be gone.
+  // A namespace has one PVC of a name. So an earlier PVC that this same Repository backed up must be gone.
   const isGone = (series: Series) => series.repositoryUid === repositoryUid;
   const overlaps = (series: Series) => !isGone(series) && Date.parse(series.time) > Date.parse(creationTimestamp);
   const earlier = others.filter((series) => !overlaps(series));
   const predecessors = earlier.filter((series) => adoptsEarlier(origin) || isGone(series));
   const before = last && files + bytes < (last.files + last.bytes) * LEAST_SHARE ? last : fall;
   return {
-    // A Job of an earlier keywake has compared no sizes.
+    // A Job that an earlier release started has compared no sizes, so no retention follows it.
     retains: snapshot && "last" in report ? [snapshot, ...predecessors.map(({ id }) => id)] : undefined,
     earlierKept: earlier.length > predecessors.length || undefined,
     otherWriterTime: others.findLast(overlaps)?.time,

@@ -13,7 +13,7 @@ import { failedWrite, isFinished, type ObservedRepository, type Session } from "
 import { type Owner, type RepositoryState, withGrace } from "./repository_state.ts";
 import type { RepositoryContext, ResultBuilder } from "./result_builder.ts";
 
-/** What backup and restore sessions have in common. */
+// What backup and restore sessions have in common.
 
 /** How long the pod of a user's command that has failed is kept, for its log. */
 const LOG_TIME = 24 * 3600_000;

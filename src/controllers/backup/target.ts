@@ -2,7 +2,7 @@ import { CLAIM } from "../../api/kinds/core.ts";
 import type { BackupConfiguration } from "../../api/resources/backup_configuration.ts";
 import { dumpName, named } from "../../model/backup/names.ts";
 import { blocked, type Condition } from "../../runtime/result.ts";
-import { missingLogin } from "./logins.ts";
+import { missingCommandSecret } from "./command_secrets.ts";
 import { type ObservedRepository } from "./observed.ts";
 
 /** A session's status has to fit in one object. */
@@ -11,7 +11,7 @@ const MOST_VOLUMES = 500;
 /** The PVCs that a configuration's target stands for now, or its `dumpName`, or why there are none. */
 export function claimsOf(observed: ObservedRepository, configuration: BackupConfiguration): string[] | Condition {
   if (!configuration.spec?.target) {
-    return missingLogin(configuration, observed) ?? [dumpName(configuration.metadata.name)];
+    return missingCommandSecret(configuration, observed) ?? [dumpName(configuration.metadata.name)];
   }
   const { kind, name } = configuration.spec.target;
   const workload = kind === CLAIM.kind ? undefined : observed.workloads.get(`${kind}/${name}`);
@@ -23,7 +23,7 @@ export function claimsOf(observed: ObservedRepository, configuration: BackupConf
   for (const stem of names.map((template) => `${template}-${name}-`)) {
     const replicas = Math.min(workload?.pods.desired ?? 0, MOST_VOLUMES + 1);
     for (let ordinal = first; ordinal < first + replicas; ordinal++) claims.add(stem + ordinal);
-    // A replica that was scaled away leaves its data, and finds it again on its return.
+    // Include the PVCs of replicas that were scaled down, since their data is used again on a scale-up.
     for (const { metadata } of observed.pvcs) {
       const isReplicas = metadata.name.startsWith(stem) && /^\d+$/.test(metadata.name.slice(stem.length));
       if (isReplicas && metadata.deletionTimestamp === undefined) claims.add(metadata.name);

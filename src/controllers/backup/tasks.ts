@@ -20,7 +20,7 @@ const REPLACED = blocked(
 
 const DAY = 24 * 3600_000;
 
-/** A task that does not go through all of a repository has only as long as a Job has to start. */
+/** Tasks that read the whole repository get days. The others get only the time that a Job has to start. */
 function deadlineOf({ task, subset }: Task): number {
   return subset === ALL_DATA ? 7 * DAY : task === "tidy" || task === "check" ? DAY : START_DEADLINE;
 }
@@ -119,13 +119,16 @@ function create(repo: RepositoryState, task: Task): void {
   });
 }
 
-/** The task's pod may have started after all, so it is followed like any Job that could leave a restic lock. */
+/** Drops a task. Its pod may have started anyway, so it is tracked like any Job that could leave a restic lock. */
 function abandon({ status, context }: RepositoryState, { job }: Task): void {
   if (runIn(context, job).pods.length > 0) status.running = including(status.running, job);
   status.task = undefined;
 }
 
-/** The task stays in the status until the kept passwords match what its Job did, so this may only edit those. */
+/**
+ * Records a task's success. If the stored passwords need an edit, only that is done, and the task stays for the next
+ * pass.
+ */
 function succeed(repo: RepositoryState, task: Task, report: Report): void {
   const { status, passwords: { slots, working } } = repo;
   if (task.task === "open") {

@@ -18,7 +18,9 @@ export interface Observed {
   caBundle: string;
 }
 
-/** While the source has no certificate, a webhook keeps its caBundle: an empty one would cut the webhook off. */
+/**
+ * While the source has no certificate, a webhook keeps its caBundle. An empty one would make the webhook unreachable.
+ */
 export function decide({ kind, configuration, inScope, secret, caBundle }: Observed): Result {
   const object = refTo(kind.kind, configuration);
   const { values: { "ca-from": name }, problems } = readCaFrom(configuration);

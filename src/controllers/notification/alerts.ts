@@ -1,4 +1,4 @@
-// An alert follows from the baseline that a restart wrote, so no kill can part the two.
+// Restart alerts. An alert is derived from the baseline that the restart wrote, so a crash cannot lose one.
 import * as v from "valibot";
 import type { Notice } from "../../api/annotations/notification.ts";
 import { BASELINE_ANNOTATION, WORKLOAD_FIELDS } from "../../api/annotations/restart.ts";
@@ -17,7 +17,9 @@ export function mayHaveAlert({ metadata }: KubeObject): boolean {
   return metadata.annotations[BASELINE_ANNOTATION]?.includes('"alert":') ?? false;
 }
 
-/** The alert for a workload's last restart. Its owner can write the baseline, so only names and a time are taken. */
+/**
+ * The alert for a workload's last restart. A tenant can edit the baseline, so only valid names and a time are taken.
+ */
 export function alertOf(object: Ref, { metadata: { uid, annotations } }: KubeObject): Notice | undefined {
   const baseline = v.safeParse(WORKLOAD_FIELDS.baseline, annotations[BASELINE_ANNOTATION]);
   const { at = "", alert = [] } = baseline.success && baseline.output.restart || {};

@@ -3,7 +3,7 @@ import { type ControllerDefinition, READ } from "../../runtime/reconciler.ts";
 
 export const notification: ControllerDefinition = {
   name: "notification",
-  // It reads sessions, RotatingSecrets and workloads only while their controllers run, and so has those ones' rights to them.
+  // Sessions, RotatingSecrets and workloads are read only while their controllers run, which declare those rights.
   rbac: () => [
     { kind: SECRET, verbs: READ, ownNamespace: true },
     { kind: CONFIG_MAP, verbs: [...READ, "create", "patch", "delete"], ownNamespace: true },

@@ -19,7 +19,7 @@ import { blocked, type Call, type Change, NOTHING, type Result } from "../../run
 
 /** A message is tried for this long after its event, and then given up. */
 export const LIFETIME = 72 * 3600_000;
-/** A change of a source is kept this long, for its other consumers to find that it has been told. */
+/** A delivered "changed" message is kept this long, so that the source's other consumers do not send it again. */
 const CHANGE_KEPT = 10 * 60_000;
 const RECHECK_WHEN_FULL = 60_000;
 
@@ -46,11 +46,14 @@ export type Observed =
   | {
     is: "destination";
     name: string;
-    /** False once the administrator has removed it. */
+    /** False once the destination has been removed from the settings. */
     isKnown: boolean;
-    /** The object that gets its conditions. Not its Secret, whose own trace a dead endpoint must not block. */
+    /**
+     * The object that gets the destination's conditions. On its Secret, a dead endpoint would block that Secret's
+     * trace.
+     */
     list: Ref;
-    /** `isGone`: the record or session that it tells of no longer exists. */
+    /** `isGone`: the record or session that the message is about no longer exists. */
     stored: (Stored & { isGone: boolean })[];
     attempts: Attempt[];
   };
@@ -69,7 +72,7 @@ export function decide(observed: Observed, now: number): Result {
   };
 }
 
-/** A RotatingSecret is blocked for a moment if it is applied just before its hooks. A record waits by itself. */
+/** Delays a RotatingSecret's "stalled" message, since it is blocked for a moment if it is applied before its hooks. */
 function patienceFor({ notice: { event, object } }: Message): number {
   return event === "stalled" && object.kind === ROTATING_SECRET.kind ? 2000 : -Infinity;
 }

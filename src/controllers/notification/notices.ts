@@ -1,4 +1,4 @@
-// What there is to tell of a rotation or a session. Each event of each has one id, and so is told once.
+// The notices about a rotation or a session. Each event has a fixed id, so it is sent once.
 import type { Notice } from "../../api/annotations/notification.ts";
 import type { Rotation } from "../../api/annotations/rotation.ts";
 import { describe, type Ref, refOf } from "../../api/ref.ts";
@@ -51,8 +51,8 @@ export function noticesOfRotation(rotation: Rotation, uid: string, keeper?: stri
         : `Keep the old value valid. ${afterRollback(object)}`,
     });
   }
-  // That one template's target has landed is no reason to withdraw its input's old value.
-  // Nor is a step of a RotatingSecret, which tells of its own end.
+  // No "landed" for a template's target: that alone does not make its input's old value safe to revoke. None for a step
+  // of a RotatingSecret either, which sends its own at the end.
   if (landed && cause === undefined && !(keeper && rotation.manager === "keywake")) {
     notices.push({ ...about("landed"), event: "landed", at: landed.at, ...landing(object, rotation, landed) });
   }

@@ -68,7 +68,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
     };
     if (workloads.some(({ kind }) => kind.kind === ref.kind)) {
       const alert = alertOf(ref, object);
-      // A time to come is the owner's invention, and its message would never expire.
+      // Ignore a time in the future. The workload's owner has forged it, and its message would never expire.
       const isPast = alert && Date.parse(alert.at) < clock.now() + CLOCK_SKEW;
       return { is: "origin", news: isPast ? newsOf(ALERT_HOOK, alert) : [] };
     }
@@ -86,7 +86,10 @@ export function reconciler(context: Context): Reconciler<Observed> {
 
   const lastAlertOf = perObject((workload: KubeObject) => alertOf(refTo("", workload), workload)?.id);
 
-  /** Whether what a message tells of can no longer make it again. A change of a source ends by its age instead. */
+  /**
+   * Whether the message's origin is gone, so that it cannot be created again. A "changed" message expires by age
+   * instead.
+   */
   function isGone({ origin, notice }: Message): boolean {
     const cache = cacheOf(origin);
     if (notice.event === "changed" || !cache.inScope(origin.namespace)) return false;

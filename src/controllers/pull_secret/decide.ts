@@ -28,7 +28,7 @@ interface ObservedSecret extends Link {
   /** Set if the object has `attach-to` itself. */
   content: Fingerprint | undefined;
   policy: AttachPolicy | undefined;
-  /** The cache of the ServiceAccounts in its namespace. */
+  /** The state of the ServiceAccount cache for the Secret's namespace. */
   accounts: "synced" | "syncing" | "forbidden";
 }
 
@@ -67,7 +67,7 @@ function decideAccount({ account, policies }: ObservedAccount): Result {
 
   const listed = new Set(entries.map(({ name }) => name));
   const recorded = values.attached?.secrets ?? [];
-  // An entry that the mirror controller has recorded is shared with it, and goes when neither wants it.
+  // The mirror controller may have recorded the same entry. It is then removed only when neither controller wants it.
   const mirrored = upstreamOf(account)?.keys ?? [];
   const added = wanted.filter((name) => !listed.has(name));
   const shared = wanted.filter((name) => listed.has(name) && mirrored.includes(name) && !recorded.includes(name));

@@ -13,8 +13,8 @@ export function reconciler(context: Context): Reconciler<Observed> {
   const { informers, contents } = context;
   const [secrets, accounts, lineage] = [informers.of(SECRET), informers.of(SERVICE_ACCOUNT), lineageOf(context)];
 
-  // ServiceAccounts are listed once, for entries whose Secret went while keywake was down, and then dropped unless
-  // the feature is in use. Once in use they stay cached, since a write may still be on its way.
+  // ServiceAccounts are listed once at start, to find entries whose Secret was deleted while keywake was down. The
+  // cache is then dropped unless the feature is in use. Once in use it stays, since a write may be in flight.
   let scanned = false;
   let inUse = [...secrets.store.all()].some(hasAttachTo);
   secrets.store.subscribe((_, secret) => inUse ||= !!secret && hasAttachTo(secret));
@@ -25,7 +25,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
     return namespace?.deletionTimestamp === undefined ? namespace : undefined;
   }
 
-  /** The Secret and its copies, and beside each the ServiceAccounts that list it or should. */
+  /** The keys of the Secret, its copies, and the ServiceAccounts in their namespaces that list it or should. */
   function keysForSecret(secret: KubeObject): string[] {
     const ref = refTo(SECRET.kind, secret);
     const keys = mayAttach(secret) ? [keyOf(ref)] : [];

@@ -10,7 +10,7 @@ import { blocked, type Change, type Condition, noted, pending, type Result } fro
 import type { Source } from "./inputs.ts";
 import { publication, pullSecretOf, removal } from "./pull_secret.ts";
 
-/** All that is kept of a Registry's Secrets. Their values are read again only to publish them or to log in. */
+/** What is cached of a Registry's Secrets. Their values are read again only to publish them or to log in. */
 export interface Summary {
   version: string;
   /** Why the Secrets give no usable login or CA. */
@@ -73,7 +73,7 @@ export function decide(observed: Observed, now: number): Result {
   ];
   const secretName = (existing?.object ?? observed.former[0])?.metadata.name;
   const status = statusOf(registry, condition, { secretName, login }, now);
-  // Taking back a Secret that was orphaned a moment ago would hand it to the garbage collector.
+  // Read the Registry live first. If it was just deleted with orphaning, adopting the Secret would get that collected.
   const confirm = existing && !isOwnedBy(existing.object, registry) ? [{ kind: REGISTRY, object: ref }] : [];
   return { changes: [...changes, ...status], conditions, confirm, ...dueIn > 0 ? { requeueAfter: dueIn } : { probe } };
 }
@@ -85,18 +85,20 @@ export function loginState(
   inputs: string,
 ): { login?: Login; dueIn?: number } {
   const login = last?.output ?? (recorded?.inputs === inputs ? recorded : undefined);
-  // A retry still reports an outage, but no earlier verdict, which would end the trigger's wait: the password may have
-  // been set or revoked since.
+  // While a trigger's retry runs, report only an outage. An earlier result would end the wait, and the password may
+  // have been set or revoked since.
   if (!login || triggered) return { login: login?.result === "Unreachable" ? login : undefined, dueIn: 0 };
   if (login.result === "Accepted") return { login };
   // Repeating a wrong password could lock the account.
   if (login.result === "Refused") return { login };
-  // The status may come from a process with other flags, so even NotAllowed is checked once.
+  // A recorded result may come from a process with other flags, so even NotAllowed is checked once more.
   if (last === undefined) return { login, dueIn: 0 };
   return login.result === "Unreachable" ? { login, dueIn: last.retryAfter - last.age } : { login };
 }
 
-/** The garbage collector does this too, so no finalizer is needed. A Secret that was orphaned on purpose stays. */
+/**
+ * Deletes a deleted Registry's Secrets, except orphaned ones. The garbage collector does too, so there is no finalizer.
+ */
 function decideGone(ref: Ref, made: KubeObject[]): Result {
   const isOwned = ({ metadata }: KubeObject) =>
     metadata.ownerReferences?.some(({ kind, name }) => kind === ref.kind && name === ref.name);

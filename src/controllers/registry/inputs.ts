@@ -18,7 +18,7 @@ export interface Source {
 /** What a Registry's Secrets hold. */
 export interface Inputs {
   credentials?: Credentials;
-  /** What the credentials make of `.dockerconfigjson`. */
+  /** The value of `.dockerconfigjson` for these credentials. */
   config?: string;
   ca?: string;
   warnings: Condition[];

@@ -81,7 +81,8 @@ class Exchange {
     const issued = v.safeParse(TokenSchema, reply.body);
     const token = issued.success && (issued.output.token || issued.output.access_token);
     if (!token) throw new Ended("Unreachable", `${who} sent no token (HTTP ${reply.status})`);
-    // Handing on a token from another host would let a registry read any service that keywake can reach.
+    // Test the token only if the registry's own host issued it. Otherwise a registry could read any service that
+    // keywake can reach, by naming it as its token service.
     if (realm.hostname !== url.hostname) return;
     this.#requireAccepted(host, await this.#get(host, url, `Bearer ${token}`));
   }
@@ -122,7 +123,7 @@ function unexpected(who: string, { status }: Reply): Ended {
   return new Ended("Unreachable", `${who} answered HTTP ${status}${hint}`);
 }
 
-/** In keywake's own words: an error's text can quote the peer, such as the names in its certificate. */
+/** Never quotes the error, whose text the peer can influence, as by the names in its certificate. */
 function whyUnreachable(error: unknown, signal: AbortSignal): string {
   if (signal.aborted) return "did not answer in time";
   const text = error instanceof Error ? `${"code" in error ? error.code : ""} ${error.message}` : "";

@@ -24,7 +24,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const registry = registries.get(ref.namespace, ref.name);
     const made = madeFor(key).filter(({ metadata }) => !metadata.deletionTimestamp);
     if (registry === undefined) return { is: "gone", ref, made };
-    // The garbage collector is at work, and may have been told to leave the Secret.
+    // Leave a Registry that is being deleted to the garbage collector, which may have been told to orphan the Secret.
     if (registry.metadata.deletionTimestamp !== undefined) return undefined;
     const { spec, metadata: { uid } } = registry;
     const sources = sourcesOf(registry).map((ref) => ({ ref, object: informers.find(ref) }));

@@ -25,7 +25,7 @@ export function registryNameOn({ metadata }: KubeObject): string | undefined {
   return registry?.at === namespacedName(metadata) ? registry.name : undefined;
 }
 
-/** A Secret that the Registry reads never counts: a user may have made the Registry its owner, so both go together. */
+/** Whether keywake made this Secret for the Registry. An input Secret never counts, even if the Registry owns it. */
 export function isPullSecretOf(secret: KubeObject, registry: Registry): boolean {
   if (sourcesOf(registry).some(({ name }) => name === secret.metadata.name)) return false;
   return isOwnedBy(secret, registry) || registryNameOn(secret) === registry.metadata.name;

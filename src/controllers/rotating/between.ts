@@ -13,7 +13,7 @@ import type { Move, Store, Valid } from "./observed.ts";
 import { entriesIn, fitsStore, type Slots, type StoreEdit, writing } from "./slots.ts";
 import { UNDER_WAY } from "./steps.ts";
 
-/** A timer for the schedule is set again after this long, since it may be months until that is due. */
+/** The longest requeue for a schedule, which may not be due for months. */
 const LONGEST_SLEEP = 3600_000;
 
 /** Sorts a target's values into those that the spec rotates and the others. */
@@ -26,10 +26,12 @@ function sorted(spec: RotatingSpec, values: StringMap): Pick<Slots, "present" | 
   return { present: Object.fromEntries(present), other: Object.fromEntries(other.filter(([key]) => fitsStore(key))) };
 }
 
-/** There is no store: the resource is new, or the store is lost. The target, if any, may be used. */
+/**
+ * The move when there is no store, because the resource is new or the store is lost. A target's values are taken over.
+ */
 export function withoutStore(observed: Valid, now: number): Move {
   const { resource, resource: { status }, spec, target } = observed;
-  const number = Math.max(target?.mark?.number ?? 0, status.rotation ?? 0);
+  const number = Math.max(target?.rotated?.number ?? 0, status.rotation ?? 0);
   const record = {
     target: secretOf(resource).name,
     type: target?.content.type ?? spec.target.type ?? "Opaque",
@@ -37,17 +39,18 @@ export function withoutStore(observed: Valid, now: number): Move {
   };
   if (target && rotatedKeys(spec).some((key) => target.content.entries.has(key))) {
     const at = new Date(now).toISOString();
-    const isAnnounced = (key: string) => /\.(next|previous)$/.test(key) && Boolean(target.mark?.keys.includes(key));
-    const wasUnderWay = UNDER_WAY.includes(status.phase ?? "") || target.mark?.underWay;
+    const isAnnounced = (key: string) => /\.(next|previous)$/.test(key) && Boolean(target.rotated?.keys.includes(key));
+    const wasUnderWay = UNDER_WAY.includes(status.phase ?? "") || target.rotated?.underWay;
     return writing(observed, {
       detail: `the present values are those of ${describe(target.ref)}`,
-      // Pods may still use the user that the next rotation would give a new password, so this one has to land first.
+      // An interrupted rotation must land first: pods may still use the account whose password the next one would
+      // change.
       record: { ...record, run: wasUnderWay ? { step: "land", began: at, since: at, lost: true } : undefined },
       slots: (_, published) =>
         sorted(spec, Object.fromEntries(Object.entries(published).filter(([key]) => !isAnnounced(key)))),
     });
   }
-  const hadValues = status.secretName !== undefined || target?.mark !== undefined;
+  const hadValues = status.secretName !== undefined || target?.rotated !== undefined;
   if (!hadValues || highestRequest(resource) > number) return beginning(observed, record, now, hadValues || undefined);
   const message =
     `Its values are lost, with ${describe(storeRef(resource.metadata))}. Restore either Secret, or have ` +
@@ -55,7 +58,7 @@ export function withoutStore(observed: Valid, now: number): Move {
   return { condition: blocked("ValuesLost", message) };
 }
 
-/** Both hooks are checked first, so that a rotation does not stop half way for a mistake that was there to see. */
+/** Begins a rotation. Both hooks are checked first, so that a visible mistake cannot stop the rotation half way. */
 function beginning(observed: Valid, before: StoreEdit["record"], now: number, lost?: boolean): Move {
   const { resource, spec } = observed;
   for (const hook of ["create", "revoke"] as const) {
@@ -101,7 +104,7 @@ export function atRest(observed: Valid, store: Store, now: number): Move {
     const schedule = text === undefined ? undefined : { text, after: new Date(now).toISOString() };
     return writing(observed, { detail: "its schedule has changed", record: { ...record, schedule } });
   }
-  // The first value in the list may be the user that is in use, whom the hook would give another password.
+  // Without the present value, the create hook might change the password of the very account that is in use.
   const unknown = Object.keys(spec.hooks.create && spec.alternate || {}).find((key) => !present.has(key));
   if (unknown !== undefined) {
     const message = `${describe(secretOf(resource))} does not say which ${unknown} is in use; add that key to it`;

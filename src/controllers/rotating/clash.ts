@@ -23,13 +23,13 @@ export function clashOf({ resource, spec, occupant, store, target }: Valid): Con
   }
   if (target === undefined) return undefined;
   if (target.takenBy) return clash(`is ${target.takenBy}, so it is left alone; set target.name`);
-  if (store && (target.mark?.number ?? 0) > store.record.number) {
+  if (store && (target.rotated?.number ?? 0) > store.record.number) {
     return blocked(
       "StoreOutdated",
       `${kept} is older than ${describe(secret)}, as after a restore; delete it to go on with the newer values`,
     );
   }
-  if (target.mark || (store && holds(target, publishedEntries(store)))) return undefined;
+  if (target.rotated || (store && holds(target, publishedEntries(store)))) return undefined;
   if (RESERVED_TYPES.test(target.content.type ?? "")) {
     return clash(`has the type ${target.content.type}, which is never adopted`);
   }

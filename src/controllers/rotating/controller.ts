@@ -9,7 +9,7 @@ const FOR_HOOKS: PolicyRule[] = [{ kind: CRON_JOB, verbs: READ }, { kind: JOB, v
 export const rotatingSecret: ControllerDefinition = {
   name: "rotating-secret",
   rbac: ({ rotationHooks }) => [
-    // A trigger is written down as an annotation.
+    // `patch` is for triggers, which are stored as an annotation.
     { kind: ROTATING_SECRET, verbs: [...READ, "patch"] },
     { kind: ROTATING_SECRET, subresource: "status", verbs: ["patch"] },
     { kind: SECRET, verbs: [...READ, "create", "patch", "delete"] },

@@ -36,14 +36,14 @@ export function decide(observed: Observed, now: number): Result {
   const { change, fault = ref, probe, requeueAfter, timers } = move;
   const tidied = clash ? [] : tidying(observed);
   const issues = issueConditions(ref, invalid(requestsOn(resource).problems));
-  // The old value is not forgotten while a hook's Secret has it.
+  // The resource is not Current while a hook's Secret still holds the old value.
   const { state, reason, message } =
     [move.condition, ...tidied.map(changing), ...issues].find((each) => each.state !== "Current") ?? move.condition;
   const condition = { state, reason, message };
-  // Until a lost store is made again, the status is what tells that a rotation was under way.
+  // Leave the status alone until a lost store is created again: only the status shows that a rotation was under way.
   const status = store || !change || state === "Blocked" ? statusOf(observed, condition, fault, now) : [];
 
-  // The target's own link must not wait for the rotation, which waits for the target to land.
+  // The target's condition must not depend on the rotation's, since the rotation waits for the target to land.
   const link = change && keyOf(change.object) === keyOf(secret)
     ? changing(change)
     : target && !clash
@@ -62,7 +62,10 @@ export function decide(observed: Observed, now: number): Result {
   };
 }
 
-/** A cache that lags could have an old value published again, a new one made for nothing, or a hook run twice. */
+/**
+ * Live reads before any write. A stale cache could republish an old value, generate a needless one, or run a hook
+ * twice.
+ */
 function readsBefore({ resource }: Valid, object: Ref | undefined): LiveRead[] {
   return [
     { kind: ROTATING_SECRET, object: resource.metadata },
@@ -105,7 +108,7 @@ function decideInvalid(resource: RotatingSecret, now: number): Result {
   };
 }
 
-/** The target stays. So does a store that has a value which the target lacks, and a new resource goes on with it. */
+/** Deletes a deleted resource's store. The target stays, and so does a store with a value that the target lacks. */
 function decideGone({ ref, store, isSpare }: Observed & { is: "gone" }): Result {
   if (!store || !isSpare) return NOTHING;
   const writes = [{ verb: "delete", kind: SECRET, preconditions: store.metadata } as const];

@@ -13,14 +13,16 @@ function draw({ length, characters = LETTERS_AND_DIGITS, encoding }: Generator):
 
 const encoded = (text: string) => Buffer.from(text).toString("base64");
 
-/** For each key that alternates, the place in its list of the value that these are; absent if that is not listed. */
+/**
+ * For each alternating key, the index of this value in the spec's list. A key whose value is not listed is left out.
+ */
 export function turnsOf({ alternate = {} }: RotatingSpec, entries: ReadonlyMap<string, Entry>): Record<string, number> {
   const digestOf = (text: string) =>
     parseContent({ metadata: {}, data: { text: encoded(text) } }).fingerprint.entries.get("text")?.digest;
-  const places = Object.entries(alternate).map(([key, turns]) =>
+  const indexes = Object.entries(alternate).map(([key, turns]) =>
     [key, turns.map(digestOf).indexOf(entries.get(key)?.digest)] as const
   );
-  return Object.fromEntries(places.filter(([, at]) => at >= 0));
+  return Object.fromEntries(indexes.filter(([, at]) => at >= 0));
 }
 
 /**

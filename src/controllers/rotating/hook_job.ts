@@ -1,4 +1,4 @@
-// The Job of one try of a hook, and the Secret from which it reads the values.
+// The Job for one attempt of a hook, and the Secret from which that Job reads the values.
 import { createHash } from "node:crypto";
 import * as v from "valibot";
 import { HOOK_FOR } from "../../api/annotations/rotating.ts";
@@ -14,7 +14,10 @@ import { type Change, Stale } from "../../runtime/result.ts";
 import type { Store } from "./observed.ts";
 import { slotsIn } from "./slots.ts";
 
-/** keywake retries a hook itself, with a report, and must learn of one that hangs. A CronJob may say otherwise. */
+/**
+ * Job defaults, which a CronJob may override. keywake retries and reports a hook itself, and must notice one that
+ * hangs.
+ */
 const DEFAULTS = { backoffLimit: 0, activeDeadlineSeconds: 600 };
 
 const Containers = v.optional(v.array(v.looseObject({ env: v.optional(v.array(v.unknown()), []) })), []);
@@ -33,13 +36,13 @@ export function hookLabelOf(name: string): string {
   return isLabelValue(name) ? name : hashOf(name).slice(0, 40);
 }
 
-/** The same until the step or its count of failures changes, so that no kill starts a second Job. */
+/** The name changes only with the step or its failure count, so a keywake restart never starts a second Job. */
 export function jobNameOf({ object, record: { name, number, run } }: Store): string {
   const hash = hashOf(JSON.stringify([object.metadata.uid, run?.began, run?.failed?.times])).slice(0, 6);
   return `${name.slice(0, 30).replace(/[.-]+$/, "")}-${run?.step}-${number}-${hash}`;
 }
 
-/** The Secret is the Job's alone and never changes, so a late pod cannot act on the next rotation's values. */
+/** Creates the Job and an immutable Secret of its own, so that a late pod cannot act on the next rotation's values. */
 export function jobChange(resource: RotatingSecret, store: Store, cronJob: CronJob): Change {
   const source = refTo(ROTATING_SECRET.kind, resource);
   const [name, hook] = [jobNameOf(store), store.record.run?.step];
@@ -74,7 +77,7 @@ export function jobChange(resource: RotatingSecret, store: Store, cronJob: CronJ
       const job: unknown = {
         ...DEFAULTS,
         ...spec,
-        // A Job that deleted itself would take its result along.
+        // A TTL could delete the Job before keywake has read its result.
         ttlSecondsAfterFinished: undefined,
         suspend: undefined,
         template: {

@@ -54,8 +54,8 @@ export function presentJob({ hooks: { jobs } }: Valid, store: Store): Job | unde
 }
 
 /**
- * `undefined` once the step's hook has succeeded, or if there is none. `obstacle` is asked before each try, and may
- * hold it up.
+ * The next move for the step's hook; `undefined` once it has succeeded, or if there is none. `obstacle` is checked
+ * before each attempt, and may delay it.
  */
 export function runHook(
   observed: Valid,
@@ -84,7 +84,8 @@ export function runHook(
     return { change: storeChange(observed, { detail: `the hook ${hook} has failed`, record }), condition: underWay };
   }
 
-  // A pod of an earlier try could undo what comes next, such as by locking a user that is in use again.
+  // Wait for the pods of earlier attempts. One could undo the next step, say by locking an account that is in use
+  // again.
   const earlier = running[0] ?? jobs.find((each) => !isFinished(each))?.metadata.name;
   if (cronJob && "condition" in cronJob && !job?.complete) return cronJob;
   if (failed && cronJob && !job && !("condition" in cronJob)) {

@@ -1,4 +1,4 @@
-// Asks again and again whether the present value has landed, and says what stands in the way.
+// Polls whether the present value has landed, and reports what is in the way.
 import type { Run } from "../../api/annotations/rotating.ts";
 import { describe, keyOf, refOf } from "../../api/ref.ts";
 import { secretOf } from "../../api/resources/rotating_secret.ts";
@@ -10,12 +10,15 @@ import type { Question } from "./proof.ts";
 import { publishedEntries } from "./publish.ts";
 import { entriesIn } from "./slots.ts";
 
-/** A proof is acted on for this long, in milliseconds. */
+/** A proof stays valid for this many milliseconds. */
 const FRESH = 5000;
-/** The pause between two looks, in milliseconds. It grows with their cost, to keep that to a twentieth. */
+/**
+ * The pause between two probes, in milliseconds. It grows with their cost, so that probing takes a twentieth of the
+ * time.
+ */
 const POLL = { forProof: 500, inOverlap: 2000, timesCost: 20, longest: 30_000 };
 
-/** Something that may pass by itself, such as a Job's pod or a slow rollout, holds a rotation up after this long. */
+/** A transient obstacle, such as a Job's pod or a slow rollout, is reported as `HeldUp` after this long. */
 const LONG = 10 * 60_000;
 
 const HELD_UP = "HeldUp";
@@ -27,7 +30,7 @@ const WAITS_FOR: Partial<Record<Run["step"], [reason: string, what: string]>> = 
   retire: ["Retiring", "every pod has dropped the previous value"],
 };
 
-/** Looks when that is due. */
+/** Requests the landing probe if it is due, or else a requeue. */
 export function watching(
   { resource, proof: { last, triggered, inputVersion } }: Valid,
   store: Store,
@@ -40,7 +43,7 @@ export function watching(
   const left = !last || triggered || (wantsProof && last.output.hasLanded) ? 0 : pause - last.age;
   if (left > 0) return { requeueAfter: left };
   const keys = [...publishedEntries(store).keys(), ...entriesIn(store, "previous").keys()];
-  const input: Question = { target: secretOf(resource), keys, places: store.places, wantsProof };
+  const input: Question = { target: secretOf(resource), keys, consumed: store.consumed, wantsProof };
   return { probe: { name: resource.metadata.uid, inputVersion, input } };
 }
 
@@ -50,7 +53,7 @@ export function awaitingProof(observed: Valid, store: Store, run: Run): Move | u
   if (last?.output.hasLanded && last.output.isProven && last.age < FRESH) return undefined;
   const looking = watching(observed, store, true);
   const obstacle = last && !last.output.hasLanded ? last.output.obstacle : undefined;
-  // Only the leader looks, so the others, and a new leader at first, go by the status.
+  // Only the leader probes. Standbys, and a new leader until its first probe, use the stall in the status.
   const known =
     status.stall?.reason === HELD_UP && status.rotation === store.record.number && status.stall.since >= run.since
       ? status.stall
@@ -66,7 +69,7 @@ export function awaitingProof(observed: Valid, store: Store, run: Run): Move | u
   if (!isKnown && lasting.elapsed < (obstacle.state === "Blocked" ? patience : LONG)) {
     return { ...looking, timers, condition: waiting(observed, run, obstacle.isUnlisted ? named : undefined) };
   }
-  // An abort needs the same proof, so it helps only where the new value is the trouble.
+  // Suggest an abort only if the new value is the cause, since an abort has to land in the same way.
   const mayHelp = !run.rolledBack && !run.lost && ["announce", "land"].includes(run.step) &&
     FAILURES.includes(obstacle.reason ?? "");
   const abort = mayHelp ? `. To go back to the old value, run ${rotateCommand(resource)} --abort` : "";

@@ -26,10 +26,10 @@ import { type Context, type Reconciler, type View, type Watch, watch } from "../
 import { blocked, pending } from "../../runtime/result.ts";
 import { decide } from "./decide.ts";
 import { hookLabelOf } from "./hook_job.ts";
-import type { Hooks, Observed, Store, Target, Verdict } from "./observed.ts";
-import { landingProber, placesOf } from "./proof.ts";
+import type { Hooks, LandingCheck, Observed, Store, Target } from "./observed.ts";
+import { consumedObjectsOf, landingProber } from "./proof.ts";
 import { holds, publishedEntries } from "./publish.ts";
-import { placesIn } from "./slots.ts";
+import { consumedIn } from "./slots.ts";
 
 const STALL_PATIENCE = 2000;
 const UNDER_WAY = "under way";
@@ -44,7 +44,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
   const { informers, contents, settings } = context;
   const [resources, secrets, pods] = [informers.of(ROTATING_SECRET), informers.of(SECRET), informers.of(POD)];
   const batch = settings.rotationHooks ? { jobs: informers.of(JOB), cronJobs: informers.of(CRON_JOB) } : undefined;
-  const placesInStore = contents.deriving(SECRET, placesIn);
+  const consumedInStore = contents.deriving(SECRET, consumedIn);
   const stores = secrets.store.index((secret) => storeRecordOf(secret)?.run ? [UNDER_WAY] : []);
   const naming = keysNaming(resources, (each) => [secretOf(each), storeRef(each.metadata)]);
   const labelling = keysNaming(resources, ({ metadata }) => [{ ...metadata, name: hookLabelOf(metadata.name) }]);
@@ -84,18 +84,22 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const object = informers.find(ref);
     const record = object && storeRecordOf(object);
     if (!object || record?.name !== resource.name) return undefined;
-    return { ...await withContent(context, { ref, object }), record, places: await placesInStore(object) };
+    return { ...await withContent(context, { ref, object }), record, consumed: await consumedInStore(object) };
   }
 
   async function targetAt(ref: Ref, resource: string): Promise<Target | undefined> {
     const object = informers.find(ref);
     if (object === undefined) return undefined;
-    const mark = rotatedOf(object);
+    const rotated = rotatedOf(object);
     const target = await withContent(context, { ref, object });
-    return { ...target, mark: mark?.name === resource ? mark : undefined, takenBy: keeperOf(object, resource) };
+    return {
+      ...target,
+      rotated: rotated?.name === resource ? rotated : undefined,
+      takenBy: keeperOf(object, resource),
+    };
   }
 
-  /** What else fills a Secret. */
+  /** Who else writes this Secret, so that it cannot be adopted. */
   function keeperOf(secret: KubeObject, resource: string): string | undefined {
     const { pull, origin, unnamedCopy } = parsePolicy(secret.metadata, settings.compat);
     if (pull || origin || unnamedCopy) return "a copy";
@@ -105,12 +109,14 @@ export function reconciler(context: Context): Reconciler<Observed> {
     if (name !== resource && resources.get(secret.metadata.namespace, name)) return `the RotatingSecret ${name}'s`;
   }
 
-  /** The target may stage its copies, or leave that to a template's target below it. */
+  /**
+   * Why the value was rolled back, if it was: by the target's own staging, or by that of a template target below it.
+   */
   async function rejectionOf(target: Ref, since: string): Promise<string | undefined> {
     for (const ref of lineageOf(context).withDerived(target)) {
       const { phase, rotation, lastGood } = await stageAt(context, ref) ?? {};
       const rollback = phase === "rejected" ? rotation?.rollback : undefined;
-      // A target that has passed on this value since then has rejected something else.
+      // Ignore a rollback from before this step, or at a target that has accepted this value since.
       const isOurs = rollback && lastGood && rollback.at >= since && lastGood.record.since < since;
       if (isOurs && rollback.done && !isStranger(context, ref, target)) return causeOfRollback(rollback);
     }
@@ -135,22 +141,20 @@ export function reconciler(context: Context): Reconciler<Observed> {
     const secret = secretOf(resource);
     const target = await targetAt(secret, ref.name);
     const { run, number } = store?.record ?? {};
-    // What a proof is about. Each try of a hook needs its own.
+    // A proof holds only for these inputs. Each attempt of a hook needs a new one.
     const inputVersion = [
       number,
       target?.object.metadata.uid,
       target?.object.metadata.resourceVersion,
       run?.failed?.times,
-      store?.places.length,
+      store?.consumed.length,
     ].join();
-    const [proof, failedWrites] = [view.lastCall<Verdict>(uid, inputVersion), context.failedWrites(key)];
-    const verdict = proof.last?.output;
+    const [proof, failedWrites] = [view.lastCall<LandingCheck>(uid, inputVersion), context.failedWrites(key)];
+    const check = proof.last?.output;
     const inTheWay = new Map(
-      [...failedWrites.keys(), ...verdict?.hasLanded === false ? [keyOf(verdict.obstacle.object)] : []].map(
+      [...failedWrites.keys(), ...check?.hasLanded === false ? [keyOf(check.obstacle.object)] : []].map(
         (object) => {
-          const timer = `in the way ${uid} ${number} ${object} ${
-            verdict?.hasLanded === false && verdict.obstacle.state
-          }`;
+          const timer = `in the way ${uid} ${number} ${object} ${check?.hasLanded === false && check.obstacle.state}`;
           return [object, { timer, elapsed: view.elapsed(timer) }];
         },
       ),
@@ -162,7 +166,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
       rejection: run && await rejectionOf(secret, run.since),
       lacksLastGood: stage !== undefined && stage.lastGood === undefined,
       hooks: hooksOf(resource),
-      places: run && pods.held && pods.hasSynced ? placesOf(context, secret) : undefined,
+      consumed: run && pods.held && pods.hasSynced ? consumedObjectsOf(context, secret) : undefined,
       ...{ failedWrites, inTheWay },
       triggeredAt: view.triggeredAt(),
       proof: { ...proof, inputVersion },

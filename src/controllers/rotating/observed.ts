@@ -1,4 +1,4 @@
-// What the key of a RotatingSecret sees, and what one step makes of it.
+// What the controller observes of one RotatingSecret, and the `Move` that a step returns.
 import type { Rotated, StoreRecord } from "../../api/annotations/rotating.ts";
 import type { CronJob, Job } from "../../api/kinds/jobs.ts";
 import type { KubeObject } from "../../api/object.ts";
@@ -12,18 +12,18 @@ import type { Change, Condition, Result } from "../../runtime/result.ts";
 export interface Store extends Link, Existing {
   record: StoreRecord;
   /** The objects, as `keyOf` gives them, that pods have read in this rotation. */
-  places: string[];
+  consumed: string[];
 }
 
 export interface Target extends Link, Existing {
-  /** Only if it is this resource's. */
-  mark?: Rotated;
-  /** What else fills it, so that it cannot be adopted. */
+  /** keywake's record on the Secret, if that names this resource. */
+  rotated?: Rotated;
+  /** Who else writes the Secret, so that it cannot be adopted. */
   takenBy?: string;
 }
 
 export interface Hooks {
-  /** Why keywake can run none. */
+  /** Why keywake cannot run any hook. */
   refusal?: Condition;
   cronJobs: Map<string, CronJob>;
   /** The resource's hook Jobs, the Secrets made for them, and the Jobs that have a pod which has not ended. */
@@ -32,37 +32,37 @@ export interface Hooks {
   running: string[];
 }
 
-/** Whether the present value has landed. It names what it has yet to reach. */
-export type Verdict =
+/** Whether the present value has landed, and if not, what is in the way. */
+export type LandingCheck =
   & { /** How long it took to find out, in milliseconds. */ took: number }
   & (
-    /** `isProven`: by lists from the API server, and not by the caches alone. */
+    /** `isProven`: the answer rests on fresh lists from the API server, not only on the caches. */
     | { hasLanded: true; isProven: boolean }
     | { hasLanded: false; obstacle: Obstacle }
   );
 
-/** `isUnlisted`: no trace shows it. */
+/** `isUnlisted`: the obstacle appears in no trace. */
 export type Obstacle = NonNullable<Landing["obstacle"]> & { isUnlisted?: boolean };
 
 export interface Valid {
   resource: RotatingSecret;
   spec: RotatingSpec;
-  /** An object with the store's name, even if it is none. */
+  /** The Secret that has the store's name, even if it is no valid store. */
   occupant?: KubeObject;
   store?: Store;
   target?: Target;
   hooks: Hooks;
   triggeredAt: number;
   /** The objects below the target that pods read now. Absent while the Pod cache fills, and between rotations. */
-  places?: string[];
+  consumed?: string[];
   /** Why the value was rolled back, once its consumers have recovered. */
   rejection?: string;
   /** The target stages its copies, and has yet to keep a last good value. */
   lacksLastGood: boolean;
-  proof: ProbeState<Verdict> & { inputVersion: string };
+  proof: ProbeState<LandingCheck> & { inputVersion: string };
   /** Why the last reconcile could not write to objects, by `keyOf`. */
   failedWrites: ReadonlyMap<string, string>;
-  /** For each thing that has just been in the way, by `keyOf`: the timer that runs meanwhile, and its milliseconds. */
+  /** For each current obstacle, by `keyOf`: the timer that runs while it lasts, and the milliseconds so far. */
   inTheWay: Map<string, { timer: string; elapsed: number }>;
   /** Caches of different kinds are not in step, so a `Blocked` obstacle counts only after this many milliseconds. */
   patience: number;

@@ -9,7 +9,7 @@ import { idOf, refIn } from "../../model/workload/consumer.ts";
 import { ownerIds } from "../../model/workload/owners.ts";
 import type { Caches, Context, Prober } from "../../runtime/reconciler.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
-import type { Obstacle, Verdict } from "./observed.ts";
+import type { LandingCheck, Obstacle } from "./observed.ts";
 
 /** In seconds. By default a kubelet refreshes the files of a volume every 60 to 90. */
 const KUBELET_SYNC = 120;
@@ -19,8 +19,8 @@ export interface Question {
   /** The target's keys that this rotation changes. */
   keys: string[];
   /** The objects that pods have read since the rotation began. */
-  places: string[];
-  /** A "landed" must rest on lists from the API server. */
+  consumed: string[];
+  /** Whether a "landed" has to be confirmed by fresh lists from the API server. */
   wantsProof: boolean;
 }
 
@@ -28,67 +28,67 @@ function treeOf(caches: Caches, target: Ref): Ref[] {
   return lineageOf(caches).withDerived(target).filter((ref) => !isStranger(caches, ref, target));
 }
 
-function podsReading({ informers }: Caches, place: Ref): Pod[] {
-  const id = idOf(place);
-  // The kubelet alone reads a pull Secret, and afresh for each pull.
-  return informers.of(POD).store.within(place.namespace)
+function podsReading({ informers }: Caches, input: Ref): Pod[] {
+  const id = idOf(input);
+  // Pull Secrets do not count: only the kubelet reads them, and afresh for each pull.
+  return informers.of(POD).store.within(input.namespace)
     .filter((pod) => !pod.ended && id in pod.reads && pod.reads[id]?.keys?.length !== 0);
 }
 
 /** The target and the objects below it that some pod reads, as `keyOf` gives them. */
-export function placesOf(caches: Caches, target: Ref): string[] {
-  return treeOf(caches, target).filter((place) => podsReading(caches, place).length > 0).map(keyOf);
+export function consumedObjectsOf(caches: Caches, target: Ref): string[] {
+  return treeOf(caches, target).filter((input) => podsReading(caches, input).length > 0).map(keyOf);
 }
 
-/** Why a pod that reads `place` may not have the present value. `isJudged`: the wait vouches for it. */
+/** Why a pod that reads `input` may lack the present value. `isJudged`: the wait has checked the pod's workload. */
 function doubtAbout(
   context: Context,
   { target, keys }: Question,
-  place: Ref,
+  input: Ref,
   pod: Pod,
   isJudged: boolean,
 ): Condition | undefined {
-  const [link, ...above] = lineageOf(context).chain(place);
+  const [link, ...above] = lineageOf(context).chain(input);
   const writtenAt = link?.object.writtenAt ?? Infinity;
   // A template may have been edited since the pod started, so any of its keys may have held the value.
-  const read = sameRef((above.at(-1) ?? link)?.ref, target) ? pod.reads[idOf(place)]?.keys : undefined;
+  const read = sameRef((above.at(-1) ?? link)?.ref, target) ? pod.reads[idOf(input)]?.keys : undefined;
   if (!mayHoldValues(pod) || pod.createdAt > writtenAt || read?.every((key) => !keys.includes(key))) return undefined;
-  if (!isJudged) return remaining(pod, place, "and keywake does not restart it");
+  if (!isJudged) return remaining(pod, input, "and keywake does not restart it");
   // After a rollback, a pod that never restarted may have had the rejected value put into its file.
-  const isOnItsWay = pod.mounted.includes(idOf(place)) && context.clock.now() / 1000 < writtenAt + KUBELET_SYNC;
+  const isOnItsWay = pod.mounted.includes(idOf(input)) && context.clock.now() / 1000 < writtenAt + KUBELET_SYNC;
   return isOnItsWay && pod.createdAt < writtenAt
-    ? pending("FileMayLag", `Its kubelet gets two minutes to refresh its files of ${describe(place)}`)
+    ? pending("FileMayLag", `Its kubelet gets two minutes to refresh its files of ${describe(input)}`)
     : undefined;
 }
 
-function remaining(pod: Pod, place: Ref, why: string): Condition {
+function remaining(pod: Pod, input: Ref, why: string): Condition {
   const mayEnd = pod.leaving || JOB_NAME in pod.metadata.labels;
   const message = `It may run on an earlier value of ${
-    describe(place)
+    describe(input)
   }, ${why}; let it end, or delete it without --force`;
   return (mayEnd ? pending : blocked)("PodRemains", message);
 }
 
-/** `judged` has the workloads that answer for their own pods. */
+/** Finds a pod that the wait does not cover. `judged` has the workloads whose pods the wait has checked. */
 function unlistedPod(context: Context, question: Question, judged: Set<string>): Obstacle | undefined {
   const { find } = lineageOf(context);
   const tree = new Set(treeOf(context, question.target).map(keyOf));
   const publishedAt = find(question.target)?.writtenAt ?? Infinity;
   const found: Obstacle[] = [];
-  for (const key of new Set([...tree, ...question.places])) {
-    const place = refOf(key);
-    if (!context.informers.of(POD).inScope(place.namespace)) {
+  for (const key of new Set([...tree, ...question.consumed])) {
+    const input = refOf(key);
+    if (!context.informers.of(POD).inScope(input.namespace)) {
       const message =
-        `keywake cannot read the pods beside it; grant it get, list and watch on pods in ${place.namespace}`;
-      return { object: place, ...blocked("Unproven", message), holdsOther: true };
+        `keywake cannot read the pods beside it; grant it get, list and watch on pods in ${input.namespace}`;
+      return { object: input, ...blocked("Unproven", message), holdsOther: true };
     }
-    const { writtenAt = Infinity } = find(place) ?? {};
-    for (const pod of podsReading(context, place)) {
-      const isJudged = ownerIds(pod, context.settings).some((id) => judged.has(keyOf(refIn(place.namespace, id))));
+    const { writtenAt = Infinity } = find(input) ?? {};
+    for (const pod of podsReading(context, input)) {
+      const isJudged = ownerIds(pod, context.settings).some((id) => judged.has(keyOf(refIn(input.namespace, id))));
       const doubt = tree.has(key)
-        ? doubtAbout(context, question, place, pod, isJudged)
+        ? doubtAbout(context, question, input, pod, isJudged)
         : (writtenAt < publishedAt || pod.createdAt <= writtenAt) &&
-          remaining(pod, place, "which no longer follows the source");
+          remaining(pod, input, "which no longer follows the source");
       if (doubt) found.push({ object: refTo(POD.kind, pod), ...doubt, holdsOther: true, isUnlisted: true });
     }
   }
@@ -108,7 +108,7 @@ async function obstacleTo(
   }
   const { obstacle, judged } = await context.landing(object, afresh, signal);
   if (obstacle) return obstacle;
-  // No trace shows a link whose controller is off.
+  // A trace omits copies and targets whose controller is off, so check those separately.
   const behind = await findBelow(context, object, lacksNewValue);
   const message = "It does not have the value; check that the mirror and template controllers are on";
   return behind
@@ -125,7 +125,7 @@ export function landingProber(context: Context): Prober<Question> {
       const obstacle = await obstacleTo(context, question, false, signal) ??
         (question.wantsProof ? await obstacleTo(context, question, true, signal) : undefined);
       const took = context.clock.monotonic() - began;
-      const output: Verdict = obstacle
+      const output: LandingCheck = obstacle
         ? { took, hasLanded: false, obstacle }
         : { took, hasLanded: true, isProven: question.wantsProof };
       return { output, failed: false };

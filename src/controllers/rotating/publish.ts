@@ -1,4 +1,4 @@
-// Keeps the target as the store says.
+// Keeps the target Secret in sync with the store.
 import { ROTATED } from "../../api/annotations/rotating.ts";
 import { transform } from "../../api/kind.ts";
 import { SECRET } from "../../api/kinds/core.ts";
@@ -30,8 +30,8 @@ function otherEntries(store: Store, target: Target | undefined): Map<string, Ent
   const kept = entriesIn(store, "other");
   if (target === undefined) return kept;
   const published = publishedEntries(store);
-  // A key that the spec has dropped is in the mark, and stays as an ordinary one.
-  const isOther = (key: string) => !published.has(key) && (kept.has(key) || !target.mark?.keys.includes(key));
+  // A key that the spec no longer rotates is still in the record, and stays as an ordinary key.
+  const isOther = (key: string) => !published.has(key) && (kept.has(key) || !target.rotated?.keys.includes(key));
   return new Map([...target.content.entries].filter(([key]) => isOther(key)));
 }
 
@@ -41,20 +41,20 @@ export function publication({ resource, spec, target }: Valid, store: Store): Ch
   if (published.size === 0) return undefined;
   const [object, source] = [secretOf(resource), refTo(ROTATING_SECRET.kind, resource)];
   const isEarly = run?.step === "create" || run?.step === "announce";
-  const mark = {
+  const rotated = {
     name: source.name,
     keys: [...published.keys()].sort(),
     underWay: (run && run.step !== "create") || undefined,
-    number: isEarly ? Math.min(target?.mark?.number ?? Infinity, number - 1) : number,
+    number: isEarly ? Math.min(target?.rotated?.number ?? Infinity, number - 1) : number,
   };
   const content = {
     type: spec.target.type ?? target?.content.type ?? type,
     immutable: false,
     entries: new Map([...otherEntries(store, target), ...published]),
   };
-  const edit = planEdit(target, content, targetMetadata(object, spec.target, target?.mark, ROTATED, mark));
+  const edit = planEdit(target, content, targetMetadata(object, spec.target, target?.rotated, ROTATED, rotated));
   return edit && {
-    action: target && !target.mark && edit.action === "update" ? "adopt" : edit.action,
+    action: target && !target.rotated && edit.action === "update" ? "adopt" : edit.action,
     object,
     source,
     detail: [`from ${describe(source)}`, ...keysChangedBy(edit)].join("; "),

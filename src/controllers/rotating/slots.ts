@@ -11,12 +11,13 @@ import { type Entry, parseContent, type Values } from "../../runtime/cache/finge
 import { type Change, pending } from "../../runtime/result.ts";
 import type { Move, Store, Valid } from "./observed.ts";
 
-/** A store's keys are the target's, each after one of these and a dot. `other` has those that are not rotated. */
+/** A store's data keys are `<slot>.<target key>`. The slot `other` has the keys that are not rotated. */
 const SLOTS = ["next", "present", "previous", "other"] as const;
 export type Slot = typeof SLOTS[number];
 export type Slots = Record<Slot, StringMap>;
 
-const PLACES = "places";
+/** The data key that lists the objects which pods have read in this rotation. */
+const CONSUMED = "places";
 
 function within<T>(slot: Slot, entries: Iterable<[string, T]>): [string, T][] {
   return [...entries].filter(([key]) => key.startsWith(`${slot}.`)).map((
@@ -34,8 +35,8 @@ export function slotsIn(data: StringMap): Slots {
   ) as Slots;
 }
 
-export function placesIn({ data }: Values): string[] {
-  return Buffer.from(data[PLACES] ?? "", "base64").toString().split("\n").filter(Boolean);
+export function consumedIn({ data }: Values): string[] {
+  return Buffer.from(data[CONSUMED] ?? "", "base64").toString().split("\n").filter(Boolean);
 }
 
 /** Whether a key leaves room for its slot, within the API server's limit. */
@@ -46,9 +47,9 @@ export function fitsStore(key: string): boolean {
 export interface StoreEdit {
   detail: string;
   record: Omit<StoreRecord, "v" | "name" | "at">;
-  /** The slots that change, from those that there are and the target's data. */
+  /** Computes the slots that change, from the present slots and the target's data. */
   slots?(slots: Slots, published: StringMap, dryRun: boolean): Partial<Slots>;
-  places?: string[];
+  consumed?: string[];
 }
 
 /** The move that makes an edit, and is `Pending` for `reason` meanwhile. */
@@ -59,7 +60,10 @@ export function writing(observed: Valid, edit: StoreEdit, reason = "Changing"): 
   };
 }
 
-export function storeChange({ resource, store, target }: Valid, { detail, record, slots, places }: StoreEdit): Change {
+export function storeChange(
+  { resource, store, target }: Valid,
+  { detail, record, slots, consumed }: StoreEdit,
+): Change {
   const [object, source] = [storeRef(resource.metadata), refTo(ROTATING_SECRET.kind, resource)];
   const text = JSON.stringify({ v: 1, name: source.name, at: namespacedName(object), ...record });
   return {
@@ -76,8 +80,8 @@ export function storeChange({ resource, store, target }: Valid, { detail, record
       const data = Object.fromEntries(
         SLOTS.flatMap((slot) => Object.entries(after[slot]).map(([key, value]) => [`${slot}.${key}`, value])),
       );
-      const kept = record.run ? places ?? store?.places ?? [] : [];
-      if (kept.length > 0) data[PLACES] = Buffer.from(kept.join("\n")).toString("base64");
+      const kept = record.run ? consumed ?? store?.consumed ?? [] : [];
+      if (kept.length > 0) data[CONSUMED] = Buffer.from(kept.join("\n")).toString("base64");
       const { fingerprint, values } = parseContent({ metadata: {}, type: "Opaque", data });
       const edit = planEdit(store, fingerprint, { labels: { [STORE]: "v1" }, annotations: { [STORE]: text } });
       return edit ? writesFor(object, edit, values) : [];

@@ -20,7 +20,7 @@ export function statusOf(
   const due = store && !run ? nextDue(spec, store.record) : Infinity;
   const known = lasting(resource);
   const fields = {
-    secretName: store && target?.mark ? target.ref.name : known.secretName,
+    secretName: store && target?.rotated ? target.ref.name : known.secretName,
     rotation: number ?? known.rotation,
     lastRotation: last
       ? { number: last.number, ended: last.ended, outcome: last.outcome, revoked: last.revoked }
@@ -44,12 +44,12 @@ export function statusWhileInvalid(resource: RotatingSecret, condition: Conditio
   return [statusChange(ROTATING_SECRET, resource, { phase, condition, fields }, now) ?? []].flat();
 }
 
-/** The fields that outlast the store, and then tell what was lost. */
+/** The status fields that survive the loss of the store, and then show what was lost. */
 function lasting({ status: { secretName, rotation, lastRotation, turns } }: RotatingSecret) {
   return { secretName, rotation, lastRotation, turns };
 }
 
-/** That a rotation was rolled back is told by the target's own record, and holds nothing up. */
+/** A rollback is no stall: it blocks nothing, and the target's own rotation record reports it. */
 function stallOf(
   { status: { stall } }: RotatingSecret,
   { state, reason = "", message = "" }: Condition,

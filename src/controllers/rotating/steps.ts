@@ -1,4 +1,4 @@
-// The next move of a rotation that is under way. The target is as the store says by now.
+// The next move of a rotation that is under way. By this point the target matches the store.
 import type { Run } from "../../api/annotations/rotating.ts";
 import { formatDuration } from "../../api/duration.ts";
 import { NO_STRINGS } from "../../api/object.ts";
@@ -12,7 +12,7 @@ import type { Move, Store, Valid } from "./observed.ts";
 import { holds } from "./publish.ts";
 import { entriesIn, type StoreEdit, writing } from "./slots.ts";
 
-/** A staged target keeps its last good value within moments. A rotation waits this long for that, in milliseconds. */
+/** How long a rotation waits, in milliseconds, for a staged target's last good value to be stored. */
 const KEEPER_PATIENCE = 10_000;
 
 const PHASE_OF = {
@@ -42,20 +42,23 @@ export class Steps {
     this.#at = new Date(now).toISOString();
   }
 
-  /** The move that gives the new value up, if that is asked for and can still be done. It comes before any repair. */
+  /**
+   * The move that abandons the new value, if that is requested and still possible. It comes before any repair of the
+   * target.
+   */
   rollback(): Move | undefined {
     const { observed: { resource, target, rejection }, store, store: { record }, run } = this;
     const isSwitched = run.step === "land";
     const old = entriesIn(store, isSwitched ? "previous" : "present");
     if (abortRefusal(record, old.size > 0)) return undefined;
-    const isUndone = isSwitched && target?.mark?.number === record.number && holds(target, old);
+    const isUndone = isSwitched && target?.rotated?.number === record.number && holds(target, old);
     const rolledBack = [
       requestsOn(resource).values.abort === record.number && "It was aborted",
       isUndone && "The old value was put back into the Secret",
       run.step !== "create" && !run.landed && rejection,
     ].find((cause) => typeof cause === "string");
     if (rolledBack === undefined) return undefined;
-    // Pods that have signed with the new key need the others to know it until they have gone.
+    // Keep publishing the new key beside the old one, since pods may still sign with it until they are replaced.
     const beside = isSwitched && run.beside ? "next" : undefined;
     return this.#enter(
       "land",
@@ -67,18 +70,18 @@ export class Steps {
   }
 
   next(): Move {
-    const { observed, observed: { places }, store, run } = this;
-    if (places === undefined) return { condition: pending(phaseOf(run), "keywake is reading the pods") };
+    const { observed, observed: { consumed }, store, run } = this;
+    if (consumed === undefined) return { condition: pending(phaseOf(run), "keywake is reading the pods") };
     const requested = highestRequest(observed.resource);
     if (requested > Math.max(store.record.number, store.record.requested ?? 0)) {
       return this.#write({ detail: "one more rotation is requested", record: { ...store.record, requested } });
     }
-    const known = new Set(store.places);
-    if (places.some((place) => !known.has(place))) {
+    const known = new Set(store.consumed);
+    if (consumed.some((input) => !known.has(input))) {
       return this.#write({
         detail: "which objects pods read",
         record: store.record,
-        places: [...known.union(new Set(places))],
+        consumed: [...known.union(new Set(consumed))],
       });
     }
     const move = this[run.step](observed);
@@ -159,7 +162,9 @@ export class Steps {
     return awaitingProof(observed, this.store, this.run) ?? this.#end(this.run.revoked);
   }
 
-  /** The hook may have failed for a misspelt user, which the spec no longer lists. */
+  /**
+   * Generates other values if the spec no longer lists the next one: the hook may have failed on a misspelt account.
+   */
   #corrected(): Move | undefined {
     const { observed: { spec }, store, run } = this;
     const listed = turnsOf(spec, entriesIn(store, "next"));
@@ -191,10 +196,10 @@ export class Steps {
   #end(revoked: boolean | undefined, slots: StoreEdit["slots"] = () => ({ previous: NO_STRINGS })): Move {
     const { store: { record, record: { schedule } }, run: { lost, rolledBack: cause } } = this;
     const usual = this.run.step === "create" ? "Created" : cause ? "RolledBack" : "Rotated";
-    // Without a hook nothing would have been done with the value that is lost.
+    // A lost value matters only if a revoke hook would have revoked it.
     const outcome = lost && this.observed.spec.hooks.revoke ? "ValuesLost" : usual;
     const last = { number: record.number, ended: this.#at, outcome, cause, revoked } as const;
-    // A time of the schedule that passed during the rotation does not start the next.
+    // A scheduled time that passed during this rotation does not start another.
     const ended = { ...record, run: undefined, last, schedule: schedule && { ...schedule, after: this.#at } };
     return this.#write({ detail: `rotation ${record.number} is over`, slots, record: ended });
   }

@@ -20,9 +20,9 @@ import {
 
 export interface Observed {
   ref: Ref;
-  /** The objects that are marked as its targets, under its present target's name or an earlier one. */
+  /** The objects recorded as this template's targets, under the present target name or an earlier one. */
   made: Link[];
-  /** Absent once it is gone. */
+  /** Absent once the SecretTemplate is deleted. */
   found?: { template: SecretTemplate; outlook: Outlook; clashes: boolean; failedWrites: ReadonlyMap<string, string> };
 }
 
@@ -63,7 +63,7 @@ export function decide({ ref, made, found }: Observed, now: number): Result {
     { phase: PHASES[stated.state], condition: stated, fields },
     now,
   );
-  // Taking back a target that was orphaned a moment ago would hand it to the garbage collector.
+  // Read the template live first. If it was just deleted with orphaning, adopting the target would get that collected.
   const isRisky = former.length > 0 || (existing && change && !isOwnedBy(existing.object, template));
   const confirm = isRisky ? [{ kind: SECRET_TEMPLATE, object: ref }] : undefined;
   return { changes: [...changes, ...status ? [status] : []], conditions, confirm, postponed };
@@ -73,7 +73,9 @@ function distinct(refs: Ref[]): Ref[] {
   return [...new Map(refs.map((ref) => [keyOf(ref), ref])).values()];
 }
 
-/** The garbage collector deletes the target too, so no finalizer is needed. One that was orphaned on purpose stays. */
+/**
+ * Deletes a deleted template's targets, except orphaned ones. The garbage collector does too, so there is no finalizer.
+ */
 function decideGone(ref: Ref, made: Link[]): Result {
   const isOwned = ({ object }: Link) =>
     object.metadata.ownerReferences?.some(({ kind, name }) => kind === ref.kind && name === ref.name) ?? false;

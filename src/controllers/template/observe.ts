@@ -22,7 +22,10 @@ export function reconciler(context: Context): Reconciler<Observed> {
   const indexes = DATA_KINDS.map((kind) => ({ kind: kind.kind, madeFor: informers.of(kind).store.index(makerKeys) }));
   const keysOf = (found: SecretTemplate[]) => found.map((each) => keyFor(SECRET_TEMPLATE, each));
 
-  /** Below a staged source a target takes its value from the top, so a change at any height concerns it. */
+  /**
+   * The templates at any depth below an object. A staged target takes its value from the top, so any change above
+   * matters.
+   */
   function keysBelow(top: Ref): string[] {
     if (templates.isEmpty) return [];
     const keys: string[] = [];

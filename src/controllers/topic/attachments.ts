@@ -6,7 +6,7 @@ import type { Attachment } from "./gateway/topic.ts";
 
 const MOST_NAMED = 20;
 export const REATTACHING = "Reattaching";
-/** As a topic's reason, it tells the topic's BucketNotifications to detach. */
+/** With this reason in a topic's status, its BucketNotifications detach. */
 export const DETACHING = "Detaching";
 
 /** A BucketNotification that claims a topic, and its condition if its status describes its present inputs. */
@@ -21,7 +21,7 @@ export function idsOf(attachments: Attachment[]): string {
   return listSome(attachments.map(({ id }) => quote(id)).sort(), MOST_NAMED);
 }
 
-/** What the buckets that hold an outdated copy of a topic mean for it. keywake puts its own notifications again. */
+/** The topic's condition while buckets hold an outdated copy of it. keywake updates only its own notifications. */
 export function staleAttachments(stale: Attachment[], claimants: Claimant[]): Condition | undefined {
   if (stale.length === 0) return undefined;
   const byId = new Map(claimants.map((each) => [each.notification.status.claim?.id, each]));
@@ -51,7 +51,7 @@ export function detaching(claimants: Claimant[]): Condition | undefined {
 }
 
 function firstFailure(claimants: Claimant[], consequence: string): string | undefined {
-  // One that is to move to another topic stays on this one for as long as the other is not ready.
+  // A notification that moves to another topic stays on this one until the other is ready.
   const first = claimants.find(({ notification: { spec, status }, condition }) =>
     condition?.state === "Blocked" || (condition && status.phase === "Pending" && spec?.topic !== status.claim?.topic)
   );

@@ -16,7 +16,7 @@ import type { Listing, Usage } from "./gateway/topic.ts";
 export const LOGIN = "LoginCurrent";
 const NOT_ATTACHED = "NotAttached";
 
-/** The steps that can be owed, as reasons. The gravest comes first, and stands for the others. */
+/** The steps that the user may have to take, as reasons. The first that applies includes those after it. */
 const STEPS = ["RestartRequired", "DrainRequired", "CephVersionUnknown"] as const;
 type Step = typeof STEPS[number];
 
@@ -35,13 +35,13 @@ export interface Desired {
 /** What is known of the topic's AMQP connection, apart from the listing. */
 export interface Connection {
   sightings: Sighting[];
-  /** The other BucketTopics that share it. */
+  /** The other BucketTopics on the same connection. */
   peers: BucketTopic[];
 }
 
 /**
- * The record to write before the topic of this name is put, deleted or called ready, unless the status has it. It
- * comes first since the write destroys the evidence, and a kill may follow.
+ * The LoginCurrent condition to store before the topic is put, deleted or reported ready; absent if it is stored
+ * already. It is stored first, since the gateway write erases the former login and keywake may crash right after.
  */
 export function owedRecord(
   topic: BucketTopic,
@@ -52,7 +52,7 @@ export function owedRecord(
 ): WantedCondition | undefined {
   const [stored, attached = []] = [listing.topics.get(name), listing.attachments?.get(name)];
   const former = [stored ?? [], attached].flat().filter((each) => each.usage && each.usage.digest !== usage?.digest);
-  // Nothing tells which login a topic had that was removed on the gateway, unless a bucket has a copy.
+  // If the topic was removed on the gateway and no bucket has a copy, its former login is unknown.
   const vanished = stored === undefined && attached.length === 0 && topic.status.arn !== undefined && usage?.connects;
   const record = conditionOf(topic, LOGIN);
   const covered = record?.status === "False" ? endOf(record) : 0;
@@ -69,8 +69,8 @@ export function owedRecord(
   const isUnused = listing.showsAttachments && attached.length === 0 && !stored?.persistent && !usage?.inAttributes;
   if (!STEPS.some((step) => found[step]) && (!isDormant || isUnused)) return undefined;
 
-  const standing = isDormant ? "RestartRequired" : isOpen ? record.reason : undefined;
-  const step = STEPS.find((each) => found[each] || each === standing) ?? "RestartRequired";
+  const recordedStep = isDormant ? "RestartRequired" : isOpen ? record.reason : undefined;
+  const step = STEPS.find((each) => found[each] || each === recordedStep) ?? "RestartRequired";
   const wanted = isUnused && !isOpen
     ? recordOf("True", NOT_ATTACHED, "No bucket is attached, so no event is sent with the former login")
     : recordOf("Unknown", step, "keywake asks for a confirmation once the topic and all its buckets have the login");
@@ -107,7 +107,10 @@ export function unconfirmed(topic: Resource, isAttached = false): Condition | un
     : blocked(reason, message);
 }
 
-/** If this change of a topic records a restart, the time before which every connection was opened that it closed. */
+/**
+ * If this update of a topic confirms a gateway restart: the time before which all connections are now known to be
+ * closed.
+ */
 export function restartIn(before: BucketTopic, after: BucketTopic): number | undefined {
   const asked = conditionOf(before, LOGIN);
   // A Kafka topic may be confirmed with no restart.

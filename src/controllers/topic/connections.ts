@@ -29,7 +29,10 @@ export function displaces(other: Usage | undefined, own: Usage | undefined, { sh
   return showsAttachments === true || other.exchange === own.exchange;
 }
 
-/** Each copy that a bucket sends events by, or where those may be hidden, each topic too. */
+/**
+ * Everything that can send events: each bucket's copy of a topic, and each topic too if the gateway may hide the
+ * copies.
+ */
 function* sendersIn({ topics, attachments, showsAttachments }: Listing): Generator<[string, Usage | undefined]> {
   for (const [name, copies] of attachments ?? []) for (const { usage } of copies) yield [name, usage];
   if (showsAttachments) return;
@@ -45,7 +48,10 @@ export function sharersOf(name: string, usage: Usage | undefined, listing: Listi
   return [...new Set(senders.map(([other]) => other))].sort();
 }
 
-/** No restart helps while there are sharers. Those in `following` are about to get this topic's login. */
+/**
+ * The condition while other topics share the connection, when a restart would not help. Those in `following` are about
+ * to get this topic's login.
+ */
 export function sharing(sharers: string[], following: string[]): Condition | undefined {
   if (sharers.length === 0) return undefined;
   const list = (names: string[]) => listSome(names.map((name) => quote(name)));
@@ -58,7 +64,10 @@ export function sharing(sharers: string[], following: string[]): Condition | und
   );
 }
 
-/** What each store's buckets have sent with since the last confirmed restart. It outlasts topics, but not the process. */
+/**
+ * The logins that each store's buckets have used since the last confirmed restart, including those of deleted topics.
+ * This is in memory only, so a new leader does not know the logins of topics that were deleted before it led.
+ */
 export class Sightings {
   readonly #byStore = new Map<string, Map<string, Sighting>>();
 

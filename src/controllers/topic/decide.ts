@@ -19,7 +19,7 @@ import { conflict, type Listed, provision, removal, winnerAmong } from "./steps.
 import { specOf } from "./store_spec.ts";
 
 const FINALIZER = `${PREFIX}topic`;
-/** The oldest that a listing may be for a write. While attachments block a topic, it is listed again this often. */
+/** A write needs a listing younger than this. While attachments block a topic, the gateway is listed this often. */
 const RECENT = 10_000;
 const CHECKING = pending("Checking", "keywake is comparing the topic with the gateway's");
 
@@ -40,7 +40,7 @@ export interface ObservedTopic extends Pick<Listed, "topic" | "owners" | "claima
   write: ProbeState<Condition | undefined>;
 }
 
-/** First what the cluster alone can tell, then what the gateway has. */
+/** Checks what the cluster's objects show first, and only then compares with the gateway. */
 export function decideTopic(observed: ObservedTopic, now: number): Result {
   const { topic, desired, gateway } = observed;
   const status = new TopicStatus(topic, observed.secrets, now);
@@ -106,7 +106,7 @@ function againstGateway(
 
   const listed = { topic, store: spec, listing, owners, claimants };
   const step = desired ? provision(listed, desired.digest) : removal(listed);
-  // A topic that is renamed leaves its connection behind too, so the former name is looked at before it goes.
+  // A renamed topic leaves its connection open too, so check the former name before it is deleted.
   const subject = step.do === "delete" ? step.name : step.do === "put" || step.do === "ready" ? name : undefined;
   const owed = desired && subject && owedRecord(topic, desired, listing, subject, observed.connection);
   const isDrift = step.do === "put" && phase === "Ready";

@@ -37,7 +37,7 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
   const withUid = topics.store.index(({ metadata }) => [metadata.uid]);
   const withName = topics.store.index((topic) => namesOf(topic).map((name) => `${storeNameOf(topic)}/${name}`));
   const contenders = (topic: BucketTopic, name: string) => withName(`${storeNameOf(topic)}/${name}`);
-  const rivalsOf = (topic: BucketTopic) => namesOf(topic).flatMap((name) => contenders(topic, name));
+  const contendersOf = (topic: BucketTopic) => namesOf(topic).flatMap((name) => contenders(topic, name));
   const onConnection = topics.store.index(connectionOf);
   const peersOf = (topic: BucketTopic) =>
     connectionOf(topic).flatMap((key) => onConnection(key)).filter(({ metadata }) =>
@@ -51,7 +51,7 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
   const keysOn = (store: string) =>
     topicsOn(store).map(topicKey).flatMap(withNotifications).concat(claimingOn(store).map(notificationKey));
 
-  /** By UID: the resourceVersion first seen, and what the spec and Secrets came to at one input version. */
+  /** By UID: the first resourceVersion seen, and the desired topic as computed for one input version. */
   const memos = new Map<string, { arrival: string; version?: string; desired?: ObservedTopic["desired"] }>();
   topics.store.subscribe((before, after) => {
     if (before?.metadata.uid === after?.metadata.uid) return;
@@ -153,7 +153,7 @@ export function reconciler(context: Context): Reconciler<ObservedStore | Observe
           topic,
         ) => [
           ...withNotifications(topicKey(topic)),
-          ...[...rivalsOf(topic), ...conditionOf(topic, LOGIN) ? peersOf(topic) : []].map(topicKey),
+          ...[...contendersOf(topic), ...conditionOf(topic, LOGIN) ? peersOf(topic) : []].map(topicKey),
         ],
       }),
       // Not required: topics are served where this CRD is not installed.

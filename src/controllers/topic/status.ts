@@ -84,7 +84,7 @@ export class TopicStatus {
     return this.failed(condition, this.topic.status.claim?.topicName === topicNameOf(this.topic) ? {} : undefined);
   }
 
-  /** Records a step that the user will owe. */
+  /** Records that the user will have to confirm a step. */
   owing(record: WantedCondition): Result {
     const condition = pending("Reconciling", "keywake notes what the gateway may keep of the former login");
     return this.#result("Reconciling", condition, undefined, undefined, [record]);
@@ -98,8 +98,8 @@ export class TopicStatus {
     const { changes } = this.#result("Ready", noted("Ready", message), { claim, arn }, { event }, others);
     const recording = changes.length > 0 &&
       pending("Reconciling", "keywake is about to record that the topic is ready");
-    const standing = stale && stale.state !== "Current" ? stale : unconfirmed(this.topic) ?? CURRENT;
-    return { changes, conditions: this.conditions(recording || standing) };
+    const lasting = stale && stale.state !== "Current" ? stale : unconfirmed(this.topic) ?? CURRENT;
+    return { changes, conditions: this.conditions(recording || lasting) };
   }
 
   /** One condition for each source: the store, and each Secret. */
@@ -116,7 +116,7 @@ export class TopicStatus {
     condition: Condition,
     { claim, arn }: Held = this.topic.status,
     overrides?: Partial<Change>,
-    // What the user owes outlasts every phase.
+    // The LoginCurrent condition is kept in every phase.
     others: WantedCondition[] = [conditionOf(this.topic, LOGIN) ?? []].flat(),
   ): Result {
     const fields = { claim, arn, secrets: this.secrets.length > 0 ? this.secrets : undefined };

@@ -87,7 +87,7 @@ export function removal(listed: Listed): Removal {
   const arn = stored?.arn ?? status.arn;
   if (!stored || !arn || otherHolder(listed, name, stored) || !isOwn(listed, name, stored)) return { do: "release" };
   const attached = listing.attachments && (listing.attachments.get(name) ?? []);
-  // An attachment that was made while the topic was persistent uses its queue still.
+  // An attachment that was made while the topic was persistent still uses the topic's queue.
   const queued = stored.persistent || attached?.some(({ persistent }) => persistent);
   if (!queued || attached?.length === 0) return { do: "delete", name, arn };
   const cause = `Deleting the persistent topic ${quote(name)} would make uploads to attached buckets fail`;

@@ -7,7 +7,9 @@ import { isTrusted, type Pair } from "../../model/webhook_tls.ts";
 import { type Condition, CURRENT, noted, pending, type Result } from "../../runtime/result.ts";
 import { changeFor, isIssuedByKeywake, type ServingSecret, type Step } from "./change.ts";
 
-/** Each API server learns of a new caBundle by a watch of its own, which keywake cannot see. */
+/**
+ * How long to wait for a new caBundle to reach every API server. Each has its own watch, which keywake cannot observe.
+ */
 const LONGEST_SETTLING = 30_000;
 
 export interface Observed extends ServingSecret {

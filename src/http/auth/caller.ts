@@ -14,7 +14,7 @@ const EVERYTHING = "all";
 export interface Action {
   /** The RBAC verb in keywake's group. */
   verb: string;
-  /** For a refusal, where "may not VERB …" is no sentence. */
+  /** The wording for a refusal, where "may not VERB …" would not be a sentence. */
   phrase?: string;
   /** Whoever has one of these verbs on the object itself may do this action too. */
   impliedBy: readonly string[];
@@ -52,7 +52,8 @@ export function kubernetesCaller(user: KubernetesUser, reviewer: Reviewer): Call
       const ref = scope?.ref;
       const what = ref?.name === undefined ? `everything${ref ? ` in ${ref.namespace}` : ""}` : describe(ref);
       const role = ref?.namespace ? `a Role in the namespace "${ref.namespace}"` : "a ClusterRole";
-      // In a namespace, "all" would give a status without its causes. A pod's trace needs its workload's kind too.
+      // Suggest "*" for a namespace, where "all" would hide the causes, and for a pod, whose trace needs its workload's
+      // kind.
       const resource = !scope ? EVERYTHING : scope.kind && scope.kind !== POD ? scope.kind.plural : "*";
       throw new HttpError(
         403,

@@ -5,13 +5,13 @@ import SCRIPT from "./restic.sh" with { type: "text" };
 /** A volume is nearly empty if less than this share of its last size is left. */
 export const LEAST_SHARE = 0.1;
 
-/** A drill restores into a folder of its own making, whose mode even a user that is not root can set. */
+/** A drill restores into a subfolder that it creates, so that a user who is not root can set the folder's mode. */
 export const SCRATCH_FOLDER = "data";
 
 /** restic runs this, and saves its output only if it exits with 0. No code means that the command was killed. */
 const READ_DUMP = 'mkfifo -m 666 "$0/pipe" && cat "$0/pipe" && exit "$(cat "$0/code" || echo 137)"';
 
-/** The other attributes are the node's to set, as SELinux labels are, or need more than the baseline level allows. */
+/** The extended attributes to restore. Others belong to the node, like SELinux labels, or exceed the baseline level. */
 const RESTORED_ATTRIBUTES = ["user.*", "system.*", "security.capability"];
 
 /** A policy, and the snapshots that it applies to. */
@@ -19,7 +19,9 @@ export interface ForgetOptions {
   policy: Retention;
   /** As `namespace/name`. */
   configuration: string;
-  /** The newest snapshot of each claim. One that has a newer by now is left out: nobody has judged that one yet. */
+  /**
+   * The newest snapshot that keywake knows of each PVC. A PVC with a newer one is skipped, since that one is unchecked.
+   */
   newest: string[];
 }
 
@@ -28,11 +30,11 @@ export interface BackupWork {
   host: string;
   configuration: string;
   repositoryUid: string;
-  /** Of the PVC, or of a dump's configuration. */
+  /** The UID of the PVC or, for a dump, of its BackupConfiguration. */
   claimUid: string;
   claimCreated: string;
   accepted: boolean;
-  /** Earlier snapshots do not count when sizes are compared. */
+  /** Snapshots before this time are ignored when sizes are compared. */
   sizesSince?: string;
   run: string;
   exclude: string[];
@@ -68,7 +70,7 @@ interface CommandOptions {
   readOnly?: boolean;
   /** The Jobs whose snapshots may be partial. */
   distrusted: string[];
-  /** How long to wait for another's lock, as restic writes it. */
+  /** How long to wait for another process's lock, in restic's duration format. */
   lockWait: string;
   paths: { report: string; passwords: string; data: string; scratch: string; pipe: string };
 }
@@ -83,14 +85,14 @@ export function commandFor(work: Work, common: CommandOptions): string[] {
   ];
 }
 
-/** Goes before a dump's own command. */
+/** The wrapper that runs a dump's command and pipes its output to restic. */
 export function dumpWrapper(pipe: string): string[] {
   return ["sh", "-c", DUMP_SCRIPT, pipe];
 }
 
 const yes = (flag: boolean) => flag ? "yes" : "no";
 
-/** To nine decimals, as the script compares times as text. */
+/** Pads a time to nine decimals, since the script compares times as text. */
 const sortable = (time?: string) => time ? new Date(time).toISOString().replace("Z", "000000Z") : "";
 
 function argumentsOf(work: Work, paths: CommandOptions["paths"]): string[] {

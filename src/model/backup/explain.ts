@@ -8,19 +8,19 @@ import type { Report } from "./report.ts";
 export const REPAIR_STEPS = 'Run "restic check --read-data" and the "restic repair" commands that it prints, then ' +
   "trigger the Repository, and back up again";
 
-/** restic's words for data that is wrong or gone, as opposed to out of reach. */
+/** restic's errors for corrupt or missing data, as opposed to an unreachable backend. */
 const DAMAGE = new RegExp(
   "decrypting blob|wrong data returned|Unknown blob|not found in repository|" +
     "(<|u003c)data/[0-9a-f]+.*(no such file|does not exist|too short)",
 );
 
-/** A check counts a pack that it could not fetch as an error too. */
+/** `restic check` also fails if it could not download a pack, which is no damage. */
 const CHECK_FAILED = /repository contains errors|must be repaired/;
 const NOT_FETCHED = /download error|^Load\(</;
 
 const DUMP_EXIT = /command failed: (?:exit status (\d+))?/;
 
-/** The script says only which step has failed. */
+/** Refines the script's reason, which names only the failed step, from restic's errors. */
 function reasonOf({ reason = "", errors, creating }: Report): string {
   const says = (pattern: RegExp) => errors.some((error) => pattern.test(error));
   if (reason === "Unreachable" && creating && says(/config or key .* is damaged/)) return "KeyMismatch";
@@ -33,7 +33,7 @@ function reasonOf({ reason = "", errors, creating }: Report): string {
 }
 
 interface Circumstances {
-  /** restic's errors without the Secrets' values. No others are quoted. */
+  /** restic's errors with the Secrets' values removed. Unredacted errors are never quoted. */
   redacted?: string;
   now: number;
   /** As kubectl takes it: `-n ledger job/x`. */
@@ -94,7 +94,7 @@ export function howItEnded(exitCode: number): string {
   return exitCode > 128 ? `was killed (exit code ${exitCode})` : `exited with ${exitCode}`;
 }
 
-/** A command's own errors are never quoted, since they may hold any part of its login. */
+/** Points to the log. A user's command is never quoted, since its errors may hold its credentials. */
 export function seeLog(job: string): string {
   return `for a day, "kubectl logs ${job} -c ${COMMAND_CONTAINER}" has its errors`;
 }

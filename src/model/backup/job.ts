@@ -18,7 +18,10 @@ export const PATHS = {
   data: "/data",
 };
 
-/** What root needs to read any file, and to put back its owner, mode and attributes. The baseline level allows all. */
+/**
+ * The capabilities that root needs to read any file, and to restore its owner, mode and attributes. Pod Security's
+ * baseline level allows them all.
+ */
 const READING = ["DAC_OVERRIDE"];
 const RESTORING = [...READING, "CHOWN", "FOWNER", "FSETID", "MKNOD", "SETFCAP"];
 
@@ -37,7 +40,7 @@ export function settingsIn(...specs: (PodSettings | undefined)[]): PodSettings {
 }
 
 /** What every Job at one Repository has in common. */
-export interface JobStore {
+export interface JobRepository {
   spec: RepositorySpec;
   location: Location;
   passwordSecret: string;
@@ -55,13 +58,13 @@ export interface JobRequest {
   placement: Placement;
   claim?: string;
   scratch?: Scratch;
-  /** With the Repository's filled in. */
+  /** The pod settings, with the Repository's as defaults. */
   settings: PodSettings;
   /** The name in restic's locks. The default is the Job's name. */
   hostname?: string;
 }
 
-export function jobBody(store: JobStore, request: JobRequest) {
+export function jobBody(store: JobRepository, request: JobRequest) {
   const { name, work } = request;
   const labels = {
     [RESTIC_JOB_LABEL]: name,
@@ -87,7 +90,7 @@ export function jobBody(store: JobStore, request: JobRequest) {
   };
 }
 
-function podSpec(store: JobStore, request: JobRequest) {
+function podSpec(store: JobRepository, request: JobRequest) {
   const { placement, settings } = request;
   const { serviceAccountName, nodeSelector, priorityClassName, imagePullSecrets } = settings;
   const volumes = volumesOf(store, request);
@@ -100,7 +103,7 @@ function podSpec(store: JobStore, request: JobRequest) {
     hostname: request.hostname ?? request.name,
     securityContext: {
       seccompProfile: { type: "RuntimeDefault" },
-      // The kubelet would otherwise open up the mode of every file in the volume.
+      // With the default policy, the kubelet would change the group and mode of every file in the volume.
       fsGroupChangePolicy: settings.podSecurityContext?.fsGroup === undefined ? undefined : "OnRootMismatch",
       ...settings.podSecurityContext,
     },
@@ -121,9 +124,9 @@ function isRoot({ podSecurityContext: security }: PodSettings): boolean {
   return !security?.runAsUser && !security?.runAsNonRoot;
 }
 
-function volumesOf({ spec, passwordSecret }: JobStore, { work, password, claim, scratch, settings }: JobRequest) {
+function volumesOf({ spec, passwordSecret }: JobRepository, { work, password, claim, scratch, settings }: JobRequest) {
   const items = [password, ..."others" in work ? work.others : []].map((key) => ({ key, path: key }));
-  // Some drivers refuse a read-only PVC that is in use, so that is asked only to keep fsGroup off the user's files.
+  // Mount read-only only to keep fsGroup off the user's files, since some CSI drivers refuse that for a PVC in use.
   const claimed = (claimName: string, reads = false) => (
     { claimName, readOnly: reads && settings.podSecurityContext?.fsGroup !== undefined }
   );
@@ -131,7 +134,7 @@ function volumesOf({ spec, passwordSecret }: JobStore, { work, password, claim, 
   return [
     { name: "tmp", emptyDir: {} },
     { name: "passwords", secret: { secretName: passwordSecret, items } },
-    // For variables and options that name a file. ssh refuses a key of its own user's that others can read.
+    // The Secret as files, for variables and options that name one. ssh refuses its user's key if others can read it.
     { name: "secret", secret: { secretName: spec.secretRef.name, defaultMode: isRoot(settings) ? 0o400 : 0o444 } },
     ...spec.pvc ? [{ name: "repository", persistentVolumeClaim: claimed(spec.pvc.name, spec.readOnly) } as const] : [],
     ...claim ? [{ name: "data", persistentVolumeClaim: claimed(claim, isBackup) } as const] : [],
@@ -140,19 +143,19 @@ function volumesOf({ spec, passwordSecret }: JobStore, { work, password, claim, 
   ] as const;
 }
 
-/** Either kind goes with the pod. */
+/** Both kinds of volume are deleted with the pod. */
 function scratchVolume({ size, storageClassName }: Scratch) {
   if (storageClassName === undefined) return { emptyDir: { sizeLimit: size } };
   const spec = { storageClassName, accessModes: ["ReadWriteOnce"], resources: { requests: { storage: size } } };
   return { ephemeral: { volumeClaimTemplate: { spec } } };
 }
 
-function resticContainer(store: JobStore, request: JobRequest, volumes: ReturnType<typeof volumesOf>) {
+function resticContainer(store: JobRepository, request: JobRequest, volumes: ReturnType<typeof volumesOf>) {
   const { spec, image, distrusted } = store;
   const { work, password, settings } = request;
   const variables = {
     RESTIC_REPOSITORY: spec.url ?? `${PATHS.repository}/${spec.pvc?.path}`,
-    // The script reads files, and a value that is not text would keep the container from starting.
+    // Unset: the script reads the password from a file, and a binary value here would keep the container from starting.
     RESTIC_PASSWORD: "",
     RESTIC_CACHE_DIR: "/tmp/cache",
     TMPDIR: "/tmp",
@@ -177,8 +180,8 @@ function resticContainer(store: JobStore, request: JobRequest, volumes: ReturnTy
   };
 }
 
-/** The user's command gets neither the store's credentials nor its password. The kubelet expands its `$(NAME)`. */
-function commandContainer(store: JobStore, { work, scratch, settings }: JobRequest) {
+/** The container for the user's command. It gets neither the backend's credentials nor the repository's password. */
+function commandContainer(store: JobRepository, { work, scratch, settings }: JobRequest) {
   const dump = work.task === "backup" ? work.dump : undefined;
   const { image = store.image, command, env } = dump ?? scratch ?? {};
   return command && {
@@ -200,7 +203,7 @@ function commandContainer(store: JobStore, { work, scratch, settings }: JobReque
   };
 }
 
-/** The kubelet would otherwise replace `$(AWS_SECRET_ACCESS_KEY)` with the Secret's value. */
+/** Escapes `$`, or the kubelet would expand `$(AWS_SECRET_ACCESS_KEY)` to the Secret's value. */
 function literal(text: string): string {
   return text.replaceAll("$", () => "$$");
 }

@@ -2,13 +2,18 @@ import { createHash } from "node:crypto";
 import { PREFIX } from "../../api/annotations/field.ts";
 import type { KubeObject } from "../../api/object.ts";
 
-/** On a PVC or a dump's configuration, holding its own UID: its backups may follow those of an earlier one. */
+/**
+ * On a PVC or a dump's configuration, holding its own UID: its backups may continue those of an earlier one of its
+ * name.
+ */
 export const ACCEPT_ANNOTATION = `${PREFIX}accept-backups`;
-/** Beside that: retention leaves the earlier one's snapshots alone, since it may be alive in another cluster. */
+/**
+ * With `accept-backups`: retention keeps the earlier PVC's snapshots, since that PVC may be in use in another cluster.
+ */
 export const KEEP_EARLIER_ANNOTATION = `${PREFIX}keep-earlier-snapshots`;
-/** Beside that, holding a time: the user knows of every loss of data up to then. */
+/** With `accept-backups`, holding a time: the user accepts any loss of data up to then. */
 export const ACCEPT_SHRINK_ANNOTATION = `${PREFIX}accept-shrink`;
-/** On a session that keywake made: how many have failed in a row before it, and the last of those. */
+/** On a retry session: how many sessions have failed in a row before it, and the last of them. */
 export const RETRIES_ANNOTATION = `${PREFIX}retries`;
 export const RETRY_OF_ANNOTATION = `${PREFIX}retry-of`;
 /** On a drill's RestoreSession: its proof's `inputs`, and the generation of the configuration that it was made from. */
@@ -24,7 +29,7 @@ export const LOCATION_LABEL = `${PREFIX}restic-location`;
 export const MODE_LABEL = `${PREFIX}restic-mode`;
 /** On the Secret in which keywake keeps a Repository's passwords. */
 export const PASSWORDS_LABEL = `${PREFIX}restic-passwords`;
-/** In that Secret and in the user's. */
+/** The password's data key, in keywake's Secret and in the user's. */
 export const PASSWORD_KEY = "RESTIC_PASSWORD";
 
 export function hashOf(...parts: unknown[]): string {
@@ -54,7 +59,7 @@ export function findJobName({ metadata }: KubeObject): string {
   return nameFor(metadata.name, "find", metadata.uid);
 }
 
-/** Stands for a configuration's dumps wherever a claim's name does. No claim can have this name. */
+/** The name that a configuration's dumps have in place of a PVC's. It is no valid PVC name, so it cannot clash. */
 export function dumpName(configuration: string): string {
   return `dump/${configuration}`;
 }

@@ -40,7 +40,7 @@ const Row = words(10, (all) => {
     repositoryUid: known(repositoryUid),
     files: size(files),
     bytes: size(bytes),
-    /** It is from a backup that has not succeeded. */
+    /** The snapshot is from a backup that did not succeed. */
     partial: trust !== "good",
   };
 });
@@ -68,7 +68,7 @@ const Summary = json(v.object({
   total_size: v.optional(v.number()),
 }));
 
-/** A Job that an earlier keywake started reports the summaries' fields, and a restore's snapshot, under these names. */
+/** The script's `name=value` lines. A Job that an earlier release started also reports its summary in these fields. */
 const ReportSchema = v.object({
   reason: text,
   /** The Job may have left a snapshot, or files in the volume. */
@@ -106,7 +106,7 @@ const LockSchema = json(v.object({ time: v.string(), hostname: v.string(), usern
 /** What restic.sh leaves as its termination message. */
 export type Report = ReturnType<typeof parseReport>;
 export type Snapshot = v.InferOutput<typeof Row>;
-/** The snapshots of one claim, by the newest of them, without its host and configuration. */
+/** One PVC's snapshots, represented by the newest, without its host and configuration. */
 export type Series = Snapshot;
 
 export function parseReport(message: string) {
@@ -132,7 +132,7 @@ export function parseReport(message: string) {
     /** Oldest first. */
     series: v.parse(v.array(Row), all("series")),
     writers: v.parse(v.array(Writer), all("writer")),
-    /** The first few. */
+    /** The first few restored entries whose owner or mode differs. */
     different: v.parse(v.array(Difference), all("difference")),
   };
 }

@@ -33,7 +33,7 @@ export interface RunContext {
   errors?: ReadonlyMap<string, string> | undefined;
   /** Why the Job controller could not create a Job's pod, by the Job's UID. */
   refusals?: ReadonlyMap<string, string>;
-  /** `reached` says whether a time has come. If not, the answer has to be asked for again by then. */
+  /** `reached` tells whether a time has passed. If it has not, the call also asks for a requeue at that time. */
   result: { now: number; reached(time: number): boolean };
 }
 
@@ -50,7 +50,7 @@ export function runIn({ jobs, pods }: { jobs: Job[]; pods: Pod[] }, name: string
   return { name, job: jobs.find(isIts), pods: pods.filter(isIts) };
 }
 
-/** Once restic has failed, a command beside it never gets to run. */
+/** Whether a Job's pod may still do something. Once restic has failed, a command beside it never runs. */
 export function isAlive({ use }: Pod): boolean {
   const { phase, ending, command } = use ?? {};
   if (phase === "Succeeded" || phase === "Failed") return false;
@@ -138,7 +138,7 @@ function unreportedFailure(
   if (exit?.reason === "StartError") {
     return failed("CannotStart", `could not start its command; check that the image has ${ending ? "it" : "sh"}`);
   }
-  // An eviction ends the command too, and is no verdict on the data.
+  // An eviction also ends the command, but says nothing about the data.
   if (
     exit?.exitCode && !pod?.use?.deleting && (ending ? ending.exitCode === 0 : after(exit.finishedAt, DUMP_PATIENCE))
   ) {
@@ -153,7 +153,7 @@ function unreportedFailure(
 function whyNotStarted(job: Job, pod: Pod | undefined, { pvcs, refusals, result }: RunContext): string {
   if (pod === undefined) {
     const refusal = refusals?.get(job.metadata.uid);
-    // No watch shows the Event that gives the cause.
+    // Requeue, since the cause is in an Event and keywake does not watch Events.
     if (refusal === undefined) result.reached(result.now + POD_PATIENCE);
     return refusal ? `its pod is refused: ${refusal.replace(/^Error creating: /, "")}` : NO_POD;
   }
@@ -170,7 +170,7 @@ function whyNotStarted(job: Job, pod: Pod | undefined, { pvcs, refusals, result 
 function replacementReadBy(job: Job, startedAt: string | null | undefined, pvcs: Claim[]): string | undefined {
   const expected = job.metadata.labels[PVC_LABEL];
   const mounted = job.template.claims.map((name) => named(pvcs, name)?.metadata);
-  // A Repository's own PVC comes first.
+  // The PVC to back up is the last one mounted; a Repository's own PVC comes first.
   const pvc = mounted.at(-1);
   if (!pvc || !expected || !startedAt || mounted.some((each) => each?.uid === expected)) return undefined;
   return Date.parse(pvc.creationTimestamp) <= Date.parse(startedAt) ? pvc.name : undefined;

@@ -1,4 +1,4 @@
-// A notice as each kind of destination takes it. Names and causes come from tenants, so none may become markup.
+// Formats a notice for each type of destination. Names and causes come from tenants, so they must never become markup.
 import type { Notice } from "../../api/annotations/notification.ts";
 import type { Format } from "../../api/notifications.ts";
 

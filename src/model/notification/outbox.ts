@@ -17,15 +17,18 @@ import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
 
-/** Further messages for a destination wait in what they tell of, for as long as that exists. */
+/**
+ * The most undelivered messages for one destination. Further ones are created later, if their record or session
+ * remains.
+ */
 export const MOST_WAITING = 1000;
 
-/** Each event of an object has one id, and so is told once. */
+/** The id depends only on the object and the event, so each event is sent once. */
 export function noticeId(uid: string, what: string): string {
   return `msg_${createHash("sha256").update(`${uid} ${what}`).digest("hex").slice(0, 24)}`;
 }
 
-/** The metadata by which a ConfigMap of the outbox holds this text. */
+/** The labels and annotations with which an outbox ConfigMap stores this text. */
 export function holding(key: string, text: string) {
   return { labels: { [NOTIFICATION]: "v1" }, annotations: { [key]: text } };
 }
@@ -35,7 +38,7 @@ export interface Stored {
   message: Message;
 }
 
-/** The messages to deliver and those delivered: one ConfigMap each in keywake's namespace, so any leader can go on. */
+/** Pending and delivered messages. Each is a ConfigMap in keywake's namespace, so a new leader can take over. */
 export class Outbox {
   readonly informer: Informer;
   /** The ConfigMap that lists the destinations in force. */
@@ -83,13 +86,13 @@ export class Outbox {
     return this.#stored(`for ${destination}`);
   }
 
-  /** Those that are not delivered, oldest first. */
+  /** The undelivered messages for a destination, oldest first. */
   waitingFor(destination: string): Stored[] {
     return this.#stored(`waiting for ${destination}`)
       .sort((a, b) => Date.parse(a.message.notice.at) - Date.parse(b.message.notice.at));
   }
 
-  /** The messages that tell of the record or session with this UID. */
+  /** The messages about the rotation record or session with this UID. */
   of(uid: string): Stored[] {
     return this.#stored(`of ${uid}`);
   }

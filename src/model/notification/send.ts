@@ -1,4 +1,4 @@
-// Posts one notice. A destination's URL is a credential, so no result quotes it, an error or a reply.
+// Posts one notice. A destination's URL is a credential, so no result quotes the URL, a raw error or a reply's body.
 import { Webhook } from "standardwebhooks";
 import type { Notice } from "../../api/annotations/notification.ts";
 import type { Hook } from "../../api/hooks.ts";
@@ -25,9 +25,9 @@ const CAUSES: [RegExp, string][] = [
 ];
 
 export interface Delivery {
-  /** Absent if it was delivered. */
+  /** Absent if the notice was delivered. */
   failure?: string;
-  /** The endpoint works, and will not take this one message. */
+  /** The endpoint works but rejects this message, so a retry will not help. */
   isRefused?: boolean;
 }
 

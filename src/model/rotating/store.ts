@@ -1,4 +1,4 @@
-// The Secret in which a RotatingSecret keeps its values, and how far its rotation has come. One write moves both.
+// The store: the Secret that holds a RotatingSecret's values and its rotation's progress, so one write updates both.
 import { PREFIX } from "../../api/annotations/field.ts";
 import { readAnnotations } from "../../api/annotations/read.ts";
 import {
@@ -16,10 +16,10 @@ import { patchWrite, type Write } from "../../kube/api.ts";
 import { perObject } from "../../per_object.ts";
 import type { Caches } from "../../runtime/reconciler.ts";
 import { reservedName } from "../reserved.ts";
-import { markReader } from "../target.ts";
+import { recordReader } from "../target.ts";
 
-export const storeRecordOf = markReader(STORE, ROTATING_FIELDS.store);
-export const rotatedOf = markReader(ROTATED, ROTATING_FIELDS.rotated);
+export const storeRecordOf = recordReader(STORE, ROTATING_FIELDS.store);
+export const rotatedOf = recordReader(ROTATED, ROTATING_FIELDS.rotated);
 
 export function storeRef({ namespace, name }: NamespacedName): Ref {
   return { kind: SECRET.kind, namespace, name: reservedName("store", name) };
@@ -41,7 +41,9 @@ export function highestRequest(resource: RotatingSecret, record?: Pick<StoreReco
   return Math.max(requestsOn(resource).values.rotate ?? 0, record?.requested ?? 0);
 }
 
-/** The rotation that answers a request made now. A value that is published may have leaked, so it takes the next. */
+/**
+ * The rotation number for a request made now. A value that is already published may have leaked, so it needs a new one.
+ */
 export function rotationFor(resource: RotatingSecret, record: StoreRecord | undefined): number {
   const begun = record?.number ?? resource.status.rotation ?? 0;
   return Math.max(record?.run?.step === "create" ? begun : begun + 1, highestRequest(resource, record));
@@ -66,7 +68,7 @@ export function abortRefusal({ run, number }: StoreRecord, hasOldValue: boolean)
   return run.lost || !hasOldValue ? "There is no old value to go back to" : undefined;
 }
 
-/** What became of the value that a rotation gave up. It goes by the record, since the spec's hooks can change. */
+/** Says whether the replaced value was revoked. This comes from the record, since the spec's hooks may have changed. */
 export function revocationOf({ number, outcome, revoked }: LastRotation): string | undefined {
   if (outcome === "Created") return undefined;
   const value = `the value that rotation ${number} ${outcome === "RolledBack" ? "gave up" : "replaced"}`;

@@ -17,7 +17,10 @@ import { type Caches, perCaches } from "../../runtime/reconciler.ts";
 export const MOST_KEPT = 10;
 const UNDER_WAY = "under way";
 
-/** The text of a record. The seal covers the text itself, so that it holds for fields which a later release adds. */
+/**
+ * Serialises a record with its seal, an HMAC of the text. Sealing the text also covers fields that a later release
+ * adds.
+ */
 function sealed(rotation: Rotation, carrier: Ref, key: DigestKey): string {
   return JSON.stringify({ ...rotation, seal: key.digest(carrier, JSON.stringify(rotation)) });
 }
@@ -29,7 +32,9 @@ export function recordRef({ source, number }: Pick<Rotation, "source" | "number"
   return { kind: CONFIG_MAP.kind, namespace, name: `rotation-${stem}-${hash}-${number}` };
 }
 
-/** An `occupant` without a valid seal, as after the loss of the key, is written over. */
+/**
+ * Creates a record, or overwrites the `occupant` of its name, such as one whose seal is void since the key was lost.
+ */
 export function recordWrite(rotation: Rotation, object: Ref, occupant: KubeObject | undefined, key: DigestKey): Write {
   const metadata = { labels: { [ROTATION]: "v1" }, annotations: { [ROTATION]: sealed(rotation, object, key) } };
   return occupant
@@ -52,11 +57,11 @@ export class Records {
       return sealed(rotation, refTo(CONFIG_MAP.kind, object), key) === text;
     })
   );
-  /** Thousands of consumers ask about one version of a source. */
+  /** Caches each fingerprint's digest, since thousands of consumers ask about one version of a source. */
   readonly #digests = new WeakMap<Fingerprint, { of: string; digest: string }>();
   readonly #progressOnly = new WeakSet<KubeObject>();
 
-  /** What an object says, whoever wrote it. */
+  /** Parses the record in a ConfigMap without checking its seal. */
   readonly claimOf = perObject(({ metadata: { namespace, annotations } }: KubeObject): Rotation | undefined => {
     if (namespace !== this.caches.settings.systemNamespace || !(ROTATION in annotations)) return undefined;
     const result = v.safeParse(ROTATION_FIELDS.rotation, annotations[ROTATION]);
@@ -85,7 +90,7 @@ export class Records {
     return this.#by(UNDER_WAY).length > 0;
   }
 
-  /** The sources whose newest record claims not to have landed. */
+  /** The sources whose newest record says that they have not landed. Seals are not checked. */
   unlanded(): Ref[] {
     const claims = this.informer.store.within(this.caches.settings.systemNamespace)
       .flatMap((each) => this.claimOf(each) ?? []).sort((a, b) => a.number - b.number);
@@ -93,7 +98,7 @@ export class Records {
     return [...newest.values()].filter(({ landed }) => !landed).map(({ source }) => refOf(source));
   }
 
-  /** The objects that claim to be records of a source. */
+  /** The ConfigMaps that hold records of a source. Seals are not checked. */
   objectsOf(source: string): KubeObject[] {
     return this.#by(source);
   }
@@ -104,7 +109,7 @@ export class Records {
       .sort((a, b) => b.number - a.number);
   }
 
-  /** The rotation that brought this content; absent if it has yet to be recorded. */
+  /** The rotation of this content. Absent if it is not recorded yet. */
   bringing(source: Ref, content: Fingerprint, key: DigestKey): Rotation | undefined {
     const [latest] = this.of(keyOf(source), key);
     const of = `${key.id} ${keyOf(source)}`;
@@ -119,7 +124,7 @@ export class Records {
     return this.#by(`failed ${keyOf(consumer)}`).flatMap((each) => this.claimOf(each)?.source ?? []);
   }
 
-  /** Whether the event on this record changed its counts and nothing else, which concerns no consumer. */
+  /** Whether the last update of this record changed only its counts. No consumer needs a reconcile for that. */
   onlyProgressed(object: KubeObject): boolean {
     return this.#progressOnly.has(object);
   }
@@ -138,7 +143,9 @@ export function unfinished(rotations: Rotation[]): Rotation[] {
   return completed < 0 ? rotations : rotations.slice(0, completed);
 }
 
-/** Whether consumers have been healthy on each changed key that the entry covers, in its rotation or a later one. */
+/**
+ * Whether every changed key in a baseline entry has had a healthy consumer, in the key's own rotation or a later one.
+ */
 export function hasProved(
   { rotations, rotation }: { rotations: Rotation[]; rotation?: Rotation },
   { since = 0, keys }: BaselineEntry,

@@ -1,4 +1,4 @@
-// What a staged source and its copies say while its value has not gone to all of them.
+// The conditions of a staged source and its copies, while the new value has not reached all copies.
 import { PREFIX } from "../../api/annotations/field.ts";
 import type { Fault, Rotation } from "../../api/annotations/rotation.ts";
 import { describe, type Ref, refOf } from "../../api/ref.ts";
@@ -16,10 +16,10 @@ export const ROLLBACK_STALLED = "RollbackStalled";
 export const OUTSIDE_WINDOW = "OutsideWindow";
 export const VALUE_UNPROVEN = "ValueUnproven";
 
-/** A timer for a window is set again after this long, since it may be months until that opens. */
+/** The longest requeue for a restart window, which may not open for months. */
 const LONGEST_SLEEP = 3600_000;
 
-/** Whether a copy with this reason stays behind its source on purpose, so that no value is on its way to it. */
+/** Whether a copy is kept behind its source on purpose, so that no write is pending for it. */
 export function isHeldBack({ reason }: Pick<Condition, "reason">): boolean {
   return reason === "Staged" || reason === ROLLED_BACK;
 }
@@ -59,7 +59,7 @@ export function checkWindows(windows: Window[], whose: string, now: number): { c
   return { closed, dueIn };
 }
 
-/** The condition of a copy that is not to have its source's value now. */
+/** The condition of a copy from which staging withholds the source's value. */
 export function heldCopy(copy: StagedCopy | "cutOff"): Condition | undefined {
   if (copy === "cutOff") return pending("Staged", "It stays as it is until the links above it sync again");
   const held = copy.shares.filter(({ side }) => side !== "new");
@@ -85,7 +85,7 @@ export function heldSource(stage: Stage, now: number): { condition: Condition; w
   if (rollback === undefined) {
     const { hold, "restart-window": window } = readStaging(object).values;
     if (hold) return { condition: blocked("Held", `Its staged copies are held; remove ${PREFIX}hold to release them`) };
-    // No consumer is left that could say so.
+    // The source reports this stall itself, since no consumer is left to report it.
     if (stall?.reason === VALUE_UNPROVEN && !stall.over) {
       return { condition: blocked(stall.reason, `Its value stopped at ${describeFault(stall)}`), warns: true };
     }

@@ -1,4 +1,4 @@
-// The object that keeps a staged source's last good value.
+// The keeper: the Secret or ConfigMap in which keywake stores a staged source's last good value.
 import * as v from "valibot";
 import { LAST_GOOD, type LastGoodRecord, STAGING_FIELDS } from "../../api/annotations/staging.ts";
 import { SECRET } from "../../api/kinds/core.ts";
@@ -14,7 +14,7 @@ import { contentDigest } from "../rotation/records.ts";
 
 const NAME_PREFIX = reservedName("lastGood", "");
 
-/** A last good value whose seal holds. `content` has the source's type, and not its keeper's. */
+/** A last good value with a valid seal. `content` has the source's Secret type, not the keeper's. */
 export interface LastGood extends Link, Existing {
   record: LastGoodRecord;
 }
@@ -23,14 +23,14 @@ export function lastGoodRef({ kind, namespace, name }: Ref): Ref {
   return { kind, namespace, name: reservedName("lastGood", name) };
 }
 
-/** The source whose keeper has this object's name, if there can be one. */
+/** The source that a keeper of this name belongs to. Absent if the name is not a keeper's. */
 export function sourceKeptBy({ ref, object }: Link): Ref | undefined {
   if (!ref.name.startsWith(NAME_PREFIX)) return undefined;
   const source = { ...ref, name: lastGoodRecordOf(object)?.source ?? "" };
   return lastGoodRef(source).name === ref.name ? source : { ...ref, name: ref.name.slice(NAME_PREFIX.length) };
 }
 
-/** Whether an object says that it keeps a last good value, whoever wrote it. */
+/** Whether an object is labelled as a keeper. The seal is not checked. */
 export function isLastGood({ metadata: { labels, annotations } }: KubeObject): boolean {
   return LAST_GOOD in labels || LAST_GOOD in annotations;
 }
@@ -45,7 +45,10 @@ function sealOf(ref: Ref, record: Omit<LastGoodRecord, "seal">, content: Fingerp
   return key.digest(ref, ["last good", source, since, rotation, type, immutable, contentDigest(ref, content, key)]);
 }
 
-/** `undefined` if the object was edited, or is not keywake's. Whoever could forge it would choose what copies hold. */
+/**
+ * Verifies a keeper's seal; `undefined` if it was edited or forged. A forger could otherwise choose what the copies
+ * hold.
+ */
 export function openLastGood({ ref, object }: Link, content: Fingerprint, key: DigestKey): LastGood | undefined {
   const record = lastGoodRecordOf(object);
   if (record === undefined || record.seal !== sealOf(ref, record, content, key)) return undefined;

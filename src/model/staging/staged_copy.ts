@@ -12,7 +12,7 @@ import type { Stage } from "./staging.ts";
 /** A staged source's present value, or its last good one. */
 export type Side = "new" | "lastGood";
 
-/** What comes down a chain from its staged sources. */
+/** The staged sources above an object, and the values that they offer it. */
 export interface Supply {
   stages: Stage[];
   /** Some link on the way is a template. */
@@ -20,14 +20,14 @@ export interface Supply {
   offer(sideOf: (stage: Stage) => Side): Promise<Offer | Condition>;
 }
 
-/** How an object stands towards one staged source. */
+/** Which value of one staged source an object is to hold. */
 export interface Share {
   stage: Stage;
-  /** `same`: what it has, since that is an earlier value whose turn had come, or the last good one is lost. */
+  /** `same`: the object keeps its data, since it got an earlier value in its turn, or the last good value is lost. */
   side: Side | "same";
-  /** The consumer for whom it got the source's present value, as `Deployment/web`. */
+  /** The consumer whose turn gave the object the source's present value, as `Deployment/web`. */
   releasedFor?: string;
-  /** What it is offered on each side, while every other source gives what is due. */
+  /** The object's content for each side of this source, with every other source on the side that is due. */
   offers: { new: Offer | Condition; lastGood?: Offer | Condition };
 }
 
@@ -36,8 +36,8 @@ export function awaitsTurn({ side, stage }: Share): boolean {
 }
 
 /**
- * A copy or a template's target, at any depth below staged sources. Its values come from the top, through the rules of
- * each link and past what that link holds now. So each namespace can have its turn, whatever the order of the links.
+ * A copy or template target at any depth below staged sources. Its content is computed from the sources at the top, by
+ * each link's rules, ignoring what the links between hold now. So namespaces can take their turns in any order.
  */
 export class StagedCopy {
   private constructor(readonly step: Step, readonly shares: Share[]) {}
@@ -62,9 +62,10 @@ export class StagedCopy {
       const sideOf = (): Share["side"] => {
         if (stage.phase === "open" || releasedFor !== undefined) return "new";
         if (stage.phase === "rejected" && stage.lastGood) return "lastGood";
-        // The change may leave this object's keys alone.
+        // A change that leaves this object's keys alone needs no turn.
         if (existing && isOffer(offers.new) && !changesData(step.plan(offers.new).edit)) return "new";
-        // An earlier value is gone from its source, so a template could not mix it with other inputs.
+        // A template cannot keep an earlier value: the source no longer has it, so it cannot be rendered with other
+        // inputs.
         return !stage.lastGood || (!isTemplated && turnWhere(stage, "copy", existing?.content)) ? "same" : "lastGood";
       };
       shares.push({ stage, side: sideOf(), releasedFor, offers });
@@ -76,29 +77,31 @@ export class StagedCopy {
     return this.shares.find(({ stage }) => sameRef(stage.source.ref, source));
   }
 
-  /** Absent if it is to be left exactly as it is. A condition says why a template gives nothing. */
+  /** What to write now. Absent to leave the object as it is; a condition if a template does not render. */
   get offer(): Offer | Condition | undefined {
     const { shares } = this;
     if (shares.some(({ side }) => side === "same")) return this.step.own();
     const lead = shares.find(({ side, stage, releasedFor }) => side !== sideDue(stage, releasedFor)) ?? shares[0];
     const offer = lead?.side === "lastGood" ? lead.offers.lastGood : lead?.offers.new;
-    return isOffer(offer) ? this.#marked(offer, shares) : offer;
+    return isOffer(offer) ? this.#withReleased(offer, shares) : offer;
   }
 
-  /** The offer that gives it a source's new value in this consumer's turn. If that does not render, only the turn. */
+  /**
+   * The offer that releases a source's new value for this consumer. If it does not render, only the turn is recorded.
+   */
   release(share: Share, consumer: string): Offer | undefined {
     const offer = isOffer(share.offers.new) ? share.offers.new : this.step.own();
     return offer &&
-      this.#marked(offer, this.shares.map((each) => each === share ? { ...each, releasedFor: consumer } : each));
+      this.#withReleased(offer, this.shares.map((each) => each === share ? { ...each, releasedFor: consumer } : each));
   }
 
-  /** What it would hold on one side; `undefined` if that is not known. */
+  /** What the object would hold on one side; `undefined` if that is not known. */
   contentOn({ offers }: Share, side: Side): Fingerprint | undefined {
     const offer = offers[side];
     return isOffer(offer) ? this.#contentWith(offer) : undefined;
   }
 
-  /** Whether it lacks the values that it is to hold now, since the write is yet to come or cannot be made. */
+  /** Whether the object lacks the values that it should hold now, because the write is pending or blocked. */
   get lags(): boolean {
     const { offer } = this;
     if (!isOffer(offer)) return offer !== undefined;
@@ -110,7 +113,7 @@ export class StagedCopy {
     return this.step.plan(offer).edit?.content ?? this.step.existing?.content;
   }
 
-  #marked(offer: Offer, shares: Share[]): Offer {
+  #withReleased(offer: Offer, shares: Share[]): Offer {
     const content = shares.some(({ releasedFor }) => releasedFor !== undefined) ? this.#contentWith(offer) : undefined;
     const { ref } = this.step;
     const [first, ...more] = shares.flatMap(({ stage, releasedFor: consumer }): Turn[] =>
@@ -132,7 +135,7 @@ function sideDue({ phase, lastGood }: Stage, releasedFor: string | undefined): S
   return phase === "open" || releasedFor !== undefined || !lastGood ? "new" : "lastGood";
 }
 
-/** Whoever could forge a mark would get a value ahead of its turn, or keep one that is edited. */
+/** Seals a turn. With a forged `released` annotation, a tenant could get a value early, or keep an edited one. */
 function tag(
   ref: Ref,
   { key, lastGood }: Stage,

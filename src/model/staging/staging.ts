@@ -26,7 +26,7 @@ export interface Stage {
    * - `rejected`: to none.
    */
   phase: "open" | "staged" | "rejected";
-  /** Absent if it is lost, or yet to be kept. */
+  /** Absent if the last good value is lost, or not stored yet. */
   lastGood?: LastGood;
   /** The source's recorded rotations, newest first, and the one that brought its present value. */
   rotations: Rotation[];
@@ -35,12 +35,17 @@ export interface Stage {
   key?: DigestKey;
 }
 
-/** Turns are the workload controller's to give, so without it every copy gets a new value at once. */
+/**
+ * Staging needs the workload controller, which hands out the turns. Without it, every copy gets a new value at once.
+ */
 function canStage({ controllers, restarts }: Pick<Settings, "controllers" | "restarts">): boolean {
   return restarts === "enforce" && controllers.includes("workload") && controllers.includes("mirror");
 }
 
-/** A value that does not parse, or a rollback alone, counts as a request, since the mistake must not let a wrong value through. */
+/**
+ * Whether a source asks for staged copies. An invalid `rollout-copies`, or `on-failure: rollback` alone, counts too, so
+ * that a typo cannot send a wrong value to every copy.
+ */
 export function asksForStaging(object: KubeObject): boolean {
   if (object.metadata.annotations === NO_STRINGS || isClassObject(object)) return false;
   const { values, problems } = readStaging(object);
@@ -51,14 +56,14 @@ export function asksForStaging(object: KubeObject): boolean {
 /** The stages of sources, from the caches. Every replica and both controllers get the same answer. */
 class Staging {
   readonly keyring: Keyring;
-  /** Each copy asks about the same version of the keeper. */
+  /** Caches each verified keeper, since every copy asks about the same version. */
   readonly #opened = perObject((_key: DigestKey) => new WeakMap<KubeObject, LastGood | undefined>());
 
   constructor(private readonly caches: Caches) {
     this.keyring = new Keyring(caches);
   }
 
-  /** The source, if its copies are staged. A copy cannot be, nor a template's target that a staged source feeds. */
+  /** The source, if its copies are staged. A copy cannot stage, nor can a template target below a staged source. */
   find(ref: Ref): Link | undefined {
     const object = lineageOf(this.caches).find(ref);
     if (object === undefined || !this.#asks({ ref, object })) return undefined;
@@ -76,7 +81,7 @@ class Staging {
       !declaredSource(mirrorCacheOf(this.caches).read(ref.kind, object));
   }
 
-  /** Goes through every Secret and ConfigMap, so it is for rare events. */
+  /** All staged sources. This scans every Secret and ConfigMap, so use it only for rare events. */
   sources(): Ref[] {
     return DATA_KINDS.flatMap((kind) =>
       [...this.caches.informers.of(kind).store.all()].filter(asksForStaging).map((object) => refTo(kind.kind, object))
@@ -100,7 +105,8 @@ class Staging {
     const kept = await this.#lastGoodOf(ref, key);
     const records = recordsOf(this.caches);
     const [rotations, rotation] = [records.of(keyOf(ref), key), records.bringing(ref, content, key)];
-    // A later value has gone to every copy, and was replaced before it could be kept. This one may be revoked by now.
+    // The stored value is outdated if a later one reached every copy but was replaced before it was stored. The stored
+    // value may be revoked by now.
     const isOutdated = kept &&
       rotations.some((each) =>
         each.number > kept.record.rotation && each.approved && each.digest !== contentDigest(ref, kept.content, key)

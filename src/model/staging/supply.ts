@@ -17,16 +17,16 @@ import { isBehind } from "../workload/rollout_policy.ts";
 import { StagedCopy, type Supply } from "./staged_copy.ts";
 import { stageAt, stagingOf } from "./staging.ts";
 
-/** A link above does not sync, and may hold a value that is on trial or never passed one. That must go no further. */
+/** A link above the object does not sync. It may hold a value that is on trial or has failed, which must not spread. */
 export const CUT_OFF = "cutOff";
 
 export interface Offered {
-  /** Absent if the object is to be left exactly as it is. A condition says why a template gives nothing. */
+  /** Absent to leave the object as it is; a condition if a template does not render. */
   offer?: Offer | Condition;
   staged?: StagedCopy | typeof CUT_OFF;
 }
 
-/** What an object is to be filled from now. */
+/** The content that an object should be synced to now. */
 export async function offerTo(caches: Caches, step: Step): Promise<Offered> {
   const staged = await stagedCopyOf(caches, step);
   if (staged === undefined) return { offer: await plainOffer(caches, step) };
@@ -35,8 +35,8 @@ export async function offerTo(caches: Caches, step: Step): Promise<Offered> {
 
 /** The object as a copy of staged sources, if it is one and keywake keeps it in step. */
 export async function stagedCopyAt(caches: Caches, ref: Ref): Promise<StagedCopy | undefined> {
-  const isGuarded = guardsOf(caches, [ref]).some((guard) => keyOf(guard) !== keyOf(ref));
-  const step = isGuarded ? await stepAt(caches, ref) : undefined;
+  const isBelowStaged = guardsOf(caches, [ref]).some((stager) => keyOf(stager) !== keyOf(ref));
+  const step = isBelowStaged ? await stepAt(caches, ref) : undefined;
   const found = step && await stagedCopyOf(caches, step);
   return found === CUT_OFF ? undefined : found;
 }
@@ -78,15 +78,15 @@ export function guardsOf(caches: Caches, refs: Ref[]): Ref[] {
   const staging = stagingOf(caches);
   if (staging === undefined) return [];
   const cache = mirrorCacheOf(caches);
-  const guards: Ref[] = [];
+  const stagers: Ref[] = [];
   const found = new Map(refs.map((ref) => [keyOf(ref), ref]));
   for (const ref of found.values()) {
     const root = ancestry(ref, (link) => declaredSource(cache.find(link))).at(-1) ?? ref;
     const template = templatesOf(caches)?.ownerOf(root);
-    if (staging.find(root) || staging.isSuspended(root)) guards.push(root);
+    if (staging.find(root) || staging.isSuspended(root)) stagers.push(root);
     else for (const input of template ? inputsOf(template).values() : []) found.set(keyOf(input), input);
   }
-  return guards;
+  return stagers;
 }
 
 async function plainOffer(caches: Caches, step: Step): Promise<Offer | Condition> {
@@ -95,20 +95,20 @@ async function plainOffer(caches: Caches, step: Step): Promise<Offer | Condition
   return await step.derive(offers);
 }
 
-/** `undefined` if the object simply follows its sources. */
+/** `undefined` if no staged source is above the object. */
 async function stagedCopyOf(caches: Caches, step: Step): Promise<Offered["staged"]> {
   if (guardsOf(caches, step.sources.map(({ ref }) => ref)).length === 0) return undefined;
   const supply = await new Walk(caches).to(step);
   return supply === CUT_OFF ? supply : supply.stages.length > 0 ? await StagedCopy.of(step, supply) : undefined;
 }
 
-/** One look up a chain. Several paths may lead to an object, which is read once. */
+/** One walk up a chain. An object that several paths lead to is read once. */
 class Walk {
   readonly #supplies = new Map<string, Supply | typeof CUT_OFF>();
 
   constructor(private readonly caches: Caches) {}
 
-  /** What a step is offered. */
+  /** The supply that a step gets from its sources. */
   async to(step: Step): Promise<Supply | typeof CUT_OFF> {
     const supplies: Supply[] = [];
     for (const source of step.sources) {
@@ -140,7 +140,7 @@ class Walk {
     };
   }
 
-  /** What an object would hold. */
+  /** The supply that one link passes on. */
   async #from(link: Link): Promise<Supply | typeof CUT_OFF> {
     const { caches } = this;
     const stage = await stageAt(caches, link.ref);
@@ -149,10 +149,10 @@ class Walk {
       const offers = { new: offerOf(source), lastGood: lastGood ? offerOf(lastGood, true) : offerOf(source) };
       return { stages: [stage], isTemplated: false, offer: (sideOf) => Promise.resolve(offers[sideOf(stage)]) };
     }
-    const guards = guardsOf(caches, [link.ref]);
-    if (guards.some((guard) => !stagingOf(caches)?.find(guard))) return CUT_OFF;
-    const step = guards.length > 0 ? await stepAt(caches, link.ref) : undefined;
-    if (step === undefined && await this.#mayHoldTrialValue(link, guards)) return CUT_OFF;
+    const stagers = guardsOf(caches, [link.ref]);
+    if (stagers.some((stager) => !stagingOf(caches)?.find(stager))) return CUT_OFF;
+    const step = stagers.length > 0 ? await stepAt(caches, link.ref) : undefined;
+    if (step === undefined && await this.#mayHoldTrialValue(link, stagers)) return CUT_OFF;
     const supply = step && await this.to(step);
     if (supply === CUT_OFF) return supply;
 
@@ -162,7 +162,7 @@ class Walk {
       ...supply,
       async offer(sideOf) {
         const offer = await supply.offer(sideOf);
-        // With nothing on trial, the copies of a template that fails follow its last good target.
+        // If the template fails and no value is on trial, its copies follow what the target holds now.
         if (!isOffer(offer)) return supply.stages.every(({ phase }) => phase === "open") ? held : offer;
         return {
           offered: step.plan(offer).edit?.content ?? held.offered,
@@ -172,13 +172,16 @@ class Walk {
     };
   }
 
-  /** Whether a value is on trial, or the object got its own in a turn and its source no longer has that. */
-  async #mayHoldTrialValue(link: Link, guards: Ref[]): Promise<boolean> {
+  /**
+   * Whether a link that does not sync may hold an unproven value: one on trial, or one that its source has since
+   * replaced.
+   */
+  async #mayHoldTrialValue(link: Link, stagers: Ref[]): Promise<boolean> {
     const { caches } = this;
-    for (const guard of guards) {
-      if ((await stageAt(caches, guard))?.phase !== "open") return true;
+    for (const stager of stagers) {
+      if ((await stageAt(caches, stager))?.phase !== "open") return true;
       if (!(RELEASED in link.object.metadata.annotations)) continue;
-      if (await isAnyBehind(caches, lineageOf(caches).between(link.ref, guard))) return true;
+      if (await isAnyBehind(caches, lineageOf(caches).between(link.ref, stager))) return true;
     }
     return false;
   }

@@ -5,7 +5,7 @@ import { KEYRING_KEY } from "../keyring.ts";
 import { recordsOf } from "../rotation/records.ts";
 import { stagingOf } from "./staging.ts";
 
-/** A stage also follows from the source's records, and from the key that seals them. */
+/** The extra watches that staging needs: a source's rotation records, and the key that seals them. */
 export function stageWatches(caches: Caches, keysForStage: (root: Ref) => string[]): Watch[] {
   const staging = stagingOf(caches);
   if (staging === undefined) return [];

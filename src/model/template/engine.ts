@@ -22,15 +22,15 @@ export const TOO_LONG = `its ranges or a list have more than ${LIMITS.listed} en
 
 export const TAGS = "assign break capture case comment continue echo for if liquid raw unless".split(" ");
 
-/** The others read the clock or random numbers, take bytes for UTF-16, or build lists past the limits. */
+/** The built-in filters that stay. The others read the clock or random numbers, assume UTF-16, or evade the limits. */
 const KEPT_FILTERS = ("append capitalize default divided_by downcase escape first join last lstrip minus modulo plus " +
   "prepend remove remove_first remove_last replace replace_first replace_last reverse rstrip size slice sort split " +
   "strip strip_newlines times uniq upcase").split(" ");
 
 const SEARCHES = /^(contains|remove|replace|split)/;
 
-/** The bytes that filters have handled and templates have written. */
-class Budget {
+/** Limits the bytes that filters handle and templates write. */
+class ByteLimit {
   #used = 0;
 
   use(bytes: number): void {
@@ -41,11 +41,11 @@ class Budget {
   }
 }
 
-/** Liquid's own `memoryLimit` is left with the ranges to count. */
+/** Counts bytes itself, so that Liquid's `memoryLimit` counts only the entries of ranges. */
 class BoundedContext extends Context {
-  budget = new Budget();
+  byteLimit = new ByteLimit();
 
-  /** Before each filter and operator, since Liquid looks at the time only between tags. */
+  /** Checks the limits before each filter and operator. Liquid itself checks the time only between tags. */
   admit(name: string, operands: unknown[]): void {
     this.renderLimit.check();
     if (operands.some((each) => Array.isArray(each) && each.length > LIMITS.listed)) throw new UserError(TOO_LONG);
@@ -62,18 +62,18 @@ class BoundedContext extends Context {
 class CountingEmitter implements Emitter {
   buffer = "";
 
-  constructor(private readonly budget: Budget) {}
+  constructor(private readonly byteLimit: ByteLimit) {}
 
   write(value: unknown): void {
     const text = textOf(value);
-    this.budget.use(text.length);
+    this.byteLimit.use(text.length);
     this.buffer += text;
   }
 }
 
 type TagClass = new (...parts: ConstructorParameters<typeof CaseTag>) => Tag & Pick<CaseTag, "arguments" | "render">;
 
-/** `lenientIf`, which `if` and `default` need, would also let these two tags take a missing key for an empty one. */
+/** Makes a tag fail on a missing key. `if` and `default` need `lenientIf`, which would hide that error here too. */
 function strict(Base: TagClass): TagClass {
   return class extends Base {
     constructor(...parts: ConstructorParameters<TagClass>) {
@@ -114,21 +114,24 @@ function createEngine(): Liquid {
     engine.registerFilter(name, function (...operands: unknown[]) {
       const context = this.context as BoundedContext;
       context.admit(name, operands);
-      const counting = { ...this, context: Object.create(context, { memoryLimit: { value: context.budget } }) };
+      const counting = { ...this, context: Object.create(context, { memoryLimit: { value: context.byteLimit } }) };
       const result = Reflect.apply(
         typeof filter === "function" ? filter : filter?.handler as () => unknown,
         counting,
         operands,
       );
       if (Array.isArray(result) && result.length > LIMITS.listed) throw new UserError(TOO_LONG);
-      if (name in FILTERS) context.budget.use(result.length);
+      if (name in FILTERS) context.byteLimit.use(result.length);
       return result;
     });
   }
 
   const { renderer, renderer: { renderTemplates } } = engine;
-  renderer.renderTemplates = (templates, context, emitter = new CountingEmitter((context as BoundedContext).budget)) =>
-    renderTemplates.call(renderer, templates, context, emitter);
+  renderer.renderTemplates = (
+    templates,
+    context,
+    emitter = new CountingEmitter((context as BoundedContext).byteLimit),
+  ) => renderTemplates.call(renderer, templates, context, emitter);
   return engine;
 }
 
@@ -136,13 +139,13 @@ export const engine = createEngine();
 
 /** Gives a function that renders one template on its own variables. All its calls share the limits. */
 export function withinLimits(): (templates: Template[], scope: object) => unknown {
-  const { memoryLimit, renderLimit, budget } = new BoundedContext({}, engine.options);
+  const { memoryLimit, renderLimit, byteLimit } = new BoundedContext({}, engine.options);
   return (templates, scope) => {
     const context = new BoundedContext(scope, engine.options, { sync: true }, {
       memoryLimit,
       renderLimit,
       liquid: engine,
     });
-    return engine.renderSync(templates, Object.assign(context, { budget }));
+    return engine.renderSync(templates, Object.assign(context, { byteLimit }));
   };
 }

@@ -20,7 +20,7 @@ export function bytesOf(value: unknown): Buffer {
   return Buffer.from(text, "latin1");
 }
 
-/** Liquid itself would write "[object Object]". */
+/** A value as text. It refuses an object or a list, for which Liquid would write "[object Object]". */
 export function textOf(value: unknown): string {
   const plain = toValue(value) ?? "";
   if (typeof plain !== "object") return String(plain);
@@ -67,7 +67,7 @@ function base64(value: unknown): string {
   return bytesOf(value).toString("base64");
 }
 
-/** `Buffer` skips what is not base64, and so would turn a wrong input into a wrong value. */
+/** Validates first, since `Buffer` skips invalid characters and would turn a wrong input into a wrong value. */
 function base64Decode(value: unknown): string {
   const text = textOf(value).replace(/\s/g, "").replace(/==?$/, "");
   if (/[^-\w+/]/.test(text) || text.length % 4 === 1) {

@@ -7,7 +7,7 @@ import { UserError } from "../../errors.ts";
 import { engine, TAGS, TOO_LONG, TOO_SLOW, withinLimits } from "./engine.ts";
 import { bytesOf, byteString, FILTERS, textOf } from "./filters.ts";
 
-/** A variable in a template. `key` is absent if it stands for a whole input, or a key that is worked out. */
+/** A variable in a template. `key` is absent for a whole input, or for a key that is computed. */
 export interface Use {
   input: string;
   key?: string;
@@ -32,7 +32,7 @@ export class TemplateError extends UserError {
   }
 }
 
-function placeOf(key: string, [line, column]: number[] = []): string {
+function positionOf(key: string, [line, column]: number[] = []): string {
   return `spec.data[${quote(key)}]${line ? `, line ${line}, column ${column}` : ""}`;
 }
 
@@ -42,7 +42,7 @@ export function parse(key: string, text: string, inputs: string[]): Parsed {
     const templates = engine.parse(byteString(Buffer.from(text)));
     const { variables, globals } = engine.analyzeSync(templates, { partials: false });
     for (const [name, [first]] of Object.entries(globals).filter(([name]) => !inputs.includes(name))) {
-      const where = placeOf(key, first && [first.location.row, first.location.col]);
+      const where = positionOf(key, first && [first.location.row, first.location.col]);
       throw new TemplateError(where, `it names no input; ${suggestion(name, inputs, `use ${inputs.join(", ")}`)}`);
     }
     const uses = inputs.flatMap((input) =>
@@ -66,7 +66,7 @@ export function render(all: Parsed[], inputs: Map<string, Map<string, Uint8Array
   const variables = [...inputs].map(([name, values]) => [name, variableOf(values)] as const);
   const renderOne = withinLimits();
   return new Map(all.map((parsed) => {
-    // An input that a template reaches by a name which it works out would be missing from the target's record.
+    // Expose only the inputs that the template names. One reached by a computed name would be missing from the record.
     const named = variables.filter(([name]) => parsed.uses.some(({ input }) => input === name));
     try {
       return [parsed.key, bytesOf(renderOne(parsed.templates, Object.fromEntries(named)))];
@@ -91,13 +91,13 @@ function explained({ key, uses }: Pick<Parsed, "key" | "uses">, error: unknown):
     ? uses.find(({ line, column }) => line === position?.[0] && column === position[1])
     : undefined;
   return new TemplateError(
-    placeOf(key, position),
+    positionOf(key, position),
     cause instanceof UserError ? cause.message : whyOf(String(cause)),
     use,
   );
 }
 
-/** Liquid's own messages quote the template, and a key that was worked out from a value. */
+/** Rewords Liquid's error, which may quote the template or a key computed from a Secret's value. */
 function whyOf(message: string): string {
   const [, filter] = /^AssertionError: undefined filter: (\w{1,32})$/.exec(message) ?? [];
   const [, tag] = /^AssertionError: tag "(\w{1,32})" not found$/.exec(message) ?? [];

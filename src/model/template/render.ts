@@ -1,4 +1,4 @@
-// What a SecretTemplate makes of its inputs' values. It is pure, and loaded with the first template.
+// Renders a SecretTemplate from its inputs' values. This module is pure, and is loaded with the first template.
 import { Buffer, isUtf8 } from "node:buffer";
 import type { RecordedInput } from "../../api/annotations/template.ts";
 import { SECRET } from "../../api/kinds/core.ts";
@@ -65,7 +65,7 @@ function bytesIn({ ref, values: { data, binaryData } }: Input): Map<string, Buff
   ].sort(([a], [b]) => a < b ? -1 : 1));
 }
 
-/** Whether a key must stay out of the target. Such keys are kept from the templates altogether. */
+/** Whether a Secret's key must stay out of a ConfigMap target. Templates cannot see such a key at all. */
 function isHidden({ inputs, target }: TemplateSpec, input: string, key: string): boolean {
   const { secret, reveal = [] } = inputs[input] ?? {};
   return secret !== undefined && target.kind !== SECRET.kind && !reveal.includes(key);

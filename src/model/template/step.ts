@@ -61,7 +61,7 @@ export async function templateStep(caches: Caches, recipe: Recipe): Promise<Step
   };
 }
 
-/** Only the fingerprint is kept, so the values are rendered again for each write. */
+/** Renders the target, and caches only the fingerprint. The values are rendered again for each write. */
 async function derive({ contents }: Caches, recipe: Recipe, offers: Offer[]): Promise<Offer | Condition> {
   const { rendered, template: { metadata: { generation } } } = recipe;
   const key = JSON.stringify(offers.map(({ offered }) => [offered.type, [...offered.entries]]));

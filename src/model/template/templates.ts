@@ -20,16 +20,16 @@ import { isReserved, isReservedName } from "../reserved.ts";
 import { invalidSpec } from "../status.ts";
 import type { Compiled } from "./render.ts";
 
-/** What is remembered of one generation of a spec. */
-interface Memory {
+/** What is cached for one generation of a spec. */
+interface Cached {
   generation: number | undefined;
   compiled: Compiled | Condition;
-  /** What recent inputs gave, by their digests. */
+  /** The results for recent inputs, by their digests. */
   rendered: Map<string, Promise<Fingerprint | Condition>>;
 }
 
 /** A SecretTemplate that has all it needs, as far as metadata can tell. */
-export interface Recipe extends Pick<Memory, "rendered"> {
+export interface Recipe extends Pick<Cached, "rendered"> {
   template: SecretTemplate;
   spec: TemplateSpec;
   target: Ref;
@@ -42,7 +42,7 @@ export class Templates {
   readonly informer: Informer<SecretTemplate>;
   readonly #by: Index<SecretTemplate>;
   /** By UID, since each write of a status makes a new object. */
-  readonly #memories = new Map<string, Memory>();
+  readonly #cached = new Map<string, Cached>();
 
   constructor(private readonly caches: Caches) {
     this.informer = caches.informers.of(SECRET_TEMPLATE);
@@ -51,7 +51,7 @@ export class Templates {
       ...[...inputsOf(template).values()].map((ref) => `reads ${keyOf(ref)}`),
     ]);
     this.informer.store.subscribe((before, after) => {
-      if (before && before.metadata.uid !== after?.metadata.uid) this.#memories.delete(before.metadata.uid);
+      if (before && before.metadata.uid !== after?.metadata.uid) this.#cached.delete(before.metadata.uid);
     });
   }
 
@@ -67,7 +67,7 @@ export class Templates {
     return this.isEmpty ? [] : this.#by(`reads ${keyOf(ref)}`);
   }
 
-  /** The template whose target this is, and has not merely its name. */
+  /** The template that owns this object. A matching target name alone is not enough. */
   ownerOf(ref: Ref): SecretTemplate | undefined {
     return this.making(ref).find((template) => {
       const object = lineageOf(this.caches).find(ref);
@@ -89,7 +89,7 @@ export class Templates {
     const target = targetOf(template);
     if (!spec || !target) return invalidSpec(template);
     if (deletionTimestamp) return pending("Terminating", "The SecretTemplate is being deleted");
-    const { compiled, rendered } = await this.#memoryOf(template, spec);
+    const { compiled, rendered } = await this.#cachedFor(template, spec);
     if ("state" in compiled) return compiled;
     const refusal = this.#loopIn(template, target);
     if (refusal) return refusal;
@@ -116,17 +116,20 @@ export class Templates {
     return { template, spec, target, inputs, compiled, rendered };
   }
 
-  async #memoryOf(template: SecretTemplate, spec: TemplateSpec): Promise<Memory> {
+  async #cachedFor(template: SecretTemplate, spec: TemplateSpec): Promise<Cached> {
     const { uid, generation, namespace, name } = template.metadata;
     const { compile } = await import("./render.ts");
-    const known = this.#memories.get(uid);
+    const known = this.#cached.get(uid);
     if (known && known.generation === generation) return known;
     const memory = { generation, compiled: compile(spec, inputsOf(template)), rendered: new Map() };
-    if (this.informer.get(namespace, name)?.metadata.uid === uid) this.#memories.set(uid, memory);
+    if (this.informer.get(namespace, name)?.metadata.uid === uid) this.#cached.set(uid, memory);
     return memory;
   }
 
-  /** Goes by what templates and annotations ask for, since in a cycle no target may ever have been made. */
+  /**
+   * Detects a cycle. It follows specs and annotations, not records, since in a cycle no target may ever have been
+   * written.
+   */
   #loopIn(template: SecretTemplate, target: Ref): Condition | undefined {
     const paths = new Map([...inputsOf(template).values()].map((ref) => [keyOf(ref), [ref]]));
     for (const path of paths.values()) {
@@ -156,7 +159,7 @@ export class Templates {
     if (!caches.settings.controllers.includes("mirror")) return [];
     const cache = mirrorCacheOf(caches);
     if (!object) return cache.target(ref).pushers.map(({ source }) => source.ref);
-    // A name in a pull annotation alone must not reveal another namespace's chain.
+    // Follow only pulls that the source allows, or an annotation could reveal another namespace's chain.
     return upstreamOf(object) && !unsharedOf(cache.target(ref)) ? [declaredSource(cache.find(ref)) ?? []].flat() : [];
   }
 }

@@ -7,7 +7,7 @@ import type { Rules, Templated } from "./rules.ts";
 export interface Consumer {
   ref: Ref;
   object: Templated;
-  /** The object's own, or its lender's. */
+  /** The object's own pod template, or its lender's. */
   template: PodTemplate;
   lender?: Lender;
   /** Absent for a CronJob or a Job. */
@@ -19,7 +19,7 @@ export interface Consumer {
 export interface Lender {
   kind: string;
   object: Templated;
-  /** A Deployment is a consumer too. */
+  /** Set if the lender is a Deployment, which is a consumer itself. */
   consumer?: Consumer;
   /** More than one Rollout borrows its template, so a change to that would restart them all at once. */
   isShared: boolean;

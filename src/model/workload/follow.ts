@@ -13,17 +13,19 @@ export interface Followed {
   required: string[];
   /** The pods read the object, as opposed to an annotation only naming it. */
   read: boolean;
-  /** They read it through variables alone, so a container reads it afresh at each restart. */
+  /** The pods read the object only through environment variables, so a restarted container gets the latest value. */
   byEnvironment: boolean;
-  /** They cannot start without the object. */
+  /** The pods cannot start without the object. */
   vital: boolean;
   /** Creating the object counts as a change: in keywake's dialect or by a flag, and only if pods can start without it. */
   creationCounts: boolean;
-  /** Reloader's `ignore` or `match` leaves the object out. It is still tracked, so that editing those restarts nothing. */
+  /**
+   * Reloader's `ignore` or `match` excludes the object. It is still tracked, so that editing either restarts nothing.
+   */
   muted: boolean;
-  /** The flag that mutes it, as the end of a sentence. */
+  /** The flag that excludes the object, as the end of a sentence. */
   leftOut?: string;
-  /** With `--reload-on-delete`. A restart is `withheld` while an object is missing without which no pod can start. */
+  /** Only with `--reload-on-delete`. The restart is `withheld` while an object that the pods need is missing. */
   deletion?: "restarts" | "withheld";
 }
 
@@ -33,7 +35,7 @@ export interface NamespaceContents {
   ids(): Id[];
 }
 
-/** The objects that the lists spell out, and whether they can match others. */
+/** The objects that the rules name exactly. `open` is true if a pattern can match others too. */
 export function listed({ on, reloader }: Rules): { ids: Id[]; open: boolean } {
   const entries = on?.entries.filter((entry) => !entry.startsWith("!")) ?? [];
   const ids = entries.filter((entry) => !/[*?]/.test(entry));

@@ -16,7 +16,7 @@ import { refIn } from "./consumer.ts";
 /** The driver's label on the Secrets that it syncs. */
 const MANAGED = "secrets-store.csi.k8s.io/managed";
 
-/** What the statuses of one class say together. Times are epoch seconds by the API server's clock. */
+/** The combined SecretProviderClassPodStatuses of one class. Times are epoch seconds on the API server's clock. */
 export interface Report {
   /** The versions in the status that was written last. */
   content: Fingerprint;
@@ -49,7 +49,7 @@ export function reportOf(statuses: MountStatus[]): Report | undefined {
     statuses,
     ({ versions }) => sameStrings(versions, last.versions) ? "agreeing" : "differing",
   );
-  // Versions can come back, and then date from their return.
+  // If versions return after others, they date from their return.
   const othersUntil = differing.reduce((latest, { writtenAt }) => Math.max(latest, writtenAt), 0);
   const firstAt = agreeing.filter(({ writtenAt }) => writtenAt >= othersUntil)
     .reduce((first, { writtenAt }) => Math.min(first, writtenAt), last.writtenAt);
@@ -69,7 +69,7 @@ export class Mounts {
   readonly #pods: Informer<Pod>;
   readonly #classesSyncing: Index<ProviderClass>;
   readonly #statusesOf: Index<MountStatus>;
-  /** By class. A report stays after its statuses have changed, to tell the next what came before. */
+  /** The last report of each class. An outdated one is kept, since it gives the next report its `previous`. */
   readonly #reports = new Map<string, { report: Report; isOutdated: boolean }>();
 
   constructor({ informers }: Caches) {
@@ -123,7 +123,7 @@ export class Mounts {
     return classes.map((each) => refTo(PROVIDER_CLASS.kind, each));
   }
 
-  /** Why nothing can be said of the classes in a namespace, if that is so. */
+  /** Why the classes of a namespace or their statuses cannot be read, if so. */
   unseen(namespace: string): Condition | undefined {
     const informer = [this.classes, this.statuses].find((each) => !each.inScope(namespace));
     if (informer === undefined) return undefined;

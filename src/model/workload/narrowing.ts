@@ -24,7 +24,7 @@ export function labelledLeftOut(settings: ReloaderSettings, name: string, labels
   }
 }
 
-/** Why it cannot be told whether the selector takes a namespace. Its workloads then keep their baselines, and wait. */
+/** Why --namespace-selector cannot be evaluated for a namespace. Its workloads then keep their baselines, and wait. */
 export function unknownLabels({ settings, informers }: Cluster, name: string): Condition | undefined {
   const namespaces = settings.namespaceSelector && informers.of(NAMESPACE);
   if (!namespaces || (namespaces.inScope(name) && namespaces.get("", name))) return undefined;

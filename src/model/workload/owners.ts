@@ -1,4 +1,4 @@
-// Which workloads a pod belongs to, as `Deployment/web`. One of a declared kind may make its pods through Deployments.
+// Which workloads a pod belongs to, as `Deployment/web`. A declared kind may create its pods through Deployments.
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";

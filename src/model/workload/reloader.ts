@@ -68,7 +68,7 @@ function optInKeys(kind: string, names: ReloaderKeys): string[] {
   return [names.autoAnnotation, auto, names.autoSearchAnnotation, list];
 }
 
-/** The template's keys that count for no kind, because the workload has keys of its own. A mere repeat does no harm. */
+/** Reports annotations on the pod template that the workload's own annotations overrule. An equal value is harmless. */
 function overruled(kinds: string[], own: StringMap, template: StringMap, names: ReloaderKeys): ValidationIssue[] {
   const sets = kinds.map((kind) => optInKeys(kind, names));
   return [...new Set(sets.flat())].filter((key) => key in template && template[key] !== own[key]).flatMap((key) => {

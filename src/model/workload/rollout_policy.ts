@@ -25,7 +25,7 @@ export interface RolloutPolicy extends ChainLink {
   root: string;
   batch?: number;
   soak: number;
-  /** Its consumers must soak: it has a batch, or sets a soak time without one. */
+  /** The source's consumers must soak: it has a batch size, or a soak time. */
   soaks: boolean;
   hold: boolean;
   window?: Window;
@@ -33,7 +33,7 @@ export interface RolloutPolicy extends ChainLink {
   problems: string[];
   /** The copy that a consumer reads, if keywake has given up waiting for it to get the source's value. */
   staleCopy?: Ref;
-  /** What a consumer reads has a value that was rolled back, and cannot be given the last good one. */
+  /** The object that a consumer reads holds a rolled-back value, and cannot be given the last good one. */
   keepsRejected?: boolean;
 }
 

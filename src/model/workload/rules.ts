@@ -27,7 +27,7 @@ export interface Templated extends KubeObject {
 /** What a consumer's annotations ask for, in keywake's dialect and Reloader's. */
 export interface Rules {
   optedIn: boolean;
-  /** The flag that keeps it from opting in, as the end of a sentence. */
+  /** The flag that excludes the consumer, as the end of a sentence. */
   leftOut?: string;
   /** For each kind, whether everything that the pods read is followed, and by which dialect's rules. */
   auto: Record<string, "keywake" | "reloader" | undefined>;
@@ -40,7 +40,7 @@ export interface Rules {
   window?: Window;
   order: number;
   skip: boolean;
-  /** Its pods are replaced by the Eviction API, and its template is left alone. */
+  /** The pods are replaced through the Eviction API, and the template is left alone. */
   evicts: boolean;
   baseline?: Baseline;
   hasBaseline: boolean;
@@ -70,7 +70,7 @@ export function readRules(
   object: Templated,
   settings: Pick<Settings, "compat" | "restartAll" | "workloadKinds" | "csi"> & ReloaderSettings,
 ): Rules {
-  // A parent hands its template's annotations down, and would undo any restart of what it has made.
+  // A generated workload has no rules. It inherits its parent's annotations, and the parent would undo any restart.
   if (parentOf(object, settings)) return NO_RULES;
   const { metadata, template, malformed } = object;
   const { values, problems } = readAnnotations("workload", WORKLOAD_FIELDS, metadata.annotations);

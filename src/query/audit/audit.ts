@@ -1,4 +1,4 @@
-// One pass over the cluster, with get and list alone. No value outlives the object that it came in.
+// Audits the cluster in one pass, using only get and list. A value is dropped as soon as its object has been checked.
 import type { Kind } from "../../api/kind.ts";
 import { DATA_KINDS, SECRET } from "../../api/kinds/core.ts";
 import { workloadKindsOf } from "../../api/kinds/declared.ts";
@@ -17,7 +17,7 @@ import { Lister, type Scope } from "./lister.ts";
 import type { MayPull } from "./pulls.ts";
 import { Readers } from "./readers.ts";
 import { findRestarters, Restarters, type SettingsReader } from "./restarters.ts";
-import { type Audit, COMPARISONS, type Finding, FINDING_TYPES, timestampOf } from "./schema.ts";
+import { type Audit, COMPARISONS, type Finding, FINDING_TYPES, timestampAt } from "./schema.ts";
 
 const COLLECT_EVERY = 4000;
 
@@ -25,7 +25,7 @@ export interface AuditOptions {
   api: Api;
   scope: Scope;
   settings: SettingsReader;
-  /** In epoch milliseconds, and milliseconds from then. */
+  /** `now` is in epoch milliseconds. A certificate is reported if it expires `within` this many more. */
   now: number;
   within: number;
   /** `step` of `steps` kinds are done, and `count` objects of the next. */
@@ -82,7 +82,7 @@ async function readCluster({ api, scope, settings, now, within, onProgress }: Au
   const mayPull = pullRule(lister, keywakes.length > 0 ? keywakes : [settings.ofKeywake()]);
   const findings = [...judge.finish(lister), ...compares ? compareCopies(judge.inventory.held, mayPull) : []];
   return {
-    at: timestampOf(Math.floor(now / 1000)),
+    at: timestampAt(Math.floor(now / 1000)),
     namespaces: scope.namespaces,
     checks: FINDING_TYPES.filter((type) => compares || !COMPARISONS.includes(type)),
     read: lister.read,
@@ -105,7 +105,7 @@ function pullRule({ namespaces }: Lister, keywakes: Settings[]): MayPull {
     });
 }
 
-/** By type. Within one, the certificate that ends first, Secrets before ConfigMaps, and then the widest. */
+/** Sorts by type. Within a type: the earliest expiry, then Secrets before ConfigMaps, then the most objects. */
 function byUrgency(a: Finding, b: Finding): number {
   const isSecret = ({ objects }: Finding) => Number(objects[0]?.kind === SECRET.kind);
   return FINDING_TYPES.indexOf(a.type) - FINDING_TYPES.indexOf(b.type) ||

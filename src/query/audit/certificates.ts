@@ -6,13 +6,13 @@ import { idOf } from "../../model/workload/consumer.ts";
 import type { Content } from "./content.ts";
 import { isIssued } from "./keepers.ts";
 import { type Reader, usesBy } from "./readers.ts";
-import { type Finding, timestampOf } from "./schema.ts";
+import { type Finding, timestampAt } from "./schema.ts";
 import { keysRead } from "./uses.ts";
 
-/** A CA bundle is slow to parse and is often in every namespace, so the ends of this many values are remembered. */
+/** How many expiry times are cached. A CA bundle is slow to parse, and is often in every namespace. */
 const MOST_REMEMBERED = 256;
 
-/** A PEM certificate in base64 once more, as in a kubeconfig. */
+/** A PEM certificate that is base64-encoded a second time, as in a kubeconfig. */
 const ENCODED = /LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t[A-Za-z0-9+/]*/g;
 /** The extension basicConstraints, critical or not, with cA set. */
 const IS_CA = /0603551d13(0101ff)?04..30..0101ff/;
@@ -20,7 +20,9 @@ const TLS_KEY = "tls.crt";
 
 const partsOf = (node: AsnType | undefined) => node instanceof Constructed ? node.valueBlock.value as AsnType[] : [];
 
-/** Not `X509Certificate`: each takes 6 KiB that the garbage collector does not see, and so does not hurry to free. */
+/**
+ * Avoids `X509Certificate`: each instance holds 6 KiB of native memory, which the garbage collector is slow to free.
+ */
 function parse(der: Buffer) {
   const [body] = partsOf(fromBER(der).result);
   // RFC 5280, section 4.1. The version is the one field in front that has a tag of its own, and may be absent.
@@ -49,8 +51,8 @@ function certificatesOf(value: string) {
 }
 
 /**
- * The epoch second at which a value's certificates stop working. A chain ends with its first certificate to expire, in
- * whatever order they stand. A bundle of CAs ends with its last, since bundles keep old roots beside their successors.
+ * The epoch second at which a value's certificates stop working. A chain expires with its earliest certificate,
+ * whatever their order. A CA bundle expires with its latest, since bundles keep old roots beside their successors.
  */
 export function endOf(key: string, value: string): number | undefined {
   const certificates = certificatesOf(value);
@@ -67,7 +69,7 @@ export function endOf(key: string, value: string): number | undefined {
     : Math.max(...certificates.map(({ end }) => end));
 }
 
-/** The certificates that end by a deadline. One that several objects hold is one finding. */
+/** Collects the certificates that expire by a deadline. A certificate that several objects hold is one finding. */
 export class Certificates {
   /** The objects whose `tls.crt` holds something, but no certificate. */
   readonly unreadable: string[] = [];
@@ -86,7 +88,7 @@ export class Certificates {
 
     const message = `the certificate ${end * 1000 < this.now ? "has expired" : "expires"}`;
     const finding = this.#expiring.get(digest) ??
-      { type: "expiring", objects: [], keys: [], readers: [], at: timestampOf(end), message };
+      { type: "expiring", objects: [], keys: [], readers: [], at: timestampAt(end), message };
     this.#expiring.set(digest, finding);
     if (isIssued(content)) finding.message = `${message}, and is cert-manager's to renew`;
     if (finding.objects.at(-1) !== content.ref) finding.objects.push(content.ref);

@@ -6,7 +6,7 @@ import { type KubeObject, secondOf } from "../../api/object.ts";
 import { type Ref, refTo } from "../../api/ref.ts";
 import { WholeSchema } from "../../runtime/cache/fingerprint.ts";
 
-/** A Secret or ConfigMap with its values. It lives only until the next one arrives. */
+/** A Secret or ConfigMap with its values. The audit holds only one at a time. */
 export interface Content {
   ref: Ref;
   object: KubeObject;
@@ -26,7 +26,7 @@ export interface Content {
 export function contentOf(kind: DataKind, raw: unknown): Content {
   const object = transform(kind, raw);
   const whole = v.safeParse(WholeSchema, raw);
-  // Valibot's own messages quote the input.
+  // Valibot's own messages would quote the Secret's values.
   if (!whole.success) throw new Error(`The API server sent a ${kind.kind} with a bad ${v.getDotPath(whole.issues[0])}`);
   const { metadata, type, immutable, data, binaryData } = whole.output;
   return {
@@ -48,7 +48,9 @@ export function contentOf(kind: DataKind, raw: unknown): Content {
 }
 
 export interface Write {
-  /** No value among the keys is younger. It may be older: the time moves with any field that the manager sets. */
+  /**
+   * The latest time at which one of the keys can have changed. managedFields dates a manager's last write to any field.
+   */
   at: number;
   manager?: string;
 }

@@ -1,4 +1,4 @@
-// Values that stand in several namespaces with nothing to keep them in step, and copies that have drifted apart.
+// Finds values that are in several namespaces with nothing to keep them in sync, and copies that have drifted apart.
 import { CA_KEY } from "../../api/certificates.ts";
 import { SECRET } from "../../api/kinds/core.ts";
 import { keyOf, namespacedName, type Ref } from "../../api/ref.ts";
@@ -7,7 +7,9 @@ import { coreOf, digestAt, digestOf, type Held, isLong } from "./inventory.ts";
 import { type MayPull, Pulls } from "./pulls.ts";
 import type { Finding } from "./schema.ts";
 
-/** `others` are compared with `first`, in these keys of its own. */
+/**
+ * Objects that belong together. `others` are compared with `first`, and `keys` are the data keys of `first` at issue.
+ */
 interface Group {
   first: Held;
   others: Held[];
@@ -19,7 +21,9 @@ interface Group {
 const isByHand = ({ keeper }: Held) => keeper === "nobody" || keeper === "clone";
 const plainRef = ({ kind, namespace, name }: Held): Ref => ({ kind, namespace, name });
 const signature = ({ keys, digests }: Held) => `${keys.join()} ${digests}`;
-/** Unrelated Secrets have the same CA. */
+/**
+ * Whether a key shows that two Secrets are related. `ca.crt` does not, unless it is the only key: many share one CA.
+ */
 const counts = ({ keys }: Held, key: string) => key !== CA_KEY || keys.length === 1;
 
 export function compareCopies(all: Held[], mayPull: MayPull): Finding[] {
@@ -29,13 +33,13 @@ export function compareCopies(all: Held[], mayPull: MayPull): Finding[] {
   const families = repeated(originals, ({ kind, name }) => [`${kind}/${name}`]);
   const drifts = families.flatMap((family) => driftIn(family) ?? []);
   const driftOf = new Map(drifts.flatMap((drift) => drift.others.map((each) => [each, drift])));
-  // What a drifted copy still has in common with the rest is part of that finding.
+  // The values that a drifted copy still shares with its namesakes get no second finding.
   const isOwnFinding = ({ first, others }: Group) => {
     const members = [first, ...others];
     return !members.some((each) => driftOf.has(each)) || members.some(({ name }) => name !== first.name);
   };
   const pulls = new Pulls(mayPull);
-  // The smallest groups have the most in common, so they are the first to get annotations.
+  // An object gets one suggested pull. The smallest groups share the most keys, so they choose first.
   const copied = equalValues(originals).filter(isOwnFinding).sort((a, b) => a.others.length - b.others.length);
   return [
     ...copied.map((group) => {
@@ -61,7 +65,7 @@ function findingOf(type: Finding["type"], { first, others, keys }: Group, messag
   return { type, objects: [first, ...others].map(plainRef), keys, readers: [], message, fix };
 }
 
-/** The groups of objects that have a tag in common. Most tags occur once, and get no list. */
+/** Groups the objects that share a tag. Hashing first saves memory, since most tags occur once and need no list. */
 function repeated(all: Held[], tagsOf: (held: Held) => string[]): Held[][] {
   const hashes: number[] = [];
   for (const held of all) for (const tag of tagsOf(held)) hashes.push(hashOf(tag));
@@ -75,14 +79,14 @@ function repeated(all: Held[], tagsOf: (held: Held) => string[]): Held[][] {
   return [...groups.values()].filter(({ length }) => length > 1);
 }
 
-/** Only a filter: tags with the same hash are still compared whole. */
+/** A cheap pre-filter. Tags with the same hash are still compared in full. */
 function hashOf(tag: string): number {
   let hash = 0;
   for (let at = 0; at < tag.length; at++) hash = Math.imul(hash, 31) + tag.charCodeAt(at) | 0;
   return hash;
 }
 
-/** A Secret is compared value by value. A ConfigMap only whole and by name, since settings recur by nature. */
+/** Secrets are matched value by value. ConfigMaps must match in name and whole content, since settings often repeat. */
 function equalValues(originals: Held[]): Group[] {
   const groups = new Map<string, Group>();
   for (const isLoose of [false, true]) {
@@ -103,7 +107,7 @@ function equalValues(originals: Held[]): Group[] {
   return [...groups.values()].filter(({ keys }) => keys.length > 0);
 }
 
-/** What a controller fills, else what is a source already, else the one that was written first. */
+/** The best object to pull from: one that a controller writes, else one that is a source already, else the oldest. */
 function bestSource(holders: Held[]): Held {
   const rank = (held: Held) => !isByHand(held) ? 0 : held.sharing?.isSource ? 1 : held.keeper === "nobody" ? 2 : 3;
   return holders.reduce((best, each) => (rank(each) - rank(best) || each.writtenAt - best.writtenAt) < 0 ? each : best);
@@ -115,8 +119,8 @@ function differences(a: Held, b: Held): string[] {
 }
 
 /**
- * One name with a value for each namespace is how Kubernetes is used, so a name alone makes no copies. It takes a
- * majority that is equal, values in common, or a clone's marks.
+ * Finds the drifted copies among objects of one name. The name alone proves nothing, since each namespace may have a
+ * value of its own. The evidence is an equal majority, shared values, or a controller's metadata on a manual clone.
  */
 function driftIn(family: Held[]): Group | undefined {
   const variants = [...Map.groupBy(family, signature).values()].map((alike) => ({ alike, first: bestSource(alike) }));
@@ -139,7 +143,7 @@ function driftIn(family: Held[]): Group | undefined {
     return areFew && (alike.length > 1 ? hasSameKeys || isMostlySame : isMostlySame && first.kind === SECRET.kind);
   });
   if (others.length === 0) return undefined;
-  // Short values make no finding. But they are named in one, since its commands overwrite them too.
+  // Short values cause no finding. A finding still lists their keys, since its fix overwrites them too.
   return { first, others, keys: [...new Set(others.flatMap((each) => differences(first, each)))].sort() };
 }
 

@@ -1,4 +1,4 @@
-// What is kept of each Secret and ConfigMap until all have been read. There may be 50,000, so it is little.
+// What the audit remembers of each Secret and ConfigMap until all are read. It is compact, since there may be 50,000.
 import { createHash, randomBytes } from "node:crypto";
 import { FROM_CERTIFICATE } from "../../api/annotations/certificate.ts";
 import { MIRROR_FIELDS } from "../../api/annotations/mirror.ts";
@@ -13,8 +13,8 @@ import { type Keeper, keeperOf } from "./keepers.ts";
 /** In bytes. Shorter values, such as "postgres" or "production", are equal by chance. */
 const SHORTEST_VALUE = 12;
 /**
- * A digest is one character that says whether the value is long, and two keyed SHA-256 in base64: 66 bits for its core,
- * which is without the white space that pasting adds, and 24 bits for all of it.
+ * A digest has three parts: one character that says whether the value is long, 66 bits of a keyed SHA-256 of the "core"
+ * (the value without the white space that pasting adds), and 24 bits of one of the exact value.
  */
 const [DIGEST_LENGTH, CORE_LENGTH] = [16, 12];
 const [SHORT, LONG] = ["-", "+"];
@@ -23,13 +23,13 @@ const ALL_DIALECTS = new Set(FOREIGN_DIALECTS);
 
 /** What an object's annotations already say about mirroring. */
 interface Sharing {
-  /** What it is a mirror of. */
+  /** The source that the object is mirrored from. */
   source?: NamespacedName;
-  /** It pushes copies, or lets others pull. */
+  /** The object pushes copies, or lets others pull. */
   isSource: boolean;
   keys?: NameFilter;
   allowPull?: NameFilter;
-  /** Its annotations are not valid, or come from a Certificate, so one that is added would not work. */
+  /** Adding an annotation would not work: the object's annotations are invalid, or are managed by a Certificate. */
   isClosed: boolean;
 }
 
@@ -63,12 +63,12 @@ export function isLong(digest: string): boolean {
 
 export class Inventory {
   readonly held: Held[] = [];
-  /** It never leaves the process, so a digest is of no use for testing guesses. */
+  /** The hash key never leaves the process, so nobody can test a guess against a digest. */
   readonly #key = randomBytes(32);
   readonly #keyLists = new Map<string, string[]>();
   #namespace = "";
 
-  /** Not an HMAC, which takes twice the memory and guards only against those who see a digest. */
+  /** A keyed hash, not an HMAC. An HMAC takes twice the memory, and these digests are never shown. */
   digest(value: string): string {
     const hashOf = (text: string) => createHash("sha256").update(this.#key).update(text).digest("base64");
     const core = value.trim().replaceAll("\r\n", "\n");

@@ -9,9 +9,9 @@ import type { Lister } from "./lister.ts";
 import { missingKeys, missingObject, stalePods, whyLeftBehind } from "./reader_findings.ts";
 import type { Reader } from "./readers.ts";
 import { optInCommand } from "./restarters.ts";
-import { type Age, type Finding, timestampOf } from "./schema.ts";
+import { type Age, type Finding, timestampAt } from "./schema.ts";
 
-/** Judges each Secret and ConfigMap as it arrives. */
+/** Collects the findings about each Secret and ConfigMap as the list delivers it. */
 export class Judge {
   readonly inventory = new Inventory();
   readonly ages: Age[] = [];
@@ -20,7 +20,9 @@ export class Judge {
   readonly #undated: string[] = [];
   readonly #doubtful = new Set<string>();
 
-  /** An object leaves `awaited` when it arrives, so those that stay were not found. */
+  /**
+   * `awaited` has the readers of each object. An object is removed when it arrives, so those that remain are missing.
+   */
   constructor(private readonly awaited: Map<string, Reader[]>, private readonly certificates: Certificates) {}
 
   add(content: Content): void {
@@ -65,7 +67,7 @@ export class Judge {
     const write = lastWrite(content, keys);
     if (write === undefined) this.#undated.push(describe(ref));
     if (ref.kind === SECRET.kind) {
-      const writtenAt = write && timestampOf(write.at);
+      const writtenAt = write && timestampAt(write.at);
       this.ages.push({ ...ref, writtenAt, manager: write?.manager, readers: readers.length });
     }
     for (const reader of readers) {

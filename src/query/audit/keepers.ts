@@ -10,8 +10,8 @@ import { isReserved } from "../../model/reserved.ts";
 import type { Content } from "./content.ts";
 import { EVERYWHERE } from "./uses.ts";
 
-/** The labels and annotations of controllers that fill an object, and need not own it. */
-const MARKS = [
+/** The labels and annotations of controllers that write an object's data without setting an ownerReference. */
+const CONTROLLER_KEYS = [
   CERTIFICATE_NAME,
   TEMPLATED,
   ROTATED,
@@ -25,15 +25,14 @@ const MARKS = [
 ];
 
 /** OpenShift makes a pull Secret with one of these for each ServiceAccount. */
-const ACCOUNT_MARKS = [
+const ACCOUNT_ANNOTATIONS = [
   "kubernetes.io/service-account.name",
   "openshift.io/internal-registry-auth-token.service-account",
 ];
 
 /**
- * - `mirror`: keywake, Reflector, replicator or kubed fills it from another object.
- * - `controller`: some other controller fills it.
- * - `clone`: it has a controller's marks but kubectl alone wrote it, as after `kubectl get -o yaml | kubectl apply`.
+ * `mirror`: keywake, Reflector, replicator or kubed syncs the object. `controller`: another controller writes it.
+ * `clone`: it has a controller's metadata but only kubectl wrote it, as after `kubectl get -o yaml | kubectl apply`.
  */
 export type Keeper = "mirror" | "controller" | "clone" | "nobody";
 
@@ -41,7 +40,7 @@ export function keeperOf(content: Content, policy: Policy): Keeper {
   const { labels, annotations, ownerReferences } = content.object.metadata;
   if (policy.origin || policy.pull || policy.unnamedCopy || lostRecord({ ...content, policy })) return "mirror";
   if (ownerReferences?.length) return "controller";
-  if (!MARKS.some((mark) => mark in labels || mark in annotations)) return "nobody";
+  if (!CONTROLLER_KEYS.some((key) => key in labels || key in annotations)) return "nobody";
   return isByKubectl(content) ? "clone" : "controller";
 }
 
@@ -53,8 +52,8 @@ export function isIssued(content: Content): boolean {
   return CERTIFICATE_NAME in content.object.metadata.annotations && !isByKubectl(content);
 }
 
-/** Whether it is the bookkeeping of Kubernetes, Helm or keywake, which nobody copied and nobody renews. */
+/** Whether the object is internal to Kubernetes, Helm or keywake. Such objects are not audited for copies or expiry. */
 export function isBookkeeping({ ref, object, type = "" }: Content): boolean {
   return RESERVED_TYPES.test(type) || EVERYWHERE.includes(idOf(ref)) || isReserved(object) ||
-    ACCOUNT_MARKS.some((mark) => mark in object.metadata.annotations);
+    ACCOUNT_ANNOTATIONS.some((key) => key in object.metadata.annotations);
 }

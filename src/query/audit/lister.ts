@@ -19,7 +19,7 @@ export interface Scope {
   excludes(namespace: string): boolean;
 }
 
-const PlaceSchema = v.object({ metadata: v.object({ namespace: v.string() }) });
+const NamespacedSchema = v.object({ metadata: v.object({ namespace: v.string() }) });
 
 /** Turns a failed request into its error, and lets a bug in keywake through. */
 export function asFailure(error: unknown): Error {
@@ -27,15 +27,15 @@ export function asFailure(error: unknown): Error {
   throw error;
 }
 
-/** Lists kinds within the audit's scope, and keeps account of all that it could not read. */
+/** Lists kinds within the audit's scope, and records what could not be read. */
 export class Lister {
   readonly read: Record<string, number> = {};
   readonly notChecked: NotChecked[] = [];
-  /** As far as the user may read them. */
+  /** The namespaces that the user may read. */
   readonly namespaces = new Map<string, Metadata>();
   /** The namespaces in which a kind was read to the end. */
   readonly #complete = new Map<string, "all" | Set<string>>();
-  /** Those in the scope that the user may not get, and in which nothing has been found yet. */
+  /** The namespaces in scope that the user may not get, and in which no object has been found yet. */
   readonly #unseen = new Set<string>();
 
   readonly #refused = new Set<Kind>();
@@ -58,7 +58,9 @@ export class Lister {
     }
   }
 
-  /** Call it after the last list. Each real namespace holds something, if only kube-root-ca.crt. */
+  /**
+   * Reports namespaces in which nothing was found, since a real one holds at least kube-root-ca.crt. Call this last.
+   */
   doubtEmptyNamespaces(): void {
     if (this.#unseen.size === 0) return;
     const message = `namespace ${listSome([...this.#unseen])}: nothing was found in it, so check its spelling`;
@@ -72,7 +74,9 @@ export class Lister {
     return this.#refusedUser && grantCommand(this.#refusedUser, [{ verbs: ["list"], resources, namespaces }]);
   }
 
-  /** Whether an object that was not listed does not exist. Without a namespace: whether that holds in any. */
+  /**
+   * Whether a kind was listed in full, so that an unlisted object is known to be missing. With no namespace: in any.
+   */
   isComplete(kind: string, namespace?: string): boolean {
     const complete = this.#complete.get(kind);
     return complete === "all" || (namespace === undefined ? !!complete?.size : !!complete?.has(namespace));
@@ -93,7 +97,7 @@ export class Lister {
     let count = 0;
     const listIn = (namespace?: string) =>
       api.list(kind, { namespace, whole: true }, (raw) => {
-        if (scope.excludes(v.parse(PlaceSchema, raw).metadata.namespace)) return;
+        if (scope.excludes(v.parse(NamespacedSchema, raw).metadata.namespace)) return;
         if (namespace) this.#unseen.delete(namespace);
         this.onObject(this.read[kind.plural] = ++count);
         each(raw);

@@ -1,5 +1,5 @@
-// The annotations that would keep copies in step. They are pulls: keywake never takes over an object for a push, while a
-// pull fills the existing one in place, so no pod is ever without it.
+// Suggests the annotations that would keep copies in sync. They are pulls, because a pull updates the existing object
+// in place, so no pod is ever without it. A push never takes over an existing object.
 import { PREFIX } from "../../api/annotations/field.ts";
 import { MOST_LIST_ENTRIES } from "../../api/names.ts";
 import { namespacedName } from "../../api/ref.ts";
@@ -12,12 +12,12 @@ interface Plan {
   source: Held;
   /** The keys that a pull brings. */
   offered: readonly string[];
-  /** They are fewer than the source would offer by itself. */
+  /** `offered` leaves out some of the source's keys, so the source needs `mirror-keys`. */
   narrows: boolean;
   namespaces: Set<string>;
 }
 
-/** An object has one source and one list of keys to share, so it takes part in one plan only. */
+/** Builds the commands. An object has one source and one list of shared keys, so it takes part in one plan only. */
 export class Pulls {
   readonly #plans = new Map<Held, Plan>();
 
@@ -30,7 +30,7 @@ export class Pulls {
     const targets = copies.filter((copy) => this.#canFill(source, copy) && keys.every((key) => holds(copy, key)));
     const all = offeredBy(source);
     const offered = all.filter((key) => targets.every((copy) => holds(copy, key)));
-    // `mirror-keys` holds for all of a source's copies, so it must not change under those that it has already.
+    // `mirror-keys` applies to all of a source's copies, so it must not change on a source that has copies already.
     const narrows = offered.length < all.length;
     if ((narrows && (source.sharing?.isSource || source.sharing?.keys)) || !keys.every((key) => all.includes(key))) {
       return undefined;
@@ -38,7 +38,7 @@ export class Pulls {
     return this.#commands({ source, offered, narrows, namespaces: new Set() }, targets);
   }
 
-  /** For copies whose values differ, and would be overwritten. None gets a key that it lacks, or passes one on. */
+  /** For copies whose values would be overwritten. A copy is skipped if it would gain a key, or is a source itself. */
   ofDrifted(reference: Held, copies: Held[], keys: string[]): string[] | undefined {
     const plan = this.#plans.get(reference) ??
       { source: reference, offered: offeredBy(reference), narrows: false, namespaces: new Set<string>() };

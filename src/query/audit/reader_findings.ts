@@ -6,13 +6,13 @@ import { idOf, restartCommand } from "../../model/workload/consumer.ts";
 import type { Content } from "./content.ts";
 import { type Reader, usesBy } from "./readers.ts";
 import { whyNotRestarted } from "./restarters.ts";
-import { type Finding, timestampOf } from "./schema.ts";
+import { type Finding, timestampAt } from "./schema.ts";
 import { type Staleness, stalenessOf } from "./staleness.ts";
 import { isFixed, keysRead } from "./uses.ts";
 
 const named = ({ kind, name }: Ref) => `${kind} ${name}`;
 
-/** An optional reference to nothing is as its author meant it. */
+/** A missing optional reference is no finding. A missing pull Secret is one. */
 export function missingObject(reader: Reader, object: Ref): Finding[] {
   const uses = usesBy(reader, idOf(object));
   const isNeeded = uses.some(({ required }) => required);
@@ -29,7 +29,7 @@ export function missingKeys(reader: Reader, { ref, keys: present }: Content): Fi
   return [{ type: "missing", objects: [ref], keys, readers: [reader.ref], message }];
 }
 
-/** One finding for the pods of each kind of evidence. */
+/** Groups the reader's stale pods into one finding for each kind of evidence. */
 export function stalePods({ ref: reader, pods, proofs, following }: Reader, content: Content): Finding[] {
   const judged = pods.flatMap((pod) => {
     const staleness = stalenessOf(pod, content, proofs?.[idOf(content.ref)]);
@@ -46,7 +46,7 @@ export function stalePods({ ref: reader, pods, proofs, following }: Reader, cont
       keys,
       readers: [reader],
       pods: alike.map(({ pod }) => pod),
-      at: latest.at === undefined ? undefined : timestampOf(latest.at),
+      at: latest.at === undefined ? undefined : timestampAt(latest.at),
       message: staleMessage({ ...latest, keys }, content.ref),
       fix: command ? [command] : undefined,
     };
@@ -60,7 +60,9 @@ function staleMessage({ evidence, keys, manager }: Staleness, object: Ref): stri
   return evidence === "written" ? `may predate ${write}` : `may not have reread its files since ${write}`;
 }
 
-/** Files in a volume do change, and an immutable object does not, so neither counts. */
+/**
+ * Why the reader would keep an old value. Volumes are refreshed and immutable objects never change, so neither counts.
+ */
 export function whyLeftBehind({ uses: [template = []], following }: Reader, content: Content) {
   const id = idOf(content.ref);
   const holds = keysRead(template.filter((use) => use.id === id && isFixed(use)), content.keys).length > 0;

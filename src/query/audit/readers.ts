@@ -23,19 +23,21 @@ const OF_PODS: FindingType[] = ["missing", "expiring", "stale", "possibly-stale"
 /** A pod that holds values. */
 export interface RunningPod extends Pick<PodTimes, "createdAt" | "startedFrom" | "startedBy"> {
   name: string;
-  /** Of its UID, only as much as a baseline has. */
+  /** The first characters of the pod's UID, as a baseline stores them. */
   uid: string;
-  /** Its resourceVersion. */
+  /** The pod's resourceVersion. */
   version: number;
   uses: Use[];
-  /** Its creation, plus the time that its first container took to start by the node's clock. */
+  /**
+   * When the first container started: the pod's creation time, plus the start-up delay measured on the node's clock.
+   */
   firstStart: number;
 }
 
 /** A workload, a CronJob, a Job, or a pod that has no owner. */
 export interface Reader {
   ref: Ref;
-  /** Each distinct list among its template's and its pods'. The template's comes first. */
+  /** The distinct lists of uses in the template and the pods. The template's list comes first. */
   uses: Use[][];
   pods: RunningPod[];
   /** Only for a workload that wants replicas. */
@@ -114,7 +116,7 @@ export class Readers {
   #addWorkload(kind: Kind, workload: Workload, template: unknown): void {
     const ref = refTo(kind.kind, workload);
     if (workload.malformed) return this.#unreadable(ref, workload.malformed, OF_TEMPLATES);
-    // Its parent has the template, and its pods count as the parent's.
+    // Skip a workload that a declared kind generates: the parent has the template, and owns the pods.
     if (parentOf(workload, { workloadKinds: this.workloadKinds })) return;
     const reader = this.#addTemplate(ref, template);
     if (reader) Object.assign(reader, this.restarters.examine(kind.kind, workload));
@@ -126,7 +128,7 @@ export class Readers {
     this.#unreadable(ref, "its pod template", OF_TEMPLATES);
   }
 
-  /** Replicas have the same uses, and share one list of them. What reads nothing is not kept. */
+  /** Records a reader, unless it reads nothing. Replicas with the same uses share one list, to save memory. */
   #add(ref: Ref, uses: Use[]): [Reader | undefined, Use[]] {
     if (uses.length === 0) return [undefined, uses];
     const reader = this.#byRef.get(keyOf(ref)) ?? { ref, uses: [uses], pods: [] };

@@ -24,9 +24,12 @@ const RESTART = `${PREFIX}restart`;
 /** Not `config-reloader` and the like, which are sidecars of other products. */
 const RELOADER_IMAGE = /(^|\/|stakater-)reloader(-(fips|ubi|enterprise))?([:@]|$)/;
 
-/** Flags are the command line's business, so it turns what was found into settings. */
+/**
+ * Turns the arguments and variables of a running tool into settings. The command line supplies it, as it owns the
+ * flags.
+ */
 export interface SettingsReader {
-  /** Without arguments: those of a keywake that was not found. */
+  /** With no arguments, gives the settings to assume when no keywake was found. */
   ofKeywake(variables?: Record<string, string>, namespace?: string): Settings;
   ofReloader(args: string[], variables: Record<string, string>): Settings;
 }
@@ -39,7 +42,7 @@ export interface Restarter {
 
 export interface Search {
   found: Restarter[];
-  /** The whole cluster could be searched, so no other is there. */
+  /** The whole cluster could be searched, so `found` lists every restarter. */
   isComplete: boolean;
 }
 
@@ -89,15 +92,15 @@ export async function findRestarters(api: Api, read: SettingsReader, now: number
   return search;
 }
 
-/** What is kept of a workload until the objects that it reads arrive. */
+/** How a workload is restarted. The audit keeps this until the objects that the workload reads are listed. */
 export interface Following {
-  /** The rules under which it has opted in. `doubt`: that tool is not known to run. */
+  /** The workload's rules for each tool that it has opted in to. `doubt` is set if that tool is not known to run. */
   under: { rules: Rules; settings: Settings; doubt?: "absent" | "unknown" }[];
-  /** Why a restart would replace none of its pods. */
+  /** Why a restart would replace none of the workload's pods. */
   obstacle?: string;
-  /** Why it is not restarted, if it has opted in nowhere. */
+  /** Why the workload is not restarted, if `under` is empty. */
   refusal?: string;
-  /** The settings of the keywake that would restart it, if opting in is all that it lacks. */
+  /** The settings of the keywake that would restart the workload, if all it has to do is opt in. */
   optInUnder?: Settings;
 }
 
@@ -132,7 +135,7 @@ export class Restarters {
 
     const evicts = under.some(({ rules, settings }) => rules.evicts && settings.evictPods);
     const obstacle = workload.paused ? "it is paused" : workload.manual && `it has ${workload.manual}`;
-    // An owner would undo the restart, or makes its own.
+    // Opting in is not suggested for an owned workload: its owner would undo the restart, or restarts it itself.
     const canOptIn = !refusal && !obstacle && !ownerReferences?.length && !(RESTART in annotations) &&
       !asked.optedIn && !asked.except;
     const following: Following = {
@@ -145,8 +148,9 @@ export class Restarters {
   }
 
   /**
-   * What a keywake or Reloader that was not found would do. A baseline shows that keywake has taken the workload on, by
-   * --restart-all if not by an annotation. But it outlasts keywake, so it counts only where the Lease is out of sight.
+   * The rules to assume when no keywake or Reloader was found. A baseline shows that keywake has managed the workload,
+   * by an annotation or by --restart-all. A baseline outlasts keywake, though, so it counts only if the Lease cannot be
+   * read.
    */
   #unseen(kind: string, workload: Workload, asked: Rules): Following["under"] {
     const { defaults: settings, search: { isComplete } } = this;

@@ -1,4 +1,5 @@
 import type { Ref } from "../../api/ref.ts";
+import { timestampOf } from "../../model/status.ts";
 
 /** The most urgent first. */
 export const FINDING_TYPES = [
@@ -13,7 +14,7 @@ export const FINDING_TYPES = [
 
 export type FindingType = typeof FINDING_TYPES[number];
 
-/** These need two namespaces. */
+/** The finding types that compare namespaces, and so need at least two. */
 export const COMPARISONS: readonly FindingType[] = ["copied", "drifted"];
 
 export interface Finding {
@@ -26,7 +27,7 @@ export interface Finding {
   pods?: string[];
   /** When the certificate expires, or when the value was written. */
   at?: string;
-  /** It names no reader, so that like findings have one message. */
+  /** Names no reader, so that similar findings can be grouped by their message. */
   message: string;
   /** Commands, to be run in this order. */
   fix?: string[];
@@ -40,7 +41,7 @@ export interface Age extends Ref {
 }
 
 export interface NotChecked {
-  /** The types of which findings may be absent. */
+  /** The finding types that may be incomplete because of this. */
   affects: readonly FindingType[];
   message: string;
 }
@@ -63,6 +64,6 @@ export interface Audit {
   ages: Age[];
 }
 
-export function timestampOf(second: number): string {
-  return new Date(second * 1000).toISOString().replace(".000", "");
+export function timestampAt(second: number): string {
+  return timestampOf(second * 1000);
 }

@@ -8,7 +8,7 @@ import { isFixed, keysRead, type Use } from "./uses.ts";
 
 /** How long a kubelet may take to refresh a volume. A container that restarts sooner may find the old file. */
 const REFRESH = 120;
-/** Two timestamps that are cut to the second go into a pod's `firstStart`. */
+/** A pod's `firstStart` can be off by this many seconds, since it comes from two truncated timestamps. */
 const ROUNDING = 2;
 const READS: Use["via"][] = ["env", "subPath", "volume"];
 
@@ -67,7 +67,7 @@ export function stalenessOf(pod: RunningPod, content: Content, proof?: BaselineE
     const { readAt, isProven } = readingBy(via);
     const isFollowed = isProven && (absent?.every(follows) ?? !proof?.keys);
     const removal = { evidence: "removed", keys: absent ?? [] } as const;
-    // An object that came with the pod, as from one manifest, has had no key to lose.
+    // An object that was created together with the pod, as by one manifest, cannot have lost a key yet.
     const isLater = at === createdAt ? readAt < at && !hasWaited : readAt <= at;
     if (isLater && !(isFollowed && checkedAt >= at)) return { ...removal, at };
     if (!isFollowed && hasUndatedWrite(content, pod)) return removal;

@@ -5,8 +5,8 @@ import { isRequired, READING_FIELDS, referencesOf } from "../../api/kinds/pod_te
 import { type Id, idOf } from "../../model/workload/consumer.ts";
 
 /**
- * One way in which a pod gets at an object. The kubelet refreshes a `volume`, and neither `env` nor a `subPath`. What a
- * `mount` needs, such as a storage driver's login, no container sees.
+ * One way in which a pod uses an object. The kubelet refreshes a `volume`, but not `env` or a `subPath`. A `mount` is
+ * needed only to mount a volume, such as a storage driver's credentials, and no container sees it.
  */
 export interface Use {
   id: Id;
@@ -81,7 +81,7 @@ function filesOf({ secret, configMap, projected }: Volume, mounts: Mount[]): Use
     const listed = items.length > 0 ? items.map(({ key }) => key) : undefined;
     return mounts.flatMap(({ subPath, subPathExpr }) => {
       const path = tidy(subPath);
-      // Which file an expression names is not known, and so in a projection not even whose it is.
+      // The file that subPathExpr names is unknown. In a projected volume, so is the object that it comes from.
       if (subPathExpr) return [use(projected ? "volume" : "subPath", listed)];
       if (path === ".") return [use("volume", listed)];
       if (listed) {
@@ -89,23 +89,26 @@ function filesOf({ secret, configMap, projected }: Volume, mounts: Mount[]): Use
         return [use("subPath", shown), ...shown.length < listed.length ? [use("mount", listed)] : []];
       }
       if (path === "..data") return [use("subPath")];
-      // The pod starts without that key, and finds an empty folder. In a projection, another source may have the file.
+      // If the key is missing, the pod finds an empty folder. In a projected volume, another source may supply the
+      // file.
       return projected ? [use("mount", []), use("subPath", [path], false)] : [use("subPath", [path])];
     });
   });
 }
 
-/** The whole volume is ".". */
+/** Normalises a subPath. The whole volume is ".". */
 function tidy(path: string): string {
   return posix.join(path, ".").replace(/^\.\.data\//, "");
 }
 
-/** A list that grew by `push` or `filter` has room for 16 more. Its copy has none, which counts if thousands are kept. */
+/**
+ * Copies a list to drop its spare capacity. V8 leaves room for 16 more items, which adds up over thousands of lists.
+ */
 export function trimmed<T>(list: T[]): T[] {
   return list.slice();
 }
 
-/** A running container keeps what it got in this way, whatever becomes of the object. */
+/** Whether a running container keeps the value that it started with, even after the object changes. */
 export function isFixed({ via }: Use): boolean {
   return via === "env" || via === "subPath";
 }

@@ -38,8 +38,8 @@ export class PlannedChanges {
 }
 
 /**
- * A dry run has no debounce, so it may restart a workload between the writes of two copies that it reads. `run`
- * restarts that workload once, for both.
+ * Merges a workload's restarts into one. A dry run has no debounce, so it may restart a workload once for each copy
+ * that the workload reads; `keywake run` restarts it once.
  */
 function withOneRestartEach(changes: PlannedChange[]): PlannedChange[] {
   const groups = Map.groupBy(changes, (change) => change.action === "restart" ? keyOf(change) : change);

@@ -57,7 +57,7 @@ export class DryRun {
     this.manager.lead(new LeaderLease(this.manager.clock));
   }
 
-  /** Waits until the controllers have nothing left to do, and gives all that they have done and would do. */
+  /** Waits until the controllers are idle. Returns the changes made or postponed, and the conditions. */
   async settle(): Promise<{ changes: PlannedChange[]; conditions: Reported[] }> {
     const { manager, manager: { controllers, informers } } = this;
     // A planned change can start a cache, such as that of ServiceAccounts, which then brings more work.

@@ -32,7 +32,7 @@ interface Found {
   isTrusted: boolean;
 }
 
-/** `chosen` is the namespace whose ConfigMap the user vouches for. */
+/** Notes on the flags that Reloader runs with. `chosen` is the namespace whose ConfigMap the user says to trust. */
 export async function reloaderNotes(api: Api, settings: Settings, chosen?: string): Promise<PlanNote[]> {
   if (!settings.compat.has("reloader") || !settings.controllers.includes("workload")) return [];
   const found: Found[] = [];
@@ -57,8 +57,8 @@ async function configMaps(api: Api, namespaces: readonly (string | undefined)[] 
 }
 
 /**
- * Any tenant can write such a ConfigMap, and a Deployment to go with it. But only an administrator can let that
- * Deployment patch workloads in every namespace. The review is a question, and stores nothing.
+ * Whether the ConfigMap belongs to a cluster-wide Reloader. Any tenant can create the ConfigMap and a Deployment, but
+ * only an administrator can let that Deployment patch workloads everywhere. A SubjectAccessReview stores nothing.
  */
 async function servesCluster(api: Api, namespace: string, data: StringMap): Promise<boolean> {
   const info = v.safeParse(DeploymentInfoSchema, data.deploymentInfo);

@@ -68,7 +68,8 @@ function flagsNeeded(kind: Kind, metadata: Metadata, settings: Settings) {
   const flags = [flagFor(kindsWith(settings, kind))];
   let message = `It asks to be ${pull ? "filled" : "copied"}, but ${kind.kind}s are mirrored only with --mirror-kinds`;
   if (untrusted.length > 0) {
-    // A tenant must not get its name into a line that is pasted. Without "*", the flag would stop others' Secrets.
+    // Use a placeholder, so that a tenant cannot get its namespace into a line that an administrator pastes. "*" keeps
+    // all namespaces' Secrets flowing.
     flags.push(`--source-namespaces=${[...settings.sourceNamespaces?.entries ?? ["*"], "<trusted namespaces>"]}`);
     message += `, from a namespace that --source-namespaces names. That trusts ${untrusted.join(" and ")} with ` +
       "keywake's own rights, and any tenant can write such an annotation, so name only namespaces that administrators " +

@@ -1,4 +1,4 @@
-// What a cluster asks for that is off until a flag turns it on.
+// Notes on features that objects in the cluster ask for, but that need a flag.
 import { isDeclared, transform } from "../../api/kind.ts";
 import { DATA_KINDS } from "../../api/kinds/core.ts";
 import { declareKind } from "../../api/kinds/declared.ts";

@@ -20,7 +20,7 @@ export interface PlanNote extends Ref, Pick<ObjectCondition, "state" | "reason" 
 /** What a workload says while its rollout is under way. */
 const UNDER_WAY = ["RollingOut", "Soaking", "OldPodTerminating", "ValueUnproven", "OnTrial"];
 
-/** The conditions that are news to someone who reads a plan, each once, though several controllers may share one. */
+/** The conditions that a plan should mention. Each appears once, even if several controllers report it. */
 export function notesOf(conditions: readonly (ObjectCondition & { controller: string })[]): PlanNote[] {
   const byText = Map.groupBy(conditions.filter(isNews), ({ object, message }) => `${keyOf(object)} ${message}`);
   return [...byText.values()].flatMap((same) => {
@@ -43,7 +43,9 @@ export async function exposureNotes(manager: Manager): Promise<PlanNote[]> {
   return notes;
 }
 
-/** Other tools' wildcards reached `kube-system` too. keywake passes it by in silence, as it does for its own. */
+/**
+ * Notes for sources whose wildcard would reach `kube-system` under another tool. keywake skips that namespace silently.
+ */
 export function protectionNotes(manager: Manager): PlanNote[] {
   const { settings, informers } = manager;
   if (!settings.controllers.includes("mirror")) return [];
@@ -60,7 +62,7 @@ export function protectionNotes(manager: Manager): PlanNote[] {
 }
 
 function isNews({ source, state, reason, message, advisory, announce }: ObjectCondition): boolean {
-  // A rollout that is under way, or that the plan itself began, is no news; nor is a CronJob that only reads.
+  // Leave out a rollout that is under way or that the plan began, and a CronJob whose next Job gets the value anyway.
   const routine = reason === "NextJob" || (state !== "Blocked" && (announce || UNDER_WAY.includes(reason ?? "")));
   const aside = isLeftAlone({ advisory }) ||
     (advisory === "unhealthy" && (source !== undefined || state !== "Blocked"));

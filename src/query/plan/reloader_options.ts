@@ -1,4 +1,4 @@
-// Reads the options that Reloader publishes in its ConfigMap, and words them as keywake's flags.
+// Reads the options that Reloader publishes in its ConfigMap, and translates them into keywake's flags.
 import * as v from "valibot";
 import {
   annotationKey,
@@ -67,7 +67,7 @@ const TextsSchema = v.pipe(v.array(v.string()), v.transform((texts) => texts.joi
 export interface Option {
   /** As one argument: `--auto-annotation=example.com/auto`. */
   flag: string;
-  /** The settings have it already. */
+  /** keywake's settings have this option already. */
   inForce: boolean;
   advice?: string;
 }

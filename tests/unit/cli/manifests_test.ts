@@ -3,13 +3,13 @@ import { Buffer } from "node:buffer";
 import { dirname, join } from "node:path";
 import { readManifests } from "../../../src/cli/manifests/files.ts";
 import { manifestsIn } from "../../../src/cli/manifests/objects.ts";
-import { Budget, documentsIn } from "../../../src/cli/manifests/yaml.ts";
+import { documentsIn, InputLimits } from "../../../src/cli/manifests/yaml.ts";
 import { UserError } from "../../../src/errors.ts";
 
 const secret = (name, rest = "") => `apiVersion: v1\nkind: Secret\nmetadata:\n  name: ${name}\n${rest}`;
 const json = (name, space?) => JSON.stringify({ apiVersion: "v1", kind: "Secret", metadata: { name } }, null, space);
 const indented = (text) => `- ${text.trimEnd().replaceAll("\n", "\n  ")}\n`;
-const read = (text) => manifestsIn("f", text, new Budget());
+const read = (text) => manifestsIn("f", text, new InputLimits());
 
 Deno.test("each object is found with its line, however the file is laid out", () => {
   const table = [
@@ -48,7 +48,9 @@ Deno.test("values are read as kubectl reads them", () => {
     ['a:\n  b: "x\ny"\n  c: [\n  1,\n  ]', { a: { b: "x y", c: [1] } }],
     ["__proto__: {constructor: x}", JSON.parse('{"__proto__": {"constructor": "x"}}')],
   ];
-  for (const [text, wanted] of table) assert.deepEqual(documentsIn("f", text, new Budget())[0].value, wanted, text);
+  for (const [text, wanted] of table) {
+    assert.deepEqual(documentsIn("f", text, new InputLimits())[0].value, wanted, text);
+  }
 });
 
 Deno.test("a mistake gets its line and its fix, and none of the text", () => {

@@ -98,7 +98,7 @@ Deno.test("KUBERNETES_NAMESPACE narrows restarts only where it is Reloader's, an
 Deno.test("alerts are on as in Reloader, and each sink gets its body", () => {
   const on = { ALERT_ON_RELOAD: "true", ALERT_WEBHOOK_URL: ` ${URL_WITH_TOKEN}\n` };
   for (const env of [{ ALERT_WEBHOOK_URL: URL_WITH_TOKEN }, { ALERT_ON_RELOAD: "true" }]) {
-    assert.partialDeepStrictEqual([readHooks({}, env).hooks.length, readHooks({}, env).remarks.length], [0, 1]);
+    assert.partialDeepStrictEqual([readHooks({}, env).hooks.length, readHooks({}, env).warnings.length], [0, 1]);
   }
   assert.equal(readHooks(given(["--alert-webhook-url", URL_WITH_TOKEN]), {}).hooks.length, 1);
   assert.throws(() => readHooks({}, { ...on, ALERT_WEBHOOK_URL: "t0ken" }), /Invalid ALERT_WEBHOOK_URL: it is no http/);
@@ -154,12 +154,12 @@ Deno.test("each ignored type of workload is left out by itself, and an empty or 
 });
 
 Deno.test("without the notification controller, leftover alert variables give a remark, and --webhook-url an error", () => {
-  const { hooks, remarks } = readHooks(
+  const { hooks, warnings } = readHooks(
     {},
     { ALERT_ON_RELOAD: "true", ALERT_WEBHOOK_URL: "https://example.com" },
     false,
   );
   assert.deepEqual(hooks, []);
-  assert.match(remarks.join(), /No alert is sent without the notification controller/);
+  assert.match(warnings.join(), /No alert is sent without the notification controller/);
   assert.throws(() => readHooks({ webhookUrl: "https://example.com" }, {}, false), /needs the notification controller/);
 });

@@ -13,16 +13,16 @@ export class BucketClient {
   constructor(
     private readonly gateway: GatewayClient,
     private readonly keys: S3Keys,
-    private readonly place: { bucket: string; id: string },
+    private readonly location: { bucket: string; id: string },
     private readonly signal: AbortSignal,
   ) {
     // The gateway takes a deletion with an empty ID as one of all the bucket's notifications.
-    if (place.id === "") throw new Error("A bucket notification needs an ID");
+    if (location.id === "") throw new Error("A bucket notification needs an ID");
   }
 
   /** The gateway keys entries by ID and topic together, so one ID can have several. */
   async read(): Promise<Notification[]> {
-    return parseNotifications(await this.#send("GET")).filter(({ id }) => id === this.place.id);
+    return parseNotifications(await this.#send("GET")).filter(({ id }) => id === this.location.id);
   }
 
   /** Has the gateway copy the topic as it is now, and checks what the bucket has afterwards. */
@@ -39,7 +39,7 @@ export class BucketClient {
         ? "The bucket's owner is in another tenant than the ObjectStore's user, and got that tenant's topic of this " +
           "name; keywake took the notification off again. Use an ObjectStore in the owner's tenant"
         : `The gateway did not keep the events and filters as they were sent, so keywake took the notification off ` +
-          `the bucket ${quote(this.place.bucket)} again; use only those that its release of Ceph knows`,
+          `the bucket ${quote(this.location.bucket)} again; use only those that its release of Ceph knows`,
     );
   }
 
@@ -60,7 +60,7 @@ export class BucketClient {
   }
 
   async #send(method: keyof typeof ACTIONS, body?: string): Promise<string> {
-    const { gateway, keys, place: { bucket, id }, signal } = this;
+    const { gateway, keys, location: { bucket, id }, signal } = this;
     const path = `/${encodeURIComponent(bucket)}?notification${
       method === "DELETE" ? `=${encodeURIComponent(id)}` : ""
     }`;

@@ -21,7 +21,10 @@ const MOST_PAGES = 1000;
 const LONGEST_REPLY = 16 << 20;
 /** For requests that only test the gateway. With its dot, no BucketTopic can have this name. */
 const NO_TOPIC = "arn:aws:sns:::keywake.probe";
-/** A topic that the gateway will not show matches nothing, and may be persistent and have a broker. */
+/**
+ * Stands in for a topic that the gateway hides. It matches no spec, and is assumed to be persistent and to have a
+ * broker.
+ */
 const WITHHELD: StoredTopic = { digest: "", persistent: true, usage: { digest: "", connects: true } };
 
 const requests = counter(
@@ -173,8 +176,8 @@ export class GatewayClient {
   }
 
   /**
-   * A gateway before 19.2.3 would store the login and not use it. This action came with 19.2.0, and nothing tells those
-   * releases apart, so the user is asked to confirm the rest.
+   * Refuses a gateway before Ceph 19.2.0, which lacks this action. Those before 19.2.3 store the login and ignore it
+   * too, but cannot be told apart, so the user is asked to confirm the version.
    */
   async #requireLoginAttributes(signal: AbortSignal): Promise<void> {
     const reply = await this.#send("SetTopicAttributes", { TopicArn: NO_TOPIC }, signal);

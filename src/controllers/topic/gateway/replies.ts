@@ -47,7 +47,7 @@ const TopicSchema = v.pipe(
     const persistent = EndPoint.Persistent.toLowerCase();
     const attributes = { ...settings, "push-endpoint": EndPoint.EndpointAddress, OpaqueData, persistent };
     const [digest, usage] = [digestOf(attributes), usageOf(attributes)];
-    // Ceph 19 brought this element, before it stopped listing attachments.
+    // `Policy` is new in Ceph 19, which may also stop listing attachments.
     const isOlderCeph = Policy === undefined;
     return { name, arn, owner: settings[OWNER], persistent: persistent === "true", digest, usage, isOlderCeph };
   }),

@@ -24,11 +24,11 @@ export const SETTINGS: Attributes = {
 
 /** The part of a topic that the gateway can go on using after the topic has changed. */
 export interface Usage {
-  /** Of the login and the AMQP exchange. Like `digestOf`, it must never leave the process. */
+  /** A hash of the login and the AMQP exchange. Like `digestOf`, it must never leave the process. */
   digest: string;
   /** The endpoint is a broker, to which each radosgw keeps one connection. */
   connects: boolean;
-  /** The login is not in the URI, where every release of Ceph reads it. */
+  /** The login is in separate attributes, which older releases of Ceph ignore, rather than in the URI. */
   inAttributes?: boolean;
   /** The host, port and vhost of an AMQP endpoint. */
   broker?: string | undefined;

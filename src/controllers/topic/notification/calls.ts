@@ -13,7 +13,7 @@ import { secretsOf } from "../resources.ts";
 import { dataOf, type S3Keys, s3KeysIn } from "../secrets.ts";
 
 export type BucketRequest =
-  & { notification: BucketNotification; place: NotificationClaim }
+  & { notification: BucketNotification; location: NotificationClaim }
   & ({ do: "read" } | { do: "attach"; wanted: Notification } | { do: "detach" });
 
 export interface BucketWrite {
@@ -44,14 +44,15 @@ export class BucketCalls {
     gateway: GatewayClient,
     signal: AbortSignal,
   ): Promise<Notification[] | undefined> {
-    const { notification, place } = request;
+    const { notification, location } = request;
     const { BucketClient } = await import("../gateway/bucket.ts");
-    const bucket = (keys: S3Keys) => new BucketClient(gateway, keys, place, signal);
+    const bucket = (keys: S3Keys) => new BucketClient(gateway, keys, location, signal);
     if (request.do === "detach") {
       const detach = (keys: S3Keys) => bucket(keys).detach().catch(toCondition);
       const failure = await this.#keysOf(notification).then(detach, toCondition);
       if (!failure) return;
-      // The store's keys serve only here, and only for the resource's own ID. They also learn that a bucket is gone.
+      // Fall back to the last working keys, then to the store's. The store's are used only to remove this resource's
+      // own ID.
       for (const keys of [this.#lastKeys.get(notification.metadata.uid), gateway.keys]) {
         if (keys && !await detach(keys)) return;
       }

@@ -38,7 +38,7 @@ export interface ObservedNotification extends Versioned {
   write: ProbeState<BucketWrite>;
 }
 
-/** First what the cluster alone can tell, then what the bucket has. */
+/** Checks what the cluster's objects show first, and only then compares with the bucket. */
 export function decideNotification(observed: ObservedNotification, now: number): Result {
   const { notification, topic, gateway, claimed } = observed;
   const { spec, metadata, status: { claim } } = notification;
@@ -66,12 +66,17 @@ export function decideNotification(observed: ObservedNotification, now: number):
       })
       : status.recording("Pending", pending("TopicMissing", `${subject}, which does not exist`));
   }
-  const place = { id: idOf(notification), bucket: spec.bucket, topic: spec.topic, objectStoreName: storeNameOf(topic) };
+  const location = {
+    id: idOf(notification),
+    bucket: spec.bucket,
+    topic: spec.topic,
+    objectStoreName: storeNameOf(topic),
+  };
   return againstBucket(
     observed,
     status,
-    { ...gateway, bucket: { notification, place, do: "read" } },
-    desiredNotification(place.id, topic.status.arn, spec),
+    { ...gateway, bucket: { notification, location, do: "read" } },
+    desiredNotification(location.id, topic.status.arn, spec),
   );
 }
 
@@ -82,8 +87,8 @@ function againstBucket(
   wanted: Notification,
 ): Result {
   const { notification, read, write, interval } = observed;
-  const [{ claim }, { place }, recorded] = [notification.status, reading.bucket, recordedOf(observed)];
-  const aim = `attaches the topic to the bucket ${quote(place.bucket)}`;
+  const [{ claim }, { location }, recorded] = [notification.status, reading.bucket, recordedOf(observed)];
+  const aim = `attaches the topic to the bucket ${quote(location.bucket)}`;
   if (recorded === undefined) return status.reconciling(`keywake ${aim}`, { action: "update", detail: aim });
   const probe = { ...observed.probe, input: reading };
   if (read.triggered || read.last === undefined || read.last.began < (write.last?.began ?? 0)) {
@@ -95,13 +100,14 @@ function againstBucket(
   if ("state" in found) return { ...status.recording("Failed", found), ...again };
 
   // The former notification goes only now, so that a misspelt bucket or topic loses no events.
-  if (claim && !isDeepStrictEqual(claim, place)) return detach(observed, status, claim);
-  if (!claim) return status.reconciling(`keywake ${aim}`, {}, { claim: place });
+  if (claim && !isDeepStrictEqual(claim, location)) return detach(observed, status, claim);
+  if (!claim) return status.reconciling(`keywake ${aim}`, {}, { claim: location });
 
-  // A read does not show the bucket's copy of the topic. Only a put that followed the topic's last change proves it.
+  // A read does not show the bucket's copy of the topic. Only a put after the topic's last change proves that it is
+  // current.
   const wasReady = recorded.state === "Current";
   if (isOnly(found, wanted) && !observed.isStale && (wasReady || succeeded(write, "attach"))) {
-    const message = `The bucket ${quote(place.bucket)} has the notification ${quote(place.id)}`;
+    const message = `The bucket ${quote(location.bucket)} has the notification ${quote(location.id)}`;
     const event = { type: "Normal", reason: "Attached", message } as const;
     return { ...status.recording("Ready", noted("Ready", message), { event }), ...again };
   }
@@ -110,21 +116,21 @@ function againstBucket(
     const message = `The notification was ${fate} on the bucket, and keywake puts it back`;
     return status.reconciling(message, { event: { type: "Warning", reason: "NotificationDrifted", message } });
   }
-  return writing(observed, status, aim, { ...reading, bucket: { notification, place, do: "attach", wanted } });
+  return writing(observed, status, aim, { ...reading, bucket: { notification, location, do: "attach", wanted } });
 }
 
 /** Takes the claimed notification off its bucket, and then gives up the claim. */
-function detach(observed: ObservedNotification, status: NotificationStatus, place: NotificationClaim): Result {
+function detach(observed: ObservedNotification, status: NotificationStatus, location: NotificationClaim): Result {
   const { notification, claimed: { gateway }, write } = observed;
-  const aim = `detaches the topic from the bucket ${quote(place.bucket)}`;
+  const aim = `detaches the topic from the bucket ${quote(location.bucket)}`;
   if (gateway && !succeeded(write, "detach")) {
     if (recordedOf(observed)?.state === "Current") return status.reconciling(`keywake ${aim}`);
-    return writing(observed, status, aim, { ...gateway, bucket: { notification, place, do: "detach" } });
+    return writing(observed, status, aim, { ...gateway, bucket: { notification, location, do: "detach" } });
   }
   const released = status.reconciling("keywake has given up the former notification", {}, {});
   return gateway
     ? released
-    : { ...released, confirm: [{ kind: OBJECT_STORE, object: storeRef(place.objectStoreName) }] };
+    : { ...released, confirm: [{ kind: OBJECT_STORE, object: storeRef(location.objectStoreName) }] };
 }
 
 function succeeded({ last }: ObservedNotification["write"], what: BucketWrite["did"]): boolean {
@@ -140,7 +146,7 @@ function writing(
 ): Result {
   const failure = !triggered && last?.output.did === input.bucket.do ? last.output.failure : undefined;
   if (failure && last) {
-    // A refused put is the user's to mend. A detachment holds up a deletion, and so is always tried again soon.
+    // A refused put waits for the user. A failed detach blocks a deletion, so it is always retried soon.
     const isFinal = failure.state === "Blocked" && input.bucket.do === "attach";
     const requeueAfter = (isFinal ? interval : last.retryAfter) - last.age;
     if (requeueAfter > 0) return { ...status.recording("Failed", failure), requeueAfter };

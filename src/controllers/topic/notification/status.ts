@@ -62,7 +62,7 @@ export class NotificationStatus {
   /** One condition for each source: the topic, and the Secret. */
   conditions(condition: Condition, warns = condition.state === "Blocked"): Result["conditions"] {
     const { object, observed: { notification, topic } } = this;
-    // Attached as it is, the bucket's events may still leave with the topic's former login.
+    // Even when attached, the bucket's events may still be sent with the topic's former login.
     const owed = topic && condition.state === "Current" && unconfirmed(topic, true);
     const behind = owed &&
       {

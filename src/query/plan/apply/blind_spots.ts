@@ -1,4 +1,4 @@
-// What an apply may set off that no plan can work out. It is said, since "nothing would restart" has to be true.
+// Effects of an apply that a plan cannot predict. They are reported, so that "nothing would restart" can be trusted.
 import * as v from "valibot";
 import { SECRET } from "../../../api/kinds/core.ts";
 import { list, text } from "../../../api/kinds/fields.ts";
@@ -10,7 +10,7 @@ import type { Manager } from "../../../runtime/manager.ts";
 import { flatten } from "../../items.ts";
 import { trace } from "../../trace.ts";
 
-/** The resources that are known to fill a Secret, and the field that names it. Without that, it has their own name. */
+/** The resources that are known to write a Secret, and the field that names it. The default is the resource's name. */
 const FILLERS = new Map([
   ["SealedSecret", "spec.template.metadata.name"],
   ["ExternalSecret", "spec.target.name"],
@@ -18,7 +18,10 @@ const FILLERS = new Map([
 ]);
 
 /** For a custom resource that changes, and that another controller acts on. */
-export async function othersWork(manager: Manager, { ref, after }: { ref: Ref; after: Json }): Promise<string> {
+export async function foreignControllerNote(
+  manager: Manager,
+  { ref, after }: { ref: Ref; after: Json },
+): Promise<string> {
   const field = FILLERS.get(ref.kind);
   if (field === undefined) return "It changes, and its controller may then write Secrets or replace pods";
   const name = field.split(".").reduce((part: unknown, key) => Object(part)[key], after);
@@ -39,7 +42,7 @@ const OwnersSchema = v.object({
   }),
 });
 
-/** Maps with no defaults, in Kubernetes' kinds and in the custom ones that fill Secrets. */
+/** Maps that the API server never defaults, so every entry in them came from a manifest. */
 const USERS_MAP = /(^|\.)(data|binaryData|encryptedData|labels|annotations)\./;
 /** The fields that the API server adds to a pod template. */
 const POD_DEFAULT = new RegExp(
@@ -48,7 +51,7 @@ const POD_DEFAULT = new RegExp(
     "(period|timeout)Seconds|httpGet\\.path|hostPath\\.type|grpc\\.service|hostPort)$",
 );
 
-/** Helm and server-side apply keep no last applied configuration, so they remove fields that kubectl would leave. */
+/** Warns of fields that the plan keeps, as `kubectl apply` would, but that Helm or server-side apply would remove. */
 export function keptByKubectl(live: Json, manifest: Json): string | undefined {
   const { annotations, managedFields } = v.parse(OwnersSchema, live).metadata;
   const appliers = managedFields.filter(({ manager, operation, subresource }) =>
@@ -61,7 +64,7 @@ export function keptByKubectl(live: Json, manifest: Json): string | undefined {
       if (path.startsWith("metadata.")) {
         return /^metadata\.annotations\..*(keywake|reflector|replicator|reloader|kubed)/.test(path);
       }
-      // Helm 3 updates, and so owns the API server's defaults too.
+      // Helm 3 writes by update, so managedFields also lists the API server's defaults as Helm's.
       return operation === "Apply" ||
         (path.startsWith("spec.template.spec.") ? !POD_DEFAULT.test(path) : USERS_MAP.test(path));
     });
@@ -71,7 +74,7 @@ export function keptByKubectl(live: Json, manifest: Json): string | undefined {
   }
 }
 
-/** The leaves of a manager's set of fields that a manifest does not have. There `f:` is a field, and `k:` an item. */
+/** The paths in a fieldsV1 set that the manifest lacks. In such a set, `f:` names a field and `k:` a list item. */
 function lackingIn(part: unknown, owned: unknown): string[] {
   return Object.entries(Object(owned)).flatMap(([step, below]) => {
     if (!/^[fk]:/.test(step)) return [];

@@ -1,4 +1,4 @@
-// Holds manifests against the cluster: what an apply would write, what it would refuse, and what cannot be told.
+// Compares manifests with the cluster: what an apply would write, what would be refused, and what cannot be predicted.
 import { isDeepStrictEqual } from "node:util";
 import { type Kind, plainName } from "../../../api/kind.ts";
 import {
@@ -21,11 +21,11 @@ import { merged } from "../../../kube/merge_patch.ts";
 import type { ServerApi } from "../../../kube/server_api.ts";
 import { Semaphore } from "../../../semaphore.ts";
 import type { DryRun } from "../dry_run.ts";
-import { keptByKubectl, othersWork } from "./blind_spots.ts";
-import { type Manifest, type Path, type Remark, remarkOn } from "./manifest.ts";
+import { foreignControllerNote, keptByKubectl } from "./blind_spots.ts";
+import { issueIn, type Manifest, type ManifestIssue, type Path } from "./manifest.ts";
 import { refusalOf } from "./refusals.ts";
 
-/** keywake watches these, and applying one sets off nothing of its own. */
+/** keywake watches these kinds, but applying one triggers no work. */
 const INERT: readonly Kind[] = [POD, SERVICE, CUSTOM_RESOURCE_DEFINITION];
 
 /** A write that the apply makes. */
@@ -38,12 +38,12 @@ export interface Edit {
 
 export interface Edits {
   edits: Edit[];
-  /** Those of bare Pods, which no controller of keywake's acts on. */
+  /** The edits of bare Pods, on which no keywake controller acts. */
   pods: Edit[];
-  /** The last manifest of each object, as `keyOf` gives it, changed or not. */
+  /** The last manifest of each object, by `keyOf`, whether or not it changes the object. */
   manifests: Map<string, Manifest>;
-  errors: Remark[];
-  unforeseen: Remark[];
+  errors: ManifestIssue[];
+  unforeseen: ManifestIssue[];
 }
 
 /** `namespace` is for the manifests that name none. */
@@ -68,7 +68,7 @@ export async function editsFor(run: DryRun, server: ServerApi, all: Manifest[], 
       name,
     };
     const isServed = ref.namespace === "" || serves(settings, ref.namespace);
-    // The dry run's own writes count, or a manifest would undo the baseline that the run has just given its object.
+    // Read through the dry run, or the manifest would undo the baseline that the dry run has just written.
     const [api, kind] = own && isServed && isReadable(own) ? [run.api, own] : [server, plain];
     const matters = kind && (own || isPod(kind) || !isKubernetes(kind.group));
     const live = matters &&
@@ -85,7 +85,8 @@ export async function editsFor(run: DryRun, server: ServerApi, all: Manifest[], 
   const isReadable = (kind: Kind) => kind.version !== undefined || informers.holding(kind).some((it) => it.available);
 
   for (const { manifest, kinds, plain, own, ref, isServed, matters, live } of await Promise.all(all.map(look))) {
-    const say = (list: Remark[], message: string, path?: Path) => list.push(remarkOn(manifest, ref, message, path));
+    const say = (list: ManifestIssue[], message: string, path?: Path) =>
+      list.push(issueIn(manifest, ref, message, path));
     if (plain === undefined) {
       const message = `The cluster serves no ${manifest.kind} in ${manifest.apiVersion}`;
       const fix = suggestion(manifest.kind, kinds.map(({ kind }) => kind), "check apiVersion and kind");
@@ -124,7 +125,7 @@ export async function editsFor(run: DryRun, server: ServerApi, all: Manifest[], 
     if (live && isSame(live, after)) continue;
     const isOthers = !isKubernetes(plain.group) && plain.group !== GROUP && !workloads.includes(edit.kind);
     if (isOthers && !(own && isDeepStrictEqual(live?.spec, after.spec))) {
-      say(found.unforeseen, await othersWork(run.manager, edit));
+      say(found.unforeseen, await foreignControllerNote(run.manager, edit));
     }
     if (isPod(plain)) found.pods.push(edit);
     else if (own && isServed) found.edits.push(edit);
@@ -145,7 +146,7 @@ function impliedBy({ edits, manifests, unforeseen }: Edits, { manager: { informe
     if (!manifest || !name || created.has(name) || !namespaces.inScope(name) || namespaces.get("", name)) continue;
     const message =
       `The namespace ${name} does not exist. The plan takes it to be created, with no labels; kubectl would fail`;
-    unforeseen.push(remarkOn(manifest, ref, message, ["metadata", "namespace"]));
+    unforeseen.push(issueIn(manifest, ref, message, ["metadata", "namespace"]));
     implied.push({ kind: NAMESPACE, ref: { kind: NAMESPACE.kind, namespace: "", name }, after: named({}, name) });
     created.add(name);
   }
@@ -171,7 +172,7 @@ function isKubernetes(group: string): boolean {
   return !group.includes(".") || group.endsWith(".k8s.io");
 }
 
-/** An empty map of annotations is as none. */
+/** Compares two objects. Empty annotations equal absent ones. */
 function isSame(...versions: [Json, Json]): boolean {
   const [a, b] = versions.map((each) => merged(each, { metadata: { annotations: {} } }));
   return isDeepStrictEqual(a, b);

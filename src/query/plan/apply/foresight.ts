@@ -1,18 +1,19 @@
-// Lets a dry run look past the two things that it cannot wait for: a restart's outcome, and a call outside the cluster.
+// Lets a dry run continue past two things that it cannot wait for: the end of a restart, and a probe outside the
+// cluster.
 import { keyOf, type Ref } from "../../../api/ref.ts";
 import type { ControllerDefinition, Reconciler, View } from "../../../runtime/reconciler.ts";
 import type { Call, Place, Result } from "../../../runtime/result.ts";
 
 export class Foresight {
-  /** False until the manifests are applied. A probe that was due before is not theirs. */
+  /** False until the manifests are applied. A probe that was due earlier is not caused by them. */
   hasApplied = false;
-  /** By `keyOf`, the objects whose probes the manifests set off. With an `assumption`, the run has gone on. */
+  /** The objects whose probes the manifests trigger, by `keyOf`. `assumption` is set if the run assumed success. */
   readonly probed = new Map<string, { object: Ref; controller: string; assumption?: string }>();
   readonly #orders = new Map<string, () => Place[]>();
-  /** By probe and input. `undefined` for one whose output is not assumed. */
+  /** The assumed outputs, by probe name and input version. `undefined` if the probe's output cannot be assumed. */
   readonly #outputs = new Map<string, unknown>();
 
-  /** The last word of each rotation on its order. */
+  /** The restart order, from each rotation's latest decision. */
   get places(): Place[] {
     return [...this.#orders.values()].flatMap((order) => order());
   }
@@ -64,8 +65,8 @@ export class Foresight {
 }
 
 /**
- * Restarts stay owed, as during the debounce. So every copy has settled when the order is read, and a workload that
- * reads several of them is listed once.
+ * Postpones every restart, as the debounce does. All copies are then written before the order is read, and a workload
+ * that reads several of them is listed once.
  */
 function withRestartsOwed(result: Result): Result {
   const restarts = result.changes.filter(({ action }) => action === "restart");

@@ -16,13 +16,13 @@ export interface Manifest {
   lineOf(path: Path): number;
 }
 
-/** What a plan has to say of a manifest. */
-export interface Remark extends Ref {
+/** An error or a warning about a manifest, with its file and line. */
+export interface ManifestIssue extends Ref {
   file: string;
   line: number;
   message: string;
 }
 
-export function remarkOn({ file, lineOf }: Manifest, ref: Ref, message: string, path: Path = []): Remark {
+export function issueIn({ file, lineOf }: Manifest, ref: Ref, message: string, path: Path = []): ManifestIssue {
   return { ...ref, file, line: lineOf(path), message };
 }

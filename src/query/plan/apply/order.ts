@@ -5,20 +5,20 @@ import { DATA_KINDS } from "../../../api/kinds/core.ts";
 import { keyOf } from "../../../api/ref.ts";
 import { patchWrite } from "../../../kube/api.ts";
 import type { Restart } from "./restarts.ts";
-import type { Rehearsal } from "./set_off.ts";
+import type { ApplyDryRun } from "./set_off.ts";
 
-const GATES = [`${PREFIX}hold`, `${PREFIX}restart-window`];
+const HOLDING_ANNOTATIONS = [`${PREFIX}hold`, `${PREFIX}restart-window`];
 
 /**
- * First what the apply rolls, then the restarts that need no slot, then stage by stage, and last the others that wait.
- * This spoils the dry run for any later question.
+ * Sorts the restarts: the apply's own rollouts, those that need no slot, then stage by stage, and last those that wait.
+ * Call this last, since it may change objects in the dry run.
  */
-export async function inOrder(rehearsal: Rehearsal, restarts: Restart[]): Promise<Restart[]> {
+export async function inOrder(applyRun: ApplyDryRun, restarts: Restart[]): Promise<Restart[]> {
   const placesNow = () =>
-    rehearsal.foresight.places.map((place, at) => [keyOf(place.object), { ...place, at }] as const);
+    applyRun.foresight.places.map((place, at) => [keyOf(place.object), { ...place, at }] as const);
   let places = new Map(placesNow());
   if (restarts.some((each) => each.by === "keywake" && each.waitsFor && !places.has(keyOf(each)))) {
-    await openGates(rehearsal);
+    await removeHolds(applyRun);
     places = new Map([...placesNow(), ...places]);
   }
   return restarts.map((restart) => {
@@ -29,13 +29,15 @@ export async function inOrder(rehearsal: Rehearsal, restarts: Restart[]): Promis
   }).sort((a, b) => a.rank - b.rank || a.at - b.at).map(({ restart }) => restart);
 }
 
-/** A source that is on hold or outside its window has no order yet. So those annotations are taken off, in memory. */
-async function openGates({ run }: Rehearsal): Promise<void> {
+/**
+ * Removes `hold` and `restart-window` in the dry run, since a source that waits for either has no restart order yet.
+ */
+async function removeHolds({ run }: ApplyDryRun): Promise<void> {
   for (const kind of DATA_KINDS) {
     for (const { metadata } of [...run.manager.informers.of(kind).store.all()]) {
-      const gates = Object.keys(metadata.annotations).filter((key) => GATES.includes(key.toLowerCase()));
-      if (gates.length === 0) continue;
-      const annotations = Object.fromEntries(gates.map((key) => [key, null]));
+      const holds = Object.keys(metadata.annotations).filter((key) => HOLDING_ANNOTATIONS.includes(key.toLowerCase()));
+      if (holds.length === 0) continue;
+      const annotations = Object.fromEntries(holds.map((key) => [key, null]));
       await run.manager.write(patchWrite(kind, metadata, { metadata: { annotations } }));
     }
   }

@@ -9,12 +9,12 @@ import type { DryRunOptions } from "../dry_run.ts";
 import { exposureNotes, notesOf, type PlanNote } from "../notes.ts";
 import { byObject, flagsFor, type Plan } from "../plan.ts";
 import { type Edits, editsFor } from "./edits.ts";
-import { type Manifest, type Remark, remarkOn } from "./manifest.ts";
+import { issueIn, type Manifest, type ManifestIssue } from "./manifest.ts";
 import { inOrder } from "./order.ts";
 import { isWorkload, podRestarts, type Restart, restartsOf } from "./restarts.ts";
-import { Rehearsal, type SetOff } from "./set_off.ts";
+import { ApplyDryRun, type SetOff } from "./set_off.ts";
 
-type Unforeseen = Ref & Partial<Remark> & { message: string };
+type Unforeseen = Ref & Partial<ManifestIssue> & { message: string };
 
 /** `changes`, `notes` and `flags` have only what concerns the manifests. */
 export interface ApplyPlan extends Plan {
@@ -25,7 +25,7 @@ export interface ApplyPlan extends Plan {
   leftBehind: (Ref & { source?: Ref; message?: string })[];
   unforeseen: Unforeseen[];
   /** What the API server or keywake would reject. */
-  errors: Remark[];
+  errors: ManifestIssue[];
   /** What keywake would do without the manifests. */
   anyway: PlannedChange[];
 }
@@ -40,20 +40,20 @@ export interface ApplyOptions extends DryRunOptions {
 const REJECTED = ["InvalidAnnotation", "InvalidSpec", "InvalidTemplate"];
 
 export async function planApply(options: ApplyOptions): Promise<ApplyPlan> {
-  const rehearsal = new Rehearsal(options);
-  const { run } = rehearsal;
+  const applyRun = new ApplyDryRun(options);
+  const { run } = applyRun;
   try {
     await run.start();
     await run.settle();
     const edits = await editsFor(run, options.api, options.manifests, options.namespace);
-    const setOff = await rehearsal.apply(edits.edits);
-    const restarts = [...edits.pods.flatMap(podRestarts), ...restartsOf(rehearsal, setOff)];
-    const { notes, rejections } = await notesFor(rehearsal, setOff, edits, restarts);
+    const setOff = await applyRun.apply(edits.edits);
+    const restarts = [...edits.pods.flatMap(podRestarts), ...restartsOf(applyRun, setOff)];
+    const { notes, rejections } = await notesFor(applyRun, setOff, edits, restarts);
     const errors = [...edits.errors, ...rejections];
-    const ends = looseEnds(rehearsal, setOff);
+    const ends = looseEnds(applyRun, setOff);
     const unforeseen = [
       ...edits.unforeseen,
-      ...races(rehearsal, setOff, edits, restarts),
+      ...races(applyRun, setOff, edits, restarts),
       ...[...ends.values()].sort(byObject),
     ];
     const isQuiet = setOff.changes.length + restarts.length === 0 &&
@@ -61,8 +61,8 @@ export async function planApply(options: ApplyOptions): Promise<ApplyPlan> {
     return {
       verdict: errors.length > 0 ? "Invalid" : unforeseen.length > 0 ? "Unknown" : isQuiet ? "Nothing" : "Changes",
       changes: setOff.changes.sort(byObject),
-      leftBehind: leftBehind(rehearsal, setOff, restarts),
-      restarts: await inOrder(rehearsal, restarts),
+      leftBehind: leftBehind(applyRun, setOff, restarts),
+      restarts: await inOrder(applyRun, restarts),
       unforeseen,
       errors,
       notes: notes.filter((note) => !(note.state === "Pending" && ends.has(keyOf(note)))),
@@ -74,12 +74,12 @@ export async function planApply(options: ApplyOptions): Promise<ApplyPlan> {
   }
 }
 
-/** A mistake in a manifest is a rejection if the apply brings it in, and a note if the cluster has it already. */
-async function notesFor({ run, foresight }: Rehearsal, setOff: SetOff, { manifests }: Edits, restarts: Restart[]) {
+/** A mistake is a rejection if the apply introduces it, and only a note if the cluster has it already. */
+async function notesFor({ run, foresight }: ApplyDryRun, setOff: SetOff, { manifests }: Edits, restarts: Restart[]) {
   const located = ({ kind, namespace, name, message = "" }: PlanNote) => {
     const ref = { kind, namespace, name };
     const manifest = manifests.get(keyOf(ref));
-    return manifest && remarkOn(manifest, ref, message, pathNamedIn(message, manifest));
+    return manifest && issueIn(manifest, ref, message, pathNamedIn(message, manifest));
   };
   const rejections = notesOf(setOff.notable.filter(setOff.isNew)).filter(({ reason = "" }) => REJECTED.includes(reason))
     .flatMap((note) => located(note) ?? []);
@@ -104,7 +104,7 @@ function pathNamedIn(message: string, { body }: Manifest): (string | number)[] {
   return Object.hasOwn(Object(Object(body.metadata).annotations), word) ? ["metadata", "annotations", word] : [];
 }
 
-function leftBehind({ run }: Rehearsal, { changesAt, stored }: SetOff, restarts: Restart[]): ApplyPlan["leftBehind"] {
+function leftBehind({ run }: ApplyDryRun, { changesAt, stored }: SetOff, restarts: Restart[]): ApplyPlan["leftBehind"] {
   const moving = new Set([...restarts, ...stored.filter(({ before }) => !before).map(({ ref }) => ref)].map(keyOf));
   return run.conditions.filter(({ object, source, advisory, reason }) =>
     changesAt(source) && !moving.has(keyOf(object)) && isWorkload(run.manager.informers.find(object)) &&
@@ -112,27 +112,27 @@ function leftBehind({ run }: Rehearsal, { changesAt, stored }: SetOff, restarts:
   ).map(({ object, source, message }) => ({ ...object, source, message })).sort(byObject);
 }
 
-/** The workloads that begin to follow an object in the apply that changes it. keywake may see either write first. */
-function races({ run }: Rehearsal, setOff: SetOff, { edits, manifests }: Edits, restarts: Restart[]): Unforeseen[] {
+/** Workloads that opt in during the same apply that changes their source. keywake may see either write first. */
+function races({ run }: ApplyDryRun, setOff: SetOff, { edits, manifests }: Edits, restarts: Restart[]): Unforeseen[] {
   const settled = new Set([...restarts, ...edits.filter(({ before }) => !before).map(({ ref }) => ref)].map(keyOf));
   return run.conditions.filter(setOff.beginsToFollow).flatMap(({ object, source }) => {
     const manifest = manifests.get(keyOf(object));
     if (!manifest || !source || !setOff.changesAt(source) || settled.has(keyOf(object))) return [];
     const message = `It begins to follow ${describe(source)} in the apply that changes that. It restarts if keywake ` +
       "sees its manifest first, and else its pods keep the old value; apply its manifest beforehand";
-    return remarkOn(manifest, object, message, ["metadata", "annotations"]);
+    return issueIn(manifest, object, message, ["metadata", "annotations"]);
   });
 }
 
-/** Where the chain goes on, but only after something that a dry run does not do. */
-function looseEnds({ run, run: { manager: { informers } }, foresight }: Rehearsal, setOff: SetOff) {
+/** The objects at which the plan has to stop, because the next step needs something that a dry run does not do. */
+function looseEnds({ run, run: { manager: { informers } }, foresight }: ApplyDryRun, setOff: SetOff) {
   const ends = new Map<string, Unforeseen>();
   const add = (object: Ref, why = "") => ends.set(keyOf(object), { ...object, message: `${why}. The plan ends there` });
   for (const { object, assumption } of foresight.probed.values()) {
     if (!assumption) add(object, "What follows depends on a check that only a running keywake makes");
   }
   for (const { object, source, state, reason, message } of run.conditions.filter(setOff.concerns)) {
-    // These foresee their own turns.
+    // The controllers of these kinds report their postponed changes themselves.
     if (isMirrorable(object) || object.kind === SECRET_TEMPLATE.kind || isWorkload(informers.find(object))) continue;
     if (state === "Pending" && informers.named(object.kind)?.kind.group === GROUP) add(object, message);
     else if (source && setOff.changesAt(source) === "itsTurn" && reason !== "NextJob") {

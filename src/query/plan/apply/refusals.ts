@@ -43,7 +43,8 @@ export function refusalOf(
   }
   const { malformed } = transform(kind, merged(after, { metadata: { name: "", uid: "", resourceVersion: "" } }));
   if (malformed === undefined) return undefined;
-  // A declared kind's path ends in a remark, and a pod template's has a step that its schema adds.
+  // Reduce `malformed` to a field path: drop a declared kind's trailing note, and the extra step of a template's
+  // schema.
   const path = malformed.split(",", 1).join().replace("template.template", "template").split(".");
   const message = `${path.join(".")} has an unexpected form; correct it, and put text such as "true" in quotes`;
   return [message, path.map((step) => /^\d+$/.test(step) ? Number(step) : step)];

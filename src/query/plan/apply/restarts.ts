@@ -14,20 +14,23 @@ import type { Manager } from "../../../runtime/manager.ts";
 import { gravest } from "../../items.ts";
 import { byObject } from "../plan.ts";
 import type { Edit } from "./edits.ts";
-import type { Rehearsal, SetOff } from "./set_off.ts";
+import type { ApplyDryRun, SetOff } from "./set_off.ts";
 
 export interface Restart extends Ref {
-  /** `apply`: its own manifest rolls it. `external`: keywake only reports the change, for something else to act on. */
+  /**
+   * `apply`: the workload's own manifest rolls it. `external`: keywake only reports the change, for another tool to act
+   * on.
+   */
   by: "apply" | "keywake" | "external";
   detail: string;
-  /** Only if it needs a slot. */
+  /** Only set if the restart needs a rollout slot. */
   stage?: number;
   slots?: { source: Ref; batch?: number; soak: string }[];
-  /** What its pods wait for beside their turn: a hold, a window, a pause, a rotation that has stopped. */
+  /** What else the restart waits for: a hold, a window, a pause, or a stopped rotation. */
   waitsFor?: string;
 }
 
-/** These say of a workload that it owes a restart, even if none can be planned yet. */
+/** Condition reasons that mean a restart is due, even if none can be planned yet. */
 const OWES = ["RestartDue", "WaitingForSlot", "Held", "RolloutStopped", OUTSIDE_WINDOW];
 
 export function isWorkload(object: KubeObject | undefined): object is Workload {
@@ -78,8 +81,8 @@ function ownRollouts({ informers }: Manager, edit: SetOff["stored"][number]): Re
   ];
 }
 
-/** With no stages yet; see `inOrder`. */
-export function restartsOf({ run, run: { manager } }: Rehearsal, setOff: SetOff): Restart[] {
+/** All restarts that follow from the apply. `inOrder` adds their stages. */
+export function restartsOf({ run, run: { manager } }: ApplyDryRun, setOff: SetOff): Restart[] {
   const own = setOff.stored.flatMap((edit) => ownRollouts(manager, edit));
   const rolling = new Set(own.map(keyOf));
   const links = Map.groupBy(
@@ -98,7 +101,7 @@ export function restartsOf({ run, run: { manager } }: Rehearsal, setOff: SetOff)
   }
   const owed = [...causes].map(([key, cause]): Restart => {
     const [ref, all = []] = [refOf(key), links.get(key)];
-    // Pods that the apply starts race with the copy, unless that waits for its turn.
+    // The apply's own rollout may pick up the new value, unless the copy is staged and gets it only later.
     const mayBeSpared = rolling.has(key) && all.every(({ source }) => setOff.changesAt(source) !== "itsTurn");
     const obstacle = gravest(all.filter(({ state, reason }) => state === "Blocked" || reason === OUTSIDE_WINDOW));
     return {

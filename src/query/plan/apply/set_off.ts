@@ -1,5 +1,5 @@
-// Tells what manifests set off from what keywake would do anyway. A dry run settles on the cluster as it is, is given
-// the manifests as watch events, and settles again.
+// Separates the manifests' effects from what keywake would do anyway. A dry run converges on the cluster as it is,
+// receives the manifests as watch events, and converges again.
 import { keyOf, type Ref } from "../../../api/ref.ts";
 import type { Json } from "../../../kube/api.ts";
 import { hasSameData } from "../../../kube/dry_run_api.ts";
@@ -17,15 +17,15 @@ export interface SetOff {
   announced: Change[];
   /** The edits, with their objects as the API server would store them. */
   stored: (Edit & { stored: Json })[];
-  /** All that a plan may note after the apply, whatever its cause. */
+  /** Every condition after the apply, whether or not the manifests caused it. */
   notable: Reported[];
   /** The condition was not there before the apply. */
   isNew(condition: Reported): boolean;
   /** The condition is new, or is about an object that gets another value. */
   concerns(condition: Reported): boolean;
-  /** By this condition a workload follows its source, and it did not before the apply. */
+  /** The condition shows a workload following a source that it did not follow before the apply. */
   beginsToFollow(condition: Reported): boolean;
-  /** When a Secret or ConfigMap gets another value, if it does. */
+  /** When a Secret or ConfigMap gets a new value, if it does: at once, or in its turn of a staged rotation. */
   changesAt(ref: Ref | undefined): "once" | "itsTurn" | undefined;
 }
 
@@ -36,10 +36,12 @@ const linkOf = ({ object, source }: Reported) => `${keyOf(object)} ${source && k
 const follows = ({ controller, source, advisory, reason }: Reported) =>
   controller === "workload" && source !== undefined && advisory !== "unmanaged" && reason !== "NextJob";
 
-export class Rehearsal {
+export class ApplyDryRun {
   readonly foresight = new Foresight();
   readonly run: DryRun;
-  /** Each change that was made, and whether that was after the apply. The others are postponed. */
+  /**
+   * For each change that the run has made, whether that was after the apply. A change that is not here is postponed.
+   */
   readonly #made = new Map<string, boolean>();
   readonly #announced: Change[] = [];
 
@@ -59,11 +61,12 @@ export class Rehearsal {
     const { changes: anyway } = await run.settle();
     const [planned, said] = [new Set(anyway.map(idOf)), new Set(run.conditions.map(sayingOf))];
     const followed = new Set(run.conditions.filter(follows).map(linkOf));
-    // From the first version to the last, since a pull target's placeholder is written over again.
+    // Compare each object's first and last version only. A manifest's placeholder in a pull target is overwritten
+    // again.
     const versions = new Map<string, [first: unknown, last: unknown]>();
     api.onWrite = (key, before, after) => versions.set(key, [(versions.get(key) ?? [before])[0], after]);
     this.foresight.hasApplied = true;
-    // No controller runs in between, so they find all the manifests at once.
+    // This loop is synchronous, so the controllers see all the manifests at once.
     const stored = edits.map((edit) => {
       const stored = api.put(edit.kind, edit.ref, edit.before, edit.after);
       for (const informer of manager.informers.holding(edit.kind)) informer.deliver(stored);
@@ -73,7 +76,7 @@ export class Rehearsal {
 
     const written = new Set([...versions].filter(([, pair]) => !hasSameData(...pair)).map(([key]) => key));
     const below = withDependents(written, run.conditions);
-    // A change that was waiting already is the manifests' too, if it now brings their value.
+    // A change that was postponed before the apply counts too, if it now carries the manifests' value.
     const theirs = after.changes.filter((change) =>
       this.#made.get(idOf(change)) ?? (!planned.has(idOf(change)) || below.has(keyOf(change)))
     );
