@@ -21,12 +21,12 @@ export interface Settings extends ReloaderSettings {
   excludeNamespaces?: NameFilter;
   /** The namespaces that may push copies; absent means all. */
   sourceNamespaces?: NameFilter;
-  /** Of `roles`, `rolebindings` and `serviceaccounts`, those that are mirrored; absent means none. */
+  /** Which of `roles`, `rolebindings` and `serviceaccounts` are mirrored; absent means none. */
   mirrorKinds?: readonly string[];
   compat: ReadonlySet<ForeignDialect>;
   concurrency: number;
   watchTimeout: number;
-  /** In MiB. */
+  /** The memory that one namespace's large objects may take, in MiB. */
   namespaceMemoryLimit: number;
   deleteGrace: number;
   /** `observe` keeps baselines current and restarts nothing. So does `external`, but its waits need proof from pods. */

@@ -1,4 +1,4 @@
-// What `kubectl apply` makes of an object, worked out in memory: even a dry run on the server needs the right to write.
+// Computes the result of `kubectl apply` in memory, since even a server-side dry run needs the right to write.
 import { Buffer } from "node:buffer";
 import { isDeepStrictEqual } from "node:util";
 import * as v from "valibot";
@@ -48,7 +48,7 @@ const DEFAULTS = new Map<string, unknown>(Object.entries({
 }));
 /** The server writes these as `{}` or null whether a manifest has them or not. Any other `{}` differs from none. */
 const ALWAYS_WRITTEN = /\b(metadata|creationTimestamp|spec,securityContext)$|[cC]ontainers,resources$/;
-/** A manifest has these if it comes from `kubectl get`. */
+/** Metadata that the API server owns. A manifest has it if it comes from `kubectl get`. */
 const SERVERS_OWN = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "deletionTimestamp"];
 
 const UNITS: Record<string, number> = Object.fromEntries([
@@ -80,7 +80,9 @@ export function afterApply(live: Json | undefined, manifest: Json, isBuiltIn: bo
   return withEncoded({ ...result, type: result.type ?? "Opaque", ...texts.length > 0 && { data } }, "data");
 }
 
-/** kubectl always sends a map of annotations, so it never removes those of others along with the last of its own. */
+/**
+ * The fields that a manifest sets. `annotations` is always present, as kubectl sends it, so others' annotations stay.
+ */
 function ownFields({ status: _, metadata, ...fields }: Json): Json {
   const without = (map: unknown, keys: string[]) =>
     Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => !keys.includes(key)));
@@ -95,13 +97,16 @@ function withEncoded(object: Json, field: string): Json {
   return pairs.length === 0 ? object : { ...object, [field]: Object.fromEntries(pairs) };
 }
 
-/** `path` is absent in a custom resource. What is equal keeps its order, since a pod template is told by its hash. */
+/**
+ * A three-way merge. `path` is absent in a custom resource. Equal parts keep their order, since templates are hashed.
+ */
 function merge(live: unknown, last: unknown, wanted: unknown, path: string[] | undefined): unknown {
   if (!isMap(wanted)) {
     // A ServiceAccount's imagePullSecrets have no merge key, though a pod's have.
     const key = path && path.join() !== "imagePullSecrets" ? MERGE_KEYS.get(path.at(-1) ?? "") : undefined;
     if (key && Array.isArray(wanted) && wanted.every(isMap)) return mergeList(live, last, wanted, key, path ?? []);
-    // A custom resource's defaults are not known, so what was added to a list that is applied again counts as one.
+    // A custom resource's defaults are unknown. So if its list is applied unchanged, any extra field counts as a
+    // default.
     const isSame = path ? isStoredAs(live, wanted, path) : isDeepStrictEqual(last, wanted) && includes(live, wanted);
     return isSame ? live : wanted;
   }

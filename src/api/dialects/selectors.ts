@@ -12,7 +12,7 @@ function inOneLine(text: string): string {
   return text.replace(/[\r\n]/g, " ");
 }
 
-/** As Kubernetes, which replicator and kubed leave it to. */
+/** Parses a selector as Kubernetes does. replicator and kubed use its parser. */
 export function parseGoSelector(text: string): Selector {
   const line = inOneLine(text);
   if (/[^\t -~]/.test(line)) {

@@ -1,4 +1,4 @@
-// Keys that are nearly another tool's, or that do nothing where they stand. Those tools ignore both in silence.
+// Finds misspellings of other tools' annotations, and valid ones on the wrong object. Those tools ignore both silently.
 import { distance } from "fastest-levenshtein";
 import type { ValidationIssue } from "../issue.ts";
 import type { StringMap } from "../object.ts";
@@ -18,11 +18,11 @@ const PLACES = {
 };
 
 /** `data`, `template`, or a workload's kind, which stands for its own metadata. */
-type Place = keyof typeof PLACES | string & Record<never, never>;
+type Location = keyof typeof PLACES | string & Record<never, never>;
 
-interface Known {
+interface PeerKey {
   key: string;
-  /** Absent for what the tool writes itself, which no user needs to move. */
+  /** Where the key belongs. Absent for a key that the tool itself writes. */
   places?: (keyof typeof PLACES)[];
   renamedBy?: Renaming;
 }
@@ -30,20 +30,20 @@ interface Known {
 interface Peer {
   dialect: ForeignDialect;
   prefix: string;
-  /** The two words of its prefix by which a misspelling is told from some other product's key. */
+  /** The two words of the tool's prefix. They tell a misspelling from another product's key. */
   tool: string;
   vendor: string;
-  keys: Known[];
-  /** Its reader in the mirror controller reports what is wrong under this very prefix on a Secret or ConfigMap. */
+  keys: PeerKey[];
+  /** The mirror controller already reports mistakes under this exact prefix on a Secret or ConfigMap. */
   mirrors?: boolean;
 }
 
 function mirroring(dialect: ForeignDialect, prefix: string, vendor: string, names: readonly string[]): Peer {
-  const keys = names.map((name): Known => ({ key: prefix + name, places: ["data"] }));
+  const keys = names.map((name): PeerKey => ({ key: prefix + name, places: ["data"] }));
   return { dialect, prefix, tool: dialect, vendor, keys, mirrors: true };
 }
 
-function placesOf(flag: Renaming): Known["places"] {
+function placesOf(flag: Renaming): PeerKey["places"] {
   if (flag === "ignoreAnnotation" || flag === "searchMatchAnnotation") return ["data"];
   if (flag === "pauseDeploymentTimeAnnotation") return undefined;
   if (flag === "pauseDeploymentAnnotation") return ["Deployment"];
@@ -67,7 +67,7 @@ const PEERS: Peer[] = [
   },
 ];
 
-/** Every annotation of every object comes by, so most must be turned away at once. */
+/** A cheap first test, since every annotation of every object passes through here. */
 const HINT = new RegExp(PEERS.flatMap(({ tool, vendor }) => [tool, vendor]).join("|"), "i");
 
 type InForce = Pick<Settings, "compat" | "reloaderKeys">;
@@ -77,7 +77,7 @@ export function mayBePeerKey(key: string, { reloaderKeys }: Pick<Settings, "relo
   return HINT.test(key) || Object.values(reloaderKeys ?? {}).some((each) => each.toLowerCase() === key.toLowerCase());
 }
 
-export function strayKeys(annotations: StringMap, place: Place, settings: InForce): ValidationIssue[] {
+export function strayKeys(annotations: StringMap, place: Location, settings: InForce): ValidationIssue[] {
   const issues: ValidationIssue[] = [];
   for (const key of Object.keys(annotations)) {
     if (!mayBePeerKey(key, settings)) continue;
@@ -88,12 +88,12 @@ export function strayKeys(annotations: StringMap, place: Place, settings: InForc
   return issues;
 }
 
-function faultOf(key: string, place: Place, peer: Peer, { reloaderKeys }: InForce): string | undefined {
+function faultOf(key: string, place: Location, peer: Peer, { reloaderKeys }: InForce): string | undefined {
   if (peer.mirrors && place === "data" && key.toLowerCase().startsWith(peer.prefix)) return undefined;
-  const inForce = ({ key, renamedBy }: Known) => renamedBy && reloaderKeys ? reloaderKeys[renamedBy] : key;
-  const fits = ({ places }: Known) =>
+  const inForce = ({ key, renamedBy }: PeerKey) => renamedBy && reloaderKeys ? reloaderKeys[renamedBy] : key;
+  const fits = ({ places }: PeerKey) =>
     places?.some((each) => each === place || (each === "workload" && place !== "data" && place !== "template")) ?? true;
-  const home = ({ places = [] }: Known) => places.map((each) => PLACES[each]).join(" or ");
+  const home = ({ places = [] }: PeerKey) => places.map((each) => PLACES[each]).join(" or ");
 
   const exact = peer.keys.filter((known) => inForce(known) === key);
   if (exact.some(fits)) return undefined;
@@ -119,10 +119,13 @@ function resembles(key: string, { tool, vendor, keys }: Peer): boolean {
   return (has(tool) && has(vendor)) || (isCutShort && keys.some((known) => nameOf(known.key) === nameOf(key)));
 }
 
-/** The name counts before the prefix: `reload` with no kind in front is nearer to `auto` only by its letters. */
-function meantBy(key: string, { prefix, keys }: Peer): Known[] {
+/**
+ * Matches the name before the prefix, or a bare `reload` would be corrected to `auto`, which is merely closer in
+ * spelling.
+ */
+function meantBy(key: string, { prefix, keys }: Peer): PeerKey[] {
   const name = nearest(nameOf(key), keys.map((known) => nameOf(known.key)));
-  const edits = (known: Known) => distance(key.toLowerCase(), known.key);
+  const edits = (known: PeerKey) => distance(key.toLowerCase(), known.key);
   const named = keys.filter((known) => nameOf(known.key) === name).sort((a, b) => edits(a) - edits(b));
   const lacksKind = named[0] && distance(key.toLowerCase(), prefix + name) < edits(named[0]);
   return named.slice(0, lacksKind ? 2 : 1);

@@ -5,7 +5,7 @@ import { isLabelKey, isLabelValue } from "../names.ts";
 import { quote } from "../text.ts";
 import { described, nonEmpty, objectName, openApi, optional, parsedBy, whole } from "./fields.ts";
 
-/** Fields that several of the backup resources have. */
+// Fields that several of the backup resources have.
 
 export const count = v.pipe(whole, v.minValue(0));
 

@@ -60,7 +60,7 @@ export function parseMetadataName(text: string): string {
   return name.replace(/^(?!x-amz-)/, "x-amz-meta-");
 }
 
-/** Refuses the usual slips, which the gateway stores and no ordinary key meets. A regex can still say each of them. */
+/** Refuses common mistakes that the gateway accepts but that match no ordinary key. A regex can still express each. */
 export function checkKeyRule(name: string, value: string): void {
   const refuse = (why: string) => new UserError(`the ${name} ${quote(value)} ${why}`);
   if (name === "regex") {

@@ -28,7 +28,7 @@ const MOST_KEYS = 32;
 const LONGEST_KEY = 200;
 const ENCODINGS = ["hex", "base64", "base64url"] as const;
 
-/** `a-z0-9_` as the characters that it stands for. Read as it is written, it would make a weak password. */
+/** Expands ranges such as `a-z0-9_`. Taken literally, those few characters would make a weak password. */
 function parseCharacters(text: string): string {
   if (!/^[!-~]*$/.test(text)) throw new UserError("use printable ASCII characters, and no space");
   const spelled = text.replace(/[a-z]-[a-z]|[A-Z]-[A-Z]|\d-\d/g, (range) => {

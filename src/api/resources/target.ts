@@ -10,7 +10,7 @@ import { nonEmpty, objectName, openApi, optional, parsable } from "./fields.ts";
 /** These Secret types are an identity in the cluster, or another tool's private state. */
 export const RESERVED_TYPES = /^(kubernetes\.io\/service-account-token$|bootstrap\.kubernetes\.io\/token$|helm\.sh\/)/;
 
-/** Each of these makes an object a copy, or has another tool fill it. */
+/** Annotations that make an object a copy, so that another writer would compete for it. */
 const FILLED_OTHERWISE = /^keywake\.dev\/mirror-from$|\/(reflects|replicate-from)$/i;
 
 /** Not `v.record`, which drops a key such as "constructor". `check` throws a `UserError` to refuse a map. */

@@ -4,10 +4,10 @@ import { type Api, Failure } from "./api.ts";
 import type { ObjectData } from "./load.ts";
 import { type Offer, offersFor } from "./offers.ts";
 import { Link } from "./parts.tsx";
-import { keepPlace } from "./place.ts";
+import { keepScrollAndFocus } from "./visit.ts";
 import { refreshNow } from "./poll.ts";
 
-/** A note of success goes after this long, since it would soon speak of another state. */
+/** A success note is removed after this long, since the state that it describes soon changes. */
 const NOTE_LIFETIME = 15_000;
 const CHANGED = "The rotation has changed since you opened this. Cancel, and look at it again.";
 const OLD = "The page is out of date. keywake will refuse this if the rotation is another by now.";
@@ -21,14 +21,14 @@ interface Note {
 type Props = Pick<ObjectData, "description" | "verbs"> & { api: Api; isOld: boolean };
 
 export function Actions({ api, description, verbs, isOld }: Props) {
-  /** As it was when its button was pressed, whatever later answers say. */
+  /** The offer as it was when its button was pressed. Later refreshes do not change it. */
   const [asked, setAsked] = useState<Offer | undefined>(undefined);
   const [note, setNote] = useState<Note | undefined>(undefined);
   const isSending = useRef(false);
   const dialog = useRef<HTMLDialogElement>(null);
   const { title, effects = [], warning } = asked?.confirmation ?? {};
   const offers = offersFor(description, verbs);
-  // A stall or a hold leaves the version as it is, but whoever confirms has to have read of it.
+  // A stall or a hold does not change the version. Compare the warning too, so that the user confirms what is true now.
   const hasChanged = asked?.version !== undefined &&
     !offers.some(({ label, version, confirmation }) =>
       label === asked.label && version === asked.version && confirmation?.warning === warning
@@ -71,7 +71,7 @@ export function Actions({ api, description, verbs, isOld }: Props) {
   }, [note]);
 
   function dismiss() {
-    keepPlace(document.querySelector("main"), () => setNote(undefined));
+    keepScrollAndFocus(document.querySelector("main"), () => setNote(undefined));
   }
 
   const shown = note && (

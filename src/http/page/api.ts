@@ -7,7 +7,7 @@ import type { Access } from "../page_operations.ts";
 import { pathOf } from "./address.ts";
 
 const REQUEST_TIMEOUT = 30_000;
-/** Rights cost the API server several reviews, so they are asked for this seldom. The routes check them anyway. */
+/** How long the caller's rights are cached, since they cost several access reviews. Each route still checks them. */
 const ACCESS_LIFETIME = 30_000;
 
 /** A failed request. Its status is 0 if no response came. */

@@ -3,7 +3,7 @@ import { describe, type Ref } from "../../api/ref.ts";
 import type { Folded, Trace, TraceNode } from "../../query/schema.ts";
 import { pathOf } from "./address.ts";
 import { Badge, explanation, keyed, Name } from "./parts.tsx";
-import { stateOf, stepOf } from "./verdict.ts";
+import { stateOf, stepOf } from "./labels.ts";
 
 export function Chain({ sources, object }: Pick<Trace, "sources" | "object">) {
   return (
@@ -37,7 +37,7 @@ function Card({ id, item, root }: { id: string; item: Folded & Pick<TraceNode, "
   );
 }
 
-/** The state and the cause are those of the object that it feeds, and say nothing of the source itself. */
+/** A source's card. Its state and cause describe the link to the object that it feeds, not the source itself. */
 function SourceCard({ source }: { source: Trace["sources"][number] }) {
   return (
     <div class={`card ${stepOf(source).tone}`}>

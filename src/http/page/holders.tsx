@@ -3,9 +3,9 @@ import { keyOf, namespacedName } from "../../api/ref.ts";
 import type { Description, Holders, SourceDetails } from "../../query/description_schema.ts";
 import { Fold, LongList } from "./long_list.tsx";
 import { Badge, Bar, Link, Time } from "./parts.tsx";
-import { counted, number, type Verdict } from "./verdict.ts";
+import { counted, number, type StateLabel } from "./labels.ts";
 
-const HOLDINGS: Record<Holders["holds"], Verdict> = {
+const HOLDINGS: Record<Holders["holds"], StateLabel> = {
   Present: { label: "Present value", tone: "current" },
   LastGood: { label: "Last good value", tone: "past" },
   Earlier: { label: "Earlier value", tone: "pending" },

@@ -5,7 +5,7 @@ import type { Staleness, Status } from "../../query/schema.ts";
 import type { Access } from "../page_operations.ts";
 import type { Address } from "./address.ts";
 import { type Api, Failure } from "./api.ts";
-import type { Visit } from "./place.ts";
+import type { Visit } from "./visit.ts";
 import { recall, remember } from "./session.ts";
 
 export interface OverviewData {
@@ -16,11 +16,11 @@ export interface OverviewData {
 export interface ObjectData {
   description: Description;
   verbs: Access["verbs"];
-  /** keywake's clock less `performance.now()`. The browser's own date may be wrong by hours. */
+  /** keywake's clock minus `performance.now()`. The browser's own date may be wrong by hours. */
   clockOffset: number;
 }
 
-/** It has one of `overview`, `object` and `notice`. */
+/** Exactly one of `overview`, `object` and `notice` is set. */
 export interface Answer {
   access: Access;
   overview?: OverviewData;

@@ -1,8 +1,8 @@
 // Lists that can have thousands of members. keywake sends the first few, and the rest once the reader wants more.
 import { type Child, useRef, useState } from "hono/jsx/dom";
-import { currentVisit, keepPlace, type ListState } from "./place.ts";
+import { currentVisit, keepScrollAndFocus, type ListState } from "./visit.ts";
 import { refreshNow } from "./poll.ts";
-import { number } from "./verdict.ts";
+import { number } from "./labels.ts";
 
 const AT_FIRST = 20;
 const STEP = 100;
@@ -18,7 +18,7 @@ interface ListProps<T> {
   class?: string;
 }
 
-/** The state is the visit's, so that it is there again after Back. */
+/** Keeps the list's state in the history entry, so that Back restores it. */
 function useListState(id: string): [ListState, (next: ListState) => void] {
   const { lists } = currentVisit();
   const [, redraw] = useState({});
@@ -39,7 +39,7 @@ export function LongList<T>({ id, count, members, textOf, row, class: kind = "me
   const isLoading = isPartial && (wanted !== "" || shown > members.length);
 
   function change(next: ListState) {
-    keepPlace(list.current, () => setState({ ...state, ...next }));
+    keepScrollAndFocus(list.current, () => setState({ ...state, ...next }));
     if (isPartial && !isLoading) refreshNow();
   }
 

@@ -6,12 +6,12 @@ import { type Answer, homeOf, load } from "./load.ts";
 import { ObjectView } from "./object.tsx";
 import { NamespaceForm, Overview } from "./overview.tsx";
 import { Notice } from "./parts.tsx";
-import { currentVisit, keepPlace, nextVisit } from "./place.ts";
+import { currentVisit, keepScrollAndFocus, nextVisit } from "./visit.ts";
 import { FRESH_FOR, poll } from "./poll.ts";
 import { Search } from "./search.tsx";
 import { recall, remember } from "./session.ts";
 import { type Session, SignIn } from "./sign_in.tsx";
-import { headline, verdictOf } from "./verdict.ts";
+import { headline, overallStateOf } from "./labels.ts";
 
 const SLOW = `the last answer is over ${FRESH_FOR / 1000}s old`;
 
@@ -61,7 +61,10 @@ function Page() {
     return poll(() => load(api, address, visit), {
       answered(answer, asked) {
         const outage = Date.now() - asked > FRESH_FOR ? SLOW : undefined;
-        keepPlace(main.current, () => setView({ answer, asOf: asked - (answer.stale?.seconds ?? 0) * 1000, outage }));
+        keepScrollAndFocus(
+          main.current,
+          () => setView({ answer, asOf: asked - (answer.stale?.seconds ?? 0) * 1000, outage }),
+        );
         if (isFirst) scrollTo(0, visit.top);
         isFirst = false;
       },
@@ -106,7 +109,7 @@ function Page() {
 }
 
 function titleOf({ overview, object, notice }: Answer): string | undefined {
-  if (object) return `${verdictOf(object.description).label}: ${namespacedName(object.description.object)}`;
+  if (object) return `${overallStateOf(object.description).label}: ${namespacedName(object.description.object)}`;
   return overview ? headline(overview) : notice?.title;
 }
 

@@ -8,18 +8,18 @@ import type { ObjectData } from "./load.ts";
 import { Badge, Bar, sharesOf } from "./parts.tsx";
 import { Rotation } from "./rotation.tsx";
 import { Timeline } from "./timeline.tsx";
-import { number, verdictOf } from "./verdict.ts";
+import { number, overallStateOf } from "./labels.ts";
 
 export function ObjectView({ api, description, verbs, clockOffset, isOld }: ObjectData & { api: Api; isOld: boolean }) {
   const { object, sources, counts, advisories, source, pods } = description;
-  const verdict = verdictOf(description);
+  const shown = overallStateOf(description);
   return (
     <div>
       <div class="title">
         <h1>
           <span class="kind">{object.kind}</span> {namespacedName(object)}
         </h1>
-        {isOld ? <Badge label={`Last known: ${verdict.label}`} tone="unproven" /> : <Badge {...verdict} />}
+        {isOld ? <Badge label={`Last known: ${shown.label}`} tone="unproven" /> : <Badge {...shown} />}
         <Actions api={api} description={description} verbs={verbs} isOld={isOld} />
       </div>
       <Bar
@@ -34,7 +34,7 @@ export function ObjectView({ api, description, verbs, clockOffset, isOld }: Obje
           key="rotation"
           object={object}
           source={source}
-          now={isOld ? undefined : verdict}
+          now={isOld ? undefined : shown}
           clockOffset={isOld ? undefined : clockOffset}
         />
       )}
@@ -42,7 +42,7 @@ export function ObjectView({ api, description, verbs, clockOffset, isOld }: Obje
         <div key="columns" class="columns">
           <div key="holders" class="column">
             {source && source.copies.length > 0 && <Copies key="copies" source={source} />}
-            <Pods key="pods" pods={pods} isGreen={!isOld && verdict.tone === "current"} />
+            <Pods key="pods" pods={pods} isGreen={!isOld && shown.tone === "current"} />
           </div>
           {source && <Timeline key="history" rotations={source.rotations} />}
         </div>

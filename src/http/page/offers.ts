@@ -5,7 +5,7 @@ import type { Description, SourceDetails } from "../../query/description_schema.
 import type { Verb } from "../../rollout/steer.ts";
 import type { Access } from "../page_operations.ts";
 import type { Api } from "./api.ts";
-import { counted } from "./verdict.ts";
+import { counted } from "./labels.ts";
 
 export interface Offer {
   label: string;

@@ -7,7 +7,7 @@ import type { OverviewData } from "./load.ts";
 import { LongList } from "./long_list.tsx";
 import { Badge, Bar, explanation, keyed, Link, Name, sharesOf, STATES } from "./parts.tsx";
 import { changeOf, Fault } from "./timeline.tsx";
-import { counted, headline, number, outcomeOf, ROLLING_BACK, stateOf } from "./verdict.ts";
+import { counted, headline, number, outcomeOf, ROLLING_BACK, stateOf } from "./labels.ts";
 
 export function Overview({ status, rotations, isOld }: OverviewData & { isOld: boolean }) {
   const { counts, items, namespace, unproven = [] } = status;
@@ -76,16 +76,16 @@ export function NamespaceForm({ namespace = "" }: { namespace?: string }) {
 
 function RotationRow({ object, rotation }: OverviewData["rotations"][number]) {
   const { outcome, durationSeconds, consumers } = rotation;
-  const verdict = outcomeOf(rotation);
+  const shown = outcomeOf(rotation);
   const facts = [
     `Revision ${rotation.number}`,
     changeOf(rotation),
     `${outcome === "RolledBack" ? "after" : "for"} ${formatDuration(durationSeconds * 1000)}`,
   ];
-  // A record counts in steps of a tenth, and in a rollback it counts those who are back.
-  const progress = outcome === "InProgress" && verdict !== ROLLING_BACK && consumers?.total;
+  // No progress is shown during a rollback, when the record counts the workloads that have gone back.
+  const progress = outcome === "InProgress" && shown !== ROLLING_BACK && consumers?.total;
   return (
-    <div class={`entry ${verdict.tone}`}>
+    <div class={`entry ${shown.tone}`}>
       <div>
         <span class="kind">{object.kind}</span>
         <Link to={object} />
@@ -98,7 +98,7 @@ function RotationRow({ object, rotation }: OverviewData["rotations"][number]) {
           : null}
       </div>
       <div>
-        <Badge {...verdict} />
+        <Badge {...shown} />
       </div>
     </div>
   );

@@ -3,7 +3,7 @@ import { namespacedName, type Ref } from "../../api/ref.ts";
 import type { Counts, Folded } from "../../query/schema.ts";
 import { pathOf } from "./address.ts";
 import { Fold } from "./long_list.tsx";
-import { number, stateOf, type Verdict } from "./verdict.ts";
+import { number, type StateLabel, stateOf } from "./labels.ts";
 
 export const STATES = ["Current", "Pending", "Blocked"] as const;
 
@@ -19,7 +19,7 @@ export function keyed<T extends Folded>(items: T[]): [key: string, item: T][] {
 }
 
 /** Shows a state as a word and a sign, so that it does not rest on colour alone. */
-export function Badge({ label, tone }: Verdict) {
+export function Badge({ label, tone }: StateLabel) {
   return <span class={`badge ${tone}`}>{label}</span>;
 }
 
@@ -68,7 +68,7 @@ export function explanation({ reason, message, advisory, members }: Folded) {
 
 export const sharesOf = (counts: Counts) => STATES.map((state): Share => [stateOf({ state }).tone, counts[state]]);
 
-export type Share = [tone: Verdict["tone"], count: number];
+export type Share = [tone: StateLabel["tone"], count: number];
 
 export function Bar({ shares }: { shares: Share[] }) {
   // One blocked object among thousands still has to show.

@@ -16,7 +16,7 @@ export interface Listener<Answer> {
   /** `asked` is in epoch milliseconds. */
   answered(answer: Answer, asked: number): void;
   failed(failure: Failure): void;
-  /** The last answer has become too old. One that took long is so at once. */
+  /** The last answer has become too old. A slow answer may be too old on arrival. */
   aged(): void;
 }
 
@@ -42,7 +42,7 @@ export function poll<Answer>(load: () => Promise<Answer>, listener: Listener<Ans
     const result = await load().catch(Failure.from);
     if (mine !== latest) return;
     const took = result instanceof Failure ? 0 : Date.now() - asked;
-    // The next answer is to come before this one is too old.
+    // Shorten the pause so that the next answer arrives before this one is too old.
     const spare = FRESH_FOR - 2 * took - PAUSE.shortest;
     pause = setTimeout(refresh, Math.max(PAUSE.shortest, Math.min(PAUSE.factor * took, PAUSE.longest, spare)));
     if (result instanceof Failure) return listener.failed(result);

@@ -5,10 +5,10 @@ import type { RolloutStage, SourceDetails } from "../../query/description_schema
 import type { Folded } from "../../query/schema.ts";
 import { Badge, Bar, explanation, keyed, Name } from "./parts.tsx";
 import { changeOf } from "./timeline.tsx";
-import { number, outcomeOf, stateOf, type Verdict } from "./verdict.ts";
+import { number, outcomeOf, type StateLabel, stateOf } from "./labels.ts";
 
-/** A workload with one of these reasons has no trouble of its own, so the one that has stands out. */
-const ROUTINE: Record<string, Verdict> = {
+/** Labels for routine reasons. They are muted, so that a workload with a real problem stands out. */
+const ROUTINE: Record<string, StateLabel> = {
   RollingOut: { label: "Restarting", tone: "pending" },
   Soaking: { label: "Soaking", tone: "pending" },
   RestartDue: { label: "Restart due", tone: "waiting" },
@@ -16,7 +16,7 @@ const ROUTINE: Record<string, Verdict> = {
   RolloutStopped: { label: "Not reached", tone: "waiting" },
   WaitingUpstream: { label: "Not on this value", tone: "waiting" },
 };
-const GRAVEST_FIRST: Verdict["tone"][] = ["blocked", "pending", "waiting", "unproven", "current"];
+const GRAVEST_FIRST: StateLabel["tone"][] = ["blocked", "pending", "waiting", "unproven", "current"];
 const TICK = 250;
 
 interface Props {
@@ -26,13 +26,13 @@ interface Props {
 }
 
 /** `now` is the page's headline, unless that is out of date. */
-export function Rotation({ object, now, ...props }: Props & { object: Folded; now?: Verdict }) {
+export function Rotation({ object, now, ...props }: Props & { object: Folded; now?: StateLabel }) {
   const { source: { rotations: [rotation], stages } } = props;
   if (rotation === undefined) return null;
   const { outcome, durationSeconds } = rotation;
-  // A record says what was so then. It is green only while the headline is.
+  // A record describes the past. Show it green only while the page's headline is green too.
   const isPartial = now?.tone === "unmanaged" || now?.tone === "unproven";
-  const verdict = outcome === "Landed" && now?.tone !== "current"
+  const shown = outcome === "Landed" && now?.tone !== "current"
     ? { label: isPartial ? "Landed in part" : "Landed earlier", tone: "past" } as const
     : outcomeOf(rotation);
   const isOver = outcome === "Landed" || outcome === "RolledBack";
@@ -41,7 +41,7 @@ export function Rotation({ object, now, ...props }: Props & { object: Folded; no
     <section class="box rotation" aria-labelledby="rotation">
       <div class="heading">
         <h2 id="rotation">Revision {rotation.number}</h2>
-        <Badge {...verdict} />
+        <Badge {...shown} />
         <span class="quiet">{[changeOf(rotation), time].filter(Boolean).join(" · ")}</span>
         <span class="quiet policy">{policyOf(props.source)}</span>
       </div>

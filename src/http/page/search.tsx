@@ -4,8 +4,8 @@ import type { Found } from "../../query/search.ts";
 import { addressOf, overviewOf, pathOf } from "./address.ts";
 import { type Api, Failure } from "./api.ts";
 import { Link } from "./parts.tsx";
-import { keepPlace } from "./place.ts";
-import { number } from "./verdict.ts";
+import { keepScrollAndFocus } from "./visit.ts";
+import { number } from "./labels.ts";
 
 const DEBOUNCE = 150;
 const MISSING = " · missing, but expected";
@@ -34,12 +34,12 @@ export function Search(props: Props) {
   /** Counts searches, so that the reply to an earlier one is dropped. */
   const searches = useRef(0);
 
-  /** Resolves to whether its results are the ones shown. They follow those `before`. */
+  /** Searches, and appends the results to `before`. Resolves to false if a newer search has replaced this one. */
   async function search(delay: number, before: Results["objects"] = []): Promise<boolean> {
     const mine = ++searches.current;
     await new Promise((resolve) => setTimeout(resolve, delay));
     const found = mine === searches.current && await find(props, input.current?.value.trim() ?? "", before);
-    if (found && mine === searches.current) keepPlace(list.current, () => setResults(found));
+    if (found && mine === searches.current) keepScrollAndFocus(list.current, () => setResults(found));
     return mine === searches.current;
   }
 

@@ -1,4 +1,4 @@
-// What outlasts a reload of the tab. Other tabs do not see it, and no request carries it by itself.
+// Values that survive a reload of the tab. Unlike a cookie, other tabs do not see them and no request sends them.
 
 type Name = "token" | "namespace";
 

@@ -4,7 +4,7 @@ import { listSome } from "../../api/text.ts";
 import { notesOf } from "../../query/labels.ts";
 import type { HistoryEntry } from "../../query/rotation_schema.ts";
 import { Link, Time } from "./parts.tsx";
-import { outcomeOf } from "./verdict.ts";
+import { outcomeOf } from "./labels.ts";
 
 export function Timeline({ rotations }: { rotations: HistoryEntry[] }) {
   return (
@@ -16,7 +16,7 @@ export function Timeline({ rotations }: { rotations: HistoryEntry[] }) {
           const { label, tone } = outcomeOf(entry);
           const facts = [formatDuration(durationSeconds * 1000), changeOf(entry), ...notesOf(entry)];
           return (
-            // That a value landed then says nothing of the present, so it is not green here.
+            // A past "Landed" says nothing about the present, so it is not green here.
             <li key={number} class={outcome === "Landed" ? "past" : tone}>
               <span class="name">Revision {number}</span> <b>{label}</b>
               <p class="why quiet">

@@ -27,7 +27,7 @@ export function accessRoutes(backend: Backend): Hono<Authenticated> {
 }
 
 async function accessOf(caller: Caller, subject?: Subject): Promise<Access> {
-  // No route steers every rotation.
+  // Steering needs an object, so it is not offered for the whole cluster.
   const asked = ACTIONS.filter(([, action]) => subject || action !== ROLLOUT);
   const verbs = await Promise.all(asked.map(async ([verb, action]) => await caller.may(action, subject) ? [verb] : []));
   return {

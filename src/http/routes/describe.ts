@@ -7,7 +7,8 @@ import type { Backend } from "../backend.ts";
 import { OPERATIONS } from "../operations.ts";
 import { parseQuery } from "../query.ts";
 import { notFound, parseSubject } from "../subject.ts";
-import { TRACE, withTimeout } from "./trace.ts";
+import { withTimeout } from "../with_timeout.ts";
+import { TRACE } from "./trace.ts";
 
 export function describeRoutes(backend: Backend, tracer: Tracer): Hono<Authenticated> {
   const { describe, rotations } = OPERATIONS;
@@ -29,7 +30,7 @@ export function describeRoutes(backend: Backend, tracer: Tracer): Hono<Authentic
       if (namespace === undefined || found.rotations.length === 0 || await caller.may(TRACE)) {
         return context.json(found);
       }
-      // Keys, callers and faults in other namespaces are for those who may see the source's history.
+      // Key names, callers and faults in other namespaces are shown only to callers who may see the source's history.
       for (const kind of backend.kinds()) {
         const own = found.rotations.filter(({ object }) => object.kind === kind.kind);
         if (own.length === 0 || await caller.may(TRACE, { kind, ref: { namespace } })) continue;

@@ -9,11 +9,12 @@ import type { Backend } from "../backend.ts";
 import { OPERATIONS } from "../operations.ts";
 import { parseQuery } from "../query.ts";
 import { notFound, parseSubject } from "../subject.ts";
-import { TRACE, withTimeout } from "./trace.ts";
+import { withTimeout } from "../with_timeout.ts";
+import { TRACE } from "./trace.ts";
 
 const log = getLogger("http");
 
-/** These change what copies hold, so the right to trigger is not enough. */
+/** Steering changes what copies hold, so the right to trigger is not enough. */
 export const ROLLOUT: Action = { verb: "rollout", phrase: "steer the rollout of", impliedBy: ["patch"] };
 
 export function rolloutRoutes(backend: Backend, tracer: Tracer, steerer: Steerer): Hono<Authenticated> {

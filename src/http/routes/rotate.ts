@@ -8,8 +8,8 @@ import type { Backend, Cluster } from "../backend.ts";
 import { OPERATIONS } from "../operations.ts";
 import { parseQuery } from "../query.ts";
 import { notFound, parseSubjectOf } from "../subject.ts";
+import { withTimeout } from "../with_timeout.ts";
 import { ROLLOUT } from "./rollout.ts";
-import { withTimeout } from "./trace.ts";
 import { TRIGGER } from "./trigger.ts";
 
 const log = getLogger("http");

@@ -7,7 +7,8 @@ import { invalidParameter } from "../http_error.ts";
 import { OPERATIONS } from "../operations.ts";
 import { parseQuery } from "../query.ts";
 import { parseKind } from "../subject.ts";
-import { TRACE, withTimeout } from "./trace.ts";
+import { withTimeout } from "../with_timeout.ts";
+import { TRACE } from "./trace.ts";
 
 /** Whoever may only get a namespace's objects must not learn their names here. */
 const LIST: Action = { ...TRACE, impliedBy: ["list"] };

@@ -11,10 +11,10 @@ import { HttpError } from "../http_error.ts";
 import { OPERATIONS } from "../operations.ts";
 import { parseQuery } from "../query.ts";
 import { notFound, parseSubject, type Subject } from "../subject.ts";
+import { withTimeout } from "../with_timeout.ts";
 
 /** A trace shows names and no value, so whoever may read the object may see it. */
 export const TRACE: Action = { verb: "trace", impliedBy: ["get"] };
-const SYNC_TIMEOUT = 20_000;
 
 export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticated> {
   const { trace, status } = OPERATIONS;
@@ -66,12 +66,4 @@ export function traceRoutes(backend: Backend, tracer: Tracer): Hono<Authenticate
       const unproven = found.unproven && foldItems(found.unproven, query.members);
       return context.json({ ...found, items: foldItems(found.items, query.members), unproven });
     });
-}
-
-/** A query may wait for an informer to sync, which never happens while the API server is down. */
-export async function withTimeout<T>(ask: (signal: AbortSignal) => Promise<T>): Promise<T> {
-  const timeout = new AbortController();
-  const giveUp = () => timeout.abort(new HttpError(503, "NotReady", "keywake is still reading the cluster; try again"));
-  const timer = setTimeout(giveUp, SYNC_TIMEOUT);
-  return await ask(timeout.signal).finally(() => clearTimeout(timer));
 }

@@ -12,7 +12,8 @@ import { OPERATIONS } from "../operations.ts";
 import { parseQuery } from "../query.ts";
 import { notFound, parseSubject } from "../subject.ts";
 import { MOST_WAITERS, type Waiters } from "../waiters.ts";
-import { TRACE, withTimeout } from "./trace.ts";
+import { withTimeout } from "../with_timeout.ts";
+import { TRACE } from "./trace.ts";
 import { endOfWait, TRIGGER } from "./trigger.ts";
 
 /** A streamed wait sends a line this often, in milliseconds, so that no proxy takes it for idle. */
@@ -44,10 +45,10 @@ export function waitRoutes(
     const waited = waiters.admit(
       context.req.raw,
       (signal) => tracer.follow(subject.ref, { ...options, signal, onProgress: (progress) => latest = progress }),
-      // Those who may only look must not take the places of those who deploy.
+      // Read-only callers get half the waiter limit, so that they cannot crowd out deployments.
       mayTrigger ? MOST_WAITERS : MOST_WAITERS / 2,
     );
-    // A stored "done" would be given for the next value too.
+    // A cached "done" would also be served for the next value.
     context.header("cache-control", "no-store");
     const endsSoon = () => manager.clock.settlesWithin(HEARTBEAT, waited);
     if (!streams || await endsSoon()) return context.json(...endOfWait(await waited));

@@ -33,7 +33,7 @@ function enterVisit(): Visit {
 }
 
 /** Renders a state change, then restores the focus and scroll offsets that a browser resets in a moved element. */
-export function keepPlace(container: HTMLElement | null, setState: () => void): void {
+export function keepScrollAndFocus(container: HTMLElement | null, setState: () => void): void {
   const focused = document.activeElement;
   const offsets = [...document.querySelectorAll(".members")].map((list) => ({ list, top: list.scrollTop }));
   const section = focused?.closest("section");

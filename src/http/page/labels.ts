@@ -5,15 +5,15 @@ import type { HistoryEntry } from "../../query/rotation_schema.ts";
 import type { Item } from "../../query/schema.ts";
 import type { OverviewData } from "./load.ts";
 
-export interface Verdict {
+export interface StateLabel {
   label: string;
   tone: "current" | "pending" | "blocked" | "unmanaged" | "unproven" | "waiting" | "past";
 }
 
 const TONES = { Current: "current", Pending: "pending", Blocked: "blocked" } as const;
 
-export const ROLLING_BACK: Verdict = { label: "Rolling back", tone: "pending" };
-const OUTCOMES: Record<HistoryEntry["outcome"], Verdict> = {
+export const ROLLING_BACK: StateLabel = { label: "Rolling back", tone: "pending" };
+const OUTCOMES: Record<HistoryEntry["outcome"], StateLabel> = {
   Landed: { label: "Landed", tone: "current" },
   InProgress: { label: "In progress", tone: "pending" },
   Stalled: { label: "Stalled", tone: "blocked" },
@@ -21,26 +21,26 @@ const OUTCOMES: Record<HistoryEntry["outcome"], Verdict> = {
   Superseded: { label: "Superseded", tone: "past" },
 };
 
-/** A rollback is in progress too. Only then does such an entry name a fault, or who aborted. */
-export function outcomeOf({ outcome, workload, abortedBy }: HistoryEntry): Verdict {
+/** A rollback also has the outcome InProgress. Only then does the entry name a workload at fault, or who aborted. */
+export function outcomeOf({ outcome, workload, abortedBy }: HistoryEntry): StateLabel {
   return outcome === "InProgress" && (workload || abortedBy) ? ROLLING_BACK : OUTCOMES[outcome];
 }
 
 export const number = (count: number) => count.toLocaleString("en");
 export const counted = (count: number, one: string, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 
-export function stateOf({ state, advisory }: Pick<Item, "state" | "advisory">): Verdict {
+export function stateOf({ state, advisory }: Pick<Item, "state" | "advisory">): StateLabel {
   const label = advisory && ADVISORY_LABELS[advisory];
   return label && advisory !== "unhealthy" ? { label, tone: advisory } : { label: state, tone: TONES[state] };
 }
 
-/** A copy that outlives its source is Current, since nothing is to be done, but a new source's value passes it by. */
-export function stepOf(step: Item): Verdict {
+/** A copy that outlives its source is Current, but is shown as left behind, since no new value will reach it. */
+export function stepOf(step: Item): StateLabel {
   return stateOf(["Kept", "UnknownSource"].includes(step.reason ?? "") ? { ...step, advisory: "unmanaged" } : step);
 }
 
 /** A trace's `state` leaves out advisories and sources, and the page is green only if every card is. */
-export function verdictOf({ state, advisories, sources, object, source }: Description): Verdict {
+export function overallStateOf({ state, advisories, sources, object, source }: Description): StateLabel {
   const behind = sources.filter((each) => each.state !== "Current" && !each.advisory);
   if (state !== "Current") return stateOf({ state });
   if (advisories.unhealthy > 0) return { label: "Unhealthy", tone: "blocked" };
