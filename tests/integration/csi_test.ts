@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { messages, outcome, traced, waitByCommand, withoutLanding } from "../support/answers.ts";
+import { messages, onceSynced, outcome, traced, waitByCommand, withoutLanding } from "../support/answers.ts";
 import { installStandIn } from "../support/crds.ts";
 import { Driver, installCsiKinds, providerClass, STATUS } from "../support/csi.ts";
 import { differs } from "../support/differences.ts";
@@ -7,7 +7,7 @@ import { startEndpoint } from "../support/endpoint.ts";
 import { nextSecond } from "../support/eventually.ts";
 import { configMap, eventually, native, secret, test, useCluster, useOperator } from "../support/mod.ts";
 import { runPlan } from "../support/plan.ts";
-import { brief, call, keywake, pathOf, waitFor } from "../support/rotation.ts";
+import { call, keywake, pathOf, waitFor } from "../support/rotation.ts";
 import { sideBySide } from "../support/side_by_side.ts";
 import {
   BASELINE,
@@ -212,8 +212,8 @@ sideBySide("one change gives one restart, and a wait tells the truth", {
       ...secret(a, "db", db.data),
       metadata: { namespace: a, name: "db", labels: { ...db.metadata.labels, more: "x" } },
     }, { fieldManager: "csi-secrets-store" });
-    const { body } = await waitFor(operator, vault, "wait=3s");
-    assert.ok(brief(body.outstanding).includes("db Pending AwaitingDriver"), JSON.stringify(body));
+    const { outstanding } = await onceSynced(() => waitFor(operator, vault, "wait=3s"));
+    assert.ok(outstanding.includes("db Pending AwaitingDriver"), outstanding.join());
     await driver.poll();
     await driver.sync("db", "s3cr3t-2");
     await landed(vault, fleet, ["web"]);
