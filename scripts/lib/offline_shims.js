@@ -10,9 +10,6 @@ Object.assign(globalThis, { global: globalThis, Buffer, process, setImmediate, c
 globalThis.isAscii = (bytes) => bytes.every((byte) => byte < 0x80);
 globalThis.isUtf8 = (bytes) => Buffer.from(bytes.toString()).equals(bytes);
 
-// Without a CPU clock, a pattern is judged by the time that has passed.
-process.threadCpuUsage = (before) => ({ user: performance.now() * 1000 - (before?.user ?? 0), system: 0 });
-
 // It is always "deno" here. The executable's own name tells whether it is kubectl's plugin.
 Object.defineProperty(process, "argv0", { value: Deno.execPath() });
 

@@ -1,12 +1,20 @@
 import { UserError } from "../errors.ts";
+import { patternSteps } from "./match_steps.ts";
 import { isLabelKey, isLabelValue } from "./names.ts";
 import type { StringMap } from "./object.ts";
 import { quote } from "./text.ts";
 
-export type Selector = (labels: StringMap) => boolean;
+type Test = (labels: StringMap) => boolean;
+
+export interface Selector extends Test {
+  /** The most that one match takes. */
+  steps: number;
+}
 
 export const LONGEST_SELECTOR = 4096;
 
+/** A comma or a new line ends a term, except between brackets. */
+const TERM = /(?:\([^()]*\)|[^,\n])+/g;
 const KEY = String.raw`([-\w./]+)`;
 const EXISTS = new RegExp(String.raw`^(!?)\s*${KEY}$`);
 const COMPARISON = new RegExp(String.raw`^${KEY}\s*(==?|!=|<|>)\s*(\S*)$`);
@@ -18,19 +26,20 @@ const MEMBERSHIP = new RegExp(String.raw`^${KEY}\s+(in|notin)\s*\(([^()]*)\)$`, 
  */
 export function parseSelector(text: string): Selector {
   checkSelectorLength(text);
-  const terms = text.split(/[,\n](?![^()]*\))/).map((term) => term.trim()).filter((term) => term !== "");
+  const terms = (text.match(TERM) ?? []).map((term) => term.trim()).filter((term) => term !== "");
   if (terms.length === 0 && text.includes(",")) {
     throw new UserError(`it has commas but no term; name a label, as in "env=prod"`);
   }
   const tests = terms.map(parseTerm);
-  return (labels) => tests.every((test) => test(labels));
+  const matches: Test = (labels) => tests.every((test) => test(labels));
+  return Object.assign(matches, { steps: patternSteps(text.length, 0) });
 }
 
 export function checkSelectorLength({ length }: string): void {
   if (length > LONGEST_SELECTOR) throw new UserError(`a selector may have ${LONGEST_SELECTOR} characters; shorten it`);
 }
 
-function parseTerm(term: string): Selector {
+function parseTerm(term: string): Test {
   const [, negation, present] = EXISTS.exec(term) ?? [];
   if (present !== undefined && isLabelKey(present)) return (labels) => Object.hasOwn(labels, present) === !negation;
 

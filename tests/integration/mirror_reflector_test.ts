@@ -202,6 +202,36 @@ for (const [fault, pattern] of [["is invalid", "*-db"], ["backtracks", "(.*.*)*(
   });
 }
 
+test("sources past their namespace's limit on patterns are Blocked, keep their copies, and follow again once they fit", async () => {
+  const { a, b, other } = await admin.namespaces("a", "b", "other");
+  // Each counts as 44% of the limit, and the one that is to be refused as a little more.
+  const heavy = (more = "") => auto(`${b}, (?!.{63})(.?|.?){980}X0${more}`);
+  const wait = (namespace, name) => operator.request("GET", `/v1/wait/secret/${namespace}/${name}?timeout=20s`);
+  const source = await create(a, "db", ONE, heavy("1"));
+  const neighbour = await create(other, "plain", ONE, heavy());
+  // A costly source has a key in every namespace, whatever else has its name there.
+  await create(other, "db", ONE, { reflects: "not valid" });
+  const copy = await expect.data(secret(b, "db"), ONE);
+  assert.equal((await wait(a, "db")).status, 200);
+
+  const first = await create(a, "first", ONE, heavy());
+  await create(a, "second", ONE, heavy());
+  await expect.warning(source, "InvalidAnnotation", /passes the limit of 1000000; list namespaces by name/);
+  await admin.patch(source, { data: TWO });
+  await admin.patch(neighbour, { data: TWO });
+  await expect.data(secret(b, "plain"), TWO);
+  await expect.data(secret(b, "second"), ONE);
+  const refused = await wait(a, "db");
+  assert.equal(JSON.parse(refused.text).status, "blocked", refused.text);
+  await operator.settled();
+  await expect.untouched(copy);
+
+  await admin.delete(first);
+  await expect.data(copy, TWO);
+  assert.equal((await wait(a, "db")).status, 200);
+  for (const each of [source, neighbour, secret(a, "second")]) await admin.delete(each);
+});
+
 test("the old secret-reflection keys on a Secret make no copies, and a Warning names the right ones", async () => {
   const { a, b } = await admin.namespaces("a", "b");
   const source = await create(a, "db", ONE, {

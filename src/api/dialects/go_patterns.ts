@@ -5,16 +5,34 @@ import { hasBareAlternation, splitPatterns } from "./patterns.ts";
 /** A pattern list as replicator and Reloader read it. */
 export interface GoPatterns {
   entries: readonly string[];
+  steps: number;
   matches(name: string): boolean;
   /** A sentence for each entry that is not valid or was meant otherwise. As in those tools, the others still apply. */
-  mistakes: string[];
+  readonly mistakes: string[];
   /** A sentence for each entry that matches other names than it did in those tools. */
   differences: string[];
 }
 
-/** RE2 takes linear time, so no pattern can stall. */
+/** RE2 takes linear time. The list is compiled at its first use, so that a refused one costs nothing. */
 export function parseGoPatterns(text: string): GoPatterns {
-  const { entries, names, patterns, mistakes } = splitPatterns(text);
+  const { entries, names, patterns, mistakes, steps } = splitPatterns(text);
+  let built: ReturnType<typeof compile> | undefined;
+  const differences = patterns.filter((entry) => hasBareAlternation(entry) && !/^\^.*\$\|\^.*\$$/.test(entry))
+    .map((entry) => `${quote(entry)} now matches whole names only, not those that merely begin or end with a branch`);
+  return {
+    entries,
+    steps,
+    // A matcher keeps nothing, whereas `pattern.matches` fills a cache of up to 8 MiB for each pattern.
+    matches: (name) =>
+      names.has(name) || (built ??= compile(patterns)).compiled.some((each) => each.matcher(name).matches()),
+    get mistakes() {
+      return [...(built ??= compile(patterns)).skipped, ...mistakes];
+    },
+    differences,
+  };
+}
+
+function compile(patterns: readonly string[]): { compiled: RE2JS[]; skipped: string[] } {
   const compiled: RE2JS[] = [];
   const skipped: string[] = [];
   for (const entry of patterns) {
@@ -30,10 +48,7 @@ export function parseGoPatterns(text: string): GoPatterns {
       skipped.push(`${quote(entry)} is not a valid RE2 pattern and is skipped; correct or remove it`);
     }
   }
-  const differences = patterns.filter((entry) => hasBareAlternation(entry) && !/^\^.*\$\|\^.*\$$/.test(entry))
-    .map((entry) => `${quote(entry)} now matches whole names only, not those that merely begin or end with a branch`);
-  const matches = (name: string) => names.has(name) || compiled.some((pattern) => pattern.matches(name));
-  return { entries, matches, mistakes: [...skipped, ...mistakes], differences };
+  return { compiled, skipped };
 }
 
 /** As Go's `strconv.ParseBool`. */

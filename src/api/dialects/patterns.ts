@@ -1,4 +1,5 @@
 import { UserError } from "../../errors.ts";
+import { MOST_STEPS, patternSteps } from "../match_steps.ts";
 import { MOST_GLOBS, MOST_LIST_ENTRIES } from "../names.ts";
 import { quote } from "../text.ts";
 
@@ -7,8 +8,13 @@ export const MOST_PATTERN_CHARACTERS = 10_000;
 export const MOST_PATTERNS = MOST_GLOBS;
 
 export const BYTE_ORDER_MARK = "\uFEFF";
-const ESCAPE_OR_CLASS = /\\.|\[[^\]]*\]/gs;
+const ESCAPE_OR_CLASS = /\\.|\[[^\]]*\]?/gs;
 const TOKEN = new RegExp(String.raw`\{(\d+)\}|${ESCAPE_OR_CLASS.source}|.`, "gs");
+/** Syntax in which `TOKEN` cannot tell a bracket from a letter, or what a `{n}` repeats. */
+const HARD_TO_READ = /\\Q|\[:|\[\^?\]|\\\]|\(\?[-a-zA-Z]*\)[*+?{]/;
+/** RE2 builds a table of Unicode for each of these, which can take milliseconds. */
+const UNICODE = /\\[pP]|\\x\{|[^\0-\x7f]/gu;
+const STEPS_FOR_UNICODE = 5000;
 
 /** Another tool's list of regular expressions. */
 export interface PatternList {
@@ -19,6 +25,8 @@ export interface PatternList {
   patterns: readonly string[];
   /** A sentence for each entry that was most likely meant otherwise. */
   mistakes: readonly string[];
+  /** The most that matching one namespace takes. */
+  steps: number;
 }
 
 /** JavaScript trims a byte order mark too. Go and .NET do not, and to them a value with one names nothing. */
@@ -41,7 +49,27 @@ export function splitPatterns(text: string): PatternList {
         'shorten them, or repeat with "*"',
     );
   }
-  return { entries, names: new Set(entries.filter(isPlainName)), patterns, mistakes: patterns.flatMap(mistakesIn) };
+  const steps = patterns.reduce((sum, pattern) => sum + stepsOf(pattern), 0);
+  if (steps > MOST_STEPS) {
+    throw new UserError(
+      `a list's patterns may count as ${MOST_STEPS} steps in all; use fewer {n}, and only characters that a name can have`,
+    );
+  }
+  const names = new Set(entries.filter(isPlainName));
+  return { entries, names, patterns, mistakes: patterns.flatMap(mistakesIn), steps };
+}
+
+function stepsOf(pattern: string): number {
+  // A group that is repeated floats from its start.
+  const fixed = pattern.search(/\)[*+?{]/.test(pattern) ? /[*+?{(]|$/ : /[*+?{)]|$/);
+  const length = HARD_TO_READ.test(pattern) ? lengthAtWorst(pattern) : writtenOutLength(pattern);
+  return patternSteps(fixed, length - fixed) + (pattern.match(UNICODE)?.length ?? 0) * STEPS_FOR_UNICODE;
+}
+
+/** As if each `{n}` repeated all that is before it. */
+function lengthAtWorst(pattern: string): number {
+  return pattern.split(/\{(\d+)\}/)
+    .reduce((length, part, at) => at % 2 === 0 ? length + part.length : length * Math.max(1, Number(part)), 0);
 }
 
 function mistakesIn(pattern: string): string[] {
@@ -63,6 +91,16 @@ function writtenOutLength(pattern: string): number {
     last = length - start;
   }
   return length;
+}
+
+/** How deep a pattern's round brackets go, at most. */
+export function nestingOf(pattern: string): number {
+  let [depth, deepest] = [0, 0];
+  for (const character of pattern.replace(/\\.|\[(\\.|[^\]])*\]?/gs, "")) {
+    depth += Number(character === "(") - Number(character === ")");
+    deepest = Math.max(deepest, depth);
+  }
+  return deepest;
 }
 
 /** Whether a pattern matches only itself. */

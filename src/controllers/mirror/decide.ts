@@ -123,7 +123,8 @@ function sync(target: Target, task: ObservedSync): Result {
     return { changes: [], conditions: [{ object, source: task.source.ref, ...held, awaitsChange: true }], postponed };
   }
   // A problem with a pushing source's content is reported once, on the source.
-  const warns = condition && (task.role === "pull" || !["TypeNotMirrored", "NoKeys"].includes(condition.reason ?? ""));
+  const isOfContent = ["TypeNotMirrored", "NoKeys", "InvalidAnnotation"].includes(condition?.reason ?? "");
+  const warns = condition && (task.role === "pull" || !isOfContent);
   return {
     changes: [],
     conditions: [{ object, source: task.source.ref, state: "Current", ...condition, warn: warns ? warn : undefined }],

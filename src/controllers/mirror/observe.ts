@@ -15,10 +15,15 @@ import { outlookFor } from "../../model/outlook.ts";
 import { withContent } from "../../model/step.ts";
 import { namedBy } from "../../runtime/keys.ts";
 import type { Context, Reconciler, View } from "../../runtime/reconciler.ts";
+import { Semaphore } from "../../semaphore.ts";
+import { TimeSlice } from "../../time.ts";
 import { observeAccess } from "./access_observe.ts";
 import { decide, type Observed, type ObservedSync } from "./decide.ts";
 import { isKeeperKey, observeKeeper } from "./last_good.ts";
 import { watchesOf } from "./watches.ts";
+
+/** In milliseconds. */
+const MATCHING_SLICE = 5;
 
 /**
  * A queue key is one target, so that each copy fails and retries on its own; or one source's last good value; or a
@@ -29,6 +34,16 @@ export function reconciler(context: Context): Reconciler<Observed> {
   const cache = mirrorCacheOf(context);
   const { lineage } = cache;
   const read = ({ ref, object }: MirrorObject) => contents.fingerprint(dataKindNamed(ref.kind), object);
+
+  const [matching, slice] = [new Semaphore(1), new TimeSlice(context.clock, MATCHING_SLICE)];
+
+  /** Costly policies remember their answers. Workers start in batches, and would otherwise all match without a break. */
+  function matchInTurn(ref: Ref): Promise<void> {
+    return matching.run(1, async () => {
+      if (slice.over) await slice.yield();
+      cache.target(ref);
+    });
+  }
 
   function listedBy({ ref, policy: { pushes } }: MirrorObject) {
     const isServed = (namespace: string) => cache.inScope({ ...ref, namespace });
@@ -70,6 +85,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
         return namespace && { ref, namespace };
       }
       if (!cache.inScope(ref)) return undefined;
+      if (cache.isCostlyTarget(ref)) await matchInTurn(ref);
       const target = cache.target(ref, view);
       const { existing } = target;
       // Reading content costs a request, so the metadata first settles which content is needed.

@@ -5,7 +5,7 @@ import { targetOf } from "../../api/resources/secret_template.ts";
 import { secretOf } from "../../model/certificate.ts";
 import { descendants } from "../../model/lineage.ts";
 import { mirrorCacheOf } from "../../model/mirror/cache.ts";
-import { copyIn, declaredSource, type MirrorObject, NO_POLICY } from "../../model/mirror/policy.ts";
+import { copyIn, declaredSource, isCostly, type MirrorObject, NO_POLICY } from "../../model/mirror/policy.ts";
 import { readNamespace } from "../../model/permission.ts";
 import { lastGoodRef, sourceKeptBy } from "../../model/staging/last_good.ts";
 import { asksForStaging } from "../../model/staging/staging.ts";
@@ -38,6 +38,16 @@ export function watchesOf(context: Context): Watch[] {
     return keys;
   }
 
+  function keysWithDisplaced(source: MirrorObject): Set<string> {
+    const keys = keysForData(source);
+    for (const other of cache.displacedBy(source)) {
+      for (const key of [...keysForData(other), ...asksForStaging(other.object) ? keysForStage(other.ref) : []]) {
+        keys.add(key);
+      }
+    }
+    return keys;
+  }
+
   /** A staged source decides for its copies at every depth. */
   function keysForStage(root: Ref): string[] {
     const tree = descendants(
@@ -53,7 +63,7 @@ export function watchesOf(context: Context): Watch[] {
 
   function keysForObject(kind: string, object: KubeObject): Iterable<string> {
     const ref = refTo(kind, object);
-    const keys = keysForData(cache.read(kind, object));
+    const keys = keysWithDisplaced(cache.read(kind, object));
     const root = asksForStaging(object) || cache.find(lastGoodRef(ref)) ? ref : sourceKeptBy({ ref, object });
     return root ? [...keys, ...keysForStage(root)] : [...keys, ...targetsOf(ref).flatMap(keysBelowTemplate)];
   }
@@ -72,9 +82,8 @@ export function watchesOf(context: Context): Watch[] {
       }
       for (const source of cache.pushers(kind.kind)) {
         addCopy(keys, source, metadata);
-        // The source's own conditions change if it waits for this name, or one of its patterns times out on it.
-        const named = source.policy.pushes.some(({ listed }) => listed.includes(metadata.name));
-        if (named || source.policy.issues().length > 0) keys.add(keyOf(source.ref));
+        // The source's own conditions change if it waits for this name.
+        if (source.policy.pushes.some(({ listed }) => listed.includes(metadata.name))) keys.add(keyOf(source.ref));
       }
     }
     return keys;
@@ -93,7 +102,7 @@ export function watchesOf(context: Context): Watch[] {
     ...DATA_KINDS.map((kind) =>
       watch({ informer: informers.of(kind), keys: (each) => keysForObject(kind.kind, each) })
     ),
-    ...accessWatches(cache, keysForData),
+    ...accessWatches(cache, keysWithDisplaced),
     { informer: namespaces, required: true, keys: keysForNamespace },
     ...certificates ? [certificates] : [],
     ...[templates ?? []].flat().map(({ informer }) =>
@@ -103,6 +112,10 @@ export function watchesOf(context: Context): Watch[] {
   ];
 }
 
+/** A costly source is matched by the workers, which take turns with other work, and not while an event is handled. */
 function addCopy(keys: Set<string>, source: MirrorObject, namespace: Metadata): void {
-  if (source.policy.pushes.some(({ reaches }) => reaches(namespace))) keys.add(keyOf(copyIn(namespace.name, source)));
+  const { policy } = source;
+  if (isCostly(policy) || policy.pushes.some(({ reaches }) => reaches(namespace))) {
+    keys.add(keyOf(copyIn(namespace.name, source)));
+  }
 }

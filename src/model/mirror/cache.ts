@@ -10,7 +10,8 @@ import type { Index } from "../../runtime/cache/store.ts";
 import { type Caches, perCaches, type View } from "../../runtime/reconciler.ts";
 import { certificatesOf } from "../certificate.ts";
 import { ancestry, isStripped, type Lineage, lineageOf } from "../lineage.ts";
-import { declaredSource, type MirrorObject, NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
+import { MatchBudget, refusedPolicy } from "./match_budget.ts";
+import { declaredSource, isCostly, type MirrorObject, NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
 import { type Absence, LONGEST_CHAIN, type NamedSource, type Pusher, type Source, type Target } from "./target.ts";
 
 /** The cached objects of the mirrored kinds, indexed by the links that their annotations ask for. */
@@ -22,6 +23,7 @@ export class MirrorCache {
   /** Certificates are watched only if their controller is enabled. */
   readonly certificates: ReturnType<typeof certificatesOf> | undefined;
   readonly #indexes = new Map<string, Index<KubeObject>>();
+  readonly #budgets = new Map<string, MatchBudget>();
   /** Keyed by the annotations, which keep their identity when only the data changes. */
   readonly #policies = new WeakMap<StringMap, Policy>();
   /** The deleted or stripped sources that still have copies. Only a watch event shows their last version. */
@@ -35,6 +37,7 @@ export class MirrorCache {
     for (const kind of this.kinds) {
       const { store } = caches.informers.of(kind);
       this.#indexes.set(kind.kind, store.index((object) => this.#indexValues(kind.kind, object)));
+      this.#budgets.set(kind.kind, new MatchBudget(store, (object) => this.#policyOf(kind.kind, object).steps));
       store.subscribe((before, after) => this.#trackDeleted(kind.kind, before, after));
     }
   }
@@ -48,13 +51,22 @@ export class MirrorCache {
   }
 
   read(kind: string, object: KubeObject): MirrorObject {
-    return { ref: refTo(kind, object), object, policy: this.#policyOf(kind, object) };
+    return { ref: refTo(kind, object), object, policy: this.#admittedPolicy(kind, object) };
+  }
+
+  /**
+   * The sources that an object's change may have pushed over their namespace's limit on patterns, or back under it.
+   * Each has the policy that it asks for, since that names the targets in both cases.
+   */
+  displacedBy({ ref: { kind }, object }: MirrorObject): MirrorObject[] {
+    return (this.#budgets.get(kind)?.displacedBy(object) ?? [])
+      .map((each) => ({ ref: refTo(kind, each), object: each, policy: this.#policyOf(kind, each) }));
   }
 
   find(ref: Ref): MirrorObject | undefined {
     const informer = this.informers.of(mirroredKindNamed(ref.kind));
     const object = informer.inScope(ref.namespace) ? informer.get(ref.namespace, ref.name) : undefined;
-    return object && { ref, object, policy: this.#policyOf(ref.kind, object) };
+    return object && { ref, object, policy: this.#admittedPolicy(ref.kind, object) };
   }
 
   source(ref: Ref): Source | undefined {
@@ -65,6 +77,11 @@ export class MirrorCache {
   /** The sources that push copies of this name, or of any name. */
   pushers(kind: string, name = ""): MirrorObject[] {
     return this.#lookUp(kind, `pushes ${name}`).map((object) => this.read(kind, object));
+  }
+
+  /** Whether `target` may take long for this name, since a source with costly patterns pushes it. */
+  isCostlyTarget({ kind, name }: Ref): boolean {
+    return this.#lookUp(kind, `costly ${name}`).length > 0;
   }
 
   /** The objects that are copies of a source, or that pull from it. */
@@ -134,6 +151,11 @@ export class MirrorCache {
     return this.#indexes.get(kind)?.(value) ?? [];
   }
 
+  #admittedPolicy(kind: string, object: KubeObject): Policy {
+    const policy = this.#policyOf(kind, object);
+    return this.#budgets.get(kind)?.admits(object, policy.steps) === false ? refusedPolicy(policy) : policy;
+  }
+
   #policyOf(kind: string, { metadata }: KubeObject): Policy {
     const policy = this.#policies.get(metadata.annotations) ?? parsePolicy(metadata, this.settings.compat, kind);
     if (policy !== NO_POLICY) this.#policies.set(metadata.annotations, policy);
@@ -141,8 +163,9 @@ export class MirrorCache {
   }
 
   #indexValues(kind: string, object: KubeObject): string[] {
-    const { pushes, copies, pull, origin } = this.#policyOf(kind, object);
-    const values = pushes.length > 0 ? ["pushes ", `pushes ${copies.name ?? object.metadata.name}`] : [];
+    const { pushes, copies: { name = object.metadata.name }, pull, origin, steps } = this.#policyOf(kind, object);
+    const values = pushes.length > 0 ? ["pushes ", `pushes ${name}`] : [];
+    if (pushes.length > 0 && isCostly({ steps })) values.push(`costly ${name}`);
     if (pull) values.push(`pull ${namespacedName(pull.source)}`);
     if (origin) values.push(`copy ${namespacedName(origin.source)}`);
     return values;

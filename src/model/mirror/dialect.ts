@@ -29,7 +29,9 @@ export interface DialectPolicy {
   pull?: NamespacedName;
   /** The object is a copy that the other tool made, of that source or of one that it does not name. */
   copyOf?: NamespacedName | "unnamed";
-  /** A function, since a pattern can turn out to be too slow at any match. */
+  /** The most that `push` and `grant` take to match one namespace. */
+  steps: number;
+  /** A function, since it compiles the patterns. */
   issues(): ValidationIssue[];
 }
 

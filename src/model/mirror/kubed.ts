@@ -18,7 +18,12 @@ const OriginSchema = v.pipe(v.string(), v.parseJson(), v.object({ uid: v.string(
 
 export function readKubed({ namespace, name, labels, annotations }: Metadata): DialectPolicy {
   const issues = unknownKeys(annotations, KUBED, KUBED_NAMES);
-  const policy: DialectPolicy = { dialect: "kubed", named: () => policy.push ? undefined : [], issues: () => issues };
+  const policy: DialectPolicy = {
+    dialect: "kubed",
+    steps: 0,
+    named: () => policy.push ? undefined : [],
+    issues: () => issues,
+  };
   if (annotations[CONTEXTS]?.trim()) {
     const why = "is not supported, since keywake serves one cluster; the copies in others stay as they are";
     issues.push({ level: "ignored", message: `${CONTEXTS} ${why}, so deliver them in another way` });
@@ -31,6 +36,7 @@ export function readKubed({ namespace, name, labels, annotations }: Metadata): D
       const message = `${SYNC}: ${quote(text)} selects the namespaces with a label of that name; for all, write "true"`;
       issues.push({ level: "doubtful", message });
     }
+    policy.steps = selector?.steps ?? 0;
     const reaches = (target: Metadata) => selector?.(target.labels) === true;
     policy.push = { dialect: "kubed", reaches, listed: [], carries: ["labels", "annotations"] };
   } else if (labels[NAME] === name && isNamespaceName(from) && from !== namespace) {

@@ -12,10 +12,12 @@ import { strayKeys } from "../../api/dialects/stray_keys.ts";
 import { attempt, invalid, type ValidationIssue } from "../../api/issue.ts";
 import { isAccessKind } from "../../api/kinds/access.ts";
 import { SECRET, SERVICE_ACCOUNT } from "../../api/kinds/core.ts";
+import { globSteps, keyGlobsProblem } from "../../api/match_steps.ts";
 import { type NameFilter, parseNamespacedName, requireIncludes } from "../../api/names.ts";
 import type { Metadata } from "../../api/object.ts";
 import { type NamespacedName, namespacedName, type Ref } from "../../api/ref.ts";
 import type { ForeignDialect, Settings } from "../../api/settings.ts";
+import { perObject } from "../../per_object.ts";
 import type { Link } from "../lineage.ts";
 import { sourceDenial } from "../permission.ts";
 import { type Dialect, type DialectPolicy, type NamespaceTest, onlyNames, type Push } from "./dialect.ts";
@@ -48,6 +50,8 @@ export interface Policy {
   /** The object is a copy that replicator pushed, which does not name its source. */
   unnamedCopy: boolean;
   record?: Mirrored;
+  /** The most that its globs, patterns and selectors take to match one namespace. */
+  steps: number;
   issues(): ValidationIssue[];
 }
 
@@ -62,6 +66,7 @@ export const NO_POLICY: Policy = {
   named: () => [],
   copies: { onDelete: "delete" },
   unnamedCopy: false,
+  steps: 0,
   issues: () => [],
 };
 
@@ -70,6 +75,8 @@ const FOREIGN = [
   { dialect: "replicator", prefix: REPLICATOR, read: readReplicator },
   { dialect: "kubed", prefix: KUBED, read: readKubed },
 ] as const;
+
+const COSTLY_STEPS = 5000;
 
 const FIELDS = { ...MIRROR_FIELDS, ...ROLE_FIELDS };
 
@@ -100,16 +107,24 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
   const to = values["mirror-to"];
   const onlyExclusions: ValidationIssue[] = [];
   if (to && pushes.length === 0) attempt(onlyExclusions, "invalid", `${PREFIX}mirror-to`, () => requireIncludes(to));
+  const slowGlobs = invalid((["labels", "annotations"] as const).flatMap((field) => {
+    const filter = values[`mirror-${field}`];
+    const problem = filter && keyGlobsProblem(filter.entries, Object.keys(metadata[field]));
+    return problem ? [`${PREFIX}mirror-${field}: ${problem}`] : [];
+  }));
+  const steps = dialects.reduce((sum, each) => sum + each.steps, globSteps(values["allow-bindings"]?.entries));
+  const once = (test: NamespaceTest) => isCostly({ steps }) ? perObject(test) : test;
 
-  const grants = dialects.flatMap(({ grant }) => grant ?? []);
-  const issues = () => [...conflict, ...dialects.flatMap((each) => each.issues()), ...onlyExclusions, ...strays];
-  // Only a source's patterns can bring issues later. So each of thousands of copies need not keep its dialects.
+  const grants = dialects.flatMap(({ grant }) => grant ? once(grant) : []);
+  const issues =
+    () => [...conflict, ...dialects.flatMap((each) => each.issues()), ...onlyExclusions, ...slowGlobs, ...strays];
+  // Only a source's issues take long to find, by compiling its patterns. A copy need not keep its dialects.
   const isSettled = pushes.length + grants.length === 0 && issues().length === 0;
 
   return {
     pushes: isSettled ? NO_POLICY.pushes : pushes.map((push) => ({
       ...push,
-      reaches: (namespace) => !to?.excludes(namespace.name) && push.reaches(namespace),
+      reaches: once((namespace) => !to?.excludes(namespace.name) && push.reaches(namespace)),
     })),
     grants: isSettled ? NO_POLICY.grants : grants,
     named: isSettled ? NO_POLICY.named : () => {
@@ -130,6 +145,7 @@ export function parsePolicy(metadata: Metadata, compat: ReadonlySet<ForeignDiale
       : foreignOrigin(unrecorded ? dialects : []),
     unnamedCopy: unrecorded && dialects.some(({ copyOf }) => copyOf === "unnamed"),
     record,
+    steps,
     issues: isSettled ? NO_POLICY.issues : issues,
   };
 }
@@ -146,6 +162,7 @@ function readNative({ values, problems }: Annotated<typeof MIRROR_FIELDS>): Dial
     grant: allowed && (({ name }) => allowed.matches(name)),
     named: () => selector ? undefined : onlyNames([...to?.entries ?? [], ...allowed?.entries ?? []].filter(includes)),
     pull: values["mirror-from"],
+    steps: globSteps(to?.entries) + globSteps(allowed?.entries) + (selector?.steps ?? 0),
     issues: () => issues,
   };
 }
@@ -158,6 +175,11 @@ export function isInForce(dialect: string, compat: ReadonlySet<string>): boolean
   // Reflector's old annotations on a Certificate work by becoming its current ones on the Secret.
   return dialect === "keywake" || compat.has(dialect) ||
     (dialect === "reflector" && compat.has("reflector-certificates"));
+}
+
+/** Whether matching all namespaces in one go would hold up other work. Such a policy remembers its answers. */
+export function isCostly({ steps }: Pick<Policy, "steps">): boolean {
+  return steps > COSTLY_STEPS;
 }
 
 export function hasIssue(policy: Policy, level: ValidationIssue["level"]): boolean {

@@ -12,6 +12,13 @@ import { type DialectPolicy, type NamespaceTest, onlyNames } from "./dialect.ts"
 export function readReflector({ name, annotations }: Metadata): DialectPolicy {
   const issues: ValidationIssue[] = [];
   const lists = new Map<string, DotNetPatterns>();
+  let all: ValidationIssue[] | undefined;
+  const policy: DialectPolicy = {
+    dialect: "reflector",
+    steps: 0,
+    named: () => [],
+    issues: () => all ??= [...issues, ...listIssues(lists)],
+  };
   const text = (key: string) => trimmed(annotations[REFLECTOR + key] ?? "");
   const parsed = <T>(key: string, parse: (value: string) => T) =>
     text(key) === "" ? undefined : attempt(issues, "invalid", REFLECTOR + key, () => parse(text(key)));
@@ -29,6 +36,7 @@ export function readReflector({ name, annotations }: Metadata): DialectPolicy {
   const pair = (key: string): NamespaceTest => {
     const patterns = parsed(key, parseDotNetPatterns);
     const selector = parsed(`${key}-selector`, parseReflectorSelector);
+    policy.steps += (patterns?.steps ?? 0) + (selector?.steps ?? 0);
     if (patterns !== undefined) lists.set(key, patterns);
     if (patterns?.entries.length === 0) {
       issues.push({ level: "ignored", message: `${REFLECTOR}${key}: commas alone match no namespace; list some` });
@@ -40,11 +48,6 @@ export function readReflector({ name, annotations }: Metadata): DialectPolicy {
     return (namespace) => patterns?.matches(namespace.name) === true || selector?.(namespace.labels) === true;
   };
 
-  const policy: DialectPolicy = {
-    dialect: "reflector",
-    named: () => [],
-    issues: () => [...issues, ...listIssues(lists)],
-  };
   const source = parsed("reflects", parseNamespacedName);
   const madeByReflector = /^true$|\//i.test(text("auto-reflects")) && source?.name === name;
   if (madeByReflector) policy.copyOf = source;

@@ -1,4 +1,4 @@
-import { isGoTrue, parseGoPatterns } from "../../api/dialects/go_patterns.ts";
+import { type GoPatterns, isGoTrue, parseGoPatterns } from "../../api/dialects/go_patterns.ts";
 import { REPLICATOR, REPLICATOR_NAMES } from "../../api/dialects/keys.ts";
 import { parseGoSelector } from "../../api/dialects/selectors.ts";
 import { unknownKeys } from "../../api/dialects/unknown_keys.ts";
@@ -11,6 +11,17 @@ import { type DialectPolicy, onlyNames } from "./dialect.ts";
 
 export function readReplicator({ annotations }: Metadata): DialectPolicy {
   const issues = unknownKeys(annotations, REPLICATOR, REPLICATOR_NAMES);
+  const lists = new Map<string, GoPatterns>();
+  let all: ValidationIssue[] | undefined;
+  const policy: DialectPolicy = {
+    dialect: "replicator",
+    steps: 0,
+    named: () =>
+      text("replicate-to-matching") === undefined
+        ? onlyNames([...lists.values()].flatMap(({ entries }) => entries))
+        : undefined,
+    issues: () => all ??= [...listIssues(lists), ...issues],
+  };
   const text = (key: string) => annotations[REPLICATOR + key];
   const issue = (level: ValidationIssue["level"], key: string, detail: string) =>
     issues.push({ level, message: `${REPLICATOR}${key}: ${detail}` });
@@ -18,17 +29,13 @@ export function readReplicator({ annotations }: Metadata): DialectPolicy {
     const value = text(key);
     return value === undefined ? undefined : attempt(issues, level, REPLICATOR + key, () => parse(value));
   };
-  const lists: (readonly string[])[] = [];
   const patterns = (key: string) => {
     const list = parsed("invalid", key, parseGoPatterns);
-    lists.push(list?.entries ?? []);
-    for (const detail of list?.mistakes ?? []) issue("doubtful", key, detail);
-    for (const detail of list?.differences ?? []) issue("different", key, detail);
+    if (list) lists.set(key, list);
+    policy.steps += list?.steps ?? 0;
     return list;
   };
 
-  const named = () => text("replicate-to-matching") === undefined ? onlyNames(lists.flat()) : undefined;
-  const policy: DialectPolicy = { dialect: "replicator", named, issues: () => issues };
   const permission = text("replication-allowed") ?? "";
   if (isGoTrue(permission.trim())) {
     const allowed = patterns("replication-allowed-namespaces");
@@ -49,6 +56,7 @@ export function readReplicator({ annotations }: Metadata): DialectPolicy {
   } else if (pushKey) {
     const list = patterns("replicate-to");
     const selector = parsed("doubtful", "replicate-to-matching", parseGoSelector);
+    policy.steps += selector?.steps ?? 0;
     const strip = text("strip-labels")?.trim().toLowerCase();
     policy.push = {
       dialect: "replicator",
@@ -69,6 +77,13 @@ export function readReplicator({ annotations }: Metadata): DialectPolicy {
     }
   } else if (text("replicated-from-version") !== undefined) policy.copyOf = "unnamed";
   return policy;
+}
+
+function listIssues(lists: Map<string, GoPatterns>): ValidationIssue[] {
+  return [...lists].flatMap(([key, { mistakes, differences }]) => [
+    ...mistakes.map((detail) => ({ level: "doubtful" as const, message: `${REPLICATOR}${key}: ${detail}` })),
+    ...differences.map((detail) => ({ level: "different" as const, message: `${REPLICATOR}${key}: ${detail}` })),
+  ]);
 }
 
 /** The keys that replicator wrote, on an object that may hold others. */

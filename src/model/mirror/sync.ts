@@ -1,4 +1,5 @@
 import { PREFIX } from "../../api/annotations/field.ts";
+import { keyGlobsProblem } from "../../api/match_steps.ts";
 import type { NameFilter } from "../../api/names.ts";
 import { describe, type Ref } from "../../api/ref.ts";
 import { RESERVED_TYPES } from "../../api/resources/target.ts";
@@ -41,7 +42,10 @@ export function contentRefusal({ ref, object, policy }: MirrorObject, content: F
   }
   const { keys } = policy.copies;
   const refusal = typeRefusal(ref, content);
-  if (refusal || !keys || content.entries.keys().some((key) => keys.matches(key))) return refusal;
+  if (refusal || !keys) return refusal;
+  const problem = keyGlobsProblem(keys.entries, content.entries.keys());
+  if (problem) return blocked("InvalidAnnotation", `${PREFIX}mirror-keys of ${describe(ref)}: ${problem}`);
+  if (content.entries.keys().some((key) => keys.matches(key))) return undefined;
   return blocked("NoKeys", `${PREFIX}mirror-keys matches no key of ${describe(ref)}; correct it, or add the key`);
 }
 

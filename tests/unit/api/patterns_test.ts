@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
-import { DotNetPatterns, withinTimeLimit } from "../../../src/api/dialects/dotnet_patterns.ts";
+import * as fc from "fast-check";
+import { Automaton } from "../../../src/api/dialects/automaton.ts";
+import { DotNetPatterns } from "../../../src/api/dialects/dotnet_patterns.ts";
 import { parseGoPatterns } from "../../../src/api/dialects/go_patterns.ts";
 import { MOST_PATTERN_CHARACTERS, MOST_PATTERNS } from "../../../src/api/dialects/patterns.ts";
 import { MOST_LIST_ENTRIES } from "../../../src/api/names.ts";
+import { holdsFor } from "../../support/property.ts";
 
 const NAMES = ["a", "ab", "dev", "dev-2", "my-dev", "team-a", "kube-system"];
 
@@ -79,11 +82,63 @@ Deno.test("entries that are separated by anything but commas are pointed out", (
   }
 });
 
-Deno.test("time in which it got no CPU does not count against a pattern, though another thread was busy", async () => {
-  const busy = new Worker("data:text/javascript,postMessage(0);for(;;);", { type: "module" });
-  await new Promise((resolve) => busy.onmessage = resolve);
-  const starved = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200) === "timed-out";
-  const answer = withinTimeLimit(starved);
-  busy.terminate();
-  assert.equal(answer, true);
+Deno.test("patterns of ordinary use are not taken to backtrack, nor is one that is slow only on short names", () => {
+  for (const text of ["([a-z0-9]+-?)+", "[a-z]+(-[a-z0-9]+)*", ".*-.*-.*-.*-prod", "(?!.{63})(.?|.?){10}X0"]) {
+    assert.equal(new DotNetPatterns(text).problem, undefined, text);
+  }
+  // RegExp would take 2^40 steps for this name.
+  assert.equal(new DotNetPatterns("(?!.{63})(.?|.?){40}X0").matches("a-name-of-some-length"), false);
+});
+
+Deno.test("a list's steps count what follows a repetition at every position of a name", () => {
+  const cases = [
+    ["dev, prod", 0],
+    ["team-.*", 50 + 6 * 4 + 64],
+    ["(ab|cd)-.*, .*", 50 + 6 * 4 + 4 * 64 + 50 + 4 + 64],
+    ["x(ab){3}", 50 + 4 + 12 * 64],
+  ];
+  for (const parse of DIALECTS) for (const [text, steps] of cases) assert.equal(parse(text).steps, steps, text);
+});
+
+Deno.test("a pattern cannot hide its size in brackets or in Unicode", () => {
+  const hidden = "(.?){1000}".repeat(20);
+  for (const text of [`\\Q[\\E${hidden}]`, `(${".?".repeat(99)}[\\])]){999}`, "(?i)" + "[B-\u{1e942}]".repeat(300)]) {
+    for (const parse of DIALECTS) assert.throws(() => parse(text), /1000000 steps/, text);
+  }
+  assert.throws(() => new DotNetPatterns("(".repeat(4000) + ")".repeat(4000)), /100 deep/);
+});
+
+const { pattern } = fc.letrec((tie) => ({
+  pattern: fc.array(fc.array(tie("term"), { maxLength: 3 }).map((terms) => terms.join("")), {
+    minLength: 1,
+    maxLength: 2,
+  })
+    .map((branches) => branches.join("|")),
+  term: fc.oneof(
+    { maxDepth: 3 },
+    fc.tuple(fc.constantFrom("a", "b", "A", "-", ".", "[ab]", "[^a]", "\\w", "\\x61", "]"), tie("times")),
+    fc.tuple(fc.constantFrom("^", "$", "\\b", "\\B")),
+    fc.tuple(
+      fc.constantFrom("(", "(?:", "(?=", "(?!", "(?i:", "(?-i:"),
+      tie("pattern"),
+      fc.constant(")"),
+      tie("times"),
+    ),
+    fc.tuple(fc.constantFrom("(?<=", "(?<!"), tie("pattern"), fc.constant(").*")),
+  ).map((parts) => parts.join("")),
+  times: fc.constantFrom("", "", "*", "+", "?", "*?", "{0}", "{2}", "{1,2}", "{2,}"),
+}));
+
+Deno.test("the automaton matches what RegExp matches", async () => {
+  const names = fc.array(fc.string({ unit: fc.constantFrom(..."ab-"), maxLength: 4 }), { minLength: 10 });
+  let matched = 0;
+  await holdsFor(1000, pattern, fc.boolean(), names, (source, ignoreCase, names) => {
+    const [automaton, regExp] = [
+      new Automaton(source, ignoreCase),
+      new RegExp(`^(?:${source})$`, ignoreCase ? "i" : ""),
+    ];
+    for (const name of names) assert.equal(automaton.matches(name), regExp.test(name), name);
+    matched += Number(names.some((name) => name !== "" && regExp.test(name)));
+  });
+  assert.ok(matched > 200, `Only ${matched} patterns matched a name`);
 });

@@ -11,7 +11,8 @@ const NAMESPACES = [{ name: "dev", labels: {} }, { name: "team-a", labels: { env
   labels: {},
 }];
 
-const policyOf = (annotations, compat = ALL) => parsePolicy({ namespace: "here", name: "db", annotations }, compat);
+const policyOf = (annotations, compat = ALL) =>
+  parsePolicy({ namespace: "here", name: "db", labels: {}, annotations }, compat);
 const targets = ({ pushes }) =>
   NAMESPACES.filter((each) => pushes.some(({ reaches }) => reaches(each))).map(({ name }) => name);
 const auto = { [`${REFLECTOR}reflection-allowed`]: " True ", [`${REFLECTOR}reflection-auto-enabled`]: "true" };
