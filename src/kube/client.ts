@@ -41,19 +41,23 @@ export class Client {
   constructor(readonly connection: Connection, private readonly deadline = DEFAULT_DEADLINE) {}
 
   async request(request: ApiRequest): Promise<unknown> {
-    const [response, deadline] = await this.#open(request);
+    const [response, deadline, peers] = await this.#open(request);
+    // The connection can also go silent between a reply's headers and its body.
+    peers.add(deadline);
     try {
       return parseJson(await response.text());
     } catch (error) {
       throw this.#explain(error, deadline);
     } finally {
+      peers.delete(deadline);
       deadline.end();
     }
   }
 
   /** Resolves once the server has accepted the request; the caller must then iterate. A chunk's buffer is reused. */
   async stream(request: ApiRequest): Promise<AsyncGenerator<Uint8Array>> {
-    return this.#chunks(...await this.#open(request));
+    const [response, deadline] = await this.#open(request);
+    return this.#chunks(response, deadline);
   }
 
   async *#chunks(response: Response, deadline: Deadline): AsyncGenerator<Uint8Array> {
@@ -71,7 +75,7 @@ export class Client {
     }
   }
 
-  async #open(request: ApiRequest): Promise<[Response, Deadline]> {
+  async #open(request: ApiRequest): Promise<[Response, Deadline, Set<Deadline>]> {
     const signal = request.permit?.signal ?? request.signal;
     for (let tries = 1;; tries++) {
       request.permit?.assert();
@@ -79,7 +83,7 @@ export class Client {
       const deadline = new Deadline(request.silence ?? this.deadline, signal, () => this.#wentSilent(request, peers));
       peers.add(deadline);
       try {
-        return [await this.#send(request, deadline.signal).finally(() => peers.delete(deadline)), deadline];
+        return [await this.#send(request, deadline.signal).finally(() => peers.delete(deadline)), deadline, peers];
       } catch (error) {
         deadline.end();
         if (!hasCode(error, 429) || violatesBudget(error) || tries === THROTTLED_TRIES) {

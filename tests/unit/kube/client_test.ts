@@ -25,3 +25,14 @@ Deno.test("each reply of the API server tells the clock its time", async () => {
   await client.request({ method: "GET", path: "/version" });
   assert.ok(Math.abs(SYSTEM_CLOCK.latestServerSecond() - SECOND) < 3600);
 });
+
+Deno.test("a silent watch also ends a request whose reply has stopped after its headers", async () => {
+  const send = (_path, { signal }) => {
+    const start = (body) => signal.addEventListener("abort", () => body.error(signal.reason));
+    return Promise.resolve(new Response(new ReadableStream({ start })));
+  };
+  const client = new Client({ send, reconnect() {} }, 5000);
+  const read = assert.rejects(client.request({ method: "GET", path: "/api/v1/secrets" }), /connection .* went silent/);
+  const watch = await client.stream({ method: "GET", path: "/api/v1/pods?watch=true", verb: "watch", silence: 10 });
+  await Promise.all([read, assert.rejects(watch.next(), /was silent/)]);
+});
