@@ -1,28 +1,33 @@
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
-import { diceFor } from "../support/chaos/dice.ts";
+import { diceFor, shareOf } from "../support/chaos/dice.ts";
+import { endStateOf } from "../support/chaos/end_state.ts";
 import { FAULTS, leaderOf } from "../support/chaos/faults.ts";
 import { withKeywake } from "../support/chaos/installation.ts";
 import { Model } from "../support/chaos/model.ts";
-import { PLOTS, wrongValueIsContained } from "../support/chaos/plots.ts";
-import { Scene } from "../support/chaos/scene.ts";
+import { underOlderView } from "../support/chaos/older_view.ts";
+import { HIDDEN_CHANGES, PLOTS, wrongValueIsContained } from "../support/chaos/plots.ts";
+import { RESOURCES, Scene } from "../support/chaos/scene/scene.ts";
 import { startCluster } from "../support/cluster.ts";
+import { installCrds } from "../support/crds.ts";
 import { eventually, test } from "../support/mod.ts";
 
 // scripts/faults runs many seeds side by side.
-const [first, last = first] = (Deno.env.get("FAULT_SEEDS") ?? "1-3").split("-").map(Number);
-const FAULTS_PER_RUN = 5;
-const IDLE_EDITS = ["change a key that nobody reads", "touch a source", "annotate a workload"];
-const STAGING = [undefined, "hold", "rollback"];
-const PATIENCE = { timeout: 120_000 };
+const SEEDS = Deno.env.get("FAULT_SEEDS");
+const [first, last = first] = (SEEDS ?? "1-3").split("-").map(Number);
+const IDLE_EDITS = [
+  "change a key that nobody reads",
+  "label the Secret",
+  "label the ConfigMap",
+  "edit the template",
+  "change the registry's password",
+  "annotate a workload",
+];
+const PATIENCE = { timeout: 120_000, pauses: [50, 500] };
 
-/** The seeds take `count` names each in turn, so that three seeds cover every fault and every plot. */
-function inTurn(table, seed, count) {
-  const names = Object.keys(table);
-  return Array.from({ length: count }, (_, at) => names[(seed * count + at) % names.length]);
-}
+const laggingKindOf = (seed) => seed % 4 < 2 ? "Pod" : "Deployment";
 
-test("random edits under faults end in the right state, and every 200 is true", async () => {
+test("random edits under faults end as they do without, and every 200 is true", async () => {
   // Side by side, since a seed mostly waits.
   const runs = await Promise.allSettled(Array.from({ length: last - first + 1 }, (_, at) => runSeed(first + at)));
   const failures = runs.flatMap(({ reason }, at) => reason ? `seed ${first + at}: ${Deno.inspect(reason)}` : []);
@@ -30,86 +35,155 @@ test("random edits under faults end in the right state, and every 200 is true", 
 });
 
 async function runSeed(seed) {
-  const cluster = await startCluster();
-  const { admin } = cluster;
-  const dice = diceFor(seed);
-  const model = new Model(admin, seed);
-  // Shifted every three seeds, so that nine pair each with every plot and fault.
-  const staged = STAGING[(seed + Math.floor((seed - 1) / 3)) % STAGING.length];
-  const scene = new Scene(admin, dice, model, staged);
-  await scene.build();
-  const { prefix, sources } = scene;
-  const flags = { "restart-debounce": dice.pick(["0s", "200ms"]) };
-
-  const edits = async () => {
-    for (let count = 2 + dice.below(4); count > 0; count--) {
-      await scene.edit();
-      await pause(dice.pick([0, 20, 400]));
-    }
-  };
-  const rotate = async () => {
-    await scene.edit("release the restarts");
-    await scene.edit("rotate the Secret");
-  };
-  const assertConverged = async () => {
-    model.assertLanded();
-    await scene.assertMirrored();
-  };
-
-  const waits = await withKeywake(cluster, { model, seed, prefix, sources, flags }, async (stage) => {
-    const { proxy, replicas, waits } = stage;
-    const comeToRest = () =>
-      eventually(async () => {
-        await assertConverged();
-        await (await leaderOf(replicas)).settled();
-        // Two watch cycles outlast every timer that is set here.
-        const since = proxy.record();
-        await eventually(
-          () => since({ verb: "watch", resource: "namespaces" }).length >= 2 * replicas.length,
-          PATIENCE,
-        );
-        assert.deepEqual(since(({ write, resource }) => write && resource !== "leases").map(({ path }) => path), []);
-        await assertConverged();
-      }, PATIENCE);
-
-    await scene.deploy();
-    await eventually(() => model.assertLanded(), PATIENCE);
-    await (await leaderOf(replicas)).settled();
-
-    const [plot] = inTurn(PLOTS, seed, 1);
-    const plots = { ...staged && { [`staged copies, and ${staged}`]: wrongValueIsContained }, [plot]: PLOTS[plot] };
-    for (const [name, play] of Object.entries(plots)) {
-      model.tell(`PLOT: ${name}`);
-      await play({ scene, model, waits, dice: diceFor(`${seed} ${name}`) });
-      await scene.putRight();
-      await waits.demandLanded(sources[0], PATIENCE);
-    }
-
-    waits.start();
-    const chosen = inTurn(FAULTS, seed, FAULTS_PER_RUN);
-    while (chosen.length > 0) {
-      const [name] = chosen.splice(dice.below(chosen.length), 1);
-      model.tell(`FAULT: ${name}`);
-      await FAULTS[name]({ ...stage, model, dice: diceFor(`${seed} ${name}`), edits, rotate });
-    }
-    await waits.stop();
-    await edits();
+  const crowded = [laggingKindOf(seed), ...shareOf(["Secret", "ConfigMap"], seed)];
+  let twin;
+  const { waits, description } = await withScene(seed, { crowded }, async (stage) => {
+    const { scene, model, waits } = stage;
+    await playHiddenChanges(stage);
+    await playPlots(stage);
+    await playFaults(stage);
     await scene.putRight();
-    // A wait over HTTP is a trigger too, and would hide a change that keywake has missed.
-    if (seed % 2 === 0) await eventually(() => waits.retryIfRejected(sources[0]).then(assertConverged), PATIENCE);
-    // An edit that a fault hid from the watch leaves older pods unproven, and a strict wait then needs new ones.
-    const replacePods = ({ namespace, name }) => {
-      const workload = model.workloads.find((each) => each.name === `${namespace}/${name}`);
-      if (workload.isAtRest) { for (const pod of workload.pods) pod.terminating = true; }
-    };
-    for (const source of sources) await waits.demandLanded(source, PATIENCE, replacePods);
-    await comeToRest();
+    // A second control plane is costly, so CI has one for a single seed.
+    if (SEEDS !== undefined || seed === 1) {
+      twin = endStateWithoutFaults(seed, [...scene.edited, ...IDLE_EDITS.map((name) => [name])]);
+      twin.catch(() => {});
+    }
+    // A wait reads afresh, and would hide a change that keywake has missed.
+    if (seed % 2 === 0) {
+      await eventually(() => waits.retryIfRejected(scene.database.source).then(() => assertConverged(stage)), PATIENCE);
+    }
+    await land(stage);
+    await eventually(() => assertSettled(stage), PATIENCE);
 
     // With no restart owed, one that has no cause stands out.
     model.oweNothing();
     for (const name of IDLE_EDITS) await scene.edit(name);
-    await comeToRest();
-    await scene.assertStrangersUntouched();
+    await eventually(() => assertAtRest(stage), PATIENCE);
+    if (twin) assert.deepEqual(await endStateOf(scene), await twin);
+  }).finally(() => twin?.catch(() => {}));
+  console.log(`seed ${seed}: every 200 was true: ${waits}; ${description}`);
+}
+
+/** Runs `play` once the seed's scene stands on a control plane of its own, and all its workloads are healthy. */
+async function withScene(seed, { crowded, alone }, play) {
+  const cluster = await startCluster();
+  await installCrds(cluster, ...RESOURCES);
+  const model = new Model(cluster.admin, seed);
+  const scene = new Scene(cluster.admin, model, seed, crowded);
+  await scene.build();
+  const flags = {
+    "restart-debounce": diceFor(`${seed} flags`).pick(["0s", "200ms"]),
+    "compat": "reflector,replicator,reloader,kubed",
+  };
+  const setting = { model, seed, prefix: scene.prefix, flags, resources: RESOURCES, alone };
+  const waits = await withKeywake(cluster, setting, async (installation) => {
+    const stage = { ...installation, seed, scene, model };
+    await eventually(() => scene.assertRight(), PATIENCE);
+    await scene.deploy();
+    await eventually(() => assertSettled(stage), PATIENCE);
+    await play(stage);
   });
-  console.log(`seed ${seed}: every 200 was true: ${waits}${staged ? `; staged copies, and ${staged}` : ""}`);
+  return { waits, description: scene.description };
+}
+
+async function playHiddenChanges(stage) {
+  const { seed, scene, model, waits } = stage;
+  for (const resource of ["namespaces", "secrets", "serviceaccounts", `${laggingKindOf(seed).toLowerCase()}s`]) {
+    model.tell(`PLOT: a change that only ${resource} show`);
+    await underOlderView(stage, new RegExp(`^${resource}`), () => HIDDEN_CHANGES[resource](stage));
+  }
+  await waits.demandLanded(scene.settings.source, { ...PATIENCE, onUnproven: replacePods(model), askers: "replicas" });
+}
+
+async function playPlots(stage) {
+  const { seed, scene, model, waits } = stage;
+  const { source } = scene.database;
+  const [plot] = shareOf(Object.keys(PLOTS), seed);
+  const plots = { ...source.staged && { "a wrong value is staged": wrongValueIsContained }, [plot]: PLOTS[plot] };
+  for (const [name, play] of Object.entries(plots)) {
+    model.tell(`PLOT: ${name}`);
+    await play({ ...stage, dice: diceFor(`${seed} ${name}`) });
+    await scene.putRight();
+    await waits.demandLanded(source, PATIENCE);
+  }
+}
+
+async function playFaults(stage) {
+  const { seed, scene, model, waits } = stage;
+  const dice = diceFor(`${seed} pace`);
+  const edits = async () => {
+    for (let count = 3 + dice.below(4); count > 0; count--) {
+      await scene.edit();
+      await pause(dice.pick([0, 20, 300]));
+    }
+  };
+  const rotate = async () => {
+    const names = ["release the restarts", "ask for a rotation", "change the registry's password", "rotate the Secret"];
+    for (const name of names) await scene.edit(name);
+  };
+  waits.start();
+  for (const name of shareOf(Object.keys(FAULTS), seed)) {
+    model.tell(`FAULT: ${name}`);
+    await FAULTS[name]({ ...stage, dice: diceFor(`${seed} ${name}`), edits, rotate });
+  }
+  await waits.stop();
+  await edits();
+}
+
+async function endStateWithoutFaults(seed, edits) {
+  let state;
+  await withScene(seed, { alone: true }, async (stage) => {
+    const { scene } = stage;
+    const dice = diceFor(`${seed} pace`);
+    for (const edit of edits) {
+      await scene.edit(...edit);
+      await pause(dice.pick([0, 20, 100]));
+    }
+    await scene.stopUndoing();
+    await land(stage);
+    await eventually(() => assertSettled(stage), PATIENCE);
+    state = await endStateOf(scene);
+  });
+  return state;
+}
+
+async function assertConverged({ scene, model }) {
+  model.assertLanded();
+  await scene.assertRight();
+}
+
+async function land({ seed, model, waits }) {
+  // The command line is costly, so it gets the first source and one other.
+  const other = 1 + seed % (model.sources.length - 1);
+  await Promise.all(
+    model.sources.map((source, at) =>
+      waits.demandLanded(source, {
+        ...PATIENCE,
+        onUnproven: replacePods(model),
+        askers: at === 0 || at === other ? "all" : "replicas",
+      })
+    ),
+  );
+}
+
+/** An edit that keywake did not see leaves older pods unproven, and a strict wait then needs new ones. */
+const replacePods = (model) => ({ namespace, name }) => {
+  const workload = model.workloads.find((each) => each.name === `${namespace}/${name}`);
+  if (workload.isAtRest) { for (const pod of workload.pods) pod.terminating = true; }
+};
+
+async function assertSettled(stage) {
+  await assertConverged(stage);
+  await (await leaderOf(stage.replicas)).settled();
+  await assertConverged(stage);
+}
+
+async function assertAtRest(stage) {
+  const { proxy, replicas } = stage;
+  await assertSettled(stage);
+  // Two watch cycles outlast every timer that is set here.
+  const since = proxy.record();
+  await eventually(() => since({ verb: "watch", resource: "namespaces" }).length >= 2 * replicas.length, PATIENCE);
+  assert.deepEqual(since(({ write, resource }) => write && resource !== "leases").map(({ path }) => path), []);
+  await assertConverged(stage);
 }

@@ -4,7 +4,8 @@ import { withKeywake } from "../support/chaos/installation.ts";
 import { Model, VALUE_MARK } from "../support/chaos/model.ts";
 import { Source } from "../support/chaos/source.ts";
 import { startCluster } from "../support/cluster.ts";
-import { eventually, native, secret, test } from "../support/mod.ts";
+import { eventually, native, secret } from "../support/mod.ts";
+import { sideBySide } from "../support/side_by_side.ts";
 import { deployment, reads } from "../support/workloads.ts";
 
 const PATIENCE = { timeout: 60_000 };
@@ -26,8 +27,9 @@ async function sweep({ name, staged, leastWrites }, round) {
   const db = secret(home, "db", { password: `${VALUE_MARK}-0` }, { annotations });
   const source = new Source(db, { key: "password", batch: 1, soak: 500, staged });
   await source.change(db.data, () => admin.create(db, { keep: true }));
-  const model = Object.assign(new Model(admin, name), { mirrored: source });
-  const setting = { model, seed: name, prefix, sources: [source], flags: { "restart-debounce": "0s" } };
+  await source.copies.want([a, b, ...staged ? [idle] : []].map((namespace) => `${namespace}/db`));
+  const model = Object.assign(new Model(admin, name), { sources: [source] });
+  const setting = { model, seed: name, prefix, flags: { "restart-debounce": "0s" } };
   const rotate = (password) => source.change({ password }, () => admin.patch(db, { data: { password } }));
 
   let kills = 0;
@@ -36,8 +38,12 @@ async function sweep({ name, staged, leastWrites }, round) {
       await eventually(() => model.assertLanded(value), PATIENCE);
       await (await leaderOf(stage.replicas)).settled();
     };
+    await (await leaderOf(stage.replicas)).settled();
     for (const namespace of [a, b]) {
-      await model.deploy(deployment(namespace, "web", reads.key(db, "password")), secret(namespace, "db"), source);
+      await model.deploy(deployment(namespace, "web", reads.key(db, "password")), {
+        input: secret(namespace, "db"),
+        source,
+      });
     }
     await settled();
     // The last round is over before the write that would be fatal.
@@ -68,17 +74,13 @@ async function isRolledBack({ source, rotate, fresh, waits }) {
   return source.values[0].value;
 }
 
-test("a rotation lands, and every 200 is true, whichever write the leader is killed after", async () => {
+// Side by side, since a sweep mostly waits.
+sideBySide("whichever write the leader is killed after", {
   // Two copies, two restarts and two freed slots.
-  await sweep({ name: "a rotation", leastWrites: 6 }, lands);
-});
-
-test("so does one with staged copies", async () => {
+  "a rotation lands, and every 200 is true": () => sweep({ name: "a rotation", leastWrites: 6 }, lands),
   // A third copy and the last good value too.
-  await sweep({ name: "a staged rotation", staged: "hold", leastWrites: 8 }, lands);
-});
-
-test("a wrong value is rolled back, once, whichever write the leader is killed after", async () => {
+  "so does one with staged copies": () => sweep({ name: "a staged rotation", staged: "hold", leastWrites: 8 }, lands),
   // One copy and one restart, there and back.
-  await sweep({ name: "a rollback", staged: "rollback", leastWrites: 4 }, isRolledBack);
+  "a wrong value is rolled back, once": () =>
+    sweep({ name: "a rollback", staged: "rollback", leastWrites: 4 }, isRolledBack),
 });

@@ -6,10 +6,14 @@ const SLACK = 2000;
 /** For this long, a user's interference can explain why a workload fails on a right value. */
 const AFTERMATH = 15_000;
 
-/** What keywake has written into the copies of one source, and what staged copies rule out. */
+/** The copies and template targets of one source: which should exist, what they hold, and what staging rules out. */
 export class Copies {
-  /** For each copy, as `namespace/name`: `{ value, at }`, where `at` is when the request left. */
+  /** For each copy, as `namespace/name`: keywake's writes as `{ value, at, answeredAt, uncertain }`. */
   #writes = new Map();
+  /** Since when each copy has to exist. */
+  #wanted = new Map();
+  /** When a user's write that took a copy's value away was sent and answered: `{ place, at, answeredAt }`. */
+  #spoiled = [];
   /** When a user edited or deleted each copy. */
   #meddled = new Map();
   #disturbedAt = -Infinity;
@@ -17,6 +21,21 @@ export class Copies {
 
   constructor(source) {
     this.#source = source;
+  }
+
+  /** Calls `write`, after which the source has copies in these places and no others. */
+  async want(places, write?) {
+    for (const place of this.#wanted.keys()) if (!places.includes(place)) this.#wanted.delete(place);
+    await write?.();
+    for (const place of places) if (!this.#wanted.has(place)) this.#wanted.set(place, performance.now());
+  }
+
+  /** Calls `write`, by which a user deletes a copy or overwrites its value. */
+  async spoil(place, write) {
+    const at = performance.now();
+    this.meddledWith(place);
+    await write();
+    this.#spoiled.push({ place, at, answeredAt: performance.now() });
   }
 
   meddledWith(place) {
@@ -29,17 +48,26 @@ export class Copies {
     this.#disturbedAt = performance.now();
   }
 
-  /** Takes note of a write that succeeded, and returns what is wrong with it, if anything. */
+  /** keywake has sent a write at `at`, whose reply was lost even to the proxy. */
+  maybeWritten(place, value, at) {
+    this.#note(place, { value, at, uncertain: true });
+  }
+
+  deleted(place) {
+    if (this.#writes.has(place)) this.#note(place, { at: performance.now() });
+  }
+
+  /** Takes note of a write that left at `at` and succeeded, and returns what is wrong with it, if anything. */
   written(place, value, at, consumers) {
     const { staged, batch, values } = this.#source;
-    this.#writes.set(place, [...this.#writes.get(place) ?? [], { value, at }]);
+    this.#note(place, { value, at });
     if (!staged || !wrongnessOf(value)) return undefined;
-    if (!consumers.some(({ input }) => placeOf(input) === place)) return `${place}, which nobody reads, got ${value}`;
+    if (!consumers.some(({ path }) => path.includes(place))) return `${place}, which nobody reads, got ${value}`;
     // A value that is put back, or tried again, is another rotation.
     const tries = values.filter((each) => each.value === value);
     const rotations = tries.length + this.#source.retries.filter((time) => time > tries[0].from).length;
-    const countIn = (writes) => writes.filter((each) => each.value === value).length;
-    const reached = [...this.#writes].filter(([, writes]) => countIn(writes) > 0).map(([each]) => each);
+    const countIn = (writes) => writes.filter((each) => each.value === value && !each.uncertain).length;
+    const reached = consumers.map(({ input }) => placeOf(input)).filter((each) => countIn(this.#writesTo(each)) > 0);
     if (reached.length > batch * rotations) return `${value} reached ${reached}`;
     const repairs = this.#meddled.get(place)?.filter((time) => time > tries[0].from - AFTERMATH).length ?? 0;
     if (countIn(this.#writes.get(place)) > rotations + repairs) return `${value} was tried again in ${place}`;
@@ -54,15 +82,34 @@ export class Copies {
     if (!isDisturbed && !candidates.some(({ value }) => wrongnessOf(value))) return "a right value was rolled back";
   }
 
-  /** The copies in these namespaces, or in any, to which keywake had sent none of these values by that time. */
-  lacking(allowed, moment, namespaces) {
+  /** The copies that have had to exist ever since `since`, and surely held none of these values at that moment. */
+  lacking(allowed, since, moment) {
+    return [...this.#wanted].filter(([place, wantedSince]) => {
+      if (wantedSince > since || this.#source.except.includes(place.split("/")[0])) return false;
+      const spoiled = this.#spoiled.findLast((each) => each.place === place && each.answeredAt < since);
+      const writes = this.#writesTo(place).filter(({ at, answeredAt }) => at <= moment && !(answeredAt < spoiled?.at));
+      const lastCertain = writes.findLastIndex(({ uncertain }) => !uncertain);
+      return !writes.slice(Math.max(0, lastCertain)).some(({ value }) => allowed.includes(value));
+    }).map(([place]) => place);
+  }
+
+  /** The copies that surely hold this value now. */
+  holding(value) {
     return [...this.#writes].filter(([place, writes]) => {
-      const last = writes.findLast(({ at }) => at <= moment);
-      return last && (namespaces?.includes(place.split("/")[0]) ?? true) && !allowed.includes(last.value);
+      const last = writes.at(-1);
+      return last.value === value && !last.uncertain && !this.#meddled.get(place)?.some((at) => at > last.at - SLACK);
     }).map(([place]) => place);
   }
 
   get moments() {
     return [...this.#writes.values()].flat().map(({ at }) => at);
+  }
+
+  #writesTo(place) {
+    return this.#writes.get(place) ?? [];
+  }
+
+  #note(place, write) {
+    this.#writes.set(place, [...this.#writesTo(place), { ...write, answeredAt: performance.now() }]);
   }
 }

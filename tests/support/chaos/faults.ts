@@ -6,6 +6,7 @@ import { run } from "../command.ts";
 import { eventually } from "../eventually.ts";
 import { ref } from "../objects.ts";
 import { inRepository } from "../paths.ts";
+import { underOlderView } from "./older_view.ts";
 
 const TAKEOVER = { timeout: 90_000 };
 
@@ -29,6 +30,7 @@ const whileEditing = (makeRule) => async (stage) => {
   await stage.edits();
   await stage.rotate();
   await bitten("request to hit", () => rule.hits > 0);
+  await stage.waits.askReplicas(stage.scene.registry.source, { seconds: 1 });
   rule.remove();
 };
 
@@ -70,7 +72,9 @@ const OPTIONAL_KINDS = [
   { group: "argoproj.io", kind: "Rollout", plural: "rollouts", version: "v1alpha1" },
 ];
 
-/** Each fault calls `edits` while it lasts. `rotate` is the one edit that is sure to give keywake work. */
+const LAGGING = [/^secrets/, /^configmaps/, /^namespaces/, /^(deployments|statefulsets)/, /^pods/, /^(?!leases)/];
+
+/** Each fault calls `edits` while it lasts. `rotate` makes the edits that are sure to give keywake work. */
 export const FAULTS = {
   "kill -9 of the leader": async ({ replicas, dice, edits, rotate, revive }) => {
     const leader = await leaderOf(replicas);
@@ -82,8 +86,8 @@ export const FAULTS = {
     await revive(leader);
   },
   "kill -9 of the leader after one of its writes": async (stage) => {
-    // A rotation takes more writes than that for the copies alone.
-    const killer = await killAfterWrite(stage, 1 + stage.dice.below(7));
+    // The rotations take more writes than that, even if a staged one is held up.
+    const killer = await killAfterWrite(stage, 1 + stage.dice.below(14));
     await stage.rotate();
     await bitten("such write", () => killer.struck);
     await killer.end();
@@ -172,9 +176,19 @@ export const FAULTS = {
     });
     await edits();
     await rotate();
-    await bitten("lost reply", () => lost.has("secrets") && lost.has("deployments"));
+    await bitten("lost reply", () => lost.has("secrets") && (lost.has("deployments") || lost.has("statefulsets")));
     losing.remove();
   },
+  "an older view": (stage) =>
+    underOlderView(stage, stage.dice.pick(LAGGING), async (view) => {
+      await stage.edits();
+      const later = await view.presentVersion();
+      await stage.rotate();
+      await stage.edits();
+      view.advanceTo(later);
+      await stage.edits();
+      await Promise.all(stage.model.sources.map((source) => stage.waits.askReplicas(source, { seconds: 2 })));
+    }),
   "an expired token": async ({ proxy, login, edits, rotate }) => {
     const expired = `Bearer ${login.token}`;
     const refusing = proxy.fail(({ headers }) => headers.authorization === expired, 401);

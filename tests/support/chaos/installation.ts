@@ -6,7 +6,7 @@ import { leaderOf } from "./faults.ts";
 import { tokenLogin } from "./login.ts";
 import { Waits } from "./waits.ts";
 
-const ALL = "get list watch create patch delete";
+const ALL = "get list watch create update patch delete";
 const RULES = [
   rule(ALL, "secrets"),
   rule(ALL, "configmaps"),
@@ -14,17 +14,20 @@ const RULES = [
   rule(ALL, "events pods services persistentvolumeclaims serviceaccounts"),
   rule(ALL, "*", "apps"),
   rule(ALL, "*", "coordination.k8s.io"),
+  rule(ALL, "*", "batch"),
+  rule(ALL, "*", "keywake.dev"),
   {
     ...rule(ALL, "*"),
-    apiGroups: ["batch", "cert-manager.io", "argoproj.io", "apiextensions.k8s.io", "admissionregistration.k8s.io"],
+    apiGroups: ["cert-manager.io", "argoproj.io", "apiextensions.k8s.io", "admissionregistration.k8s.io"],
   },
 ];
 
 /**
  * Runs `play` against two replicas that serve the namespaces of `prefix`, behind a proxy that shows the model their
- * writes. Then checks what must never have happened, and returns the waits that were asked for.
+ * writes. Then checks what must never have happened, and returns the waits that were asked for. A keywake that
+ * runs `alone` has no standby, and the command line is not asked.
  */
-export async function withKeywake(cluster, { model, seed, prefix, sources, flags }, play) {
+export async function withKeywake(cluster, { model, seed, prefix, flags, resources = [], alone = false }, play) {
   await using proxy = await startProxy(cluster);
   const { user, roles: [role] } = await serviceAccount(cluster, { clusterRules: RULES });
   proxy.observe({ write: true }, (request, forward) => model.witness(request, forward));
@@ -35,31 +38,31 @@ export async function withKeywake(cluster, { model, seed, prefix, sources, flags
     "leader-elect": true,
     "system-namespace": systemNamespace,
     "exclude-namespaces": `*,!default,!${prefix}-*`,
-    "watch-timeout": "5s",
+    "watch-timeout": alone ? undefined : "5s",
     "delete-grace": "2s",
+    // These have no objects here, and each wait would pay for the discovery of their kinds.
+    "controllers": "!backup,!topic,!ca-bundle,!serving-certificate",
     ...flags,
   };
-  await using one = await startOperator(cluster, allFlags);
-  await using two = await startOperator(cluster, allFlags);
-  const replicas = [one, two];
+  await using running = new AsyncDisposableStack();
+  const start = async () => running.use(await startOperator(cluster, allFlags));
+  const replicas = await Promise.all(alone ? [start()] : [start(), start()]);
   const logs = [];
   const revive = (replica) => {
     logs.push(...replica.logs);
     return replica.start();
   };
-  const waits = new Waits(model, diceFor(`${seed} waits`), sources, replicas, {
-    "kubeconfig": cluster.kubeconfig,
-    "system-namespace": systemNamespace,
-  });
+  const commandLine = { "kubeconfig": cluster.kubeconfig, "system-namespace": systemNamespace };
+  const waits = new Waits(model, diceFor(`${seed} waits`), replicas, alone ? undefined : commandLine);
   try {
-    await (await leaderOf(replicas)).settled();
+    await leaderOf(replicas);
     await play({ cluster, proxy, replicas, role, login, systemNamespace, revive, waits });
     await waits.stop();
     const metrics = await Promise.all(replicas.map(async (replica) => (await replica.metrics()).text));
-    await model.assertHarmless([...logs, ...one.logs, ...two.logs], metrics);
+    await model.assertHarmless([...logs, ...replicas.flatMap((each) => each.logs)], metrics, resources);
     return waits;
   } catch (error) {
-    console.log(`The story of seed ${seed}:\n${model.story.join("\n")}`);
+    console.log(`The story of seed ${seed}${alone ? ", without faults" : ""}:\n${model.story.join("\n")}`);
     throw error;
   } finally {
     await Promise.all([waits.stop(), model.stop()]);

@@ -2,7 +2,10 @@
  * Says why a 200 is false, or nothing if it is true. It is true if its whole promise held at one moment between the
  * request and the reply.
  */
-export function whyFalse({ source, strict, askedAt, answeredAt, reply }, consumers) {
+export function whyFalse({ source, ofOwner, strict, askedAt, answeredAt, reply }, consumers) {
+  const unfinished = ofOwner && source.owner.whyUnfinished(askedAt);
+  if (unfinished) return unfinished;
+
   const isListed = (advisory, namespace, name) =>
     !strict &&
     reply.advisories.some((item) => item.advisory === advisory && item.namespace === namespace && item.name === name);
@@ -13,10 +16,8 @@ export function whyFalse({ source, strict, askedAt, answeredAt, reply }, consume
     const since = source.valuesBetween(askedAt, askedAt).at(-1).from;
     const objections = [];
     const restarted = [];
-    for (
-      const copy of source.copies.lacking(allowed.map(({ value }) => value), moment, source.namespaces?.split(","))
-    ) {
-      objections.push(`the copy ${copy} had another value`);
+    for (const copy of source.copies.lacking(allowed.map(({ value }) => value), askedAt, moment)) {
+      objections.push(`the copy ${copy} lacked the value`);
     }
     for (const workload of consumers) {
       const { namespace, name } = workload.ref.metadata;
@@ -53,10 +54,12 @@ export function whyFalse({ source, strict, askedAt, answeredAt, reply }, consume
 }
 
 /**
- * Whether a user put this value into what the workload reads, and an earlier one came back. That leaves no trace unless
- * keywake was watching. Any other change is there to be seen, so no pod that has missed one may pass as old history.
+ * Whether the value was replaced before keywake followed the workload, or else a user put it into what the workload
+ * reads and an earlier one came back. That leaves no trace unless keywake was watching. Any other change is there to be
+ * seen, so no pod that has missed one may pass as old history.
  */
-function mayHaveGoneUnseen(value, { input, source }) {
+function mayHaveGoneUnseen(value, { input, source, followedAt }) {
+  if (source.values.some((each, at) => each.value === value && source.values[at + 1]?.from < followedAt)) return true;
   const values = source.values.map((each) => each.value);
   if (input !== source.ref) return !values.includes(value);
   return values.some((each, at) =>

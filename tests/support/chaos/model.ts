@@ -4,23 +4,30 @@ import { setTimeout as pause } from "node:timers/promises";
 import { ref } from "../objects.ts";
 import { BASELINE } from "../workloads.ts";
 import { Causes } from "./causes.ts";
+import { Deployment } from "./deployment.ts";
 import { diceFor } from "./dice.ts";
 import { whyFalse } from "./landed.ts";
 import { wrongnessOf } from "./pod.ts";
-import { placeOf, Workload } from "./workload.ts";
+import { StatefulSet } from "./stateful_set.ts";
+import { placeOf } from "./workload.ts";
 
 /** Begins every value, so that one search finds any of them. */
 export const VALUE_MARK = "hush-hush";
 const TICK = 50;
+const CONTROLLERS = { Deployment, StatefulSet };
 
 /**
  * Says what must hold during and after a run, knowing nothing of how keywake works. It sees keywake's writes in the
- * proxy, and plays the Deployment controller and the kubelet.
+ * proxy, and plays the workloads' controllers and the kubelet.
  */
 export class Model {
   workloads = [];
-  /** The Secret whose copies it follows. Every Secret that keywake writes with that key is taken to be one. */
-  mirrored;
+  /** Whatever keywake writes that carries the value of one of these is taken to be a copy of it. */
+  sources = [];
+  /** Functions that are shown each of keywake's writes, with its parsed body, and must send it on. */
+  witnesses = [];
+  /** Values that keywake has generated, and that so lack the mark. */
+  generated = [];
   violations = [];
   /** What happened, for the report of a failure. */
   story = [];
@@ -40,27 +47,32 @@ export class Model {
     this.story.push(`${new Date().toISOString().slice(11, 23)} ${what}`);
   };
 
-  /** Creates a Deployment whose pods read `input`, which follows `source`, and runs its pods until `stop`. */
-  async deploy(manifest, input, source) {
+  /** Creates a workload, and runs its pods until `stop`. `reading` is `{ input, source, via }`. */
+  async deploy(manifest, reading) {
     const admin = this.#admin;
-    const { namespace, name } = manifest.metadata;
+    const { kind, metadata: { namespace, name } } = manifest;
     await admin.apply(ref("ServiceAccount", namespace, "default"));
     const dice = diceFor(`${this.#seed} ${name}`);
-    const workload = new Workload(admin, dice, ref("Deployment", namespace, name), input, source, this.tell);
+    const workload = new CONTROLLERS[kind](admin, dice, ref(kind, namespace, name), reading, this.tell);
     this.#causes.set(workload, new Causes(workload));
     this.workloads.push(workload);
     await admin.create(manifest, { keep: true });
     workload.written();
-    this.#players.push(this.#play(workload));
+    this.play(workload);
+    return workload;
   }
 
-  async #play(workload) {
-    while (this.#playing) {
-      await workload.step().then(() => pause(TICK), (error) => {
-        this.tell(`${workload.name} tries again: ${error.message.slice(0, 200)}`);
-        return pause(10 * TICK);
-      });
-    }
+  /** Calls `player.step` again and again until `stop`. */
+  play(player) {
+    const loop = async () => {
+      while (this.#playing) {
+        await player.step().then(() => pause(TICK), (error) => {
+          this.tell(`${player.name} tries again: ${error.message.slice(0, 200)}`);
+          return pause(10 * TICK);
+        });
+      }
+    };
+    this.#players.push(loop());
   }
 
   async stop() {
@@ -71,7 +83,7 @@ export class Model {
   /** Calls `write`, which changes `data` in `object`. That earns each workload that may read the change one restart. */
   async writeData(object, data, write) {
     const answered = this.workloads
-      .filter(({ input, source: { key } }) => placeOf(input) === placeOf(object) && (!key || key in data))
+      .filter(({ input, source }) => placeOf(input) === placeOf(object) && (source.whole || source.valueIn(data)))
       .map((workload) => this.#causes.get(workload).inputWritten());
     try {
       return await write();
@@ -93,7 +105,7 @@ export class Model {
 
   /** A user is about to write into a copy. */
   editsCopy(copy) {
-    for (const each of this.workloads) if (placeOf(each.input) === placeOf(copy)) each.editedAt = performance.now();
+    for (const each of this.workloads) if (each.path.includes(placeOf(copy))) each.editedAt = performance.now();
   }
 
   oweNothing() {
@@ -101,27 +113,55 @@ export class Model {
   }
 
   /** Sends one of keywake's writes on, and takes note of it. */
-  async witness({ resource, namespace, name, body }, forward) {
-    const written = JSON.parse(body);
-    const object = { metadata: { namespace, name: name ?? written.metadata?.name } };
-    if (written.data && /secrets|configmaps/.test(resource)) {
-      const [encoded, at] = [resource === "secrets" && written.data[this.mirrored.key], performance.now()];
-      const value = encoded && Buffer.from(encoded, "base64").toString();
-      this.tell(`keywake writes ${placeOf(object)} ${value || ""}`);
-      const response = await this.writeData(object, written.data, forward);
-      if (value && response.ok) this.#copied(placeOf(object), value, at);
-      return response;
+  witness(request, forward) {
+    const body = JSON.parse(request.body);
+    const write = { ...request, body, object: ref(undefined, request.namespace, request.name ?? body.metadata?.name) };
+    const own = () => this.#witness(write, forward);
+    return this.witnesses.reduce((next, witness) => () => witness(write, next), own)();
+  }
+
+  async #witness(write, forward) {
+    const { verb, resource, object, body } = write;
+    const holdsData = /^(secrets|configmaps)$/.test(resource);
+    if (holdsData && body.data) return await this.#witnessData(write, forward);
+    const workload = /deployments|statefulsets/.test(resource) &&
+      this.workloads.find(({ name }) => name === placeOf(object));
+    if (workload) return await this.#witnessWorkload(workload, body, forward);
+    const record = body.metadata?.annotations?.["keywake.dev/rotation"];
+    if (record) this.#recorded(record);
+    const response = await forward();
+    if (holdsData && verb === "delete" && response.ok) {
+      this.tell(`keywake deletes ${placeOf(object)}`);
+      for (const { copies } of this.sources) copies.deleted(placeOf(object));
     }
-    const workload = resource === "deployments" && this.workloads.find(({ name }) => name === placeOf(object));
-    if (!workload) {
-      const record = written.metadata?.annotations?.["keywake.dev/rotation"];
-      if (record) this.#recorded(record);
-      return await forward();
-    }
+    return response;
+  }
+
+  async #witnessData({ resource, object, body, query }, forward) {
+    if (query.dryRun) return await forward();
+    const decode = (text) => resource === "secrets" ? Buffer.from(text, "base64").toString() : text;
+    const data = Object.fromEntries(
+      Object.entries(body.data).flatMap(([key, text]) => text ? [[key, decode(text)]] : []),
+    );
+    const carried = this.sources.map((source) => ({ source, value: source.valueIn(data) })).filter(({ value }) =>
+      value
+    );
+    const [place, at] = [placeOf(object), performance.now()];
+    const response = await this.writeData(object, data, forward).catch((error) => {
+      for (const { source, value } of carried) source.copies.maybeWritten(place, value, at);
+      throw error;
+    });
+    this.tell(`keywake gets ${response.status} for writing ${place} ${carried.map(({ value }) => value).join(" ")}`);
+    if (response.ok) { for (const { source, value } of carried) this.#copied(source, place, value, at); }
+    return response;
+  }
+
+  async #witnessWorkload(workload, written, forward) {
     try {
       const response = await forward();
       const baseline = withoutDigests(written.metadata?.annotations?.[BASELINE]);
       this.tell(`keywake gets ${response.status} for its baseline of ${workload.name}: ${baseline}`);
+      if (response.ok) workload.followedAt = Math.min(workload.followedAt, performance.now());
       if (response.ok && written.spec?.template) this.#restarted(workload, (await response.clone().json()).metadata);
       return response;
     } finally {
@@ -129,18 +169,21 @@ export class Model {
     }
   }
 
-  #copied(place, value, at) {
-    const { ref, copies } = this.mirrored;
-    if (place === placeOf(ref)) this.#violated("keywake wrote the source");
-    else if (place.startsWith(`${ref.metadata.namespace}/`)) {
-      if (wrongnessOf(value)) this.#violated(`${value} became the last good value`);
-    } else this.#violatedIf(copies.written(place, value, at, this.consumersOf(this.mirrored)));
+  #copied(source, place, value, at) {
+    if (place === placeOf(source.ref)) {
+      if (!source.owner) this.violated(`keywake wrote the source ${place}`);
+    } else if (place.includes("/keywake-last-good-")) {
+      if (wrongnessOf(value)) this.violated(`${value} became the last good value`);
+    } else this.#violatedIf(source.copies.written(place, value, at, this.consumersOf(source)));
   }
 
   #recorded(record) {
     this.tell(`keywake records ${withoutDigests(record)}`);
     const { rollback, writtenAt } = JSON.parse(record);
-    if (rollback?.fault) this.#violatedIf(this.mirrored.copies.rolledBack(writtenAt, this.consumersOf(this.mirrored)));
+    if (!rollback?.fault) return;
+    const source = this.sources.find(({ staged }) => staged === "rollback");
+    if (source) this.#violatedIf(source.copies.rolledBack(writtenAt, this.consumersOf(source)));
+    else this.violated("a value was rolled back without on-failure: rollback");
   }
 
   consumersOf(source) {
@@ -153,33 +196,34 @@ export class Model {
     // A deleted source's stages do not apply to what a user has written into its copy.
     const unstaged = !holding && Math.min(workload.editedAt, source.deletedAt) > (restarts.at(-1)?.at ?? 0);
     this.tell(`keywake restarts ${name}${excused ? ", as unhealthy before" : ""}`);
-    if (!this.#causes.get(workload).spend()) this.#violated(`${name} was restarted without a cause`);
-    if (excused && !hasAiled(workload)) this.#violated(`${name} was called unhealthy before, but was not`);
+    if (!this.#causes.get(workload).spend()) this.violated(`${name} was restarted without a cause`);
+    if (excused && !hasAiled(workload)) this.violated(`${name} was called unhealthy before, but was not`);
     // One that is down already, as after a deploy onto a wrong value, has nothing to lose.
     const wasUp = workload.wasHealthy();
     restarts.push({ at: performance.now(), generation, excused, unstaged, undone: false });
     const inSlots = this.workloads.filter((each) => each.source === source && holdsSlot(each));
     if (wasUp && !unstaged && inSlots.length > source.batch) {
-      this.#violated(`${inSlots.map(({ name }) => name)} were restarting at once`);
+      this.violated(`${inSlots.map(({ name }) => name)} were restarting at once`);
     }
   }
 
   /** Takes note of the reply to a wait, and judges a 200. */
   answered(wait) {
-    const { asked, source, strict, status, reply, askedAt, answeredAt } = wait;
-    const what = `${asked} answered ${status} to a ${strict ? "strict" : "plain"} wait for ${placeOf(source.ref)}`;
+    const { asked, source, ofOwner, strict, status, reply, askedAt, answeredAt } = wait;
+    const { ref } = ofOwner ? source.owner : source;
+    const what = `${asked} answered ${status} to a ${strict ? "strict" : "plain"} wait for ${ref.kind} ${placeOf(ref)}`;
     const outstanding = reply?.outstanding?.map(({ name, reason }) => `${name} ${reason}`) ?? reply?.error ?? "";
     this.tell(`${what} after ${Math.round(answeredAt - askedAt)} ms ${outstanding}`);
     this.#replies.push(reply);
     const why = status === 200 && whyFalse(wait, this.consumersOf(source));
-    if (why) this.#violated(`${what}, but ${why}`);
+    if (why) this.violated(`${what}, but ${why}`);
   }
 
   #violatedIf(what) {
-    if (what) this.#violated(what);
+    if (what) this.violated(what);
   }
 
-  #violated(what) {
+  violated(what) {
     this.violations.push(what);
     this.tell(`VIOLATION: ${what}`);
   }
@@ -194,18 +238,17 @@ export class Model {
     }
   }
 
-  /** What must never have happened. */
-  async assertHarmless(logs, metrics) {
+  /** What must never have happened. `resources` are keywake's own kinds that are in use. */
+  async assertHarmless(logs, metrics, resources) {
     const admin = this.#admin;
     assert.deepEqual(this.violations, []);
-    const stored = [
-      await admin.list("Event"),
-      await admin.list("Deployment"),
-      await admin.list("ConfigMap", { labelSelector: "keywake.dev/rotation" }),
-    ];
+    const stored = await Promise.all([
+      ...["Event", "Deployment", "StatefulSet", "Job", "ServiceAccount", ...resources].map((kind) => admin.list(kind)),
+      admin.list("ConfigMap", { labelSelector: "keywake.dev/rotation" }),
+    ]);
     const told = JSON.stringify([logs, metrics, this.#replies, stored]);
-    for (const mark of [VALUE_MARK, Buffer.from(VALUE_MARK).toString("base64")]) {
-      assert.ok(!told.includes(mark), "A value was told");
+    for (const mark of [VALUE_MARK, ...this.generated]) {
+      assert.ok(!told.includes(mark) && !told.includes(btoa(mark)), "A value was told");
     }
     assert.deepEqual(
       logs.filter(({ level }) => level === "error" || level === undefined),

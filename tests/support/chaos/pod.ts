@@ -46,19 +46,18 @@ export class Pod {
   #readyChangedAt;
   #reported;
 
-  constructor(admin, dice, workload, { hash, template, uid }, number) {
-    const { namespace, name } = workload.ref.metadata;
+  /** The workload's controller chooses the `name`, the `owner` and the `labels` that it adds to the template's. */
+  constructor(admin, dice, workload, { hash, template }, { name, owner, labels }) {
     [this.#admin, this.#dice, this.#workload, this.hash] = [admin, dice, workload, hash];
     this.#node = dice.pick(Object.keys(NODES));
-    this.ref = ref("Pod", namespace, `${name}-${hash}-${number}`);
-    const owner = { apiVersion: "apps/v1", kind: "ReplicaSet", name: `${name}-${hash}`, uid, controller: true };
+    this.ref = ref("Pod", workload.ref.metadata.namespace, name);
     this.#manifest = {
       kind: "Pod",
       metadata: {
         ...this.ref.metadata,
-        labels: { ...template.metadata.labels, "pod-template-hash": hash },
+        labels: { ...template.metadata.labels, ...labels },
         annotations: template.metadata.annotations,
-        ownerReferences: [owner],
+        ownerReferences: [{ apiVersion: "apps/v1", ...owner, controller: true }],
       },
       spec: { ...template.spec, nodeName: this.#node, automountServiceAccountToken: false },
     };
@@ -131,7 +130,7 @@ export class Pod {
     if (this.#stopsAt === undefined) {
       await this.#admin.request("DELETE", path);
       this.#tell("is terminating");
-      this.#stopsAt = performance.now() + this.#dice.pick([0, 300, 300, 2500]);
+      this.#stopsAt = performance.now() + this.#dice.pick(this.#workload.lingers);
     }
     if (performance.now() < this.#stopsAt) return;
     if (this.container) this.container.until = Math.min(this.container.until, performance.now());

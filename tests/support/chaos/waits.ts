@@ -13,34 +13,38 @@ export class Waits {
 
   #model;
   #dice;
-  #sources;
   #replicas;
   #askers;
   #asking = new AbortController();
   #loops = [];
 
-  /** `flags` are those that the command line needs to find the cluster and the installation. */
-  constructor(model, dice, sources, replicas, flags) {
-    [this.#model, this.#dice, this.#sources, this.#replicas] = [model, dice, sources, replicas];
-    this.#askers = [
-      ...replicas.map((replica) => ({ rests: [100, 1000, 3000], ask: (wait) => askReplica(replica, wait) })),
-      // Each start of the program costs most of a second of CPU.
-      { rests: [3000, 10_000], ask: (wait) => askCommandLine(flags, wait) },
-    ];
+  /** `flags` are those that the command line needs to find the installation. Without them it is not asked. */
+  constructor(model, dice, replicas, flags?) {
+    [this.#model, this.#dice, this.#replicas] = [model, dice, replicas];
+    this.#askers = replicas.map((replica) => (wait) => askReplica(replica, wait));
+    if (flags) this.#askers.push((wait) => askCommandLine(flags, wait));
   }
 
   /** Keeps asking each of the three, until `stop`. */
   start() {
     const { signal } = this.#asking = new AbortController();
-    const dice = this.#dice;
-    this.#loops = this.#askers.map(async (asker) => {
+    const [dice, { sources }] = [this.#dice, this.#model];
+    const loop = async (asker, among, rests) => {
       while (!signal.aborted) {
-        // The first source is the staged one, where more can go wrong.
-        const source = dice.pick([this.#sources[0], ...this.#sources]);
-        await this.#ask(asker, { source, strict: dice.below(2) === 0, seconds: 20, signal });
-        await pause(dice.pick(asker.rests), undefined, { signal }).catch(() => {});
+        const source = dice.pick(among);
+        const [strict, triggers, ofOwner] = [true, true, source.owner].map((may) => Boolean(may && dice.below(2)));
+        await this.#ask(asker, { source, strict, triggers, ofOwner, seconds: 20, signal });
+        await pause(dice.pick(rests), undefined, { signal }).catch(() => {});
       }
-    });
+    };
+    // The first source is staged, so a wait for it is long, and must not keep the others from being asked for.
+    const [slow, quick] = [sources.slice(0, 1), sources.slice(1)];
+    this.#loops = this.#askers.flatMap((asker, at) =>
+      at < this.#replicas.length
+        ? [loop(asker, slow, [100, 1000, 3000]), loop(asker, quick, [100, 1000])]
+        // Each start of the program costs most of a second of CPU.
+        : [loop(asker, sources, [3000, 10_000])]
+    );
   }
 
   async stop() {
@@ -50,20 +54,26 @@ export class Waits {
 
   /** Asks each of the three once, whatever they answer. */
   async askAll(source, { seconds }) {
-    await Promise.all(this.#askers.map((asker) => this.#ask(asker, { source, strict: false, seconds })));
+    await Promise.all(this.#askers.map((asker) => this.#ask(asker, { source, triggers: true, seconds })));
+  }
+
+  /** Asks each replica once, whatever it answers. It triggers nothing, since a trigger reads its object afresh. */
+  async askReplicas(source, { seconds }) {
+    await Promise.all(this.#replicaAskers.map((asker) => this.#ask(asker, { source, seconds })));
   }
 
   /**
-   * Demands a 200 from each of the three. A wait that fails is repeated: a workload may be about to recover.
+   * Demands a 200 from each of the three, or with `askers: "replicas"` from those. A wait that fails is repeated: a workload may be about to recover.
    * `onUnproven` gets each workload that a wait lists as unproven old history. A value that was rolled back is tried
    * again; the model has judged that rollback.
    */
-  async demandLanded(source, { timeout }, onUnproven?) {
+  async demandLanded(source, { timeout, onUnproven, askers = "all" }) {
     const deadline = performance.now() + timeout;
     const firstStrict = this.#dice.below(2);
-    await Promise.all(this.#askers.map(async (asker, at) => {
+    await Promise.all((askers === "all" ? this.#askers : this.#replicaAskers).map(async (asker, at) => {
       for (;;) {
-        const wait = await this.#ask(asker, { source, strict: at % 2 === firstStrict, seconds: 30 });
+        const [strict, ofOwner] = [at % 2 === firstStrict, source.owner !== undefined];
+        const wait = await this.#ask(asker, { source, strict, triggers: true, ofOwner, seconds: 30 });
         if (wait.status === 200) return;
         assert.ok(performance.now() < deadline, `${wait.asked} gives no 200: ${JSON.stringify(wait.reply)}`);
         for (const item of wait.reply.outstanding ?? []) if (item.advisory === "unproven") onUnproven?.(item);
@@ -77,7 +87,7 @@ export class Waits {
   async demandRolledBack(source, patience) {
     await Promise.all(this.#askers.map((asker) =>
       eventually(async () => {
-        const { reply } = await this.#ask(asker, { source, strict: false, seconds: 30 });
+        const { reply } = await this.#ask(asker, { source, triggers: true, seconds: 30 });
         assert.ok(reply.outstanding?.some(({ message }) => /^Its value was rolled back\./.test(message)), reply.error);
       }, patience)
     ));
@@ -91,7 +101,11 @@ export class Waits {
     source.retries.push(performance.now());
   }
 
-  async #ask({ ask }, question) {
+  get #replicaAskers() {
+    return this.#askers.slice(0, this.#replicas.length);
+  }
+
+  async #ask(ask, question) {
     const askedAt = performance.now();
     const wait = { ...question, ...await ask(question), askedAt, answeredAt: performance.now() };
     this.#model.answered(wait);
@@ -104,10 +118,20 @@ export class Waits {
   }
 }
 
-async function askReplica(replica, { source: { ref, namespaces }, strict, seconds, signal }) {
-  const query = new URLSearchParams({ wait: `${seconds}s`, strict, ...namespaces && { namespaces } });
+/** The object that a wait is for, and the namespaces that it is limited to. */
+function scopeOf({ source, ofOwner }) {
+  const namespaces = source.except.length > 0 && ["*", ...source.except.map((name) => `!${name}`)].join();
+  return { ref: ofOwner ? source.owner.ref : source.ref, namespaces };
+}
+
+async function askReplica(replica, question) {
+  const { strict = false, triggers, ofOwner, seconds, signal } = question;
+  const { ref, namespaces } = scopeOf(question);
+  // A trigger of a RotatingSecret would ask for another rotation.
+  const [method, route, limit] = triggers && !ofOwner ? ["POST", "trigger", "wait"] : ["GET", "wait", "timeout"];
+  const query = new URLSearchParams({ [limit]: `${seconds}s`, strict, ...namespaces && { namespaces } });
   // A replica that is killed gives no answer, and one that is paused gives it late.
-  const { status, text } = await replica.request("POST", `/v1/trigger/${pathOf(ref)}?${query}`, {
+  const { status, text } = await replica.request(method, `/v1/${route}/${pathOf(ref)}?${query}`, {
     signal: AbortSignal.any([AbortSignal.timeout((seconds + 60) * 1000), ...signal ? [signal] : []]),
   }).catch(() => ({ status: "nothing", text: "{}" }));
   const leads =
@@ -115,8 +139,9 @@ async function askReplica(replica, { source: { ref, namespaces }, strict, second
   return { asked: leads ? "the leader" : "a standby", status, reply: JSON.parse(text) };
 }
 
-async function askCommandLine(flags, { source: { ref, namespaces }, strict, seconds, signal }) {
-  const { kind, metadata: { namespace, name } } = ref;
+async function askCommandLine(flags, question) {
+  const { strict = false, seconds, signal } = question;
+  const { ref: { kind, metadata: { namespace, name } }, namespaces } = scopeOf(question);
   const given = {
     ...flags,
     namespace,

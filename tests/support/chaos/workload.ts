@@ -2,12 +2,13 @@ import { createHash } from "node:crypto";
 import { Pod } from "./pod.ts";
 
 export const STAMP = "keywake.dev/restarted-at";
+export const RESTARTED_BY_HAND = "kubectl.kubernetes.io/restartedAt";
 
 export const placeOf = ({ metadata }) => `${metadata.namespace}/${metadata.name}`;
 
 /**
- * A Deployment that has opted in, with the work of its controller: a rolling update with one surge pod and none
- * unavailable. It keeps the history by which the model judges keywake. All times are `performance.now()`.
+ * A workload that has opted in, and the history by which the model judges keywake. All times are `performance.now()`.
+ * A subclass plays its kind's controller, with `scale(latest, object)` and `counts(latest)`.
  */
 export class Workload {
   pods = [];
@@ -15,25 +16,37 @@ export class Workload {
   containers = [];
   /** `{ at, generation, healthy }`, where healthy means that all replicas of the latest template are ready. */
   health = [];
+  /** When keywake first wrote its baseline. */
+  followedAt = Infinity;
   /** When a user last wrote into the copy that it reads. */
   editedAt = 0;
   /** keywake's restarts: `{ at, generation, excused, unstaged, undone }`. */
   restarts = [];
-  /** How many of the next restarts the Deployment's owner undoes. */
+  /** How many of the next restarts the workload's owner undoes. */
   undoes = 0;
+  /** For how many milliseconds a container may run on after its pod's deletion. */
+  lingers = [0, 300, 300, 2500];
 
   #admin;
   #dice;
-  #deployment;
+  #object;
   #outdated = true;
-  #replicaSets = new Map();
-  #podCount = 0;
+  /** `{ hash, template }` of each pod template that it has had. */
+  #revisions = new Map();
   #reported;
 
-  /** It reads `input`, which follows `source`: the key `source.key`, or else all keys. */
-  constructor(admin, dice, ref, input, source, tell) {
+  /** It reads `input`, which gets the value of `source` by way of the objects in `via`. */
+  constructor(admin, dice, ref, { input, source, via = [] }, tell) {
     [this.#admin, this.#dice] = [admin, dice];
-    Object.assign(this, { ref, input, source, tell, name: placeOf(ref) });
+    Object.assign(this, { ref, input, source, tell, name: placeOf(ref), path: [...via, input].map(placeOf) });
+  }
+
+  get livePods() {
+    return this.pods.filter(({ terminating }) => !terminating);
+  }
+
+  addPod(revision, identity) {
+    this.pods.push(new Pod(this.#admin, this.#dice, this, revision, identity));
   }
 
   /** The value that a container would start with now, or undefined if none could start. */
@@ -42,13 +55,18 @@ export class Workload {
     return data ? this.source.valueIn(data) : undefined;
   }
 
-  /** Every write to the Deployment is followed by this call, which saves watching it. */
+  /** Every write to the workload is followed by this call, which saves watching it. */
   written() {
     this.#outdated = true;
   }
 
   async patch(changes) {
     await this.#admin.patch(this.ref, changes).finally(() => this.written());
+  }
+
+  /** Changes these annotations of the pod template. */
+  rollOut(annotations) {
+    return this.patch({ spec: { template: { metadata: { annotations } } } });
   }
 
   /** Whether the controller has seen the latest restart, and all replicas were ready at that time. */
@@ -58,28 +76,21 @@ export class Workload {
   }
 
   get isAtRest() {
-    return !this.#outdated && this.wasHealthy() && this.pods.length === this.#deployment.spec.replicas;
+    return !this.#outdated && this.wasHealthy() && this.pods.length === this.#object.spec.replicas;
   }
 
   /** Does what is due. After a request that failed, the next call carries on. */
   async step() {
     if (this.#outdated) await this.#read();
     const began = performance.now();
-    const hash = this.#scale();
+    const latest = this.#latestRevision();
+    this.scale(latest, this.#object);
     await this.#stepPods();
-    const live = this.pods.filter(({ terminating }) => !terminating);
-    const updated = live.filter((pod) => pod.hash === hash);
-    const { metadata: { generation }, spec: { replicas } } = this.#deployment;
-    const healthy = countReady(updated) >= replicas;
+    const { metadata: { generation }, spec: { replicas } } = this.#object;
+    const healthy = countReady(this.livePods.filter(({ hash }) => hash === latest.hash)) >= replicas;
     // In doubt it is healthy: from before the first request that shows so, until after the last that shows otherwise.
     if (healthy) this.#noteHealth({ at: began, generation, healthy });
-    await this.#report({
-      observedGeneration: generation,
-      replicas: live.length,
-      updatedReplicas: updated.length,
-      readyReplicas: countReady(live),
-      availableReplicas: countReady(live),
-    });
+    await this.#report({ observedGeneration: generation, ...this.counts(latest) });
     if (!healthy) this.#noteHealth({ at: performance.now(), generation, healthy });
     await this.#undo();
   }
@@ -87,37 +98,18 @@ export class Workload {
   async #read() {
     this.#outdated = false;
     try {
-      this.#deployment = await this.#admin.get(this.ref);
+      this.#object = await this.#admin.get(this.ref);
     } catch (error) {
       this.#outdated = true;
       throw error;
     }
   }
 
-  /** Sizes the ReplicaSets, gives each its pods, and returns the hash of the latest template. */
-  #scale() {
-    const { template, replicas } = this.#deployment.spec;
+  #latestRevision() {
+    const { template } = this.#object.spec;
     const hash = createHash("sha256").update(JSON.stringify(template)).digest("hex").slice(0, 10);
-    if (!this.#replicaSets.has(hash)) {
-      this.#replicaSets.set(hash, { hash, template, uid: crypto.randomUUID(), size: 0 });
-    }
-    const sets = [...this.#replicaSets.values()];
-    const latest = this.#replicaSets.get(hash);
-    const total = () => sets.reduce((sum, { size }) => sum + size, 0);
-    const podsOf = (set) => this.pods.filter((pod) => pod.hash === set.hash && !pod.terminating);
-    const old = sets.filter((set) => set !== latest).flatMap(podsOf).sort((a, b) => a.ready - b.ready);
-    const spare = total() - replicas - (latest.size - countReady(podsOf(latest)));
-    for (const pod of old.slice(0, Math.max(0, spare))) {
-      pod.terminating = true;
-      this.#replicaSets.get(pod.hash).size--;
-    }
-    latest.size = Math.min(replicas, latest.size + replicas + 1 - total());
-    for (const set of sets) {
-      while (podsOf(set).length < set.size) {
-        this.pods.push(new Pod(this.#admin, this.#dice, this, set, this.#podCount++));
-      }
-    }
-    return hash;
+    if (!this.#revisions.has(hash)) this.#revisions.set(hash, { hash, template });
+    return this.#revisions.get(hash);
   }
 
   async #stepPods() {
@@ -141,13 +133,12 @@ export class Workload {
   async #undo() {
     const restart = this.restarts.at(-1);
     if (this.undoes === 0 || !restart || restart.undone || this.wasHealthy()) return;
-    const oldest = this.pods.find(({ terminating }) => !terminating);
-    const stamp = this.#replicaSets.get(oldest?.hash)?.template.metadata.annotations?.[STAMP] ?? null;
+    const stamp = this.#revisions.get(this.livePods[0]?.hash)?.template.metadata.annotations?.[STAMP] ?? null;
     this.undoes--;
     restart.undone = true;
     this.tell(`the owner of ${this.name} undoes its restart`);
-    await this.patch({ spec: { template: { metadata: { annotations: { [STAMP]: stamp } } } } });
+    await this.rollOut({ [STAMP]: stamp });
   }
 }
 
-const countReady = (pods) => pods.filter(({ ready }) => ready).length;
+export const countReady = (pods) => pods.filter(({ ready }) => ready).length;
