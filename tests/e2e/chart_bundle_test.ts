@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
 import { run } from "../support/command.ts";
-import { secret, test } from "../support/mod.ts";
+import { PATIENCE } from "../support/installed.ts";
+import { eventually, native, secret, test } from "../support/mod.ts";
+import { afterThisTest } from "../support/test.ts";
+import { deployment, reads } from "../support/workloads.ts";
 import { consumersOfSecret } from "./apps.ts";
 import { restartsOf, STAGED, testInPods } from "./in_pods.ts";
 
@@ -33,6 +36,56 @@ async function upgradeToHttpsWithToken() {
   const image = await node.buildImage("localhost/curl:local", { programs: ["curl"] });
   assert.deepEqual(JSON.parse(await node.runPod(ci, curl, { image })), { status: "accepted" });
 }
+
+/** Creates Secrets a few at a time. They are deleted together afterwards, since they would slow down later tests. */
+async function createSecrets(namespace, count, fieldsOf) {
+  afterThisTest(() => admin.request("DELETE", `/api/v1/namespaces/${namespace}/secrets`));
+  const numbers = Array(count).keys();
+  await Promise.all([1, 2, 3, 4].map(async () => {
+    for (const at of numbers) await admin.create(secret(namespace, `s-${at}`, ...fieldsOf(at)), { keep: true });
+  }));
+}
+
+test("within the chart's memory limit, a rotation lands beside namespaces full of long lists and many keys", async () => {
+  const { lists, keys, notes } = await admin.namespaces("lists", "keys", "notes");
+  const greedy = { name: "main", image: node.busybox, command: ["tail", "/dev/zero"] };
+  const containers = [{ ...greedy, resources: { limits: { memory: "32Mi" } } }];
+  const spec = { restartPolicy: "Never", containers };
+  const proof = await eventually(() => admin.create({ kind: "Pod", metadata: { namespace: notes, name: "a" }, spec }));
+  const { apps: [app], rotate } = await consumersOfSecret(node, ["web"]);
+  const before = await keywake.pods();
+  assert.deepEqual(before.map((pod) => pod.spec.containers[0].resources.limits.memory), ["512Mi", "512Mi"]);
+
+  const names = (count, first) => Array.from({ length: count }, (_, at) => (first * count + at).toString(36));
+  await createSecrets(notes, 100, (at) => [{}, { annotations: { "example.com/notes": `${at}`.padEnd(250_000, "x") } }]);
+  await createSecrets(lists, 700, (at) => [{}, { annotations: native({ "allow-pull": names(10_000, at).join() }) }]);
+  // Without managedFields only a read shows how many keys there are, and the API server takes them much faster.
+  await createSecrets(keys, 12, () => []);
+  const data = Object.fromEntries(names(50_000, 0).map((name) => [name, ""]));
+  for (const each of await admin.list("Secret", { namespace: keys })) {
+    await admin.patch(each, { metadata: { managedFields: [{}] } });
+    await admin.patch(each, { data });
+    await admin.create(deployment(keys, each.metadata.name, reads.all(each), undefined, { replicas: 0 }));
+  }
+
+  await rotate("two");
+  await app.runsOn("two");
+  for (const namespace of [lists, keys]) await expect.warning(secret(namespace, "s-0"), "NamespaceOverLimit");
+  assert.deepEqual(await admin.warnings(secret(notes, "s-0")), []);
+
+  // A replica that starts has to list it all.
+  const { metadata: { uid } } = await keywake.leader();
+  const standby = before.find((pod) => pod.metadata.uid !== uid);
+  await admin.delete(standby);
+  await expect.gone(standby, PATIENCE);
+  await keywake.rolledOut();
+  const after = await keywake.pods();
+  assert.deepEqual(after.map(({ status }) => status.containerStatuses[0].restartCount), [0, 0]);
+  await eventually(async () => {
+    const { terminated } = (await admin.get(proof)).status.containerStatuses[0].state;
+    assert.equal(terminated?.exitCode, 137, "This node does not enforce memory limits");
+  }, PATIENCE);
+});
 
 test("an upgrade, a rollback and a reinstall in mid-rotation restart nothing twice and delete nothing", async () => {
   const { apps, rotate } = await consumersOfSecret(node, ["a", "b", "c"], { annotations: STAGED, gated: true });
