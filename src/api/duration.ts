@@ -1,8 +1,9 @@
 import { UserError } from "../errors.ts";
 import { quote } from "./text.ts";
 
-const MILLISECONDS: Record<string, number> = { ns: 1e-6, us: 1e-3, µs: 1e-3, ms: 1, s: 1e3, m: 60e3, h: 3600e3 };
-const PART = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/g;
+const MILLISECONDS: Record<string, number> = { ns: 1e-6, us: 1e-3, ms: 1, s: 1e3, m: 60e3, h: 3600e3 };
+/** A space may stand around a unit, but not inside a unit or a number: `1 30s` is not `130s`. */
+const PART = /(\d+(?:\.\d*)?|\.\d+) ?(ns|us|ms|s|m|h) ?/g;
 const LONGEST_TEXT = 64;
 /** Timers overflow a little above 24 days. */
 const LONGEST_TIMER = 500 * 3600e3;
@@ -11,9 +12,10 @@ export const LONGEST_PERIOD = 87_600 * 3600e3;
 
 /** Parses a duration as Go and kubectl write it (`90s`, `1h30m`), into milliseconds. */
 export function parseDuration(text: string, most = LONGEST_TIMER): number {
-  const compact = text.toLowerCase().replace(/(?<=\D)\s+|\s+(?=\D|$)|^\s+/g, "");
+  // As in Go, the micro sign and the Greek mu both stand for "u".
+  const compact = text.trim().toLowerCase().replace(/\s+/g, " ").replace(/[\u00b5\u03bc]/g, "u");
   if (compact === "0") return 0;
-  if (compact === "" || compact.length > LONGEST_TEXT || compact.replace(PART, "") !== "") {
+  if (compact === "" || compact.replaceAll(" ", "").length > LONGEST_TEXT || compact.replace(PART, "") !== "") {
     throw new UserError(
       `${quote(text)} is not a duration; give a number and a unit up to hours, such as "30s", "5m" or "1h30m"`,
     );

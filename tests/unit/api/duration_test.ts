@@ -19,12 +19,15 @@ Deno.test("durations are read as Go and people write them", () => {
     "1h30m": 5_400_000,
     " 1H 30M ": 5_400_000,
     "30 s": 30_000,
+    "1m \t 30  s": 90_000,
+    "2000\u00b5s": 2,
+    "2000\u03bcs": 2,
   };
   for (const [text, milliseconds] of Object.entries(table)) assert.equal(parseDuration(text), milliseconds, text);
 });
 
 Deno.test("what could mean two things is refused", () => {
-  for (const text of ["", "30", "-1s", "1 30s", "1,5s", "2d", "5 minutes"]) {
+  for (const text of ["", "30", "-1s", "1 30s", "1  30s", "1 .5m", "1. 5m", "1m s", "1,5s", "2d", "5 minutes"]) {
     assert.throws(() => parseDuration(text), /number and a unit/, text);
   }
 });
