@@ -12,6 +12,8 @@ export interface Selector extends Test {
 }
 
 export const LONGEST_SELECTOR = 4096;
+/** Kubernetes compares 64-bit integers, and takes a larger label for no number. */
+const LARGEST_NUMBER = 2n ** 63n - 1n;
 
 /** A comma or a new line ends a term, except between brackets. */
 const TERM = /(?:\([^()]*\)|[^,\n])+/g;
@@ -46,14 +48,18 @@ function parseTerm(term: string): Test {
   const [, key = "", operator = "", operand = ""] = COMPARISON.exec(term) ?? MEMBERSHIP.exec(term) ?? [];
   const values = operand.split(",").map((value) => value.trim());
   const isOrder = operator === "<" || operator === ">";
-  if (!isLabelKey(key) || !values.every((value) => isOrder ? /^\d+$/.test(value) : isLabelValue(value))) {
+  if (!isLabelKey(key) || !(isOrder ? /^\d+$/.test(operand) : values.every(isLabelValue))) {
     throw new UserError(
       `${quote(term)} is not a label selector; write terms such as "env=prod, tier in (web, api), !legacy"`,
     );
   }
   if (isOrder) {
-    const sign = operator === ">" ? 1 : -1;
-    return (labels) => /^\d+$/.test(labels[key] ?? "") && Math.sign(Number(labels[key]) - Number(operand)) === sign;
+    const bound = BigInt(operand);
+    return ({ [key]: text = "" }) => {
+      if (!/^\d+$/.test(text)) return false;
+      const number = BigInt(text);
+      return number <= LARGEST_NUMBER && (operator === ">" ? number > bound : number < bound);
+    };
   }
   const wanted = operator !== "!=" && operator.toLowerCase() !== "notin";
   return (labels) => values.some((value) => labels[key] === value) === wanted;

@@ -39,6 +39,8 @@ Deno.test("blank text matches all, and separators alone are refused", () => {
 
 Deno.test("numbers can be compared", () => {
   assert.deepEqual([{ n: "10" }, { n: "9" }, { n: "x" }, {}].map(parseSelector("n > 9")), [true, false, false, false]);
+  const large = ["9007199254740992", "9007199254740993", "9223372036854775807", "9223372036854775808"];
+  assert.deepEqual(large.map((n) => parseSelector("n>9007199254740992")({ n })), [false, true, true, false]);
 });
 
 for (const text of ["env: prod", "env=prod tier=web", "env in prod", "env in (a", "=a", "env=a*", "n>x"]) {
