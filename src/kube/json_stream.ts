@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { NetworkError } from "./errors.ts";
 
 const [QUOTE, BACKSLASH, OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = new TextEncoder().encode('"\\{}[]');
@@ -27,6 +28,7 @@ export class JsonSplitter {
   /** Bytes of an unfinished item; reused, since the garbage collector is slow to free buffers. */
   #held = new Uint8Array(0);
   #heldLength = 0;
+  /** One character for each byte, since a chunk can end inside a character. */
   #envelope = "";
 
   constructor(private readonly itemDepth: 0 | 2, private readonly decode: Decode = (json) => decoder.decode(json)) {}
@@ -50,7 +52,7 @@ export class JsonSplitter {
   /** The JSON around the items, with `0` in place of each. Throws if the stream was cut short. */
   finish(): unknown {
     if (this.#depth !== 0) throw new NetworkError("the API server's reply was cut short");
-    return this.itemDepth === 0 ? undefined : parseJson(this.#envelope);
+    return this.itemDepth === 0 ? undefined : parseJson(decoder.decode(Buffer.from(this.#envelope, "latin1")));
   }
 
   /** The index of the next byte that opens or closes an item. */
@@ -76,8 +78,10 @@ export class JsonSplitter {
   }
 
   #keepEnvelope(bytes: Uint8Array): void {
-    if (this.itemDepth > 0) this.#envelope += decoder.decode(bytes) + (this.#inItem ? "0" : "");
-    else if (bytes.some((byte) => byte > 0x20)) throw new NetworkError("the API server's watch stream is garbled");
+    if (this.itemDepth > 0) {
+      // The spaces keep a stray digit beside an item from making one number with its 0.
+      this.#envelope += Buffer.from(bytes).toString("latin1") + (this.#inItem ? " 0 " : "");
+    } else if (bytes.some((byte) => byte > 0x20)) throw new NetworkError("the API server's watch stream is garbled");
   }
 
   #hold(bytes: Uint8Array): void {

@@ -29,7 +29,7 @@ Deno.test("a watch yields the same events however it is cut into chunks", async 
 
 Deno.test("a list yields its items and its metadata, in either order", async () => {
   await holds(objects, sizes, fc.boolean(), (items, chunkSizes, metadataFirst) => {
-    const metadata = { resourceVersion: "7", nested: { a: [1] } };
+    const metadata = { resourceVersion: "7", continue: "é🔑", nested: { a: [1] } };
     const result = split(2, JSON.stringify(metadataFirst ? { metadata, items } : { items, metadata }), chunkSizes);
     assert.deepEqual(result.items, items);
     assert.deepEqual(result.envelope.metadata, metadata);
@@ -42,6 +42,9 @@ for (
     ["a cut list", 2, '{"items":[{"data":"hunter2"}'],
     ["text between events", 0, '{"a":1}\nhunter2\n{"a":2}'],
     ["a garbled event", 0, '{"a":hunter2}'],
+    ["a digit before an item", 2, '{"items":[1{"data":"hunter2"}]}'],
+    ["a digit after an item", 2, '{"items":[{"data":"hunter2"}.5]}'],
+    ["a byte order mark inside a list", 2, '{"a":1,\ufeff"items":[]}'],
     ["a proxy's page", 2, "<html>hunter2</html>"],
   ]
 ) {
