@@ -37,6 +37,8 @@ function inNetwork(address: string, cidr: string): boolean {
   const [family, bits] = net.isIPv4(address) ? ["ipv4", 32] as const : ["ipv6", 128] as const;
   const [network = "", prefix = String(bits)] = cidr.split("/");
   if (net.isIP(network) !== net.isIP(address) || !/^\d+$/.test(prefix) || Number(prefix) > bits) return false;
+  // `isIP` takes an address with a zone, which BlockList refuses and Go never matches.
+  if (network.includes("%")) return false;
   const list = new net.BlockList();
   list.addSubnet(network, Number(prefix), family);
   return list.check(address, family);
