@@ -91,6 +91,8 @@ interface Node {
   line: number;
   size: number;
   depth: number;
+  /** It is the key `<<`. In quotes, as in JSON, that is an ordinary key. */
+  isMerge?: boolean;
 }
 
 class Reader {
@@ -173,7 +175,8 @@ class Reader {
       const [text, tag] = [getScalarValue(this.text, event), this.text.slice(event.tagStart, event.tagEnd)];
       const isTyped = tag === "" ? event.style === SCALAR_STYLE.PLAIN : /^!!(int|float|bool|null)$/.test(tag);
       const value = isTyped ? typed(text) : tag === "!!binary" ? Buffer.from(text, "base64").toString() : text;
-      node = { value, line, size: text.length + 8, depth: 0 };
+      const isMerge = text === "<<" && (isTyped || tag === "!!merge");
+      node = { value, line, size: text.length + 8, depth: 0, isMerge };
     } else node = this.#collection(event.type === EVENT_ID.MAPPING, line);
     if (anchor !== "") this.#anchors.set(anchor, node);
     return node;
@@ -193,11 +196,11 @@ class Reader {
 
   /** As in Go, the later of two equal keys wins, even if it comes from `<<`. Within one `<<`, the earlier does. */
   #entries(children: Node[]): (readonly [string, Pick<Node, "value" | "line">])[] {
-    return children.flatMap(({ value: key, line }, at) => {
+    return children.flatMap(({ value: key, line, isMerge }, at) => {
       if (at % 2 === 1) return [];
       const value = children[at + 1]?.value;
       if (typeof key === "object" && key !== null) throw mistake(this.file, line, RENDER_FIRST);
-      if (key !== "<<") return [[String(key), { value, line }] as const];
+      if (!isMerge) return [[String(key), { value, line }] as const];
       const maps = [value].flat().reverse();
       if (!maps.every(isMap)) {
         throw mistake(this.file, line, "<< merges maps only; point it at one, or at a list of them");

@@ -43,6 +43,7 @@ Deno.test("values are read as kubectl reads them", () => {
     ["[!vault 12, !!str 12, !!int '12', !!binary aGk=]", ["12", "12", 12, "hi"]],
     ["{on: 1, 1.0: 2, twice: 1, twice: 2}", { true: 1, 1: 2, twice: 2 }],
     ["[&b {p: 1, q: 2}, {p: 9, <<: *b, q: 7}]", [{ p: 1, q: 2 }, { p: 1, q: 7 }]],
+    [`{"<<": "", b: {'<<': {p: 1}}}`, { "<<": "", b: { "<<": { p: 1 } } }],
     ["<<: [{p: 1}, {p: 2, z: 1}]", { p: 1, z: 1 }],
     ["a: |\r\n  x\r\n  y", { a: "x\ny\n" }],
     ['a:\n  b: "x\ny"\n  c: [\n  1,\n  ]', { a: { b: "x y", c: [1] } }],
