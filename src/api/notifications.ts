@@ -63,10 +63,12 @@ export function parseDestinations(text: string, file: string): Destination[] {
   const result = v.safeParse(FileSchema, parseYaml(text, file), { abortEarly: true });
   if (result.success) return result.output.destinations;
   const [issue] = result.issues;
-  const [place, cause] = [v.getDotPath(issue) ?? "the top level", explain(issue)];
+  const [path, cause] = [issue.path?.map(({ key }) => String(key)) ?? [], explain(issue)];
+  // An unknown key can be any text, and the cause quotes it.
+  const place = path.filter((key) => /^\w{1,64}$/.test(key)).join(".") || "the top level";
   // A URL that was pasted in the wrong place is quoted by the error about that place.
-  const quotesUrl = `${place} ${cause}`.includes("://");
-  throw new UserError(`In ${file}, ${place.replace(/\.\w+:\/\/.*/s, "")}: ${quotesUrl ? URL_FIX : cause}`);
+  const quotesUrl = [...path, cause].some((text) => text.includes("://"));
+  throw new UserError(`In ${file}, ${place}: ${quotesUrl ? URL_FIX : cause}`);
 }
 
 function parseYaml(text: string, file: string): unknown {

@@ -31,7 +31,8 @@ export function parseServer(text: string): RegistryServer {
   }
   const path = segments.filter((segment) => segment !== "");
   // As the kubelet does: the API's own prefix is no part of an image's name.
-  if (/^v[12]$/.test(path[0] ?? "")) path.shift();
+  // Before a second such segment it stays, or the kubelet would drop that one too.
+  if (/^v[12]$/.test(path[0] ?? "") && !/^v[12]$/.test(path[1] ?? "")) path.shift();
   if (!path.every((segment) => /^[-\w.]+$/.test(segment))) {
     throw new UserError(`its path is not the start of an image's name; leave out any tag, query or space`);
   }

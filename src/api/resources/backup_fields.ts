@@ -147,7 +147,9 @@ export function parseTime(text: string): string {
   const iso = text.toUpperCase().replace(/^(\S{10}) +/, "$1T").replaceAll(" ", "").replace(/UTC$/, "Z");
   const [, day] = /^(\d{4}-\d\d-\d\d)T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)$/.exec(iso) ?? [];
   if (day !== undefined && !Number.isNaN(Date.parse(iso)) && new Date(day).toISOString().startsWith(day)) {
-    return new Date(iso).toISOString();
+    // Times are compared as text, so the zone must not move one out of the years with four digits.
+    const utc = new Date(iso).toISOString();
+    if (/^\d/.test(utc)) return utc;
   }
   throw new UserError(`${quote(text)} is not a time with a zone; write it as "2026-03-01T04:00:00Z" or "…+01:00"`);
 }

@@ -43,6 +43,7 @@ const LabelsSchema = v.pipe(
       Object.entries(input ?? {}).every(([key, value]) => LABEL_KEY.test(key) && LABEL_VALUE.test(value)),
     "it holds something that is not a label; write plain keys and values, such as team: shop",
   ),
+  v.transform((input) => input as StringMap | null ?? {}),
   openApi({ type: "object", additionalProperties: { type: "string", pattern: LABEL_VALUE.source } }),
 ) as v.GenericSchema<unknown, StringMap>;
 

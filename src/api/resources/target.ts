@@ -18,7 +18,8 @@ export function stringMap(check: (map: StringMap) => void): v.GenericSchema<unkn
   return v.pipe(
     v.unknown(),
     v.check((input) => v.is(StringMapSchema, input), "each value must be text; put numbers and booleans in quotes"),
-    parsable((input) => check(input as StringMap ?? NO_STRINGS)),
+    v.transform((input) => input as StringMap | null ?? NO_STRINGS),
+    parsable(check),
     openApi({ type: "object", additionalProperties: { type: "string" } }),
   ) as v.GenericSchema<unknown, StringMap>;
 }

@@ -12,6 +12,7 @@ Deno.test("a server is accepted as people write it", () => {
     [" HTTPS://Registry.Example.com/\r\n", "registry.example.com", "registry.example.com"],
     ["http://localhost:5000/v2/", "localhost:5000", "localhost:5000"],
     ["oci://ghcr.io/acme//charts/", "ghcr.io/acme/charts", "ghcr.io"],
+    ["a.test/v2/v1/app", "a.test/v2/v1/app", "a.test"],
     ["[::1]:5000", "[::1]:5000", "[::1]:5000"],
     ["*.example.com", "*.example.com", "*.example.com"],
     ["docker.io/acme", "docker.io/acme", "registry-1.docker.io"],

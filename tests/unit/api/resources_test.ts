@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import { transform } from "../../../src/api/kind.ts";
+import { parseTime } from "../../../src/api/resources/backup_fields.ts";
 import { BUCKET_TOPIC } from "../../../src/api/resources/bucket_topic.ts";
 import { OBJECT_STORE } from "../../../src/api/resources/object_store.ts";
 import { REGISTRY } from "../../../src/api/resources/registry.ts";
 import { REPOSITORY } from "../../../src/api/resources/repository.ts";
+import { SECRET_TEMPLATE } from "../../../src/api/resources/secret_template.ts";
 
 const read = (kind, spec) => transform(kind, { metadata: { name: "a", uid: "1", resourceVersion: "1" }, spec });
 const names = (length) => Array.from({ length }, (_, at) => `n${at}`);
@@ -47,4 +49,18 @@ Deno.test("names and durations are read as people type them", () => {
   const store = read(OBJECT_STORE, { ...STORE, credentialsSecretRef: { namespace: "A ", name: "b\n" } });
   assert.deepEqual(store.spec.credentialsSecretRef, STORE.credentialsSecretRef);
   assert.equal(read(REPOSITORY, { ...REPO, checkInterval: '"720h"\n' }).spec.checkInterval, 720 * 3600e3);
+});
+
+Deno.test("a map that is left blank is empty", () => {
+  const spec = { inputs: { db: { secret: "db" } }, data: null, target: { labels: null, annotations: null } };
+  assert.match(read(SECRET_TEMPLATE, spec).problem, /the target would be empty/);
+  const { data, target } = read(SECRET_TEMPLATE, { ...spec, copy: ["db"] }).spec;
+  assert.deepEqual([data, target.labels, target.annotations].map(Object.keys), [[], [], []]);
+  assert.equal(read(REGISTRY, { server: "a", namespaceSelector: { matchLabels: null } }).problem, undefined);
+});
+
+Deno.test("a time that its zone moves out of the years 0 to 9999 is refused", () => {
+  for (const text of ["0000-01-01 00:00 +09:00", "9999-12-31T23:59-01:00"]) {
+    assert.throws(() => parseTime(text), /not a time with a zone/, text);
+  }
 });
