@@ -7,6 +7,15 @@ import { quote, unquote } from "./text.ts";
 /** The schema of a value that is typed as text: an annotation, a flag, a variable or a query parameter. */
 export type TextSchema<T = unknown> = v.GenericSchema<string, T>;
 
+/** A time that keywake or one of its Jobs has written. Any comparison with an invalid one would be false. */
+export const timestamp = v.pipe(v.string(), v.isoTimestamp(), v.check((text) => !Number.isNaN(Date.parse(text))));
+
+/** JSON.parse reads too many digits as Infinity, which would be written back as `null`. */
+export const finite = v.pipe(v.number(), v.finite());
+
+/** A count that keywake or one of its Jobs has written. */
+export const count = v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(Number.MAX_SAFE_INTEGER));
+
 /** A valibot action that runs a parser, and turns its `UserError` into an issue. */
 export function parsing<Input, Output>(parse: (input: Input) => Output): v.RawTransformAction<Input, Output> {
   return v.rawTransform(({ dataset, addIssue, NEVER }) => {

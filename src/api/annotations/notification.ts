@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { EVENTS, FORMATS } from "../notifications.ts";
+import { finite } from "../values.ts";
 import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
@@ -18,7 +19,7 @@ const NoticeSchema = v.object({
   at: v.string(),
   /** The source or the session. */
   object: RefSchema,
-  rotation: v.optional(v.number()),
+  rotation: v.optional(finite),
   /** The workload or copy at fault. */
   fault: v.optional(RefSchema),
   /** What a workload was `restarted` for, or who follows an object that has `changed`. */

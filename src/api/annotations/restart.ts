@@ -6,7 +6,7 @@ import { DATA_KINDS } from "../kinds/core.ts";
 import { PROVIDER_CLASS } from "../kinds/csi.ts";
 import { filterOf, type NameFilter, requireIncludes, splitList } from "../names.ts";
 import { quote } from "../text.ts";
-import { boolean, integer, oneOf, typed } from "../values.ts";
+import { boolean, finite, integer, oneOf, typed } from "../values.ts";
 import { parseWindow } from "../window.ts";
 import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
@@ -17,18 +17,21 @@ export const BASELINE_ANNOTATION = `${PREFIX}baseline`;
 
 export const LARGEST_BATCH = 1_000_000;
 
+/** Epoch seconds, within the range of a Date. */
+const Second = v.pipe(v.number(), v.check((second) => !Number.isNaN(new Date(second * 1000).getTime())));
+
 const EntrySchema = v.object({
   /** An HMAC of the values; `null` while the object, or a key that pods wait for, has yet to appear. */
   digest: v.nullable(v.string()),
   /** The data keys that the digest covers; absent for all. */
   keys: v.optional(v.array(v.string())),
   /** How many of those keys existed. */
-  count: v.optional(v.number()),
+  count: v.optional(finite),
   /**
    * A pod is proven to have these values if it started after this second, or within it and is not among `doubted`.
    * Times are epoch seconds by the API server's clock, and pods are named by the start of their UIDs.
    */
-  since: v.optional(v.number()),
+  since: v.optional(Second),
   doubted: v.optional(v.array(v.string())),
   /** keywake saw these values replace others, so a pod that is not proven holds another value. */
   changed: v.optional(v.boolean()),
@@ -37,7 +40,7 @@ const EntrySchema = v.object({
   /** The pods got these values with no restart, as the object's first, and have yet to be healthy on them. */
   untried: v.optional(v.boolean()),
   /** The values are known to have stood through every write up to this time, if that is later than `since`. */
-  checked: v.optional(v.number()),
+  checked: v.optional(Second),
   /** Pods that may have started on other values which came later. They matter once these values are back. */
   strays: v.optional(v.array(v.string())),
   /** The object was followed under `--reload-on-delete` while it existed, so its deletion calls for a restart. */
@@ -49,7 +52,7 @@ const RestartSchema = v.object({
   /** The objects whose new values its health is put down to. Absent for all. */
   objects: v.optional(v.array(v.string())),
   /** How often keywake has restarted it for these values; 0 if it left the template alone. */
-  tries: v.optional(v.number()),
+  tries: v.optional(finite),
   /** Whether the workload holds a rollout slot, which it keeps until it has been healthy for the soak time. */
   holding: v.optional(v.boolean()),
   /** It took no slot, being unhealthy or paused, and so soaks once it is healthy. */
@@ -67,7 +70,7 @@ const CachedSchema = v.object({
   immutable: v.optional(v.object({ uid: v.string(), digest: v.string() })),
   replaced: v.optional(v.object({
     /** When the object was created that took an immutable one's place, in epoch seconds. */
-    at: v.number(),
+    at: Second,
     /** The nodes that have had a pod which refers to it ever since. Absent for all. */
     nodes: v.optional(v.array(v.string())),
     /** The digest of what they serve, if that is known. */

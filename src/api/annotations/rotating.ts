@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { parseConsent } from "../names.ts";
-import { integer, typed } from "../values.ts";
+import { count, finite, integer, timestamp, typed } from "../values.ts";
 import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 import { TARGET_MARK } from "./template.ts";
@@ -23,21 +23,21 @@ export const STEPS = ["create", "announce", "land", "revoke", "retire"] as const
 
 const RunSchema = v.object({
   step: v.picklist(STEPS),
-  began: v.string(),
+  began: timestamp,
   /** When the step began. */
-  since: v.string(),
+  since: timestamp,
   /** The value that is not the present one is published too, under its keys with this suffix. */
   beside: v.optional(v.picklist(["next", "previous"])),
   /** When the present value was proven to have landed, and when the target's data had been written by then. */
-  landed: v.optional(v.object({ at: v.string(), writtenAt: v.number() })),
+  landed: v.optional(v.object({ at: timestamp, writtenAt: finite })),
   /** The failures of the step's hook. The last was that Job's, made from that generation of the CronJob. */
   failed: v.optional(
     v.object({
-      times: v.number(),
-      at: v.string(),
+      times: count,
+      at: timestamp,
       reason: v.string(),
       job: v.string(),
-      generation: v.optional(v.number()),
+      generation: v.optional(finite),
     }),
   ),
   /** Why the new value was given up. It is then the previous one, and the old value is the present one again. */
@@ -54,8 +54,8 @@ export type Run = v.InferOutput<typeof RunSchema>;
 export const OUTCOMES = ["Created", "Rotated", "RolledBack", "ValuesLost"] as const;
 
 export const LastSchema = v.object({
-  number: v.number(),
-  ended: v.string(),
+  number: count,
+  ended: timestamp,
   outcome: v.picklist(OUTCOMES),
   cause: v.optional(v.string()),
   /** Whether a revoke hook succeeded. A first value has none, and a store that was written without it does not say. */
@@ -71,13 +71,13 @@ const StoreSchema = v.object({
   target: v.string(),
   type: v.string(),
   /** Counts the rotations that have begun. A first value that keywake generates is one. */
-  number: v.number(),
+  number: count,
   /** The highest number that was asked for during a rotation. Git may put a lower one back on the resource. */
-  requested: v.optional(v.number()),
+  requested: v.optional(count),
   run: v.optional(RunSchema),
   last: v.optional(LastSchema),
   /** The schedule with its time zone, and the time after which it is next due. */
-  schedule: v.optional(v.object({ text: v.string(), after: v.string() })),
+  schedule: v.optional(v.object({ text: v.string(), after: timestamp })),
 });
 
 export type StoreRecord = v.InferOutput<typeof StoreSchema>;
@@ -87,7 +87,7 @@ const RotatedSchema = v.object({
   /** The data keys that are keywake's. */
   keys: v.array(v.string()),
   /** The rotation whose new value it has been given. */
-  number: v.number(),
+  number: count,
   /** That rotation is not over, so pods may hold another value. It is all that says so once the store is lost. */
   underWay: v.optional(v.boolean()),
 });

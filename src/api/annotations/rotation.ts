@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { finite } from "../values.ts";
 import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
@@ -26,15 +27,15 @@ const RotationSchema = v.object({
   /** As `Secret/namespace/name`. */
   source: v.string(),
   /** Counts the source's rotations, from 1. */
-  number: v.number(),
+  number: finite,
   began: v.string(),
   /** When the source's data was written, in epoch seconds by the API server's clock. */
-  writtenAt: v.number(),
+  writtenAt: finite,
   /** The field manager that wrote it. */
   manager: v.optional(v.string()),
   /** The data keys that changed, and how many more did. Absent if the content before is not known. */
   keys: v.optional(v.array(v.string())),
-  moreKeys: v.optional(v.number()),
+  moreKeys: v.optional(finite),
   /** The leader's watch showed this content directly after the one before. */
   watched: v.optional(v.boolean()),
   /**
@@ -46,7 +47,7 @@ const RotationSchema = v.object({
   digest: v.string(),
   digests: v.optional(v.array(v.tuple([v.string(), v.string()]))),
   /** `done` is written in steps of a tenth of `total`. */
-  consumers: v.object({ total: v.number(), done: v.number(), failed: v.number() }),
+  consumers: v.object({ total: finite, done: finite, failed: finite }),
   /** Consumers that failed on the value. They stop the stages until they have soaked, even if they are deleted. */
   failed: v.array(v.string()),
   /** The changed keys on which some consumer has been healthy; `*` stands for all. */
@@ -57,7 +58,7 @@ const RotationSchema = v.object({
   unproven: v.optional(v.boolean()),
   ended: v.optional(v.object({ at: v.string(), outcome: v.picklist(["Completed", "Superseded"]) })),
   /** Every copy has the value too. `leftBehind` names readers that keywake does not restart, or cannot vouch for. */
-  landed: v.optional(v.object({ at: v.string(), leftBehind: v.array(v.string()), moreLeftBehind: v.number() })),
+  landed: v.optional(v.object({ at: v.string(), leftBehind: v.array(v.string()), moreLeftBehind: finite })),
   /** Its last stall, and whether that is over. */
   stall: v.optional(v.object({ ...FaultSchema.entries, over: v.optional(v.boolean()) })),
   /** Staged copies may all have the value, which becomes the last good one. */

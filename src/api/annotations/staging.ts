@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { finite } from "../values.ts";
 import type { TopicDocs } from "./docs.ts";
 import { PREFIX, stored } from "./field.ts";
 
@@ -13,7 +14,7 @@ const LastGoodSchema = v.object({
   source: v.string(),
   /** When the value became the last good one, and the number of the source's newest rotation then, or 0. */
   since: v.string(),
-  rotation: v.number(),
+  rotation: finite,
   /** The source's own. The keeper is a plain, mutable object, so that no other controller takes an interest in it. */
   type: v.optional(v.string()),
   immutable: v.boolean(),

@@ -1,28 +1,32 @@
 import { Buffer } from "node:buffer";
 import * as v from "valibot";
-import { formatDuration } from "../../api/duration.ts";
+import { formatDuration, LONGEST_PERIOD } from "../../api/duration.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import type { StringMap } from "../../api/object.ts";
 import type { VolumeResult } from "../../api/resources/backup_session.ts";
+import { count, timestamp } from "../../api/values.ts";
 
 /** Shorter values are not redacted, since they would match ordinary words. */
 const SHORTEST_REDACTED = 4;
 
 const text = v.optional(v.string());
-const number = v.optional(v.pipe(v.string(), v.transform((digits) => Number(digits) || 0)));
+/** The API server would refuse a whole status for one number that is no count. */
+const number = v.optional(v.pipe(v.string(), v.transform((digits) => size(digits) ?? 0)));
+const total = v.optional(v.fallback(v.optional(count), undefined));
+const Seconds = v.pipe(v.number(), v.minValue(0), v.maxValue(LONGEST_PERIOD / 1000));
 const yes = v.optional(v.pipe(v.string(), v.transform((word) => word === "yes")), "no");
 const json = <S extends v.GenericSchema>(schema: S) => v.pipe(v.string(), v.parseJson(), schema);
 
 /** The script writes "-" for what a snapshot lacks. */
 const known = (word?: string) => word === "-" || word === "" ? undefined : word;
-const size = (word?: string) => known(word) === undefined ? undefined : Number(word);
+const size = (word?: string) => known(word) === undefined ? undefined : v.parse(total, Number(word));
 
 /** A line of words. The last may hold spaces. */
-function words<T>(count: number, read: (words: string[]) => T) {
+function words<T>(length: number, read: (words: string[]) => T) {
   return v.pipe(
     v.string(),
     v.transform((line) => line.split(" ")),
-    v.transform((all) => read([...all.slice(0, count - 1), all.slice(count - 1).join(" ")])),
+    v.transform((all) => read([...all.slice(0, length - 1), all.slice(length - 1).join(" ")])),
   );
 }
 
@@ -61,11 +65,11 @@ const Difference = words(5, ([mode, owner, wantedMode, wantedOwner, path = ""]) 
 const Summary = json(v.object({
   id: text,
   snapshot_id: text,
-  total_files_processed: v.optional(v.number()),
-  total_bytes_processed: v.optional(v.number()),
-  total_duration: v.optional(v.number()),
-  snapshots_count: v.optional(v.number()),
-  total_size: v.optional(v.number()),
+  total_files_processed: total,
+  total_bytes_processed: total,
+  total_duration: v.optional(v.fallback(Seconds, 0)),
+  snapshots_count: total,
+  total_size: total,
 }));
 
 /** The script's `name=value` lines. A Job that an earlier release started also reports its summary in these fields. */
@@ -85,7 +89,7 @@ const ReportSchema = v.object({
   path: text,
   files: number,
   bytes: number,
-  seconds: number,
+  seconds: v.optional(v.pipe(v.string(), v.transform(Number), v.fallback(Seconds, 0))),
   snapshots: number,
   size: number,
   removed: number,
@@ -109,8 +113,15 @@ export type Snapshot = v.InferOutput<typeof Row>;
 /** One PVC's snapshots, represented by the newest, without its host and configuration. */
 export type Series = Snapshot;
 
+/** Whether a line that begins with a snapshot's time has one. `last` and `fall` are empty if there is no snapshot. */
+function isIntact([name = "", line = ""]: string[]): boolean {
+  const isDated = ["row", "series", "writer"].includes(name) || (["last", "fall"].includes(name) && line !== "");
+  return !isDated || v.is(timestamp, line.split(" ")[0]);
+}
+
 export function parseReport(message: string) {
-  const lines = message.split("\n").map((line) => /^(\w+)=(.*)$/s.exec(line)?.slice(1) ?? []);
+  const written = message.split("\n").map((line) => /^(\w+)=(.*)$/s.exec(line)?.slice(1) ?? []);
+  const lines = written.filter(isIntact);
   const all = (wanted: string) => lines.filter(([name]) => name === wanted).map(([, line = ""]) => line);
   const { good, lock, ...report } = v.parse(ReportSchema, Object.fromEntries(lines));
   const summary = v.parse(v.array(v.fallback(Summary, {})), all("json")).reduce((a, b) => ({ ...a, ...b }), {});
@@ -118,6 +129,8 @@ export function parseReport(message: string) {
   const holder = v.safeParse(LockSchema, lock);
   return {
     ...report,
+    // Retention and restores must not go by a part of the snapshots, so a damaged report is not of a success.
+    reason: report.reason === "Done" && lines.length < written.length ? undefined : report.reason,
     id: summary.id ?? report.id,
     snapshot: summary.snapshot_id ?? report.snapshot,
     files: summary.total_files_processed ?? report.files,

@@ -16,13 +16,11 @@ import { type Caches, perCaches } from "../../runtime/reconciler.ts";
 /** How many records of one source are kept. */
 export const MOST_KEPT = 10;
 const UNDER_WAY = "under way";
+const SEAL = ',"seal":';
 
-/**
- * Serialises a record with its seal, an HMAC of the text. Sealing the text also covers fields that a later release
- * adds.
- */
-function sealed(rotation: Rotation, carrier: Ref, key: DigestKey): string {
-  return JSON.stringify({ ...rotation, seal: key.digest(carrier, JSON.stringify(rotation)) });
+/** Adds a seal to a record's JSON. As an HMAC of the text, it also covers fields that a later release adds. */
+function sealed(json: string, carrier: Ref, key: DigestKey): string {
+  return `${json.slice(0, -1)}${SEAL}"${key.digest(carrier, json)}"}`;
 }
 
 /** The ConfigMap that holds a record. */
@@ -36,7 +34,8 @@ export function recordRef({ source, number }: Pick<Rotation, "source" | "number"
  * Creates a record, or overwrites the `occupant` of its name, such as one whose seal is void since the key was lost.
  */
 export function recordWrite(rotation: Rotation, object: Ref, occupant: KubeObject | undefined, key: DigestKey): Write {
-  const metadata = { labels: { [ROTATION]: "v1" }, annotations: { [ROTATION]: sealed(rotation, object, key) } };
+  const text = sealed(JSON.stringify(rotation), object, key);
+  const metadata = { labels: { [ROTATION]: "v1" }, annotations: { [ROTATION]: text } };
   return occupant
     ? patchWrite(CONFIG_MAP, occupant.metadata, { metadata })
     : createWrite(CONFIG_MAP, object, { metadata });
@@ -53,8 +52,7 @@ export class Records {
   readonly #isSealed = perObject((key: DigestKey) =>
     perObject((object: KubeObject) => {
       const text = object.metadata.annotations[ROTATION] ?? "";
-      const { seal: _, ...rotation } = JSON.parse(text);
-      return sealed(rotation, refTo(CONFIG_MAP.kind, object), key) === text;
+      return sealed(`${text.slice(0, text.lastIndexOf(SEAL))}}`, refTo(CONFIG_MAP.kind, object), key) === text;
     })
   );
   /** Caches each fingerprint's digest, since thousands of consumers ask about one version of a source. */
