@@ -78,7 +78,9 @@ function reflectorTerm(term, labels) {
   if (!WORD.test(trim(key)) || values.length === 0 || !values.every((value) => value === "" || WORD.test(value))) {
     return false;
   }
-  const holds = operator.length > 0 && operator !== "!" ? values.includes(labels[trim(key)]) : trim(key) in labels;
+  const holds = operator.length > 0 && operator !== "!"
+    ? values.includes(labels[trim(key)])
+    : Object.hasOwn(labels, trim(key));
   return holds !== /^(!|not)/.test(operator);
 }
 
