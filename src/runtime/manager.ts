@@ -83,7 +83,7 @@ export class Manager {
         landing: (...question) =>
           options.landing?.(this, ...question) ?? Promise.reject(new Error("No query is set up")),
         stalledFor: () => controller.worker.stalls.longest,
-        failedWrites: (key) => failedWritesIn(controller.reports.get(key)),
+        failedWrites: (key) => failedWritesIn(controller.reports.worded(key)),
       });
       const controller: Controller = new Controller({
         name,

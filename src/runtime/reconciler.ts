@@ -131,6 +131,11 @@ export interface View {
   leads: boolean;
   /** Another key's last summary; `null` if it has none. `undefined` for a query, or while that key has work to do. */
   summaryOf<Data>(key: string): Summary<Data> | null | undefined;
+  /**
+   * The keys that have work to do, or were decided since an earlier call gave this `mark`. `keys` is absent if that is
+   * not known, as for a query.
+   */
+  changedSince(mark: number | undefined): { keys?: string[]; mark: number };
   /** Observes and decides another key now, and applies nothing. */
   evaluate(key: string): Promise<Result>;
   /** Whether a restart that another key decided on may be in flight. */

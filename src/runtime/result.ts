@@ -168,6 +168,8 @@ export interface Result {
   /** A change that fails holds up only the later ones to the same object. */
   changes: Change[];
   conditions: ObjectCondition[];
+  /** Further conditions, which make no Event. They can be thousands, so they are worded only when a query asks. */
+  moreConditions?(): ObjectCondition[];
   /** A cache can lag, and a deletion cannot be undone. The runtime makes these reads first, and decides again. */
   confirm?: LiveRead[];
   /** Names for what is true now. A timer runs for as long as the last result of any key lists it; see `View`. */

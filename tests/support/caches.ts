@@ -57,7 +57,11 @@ export async function loadReconciler(definition, options = {}) {
   });
   for (const { informer } of reconciler.watches) informer.hold();
   await clock.advance(0);
-  const evaluator = new Evaluator(reconciler, informers, clock, { isReported: () => isReported, wake() {} });
+  const evaluator = new Evaluator(reconciler, informers, clock, {
+    isReported: () => isReported,
+    unreported: () => [],
+    wake() {},
+  });
   return {
     reconciler,
     informers,

@@ -49,6 +49,7 @@ export class Controller {
     this.queue = new WorkQueue(clock, () => this.#schedule());
     this.evaluator = new Evaluator(this.reconciler, informers, clock, {
       isReported: (key) => this.isReported(key),
+      unreported: () => [...this.queue.keys(), ...this.worker.errors.keys()],
       wake: (key, urgently) => urgently ? this.add(key) : this.working && this.queue.addLast(key),
     });
     this.worker = new Worker(options, this);

@@ -100,6 +100,7 @@ export class Evaluator {
       elapsed: (name) => Math.max(0, clock.monotonic() - (this.#timers.get(name) ?? Infinity)),
       leads,
       summaryOf: <Data>(other: string) => leads ? this.peers.summaryOf(other, key) as Summary<Data> : undefined,
+      changedSince: (mark) => this.peers.changedSince(leads ? mark : undefined),
       evaluate: (other) => this.#decide(other, leads, () => !leads && remembers()),
       isRestarting: (other) => leads && this.peers.isRestarting(other, key),
       triggeredAt: () => {

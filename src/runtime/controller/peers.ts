@@ -1,8 +1,13 @@
 import type { Result, Summary } from "../result.ts";
 
+/** A reader that has missed more decisions than this reads all summaries again. */
+const JOURNAL_LENGTH = 1000;
+
 export interface PeerQueue {
   /** Whether the key's last result is up to date. */
   isReported(key: string): boolean;
+  /** The keys whose last result is not up to date. */
+  unreported(): Iterable<string>;
   wake(key: string, urgently: boolean): void;
 }
 
@@ -15,6 +20,9 @@ export class Peers {
   readonly #restarting = new Set<string>();
   /** For each key, those to wake when its reconcile is over, and whether that is urgent. */
   readonly #toWake = new Map<string, Map<string, boolean>>();
+  /** The keys that were decided last, oldest first. `#decisions` counts these and all before them. */
+  #journal: string[] = [];
+  #decisions = 0;
 
   constructor(private readonly queue: PeerQueue) {}
 
@@ -34,7 +42,15 @@ export class Peers {
     return this.#restarting.has(key);
   }
 
+  changedSince(mark = -Infinity): { keys?: string[]; mark: number } {
+    const from = this.#journal.length - (this.#decisions - mark);
+    const keys = from < 0 ? undefined : [...this.#journal.slice(from), ...this.queue.unreported()];
+    return { keys, mark: this.#decisions };
+  }
+
   decided(key: string, { summary, changes }: Result): void {
+    this.#decisions++;
+    if (this.#journal.push(key) >= 2 * JOURNAL_LENGTH) this.#journal = this.#journal.slice(-JOURNAL_LENGTH);
     const before = this.#summaries.get(key);
     if (summary) this.#summaries.set(key, summary);
     else this.#summaries.delete(key);
@@ -53,6 +69,8 @@ export class Peers {
 
   clear(): void {
     for (const each of [this.#summaries, this.#restarting, this.#toWake]) each.clear();
+    // No mark from before is valid any longer.
+    [this.#journal, this.#decisions] = [[], this.#decisions + 1];
   }
 
   #wakeAfter(key: string, reader: string, urgently: boolean): void {

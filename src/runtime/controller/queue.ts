@@ -29,6 +29,10 @@ export class WorkQueue {
     return this.#laneOf.size + this.#lowPriority.size + this.#running.size;
   }
 
+  keys(): string[] {
+    return [...this.#laneOf.keys(), ...this.#lowPriority, ...this.#running];
+  }
+
   has(key: string): boolean {
     return this.#laneOf.has(key) || this.#lowPriority.has(key) || this.#running.has(key);
   }

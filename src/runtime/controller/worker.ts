@@ -164,7 +164,7 @@ export class Worker {
     }
     if (!failed) this.#failures.delete(key);
     this.#noteFailures(key, failures, failed);
-    this.#report(key, conditions);
+    this.#report(key, conditions, result.moreConditions);
     const { probe } = result;
     if (probe && !made && !failed && !writer.dryRun && this.controller.working) {
       await this.#goOutside(run, () => this.controller.evaluator.probes.probe(key, probe, permit.signal), permit);
@@ -209,8 +209,8 @@ export class Worker {
     if (recheckIn < Infinity) this.controller.queue.addAfter(key, Math.max(recheckIn, retryAfterOf(error)));
   }
 
-  #report(key: string, conditions: ObjectCondition[]): void {
-    if (this.controller.working) this.options.reports.set(key, conditions);
+  #report(key: string, conditions: ObjectCondition[], more?: Result["moreConditions"]): void {
+    if (this.controller.working) this.options.reports.set(key, conditions, more);
   }
 
   /** Schedules the retry, and says whether the failure is one to report. */

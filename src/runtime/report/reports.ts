@@ -1,14 +1,21 @@
 import { keyOf, sameRef } from "../../api/ref.ts";
-import { countOf, countsInStatus, type ObjectCondition, type State, worst } from "../result.ts";
+import { countOf, countsInStatus, type ObjectCondition, type Result, type State, worst } from "../result.ts";
 import type { EventRecorder } from "./events.ts";
 
 /** The last conditions of one controller, by key. A condition becomes an Event when it appears, not while it lasts. */
 export class Reports {
   readonly #conditions = new Map<string, readonly ObjectCondition[]>();
+  readonly #more = new Map<string, () => ObjectCondition[]>();
 
   constructor(private readonly events: EventRecorder) {}
 
   get(key: string): readonly ObjectCondition[] {
+    const more = this.#more.get(key);
+    return more ? [...this.worded(key), ...more()] : this.worded(key);
+  }
+
+  /** The key's conditions without its `moreConditions`. */
+  worded(key: string): readonly ObjectCondition[] {
     return this.#conditions.get(key) ?? [];
   }
 
@@ -17,12 +24,14 @@ export class Reports {
   }
 
   all(): ObjectCondition[] {
-    return [...this.#conditions.values()].flat();
+    return [...this.keys()].flatMap((key) => this.get(key));
   }
 
-  set(key: string, conditions: readonly ObjectCondition[]): void {
+  set(key: string, conditions: readonly ObjectCondition[], more?: Result["moreConditions"]): void {
     const before = this.#conditions.get(key);
-    if (conditions.length === 0) this.#conditions.delete(key);
+    if (more) this.#more.set(key, more);
+    else this.#more.delete(key);
+    if (conditions.length === 0 && !more) this.#conditions.delete(key);
     else this.#conditions.set(key, conditions);
     const told = [...before ?? []];
     for (const condition of conditions) {
@@ -41,6 +50,7 @@ export class Reports {
 
   clear(): void {
     this.#conditions.clear();
+    this.#more.clear();
   }
 
   /** How many objects are in each state; an object with several conditions counts once, by its worst. */

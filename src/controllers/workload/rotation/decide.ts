@@ -20,6 +20,7 @@ export function decideRotation({ root, records, stages, timers, delays }: Observ
     // The record comes first, so that a failure is stored before anything else is done about it.
     changes: [...recorded?.changes ?? [], ...decides && !known.mustWait ? restarts : []],
     conditions: staged?.conditions ?? [],
+    moreConditions: staged?.moreConditions,
     undecided: stages === "later",
     postponed: decides ? staged?.postponed : undefined,
     order: decides ? staged?.order : undefined,

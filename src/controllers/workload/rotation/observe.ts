@@ -12,6 +12,7 @@ import type { Summary } from "../../../runtime/result.ts";
 import { TimeSlice } from "../../../time.ts";
 import type { StateObserver } from "../observe_state.ts";
 import { COPY_PATIENCE } from "../waits.ts";
+import { Folded, type Known } from "./folded.ts";
 import { relistsFor, remainsOf } from "./landing.ts";
 import type { Members } from "./members.ts";
 import type { Absentee, ObservedRecords, ObservedRotation, ObservedStages } from "./observed.ts";
@@ -23,15 +24,21 @@ const TIME_SLICE = 20;
 /** While more consumers than this have work to do, the stages leave the observing to those, for a while. */
 const CROWD = { size: 20, patience: 2000 };
 
-/** `null` for a consumer that has nothing to tell; `undefined` for one that has work to do. */
-type Known = ConsumerSummary | null | undefined;
+/** The leader's groups for each list of members, and the mark from which `View.changedSince` tells what outdates them. */
+const groupings = new WeakMap<readonly string[], { folded: Folded; mark: number }>();
+
+/** Some consumers' summaries. The stand-ins among them have no key. */
+interface Roll {
+  keys: readonly string[];
+  known: Known[];
+}
 
 /** Observes one first source's rotation, once. That happens several times in each stage, so a consumer costs little. */
 export class RotationObserver {
   readonly #timers: string[] = [];
   readonly #delays: number[] = [];
   /** For each list of consumers that the stages have asked about, so that the record rests on the same. */
-  readonly #known = new Map<readonly string[], Known[]>();
+  readonly #known = new Map<readonly string[], Roll>();
   readonly #evaluated = new Map<string, Known>();
 
   constructor(
@@ -71,8 +78,9 @@ export class RotationObserver {
     // The source has changed again since its stage was read, and will wake this key.
     if (stage && (stage.source.content !== existing?.content || stage.rotation !== rotation)) return undefined;
     const { strangers } = this.members.treeOf(root);
-    const all = this.#known.get(members) ?? members.map((each) => this.#summaryOf(each));
-    const known = strangers.size === 0 ? all : all.filter((_, at) => !strangers.has(members[at] ?? ""));
+    const { keys, known: all } = this.#known.get(members) ??
+      { keys: members, known: members.map((each) => this.#summaryOf(each)) };
+    const known = strangers.size === 0 ? all : all.filter((_, at) => !strangers.has(keys[at] ?? ""));
     const summaries = known.filter((each) => each !== undefined && each !== null);
     const isWhole = !known.includes(undefined);
     const age = this.#elapsed(existing ? `record ${root} ${rotations[0]?.number}` : `gone ${root}`);
@@ -86,7 +94,10 @@ export class RotationObserver {
     const isSlow = isUnderWay && !hasSlots && age > STALL_PATIENCE;
     const isUnrecorded = !rotation && stage?.phase === "staged" && !stage.lastGood;
     const judged = () =>
-      new Set(summaries.filter(({ standings }) => standings.some((it) => it.root === root)).map((it) => keyOf(it.ref)));
+      new Set(
+        summaries.filter(({ standings }) => standings.some((it) => it.root === root))
+          .flatMap((it) => [it, ...it.alike ?? []]).map((it) => keyOf(it.ref)),
+      );
     const copies = havePassed || isSlow || isUnrecorded ? await this.#copies(ref, stage) : undefined;
     // A copy that came meanwhile is not missing, and its consumers are not among those that were counted.
     const hasGrown = copies !== undefined && this.members.of(root).length !== members.length;
@@ -141,7 +152,7 @@ export class RotationObserver {
     for (const each of roots) {
       const members = this.members.of(each);
       const keys = earlier ? members.filter((key) => !earlier?.has(key)) : members;
-      const known = await this.#catchUp(keys, each);
+      const known = await (each === root ? this.#catchUpFolded(keys, root) : this.#catchUp(keys, each));
       if (known === undefined) return "later";
       for (const summary of known) {
         if (!summary) continue;
@@ -166,6 +177,34 @@ export class RotationObserver {
     return { summaries: own, absentees, unwritable: this.context.failedWrites(decider), decider, mustWait };
   }
 
+  /** Like `catchUp`, but on the leader a stand-in replaces each group of consumers that have not changed. */
+  async #catchUpFolded(members: readonly string[], root: string): Promise<Known[] | undefined> {
+    // A plan lists every consumer's place in the line.
+    if (!this.view.leads || this.context.dryRun) return await this.#catchUp(members, root);
+    const last = groupings.get(members);
+    const { keys: changed, mark } = this.view.changedSince(last?.mark);
+    // The record names these, and drops a name only for a consumer that it sees.
+    const named = this.observer.records.of(root, this.key).flatMap(({ failed }) => failed);
+    if (last && changed && !last.folded.hidesAny([...changed, ...named])) {
+      const { keys, standIns } = last.folded;
+      last.mark = mark;
+      const known = await this.#catchUp(keys, root);
+      if (known === undefined) return undefined;
+      if (last.folded.areAllWaiting(root, known)) {
+        this.#known.set(members, { keys, known: [...known, ...standIns] });
+        return [...known, ...standIns];
+      }
+    }
+    groupings.delete(members);
+    const known = await this.#catchUp(members, root);
+    const { strangers } = this.members.treeOf(root);
+    // What has just changed is likely to change again. What was observed here has yet to be reconciled.
+    const recent = changed && changed.length <= CROWD.size ? changed : [];
+    const apart = new Set([...recent, ...this.#evaluated.keys(), ...named, ...strangers]);
+    if (known) groupings.set(members, { folded: new Folded(root, members, known, apart), mark });
+    return known;
+  }
+
   /** Observes the consumers whose summaries are not up to date. Resolves to nothing if that is left to their own keys. */
   async #catchUp(keys: readonly string[], root: string): Promise<Known[] | undefined> {
     const known = keys.map((key) => this.#summaryOf(key));
@@ -182,7 +221,7 @@ export class RotationObserver {
       this.#evaluated.set(key, (summary as Summary<ConsumerSummary> | undefined)?.data ?? null);
     }
     const all = keys.map((key, at) => known[at] === undefined ? this.#evaluated.get(key) : known[at]);
-    this.#known.set(keys, all);
+    this.#known.set(keys, { keys, known: all });
     return all;
   }
 

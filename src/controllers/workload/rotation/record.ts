@@ -146,7 +146,7 @@ function progressed(
   const counts = { moving: 0, failed: 0, unproven: 0, done: 0 };
   let { isWhole } = observed;
   for (const each of observed.skipped) failed.delete(each);
-  for (const { ref, standings, turn, frozen, unknown } of observed.summaries) {
+  for (const { ref, standings, turn, frozen, unknown, alike = [] } of observed.summaries) {
     const own = standings.find(({ root }) => root === source);
     // A holder of a slot has no standing while its copy is gone, and has not passed for that.
     if (frozen || (!own && turn?.claim?.held.some(({ root }) => root === source))) {
@@ -156,7 +156,7 @@ function progressed(
     if (frozen) tally.obstacles.push({ object: keyOf(ref), ...INVALID_CONSUMER });
     if (unknown || (own && own.number !== number)) isWhole = false;
     if (own?.number !== number) continue;
-    counts[own.step]++;
+    counts[own.step] += 1 + alike.length;
     tally.standings.push({ ...own, object: keyOf(ref) });
     for (const name of own.proves) proved.add(name);
     if (own.step === "failed") failed.add(keyOf(ref));

@@ -19,7 +19,7 @@ import { recordChange, restartChange, restartSummary } from "../changes.ts";
 import { isInert } from "../health.ts";
 import { type PolicyBinding, SHORTEST_PATIENCE } from "../state.ts";
 import type { Absentee, ObservedStages, Trouble } from "./observed.ts";
-import type { Claim, Turn } from "./standing.ts";
+import type { Claim, ConsumerSummary, Turn } from "./standing.ts";
 
 type Verdict = Pick<ObjectCondition, "state" | "reason" | "message" | "warn" | "awaitsChange">;
 
@@ -43,7 +43,8 @@ interface SlotPool {
   stuck: number;
 }
 
-export interface Stages extends Pick<Result, "changes" | "conditions" | "postponed" | "order" | "stalledSince"> {
+export interface Stages
+  extends Pick<Result, "changes" | "conditions" | "moreConditions" | "postponed" | "order" | "stalledSince"> {
   /** A workload that cannot soak keeps others from their turn. */
   isStopped: boolean;
   /** Those workloads, with what to do about each. */
@@ -62,8 +63,8 @@ export function decideStages(
 ): Stages {
   const pass = new Pass(root, observed.absentees, now);
   const owing: Claim[] = [];
-  for (const { turn } of observed.summaries) {
-    if (turn) pass.count(turn);
+  for (const { turn, alike } of observed.summaries) {
+    if (turn) pass.count(turn, alike);
     if (turn?.claim?.ahead.length) owing.push(turn.claim);
   }
   const waiting = owing.filter(({ onHold }) => !onHold).sort(inTurn);
@@ -92,11 +93,26 @@ const whileWaiting = perObject(({ state, state: { consumer: { ref } }, ahead }: 
   sources: ahead.map(({ via }) => via.map((id) => refIn(ref.namespace, id))),
 }));
 
+/** `slot` is an index into the claim's `ahead`. */
+function conditionsOf(claim: Claim, slot: number, verdict: Verdict): ObjectCondition[] {
+  const { object, sources } = whileWaiting(claim);
+  return (sources[slot] ?? []).map((source) => ({ object, source, ...verdict }));
+}
+
+function conditionsOfAlike(groups: { alike: ConsumerSummary[]; verdict?: Verdict }[]): () => ObjectCondition[] {
+  return () =>
+    groups.flatMap(({ alike, verdict }) =>
+      alike.flatMap(({ turn }) => verdict && turn?.claim ? conditionsOf(turn.claim, 0, verdict) : [])
+    );
+}
+
 class Pass {
   readonly #pools = new Map<string, SlotPool>();
   /** By the consumer that they are for, or else by the copy that several consumers share. */
   readonly #changes = new Map<Claim | string, Change>();
   readonly #conditions: ObjectCondition[] = [];
+  /** The consumers that a stand-in stands for, and what they are told. */
+  readonly #alike = new Map<Claim, { alike: ConsumerSummary[]; verdict?: Verdict }>();
   readonly #postponed: ChangeSummary[] = [];
   readonly #stalls: number[] = [];
   /** The absentees that keep someone waiting. */
@@ -105,7 +121,7 @@ class Pass {
   constructor(private readonly root: string, private readonly absentees: Absentee[], private readonly now: number) {}
 
   /** Enters a consumer in the pools of its sources. */
-  count({ pools, claim }: Turn): void {
+  count({ pools, claim }: Turn, alike?: ConsumerSummary[]): void {
     for (const { key, source, hasMoved, lags } of pools) {
       const pool = this.#poolOf(key);
       pool.source ??= source;
@@ -113,6 +129,7 @@ class Pass {
       pool.preparing ||= lags || source !== pool.source;
     }
     if (claim === undefined) return;
+    if (alike) this.#alike.set(claim, { alike });
     for (const policy of claim.held) {
       const pool = this.#poolOf(policy.key);
       pool.holders.push(claim);
@@ -195,6 +212,7 @@ class Pass {
     return {
       changes: [...this.#changes.values()],
       conditions: this.#conditions,
+      moreConditions: this.#alike.size > 0 ? conditionsOfAlike([...this.#alike.values()]) : undefined,
       postponed: this.#postponed,
       stalledSince: this.#stalls.length > 0 ? Math.min(this.now, ...this.#stalls) : undefined,
       isStopped: inTheWay.length > 0,
@@ -239,12 +257,11 @@ class Pass {
     }
   }
 
-  #tell(claim: Claim, policy: PolicyBinding, { state, reason, message, warn, awaitsChange }: Verdict): void {
+  #tell(claim: Claim, policy: PolicyBinding, verdict: Verdict): void {
     if (policy.root !== this.root) return;
-    const { object, sources } = whileWaiting(claim);
-    for (const source of sources[claim.ahead.indexOf(policy)] ?? []) {
-      this.#conditions.push({ object, source, state, reason, message, warn, awaitsChange });
-    }
+    this.#conditions.push(...conditionsOf(claim, claim.ahead.indexOf(policy), verdict));
+    const group = this.#alike.get(claim);
+    if (group) group.verdict = verdict;
   }
 
   /** A write that is refused holds up the rotation, so the source gets the Warning. */
@@ -283,7 +300,7 @@ const ABSENT: Record<Absentee["why"], (ref: Ref) => string> = {
 };
 
 /** A corrected value goes to the failed workload first. A closed window keeps its place only in a `rollout-order`. */
-function inTurn(a: Claim, b: Claim): number {
+export function inTurn(a: Claim, b: Claim): number {
   const unwell = ({ isUnwell, finishesFirst }: Claim) => Number(isUnwell && !finishesFirst);
   const slots = ({ held, finishesFirst }: Claim) => finishesFirst ? 0 : held.length;
   return Number(a.goesLast) - Number(b.goesLast) || unwell(b) - unwell(a) || slots(b) - slots(a) ||

@@ -112,6 +112,8 @@ export interface ConsumerSummary {
   frozen?: string[];
   /** Nothing is known of it yet, so no slots can be counted. */
   unknown?: boolean;
+  /** Further consumers that this one stands in for; see `Folded`. */
+  alike?: ConsumerSummary[];
 }
 
 /** `links` are those of the state's dependencies. */
