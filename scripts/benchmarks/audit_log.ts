@@ -13,6 +13,7 @@ const RequestSchema = v.pipe(
   v.parseJson(),
   v.object({
     verb: v.string(),
+    requestURI: v.string(),
     userAgent: v.optional(v.string(), ""),
     objectRef: v.optional(
       v.partial(v.object({ resource: v.string(), namespace: v.string(), name: v.string() })),

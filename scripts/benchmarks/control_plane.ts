@@ -5,6 +5,7 @@ import { runScript } from "./run_script.ts";
 
 const CONCURRENCY = 32;
 const METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const EventSchema = v.object({ object: v.object({ metadata: v.object({ resourceVersion: v.string() }) }) });
 const EnvSchema = v.object({ KUBE_SERVER: v.string(), KUBE_TOKEN: v.string() });
 
@@ -92,7 +93,13 @@ export class ControlPlane {
   }
 
   async put(path: string, object: unknown): Promise<void> {
-    await this.#send("PUT", path, { "content-type": "application/json" }, object);
+    await this.#send("PUT", path, { accept: METADATA_ONLY, "content-type": "application/json" }, object);
+  }
+
+  /** Fetches one page of a list, and throws it away unread. */
+  async discard(path: string, metadataOnly: boolean): Promise<void> {
+    const { body } = await this.#request("GET", path, metadataOnly ? { accept: METADATA_LIST } : {});
+    await body?.pipeTo(new WritableStream());
   }
 
   async delete(path: string): Promise<void> {

@@ -21,8 +21,9 @@ const SCENARIOS: Record<string, Scenario> = {
   "rotate-5000": rotation(5000, { memoryLimit: 160 }),
   "new-namespace": newNamespace,
   "restart-200": restart,
-  "staged": staged({ copies: false }),
-  "staged-copies": staged({ copies: true }),
+  "staged": staged(500, { copies: false, cpuLimit: 20 }),
+  "staged-5000": staged(5000, { copies: false, cpuLimit: 20 }),
+  "staged-copies": staged(500, { copies: true }),
   "trace-5000": trace(5000),
   "page": page,
   "idle": idleMemory,
@@ -43,7 +44,7 @@ function positive(text: string): number {
 const command = new Command("scripts/bench")
   .description("Measures keywake on real control planes. Prints a Markdown table, and exits 1 if a target is missed.")
   .addArgument(
-    new Argument("[scenario...]", "by default all but soak, which takes 20 minutes, and page, which needs Chromium")
+    new Argument("[scenario...]", "by default all but soak, which takes an hour, and page, which needs Chromium")
       .choices(Object.keys(SCENARIOS)),
   )
   .option("--rounds <count>", "how often to repeat each timing", positive, 5)

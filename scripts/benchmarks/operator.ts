@@ -1,5 +1,6 @@
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
+import type { Request } from "./audit_log.ts";
 import { Running } from "./contender.ts";
 import type { ControlPlane } from "./control_plane.ts";
 import { inCheckout } from "./run_script.ts";
@@ -11,6 +12,8 @@ export const TOKEN = crypto.randomUUID();
 export class Operator extends Running {
   /** From the command to the first 200 on /readyz, in milliseconds. */
   timeToReady = NaN;
+  /** The requests that were answered in that time. */
+  untilReady: Request[] = [];
   readonly #process: Deno.ChildProcess;
   #url?: string;
   #ended = false;
@@ -22,7 +25,9 @@ export class Operator extends Running {
     const operator = new Operator(["--kubeconfig", await plane.writeKubeconfig(), ...flags]);
     await waitFor("keywake to be ready", async () => (await operator.#get("/readyz"))?.ok);
     operator.timeToReady = performance.now() - started;
+    const readyAt = Date.now();
     await recording.silence();
+    operator.untilReady = recording.requests.filter(({ stageTimestamp }) => stageTimestamp <= readyAt);
     await operator.idle();
     return operator;
   }

@@ -11,13 +11,15 @@ export const NAME = "database";
 const Strings = v.optional(v.record(v.string(), v.string()));
 const SecretListSchema = v.object({
   items: v.array(v.object({
-    metadata: v.object({ namespace: v.string(), name: v.string(), labels: Strings, annotations: Strings }),
+    metadata: v.object({
+      namespace: v.string(),
+      name: v.string(),
+      resourceVersion: v.string(),
+      labels: Strings,
+      annotations: Strings,
+    }),
     data: Strings,
   })),
-});
-
-const VersionListSchema = v.object({
-  items: v.array(v.object({ metadata: v.object({ namespace: v.string(), resourceVersion: v.string() }) })),
 });
 
 export type Data = Record<string, string>;
@@ -53,11 +55,6 @@ export async function mirrorTo(
 /** The source and its copies. */
 export async function listMirrored(plane: ControlPlane): Promise<v.InferOutput<typeof SecretListSchema>["items"]> {
   return (await plane.get(`/api/v1/secrets?fieldSelector=metadata.name=${NAME}`, SecretListSchema)).items;
-}
-
-export async function versionsOfCopies(plane: ControlPlane): Promise<{ namespace: string; resourceVersion: string }[]> {
-  const { items } = await plane.get(`/api/v1/secrets?fieldSelector=metadata.name=${NAME}`, VersionListSchema);
-  return items.map(({ metadata }) => metadata).filter(({ namespace }) => namespace !== SOURCE_NAMESPACE);
 }
 
 /** The audit log shows that writes happened, not what they wrote. */

@@ -18,7 +18,7 @@ function memoryScenario(
 }
 
 export const idleMemory = memoryScenario(async (plane, contender) => [
-  { what: "peak memory on an empty cluster", value: await peakOfStart(plane, contender), unit: "MiB", limit: 100 },
+  { what: "peak memory on an empty cluster", value: await peakOfStart(plane, contender), unit: "MiB", limit: 80 },
 ]);
 
 /** With `lastApplied`, each Secret's metadata repeats its data, as after `kubectl apply`, and so reaches keywake. */

@@ -32,7 +32,7 @@ export const restart: Scenario = async ({ rounds, scaled }, peer) => {
     ...await enter(Operator),
     peer: peer?.restarts ? await enter(peer) : undefined,
     rounds,
-    limit: 2,
+    limit: 1.3,
     objects: { count: names.length, one: "Deployment", many: "restarts", concerns: workloads.isAboutDeployment },
     byHand: () => rotate(twin, names.length, stampAll),
   });

@@ -30,29 +30,26 @@ export function rotation(fullSize: number, { memoryLimit }: { memoryLimit?: numb
     const rival = peer?.mirrors ? await enter(peer) : undefined;
     await using twin = await ControlPlane.start();
     await twin.createNamespaces([secrets.SOURCE_NAMESPACE, ...namespaces]);
-    await inParallel(await secrets.listMirrored(own.plane), (secret) => {
-      return twin.create(secrets.secretsIn(secret.metadata.namespace), secret);
-    });
+    await inParallel(
+      await secrets.listMirrored(own.plane),
+      ({ metadata: { resourceVersion: _, ...metadata }, data }) => {
+        return twin.create(secrets.secretsIn(metadata.namespace), { metadata, data });
+      },
+    );
 
     const byHand = async () => {
-      // Guarded, as keywake's are. The versions are read before the clock starts.
-      const versions = await secrets.versionsOfCopies(twin);
-      return await rotate(
-        twin,
-        copies,
-        (data) =>
-          inParallel(
-            versions,
-            ({ namespace, resourceVersion }) =>
-              twin.patch(secrets.secretIn(namespace), { metadata: { resourceVersion }, data }),
-          ),
-      );
+      // Guarded by their versions, as keywake's writes are. Those are read before the clock starts.
+      const old = (await secrets.listMirrored(twin)).map(({ metadata }) => metadata)
+        .filter(({ namespace }) => namespace !== secrets.SOURCE_NAMESPACE);
+      const putAll = (data: secrets.Data) =>
+        inParallel(old, (metadata) => twin.put(secrets.secretIn(metadata.namespace), { metadata, data }));
+      return await rotate(twin, copies, putAll);
     };
     const timings = await raceTheFloor({
       ...own,
       peer: rival,
       rounds,
-      limit: 1.25,
+      limit: 1.15,
       objects: { count: copies, one: "copy", many: "copies", concerns: secrets.isAboutCopy },
       byHand,
     });

@@ -8,13 +8,15 @@ import { createTenants } from "../tenants.ts";
 import { isAboutDeployment } from "../workloads.ts";
 
 const GROWTH = 10;
-const MEMORY_LIMIT = 350;
+const MEMORY_LIMIT = 200;
 const CHANGES = 200;
+/** The resources of which keywake lists only the metadata. */
+const METADATA_ONLY = ["secrets", "configmaps", "namespaces", "customresourcedefinitions"];
 /** A Secret with one copy, in the namespace `default`. */
 const SMALL = "small";
 
 /** Grows a usual cluster to ten times its size: 5,000 namespaces, 50,000 Secrets, 5,000 workloads and 20,000 Pods. */
-export const scale: Scenario = async ({ scaled }) => {
+export const scale: Scenario = async ({ rounds, scaled }) => {
   const usualCount = scaled(500);
   const namespaces = secrets.tenants(GROWTH * usualCount);
   await using plane = await ControlPlane.start();
@@ -25,6 +27,7 @@ export const scale: Scenario = async ({ scaled }) => {
   await plane.create(secrets.secretsIn(secrets.SOURCE_NAMESPACE), { metadata, data: secrets.randomData() });
 
   const usual = await growAndRestart(plane, namespaces.slice(0, usualCount), data);
+  const usualWait = await timeWaits(plane, usual.operator, rounds);
   await usual.operator[Symbol.asyncDispose]();
   const large = await growAndRestart(plane, namespaces.slice(usualCount), data);
   await using operator = large.operator;
@@ -39,8 +42,12 @@ export const scale: Scenario = async ({ scaled }) => {
   const { time, meanwhile } = await rotate(plane, namespaces.length);
   await operator.idle();
   await operator.ask(`/v1/trace/secret/${secrets.SOURCE_NAMESPACE}/${secrets.NAME}`);
-  const waited = await timeWait(operator);
+  const wait = await timeWaits(plane, operator, rounds);
+  const peak = await operator.peakMemory();
+  await operator[Symbol.asyncDispose]();
+  const starts = await raceTheLists(plane, rounds);
   return [
+    ...starts,
     ...growth("a restart's time to ready", "ready", "ms"),
     ...growth("a restart's CPU time", "cpu", "ms"),
     ...growth("a restart's peak memory", "peak", "MiB"),
@@ -50,16 +57,51 @@ export const scale: Scenario = async ({ scaled }) => {
     { what: `rotating ${namespaces.length} copies and restarting their readers`, value: time, unit: "ms" },
     { what: "one change meanwhile, median", value: median(meanwhile), unit: "ms", detail: `of ${meanwhile.length}` },
     { what: "one change meanwhile, slowest", value: Math.max(...meanwhile), unit: "ms", limit: 1000 },
-    { what: "a waiting trigger with nothing to wait for", value: waited, unit: "ms" },
-    { what: "peak memory of the first start", value: large.firstPeak, unit: "MiB", limit: MEMORY_LIMIT },
     {
-      what: "peak memory with the rotation, its trace and the wait",
-      value: await operator.peakMemory(),
-      unit: "MiB",
-      limit: MEMORY_LIMIT,
+      what: "a wait with nothing to wait for",
+      value: median(wait.times),
+      unit: "ms",
+      limit: 500,
+      detail: range(wait.times),
     },
+    {
+      what: `its requests, over those with ${usualCount} namespaces`,
+      value: wait.requests / usualWait.requests,
+      unit: "×",
+      limit: 1,
+      detail: `${wait.requests} over ${usualWait.requests}`,
+    },
+    { what: "peak memory of the first start", value: large.firstPeak, unit: "MiB" },
+    { what: "peak memory with the rotation, its trace and the waits", value: peak, unit: "MiB", limit: MEMORY_LIMIT },
   ];
 };
+
+/** Starts take turns with their floor: the very pages that the start listed, fetched and thrown away. */
+async function raceTheLists(plane: ControlPlane, rounds: number): Promise<Measurement[]> {
+  const [times, floors]: [number[], number[]] = [[], []];
+  while (times.length < rounds) {
+    const operator = await Operator.start(plane);
+    await operator[Symbol.asyncDispose]();
+    // Lists of the copies' content may begin meanwhile, but readiness does not wait for them.
+    const pages = operator.untilReady.filter(({ verb, requestURI }) =>
+      verb === "list" && !/Selector=/.test(requestURI)
+    );
+    const started = performance.now();
+    await Promise.all(
+      [...Map.groupBy(pages, ({ objectRef }) => objectRef.resource ?? "")].map(async ([resource, list]) => {
+        for (const { requestURI } of list) await plane.discard(requestURI, METADATA_ONLY.includes(resource));
+      }),
+    );
+    floors.push(performance.now() - started);
+    times.push(operator.timeToReady);
+  }
+  const ratios = times.map((time, round) => time / (floors[round] ?? NaN));
+  return [
+    { what: "floor of a start", value: median(floors), unit: "ms", detail: range(floors) },
+    { what: "time to ready", value: median(times), unit: "ms", detail: range(times) },
+    { what: "time to ready over the floor", value: median(ratios), unit: "×", limit: 1.5, detail: range(ratios, 2) },
+  ];
+}
 
 /** One operator adopts the new copies and records baselines. The next finds nothing to do, and is left running. */
 async function growAndRestart(plane: ControlPlane, namespaces: string[], data: secrets.Data) {
@@ -98,10 +140,19 @@ async function rotate(plane: ControlPlane, tenants: number): Promise<{ time: num
   return { time: finishedAt - recording.startedAt, meanwhile };
 }
 
-async function timeWait(operator: Operator): Promise<number> {
-  const started = performance.now();
-  await operator.ask(`/v1/trigger/secret/${secrets.SOURCE_NAMESPACE}/${SMALL}?wait=5m`, "POST");
-  return performance.now() - started;
+/** `requests` is the most that one wait caused. */
+async function timeWaits(plane: ControlPlane, operator: Operator, rounds: number) {
+  const times: number[] = [];
+  let requests = 0;
+  await operator.settled();
+  while (times.length < rounds) {
+    const [recording, started] = [plane.record(), performance.now()];
+    await operator.ask(`/v1/trigger/secret/${secrets.SOURCE_NAMESPACE}/${SMALL}?wait=5m`, "POST");
+    times.push(performance.now() - started);
+    await recording.silence();
+    requests = Math.max(requests, recording.requests.length);
+  }
+  return { times, requests };
 }
 
 async function changeSmall(plane: ControlPlane): Promise<number> {

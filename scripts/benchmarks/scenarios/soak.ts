@@ -10,8 +10,10 @@ import * as secrets from "../secrets.ts";
 import { median, range } from "../statistics.ts";
 import { waitFor } from "../wait.ts";
 
-const SECONDS = 20 * 60;
+const SECONDS = 60 * 60;
 const STEP = 1000;
+/** Samples are summed up for each twelfth of the run: five minutes. */
+const PERIODS = 12;
 const LASTING_COPIES = 20;
 const STEPS_BETWEEN_DROPS = 30;
 
@@ -34,7 +36,8 @@ export const soak: Scenario = async ({ scaled }) => {
     replies.push(call(operator, steps));
     if (steps % STEPS_BETWEEN_DROPS === STEPS_BETWEEN_DROPS - 1) relay.drop();
     await next;
-    samples.push({ quarter: Math.floor(4 * (performance.now() - started) / duration), ...await sample(operator.pid) });
+    const period = Math.floor(PERIODS * (performance.now() - started) / duration);
+    samples.push({ period, ...await sample(operator.pid) });
   }
 
   // An operator that had stopped working would be level too.
@@ -48,7 +51,7 @@ export const soak: Scenario = async ({ scaled }) => {
   assert.ok(outcomes.has("wait 200") && outcomes.has("wait hung up"), `The calls ended as ${[...outcomes.keys()]}`);
   const calls = [...outcomes].sort().map(([outcome, { length }]) => `${length} ${outcome}`).join(", ");
   return [
-    growth("resident memory", samples, "memory", 1.1),
+    growth("resident memory", samples, "memory", 1.02),
     growth("open sockets", samples, "sockets", 1.25),
     { what: "peak memory", value: await operator.peakMemory(), unit: "MiB" },
     { what: "steps", value: steps, unit: "", detail: `${writes.length} writes by keywake; ${calls}` },
@@ -56,12 +59,12 @@ export const soak: Scenario = async ({ scaled }) => {
 };
 
 interface Sample {
-  quarter: number;
+  period: number;
   memory: number;
   sockets: number;
 }
 
-async function sample(pid: number): Promise<Omit<Sample, "quarter">> {
+async function sample(pid: number): Promise<Omit<Sample, "period">> {
   const status = await Deno.readTextFile(`/proc/${pid}/status`);
   const descriptors = await Array.fromAsync(Deno.readDir(`/proc/${pid}/fd`));
   // One may have been closed since it was listed.
@@ -74,14 +77,15 @@ async function sample(pid: number): Promise<Omit<Sample, "quarter">> {
   };
 }
 
-/** The first quarter is left out, since the heap and the compiled code grow to their working size in it. */
+/** The first half is left out, since the heap and the compiled code grow to their working size in it. */
 function growth(what: string, samples: Sample[], field: "memory" | "sockets", limit: number): Measurement {
-  const medians = [0, 1, 2, 3].map((at) =>
-    median(samples.filter(({ quarter }) => quarter === at).map((each) => each[field]))
+  const medians = Array.from(
+    { length: PERIODS },
+    (_, at) => median(samples.filter(({ period }) => period === at).map((each) => each[field])),
   );
-  const [, second = NaN, , last = NaN] = medians;
+  const value = (medians.at(-1) ?? NaN) / (medians[PERIODS / 2] ?? NaN);
   const detail = `medians ${medians.map(Math.round).join(", ")}; ${range(samples.map((each) => each[field]))}`;
-  return { what: `${what}, last quarter over second`, value: last / second, unit: "×", limit, detail };
+  return { what: `${what}, end over start of the second half`, value, unit: "×", limit, detail };
 }
 
 /** One call of the HTTP API for each step. No pod ever starts, so a wait that follows a rotation does not end. */

@@ -12,13 +12,19 @@ import { appNames, deploymentOf, deploymentsIn } from "../workloads.ts";
 const STAGES = { "keywake.dev/rollout-batch": "1", "keywake.dev/rollout-soak": "0s" };
 const SOURCE = secretIn(SOURCE_NAMESPACE);
 
+interface Options {
+  copies: boolean;
+  /** The most CPU time for each workload that is good enough, in milliseconds. */
+  cpuLimit?: number;
+}
+
 /**
- * CPU time for each workload of a staged rotation, with 500 workloads and with 50. One process does both, and the small
+ * CPU time for each workload of a staged rotation, with so many workloads and with 50. One process does both, and the small
  * rotations come before and after the large one, so that neither size has the warmer code or the quieter machine. With
  * `copies`, each workload reads a staged copy in a namespace of its own.
  */
-export const staged = ({ copies }: { copies: boolean }): Scenario => async ({ scaled }) => {
-  const [few, many] = [scaled(50), scaled(500)];
+export const staged = (fullSize: number, { copies, cpuLimit }: Options): Scenario => async ({ scaled }) => {
+  const [few, many] = [scaled(50), scaled(fullSize)];
   const names = appNames(many);
   const homeOf = (name: string) => copies ? `tenant-${name}` : SOURCE_NAMESPACE;
   await using plane = await ControlPlane.start();
@@ -79,12 +85,16 @@ export const staged = ({ copies }: { copies: boolean }): Scenario => async ({ sc
   await shareWith(few);
   const last = await costForEach(few, 2);
 
-  const growth: Measurement = {
-    what: `CPU time for each of ${many} staged workloads, over that for each of ${few}`,
-    value: large.cpu / ((first.cpu + last.cpu) / 2),
-    unit: "×",
-    limit: 1.5,
-    detail: `${large.cpu.toFixed(1)} ms, over ${first.cpu.toFixed(1)} ms before and ${last.cpu.toFixed(1)} ms after`,
-  };
-  return copies ? [growth, { what: "writes for each copy", value: large.writes, unit: "×", limit: 1 }] : [growth];
+  const measurements: Measurement[] = [
+    { what: `CPU time for each of ${many} staged workloads`, value: large.cpu, unit: "ms", limit: cpuLimit },
+    {
+      what: `that, over the time for each of ${few}`,
+      value: large.cpu / ((first.cpu + last.cpu) / 2),
+      unit: "×",
+      limit: 1.5,
+      detail: `${large.cpu.toFixed(1)} ms, over ${first.cpu.toFixed(1)} ms before and ${last.cpu.toFixed(1)} ms after`,
+    },
+  ];
+  if (copies) measurements.push({ what: "writes for each copy", value: large.writes, unit: "×", limit: 1 });
+  return measurements;
 };
