@@ -3,6 +3,7 @@ import { SECRET } from "../../../src/api/kinds/core.ts";
 import { keyOf, refOf } from "../../../src/api/ref.ts";
 import { workload } from "../../../src/controllers/workload/controller.ts";
 import { isLost, lineageOf } from "../../../src/model/lineage.ts";
+import { asWorker } from "../../../src/runtime/cache/shared_read.ts";
 import { loadReconciler } from "../../support/caches.ts";
 import { copy, source } from "../../support/mirrors.ts";
 import { native, secret } from "../../support/objects.ts";
@@ -68,9 +69,15 @@ Deno.test("a target's keys lead to the keys of its inputs, through copies and ro
 Deno.test("with only the workload controller enabled, copies are listed and not read one by one", async () => {
   const { informers, contents, reads } = await load([copyIn("b", "a"), copyIn("c", "a")]);
   for (const each of informers.of(SECRET).store.all()) {
-    assert.deepEqual([...(await contents.fingerprint(SECRET, each)).entries.keys()], ["password"]);
+    assert.deepEqual([...(await asWorker(() => contents.fingerprint(SECRET, each))).entries.keys()], ["password"]);
   }
   assert.deepEqual(reads, []);
+});
+
+Deno.test("a query about one copy reads that alone, and lists none", async () => {
+  const { informers, contents, reads } = await load([copyIn("b", "a"), copyIn("c", "a")]);
+  await contents.fingerprint(SECRET, informers.of(SECRET).get("b", "db"));
+  assert.deepEqual(reads, ["Secret/b/db"]);
 });
 
 Deno.test("a copy's source is lost if it is gone, replaced or stripped", () => {
