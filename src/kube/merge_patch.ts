@@ -16,6 +16,18 @@ export function diff(from: object, to: object): Json {
   return patch;
 }
 
+/** Whether `diff` would be empty. It copies nothing, and so is many times faster. */
+export function needsNoPatch(from: unknown, to: unknown): boolean {
+  if ((from ?? null) === (to ?? null)) return true;
+  if (Array.isArray(from) && Array.isArray(to)) {
+    return from.length === to.length && from.every((each, at) => needsNoPatch(each, to[at]));
+  }
+  if (!isMap(from) || !isMap(to)) return false;
+  for (const key in from) if (!needsNoPatch(from[key], to[key])) return false;
+  for (const key in to) if (from[key] === undefined && !needsNoPatch(undefined, to[key])) return false;
+  return true;
+}
+
 export function merged(target: unknown, patch: Json): Json {
   const result = { ...isMap(target) ? target : {} };
   for (const [key, value] of Object.entries(patch)) {

@@ -3,6 +3,7 @@ import { SECRET } from "../api/kinds/core.ts";
 import type { KubeObject } from "../api/object.ts";
 import { describe, keyOf, type Ref, refTo, sameRef } from "../api/ref.ts";
 import { createWrite } from "../kube/api.ts";
+import { perRecentText } from "../per_object.ts";
 import type { Informer } from "../runtime/cache/informer.ts";
 import { APP_LABELS } from "../runtime/leader/installation.ts";
 import type { Caches, Watch } from "../runtime/reconciler.ts";
@@ -19,6 +20,8 @@ const SHORTEST_KEY = 16;
 export class DigestKey {
   readonly id: string;
   readonly #secret: string;
+  /** A reconcile asks for the same digest several times, and so does the next one. */
+  readonly #digests = perRecentText<string>();
 
   constructor(secret: string) {
     this.#secret = secret;
@@ -30,7 +33,7 @@ export class DigestKey {
    * another's.
    */
   digest(carrier: Ref, content: unknown): string {
-    return this.#sign(JSON.stringify([keyOf(carrier), content])).slice(0, 22);
+    return this.#digests(JSON.stringify([keyOf(carrier), content]), (text) => this.#sign(text).slice(0, 22));
   }
 
   #sign(text: string): string {

@@ -5,6 +5,7 @@ import { kindSpelled } from "../kind.ts";
 import { DATA_KINDS } from "../kinds/core.ts";
 import { PROVIDER_CLASS } from "../kinds/csi.ts";
 import { filterOf, type NameFilter, requireIncludes, splitList } from "../names.ts";
+import { byName } from "../shared.ts";
 import { quote } from "../text.ts";
 import { boolean, finite, integer, oneOf, typed } from "../values.ts";
 import { parseWindow } from "../window.ts";
@@ -20,11 +21,23 @@ export const LARGEST_BATCH = 1_000_000;
 /** Epoch seconds, within the range of a Date. */
 const Second = v.pipe(v.number(), v.check((second) => !Number.isNaN(new Date(second * 1000).getTime())));
 
+/** Valibot's own array has room for 16 more entries, and a baseline is kept for every workload. */
+const Names = v.optional(v.pipe(v.array(v.string()), v.transform((names) => names.slice())));
+
+function byId<Entry extends v.GenericSchema>(entry: Entry) {
+  return v.pipe(
+    v.custom<object>((input) => typeof input === "object" && input !== null),
+    v.transform((input) => Object.entries(input)),
+    v.array(v.tuple([v.string(), entry])),
+    v.transform((entries) => byName<v.InferOutput<Entry>>(entries)),
+  );
+}
+
 const EntrySchema = v.object({
   /** An HMAC of the values; `null` while the object, or a key that pods wait for, has yet to appear. */
   digest: v.nullable(v.string()),
   /** The data keys that the digest covers; absent for all. */
-  keys: v.optional(v.array(v.string())),
+  keys: Names,
   /** How many of those keys existed. */
   count: v.optional(finite),
   /**
@@ -32,7 +45,7 @@ const EntrySchema = v.object({
    * Times are epoch seconds by the API server's clock, and pods are named by the start of their UIDs.
    */
   since: v.optional(Second),
-  doubted: v.optional(v.array(v.string())),
+  doubted: Names,
   /** keywake saw these values replace others, so a pod that is not proven holds another value. */
   changed: v.optional(v.boolean()),
   /** The digest key was lost in mid-rotation, so a pod that is not proven holds up a wait. */
@@ -42,7 +55,7 @@ const EntrySchema = v.object({
   /** The values are known to have stood through every write up to this time, if that is later than `since`. */
   checked: v.optional(Second),
   /** Pods that may have started on other values which came later. They matter once these values are back. */
-  strays: v.optional(v.array(v.string())),
+  strays: Names,
   /** The object was followed under `--reload-on-delete` while it existed, so its deletion calls for a restart. */
   onDelete: v.optional(v.boolean()),
 });
@@ -50,7 +63,7 @@ const EntrySchema = v.object({
 const RestartSchema = v.object({
   at: v.string(),
   /** The objects whose new values its health is put down to. Absent for all. */
-  objects: v.optional(v.array(v.string())),
+  objects: Names,
   /** How often keywake has restarted it for these values; 0 if it left the template alone. */
   tries: v.optional(finite),
   /** Whether the workload holds a rollout slot, which it keeps until it has been healthy for the soak time. */
@@ -61,7 +74,7 @@ const RestartSchema = v.object({
   /** For each staged source that caused the restart: a seal, and an HMAC of the source's values at that time. */
   sources: v.optional(v.record(v.string(), v.string())),
   /** The objects that its alert names. Only while alerts are on. */
-  alert: v.optional(v.array(v.string())),
+  alert: Names,
 });
 
 /** An object that kubelets keep without watching it, or whose predecessor they may still keep. */
@@ -72,7 +85,7 @@ const CachedSchema = v.object({
     /** When the object was created that took an immutable one's place, in epoch seconds. */
     at: Second,
     /** The nodes that have had a pod which refers to it ever since. Absent for all. */
-    nodes: v.optional(v.array(v.string())),
+    nodes: Names,
     /** The digest of what they serve, if that is known. */
     digest: v.optional(v.string()),
   })),
@@ -87,8 +100,8 @@ const BaselineSchema = v.object({
   reads: v.string(),
   lists: v.string(),
   /** By `Kind/name`. */
-  objects: v.record(v.string(), EntrySchema),
-  cached: v.optional(v.record(v.string(), CachedSchema)),
+  objects: byId(EntrySchema),
+  cached: v.optional(byId(CachedSchema)),
   restart: v.optional(RestartSchema),
   /** The workload was unhealthy before the first restart of a rotation, and has been ever since. */
   excused: v.optional(v.boolean()),

@@ -1,9 +1,10 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { V1PodTemplateSpec } from "@kubernetes/client-node";
 import * as v from "valibot";
+import { perRecentText } from "../../per_object.ts";
 import type { Reads } from "../models.ts";
 import { StringMapSchema } from "../object.ts";
-import { shared } from "../shared.ts";
+import { byName, shared } from "../shared.ts";
 import { flag as optional, list, struct } from "./fields.ts";
 
 /** One way in which a pod reads a Secret, a ConfigMap or a SecretProviderClass. */
@@ -33,7 +34,7 @@ export interface Reading {
 /** By `Secret/db` and the like. */
 export function readingsOf(references: Reference[]): Record<string, Reading> {
   const byObject = Map.groupBy(references, ({ kind, name }) => `${kind}/${name}`);
-  return Object.fromEntries([...byObject].map(([id, all]) => {
+  return byName([...byObject].map(([id, all]) => {
     const keys = all.every(({ keys }) => keys) ? [...new Set(all.flatMap(({ keys = [] }) => keys))].sort() : undefined;
     return [id, { required: all.some(isRequired), keys }];
   }));
@@ -72,8 +73,11 @@ const TemplateSchema = v.object({
 type Spec = v.InferOutput<typeof TemplateSchema>["spec"];
 type Mount = Spec["containers"][number]["volumeMounts"][number];
 
+/** Each change of a workload's status brings its template again. */
+const hashes = perRecentText<string>();
+
 export function shortHash(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value) ?? "").digest("base64url").slice(0, 11);
+  return hashes(JSON.stringify(value) ?? "", (text) => hash("sha256", text, "base64url").slice(0, 11));
 }
 
 /** A pod template, reduced to the objects that its pods read. `hash` covers the whole template, so any edit shows. */

@@ -2,7 +2,8 @@ import { type Baseline, type BaselineEntry, RESTARTED_AT } from "../../api/annot
 import { isClass } from "../../api/kinds/csi.ts";
 import { shortHash } from "../../api/kinds/pod_template.ts";
 import { secondOf } from "../../api/object.ts";
-import { diff } from "../../kube/merge_patch.ts";
+import { byName } from "../../api/shared.ts";
+import { needsNoPatch } from "../../kube/merge_patch.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
 import { isProven, isStray, readFrom } from "../../model/workload/proven.ts";
@@ -103,9 +104,9 @@ class Comparison {
       lists: shortHash([rules.on?.entries, rules.except?.entries, excluded, ...patterns]),
     } as const;
     const { restart, excused, cached } = stored ?? {};
-    const kept: Baseline = { ...head, objects: {}, cached, restart, excused };
-    const current = { ...head, objects: {} };
-    this.#drift = { kept, current, present: {}, changed: [], alreadyRolledOut: [], unchecked: [], keyLost };
+    const kept: Baseline = { ...head, objects: byName(), cached, restart, excused };
+    const current: Baseline = { ...head, objects: byName() };
+    this.#drift = { kept, current, present: byName(), changed: [], alreadyRolledOut: [], unchecked: [], keyLost };
     this.#before = keyLost ? undefined : stored;
     this.#pods = evidence.pods ?? [];
   }
@@ -350,7 +351,7 @@ function readsMore(keys: string[] | undefined, before: string[] | undefined): bo
 
 /** The values that a baseline stands for, without what it says of pods. */
 export function digestsOf({ objects }: Baseline): Record<Id, BaselineEntry> {
-  return Object.fromEntries(
+  return byName(
     Object.entries(objects).map(([id, { digest, keys, count }]) => [id, { digest, keys, count }]),
   );
 }
@@ -362,5 +363,5 @@ export function named(id: Id): string {
 
 /** The order of fields does not count. */
 export function isSameBaseline(a: Baseline, b: Baseline | undefined): boolean {
-  return b !== undefined && Object.keys(diff(a, b)).length === 0;
+  return b !== undefined && needsNoPatch(a, b);
 }

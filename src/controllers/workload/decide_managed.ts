@@ -1,6 +1,7 @@
 import type { Baseline } from "../../api/annotations/restart.ts";
 import { POD } from "../../api/kinds/pods.ts";
 import type { Settings } from "../../api/settings.ts";
+import { byName } from "../../api/shared.ts";
 import { KEY_SECRET } from "../../model/keyring.ts";
 import { type Consumer, refIn } from "../../model/workload/consumer.ts";
 import { type Change, noted, type ObjectCondition, pending, type Result } from "../../runtime/result.ts";
@@ -168,7 +169,7 @@ function tried(state: WorkloadState): Baseline["objects"] {
   const { consumer: { workload }, drift: { kept: { objects } }, condition, dependencies } = state;
   const isRolledOut = workload && isObserved(workload) && dependencies.every(({ unaware }) => unaware.length === 0);
   if (condition.state !== "Current" || !isRolledOut) return objects;
-  return Object.fromEntries(Object.entries(objects).map(([id, entry]) => [id, { ...entry, untried: undefined }]));
+  return byName(Object.entries(objects).map(([id, entry]) => [id, { ...entry, untried: undefined }]));
 }
 
 /** Milliseconds until a pause that Reloader began should end. */

@@ -4,6 +4,7 @@ import type { BaselineEntry } from "../../api/annotations/restart.ts";
 import { formatDuration } from "../../api/duration.ts";
 import type { Pod } from "../../api/kinds/pods.ts";
 import { describe } from "../../api/ref.ts";
+import { sharedText } from "../../api/shared.ts";
 import { listSome } from "../../api/text.ts";
 import { VALUE_UNPROVEN } from "../../model/staging/conditions.ts";
 import { type Id, restartAdvice } from "../../model/workload/consumer.ts";
@@ -50,7 +51,7 @@ export function linkTo(dependency: Dependency, state: WorkloadState, now: number
     name: pod.metadata.name,
     reason: hasOther(pod) ? "OtherValue" : "Unproven",
     terminating: pod.leaving,
-    since: new Date(Math.max(entry.since ?? 0, pod.createdAt) * 1000).toISOString(),
+    since: sharedText(new Date(Math.max(entry.since ?? 0, pod.createdAt) * 1000).toISOString()),
   }));
   const link = awaitingCopy(dependency, state, now) ?? owing(dependency, state, now) ??
     onStaleNode(dependency, entry, state) ??

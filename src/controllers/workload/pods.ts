@@ -97,8 +97,9 @@ export class Pods {
   running(ref: Ref, history: History | undefined): SeenPod[] | undefined {
     if (!this.informer.inScope(ref.namespace)) return undefined;
     return this.of(ref).filter(({ ended }) => !ended).map((pod) => {
-      const { createdSeenAt = history?.createdSeenAt, ...rest } = history && this.#sightings.get(pod) || {};
-      return { pod, createdSeenAt, ...rest };
+      const { createdSeenAt = history?.createdSeenAt, firstVersion, stampedAt, startSeenAt } =
+        history && this.#sightings.get(pod) || {};
+      return { pod, createdSeenAt, firstVersion, stampedAt, startSeenAt };
     }).sort((a, b) => a.pod.metadata.name < b.pod.metadata.name ? -1 : 1);
   }
 

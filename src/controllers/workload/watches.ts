@@ -44,13 +44,16 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     const isLink = recordedSources({ ref, object }).length > 0 || Boolean(templates?.reading(ref).length);
     const reached = (mayGovern || isLink) && anyOptedIn() ? sources.lineage.withDerived(ref) : [ref];
     const key = keyOf(ref);
+    const readers = reached.flatMap((data) => consumers.readersOf(data));
+    // Nearly every Secret of a cluster has neither, and is not worth the search for a tree.
+    const mayBeRead = () => readers.length > 0 || sources.lineage.dependentsOf(ref).length > 0;
     const rotates = records.objectsOf(key).length > 0 || asksForStaging(object) ||
-      (anyOptedIn() && sources.lineage.chain(ref).length === 1 && members.treeOf(key).readers.size > 0);
+      (anyOptedIn() && mayBeRead() && sources.lineage.chain(ref).length === 1 && members.treeOf(key).readers.size > 0);
     return [
       ...sources.issuesOf(object).length > 0 || isClass(ref) ? [key] : [],
       ...sources.mounts?.syncing(ref).map(keyOf) ?? [],
       ...rotates ? [rotationKey(key)] : [],
-      ...keysOf(reached.flatMap((data) => consumers.readersOf(data))),
+      ...keysOf(readers),
     ];
   }
 

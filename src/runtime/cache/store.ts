@@ -55,7 +55,8 @@ export class Store<T extends KubeObject> {
     for (const object of this.all()) addTo(index, object);
     this.#indexes.push(index);
     return (value) => {
-      const found = index.objects.get(value);
+      // Most kinds have no objects, and a lookup would first have to join and hash the value.
+      const found = index.objects.size === 0 ? undefined : index.objects.get(value);
       return found === undefined ? [] : found instanceof Set || Array.isArray(found) ? Array.from(found) : [found];
     };
   }

@@ -83,7 +83,7 @@ export class Controller {
   /** Whether its caches have synced and it has nothing to do, except after a delay or outside the cluster. */
   get idle(): boolean {
     return this.pool.running === this.pool.outside &&
-      (this.working ? this.queue.depth === this.pool.outside : this.#synced);
+      (this.working ? this.queue.depth === this.pool.outside : this.#synced && !this.#listing);
   }
 
   /** The reconciles that count against the concurrency limit, by weight. */
@@ -100,6 +100,10 @@ export class Controller {
     return this.reconciler.watches.every((watch) => watch.while || watch.informer.hasSynced);
   }
 
+  get #listing(): boolean {
+    return this.reconciler.watches.some(({ informer }) => informer.watchers.some(({ status }) => status === "syncing"));
+  }
+
   /** Whether the key's last report is up to date, so that a query need not evaluate the key. */
   isReported(key: string): boolean {
     return this.working && !this.queue.has(key) && !this.worker.errors.has(key);
@@ -113,7 +117,8 @@ export class Controller {
   /** Starts, stops or restarts the work, after a change of leadership or of a cache's status. */
   review(permit: Permit | undefined): void {
     this.#holdInformers();
-    const working = permit !== undefined && this.awake;
+    // A first pass beside a list would slow that down, and would have to be made again after it.
+    const working = permit !== undefined && this.awake && (this.working || !this.#listing);
     const epochs = working ? this.reconciler.watches.map(({ informer }) => informer.epoch).join() : "";
     if (epochs === this.#epochs && permit === this.#permit) return;
     if (permit !== this.#permit) this.evaluator.clear();

@@ -2,6 +2,14 @@ import type { Clock } from "../../time.ts";
 
 /** A longer timer would overflow and fire at once. A key that wakes early is delayed again by its next result. */
 const LONGEST_TIMER = 2 ** 31 - 1;
+/** Thousands of keys may wait for a deadline, so long delays end on a whole second, and share its timer. */
+const SHARED = { from: 60_000, step: 1000 };
+
+interface Alarm {
+  due: number;
+  keys: Set<string>;
+  cancel(): void;
+}
 
 /**
  * Keys waiting to be reconciled. A key is never handed out twice at once, and however often it is added during a
@@ -15,7 +23,9 @@ export class WorkQueue {
   readonly #running = new Set<string>();
   readonly #dirty = new Map<string, string>();
   readonly #dirtyLast = new Set<string>();
-  readonly #delayed = new Map<string, { due: number; cancel(): void }>();
+  readonly #delayed = new Map<string, Alarm>();
+  /** By when they are due. */
+  readonly #alarms = new Map<number, Alarm>();
 
   /** `onWork` is called whenever a key becomes ready to be taken. */
   constructor(private readonly clock: Clock, private readonly onWork: () => void) {}
@@ -64,14 +74,21 @@ export class WorkQueue {
 
   /** Adds the key later, unless it runs before then: each run asks for its own delays, of which the shortest counts. */
   addAfter(key: string, delay: number): void {
-    const due = this.clock.monotonic() + delay;
+    const now = this.clock.monotonic();
+    const due = delay < SHARED.from ? now + delay : Math.ceil((now + delay) / SHARED.step) * SHARED.step;
     if ((this.#delayed.get(key)?.due ?? Infinity) <= due) return;
     this.#cancelDelay(key);
-    const fire = () => {
-      this.#delayed.delete(key);
-      this.add(key, "later");
+    const ring = () => {
+      for (const each of alarm.keys) {
+        this.#cancelDelay(each);
+        this.add(each, "later");
+      }
     };
-    this.#delayed.set(key, { due, cancel: this.clock.after(Math.min(delay, LONGEST_TIMER), fire) });
+    const alarm: Alarm = this.#alarms.get(due) ??
+      { due, keys: new Set(), cancel: this.clock.after(Math.min(due - now, LONGEST_TIMER), ring) };
+    alarm.keys.add(key);
+    this.#alarms.set(due, alarm);
+    this.#delayed.set(key, alarm);
   }
 
   take(): string | undefined {
@@ -109,7 +126,10 @@ export class WorkQueue {
   }
 
   #cancelDelay(key: string): void {
-    this.#delayed.get(key)?.cancel();
+    const alarm = this.#delayed.get(key);
     this.#delayed.delete(key);
+    if (!alarm?.keys.delete(key) || alarm.keys.size > 0) return;
+    alarm.cancel();
+    this.#alarms.delete(alarm.due);
   }
 }

@@ -1,3 +1,5 @@
+import { crc32 } from "node:zlib";
+
 const FREE_REPEATS = 4;
 const FIRST_DELAY = 1000;
 const LONGEST_DELAY = 10 * 60_000;
@@ -8,7 +10,8 @@ const MEMORY_OF_ONE = 4 * 60_000;
 const SWEEP_INTERVAL = 60_000;
 
 interface Made {
-  desiredHash: string;
+  /** Of the desired hash, which can be as long as a whole baseline. */
+  checksum: number;
   times: number;
   at: number;
 }
@@ -23,14 +26,15 @@ export class RevertLimiter {
   /** How long the change must still wait. */
   delay(key: string, desiredHash: string, now: number): number {
     const last = this.#made.get(key);
-    if (last?.desiredHash !== desiredHash || last.times < FREE_REPEATS) return 0;
+    if (!last || last.times < FREE_REPEATS || last.checksum !== crc32(desiredHash)) return 0;
     return Math.max(0, last.at + Math.min(LONGEST_DELAY, FIRST_DELAY * 2 ** (last.times - FREE_REPEATS)) - now);
   }
 
   note(key: string, desiredHash: string, now: number): void {
     const last = this.#made.get(key);
-    const times = last?.desiredHash === desiredHash && isRecent(last, now) ? last.times + 1 : 1;
-    this.#made.set(key, { desiredHash, times, at: now });
+    const checksum = crc32(desiredHash);
+    const times = last?.checksum === checksum && isRecent(last, now) ? last.times + 1 : 1;
+    this.#made.set(key, { checksum, times, at: now });
     if (now - this.#sweptAt < SWEEP_INTERVAL) return;
     this.#sweptAt = now;
     for (const [each, made] of this.#made) if (!isRecent(made, now)) this.#made.delete(each);
