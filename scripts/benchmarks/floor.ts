@@ -22,6 +22,8 @@ export interface Race extends Runner {
   objects: { count: number; one: string; many: string; concerns(request: Request): boolean };
   /** The same writes sent directly, to a twin control plane: on a shared one, the operator would slow them down. */
   byHand(): Promise<Timing>;
+  /** For an operator that patches where the floor does not: the floor's writes, as patches. */
+  byPatches?(): Promise<Timing>;
   /** On a third control plane. */
   peer?: Runner | undefined;
 }
@@ -32,17 +34,23 @@ type Lap = Timing & { floor: number; cpu: number };
 export async function raceTheFloor(race: Race): Promise<Measurement[]> {
   const own: Lap[] = [];
   const peers: Lap[] = [];
+  const patches: number[] = [];
   while (own.length <= race.rounds) {
     const floor = (await race.byHand()).time;
+    if (race.byPatches) patches.push((await race.byPatches()).time / floor);
     own.push(await lap(race, floor));
     if (race.peer) peers.push(await lap(race.peer, floor));
   }
   // The first round opens connections and warms the clients' code.
   own.shift();
   peers.shift();
+  patches.shift();
   const floors = own.map(({ floor }) => floor);
   return [
     { what: "floor", value: median(floors), unit: "ms", detail: range(floors) },
+    ...patches.length > 0
+      ? [{ what: "bare patches over the floor", value: median(patches), unit: "×", detail: range(patches, 2) } as const]
+      : [],
     ...besidePeer(measure(race, own), race.peer && measure(race, peers)),
   ];
 }

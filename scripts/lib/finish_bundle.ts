@@ -24,6 +24,20 @@ const slimClientNode: Plugin = {
   },
 };
 
+/** Node's modules that commander and Hono's adapter import for features that keywake does not use. They take 2 MiB. */
+const UNUSED: Record<string, string> = {
+  "node:child_process": "export default {};",
+  "node:http2": "export class Http2ServerRequest {} export const constants = {};",
+};
+
+const dropUnused: Plugin = {
+  name: "drop-unused",
+  setup(build) {
+    build.onResolve({ filter: /^node:/ }, ({ path }) => path in UNUSED ? { path, namespace: "unused" } : undefined);
+    build.onLoad({ filter: /./, namespace: "unused" }, ({ path }) => ({ contents: UNUSED[path] }));
+  },
+};
+
 const [input = "", outfile] = Deno.args;
 // One character beyond ASCII doubles the memory for the bundle's text, and esbuild escapes none in a RegExp.
 const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -34,7 +48,7 @@ await build({
   bundle: true,
   format: "esm",
   platform: "node",
-  plugins: [slimClientNode],
+  plugins: [slimClientNode, dropUnused],
   // Minified, the bundle takes 6 MiB less memory.
   minify: true,
   // The bundle does not name its map, which Deno would then load at the first error.

@@ -7,7 +7,18 @@ RUNTIME_FLAGS=(
   --allow-env          # KEYWAKE_*, KUBECONFIG and the pod's variables
   --allow-run          # the kubeconfig's login plugin
   --allow-sys          # the host's name, for the Lease, and its CAs, which Deno cannot grant by name
-  # Left alone, V8 lets garbage grow to several times the live heap before it collects. Collections of the young
-  # generation are so short that waking helper threads costs more than it saves. An audit calls gc() as it goes.
-  "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=60,--no-parallel-scavenge,--expose-gc"
 )
+V8_FLAGS=(
+  # Left alone, V8 lets garbage grow to several times the live heap before it collects, and lets it grow on while it
+  # marks. One pause is cheaper: about a millisecond for each MiB.
+  --heap-growing-percent=15 --no-incremental-marking
+  # Compacts the heap sooner, since the caches leave holes in it as objects change.
+  --memory-saver-mode
+  # Collections of the young generation are so short that waking helper threads costs more than it saves.
+  --max-semi-space-size=4 --no-parallel-scavenge
+  # The last tier of compilers takes more memory than its code saves time.
+  --no-turbofan
+  # An audit calls gc() as it goes.
+  --expose-gc
+)
+RUNTIME_FLAGS+=("--v8-flags=$(IFS=,; echo "${V8_FLAGS[*]}")")

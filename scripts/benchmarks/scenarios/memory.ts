@@ -3,6 +3,7 @@ import { ControlPlane, inParallel } from "../control_plane.ts";
 import { Operator } from "../operator.ts";
 import { besidePeer, type Measurement, type Scenario, type Size } from "../scenario.ts";
 import { randomData, secretsIn } from "../secrets.ts";
+import { median, range } from "../statistics.ts";
 
 /** Memory does not depend on the moment, so keywake and the peer go one after the other, each on a fresh cluster. */
 function memoryScenario(
@@ -17,9 +18,17 @@ function memoryScenario(
   };
 }
 
-export const idleMemory = memoryScenario(async (plane, contender) => [
-  { what: "peak memory on an empty cluster", value: await peakOfStart(plane, contender), unit: "MiB", limit: 80 },
-]);
+export const idleMemory = memoryScenario(async (plane, contender, { rounds }) => {
+  const peaks: number[] = [];
+  while (peaks.length < rounds) peaks.push(await peakOfStart(plane, contender));
+  return [{
+    what: "peak memory on an empty cluster",
+    value: median(peaks),
+    unit: "MiB",
+    limit: 80,
+    detail: range(peaks, 1),
+  }];
+});
 
 /** With `lastApplied`, each Secret's metadata repeats its data, as after `kubectl apply`, and so reaches keywake. */
 export function unrelatedSecrets({ lastApplied }: { lastApplied: boolean }): Scenario {

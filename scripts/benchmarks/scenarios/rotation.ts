@@ -37,13 +37,15 @@ export function rotation(fullSize: number, { memoryLimit }: { memoryLimit?: numb
       },
     );
 
-    const byHand = async () => {
+    const byHand = async (verb: "put" | "patch") => {
       // Guarded by their versions, as keywake's writes are. Those are read before the clock starts.
       const old = (await secrets.listMirrored(twin)).map(({ metadata }) => metadata)
         .filter(({ namespace }) => namespace !== secrets.SOURCE_NAMESPACE);
-      const putAll = (data: secrets.Data) =>
-        inParallel(old, (metadata) => twin.put(secrets.secretIn(metadata.namespace), { metadata, data }));
-      return await rotate(twin, copies, putAll);
+      return await rotate(twin, copies, (data) =>
+        inParallel(old, (whole) => {
+          const metadata = verb === "put" ? whole : { resourceVersion: whole.resourceVersion };
+          return twin[verb](secrets.secretIn(whole.namespace), { metadata, data });
+        }));
     };
     const timings = await raceTheFloor({
       ...own,
@@ -51,7 +53,8 @@ export function rotation(fullSize: number, { memoryLimit }: { memoryLimit?: numb
       rounds,
       limit: 1.15,
       objects: { count: copies, one: "copy", many: "copies", concerns: secrets.isAboutCopy },
-      byHand,
+      byHand: () => byHand("put"),
+      byPatches: () => byHand("patch"),
     });
     return [...timings, ...besidePeer(await own.peaks(), await rival?.peaks())];
   };

@@ -110,11 +110,12 @@ export class Records {
   /** The rotation of this content. Absent if it is not recorded yet. */
   bringing(source: Ref, content: Fingerprint, key: DigestKey): Rotation | undefined {
     const [latest] = this.of(keyOf(source), key);
+    if (latest === undefined) return undefined;
     const of = `${key.id} ${keyOf(source)}`;
     if (this.#digests.get(content)?.of !== of) {
       this.#digests.set(content, { of, digest: contentDigest(source, content, key) });
     }
-    return latest?.digest === this.#digests.get(content)?.digest ? latest : undefined;
+    return latest.digest === this.#digests.get(content)?.digest ? latest : undefined;
   }
 
   /** The sources whose records list a consumer as failed. */

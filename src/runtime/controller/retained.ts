@@ -1,7 +1,7 @@
 /** Values by name, each kept for as long as some queue key uses it. It holds timers, and the last outside calls. */
 export class Retained<T> {
   readonly #entries = new Map<string, { value: T; users: Set<string> }>();
-  readonly #namesByKey = new Map<string, Set<string>>();
+  readonly #namesByKey = new Map<string, readonly string[]>();
 
   constructor(private readonly create: () => T) {}
 
@@ -18,23 +18,23 @@ export class Retained<T> {
   use(key: string, name: string): { value: T; users: ReadonlySet<string> } {
     const entry = this.#entries.get(name) ?? { value: this.create(), users: new Set<string>() };
     this.#entries.set(name, entry);
-    this.#namesByKey.set(key, (this.#namesByKey.get(key) ?? new Set<string>()).add(name));
+    if (!entry.users.has(key)) this.#namesByKey.set(key, (this.#namesByKey.get(key) ?? []).concat(name));
     entry.users.add(key);
     return entry;
   }
 
   /** The key now uses these names and no others. A value that is left without a user is forgotten. */
   set(key: string, names: readonly string[] = []): void {
-    const dropped = this.#namesByKey.get(key);
-    if (dropped) this.#namesByKey.delete(key);
-    for (const name of names) {
-      this.use(key, name);
-      dropped?.delete(name);
-    }
-    for (const name of dropped ?? []) {
+    for (const name of names) this.use(key, name);
+    const used = this.#namesByKey.get(key);
+    if (used === undefined) return;
+    const wanted = new Set(names);
+    for (const name of used.filter((each) => !wanted.has(each))) {
       const users = this.#entries.get(name)?.users;
       if (users?.delete(key) && users.size === 0) this.#entries.delete(name);
     }
+    if (wanted.size > 0) this.#namesByKey.set(key, [...wanted]);
+    else this.#namesByKey.delete(key);
   }
 
   clear(): void {

@@ -1,4 +1,4 @@
-import { crc32 } from "node:zlib";
+import { hash } from "node:crypto";
 
 const FREE_REPEATS = 4;
 const FIRST_DELAY = 1000;
@@ -11,11 +11,12 @@ const SWEEP_INTERVAL = 60_000;
 
 interface Made {
   /** Of the desired hash, which can be as long as a whole baseline. */
-  checksum: number;
+  checksum: string;
   times: number;
   at: number;
 }
 
+const checksumOf = (desiredHash: string) => hash("sha256", desiredHash, "base64").slice(0, 11);
 const isRecent = ({ times, at }: Made, now: number) => now - at < (times === 1 ? MEMORY_OF_ONE : MEMORY);
 
 /** Slows down a change that has to be made over and over, so that keywake never fights another controller. */
@@ -26,13 +27,13 @@ export class RevertLimiter {
   /** How long the change must still wait. */
   delay(key: string, desiredHash: string, now: number): number {
     const last = this.#made.get(key);
-    if (!last || last.times < FREE_REPEATS || last.checksum !== crc32(desiredHash)) return 0;
+    if (!last || last.times < FREE_REPEATS || last.checksum !== checksumOf(desiredHash)) return 0;
     return Math.max(0, last.at + Math.min(LONGEST_DELAY, FIRST_DELAY * 2 ** (last.times - FREE_REPEATS)) - now);
   }
 
   note(key: string, desiredHash: string, now: number): void {
     const last = this.#made.get(key);
-    const checksum = crc32(desiredHash);
+    const checksum = checksumOf(desiredHash);
     const times = last?.checksum === checksum && isRecent(last, now) ? last.times + 1 : 1;
     this.#made.set(key, { checksum, times, at: now });
     if (now - this.#sweptAt < SWEEP_INTERVAL) return;
