@@ -20,6 +20,10 @@ integration  kube-apiserver           setup
 integration  kube-controller-manager  setup
 integration  kubectl                  setup
 integration  helm                     setup
+faults       etcd                     setup
+faults       etcdctl                  setup
+faults       kube-apiserver           setup
+faults       kube-controller-manager  setup
 packaging    etcd                     setup
 packaging    kube-apiserver           setup
 packaging    kubectl                  setup
