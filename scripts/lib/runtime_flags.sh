@@ -14,8 +14,9 @@ V8_FLAGS=(
   --heap-growing-percent=15 --no-incremental-marking
   # Compacts the heap sooner, since the caches leave holes in it as objects change.
   --memory-saver-mode
-  # Collections of the young generation are so short that waking helper threads costs more than it saves.
-  --max-semi-space-size=4 --no-parallel-scavenge
+  --max-semi-space-size=4
+  # Collections and compilations are so short that helper threads cost more time and memory than they save.
+  --single-threaded
   # The last tier of compilers takes more memory than its code saves time.
   --no-turbofan
   # An audit calls gc() as it goes.
