@@ -24,7 +24,7 @@ export function needsNoPatch(from: unknown, to: unknown): boolean {
   }
   if (!isMap(from) || !isMap(to)) return false;
   for (const key in from) if (!needsNoPatch(from[key], to[key])) return false;
-  for (const key in to) if (from[key] === undefined && !needsNoPatch(undefined, to[key])) return false;
+  for (const key in to) if (!Object.hasOwn(from, key) && !needsNoPatch(undefined, to[key])) return false;
   return true;
 }
 

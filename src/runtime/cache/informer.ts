@@ -64,6 +64,11 @@ export class Informer<T extends KubeObject = KubeObject> {
       this.watchers.every(({ status }) => status !== "syncing" && (status !== "failing" || !builtIn)));
   }
 
+  /** Whether a first list is under way, and has not failed yet. */
+  get listing(): boolean {
+    return this.watchers.some(({ status }) => status === "syncing");
+  }
+
   /** Whether the informer is needed, but the cluster is not known to serve its kind. */
   get unserved(): boolean {
     return this.held && this.#watchers.size === 0;

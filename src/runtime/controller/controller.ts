@@ -101,7 +101,7 @@ export class Controller {
   }
 
   get #listing(): boolean {
-    return this.reconciler.watches.some(({ informer }) => informer.watchers.some(({ status }) => status === "syncing"));
+    return this.reconciler.watches.some(({ informer }) => informer.listing);
   }
 
   /** Whether the key's last report is up to date, so that a query need not evaluate the key. */

@@ -41,6 +41,25 @@ Deno.test("the other controllers wait for as long as baselines are being recorde
   manager.stop();
 });
 
+Deno.test("a first pass waits for a list that is under way, and a list that begins later stops no work", async () => {
+  const clock = new FakeClock();
+  let passes = 0;
+  const only = controller("only", () => void passes++);
+  const { watches, watches: [{ informer }] } = only.load();
+  const pods = { ...informer, hasSynced: false, listing: true };
+  watches.push({ informer: pods, while: () => true });
+  const manager = new Manager({ clock, settings: { controllers: ["only"], concurrency: 1 }, controllers: [only] });
+  await manager.start();
+  const lease = new LeaderLease(clock);
+  for (const [listing, expected] of [[true, 0], [false, 1], [true, 2]]) {
+    Object.assign(pods, { listing, epoch: pods.epoch + 1 });
+    manager.lead(lease);
+    await clock.advance(0);
+    assert.equal(passes, expected);
+  }
+  manager.stop();
+});
+
 Deno.test("busy controllers share the workers by weight, and one that is left alone gets them all", async () => {
   const clock = new FakeClock();
   const running = { short: [], long: [] };

@@ -3,6 +3,7 @@ import * as fc from "fast-check";
 import { WorkQueue } from "../../../src/runtime/controller/queue.ts";
 import { SYSTEM_CLOCK } from "../../../src/time.ts";
 import { holds } from "../../support/property.ts";
+import { FakeClock } from "../../support/clock.ts";
 
 const step = fc.oneof(
   fc.record({ do: fc.constant("add"), key: fc.constantFrom(..."abcde"), lane: fc.constantFrom("", "x", "a", "b") }),
@@ -94,4 +95,16 @@ Deno.test("a key that is due in a month does not run before one that is due in a
   await promise;
   queue.cancelDelays();
   assert.deepEqual(drain(queue), ["soon"]);
+});
+
+Deno.test("keys that share a long delay's timer wake no sooner than asked, and one that has run does not wake", async () => {
+  const clock = new FakeClock();
+  const queue = new WorkQueue(clock, () => {});
+  for (const [at, key] of ["a", "b", "c"].entries()) queue.addAfter(key, 100_100 + at);
+  queue.add("b");
+  assert.deepEqual(drain(queue), ["b"]);
+  await clock.advance(100_099);
+  assert.deepEqual(drain(queue), []);
+  await clock.advance(1000);
+  assert.deepEqual(drain(queue), ["a", "c"]);
 });
