@@ -28,7 +28,13 @@ Deno.test("a peer in a pipeline is measured and ended, rather than its shell", o
 Deno.test("a recording holds the requests that begin after it, wherever in a line the audit log stood", async () => {
   const time = "2026-01-01T00:00:00Z";
   const lineFor = (name) =>
-    JSON.stringify({ verb: "patch", objectRef: { name }, requestReceivedTimestamp: time, stageTimestamp: time }) + "\n";
+    JSON.stringify({
+      verb: "patch",
+      requestURI: "/",
+      objectRef: { name },
+      requestReceivedTimestamp: time,
+      stageTimestamp: time,
+    }) + "\n";
   const earlier = lineFor("earlier");
   const path = await Deno.makeTempFile();
   for (let written = 0; written <= earlier.length; written++) {

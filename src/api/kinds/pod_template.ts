@@ -1,7 +1,6 @@
-import { hash } from "node:crypto";
 import type { V1PodTemplateSpec } from "@kubernetes/client-node";
 import * as v from "valibot";
-import { perRecentText } from "../../per_object.ts";
+import { shortHash } from "../../short_hash.ts";
 import type { Reads } from "../models.ts";
 import { StringMapSchema } from "../object.ts";
 import { byName, shared } from "../shared.ts";
@@ -72,13 +71,6 @@ const TemplateSchema = v.object({
 
 type Spec = v.InferOutput<typeof TemplateSchema>["spec"];
 type Mount = Spec["containers"][number]["volumeMounts"][number];
-
-/** Each change of a workload's status brings its template again. */
-const hashes = perRecentText<string>();
-
-export function shortHash(value: unknown): string {
-  return hashes(JSON.stringify(value) ?? "", (text) => hash("sha256", text, "base64url").slice(0, 11));
-}
 
 /** A pod template, reduced to the objects that its pods read. `hash` covers the whole template, so any edit shows. */
 export const PodTemplateSchema = v.pipe(

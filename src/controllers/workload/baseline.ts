@@ -1,12 +1,12 @@
 import { type Baseline, type BaselineEntry, RESTARTED_AT } from "../../api/annotations/restart.ts";
 import { isClass } from "../../api/kinds/csi.ts";
-import { shortHash } from "../../api/kinds/pod_template.ts";
 import { secondOf } from "../../api/object.ts";
 import { byName } from "../../api/shared.ts";
 import { needsNoPatch } from "../../kube/merge_patch.ts";
 import type { DigestKey } from "../../model/keyring.ts";
 import { type Consumer, type Id, refIn } from "../../model/workload/consumer.ts";
 import { isProven, isStray, readFrom } from "../../model/workload/proven.ts";
+import { shortHash } from "../../short_hash.ts";
 import { classVerdict } from "./class_entry.ts";
 import { Course, entryFor, type Existing, type Input } from "./entry.ts";
 import type { ClassMounts } from "./mounts.ts";

@@ -1,4 +1,4 @@
-import { hash } from "node:crypto";
+import { shortHash } from "../../short_hash.ts";
 
 const FREE_REPEATS = 4;
 const FIRST_DELAY = 1000;
@@ -16,7 +16,6 @@ interface Made {
   at: number;
 }
 
-const checksumOf = (desiredHash: string) => hash("sha256", desiredHash, "base64").slice(0, 11);
 const isRecent = ({ times, at }: Made, now: number) => now - at < (times === 1 ? MEMORY_OF_ONE : MEMORY);
 
 /** Slows down a change that has to be made over and over, so that keywake never fights another controller. */
@@ -27,13 +26,13 @@ export class RevertLimiter {
   /** How long the change must still wait. */
   delay(key: string, desiredHash: string, now: number): number {
     const last = this.#made.get(key);
-    if (!last || last.times < FREE_REPEATS || last.checksum !== checksumOf(desiredHash)) return 0;
+    if (!last || last.times < FREE_REPEATS || last.checksum !== shortHash(desiredHash)) return 0;
     return Math.max(0, last.at + Math.min(LONGEST_DELAY, FIRST_DELAY * 2 ** (last.times - FREE_REPEATS)) - now);
   }
 
   note(key: string, desiredHash: string, now: number): void {
     const last = this.#made.get(key);
-    const checksum = checksumOf(desiredHash);
+    const checksum = shortHash(desiredHash);
     const times = last?.checksum === checksum && isRecent(last, now) ? last.times + 1 : 1;
     this.#made.set(key, { checksum, times, at: now });
     if (now - this.#sweptAt < SWEEP_INTERVAL) return;
