@@ -29,7 +29,8 @@ export function watchesOf(context: Context): Watch[] {
     const { ref, object, policy } = source;
     const keys = new Set(cache.dependents("copy", ref).map(keyOf));
     // A large object is to be told if its namespace is over the memory limit.
-    if (policy !== NO_POLICY || object.excess || cache.pushers(ref.kind, ref.name).length > 0) keys.add(keyOf(ref));
+    const isLarge = informers.quota.counts(object);
+    if (policy !== NO_POLICY || isLarge || cache.pushers(ref.kind, ref.name).length > 0) keys.add(keyOf(ref));
     if (policy.pushes.length > 0) {
       for (const { metadata } of namespaces.store.all()) addCopy(keys, source, metadata);
     }

@@ -76,6 +76,11 @@ export class Quota {
     );
   }
 
+  /** Whether an object counts against its namespace's limit, by its metadata or by the keys that a read has shown. */
+  counts(object: KubeObject): boolean {
+    return Boolean(object.excess || this.#accounts.get(object.metadata.namespace)?.charges.has(object));
+  }
+
   /** Whether a namespace's objects, stubs included, would all fit. */
   fits(namespace: string): boolean {
     return (this.#accounts.get(namespace)?.bytes ?? 0) <= this.#limit;
