@@ -195,6 +195,10 @@ test("a namespace over its memory limit is left as it is, holds up only the chai
   await admin.annotate(own, native({ "allow-pull": names }));
   await admin.annotate(fleet.named("web"), native({ "restart-except": names.replaceAll("team", "secret/t") }));
   await expect.warning(fleet.named("web"), "NamespaceOverLimit", "this one");
+  const metadata = { name: tenant, annotations: native({ "ca-from": `${tenant}/own` }) };
+  const webhooks = await admin.create({ kind: "ValidatingWebhookConfiguration", metadata });
+  await expect.warning(webhooks, "NamespaceOverLimit");
+  await admin.delete(webhooks);
   const before = await Promise.all([secret(tenant, "db"), secret(other, "own")].map((each) => admin.get(each)));
 
   await Promise.all([shared.rotate("s3cr3t-two"), apart.rotate("s3cr3t-two")]);
@@ -209,6 +213,7 @@ test("a namespace over its memory limit is left as it is, holds up only the chai
   }));
   assert.deepEqual(brief((await waitByCommand(cluster, shared.db)).body.outstanding), [`db ${BLOCKED}`]);
   await expect.untouched(...before);
+  assert.ok(!(await admin.warnings(shared.db)).some(({ reason }) => reason === "TargetOutOfScope"));
   await fleet.expectRollouts({ api: 1 });
 
   await admin.delete(large);

@@ -13,6 +13,8 @@ export interface Observed {
   configuration: WebhookConfiguration;
   /** Whether keywake watches the source's namespace. */
   inScope: boolean;
+  /** Set if the source's namespace is out of scope for being over its memory limit. */
+  overLimit: Condition | undefined;
   secret: KubeObject | undefined;
   /** The certificates in the Secret's `ca.crt`; empty if there are none. */
   caBundle: string;
@@ -21,7 +23,7 @@ export interface Observed {
 /**
  * While the source has no certificate, a webhook keeps its caBundle. An empty one would make the webhook unreachable.
  */
-export function decide({ kind, configuration, inScope, secret, caBundle }: Observed): Result {
+export function decide({ kind, configuration, inScope, overLimit, secret, caBundle }: Observed): Result {
   const object = refTo(kind.kind, configuration);
   const { values: { "ca-from": name }, problems } = readCaFrom(configuration);
   if (name === undefined || problems.length > 0) {
@@ -32,6 +34,7 @@ export function decide({ kind, configuration, inScope, secret, caBundle }: Obser
     changes: [],
     conditions: [{ object, source, ...condition, warn: object }],
   });
+  if (overLimit) return stopped(overLimit);
   if (!inScope) {
     const fix = "check --exclude-namespaces and its RBAC rules";
     return stopped(blocked("SourceOutOfScope", `keywake does not watch ${describe(source)}; ${fix}`));

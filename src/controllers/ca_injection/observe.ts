@@ -31,7 +31,8 @@ export function reconciler({ informers, contents, settings }: Context): Reconcil
       const secrets = source?.namespace === settings.systemNamespace ? own : served;
       const inScope = source !== undefined && secrets.inScope(source.namespace);
       const secret = inScope ? secrets.get(source.namespace, source.name) : undefined;
-      return { kind, configuration, inScope, secret, caBundle: secret ? await bundleIn(secret) : "" };
+      const overLimit = source && informers.quota.conditionIn(source.namespace);
+      return { kind, configuration, inScope, overLimit, secret, caBundle: secret ? await bundleIn(secret) : "" };
     },
     decide,
   };

@@ -1,4 +1,4 @@
-import { isAccessKind } from "../../api/kinds/access.ts";
+import { isAccessKind, mirroredKindNamed } from "../../api/kinds/access.ts";
 import { dataKindNamed, NAMESPACE } from "../../api/kinds/core.ts";
 import { isNamespaceName } from "../../api/names.ts";
 import { type Ref, refOf } from "../../api/ref.ts";
@@ -46,7 +46,8 @@ export function reconciler(context: Context): Reconciler<Observed> {
   }
 
   function listedBy({ ref, policy: { pushes } }: MirrorObject) {
-    const isServed = (namespace: string) => cache.inScope({ ...ref, namespace });
+    // A namespace that is over its memory limit is served, and its copy reports that limit.
+    const isServed = (namespace: string) => informers.of(mirroredKindNamed(ref.kind)).watches(namespace);
     const names = (among: typeof pushes) => among.flatMap(({ listed }) => listed).filter(isNamespaceName);
     return {
       unserved: names(pushes).filter((name) => !isServed(name)),
