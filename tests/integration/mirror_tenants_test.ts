@@ -166,3 +166,44 @@ test("a source that is replaced without its annotations keeps its copies for the
   await expect.gone(copies[1]);
   await eventually(async () => assert.equal((await trace(changed)).state, "Current"));
 });
+
+// Last, since its namespaces would slow down the other tests.
+test("a copy follows within a second while others add slow patterns and pass their memory limit, and lose nothing", async () => {
+  const { a, b, patterns, lists } = await admin.namespaces("a", "b", "patterns", "lists");
+  await admin.namespaces(...Array(500).keys());
+  const source = await create(a, "db", native({ "mirror-to": b }), ONE);
+  const own = await create(lists, "own", native({ "mirror-to": b }), ONE);
+  await create(a, "given", native({ "mirror-to": lists }), ONE);
+  const theirs = [await expect.data(secret(b, "own"), ONE), await expect.data(secret(lists, "given"), ONE)];
+  const slow = reflector({
+    "reflection-allowed": "true",
+    "reflection-auto-enabled": "true",
+    "reflection-auto-namespaces": "(?!.{63})(.?|.?){10}X0",
+  });
+  const long = native({ "allow-pull": Array.from({ length: 10_000 }, (_, at) => `n${at}`).join() });
+
+  /** Milliseconds until the copy follows. It is the median of five rounds, since a busy machine can hold up any one. */
+  async function medianDelay(addLoad) {
+    const delays = [];
+    for (let round = 0; round < 5; round++) {
+      await addLoad(round);
+      const { data } = await admin.patch(source, { data: { password: crypto.randomUUID() } });
+      const began = performance.now();
+      await expect.data(secret(b, "db"), data, { timeout: 90_000 });
+      delays.push(Math.round(performance.now() - began));
+    }
+    return delays.sort((one, other) => one - other)[2];
+  }
+  const add = (namespace, count, annotations) => (round) =>
+    admin.createAll(
+      Array.from({ length: count }, (_, at) => secret(namespace, `s-${round}-${at}`, ONE, { annotations })),
+    );
+
+  const besidePatterns = await medianDelay(add(patterns, 8, slow));
+  await add(lists, 100, long)("first");
+  await expect.warning(own, "NamespaceOverLimit");
+  const besideLists = await medianDelay(add(lists, 2, long));
+  assert.ok(Math.max(besidePatterns, besideLists) < 1000, `It took ${besidePatterns} and ${besideLists} ms`);
+  await operator.settled();
+  await expect.untouched(...theirs);
+});
