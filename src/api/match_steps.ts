@@ -26,7 +26,7 @@ export function globSteps(entries: readonly string[] = []): number {
 }
 
 /** For one list of globs against one object's keys: the keys' characters times those from each glob's first `*` on. */
-export const MOST_KEY_COMPARISONS = 20_000_000;
+const MOST_KEY_COMPARISONS = 20_000_000;
 
 /** Why these globs may not be matched against these keys, if they may not. */
 export function keyGlobsProblem(entries: readonly string[], keys: Iterable<string>): string | undefined {

@@ -127,10 +127,6 @@ class ApiProxy {
     this.#relay.thaw();
   }
 
-  resetConnections() {
-    this.#relay.reset();
-  }
-
   close() {
     this.#relay.close();
     for (const watch of this.#watches) watch.end();

@@ -47,7 +47,6 @@ export async function startRelay(targetPort) {
     thaw() {
       freezeNew = refusing = false;
     },
-    reset,
     close() {
       server.close();
       reset();

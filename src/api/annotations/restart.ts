@@ -68,7 +68,7 @@ const RestartSchema = v.object({
   tries: v.optional(finite),
   /** Whether the workload holds a rollout slot, which it keeps until it has been healthy for the soak time. */
   holding: v.optional(v.boolean()),
-  /** It took no slot, being unhealthy or paused, and so soaks once it is healthy. */
+  /** The workload took no slot, being unhealthy or paused, and so soaks once it is healthy. */
   soaksLater: v.optional(v.boolean()),
   wasUnhealthy: v.optional(v.boolean()),
   /** For each staged source that caused the restart: a seal, and an HMAC of the source's values at that time. */

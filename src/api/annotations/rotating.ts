@@ -86,9 +86,9 @@ const RotatedSchema = v.object({
   ...TARGET_MARK,
   /** The data keys that are keywake's. */
   keys: v.array(v.string()),
-  /** The rotation whose new value it has been given. */
+  /** The rotation whose new value the Secret has been given. */
   number: count,
-  /** That rotation is not over, so pods may hold another value. It is all that says so once the store is lost. */
+  /** That rotation is not over, so pods may hold another value. Once the store is lost, nothing else says so. */
   underWay: v.optional(v.boolean()),
 });
 

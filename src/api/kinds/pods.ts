@@ -71,7 +71,7 @@ export interface Pod extends KubeObject, PodTimes {
   node: string;
   /** The objects that its kubelet keeps for it, as `Secret/db`. Of a pull Secret it reads no key. */
   reads: Record<string, Reading>;
-  /** Those of them that are in volumes, whose files the kubelet keeps up to date. */
+  /** The objects in `reads` that are in volumes, whose files the kubelet keeps up to date. */
   mounted: readonly string[];
   /** In seconds. */
   gracePeriod: number;

@@ -315,7 +315,7 @@ class Comparison {
     const { consumer: { workload, template }, evidence: { templateChange } } = this;
     // A new template starts no Job, so for a CronJob it proves nothing.
     if (workload === undefined && !templateChange?.created) return false;
-    // Its template may replace no pod, and evictions must wait for their turn.
+    // With the evict strategy a new template may replace no pod, and evictions must wait for their turn.
     if (this.consumer.rules.evicts && older.some(({ pod }) => !pod.leaving)) return false;
     if (templateChange && templateChange.seenAt > arrival.seenAt && !(valueChanged && templateChange.survivors)) {
       return true;

@@ -1,5 +1,5 @@
-// The baseline's entry for a SecretProviderClass. It has the same line in time as any other, but the statuses, and not
-// the time of a write, say which pods lie before that line.
+// The baseline's entry for a SecretProviderClass. It has a cut-off time like any other, but the statuses, and not
+// the time of a write, say which pods are older.
 import { type BaselineEntry, RESTARTED_AT } from "../../api/annotations/restart.ts";
 import type { Consumer } from "../../model/workload/consumer.ts";
 import { isProven } from "../../model/workload/proven.ts";
@@ -71,7 +71,7 @@ export function classVerdict(mounts: ClassMounts, { consumer, input, old, pods }
   };
 }
 
-/** It need not be sure: a pod that outlasts the rollout earns its restart then. */
+/** Whether a rollout is replacing the old pods. A wrong yes is safe: a pod that outlasts it gets a restart then. */
 function areBeingReplaced({ workload, template, rules }: Consumer, old: SeenPod[], hasNew: boolean): boolean {
   if (!workload || old.length === 0 || rules.evicts) return false;
   const stamp = template.annotations[RESTARTED_AT];

@@ -159,7 +159,7 @@ export class Consumers {
     return [...this.#indexes.values()].some((index) => index(value).length > 0);
   }
 
-  /** Those of the records by which some node may serve other values than the object's. */
+  /** The baselines' records of nodes that may serve other values than the object's. */
   staleRecordsOf(data: Ref): CachedObject[] {
     const id = idOf(data);
     return this.#lookUp(INDEX.stale(data.namespace, id)).flatMap(({ rules }) => rules.baseline?.cached?.[id] ?? []);

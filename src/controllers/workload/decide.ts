@@ -36,7 +36,7 @@ type ObservedConsumer =
   & { consumer: Consumer; settings: Pick<Settings, "restarts" | "triggerCronjobs"> }
   & (
     | { is: "managed"; state: WorkloadState }
-    /** It has not opted in, or is of a kind that keywake does not restart. It would follow `named`, but for a flag. */
+    /** Not opted in, or of a kind that keywake does not restart. But for a flag, the consumer would follow `named`. */
     | { is: "unmanaged"; named: Followed[] }
     | ({ is: "invalid" } & Unjudged)
     | ({ is: "unknown"; why: Condition } & Unjudged)

@@ -28,7 +28,7 @@ export interface Input extends Followed {
   existing?: Existing;
   /** Only for a SecretProviderClass. */
   mounts?: ClassMounts;
-  /** It is someone's edit of a copy, which keywake is about to write over. */
+  /** The object's content is someone's edit of a copy, which keywake is about to write over. */
   awaitsRepair?: boolean;
   /** The recorded rotations of its first source, newest first, and the one that brought that source's content. */
   rotations: Rotation[];

@@ -31,7 +31,7 @@ function firstToGo(old: Pod[]): Pod | undefined {
 }
 
 /** The pod to evict now, if any. `pods` are all that have not ended, and `old` those among them that have to go. */
-export function nextToEvict(workload: Workload, pods: Pod[], old: Pod[]): Pod | undefined {
+function nextToEvict(workload: Workload, pods: Pod[], old: Pod[]): Pod | undefined {
   const next = firstToGo(old);
   const toGo = new Set(old);
   if (next === undefined || pods.some((pod) => pod.leaving || !(pod.ready || toGo.has(pod)))) return undefined;

@@ -32,7 +32,7 @@ export interface Rollout {
   timeout?: number;
   /** Whether a pod is older than values that keywake saw come. */
   isOld(pod: Pod): boolean;
-  /** It has pods, and each is proven to have started on all that it reads. */
+  /** The workload has pods, and each is proven to have started on every value that the workload reads. */
   allProven: boolean;
   /** keywake evicts its old pods, so neither their stamp nor their being stuck matters. */
   evicts?: boolean;

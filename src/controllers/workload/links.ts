@@ -30,13 +30,13 @@ import {
 } from "./state.ts";
 
 export type Link = Omit<ObjectCondition, "object" | "source"> & {
-  /** In how many milliseconds it may change with no event. */
+  /** In how many milliseconds the condition may change with no event. */
   dueIn?: number;
   /** Since when the rotation has been waiting for this, in epoch milliseconds. */
   stalledSince?: number;
-  /** It has failed in a way that the value may have caused. */
+  /** The workload has failed in a way that the value may have caused. */
   hasFailed?: boolean;
-  /** It is healthy only between crashes. */
+  /** The workload is healthy only between crashes. */
   hasRelapsed?: boolean;
 };
 
@@ -59,7 +59,7 @@ export function linkTo(dependency: Dependency, state: WorkloadState, now: number
   return pods.length > 0 ? { ...link, pods } : link;
 }
 
-/** Its copy has yet to get the new value, in its turn. */
+/** The condition of a consumer whose staged copy has yet to get the new value, in the consumer's turn. */
 function awaitingCopy({ id, root, shield }: Dependency, state: WorkloadState, now: number): Link | undefined {
   if (shield?.release === undefined) return undefined;
   const policies = policiesFor(state, [id]);
@@ -80,7 +80,7 @@ function awaitingCopy({ id, root, shield }: Dependency, state: WorkloadState, no
   return outsideWindow(state, due.includes(id) ? due : [id], now) ?? {
     ...pending("RestartDue", `${named(id)} gets the new value in its turn, and then it restarts`),
     awaitsChange: true,
-    // Its turn comes sooner once it has stalled on the value before.
+    // A consumer that has stalled on the previous value gets its turn sooner.
     dueIn: slotsHeld(state).length > 0 ? untilStalled(state, now) : undefined,
   };
 }
@@ -100,7 +100,7 @@ function held(policy: RolloutPolicy, since = policy.object.writtenAt ?? 0): Link
   return { ...link, warn: policy.ref, stalledSince: policy.hold ? undefined : since * 1000 };
 }
 
-/** Its restart is still to come. */
+/** The condition of a consumer whose restart is still to come. */
 function owing({ id, unproven }: Dependency, state: WorkloadState, now: number): Link | undefined {
   const { changed, cause = `${named(id)} changed`, present } = state.drift;
   const isHeldHalfWay = state.heldBy && present[id]?.changed && unproven.some(({ leaving }) => !leaving);
@@ -118,7 +118,7 @@ function onStaleNode({ id, stale }: Dependency, { since = 0 }: BaselineEntry, st
   return { ...stale.condition, warn: policy?.ref, stalledSince: since * 1000 };
 }
 
-/** It has been moved to the present values, and has yet to be rid of its old pods, be healthy, or soak. */
+/** The condition of a consumer that is on the present values, but has yet to lose its old pods, be healthy, or soak. */
 function moving(dependency: Dependency, entry: BaselineEntry, state: WorkloadState, now: number): Link | undefined {
   const { id, root = "", rotation, rotations, unproven, unaware } = dependency;
   const { condition, consumer: { ref, rules, workload }, drift: { kept: { restart }, alreadyRolledOut } } = state;

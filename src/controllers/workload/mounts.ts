@@ -38,7 +38,7 @@ export interface ClassMounts {
 }
 
 /** `pod` is absent once it is gone. */
-export function wasRewrittenUnder({ isRewritten, createdAt, writtenAt }: MountStatus, pod: Pod | undefined): boolean {
+function wasRewrittenUnder({ isRewritten, createdAt, writtenAt }: MountStatus, pod: Pod | undefined): boolean {
   if (!isRewritten || pod === undefined) return isRewritten;
   // A StatefulSet's pod has its predecessor's name, and the driver may write its first mount into that one's status.
   const isFirstMount = createdAt < pod.createdAt &&

@@ -7,7 +7,7 @@ import type { Context } from "../../runtime/reconciler.ts";
 import type { NodeUse, Use } from "./stale_nodes.ts";
 
 /** In milliseconds: how long a kubelet may take to let go of a pod whose containers have ended. */
-export const CLEAN_UP = 10_000;
+const CLEAN_UP = 10_000;
 
 /**
  * Which nodes have pods that refer to a Secret or ConfigMap, and since when without a break. A break is over before a

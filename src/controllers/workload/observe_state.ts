@@ -217,7 +217,7 @@ export class StateObserver {
     const timeouts = blamed.flatMap(({ origins }) => nearestSetting(linksOf(origins), "rollout-timeout") ?? []);
     const timeout = timeouts.length > 0 ? Math.min(...timeouts) : undefined;
     const restartedAt = Date.parse(restart?.at ?? "") || undefined;
-    // Its health is that of the values that it was last moved to, whatever has changed since.
+    // A workload's health is that of the values that it was last moved to, whatever has changed since.
     const moved = (input: Input) => (drift.changed.includes(input.id) ? drift.kept.objects : drift.present)[input.id];
     const isOld = (pod: Pod) =>
       followed.some((input) => holdsOther(pod, { ...moved(input), strays: undefined }, input));

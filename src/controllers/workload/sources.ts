@@ -102,7 +102,7 @@ export class Sources {
     return followed.length <= MOST_FOLLOWED ? followed : followed.filter(({ id, read }) => read || annotationsOf(id));
   }
 
-  /** Those of an object's own chain, and of each input of a template that one of these keys comes from. */
+  /** The policies of an object's own chain, and of each input of a template that one of these keys comes from. */
   policies(ref: Ref, keys?: string[]): RolloutPolicy[] {
     const chains = this.lineage.branches(ref, keys).filter(({ keys }, at) => at === 0 || keys?.length !== 0)
       .map(({ chain }) => chain.map((link) => ({ ...link, lostSource: this.#lostSourceOf(link) })));

@@ -20,7 +20,7 @@ export interface PolicyBinding extends RolloutPolicy {
   rotation: string;
   /** How many more milliseconds to wait for a copy between the source and this consumer. */
   copyLag: number;
-  /** Its restart window is closed. */
+  /** The policy's restart window is closed. */
   isClosed?: boolean;
 }
 
@@ -28,25 +28,25 @@ export interface PolicyBinding extends RolloutPolicy {
 export interface Origin {
   /** As `keyOf` gives it. Absent while the object does not exist. */
   root?: string;
-  /** It feeds the object through a template. `keys` are its own that the followed ones come from; absent for all. */
+  /** Set if a template lies between. `keys` are the source's that the followed keys come from; absent for all. */
   through?: { keys?: string[] };
-  /** Its recorded rotations, newest first, and the one that brought its present content. */
+  /** The source's recorded rotations, newest first, and the one that brought its present content. */
   rotations: Rotation[];
   rotation?: Rotation;
   /** The object has yet to get the content of that rotation. */
   lags: boolean;
-  /** It will not get it until a person acts, as when its pull is refused. */
+  /** The object will not get that content until a person acts, as when its pull is refused. */
   isCutOff?: boolean;
   shield?: Shield;
 }
 
 /** One followed object and one of its first sources, with what the pods say. Only templates give an object several. */
 export interface Dependency extends Followed, Origin {
-  /** It is someone's edit of a copy, which keywake is about to write over. */
+  /** The object's content is someone's edit of a copy, which keywake is about to write over. */
   awaitsRepair?: boolean;
   /** The pods that run or are terminating, and are not proven to have started on its present values. */
   unproven: Pod[];
-  /** The pods that run, and are from a template that named other keys of it, or not it at all. */
+  /** The pods that run, and are from a template that named other keys of the object, or did not name the object. */
   unaware: Pod[];
   /** Pods that started later, but whose kubelets may have given them an earlier, immutable object. */
   stale?: { pods: Pod[]; condition: Health };
@@ -63,32 +63,32 @@ export interface WorkloadState {
   drift: Drift;
   policies: PolicyBinding[];
   condition: Health;
-  /** Its pods that are not being deleted. Absent if keywake may not read them. */
+  /** The consumer's pods that are not being deleted. Absent if keywake may not read them. */
   pods?: Pod[];
-  /** Milliseconds until the debounce and the pause period let it restart. */
+  /** Milliseconds until the debounce and the pause period allow a restart. */
   wait: number;
-  /** Other times at which it has to be looked at again, in milliseconds from now. */
+  /** Other times at which to requeue the consumer, in milliseconds from now. */
   delays: number[];
   timers: string[];
-  /** How long it may take to become healthy, in milliseconds. */
+  /** How long the workload may take to become healthy, in milliseconds. */
   timeout: number;
-  /** For how many milliseconds it has soaked; absent while it is not soaking. */
+  /** For how many milliseconds the workload has soaked; absent while it is not soaking. */
   soaked?: number;
-  /** It is incomplete but not unhealthy: no pod has failed, and it is being deployed or has just lost a replica. */
+  /** Incomplete but not unhealthy: no pod has failed, and the workload is being deployed or has just lost a replica. */
   isSettling: boolean;
-  /** It is known to have been healthy since its last restart. */
+  /** The workload is known to have been healthy since its last restart. */
   hasRecovered: boolean;
-  /** The first sources whose present rotations list it as failed. */
+  /** The first sources whose present rotations list the consumer as failed. */
   failedIn: string[];
   /** A pod on other values that has outlasted the rollout which should have replaced it. */
   undone?: Pod;
   /** The pod to evict now, and the objects whose values it lacks. */
   eviction?: { pod: Pod; ids: Id[] };
-  /** What keeps the rest of its old pods from being evicted. */
+  /** The policy that keeps the remaining old pods from being evicted. */
   heldBy?: PolicyBinding;
-  /** The objects that it would follow, but for a flag. */
+  /** The objects that the consumer would follow, but for a flag. */
   leftOut?: Followed[];
-  /** Its restart is to give an alert. */
+  /** The restart is to send Reloader's alert. */
   alerts?: boolean;
   /** With `--webhook-url`: what must be in the outbox before its baseline moves. */
   announcements?: PlannedWrite[] | "full";
@@ -128,7 +128,7 @@ export function awaitedCopies(state: WorkloadState): Dependency[] {
   return awaited.length > 0 && state.dependencies.filter(isUrgent).some(isUnderWay) ? [] : awaited;
 }
 
-/** Its value is promoted, or it is on its way back to the last good one, by a rollback or a revert. */
+/** Whether the source's value is promoted, or a rollback or a revert is bringing the last good one back. */
 function isUrgent({ rotation, shield }: Dependency): boolean {
   if (shield?.phase === "rejected") return !shield.keepsRejected;
   return isPromoted(rotation) ||

@@ -13,15 +13,15 @@ export interface Version {
   content: Fingerprint | null | undefined;
   /** In epoch seconds, by the API server's clock. Absent for a deletion, and for the removal of a key. */
   writtenAt?: number;
-  /** Stands in for a missing `writtenAt`: it was there by the end of this second, on the same clock. */
+  /** Stands in for a missing `writtenAt`: the version existed by the end of this second, on the same clock. */
   thereBy?: number;
-  /** When this process first saw it, on the monotonic clock. It was there by then. */
+  /** When this process first saw the version, on the monotonic clock. */
   seenAt: number;
-  /** It was seen as it came, so it was not there much before `seenAt` either. */
+  /** The version was seen without delay, so it was written shortly before `seenAt`. */
   timely?: boolean;
-  /** Taken as it was seen, if it replaced a known version. */
+  /** Taken when the version was seen, if it replaced a known one. */
   mark?: PodMark;
-  /** It came by a list or a read, which may have skipped versions. */
+  /** The version came from a list or a read, which may have skipped others. */
   afterGap?: boolean;
 }
 

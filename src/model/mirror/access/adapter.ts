@@ -30,7 +30,7 @@ export interface Desired {
   confirm?: LiveRead[];
 }
 
-/** What the mirroring engine has to know of a kind that holds no data keys. */
+/** What the mirror controller has to know of a kind that holds no data keys. */
 export interface Adapter<T extends KubeObject = KubeObject> {
   /** The fields that are mirrored. */
   content(object: T): Json;

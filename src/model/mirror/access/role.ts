@@ -22,7 +22,7 @@ export const ROLE_ADAPTER: Adapter<Role> = {
   },
 };
 
-/** What a Role has while it gets no further rights. Those that have left the source go all the same. */
+/** The rules of a Role that may get no further rights. Rules that have left the source are still removed. */
 export function keptRules({ source, existing }: Link<Role>): Rule[] {
   return narrowed(withoutLock(existing?.object.rules ?? []), source.rules);
 }
