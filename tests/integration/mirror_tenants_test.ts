@@ -182,8 +182,8 @@ test("a copy follows within a second while others add slow patterns and pass the
   });
   const long = native({ "allow-pull": Array.from({ length: 10_000 }, (_, at) => `n${at}`).join() });
 
-  /** Milliseconds until the copy follows. It is the median of five rounds, since a busy machine can hold up any one. */
-  async function medianDelay(addLoad) {
+  /** Judges the median of five rounds, since a busy machine can hold up any one. */
+  async function assertPrompt(addLoad) {
     const delays = [];
     for (let round = 0; round < 5; round++) {
       await addLoad(round);
@@ -192,18 +192,17 @@ test("a copy follows within a second while others add slow patterns and pass the
       await expect.data(secret(b, "db"), data, { timeout: 90_000 });
       delays.push(Math.round(performance.now() - began));
     }
-    return delays.sort((one, other) => one - other)[2];
+    assert.ok(delays.toSorted((one, other) => one - other)[2] < 1000, `The copy took ${delays.join(", ")} ms`);
   }
   const add = (namespace, count, annotations) => (round) =>
     admin.createAll(
       Array.from({ length: count }, (_, at) => secret(namespace, `s-${round}-${at}`, ONE, { annotations })),
     );
 
-  const besidePatterns = await medianDelay(add(patterns, 8, slow));
+  await assertPrompt(add(patterns, 8, slow));
   await add(lists, 100, long)("first");
   await expect.warning(own, "NamespaceOverLimit");
-  const besideLists = await medianDelay(add(lists, 2, long));
-  assert.ok(Math.max(besidePatterns, besideLists) < 1000, `It took ${besidePatterns} and ${besideLists} ms`);
+  await assertPrompt(add(lists, 2, long));
   await operator.settled();
   await expect.untouched(...theirs);
 });
