@@ -4,6 +4,7 @@ import { PeerError } from "./peer_process.ts";
 import { describeMachine, describePeer, formatTable, isMissed } from "./report.ts";
 import type { Result, Scenario, Size } from "./scenario.ts";
 import { audit } from "./scenarios/audit.ts";
+import { greedy } from "./scenarios/greedy.ts";
 import { largeSource } from "./scenarios/large_source.ts";
 import { idleMemory, unrelatedSecrets } from "./scenarios/memory.ts";
 import { newNamespace } from "./scenarios/new_namespace.ts";
@@ -14,6 +15,7 @@ import { rotation } from "./scenarios/rotation.ts";
 import { scale } from "./scenarios/scale.ts";
 import { soak } from "./scenarios/soak.ts";
 import { staged } from "./scenarios/staged.ts";
+import { stalled } from "./scenarios/stalled.ts";
 import { trace } from "./scenarios/trace.ts";
 
 const SCENARIOS: Record<string, Scenario> = {
@@ -24,6 +26,7 @@ const SCENARIOS: Record<string, Scenario> = {
   "staged": staged(500, { copies: false, cpuLimit: 20 }),
   "staged-5000": staged(5000, { copies: false, cpuLimit: 20 }),
   "staged-copies": staged(500, { copies: true }),
+  "stalled": stalled,
   "trace-5000": trace(5000),
   "page": page,
   "idle": idleMemory,
@@ -32,6 +35,7 @@ const SCENARIOS: Record<string, Scenario> = {
   "pods": pods,
   "large-source": largeSource,
   "scale": scale,
+  "greedy": greedy,
   "audit": audit,
   "soak": soak,
 };

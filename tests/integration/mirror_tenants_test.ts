@@ -168,7 +168,7 @@ test("a source that is replaced without its annotations keeps its copies for the
 });
 
 // Last, since its namespaces would slow down the other tests.
-test("a copy follows within a second while others add slow patterns and pass their memory limit, and lose nothing", async () => {
+test("a copy follows while others add slow patterns and pass their memory limit, and lose nothing", async () => {
   const { a, b, patterns, lists } = await admin.namespaces("a", "b", "patterns", "lists");
   await admin.namespaces(...Array(500).keys());
   const source = await create(a, "db", native({ "mirror-to": b }), ONE);
@@ -182,27 +182,18 @@ test("a copy follows within a second while others add slow patterns and pass the
   });
   const long = native({ "allow-pull": Array.from({ length: 10_000 }, (_, at) => `n${at}`).join() });
 
-  /** Judges the median of five rounds, since a busy machine can hold up any one. */
-  async function assertPrompt(addLoad) {
-    const delays = [];
-    for (let round = 0; round < 5; round++) {
-      await addLoad(round);
-      const { data } = await admin.patch(source, { data: { password: crypto.randomUUID() } });
-      const began = performance.now();
-      await expect.data(secret(b, "db"), data, { timeout: 90_000 });
-      delays.push(Math.round(performance.now() - began));
-    }
-    assert.ok(delays.toSorted((one, other) => one - other)[2] < 1000, `The copy took ${delays.join(", ")} ms`);
+  async function assertFollows() {
+    const { data } = await admin.patch(source, { data: { password: crypto.randomUUID() } });
+    await expect.data(secret(b, "db"), data);
   }
-  const add = (namespace, count, annotations) => (round) =>
-    admin.createAll(
-      Array.from({ length: count }, (_, at) => secret(namespace, `s-${round}-${at}`, ONE, { annotations })),
-    );
+  const add = (namespace, count, annotations) =>
+    admin.createAll(Array.from({ length: count }, (_, at) => secret(namespace, `s-${at}`, ONE, { annotations })));
 
-  await assertPrompt(add(patterns, 8, slow));
-  await add(lists, 100, long)("first");
+  await add(patterns, 36, slow);
+  await assertFollows();
+  await add(lists, 100, long);
   await expect.warning(own, "NamespaceOverLimit");
-  await assertPrompt(add(lists, 2, long));
+  await assertFollows();
   await operator.settled();
   await expect.untouched(...theirs);
 });

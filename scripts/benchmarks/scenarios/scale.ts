@@ -1,8 +1,9 @@
-import { isFromOperator, isWrite, type Request } from "../audit_log.ts";
+import { isFromOperator, isWrite } from "../audit_log.ts";
 import { ControlPlane } from "../control_plane.ts";
 import { Operator } from "../operator.ts";
 import type { Measurement, Scenario } from "../scenario.ts";
 import * as secrets from "../secrets.ts";
+import { changeSmall, changeSmallDuring, createSmall, SMALL } from "../small.ts";
 import { median, percentile, range } from "../statistics.ts";
 import { createTenants } from "../tenants.ts";
 import { isAboutDeployment } from "../workloads.ts";
@@ -12,8 +13,6 @@ const MEMORY_LIMIT = 200;
 const CHANGES = 200;
 /** The resources of which keywake lists only the metadata. */
 const METADATA_ONLY = ["secrets", "configmaps", "namespaces", "customresourcedefinitions"];
-/** A Secret with one copy, in the namespace `default`. */
-const SMALL = "small";
 
 /** Grows a usual cluster to ten times its size: 5,000 namespaces, 50,000 Secrets, 5,000 workloads and 20,000 Pods. */
 export const scale: Scenario = async ({ rounds, scaled }) => {
@@ -23,8 +22,7 @@ export const scale: Scenario = async ({ rounds, scaled }) => {
   await plane.createNamespaces([secrets.SOURCE_NAMESPACE]);
   const data = secrets.randomData();
   await secrets.createSource(plane, data);
-  const metadata = { name: SMALL, annotations: { "keywake.dev/mirror-to": "default" } };
-  await plane.create(secrets.secretsIn(secrets.SOURCE_NAMESPACE), { metadata, data: secrets.randomData() });
+  await createSmall(plane);
 
   const usual = await growAndRestart(plane, namespaces.slice(0, usualCount), data);
   const usualWait = await timeWaits(plane, usual.operator, rounds);
@@ -127,17 +125,11 @@ async function rotate(plane: ControlPlane, tenants: number): Promise<{ time: num
   const recording = plane.record();
   const data = secrets.randomData();
   await plane.patch(secrets.secretIn(secrets.SOURCE_NAMESPACE), { data });
-  let rotating = true;
-  const meanwhile: number[] = [];
-  const [finishedAt] = await Promise.all([
-    recording.written(tenants, isAboutDeployment).finally(() => rotating = false),
-    (async () => {
-      while (rotating) meanwhile.push(await changeSmall(plane));
-    })(),
-  ]);
+  const restarted = recording.written(tenants, isAboutDeployment);
+  const meanwhile = await changeSmallDuring(plane, restarted);
   await recording.silence();
   await secrets.assertMirrored(plane, tenants, data);
-  return { time: finishedAt - recording.startedAt, meanwhile };
+  return { time: await restarted - recording.startedAt, meanwhile };
 }
 
 /** `requests` is the most that one wait caused. */
@@ -153,11 +145,4 @@ async function timeWaits(plane: ControlPlane, operator: Operator, rounds: number
     requests = Math.max(requests, recording.requests.length);
   }
   return { times, requests };
-}
-
-async function changeSmall(plane: ControlPlane): Promise<number> {
-  const recording = plane.record();
-  await plane.patch(`${secrets.secretsIn(secrets.SOURCE_NAMESPACE)}/${SMALL}`, { data: secrets.randomData() });
-  const isItsCopy = ({ objectRef }: Request) => objectRef.name === SMALL && objectRef.namespace === "default";
-  return await recording.written(1, isItsCopy) - recording.startedAt;
 }

@@ -9,7 +9,7 @@ import { excessOf } from "./footprint.ts";
 
 const log = new ThrottledLog(getLogger("cache"));
 
-export const OVER_LIMIT = "NamespaceOverLimit";
+const OVER_LIMIT = "NamespaceOverLimit";
 
 /** Each change of state has all keys reconciled, so a namespace that keeps going over stays so ever longer. */
 const HOLD = { first: 1000, longest: 5 * 60_000, forgottenAfter: 15 * 60_000 };
