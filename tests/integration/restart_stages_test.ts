@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { withoutLanding } from "../support/answers.ts";
 import { crashOnWrongValue, startKubelet } from "../support/kubelet.ts";
 import {
   afterThisTest,
@@ -11,6 +12,7 @@ import {
   useCluster,
   useOperator,
 } from "../support/mod.ts";
+import { call, pathOf } from "../support/rotation.ts";
 import { BASELINE, deployment, Fleet, reads, rolloutsOf, statefulSet } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
@@ -134,6 +136,44 @@ test("twelve consumers never have more than the batch restarting, even across a 
     return [began, ended].map(({ resourceVersion }) => Number(resourceVersion));
   }));
   assert.equal(Math.max(...spans.map(([at]) => spans.filter(([from, to]) => from <= at && at < to).length)), 3);
+});
+
+test("consumers that are done or far back in a long line are still reported, counted and heeded", async () => {
+  const names = Array.from({ length: 14 }, (_, at) => `w${at + 10}`);
+  const slow = ([value], pod) => value === "two" && /w1[29]/.test(pod.metadata.labels.app) ? "starting" : "ready";
+  const { a, db, password, kubelet } = await withSource(ONE_BY_ONE, slow);
+  const fleet = await healthy(...names.map((name) => deployment(a, name, password)));
+  const once = (some) => Object.fromEntries(some.map((name) => [name, 1]));
+  const get = async (path) => (await call(operator, "GET", `/v1/${path}`)).body;
+  const rotation = async () => (await get(`history/${pathOf(db)}`)).rotations[0];
+  await set(db, "two");
+  await fleet.expectRollouts(once(names.slice(0, 3)));
+  await operator.trigger(fleet.named("w12"));
+  await operator.settled();
+  for (const items of [(await get(`trace/${pathOf(db)}`)).object.dependents, (await get("status")).items]) {
+    const waiting = items.filter(({ namespace, reason }) => namespace === a && reason === "WaitingForSlot");
+    assert.deepEqual(waiting.map(({ name }) => name), names.slice(3));
+  }
+  assert.deepEqual((await rotation()).consumers, { total: 14, done: 2, failed: 0 });
+
+  await admin.annotate(fleet.named("w23"), inPlace(-1));
+  await admin.annotate(fleet.named("w22"), native({ restart: "false" }));
+  await admin.delete(fleet.workloads.splice(names.indexOf("w21"), 1)[0]);
+  await operator.settled();
+  await kubelet.mark(fleet.named("w12"), "ready");
+  const order = [...names.slice(0, 3), "w23", ...names.slice(3, 10)];
+  await fleet.expectRollouts(once(order));
+  assert.deepEqual(await fleet.order(), order);
+
+  await kubelet.mark(fleet.named("w10"), "crashing");
+  await eventually(async () => assert.equal((await rotation()).consumers.failed, 1));
+  await kubelet.mark(fleet.named("w19"), "ready");
+  await withoutLanding(operator, db, [409, "w10 Blocked RolloutStalled", "w20 Blocked RolloutStopped"]);
+  assert.notEqual((await rotation()).outcome, "Landed");
+  await kubelet.mark(fleet.named("w10"), "ready");
+  await fleet.expectRollouts(once([...order, "w20"]));
+  await eventually(async () => assert.equal((await rotation()).outcome, "Landed"));
+  assert.deepEqual((await rotation()).consumers, { total: 12, done: 12, failed: 0 });
 });
 
 test("a slot frees only after unbroken health for the soak time", async () => {
