@@ -198,6 +198,36 @@ test("a reader that has not opted in, a bare Pod and a pod whose copy is gone ea
   await expectEnd("Published", ROTATED);
 });
 
+test("a pod whose copy is gone holds revoke up even if the watch has yet to show it", async () => {
+  await using proxy = await startProxy(cluster);
+  const flags = { kubeconfig: proxy.kubeconfig, "watch-timeout": "10m" };
+  const { operator, a, b, resource, db, database, fleet, told, expectEnd } = await withHooks({}, flags);
+  const { spec } = fleet.named("canary").spec.template;
+  const pod = (namespace, name) => ({ kind: "Pod", metadata: { namespace, name }, spec });
+  // With these, a wait lists only the pods in its chain's namespaces.
+  await admin.createAll(Array.from({ length: 110 }, (_, at) => pod("default", `crowd-${at}`)));
+  const bare = await admin.create(pod(b, "bare"));
+  await operator.settled();
+  await operator.trigger(resource);
+  await told(/Pod \S+bare/);
+  await admin.delete(fleet.named("canary"));
+  await eventually(async () => (await admin.list("Pod", { namespace: a })).length === 0);
+  await operator.settled();
+
+  const watching = proxy.hold({ verb: "watch", resource: "pods" });
+  for (const watch of proxy.watches({ resource: "pods" })) watch.mute();
+  const stranded = await admin.create(pod(a, "stranded"));
+  await admin.patch(resource, { spec: { target: { annotations: native({ "mirror-to": b }) } } });
+  await expect.gone(secret(a, "db"));
+  await admin.delete(bare);
+  assert.equal((await waitFor(operator, db)).status, 200);
+  await told(/Pod \S+stranded/);
+  assert.deepEqual(database.calls, ROTATED.slice(0, 2));
+  watching.release();
+  await admin.delete(stranded);
+  await expectEnd("Published", ROTATED);
+});
+
 test("after a rollback the new value is revoked, and the wait says that nothing was rotated", async () => {
   const annotations = { "rollout-copies": "staged", "on-failure": "rollback" };
   const { operator, resource, database, db, fleet, expectEnd } = await withHooks({ annotations });
