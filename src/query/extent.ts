@@ -17,6 +17,8 @@ export interface Extent {
   isOpen: boolean;
   /** The chain has an object without a namespace, such as an ObjectStore, on which any namespace can depend. */
   isClusterWide: boolean;
+  /** The kinds of the objects above the root that do not exist. A source in any namespace could be about to push one. */
+  absentKinds: Set<string>;
   /** The chain's cached objects of the kinds that can have copies, each with its kind. */
   data: Map<KubeObject, string>;
 }
@@ -41,7 +43,8 @@ export function extentOf(manager: Manager, below: Ref[], above: Ref[], awaited: 
     isOpen ||= named === undefined;
     for (const name of named ?? reachedBy(manager, policy)) reachable.add(name);
   }
-  return { inhabited, reachable, isOpen, isClusterWide: inhabited.has(""), data };
+  const absentKinds = new Set(above.filter((ref) => isMirrorable(ref) && !informers.find(ref)).map(({ kind }) => kind));
+  return { inhabited, reachable, isOpen, isClusterWide: inhabited.has(""), absentKinds, data };
 }
 
 function policiesOf(manager: Manager, refs: Ref[]): Policy[] {

@@ -61,8 +61,9 @@ export class Relist {
 }
 
 /** The namespaces in which objects of this kind could belong to the chain; `undefined` for all. */
-function namespacesFor(kind: Kind, { inhabited, reachable, isOpen, isClusterWide }: Extent): Set<string> | undefined {
-  if (isClusterWide) return undefined;
+function namespacesFor(kind: Kind, extent: Extent): Set<string> | undefined {
+  const { inhabited, reachable, isOpen, isClusterWide, absentKinds } = extent;
+  if (isClusterWide || absentKinds.has(kind.kind)) return undefined;
   if (kind === NAMESPACE) return isOpen ? undefined : reachable;
   if (!kind.namespaced) return undefined;
   return isMirrorable(kind) ? reachable : inhabited;

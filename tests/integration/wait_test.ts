@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { MOST_WAITERS } from "../../src/http/waiters.ts";
+import { withoutLanding } from "../support/answers.ts";
 import { Hopeless } from "../support/eventually.ts";
 import { crashOnWrongValue } from "../support/kubelet.ts";
 import {
@@ -16,7 +17,7 @@ import {
   useProxy,
 } from "../support/mod.ts";
 import { brief, call, healthyFleet, keywake, pathOf, waitFor, withCopies } from "../support/rotation.ts";
-import { deployment, Fleet } from "../support/workloads.ts";
+import { deployment, Fleet, reads } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
 const { admin } = cluster;
@@ -252,10 +253,19 @@ test("beside many unrelated objects a wait lists only its chain's namespaces, an
     assert.deepEqual(outcome(await waitFor(standby, db)), [409, item]);
     await admin.delete(object);
   };
+  // The leader must not take the name first.
+  const copying = leaderProxy.hold({ verb: "create", resource: "secrets", namespace: late });
   await blockedBy(secret(await admin.namespace(late), "db"), "db Blocked NameClash");
+  copying.release();
   const pull = native({ "mirror-from": `${a}/db`, "mirror-keys": "!" });
   await blockedBy(secret(puller, "own", {}, { annotations: pull }), "own Blocked InvalidAnnotation");
   await blockedBy(deployment(b, "new", password, native({ "restart": "perhaps" })), "new Blocked InvalidAnnotation");
+
+  const optional = reads.key(secret(b, "extra"), "password", { optional: true });
+  const reader = (await healthyFleet(admin, leader, deployment(b, "reader", optional))).named("reader");
+  leaderProxy.hold({ verb: "create", resource: "secrets", namespace: b });
+  await admin.create(secret("crowd-0", "extra", { password: "s3cr3t" }, { annotations: native({ "mirror-to": b }) }));
+  await withoutLanding(standby, reader, [504, "extra Pending Changing"]);
   held.release();
 
   await rotate("s3cr3t-two");

@@ -93,7 +93,11 @@ Deno.test("a wait lists every namespace if the watch has not come as far as the 
     const { clock, server, informers, secrets } = await watching(at("a", "db", 15));
     Object.assign(server, { revision: 30, objects: [at("a", "db", version), ...CROWD] });
     secrets.assume(at("a", "db", version));
-    const extent = { reachable: new Set(["a"]), data: new Map([[secrets.get("a", "db"), "Secret"]]) };
+    const extent = {
+      reachable: new Set(["a"]),
+      absentKinds: new Set(),
+      data: new Map([[secrets.get("a", "db"), "Secret"]]),
+    };
     const relist = Relist.of({ informers, clock }, extent);
     for (const _ of [1, 2]) await clock.advance(1000);
     assert.equal((await relist).covers(extent), true);
