@@ -3,6 +3,7 @@ import type { KubeObject } from "../../api/object.ts";
 import { describe, keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
 import { SECRET_TEMPLATE, type SecretTemplate, targetOf } from "../../api/resources/secret_template.ts";
 import { descendants, lineageOf, type Link, templatedOf } from "../../model/lineage.ts";
+import { withDisplacedIn } from "../../model/mirror/cache.ts";
 import { type Outlook, outlookFor } from "../../model/outlook.ts";
 import { awaitsRepair } from "../../model/repair.ts";
 import { sourceKeptBy } from "../../model/staging/last_good.ts";
@@ -20,6 +21,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
   const { informers } = context;
   const [templates, lineage] = [templatesOf(context) as Templates, lineageOf(context)];
   const indexes = DATA_KINDS.map((kind) => ({ kind: kind.kind, madeFor: informers.of(kind).store.index(makerKeys) }));
+  const withDisplaced = withDisplacedIn(context);
   const keysOf = (found: SecretTemplate[]) => found.map((each) => keyFor(SECRET_TEMPLATE, each));
 
   /**
@@ -94,7 +96,7 @@ export function reconciler(context: Context): Reconciler<Observed> {
       ...DATA_KINDS.map((kind) =>
         watch({
           informer: informers.of(kind),
-          keys: (object) => keysForData({ ref: refTo(kind.kind, object), object }),
+          keys: (object) => withDisplaced(kind.kind, object).flatMap(keysForData),
         })
       ),
       ...stageWatches(context, keysBelow),

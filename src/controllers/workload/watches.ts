@@ -8,6 +8,7 @@ import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
 import { targetOf } from "../../api/resources/secret_template.ts";
 import type { Keyring } from "../../model/keyring.ts";
 import { isStripped, recordedSources } from "../../model/lineage.ts";
+import { withDisplacedIn } from "../../model/mirror/cache.ts";
 import { sourceKeptBy } from "../../model/staging/last_good.ts";
 import { asksForStaging, stagingOf } from "../../model/staging/staging.ts";
 import { templatesOf } from "../../model/template/templates.ts";
@@ -25,6 +26,7 @@ import { rotationKey } from "./rotation/standing.ts";
 export function watchesOf(context: Context, observer: StateObserver, members: Members, keyring: Keyring): Watch[] {
   const { consumers, sources, pods, records } = observer;
   const templates = templatesOf(context);
+  const withDisplaced = withDisplacedIn(context);
   const anyOptedIn = () => consumers.optedIn.size > 0;
 
   function keysOf(found: Consumer[]): string[] {
@@ -110,7 +112,8 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
     ...sources.informers.map((informer) =>
       watch({
         informer,
-        keys: (object) => keysForData(refTo(informer.kind.kind, object), object),
+        keys: (changed) =>
+          withDisplaced(informer.kind.kind, changed).flatMap(({ ref, object }) => keysForData(ref, object)),
         reporters: (object) => stagesOf(refTo(informer.kind.kind, object)),
       })
     ),

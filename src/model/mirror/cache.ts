@@ -9,7 +9,7 @@ import type { Informers } from "../../runtime/cache/informers.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import { type Caches, perCaches, type View } from "../../runtime/reconciler.ts";
 import { certificatesOf } from "../certificate.ts";
-import { ancestry, isStripped, type Lineage, lineageOf } from "../lineage.ts";
+import { ancestry, isStripped, type Lineage, lineageOf, type Link } from "../lineage.ts";
 import { MatchBudget, refusedPolicy } from "./match_budget.ts";
 import { declaredSource, isCostly, type MirrorObject, NO_POLICY, parsePolicy, type Policy } from "./policy.ts";
 import { type Absence, LONGEST_CHAIN, type NamedSource, type Pusher, type Source, type Target } from "./target.ts";
@@ -58,7 +58,7 @@ export class MirrorCache {
    * The sources that an object's change may have pushed over their namespace's limit on patterns, or back under it.
    * Each has the policy that it asks for, since that names the targets in both cases.
    */
-  displacedBy({ ref: { kind }, object }: MirrorObject): MirrorObject[] {
+  displacedBy({ ref: { kind }, object }: Link): MirrorObject[] {
     return (this.#budgets.get(kind)?.displacedBy(object) ?? [])
       .map((each) => ({ ref: refTo(kind, each), object: each, policy: this.#policyOf(kind, each) }));
   }
@@ -189,3 +189,15 @@ export class MirrorCache {
 }
 
 export const mirrorCacheOf = perCaches((caches) => new MirrorCache(caches));
+
+/**
+ * Gives the objects that a watch event concerns: its own, and the sources that it moved across the limit on patterns,
+ * which get no event. Call this before subscribing, since the budget must hear of each event first.
+ */
+export function withDisplacedIn(caches: Caches): (kind: string, object: KubeObject) => Link[] {
+  const cache = caches.settings.controllers.includes("mirror") ? mirrorCacheOf(caches) : undefined;
+  return (kind, object) => {
+    const link = { ref: refTo(kind, object), object };
+    return [link, ...cache?.displacedBy(link) ?? []];
+  };
+}
