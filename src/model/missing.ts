@@ -22,7 +22,8 @@ export interface MissingCopy {
 /** Finds a copy or template target that should exist below a source but does not. No chain shows its consumers yet. */
 export function findMissingCopy(caches: Caches, root: Ref): MissingCopy | undefined {
   const tree = lineageOf(caches).withDerived(root);
-  let refused: MissingCopy | undefined;
+  const [hidden] = hiddenCopies(caches, root);
+  let refused: MissingCopy | undefined = hidden && { ref: hidden, isDue: false };
   for (const found of [missingCopies(caches, tree, root), missingTargets(caches, tree, root)]) {
     for (const each of found) {
       if (each.isDue) return each;
@@ -30,6 +31,14 @@ export function findMissingCopy(caches: Caches, root: Ref): MissingCopy | undefi
     }
   }
   return refused;
+}
+
+/** The copies below a source that lie in namespaces over the memory limit, where nothing tells who holds what. */
+export function hiddenCopies(caches: Caches, root: Ref): Ref[] {
+  if (caches.informers.quota.exceeded.size === 0 || !caches.settings.controllers.includes("mirror")) return [];
+  const cache = mirrorCacheOf(caches);
+  return cache.lineage.withDerived(root).flatMap((ref) => isClass(ref) ? [] : cache.find(ref) ?? [])
+    .filter(({ ref }) => !isStranger(caches, ref, root)).flatMap((source) => targetsOverLimit(cache, source));
 }
 
 function* missingTargets(caches: Caches, tree: Ref[], root: Ref): Generator<MissingCopy> {
@@ -47,9 +56,6 @@ function* missingCopies(caches: Caches, tree: Ref[], root: Ref): Generator<Missi
   if (!caches.settings.controllers.includes("mirror")) return;
   const cache = mirrorCacheOf(caches);
   for (const source of tree.flatMap((ref) => isClass(ref) ? [] : cache.find(ref) ?? [])) {
-    for (const ref of targetsOverLimit(cache, source)) {
-      if (!isStranger(caches, source.ref, root)) yield { ref, isDue: false };
-    }
     if (source.policy.pushes.length === 0 || isStranger(caches, source.ref, root)) continue;
     for (const { metadata } of caches.informers.of(NAMESPACE).store.all()) {
       if (!source.policy.pushes.some(({ reaches }) => reaches(metadata))) continue;

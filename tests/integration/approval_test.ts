@@ -85,6 +85,51 @@ test("a link that is cut off with a wrong value does not pass it on, even after 
   await expect.untouched(copy);
 });
 
+test("a source that is pushed over the limit on patterns approves nothing", async () => {
+  const { home, db, lastGood, rotate, expectCopies } = await withStagedSource(cluster, operator);
+  const costing = (count) =>
+    native({ "allow-pull": Array.from({ length: count }, (_, at) => `*${"x".repeat(40)}${at}`).join() });
+  await admin.annotate(db, costing(190));
+  const [cheaper] = await admin.createAll(
+    ["one", "two"].map((name) => secret(home, name, {}, { annotations: costing(170) })),
+  );
+  await expect.warning(db, "InvalidAnnotation", "steps");
+  await rotate("wrong");
+  await expectCopies(ONE, ONE, ONE);
+  await expect.data(lastGood, { password: ONE });
+  await admin.delete(cheaper);
+  await expectCopies("wrong", ONE, ONE);
+});
+
+test("a mistake on the source that cuts off the other consumers does not let the canary's word stand for all", async () => {
+  const scene = await withStagedSource(cluster, operator, {}, ([value]) => value === ONE ? "ready" : "starting");
+  const { db, fleet, kubelet, lastGood, rotate, expectCopies } = scene;
+  await admin.delete(fleet.workloads.pop());
+  await rotate("s3cr3t-two");
+  await fleet.expectRollouts({ canary: 1 });
+  await admin.annotate(db, native({ "on-delete": "perhaps" }));
+  await expect.warning(db, "InvalidAnnotation");
+  await kubelet.mark(fleet.named("canary"), "ready");
+  await fleet.rolledOut();
+  await expectCopies("s3cr3t-two", ONE, ONE);
+  await expect.data(lastGood, { password: ONE });
+});
+
+test("a value is not approved while its only consumer is cut off from it", async () => {
+  const { home, tenant, idle } = await admin.namespaces("home", "tenant", "idle");
+  const annotations = native({ "allow-pull": tenant, "mirror-to": idle, "rollout-copies": "staged" });
+  const db = await admin.create(secret(home, "db", { password: ONE }, { annotations }));
+  const pull = await admin.create(secret(tenant, "db", {}, { annotations: native({ "mirror-from": `${home}/db` }) }));
+  await expect.data(pull, db.data);
+  startKubelet(admin, tenant);
+  await healthyFleet(admin, operator, deployment(tenant, "web", reads.key(db, "password")));
+  await admin.annotate(db, native({ "allow-pull": "nobody" }));
+  await admin.patch(db, { data: { password: "wrong" } });
+  await expect.warning(pull, /^PullNotAllowed/);
+  await operator.settled();
+  await expect.data(secret(idle, "db"), { password: ONE });
+});
+
 /** These wait out the 30 s for which a copy may be missing. */
 const LONG = { timeout: 90_000 };
 

@@ -16,11 +16,13 @@ import {
   writeKubeconfig,
 } from "../support/mod.ts";
 import { brief, call, healthyFleet, keywake, pathOf, waitFor, withCopies } from "../support/rotation.ts";
+import { ONE, withStagedSource } from "../support/staging.ts";
 import { deployment, reads } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
 const { admin, expect } = cluster;
 const FLAGS = { "restart-debounce": "0s", "delete-grace": "0s" };
+const ROLLBACK = { "on-failure": "rollback" };
 
 const patiently = (check) => eventually(check, { timeout: 90_000 });
 const neverReadyOnTwo = ([value]) => value === "s3cr3t-two" ? "starting" : "ready";
@@ -165,6 +167,14 @@ test("a right that is lost in one namespace holds up only the chains that reach 
   }
 });
 
+/** Takes a namespace over a memory limit of 1 MiB, until the object that is returned is deleted. */
+async function overfill(namespace) {
+  const keys = Object.fromEntries(Array.from({ length: 4000 }, (_, at) => [`key-${at}`, ""]));
+  const large = await admin.create(configMap(namespace, "large", keys));
+  await expect.warning(large, "NamespaceOverLimit", /more than 1 MiB .* this one \d+ KiB.*delete or shrink/);
+  return large;
+}
+
 test("a namespace over its memory limit is left as it is, holds up only the chains that reach into it, and recovers", async () => {
   const flags = { ...FLAGS, "leader-elect": true, "namespace-memory-limit": 1, "reload-on-delete": true };
   await using leader = await startOperator(cluster, flags);
@@ -188,9 +198,7 @@ test("a namespace over its memory limit is left as it is, holds up only the chai
   await admin.createAll([1, 2, 3, 4].map((at) => secret(tenant, `noted-${at}`, {}, unread)));
   assert.deepEqual(outcome(await waitFor(leader, shared.db)), [200]);
 
-  const keys = Object.fromEntries(Array.from({ length: 4000 }, (_, at) => [`key-${at}`, ""]));
-  const large = await admin.create(configMap(tenant, "large", keys));
-  await expect.warning(large, "NamespaceOverLimit", /more than 1 MiB .* this one \d+ KiB.*delete or shrink/);
+  const large = await overfill(tenant);
   // These two now arrive as stubs, with no policy and no template.
   await admin.annotate(own, native({ "allow-pull": names }));
   await admin.annotate(fleet.named("web"), native({ "restart-except": names.replaceAll("team", "secret/t") }));
@@ -219,6 +227,59 @@ test("a namespace over its memory limit is left as it is, holds up only the chai
   await expect.untouched(before[1]);
   await standby.stop();
   await leader.stop();
+});
+
+test("a workload keeps its slot while its namespace is over the memory limit, even as a stub", async () => {
+  await using operator = await startOperator(cluster, { ...FLAGS, "namespace-memory-limit": 1 });
+  const oneByOne = { "rollout-batch": "1", "rollout-soak": "0s" };
+  const { b, c, db, rotate, password, kubelet } = await withCopies(cluster, oneByOne, neverReadyOnTwo);
+  const fleet = await healthyFleet(admin, operator, deployment(b, "canary", password), deployment(c, "last", password));
+  const canary = fleet.named("canary");
+  await rotate("s3cr3t-two");
+  await fleet.expectRollouts({ canary: 1 });
+  const large = await overfill(b);
+  await fleet.expectRollouts({ canary: 1 });
+  await expect.warning(db, "RolloutStalled", "canary", "memory limit");
+
+  await admin.annotate(
+    canary,
+    native({ "restart-except": Array.from({ length: 500 }, (_, at) => `secret/t${at}`).join() }),
+  );
+  await expect.warning(canary, "NamespaceOverLimit", "this one");
+  await fleet.expectRollouts({ canary: 1 });
+  await admin.delete(large);
+  await kubelet.mark(canary, "ready");
+  await fleet.expectRollouts({ canary: 1, last: 1 });
+});
+
+test("a value is not approved while all its consumers are in a namespace over the memory limit", async () => {
+  await using operator = await startOperator(cluster, { ...FLAGS, "namespace-memory-limit": 1 });
+  const { a, fleet, rotate, expectCopies, expectHistory } = await withStagedSource(cluster, operator, ROLLBACK);
+  await admin.delete(fleet.named("last"));
+  const large = await overfill(a);
+  await rotate("wrong");
+  await expectHistory("InProgress");
+  await expectCopies(ONE, ONE, ONE);
+  await admin.delete(large);
+  await expectHistory("RolledBack");
+});
+
+test("a rollback is not over while a copy in a namespace over the memory limit has the rejected value", async () => {
+  await using operator = await startOperator(cluster, { ...FLAGS, "namespace-memory-limit": 1 });
+  const decide = ([value], pod) => value !== ONE && pod.metadata.labels.app === "last" ? "starting" : "ready";
+  const staged = await withStagedSource(cluster, operator, ROLLBACK, decide);
+  const { a, fleet, kubelet, rotate, expectCopies, expectHistory } = staged;
+  await rotate("s3cr3t-two");
+  await fleet.expectRollouts({ canary: 1, last: 1 });
+  const large = await overfill(a);
+  await kubelet.mark(fleet.named("last"), "crashing");
+  await fleet.expectRollouts({ canary: 1, last: 2 });
+  await fleet.rolledOut();
+  await expectCopies("s3cr3t-two", ONE, ONE);
+  await expectHistory("InProgress");
+  await admin.delete(large);
+  await expectHistory("RolledBack");
+  await fleet.expectRollouts({ canary: 2, last: 2 });
 });
 
 test("large copies cannot take another namespace over its memory limit, even if they are all due at once", async () => {

@@ -17,8 +17,8 @@ const RECHECK = 500;
 /** By then the cache has the result of a write. */
 const RESERVED_FOR = 10_000;
 
-/** What ties a copy or a pull target to its source, whose waits must still find it. */
-const LINK = { key: /\/(mirror|mirrored|mirror-from|reflects|replicate-from)$/i, longest: 1024, most: 4 };
+/** What ties a copy or a pull target to its source, whose waits must still find it, and a workload to its slots. */
+const LINK = { key: /\/(mirror|mirrored|mirror-from|reflects|replicate-from|baseline)$/i, longest: 1024, most: 4 };
 
 interface Account {
   /** The sum over the cached objects, stubs included. */

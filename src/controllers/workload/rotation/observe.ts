@@ -1,15 +1,17 @@
+import { RELEASED } from "../../../api/annotations/staging.ts";
 import { isClass } from "../../../api/kinds/csi.ts";
 import { keyOf, type Ref, refOf, sameRef } from "../../../api/ref.ts";
 import { findBelow, lacksNewValue, lagsBehind } from "../../../model/following.ts";
 import type { DigestKey } from "../../../model/keyring.ts";
 import { templatedOf, upstreamOf } from "../../../model/lineage.ts";
-import { findMissingCopy } from "../../../model/missing.ts";
+import { findMissingCopy, hiddenCopies } from "../../../model/missing.ts";
 import { awaitsRepair } from "../../../model/repair.ts";
 import { type Stage, stageAt, stagingOf } from "../../../model/staging/staging.ts";
 import { hasReceded } from "../../../model/workload/mounts.ts";
 import type { Context, View } from "../../../runtime/reconciler.ts";
 import type { Summary } from "../../../runtime/result.ts";
 import { TimeSlice } from "../../../time.ts";
+import { withSealedSlots } from "../bindings.ts";
 import type { StateObserver } from "../observe_state.ts";
 import { COPY_PATIENCE } from "../waits.ts";
 import { Folded, type Known } from "./folded.ts";
@@ -131,17 +133,29 @@ export class RotationObserver {
   }
 
   async #copies(root: Ref, stage: Stage | undefined): Promise<ObservedRecords["copies"]> {
-    const { context } = this;
+    const { context, observer: { sources, consumers } } = this;
     const isOpen = (stage?.phase ?? "open") === "open";
-    const lagging = await findBelow(context, root, isOpen ? lacksNewValue : lagsBehind);
+    const hidden = hiddenCopies(context, root);
+    // A hidden copy that has had its turn cannot be rolled back, and neither can those below it.
+    const unreturned = (stage?.phase === "rejected" ? hidden : []).flatMap((ref) => sources.lineage.withDerived(ref))
+      .find((ref) => {
+        const object = context.informers.find(ref);
+        return object && (object.isStub || RELEASED in object.metadata.annotations);
+      });
+    const lagging = await findBelow(context, root, isOpen ? lacksNewValue : lagsBehind) ?? unreturned;
     const awaiting = stage?.phase === "staged" && await findBelow(context, root, lacksNewValue);
     const missing = findMissingCopy(context, root);
+    const { readers } = this.members.treeOf(keyOf(root));
     const late = missing?.isDue ? missing.ref : lagging ?? missing?.ref;
     return {
       lagging,
       missing,
       lagsFor: late ? this.#elapsed(`lagging ${keyOf(late)}`) : 0,
       awaitValue: Boolean(awaiting),
+      // A stub has no template, so it is no source's member.
+      hideConsumers: hidden.some(({ namespace }) =>
+        consumers.within(namespace).some(({ ref, object }) => object.isStub || readers.has(keyOf(ref)))
+      ),
     };
   }
 
@@ -230,18 +244,28 @@ export class RotationObserver {
     const tree = this.members.treeOf(root);
     const invalid = summaries.filter(({ frozen }) => frozen?.some((source) => tree.objects.has(source)));
     const found = invalid.map(({ ref }): Absentee => ({ ref, root, why: "invalid" }));
+    const { exceeded } = this.context.informers.quota;
+    // A holder in a namespace that is over its memory limit gives no summary, and has not passed for that.
+    const hidden = (exceeded.size > 0 ? tree.staged : []).flatMap((source) => consumers.holdersOf(source))
+      .filter(({ ref, rules: { skip, baseline } }) =>
+        exceeded.has(ref.namespace) && !skip && withSealedSlots(baseline, ref, key)?.restart?.holding
+      );
+    for (const each of new Set(hidden.map(({ ref }) => keyOf(ref)))) {
+      found.push({ ref: refOf(each), root, why: "over limit" });
+    }
     const existing = records.of(root, key)[0]?.failed.length ? await sources.read(refOf(root)) : undefined;
     for (const failed of existing && records.bringing(refOf(root), existing.content, key)?.failed || []) {
       const ref = refOf(failed);
       const consumer = consumers.find(ref);
       const isJudged = summaries.find((each) => sameRef(each.ref, ref))?.turn?.claim?.held
         .some((policy) => policy.root === root);
-      if (isJudged || consumer?.rules.skip || invalid.some((each) => keyOf(each.ref) === failed)) continue;
+      if (isJudged || consumer?.rules.skip || found.some((each) => keyOf(each.ref) === failed)) continue;
       // Taking its namespace out of the chain frees the slot, but replacing the copy there does not.
       const left = tree.namespaces.has(ref.namespace) ? Infinity : COPY_PATIENCE - this.#elapsed(`cut off ${failed}`);
       this.#delays.push(left);
       if (left > 0) {
-        found.push({ ref, root, why: !consumer ? "deleted" : consumer.rules.invalid ? "invalid" : "opted out" });
+        const why = !consumer ? "deleted" : consumer.rules.invalid ? "invalid" : "opted out";
+        found.push({ ref, root, why: exceeded.has(ref.namespace) ? "over limit" : why });
       }
     }
     return found;

@@ -12,11 +12,14 @@ import type { ConsumerSummary } from "./standing.ts";
 
 export type Trouble = Omit<Fault, "at">;
 
-/** A workload that keeps a slot and cannot soak: it failed and was deleted or opted out, or its annotations are invalid. */
+/**
+ * A workload that keeps a slot and cannot soak: it failed and was deleted or opted out, its annotations are invalid, or
+ * its namespace is over the memory limit.
+ */
 export interface Absentee {
   ref: Ref;
   root: string;
-  why: "deleted" | "opted out" | "invalid";
+  why: "deleted" | "opted out" | "invalid" | "over limit";
 }
 
 /** One first source's records, and how its consumers stand. */
@@ -46,8 +49,9 @@ export interface ObservedRecords {
   /**
    * The first copy that lacks what it is to hold now or is missing, for how many milliseconds, and whether any awaits the
    * new value. Copies can be many, so this and `remains` are there only when they can make a difference.
+   * `hideConsumers`: one is in a namespace over the memory limit, and so may have consumers that give no summary.
    */
-  copies?: { lagging?: Ref; missing?: MissingCopy; lagsFor: number; awaitValue: boolean };
+  copies?: { lagging?: Ref; missing?: MissingCopy; lagsFor: number; awaitValue: boolean; hideConsumers: boolean };
   remains?: Remains;
   /** The restarts without a slot that the API server refuses or fails. */
   refusals: Trouble[];

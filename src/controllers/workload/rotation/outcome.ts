@@ -76,7 +76,11 @@ export function outcomeOf(rotation: Rotation, tally: Tally, observed: ObservedRe
     const { values: { hold, "restart-window": window }, problems } = staging;
     const windows = checkWindows(window ? [window] : [], "", now);
     const isHeld = copies.awaitValue && (hold || windows.closed !== undefined);
-    if (!isHeld && problems.length === 0) facts.approved = true;
+    // Consumers that are out of reach have tested nothing, so the value needs another's proof.
+    const isUntested = rotation.proved.length === 0 &&
+      (copies.hideConsumers || standings.some(({ step }) => step !== "done"));
+    // A mistake on the source cuts off all consumers at once, and they must still get their turns afterwards.
+    if (!isHeld && !isUntested && !observed.isSuspended && problems.length === 0) facts.approved = true;
     dueIn = Math.min(dueIn, windows.dueIn);
   } else if (rotation.ended?.outcome === "Completed" && havePassed && remains) {
     const unproven = standings.filter(({ isUnvouched }) => isUnvouched).map(({ object }) => object);

@@ -178,7 +178,7 @@ function progressed(
     tally.isStopped = true;
     tally.obstacles.push(unpassed);
   }
-  const isComplete = havePassed && !unpassed;
+  const isComplete = havePassed && !unpassed && !observed.copies?.hideConsumers;
   const progress = {
     ...trial,
     cause: causeOf(rotation, observed),

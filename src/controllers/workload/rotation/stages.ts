@@ -297,6 +297,9 @@ const ABSENT: Record<Absentee["why"], (ref: Ref) => string> = {
     `The rotation stopped at ${
       describe(ref)
     }, which holds a slot and has an annotation that is not valid. To go on, correct that`,
+  "over limit": (ref) =>
+    `The rotation stopped at ${describe(ref)}, which holds a slot in a namespace that is over keywake's memory ` +
+    "limit. To go on, shrink the objects there; their Events name the large ones",
 };
 
 /** A corrected value goes to the failed workload first. A closed window keeps its place only in a `rollout-order`. */
