@@ -1,3 +1,4 @@
+import { BASELINE_ANNOTATION } from "../../api/annotations/restart.ts";
 import { type Kind, transform } from "../../api/kind.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import type { Settings } from "../../api/settings.ts";
@@ -17,8 +18,10 @@ const RECHECK = 500;
 /** By then the cache has the result of a write. */
 const RESERVED_FOR = 10_000;
 
-/** What ties a copy or a pull target to its source, whose waits must still find it, and a workload to its slots. */
-const LINK = { key: /\/(mirror|mirrored|mirror-from|reflects|replicate-from|baseline)$/i, longest: 1024, most: 4 };
+/** What ties a copy or a pull target to its source, whose waits must still find it. */
+const LINK = { key: /\/(mirror|mirrored|mirror-from|reflects|replicate-from)$/i, longest: 1024, most: 4 };
+/** A baseline tells which slots a workload holds. This is room for one that follows about 25 objects. */
+const LONGEST_BASELINE = 4096;
 
 interface Account {
   /** The sum over the cached objects, stubs included. */
@@ -228,6 +231,8 @@ function stubOf<T extends KubeObject>(kind: Kind<T>, { metadata }: T): T {
         .slice(0, LINK.most),
     );
   const [labels, annotations] = [links(metadata.labels), links(metadata.annotations)];
+  const baseline = metadata.annotations[BASELINE_ANNOTATION];
+  if (baseline && baseline.length <= LONGEST_BASELINE) annotations[BASELINE_ANNOTATION] = baseline;
   const raw = { metadata: { name, namespace, uid, resourceVersion, creationTimestamp, labels, annotations } };
   return Object.assign(transform(kind, raw), { isStub: true });
 }
