@@ -141,6 +141,8 @@ export interface LiveRead {
   kind: Kind;
   /** Absent to relist the whole kind, which is done after the single reads. */
   object?: NamespacedName;
+  /** Narrows that list to one namespace. */
+  namespace?: string;
   /** Skips the read if it was made before for this version of this cached object. */
   oncePer?: KubeObject;
 }

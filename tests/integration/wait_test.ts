@@ -17,7 +17,7 @@ import {
   useProxy,
 } from "../support/mod.ts";
 import { brief, call, healthyFleet, keywake, pathOf, waitFor, withCopies } from "../support/rotation.ts";
-import { deployment, Fleet, reads } from "../support/workloads.ts";
+import { BASELINE, deployment, Fleet, reads } from "../support/workloads.ts";
 
 const cluster = useCluster({ controllerManager: true });
 const { admin } = cluster;
@@ -272,6 +272,34 @@ test("beside many unrelated objects a wait lists only its chain's namespaces, an
   assert.deepEqual(outcome(await waitFor(standby, db)), [200]);
   assert.deepEqual(await fleet.order(), ["web"]);
   assert.deepEqual(await admin.data(secret(late, "db")), { password: "s3cr3t-two" });
+});
+
+test("a leader whose watch lags vouches for no pod that started on a value that was taken back", async () => {
+  const { standby } = await startStandby();
+  const { a, db, rotate, password } = await withCopies(cluster);
+  const fleet = await healthyFleet(admin, leader, deployment(a, "web", password));
+  const { password: first } = await admin.data(db);
+  await admin.annotate(db, native({ hold: "true" }));
+  await rotate("s3cr3t-two");
+  await traced(db, "web Blocked Held");
+
+  leaderProxy.hold({ verb: "watch", resource: "pods" });
+  await lag(leaderProxy, "pods");
+  const [old] = await admin.list("Pod", { namespace: a });
+  await admin.delete(old);
+  await patiently(async () => {
+    const pods = await admin.list("Pod", { namespace: a });
+    return pods.length === 1 && pods[0].metadata.uid !== old.metadata.uid && pods[0].status.phase === "Running";
+  });
+  const baseline = async () => (await admin.get(fleet.named("web"))).metadata.annotations[BASELINE];
+  const before = await baseline();
+  // Timestamps count whole seconds, and a write within the baseline's own second does not move it.
+  const { since, checked = since } = JSON.parse(before).objects["Secret/db"];
+  await patiently(() => Date.now() / 1000 > checked + 1);
+  await rotate(first);
+  await patiently(async () => await baseline() !== before);
+  assert.match(await baseline(), /"strays"/);
+  assert.deepEqual(outcome(await waitFor(standby, db)), [409, "web Blocked Held"]);
 });
 
 test("a replica that cannot list or discover a kind gives no 200, and one that may not read it says so", async () => {

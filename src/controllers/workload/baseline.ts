@@ -49,6 +49,8 @@ export interface Drift {
   alreadyRolledOut: Id[];
   /** The objects of which a write puts pods in doubt, though the leader may yet find that it saw the values stand. */
   unchecked: Id[];
+  /** `kept` vouches for a time in which other values may have stood, which is true only if `Evidence.pods` lacks none. */
+  needsEveryPod?: boolean;
   /** The baseline was made with another key, and so starts afresh. */
   keyLost: boolean;
 }
@@ -269,6 +271,9 @@ class Comparison {
     const judged = entry.since === undefined ? this.#fromRelease(input, course, entry) : course.checked(entry);
     const stores = this.#pods.length > 0 && (entry.since !== undefined || existing.versions.length > 1);
     kept.objects[input.id] = stores && judged !== entry && this.evidence.storesCheck(existing) ? judged : entry;
+    if (kept.objects[input.id] !== entry && entry.since !== undefined && !course.stoodThroughout(entry)) {
+      this.#drift.needsEveryPod = true;
+    }
     const isDoubted = ({ pod }: SeenPod) => isProven(pod, entry, input) && !isProven(pod, judged, input);
     if (entry.since !== undefined && this.#pods.some(isDoubted)) unchecked.push(input.id);
     current.objects[input.id] = this.consumer.workload ? judged : entry;

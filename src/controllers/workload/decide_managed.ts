@@ -80,8 +80,10 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
   return {
     changes: change ? [change] : [],
     conditions: [own, ...conditions, ...withheldRestarts(state)],
-    // A Pod cache that lags shows a pod that has long been replaced.
-    confirm: undone && [{ kind: POD, object: undone.metadata, oncePer: undone }],
+    // A Pod cache that lags shows a pod that has long been replaced, or lacks one that started on a passing value.
+    confirm: drift.needsEveryPod
+      ? [{ kind: POD, namespace: ref.namespace }]
+      : undone && [{ kind: POD, object: undone.metadata, oncePer: undone }],
     timers: state.timers,
     summary: enforces ? summaryOf(state, links, now) : undefined,
     postponed: unstaged && !isDue

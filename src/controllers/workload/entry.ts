@@ -136,6 +136,15 @@ export class Course {
     return { ...cut, changed: (entry.changed && earlier.length > 0) || undefined };
   }
 
+  /** Whether keywake saw the entry's values stand through every write since its last check. */
+  stoodThroughout(entry: BaselineEntry): boolean {
+    const hasSeenAll = (this.#versions.at(-1)?.writtenAt ?? Infinity) <= checkedUpTo(entry);
+    return hasSeenAll && this.#versionsSince(entry).every(([at, version]) => {
+      const next = this.#versions[at - 1];
+      return this.#holds(version, entry) && (next === undefined || followsDirectly(next));
+    });
+  }
+
   /** The versions that stood at some time since the entry was last checked, with their indexes. */
   #versionsSince(entry: BaselineEntry): [number, Version][] {
     const last = this.#versions.findIndex(({ writtenAt = Infinity }) => writtenAt < checkedUpTo(entry));

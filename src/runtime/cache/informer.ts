@@ -117,9 +117,13 @@ export class Informer<T extends KubeObject = KubeObject> {
     for (const watcher of this.watchers) watcher.stop();
   }
 
-  /** Resolves once the cache holds everything that the server held when this was called. */
-  async relist(): Promise<void> {
-    await Promise.all(this.watchers.filter(({ status }) => status === "synced").map((watcher) => watcher.relist()));
+  /** Resolves once the cache holds everything that the server held, in this namespace or in all, when this was called. */
+  async relist(namespace?: string): Promise<void> {
+    const watchers = namespace === undefined ? this.watchers : [this.#watcherFor(namespace) ?? []].flat();
+    await Promise.all(
+      watchers.filter(({ status }) => status === "synced")
+        .map((watcher) => namespace === undefined ? watcher.relist() : watcher.relistIn(new Set([namespace]))),
+    );
   }
 
   /** The version up to which the API server has sent this kind to its watchers, however far this one lags. */

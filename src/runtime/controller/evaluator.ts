@@ -156,14 +156,15 @@ export class Evaluator {
     const { informers } = this;
     // A kind that is not served has no objects, but it may have been installed unnoticed.
     if (reads.some(({ kind }) => informers.of(kind).unserved)) await informers.rediscover();
-    const served = reads.map(({ kind, object }) => ({ informer: informers.of(kind), object }))
-      .filter(({ informer }) => !informer.unserved);
-    await Promise.all(served.map(({ informer, object }) => object && informer.refresh(object.namespace, object.name)));
-    const relisted = new Set(served.flatMap(({ informer, object }) => object ? [] : informer));
-    await Promise.all([...relisted].map((informer) => informer.relist()));
+    const served = reads.filter(({ kind }) => !informers.of(kind).unserved);
+    await Promise.all(
+      served.map(({ kind, object }) => object && informers.of(kind).refresh(object.namespace, object.name)),
+    );
+    const lists = new Map(served.filter(({ object }) => !object).map((read) => [idOf(read), read]));
+    await Promise.all(lists.values().map(({ kind, namespace }) => informers.of(kind).relist(namespace)));
   }
 }
 
-function idOf({ kind: { kind }, object, oncePer }: LiveRead): string {
-  return `${keyOf({ kind, namespace: object?.namespace ?? "", name: object?.name ?? "" })} ${oncePer?.metadata.uid}`;
+function idOf({ kind: { kind }, object, namespace = object?.namespace ?? "", oncePer }: LiveRead): string {
+  return `${keyOf({ kind, namespace, name: object?.name ?? "" })} ${oncePer?.metadata.uid}`;
 }
