@@ -15,6 +15,17 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** The index of the closing quote. Without one it is the length, or one more if the last byte begins an escape. */
+export function endOfString(json: Uint8Array, from: number): number {
+  let at = from;
+  for (const { length } = json; at < length; at++) {
+    const byte = json[at];
+    if (byte === QUOTE) break;
+    if (byte === BACKSLASH) at++;
+  }
+  return at;
+}
+
 /**
  * Cuts the objects at one depth out of a stream of JSON: the events of a watch (depth 0) or the items of a list
  * (depth 2). A page of large objects can then be transformed one object at a time, and is never in memory whole.
@@ -59,10 +70,10 @@ export class JsonSplitter {
   #nextEdge(chunk: Uint8Array, from: number): number {
     for (let at = from; at < chunk.length; at++) {
       const byte = chunk[at];
-      if (this.#escaped) this.#escaped = false;
-      else if (this.#inString) {
-        if (byte === BACKSLASH) this.#escaped = true;
-        else if (byte === QUOTE) this.#inString = false;
+      if (this.#inString) {
+        at = endOfString(chunk, this.#escaped ? at + 1 : at);
+        this.#inString = at >= chunk.length;
+        this.#escaped = at > chunk.length;
       } else if (byte === QUOTE) this.#inString = true;
       else if (byte === OPEN_BRACE || byte === OPEN_BRACKET) {
         if (this.#depth === 1) this.#inArray = byte === OPEN_BRACKET;

@@ -1,7 +1,8 @@
 import { LAST_APPLIED } from "../api/object.ts";
+import { endOfString } from "./json_stream.ts";
 
 const OPENING = new TextEncoder().encode(`"${LAST_APPLIED}":"`);
-const [QUOTE, BACKSLASH] = new TextEncoder().encode('"\\');
+const [QUOTE] = OPENING;
 /** Below this size, the search costs more than the garbage that it saves. */
 const WORTH_A_SEARCH = 8 << 10;
 const decoder = new TextDecoder();
@@ -13,9 +14,7 @@ const decoder = new TextDecoder();
 export function decodeWithoutLastApplied(json: Uint8Array): string {
   const start = json.length < WORTH_A_SEARCH ? -1 : endOfOpening(json);
   if (start === -1) return decoder.decode(json);
-  let end = start;
-  while (end < json.length && json[end] !== QUOTE) end += json[end] === BACKSLASH ? 2 : 1;
-  return decoder.decode(json.subarray(0, start)) + decoder.decode(json.subarray(end));
+  return decoder.decode(json.subarray(0, start)) + decoder.decode(json.subarray(endOfString(json, start)));
 }
 
 function endOfOpening(json: Uint8Array): number {
