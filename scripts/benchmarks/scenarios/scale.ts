@@ -132,17 +132,17 @@ async function rotate(plane: ControlPlane, tenants: number): Promise<{ time: num
   return { time: await restarted - recording.startedAt, meanwhile };
 }
 
-/** `requests` is the most that one wait caused. */
+/** `requests` is the fewest during one wait, since watches that are renewed meanwhile only add to them. */
 async function timeWaits(plane: ControlPlane, operator: Operator, rounds: number) {
   const times: number[] = [];
-  let requests = 0;
+  let requests = Infinity;
   await operator.settled();
   while (times.length < rounds) {
     const [recording, started] = [plane.record(), performance.now()];
     await operator.ask(`/v1/trigger/secret/${secrets.SOURCE_NAMESPACE}/${SMALL}?wait=5m`, "POST");
     times.push(performance.now() - started);
     await recording.silence();
-    requests = Math.max(requests, recording.requests.length);
+    requests = Math.min(requests, recording.requests.length);
   }
   return { times, requests };
 }
