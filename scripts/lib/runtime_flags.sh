@@ -14,12 +14,11 @@ V8_FLAGS=(
   --heap-growing-percent=15 --no-incremental-marking
   # Compacts the heap sooner, since the caches leave holes in it as objects change.
   --memory-saver-mode
-  --max-semi-space-size=4
-  # Collections and compilations are so short that helper threads cost more time and memory than they save.
-  --single-threaded
+  # Collections of the young generation are so short that waking helper threads costs more than it saves.
+  --max-semi-space-size=4 --no-parallel-scavenge
   # The last tier of compilers takes more memory than its code saves time.
   --no-turbofan
-  # An audit calls gc() as it goes.
+  # keywake calls gc() once it has loaded, and an audit as it goes.
   --expose-gc
 )
 RUNTIME_FLAGS+=("--v8-flags=$(IFS=,; echo "${V8_FLAGS[*]}")")

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { CONTROLLERS } from "../../controllers/all.ts";
 import { UserError } from "../../errors.ts";
+import { collectGarbage } from "../../garbage.ts";
 import { createApp } from "../../http/app.ts";
 import { Reviewer } from "../../http/auth/reviewer.ts";
 import { serve } from "../../http/server.ts";
@@ -64,6 +65,8 @@ async function run(given: Given, env: Environment): Promise<void> {
   for (const line of unneededSettings(given, env)) log.info(line);
   for (const line of warnings) log.warn(line);
 
+  // Loading the program leaves garbage, which would otherwise stay and count towards the peak.
+  collectGarbage();
   const stopped = stopSignal();
   const client = await Promise.race([connect({ ...search, env }).then(logIn), stopped.then(() => undefined)]);
   if (!client) return;
