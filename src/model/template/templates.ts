@@ -25,7 +25,7 @@ interface Cached {
   generation: number | undefined;
   compiled: Compiled | Condition;
   /** The results for recent inputs, by their digests. */
-  rendered: Map<string, Promise<Fingerprint | Condition>>;
+  rendered: Map<string, Fingerprint | Condition>;
 }
 
 /** A SecretTemplate that has all it needs, as far as metadata can tell. */
