@@ -104,7 +104,7 @@ export class Wait {
         const lastCheck = clock.monotonic() - blockedSince >= BLOCK_PATIENCE + settings.restartDebounce;
         const relists: boolean = this.#awaited === undefined &&
           (this.#relist?.epoch !== informers.epoch || lastCheck || looksDone);
-        const before = relists && !looksDone ? await this.#survey() : undefined;
+        const before = relists && !looksDone ? await this.#cachedExtent() : undefined;
         if (relists) this.#relist = await Relist.of(this.manager, before ?? this.#extent());
         const started = clock.monotonic();
         const progress = await this.#check();
@@ -129,7 +129,7 @@ export class Wait {
   }
 
   /** The chain's extent as the caches have it now. They may lag, so nothing is concluded from this trace. */
-  async #survey(): Promise<Extent> {
+  async #cachedExtent(): Promise<Extent> {
     const found = await this.trace(this.ref, this.#signal);
     return this.#extent([...found ? flatten(found.object) : [], ...this.#items], found?.sources ?? []);
   }

@@ -21,7 +21,7 @@ import { decideManaged } from "./decide_managed.ts";
 import { evicting } from "./eviction.ts";
 import { decideRotation } from "./rotation/decide.ts";
 import type { ObservedRotation } from "./rotation/observed.ts";
-import { bareSummary } from "./rotation/standing.ts";
+import { bareSummary } from "./rotation/summary.ts";
 import type { WorkloadState } from "./state.ts";
 import { decideClass, type ObservedClass } from "./synced.ts";
 

@@ -10,7 +10,7 @@ import { namedAll, recordChange, restartChange, restartRecord, restartSummary, r
 import { startingJob } from "./cron_job.ts";
 import { isComplete, isObserved } from "./health.ts";
 import { type Link, linkTo } from "./links.ts";
-import { summaryOf } from "./rotation/standing.ts";
+import { summaryOf } from "./rotation/summary.ts";
 import {
   batchesAhead,
   type Dependency,

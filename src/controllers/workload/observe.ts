@@ -11,7 +11,7 @@ import { KEY_LOST } from "./decide_managed.ts";
 import { StateObserver } from "./observe_state.ts";
 import { Members } from "./rotation/members.ts";
 import { RotationObserver } from "./rotation/observe.ts";
-import { rootOfKey } from "./rotation/standing.ts";
+import { rootOfKey } from "./rotation/summary.ts";
 import { observeClass } from "./synced.ts";
 import { watchesOf } from "./watches.ts";
 

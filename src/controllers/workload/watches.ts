@@ -20,7 +20,7 @@ import { selects } from "./inspect.ts";
 import type { StateObserver } from "./observe_state.ts";
 import { resembles } from "./pods.ts";
 import type { Members } from "./rotation/members.ts";
-import { rotationKey } from "./rotation/standing.ts";
+import { rotationKey } from "./rotation/summary.ts";
 
 /** A rotation's key is woken by its source and its record. Of its consumers it learns through their summaries. */
 export function watchesOf(context: Context, observer: StateObserver, members: Members, keyring: Keyring): Watch[] {

@@ -205,8 +205,8 @@ export class Worker {
 
   #noteFailures(key: string, failures: Failure[], error?: unknown): void {
     if (failures.length === 0 || !this.controller.working) return this.stalls.passed(key);
-    const recheckIn = this.stalls.failed(key, failures);
-    if (recheckIn < Infinity) this.controller.queue.addAfter(key, Math.max(recheckIn, retryAfterOf(error)));
+    const requeueAfter = this.stalls.failed(key, failures);
+    if (requeueAfter < Infinity) this.controller.queue.addAfter(key, Math.max(requeueAfter, retryAfterOf(error)));
   }
 
   #report(key: string, conditions: ObjectCondition[], more?: Result["moreConditions"]): void {

@@ -3,7 +3,7 @@ import type { ObservedRotation } from "./observed.ts";
 import { refusalsIn } from "./outcome.ts";
 import { decideRecords } from "./record.ts";
 import { decideStages } from "./stages.ts";
-import { rotationKey } from "./standing.ts";
+import { rotationKey } from "./summary.ts";
 
 /** Keeps a first source's record, and restarts the consumers whose turn it is. */
 export function decideRotation({ root, records, stages, timers, delays }: ObservedRotation, now: number): Result {

@@ -1,7 +1,7 @@
 // A staged rotation decides several times for each consumer, so a decision must not cost a look at all of them.
 import { perObject } from "../../../per_object.ts";
 import { inTurn } from "./stages.ts";
-import type { Claim, ConsumerSummary } from "./standing.ts";
+import type { Claim, ConsumerSummary } from "./summary.ts";
 
 /** `null` for a consumer that has nothing to tell; `undefined` for one that has work to do. */
 export type Known = ConsumerSummary | null | undefined;
@@ -52,20 +52,20 @@ export class Folded {
 }
 
 /** Whether no record or condition of others names the consumer, and it needs at most one slot, in this root's chain. */
-function isOrdinary({ standings, turn, frozen, unknown }: ConsumerSummary, root: string): boolean {
+function isOrdinary({ statuses, turn, frozen, unknown }: ConsumerSummary, root: string): boolean {
   const claim = turn?.claim;
   const onlyWaits = !claim || (claim.held.length === 0 && claim.ahead.length === 1 && claim.ahead[0]?.root === root &&
     !claim.skip && !claim.onHold && !claim.wasUnhealthy);
   return onlyWaits && !frozen && !unknown &&
-    standings.every(({ step, trouble, tries, isUnvouched, keepsRejected }) =>
+    statuses.every(({ step, trouble, tries, isUnvouched, keepsRejected }) =>
       (step === "moving" || step === "done") && !trouble && !tries && !isUnvouched && !keepsRejected
     );
 }
 
 /** All that a decision reads of an ordinary consumer whose turn does not come, except its name. */
-const shapeOf = perObject(({ standings, turn }: ConsumerSummary) =>
+const shapeOf = perObject(({ statuses, turn }: ConsumerSummary) =>
   JSON.stringify([
-    standings,
+    statuses,
     turn?.pools.map(({ source, ...pool }) => [pool, source.metadata.resourceVersion]),
     turn?.claim && [turn.claim.ahead[0]?.key, turn.claim.isClosed, turn.claim.dueAt === 0],
   ])

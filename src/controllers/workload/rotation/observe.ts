@@ -19,7 +19,7 @@ import { relistsFor, remainsOf } from "./landing.ts";
 import type { Members } from "./members.ts";
 import type { Absentee, ObservedRecords, ObservedRotation, ObservedStages } from "./observed.ts";
 import { refusalsIn, STALL_PATIENCE } from "./outcome.ts";
-import { type ConsumerSummary, rotationKey } from "./standing.ts";
+import { type ConsumerSummary, rotationKey } from "./summary.ts";
 
 /** Observing thousands of workloads lets other keys run this often, in milliseconds. */
 const TIME_SLICE = 20;
@@ -89,15 +89,13 @@ export class RotationObserver {
     const troubleTimer = `trouble ${root} ${rotation?.number} ${rotation?.rollback?.at}`;
     const isUnderWay = rotation !== undefined && !rotation.landed;
     const havePassed = isUnderWay && isWhole &&
-      summaries.every(({ standings }) =>
-        standings.every((it) => it.root !== root || it.step === "done" || it.isCutOff)
-      );
+      summaries.every(({ statuses }) => statuses.every((it) => it.root !== root || it.step === "done" || it.isCutOff));
     // Without slots nothing else tells of a copy or a restart that is stuck.
     const isSlow = isUnderWay && !hasSlots && age > STALL_PATIENCE;
     const isUnrecorded = !rotation && stage?.phase === "staged" && !stage.lastGood;
     const judged = () =>
       new Set(
-        summaries.filter(({ standings }) => standings.some((it) => it.root === root))
+        summaries.filter(({ statuses }) => statuses.some((it) => it.root === root))
           .flatMap((it) => [it, ...it.alike ?? []]).map((it) => keyOf(it.ref)),
       );
     const copies = havePassed || isSlow || isUnrecorded ? await this.#copies(ref, stage) : undefined;
@@ -166,7 +164,7 @@ export class RotationObserver {
     for (const each of roots) {
       const members = this.members.of(each);
       const keys = earlier ? members.filter((key) => !earlier?.has(key)) : members;
-      const known = await (each === root ? this.#catchUpFolded(keys, root) : this.#catchUp(keys, each));
+      const known = await (each === root ? this.#foldedSummaries(keys, root) : this.#summaries(keys, each));
       if (known === undefined) return "later";
       for (const summary of known) {
         if (!summary) continue;
@@ -191,10 +189,10 @@ export class RotationObserver {
     return { summaries: own, absentees, unwritable: this.context.failedWrites(decider), decider, mustWait };
   }
 
-  /** Like `catchUp`, but on the leader a stand-in replaces each group of consumers that have not changed. */
-  async #catchUpFolded(members: readonly string[], root: string): Promise<Known[] | undefined> {
+  /** Like `summaries`, but on the leader a stand-in replaces each group of consumers that have not changed. */
+  async #foldedSummaries(members: readonly string[], root: string): Promise<Known[] | undefined> {
     // A plan lists every consumer's place in the line.
-    if (!this.view.leads || this.context.dryRun) return await this.#catchUp(members, root);
+    if (!this.view.leads || this.context.dryRun) return await this.#summaries(members, root);
     const last = groupings.get(members);
     const { keys: changed, mark } = this.view.changedSince(last?.mark);
     // The record names these, and drops a name only for a consumer that it sees.
@@ -202,7 +200,7 @@ export class RotationObserver {
     if (last && changed && !last.folded.hidesAny([...changed, ...named])) {
       const { keys, standIns } = last.folded;
       last.mark = mark;
-      const known = await this.#catchUp(keys, root);
+      const known = await this.#summaries(keys, root);
       if (known === undefined) return undefined;
       if (last.folded.areAllWaiting(root, known)) {
         this.#known.set(members, { keys, known: [...known, ...standIns] });
@@ -210,7 +208,7 @@ export class RotationObserver {
       }
     }
     groupings.delete(members);
-    const known = await this.#catchUp(members, root);
+    const known = await this.#summaries(members, root);
     const { strangers } = this.members.treeOf(root);
     // What has just changed is likely to change again. What was observed here has yet to be reconciled.
     const recent = changed && changed.length <= CROWD.size ? changed : [];
@@ -220,7 +218,7 @@ export class RotationObserver {
   }
 
   /** Observes the consumers whose summaries are not up to date. Resolves to nothing if that is left to their own keys. */
-  async #catchUp(keys: readonly string[], root: string): Promise<Known[] | undefined> {
+  async #summaries(keys: readonly string[], root: string): Promise<Known[] | undefined> {
     const known = keys.map((key) => this.#summaryOf(key));
     const missing = keys.filter((_, at) => known[at] === undefined);
     if (this.view.leads && missing.length > CROWD.size) {

@@ -8,7 +8,7 @@ import type { Stage } from "../../../model/staging/staging.ts";
 import type { LiveRead } from "../../../runtime/result.ts";
 import type { Existing } from "../entry.ts";
 import type { Remains } from "./landing.ts";
-import type { ConsumerSummary } from "./standing.ts";
+import type { ConsumerSummary } from "./summary.ts";
 
 export type Trouble = Omit<Fault, "at">;
 

@@ -6,7 +6,7 @@ import { checkWindows, commandFor, VALUE_UNPROVEN } from "../../../model/staging
 import { readStaging } from "../../../model/workload/rollout_policy.ts";
 import { COPY_PATIENCE } from "../waits.ts";
 import type { ObservedRecords, Trouble } from "./observed.ts";
-import type { Standing } from "./standing.ts";
+import type { ConsumerStatus } from "./summary.ts";
 
 /** Caches of different kinds are not in step, so a fault is a stall only once it has lasted this long. */
 export const STALL_PATIENCE = 2000;
@@ -15,8 +15,8 @@ const LONGEST_MESSAGE = 600;
 
 /** How the consumers stand. */
 export interface Tally {
-  standings: (Standing & { object: string })[];
-  /** No consumer is missing from `standings`. */
+  statuses: (ConsumerStatus & { object: string })[];
+  /** No consumer is missing from `statuses`. */
   isWhole: boolean;
   /** What stops the rotation without being a consumer's own condition. */
   obstacles: Trouble[];
@@ -35,7 +35,7 @@ export interface Outcome {
 export function outcomeOf(rotation: Rotation, tally: Tally, observed: ObservedRecords, now: number): Outcome {
   const { landed, stall, approved, rollback } = rotation;
   const { stage, copies, remains, troubledFor } = observed;
-  const { standings, isWhole, isStopped } = tally;
+  const { statuses, isWhole, isStopped } = tally;
   const at = new Date(now).toISOString();
   const facts = { landed, stall, approved, rollback };
   const outcome = (changed: Outcome["facts"], dueIn = Infinity) => (
@@ -44,13 +44,13 @@ export function outcomeOf(rotation: Rotation, tally: Tally, observed: ObservedRe
   if (landed) return outcome({});
 
   const staging = stage && readStaging(stage.source.object);
-  const suspect = standings.find(({ isSuspect }) => isSuspect);
+  const suspect = statuses.find(({ isSuspect }) => isSuspect);
   if (suspect?.trouble && stage?.phase === "staged" && stage.lastGood && staging?.values["on-failure"] === "rollback") {
     return outcome({ rollback: { at, fault: faultOf({ ...suspect, ...suspect.trouble }, at) }, stall: undefined });
   }
 
   const troubles = [
-    ...standings.flatMap(({ object, trouble }) => trouble ? [{ object, ...trouble }] : []),
+    ...statuses.flatMap(({ object, trouble }) => trouble ? [{ object, ...trouble }] : []),
     ...tally.obstacles,
     ...laggingCopy(rotation, observed),
   ];
@@ -66,9 +66,9 @@ export function outcomeOf(rotation: Rotation, tally: Tally, observed: ObservedRe
   // A copy that cannot be reached holds up the landing, but must not keep the value from the others.
   const awaitsCopy = copies?.missing?.isDue && copies.lagsFor < COPY_PATIENCE && stage?.lastGood !== undefined;
   const havePassed = isWhole && !isStopped && !awaitsCopy &&
-    standings.every(({ step, isCutOff }) => step === "done" || isCutOff);
+    statuses.every(({ step, isCutOff }) => step === "done" || isCutOff);
   if (havePassed && copies && rollback && stage?.phase === "rejected") {
-    const exposed = standings.filter(({ keepsRejected }) => keepsRejected).map(({ object }) => object);
+    const exposed = statuses.filter(({ keepsRejected }) => keepsRejected).map(({ object }) => object);
     if (!copies.lagging && !rollback.done) {
       facts.rollback = { ...rollback, done: at, exposed: exposed.slice(0, MOST_NAMED) };
     }
@@ -78,12 +78,12 @@ export function outcomeOf(rotation: Rotation, tally: Tally, observed: ObservedRe
     const isHeld = copies.awaitValue && (hold || windows.closed !== undefined);
     // Consumers that are out of reach have tested nothing, so the value needs another's proof.
     const isUntested = rotation.proved.length === 0 &&
-      (copies.hideConsumers || standings.some(({ step }) => step !== "done"));
+      (copies.hideConsumers || statuses.some(({ step }) => step !== "done"));
     // A mistake on the source cuts off all consumers at once, and they must still get their turns afterwards.
     if (!isHeld && !isUntested && !observed.isSuspended && problems.length === 0) facts.approved = true;
     dueIn = Math.min(dueIn, windows.dueIn);
   } else if (rotation.ended?.outcome === "Completed" && havePassed && remains) {
-    const unproven = standings.filter(({ isUnvouched }) => isUnvouched).map(({ object }) => object);
+    const unproven = statuses.filter(({ isUnvouched }) => isUnvouched).map(({ object }) => object);
     const names = [...remains.leftBehind, ...unproven];
     const leftBehind = names.slice(0, MOST_NAMED);
     if (!remains.hasStragglers) facts.landed = { at, leftBehind, moreLeftBehind: names.length - leftBehind.length };

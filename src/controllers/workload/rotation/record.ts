@@ -79,7 +79,7 @@ function begun(
   const digest = contentDigest(ref, content, key);
   const other = versions.findIndex((each) => each.content && contentDigest(ref, each.content, key) !== digest);
   const before = versions[other]?.content ?? undefined;
-  const hasMoved = !isCopy && summaries.some(({ standings }) => standings.some(({ root }) => root === keyOf(ref)));
+  const hasMoved = !isCopy && summaries.some(({ statuses }) => statuses.some(({ root }) => root === keyOf(ref)));
   // Staged copies move only by a record, even if nobody reads them.
   const isAwaited = stage?.phase === "staged" && (stage.lastGood !== undefined || copies?.awaitValue);
   if (!isAwaited && !latest && !((hasConsumers || stage) && (before ?? hasMoved))) return undefined;
@@ -138,7 +138,7 @@ function progressed(
   const { source, number } = rotation;
   const tally: Tally = {
     ...stages,
-    standings: [],
+    statuses: [],
     isWhole: true,
     obstacles: [...stages.obstacles, ...observed.refusals],
   };
@@ -146,9 +146,9 @@ function progressed(
   const counts = { moving: 0, failed: 0, unproven: 0, done: 0 };
   let { isWhole } = observed;
   for (const each of observed.skipped) failed.delete(each);
-  for (const { ref, standings, turn, frozen, unknown, alike = [] } of observed.summaries) {
-    const own = standings.find(({ root }) => root === source);
-    // A holder of a slot has no standing while its copy is gone, and has not passed for that.
+  for (const { ref, statuses, turn, frozen, unknown, alike = [] } of observed.summaries) {
+    const own = statuses.find(({ root }) => root === source);
+    // A holder of a slot has no status while its copy is gone, and has not passed for that.
     if (frozen || (!own && turn?.claim?.held.some(({ root }) => root === source))) {
       counts.moving++;
       tally.isStopped = true;
@@ -157,7 +157,7 @@ function progressed(
     if (unknown || (own && own.number !== number)) isWhole = false;
     if (own?.number !== number) continue;
     counts[own.step] += 1 + alike.length;
-    tally.standings.push({ ...own, object: keyOf(ref) });
+    tally.statuses.push({ ...own, object: keyOf(ref) });
     for (const name of own.proves) proved.add(name);
     if (own.step === "failed") failed.add(keyOf(ref));
     else if (failed.size > 0 && own.cleared) failed.delete(keyOf(ref));

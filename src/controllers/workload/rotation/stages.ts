@@ -19,7 +19,7 @@ import { recordChange, restartChange, restartSummary } from "../changes.ts";
 import { isInert } from "../health.ts";
 import { type PolicyBinding, SHORTEST_PATIENCE } from "../state.ts";
 import type { Absentee, ObservedStages, Trouble } from "./observed.ts";
-import type { Claim, ConsumerSummary, Turn } from "./standing.ts";
+import type { Claim, ConsumerSummary, Turn } from "./summary.ts";
 
 type Verdict = Pick<ObjectCondition, "state" | "reason" | "message" | "warn" | "awaitsChange">;
 

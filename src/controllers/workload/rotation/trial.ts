@@ -15,8 +15,8 @@ function keysOnTrial(rotation: Rotation, { source: { content }, lastGood }: Stag
 }
 
 /** `rotation.tried`, with what the consumers are trying now. */
-export function triedIn(rotation: Rotation, stage: Stage | undefined, { standings }: Tally): Rotation["tried"] {
-  const trying = stage?.phase === "staged" ? standings.filter(({ tries }) => tries) : [];
+export function triedIn(rotation: Rotation, stage: Stage | undefined, { statuses }: Tally): Rotation["tried"] {
+  const trying = stage?.phase === "staged" ? statuses.filter(({ tries }) => tries) : [];
   if (!stage || !trying[0]) return rotation.tried;
   const read = new Set(trying.flatMap(({ tries = [] }) => tries));
   const onTrial = keysOnTrial(rotation, stage).filter((key) => read.has(key) || read.has("*"));

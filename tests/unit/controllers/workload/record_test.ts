@@ -32,7 +32,7 @@ function recordIn(text) {
 function consumers(count, stepOf, proves = () => []) {
   return Array.from({ length: count }, (_, at) => ({
     ref: { kind: "DeploymentConfig", namespace: LONGEST.namespace, name: longName(at) },
-    standings: [{ root: ROOT, number: 1, step: stepOf(at), cleared: false, proves: proves(at) }],
+    statuses: [{ root: ROOT, number: 1, step: stepOf(at), cleared: false, proves: proves(at) }],
   }));
 }
 
@@ -68,9 +68,9 @@ Deno.test("a rotation is not complete while anything is unknown, unproven or sto
   for (
     const [name, more] of Object.entries({
       "a consumer has yet to be observed": { summaries: done, isWhole: false },
-      "a consumer cannot be judged": { summaries: [...done, { ref, standings: [], unknown: true }] },
-      "a consumer's annotations are not valid": { summaries: [...done, { ref, standings: [], frozen: [] }] },
-      "a consumer was judged by another record": { summaries: [{ ref, standings: [{ root: ROOT, step: "done" }] }] },
+      "a consumer cannot be judged": { summaries: [...done, { ref, statuses: [], unknown: true }] },
+      "a consumer's annotations are not valid": { summaries: [...done, { ref, statuses: [], frozen: [] }] },
+      "a consumer was judged by another record": { summaries: [{ ref, statuses: [{ root: ROOT, step: "done" }] }] },
       "nobody has proved the value": { summaries: consumers(2, () => "unproven") },
     })
   ) {

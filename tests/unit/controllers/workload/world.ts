@@ -1,6 +1,6 @@
 import { keyOf, refTo } from "../../../../src/api/ref.ts";
 import { workload } from "../../../../src/controllers/workload/controller.ts";
-import { rotationKey } from "../../../../src/controllers/workload/rotation/standing.ts";
+import { rotationKey } from "../../../../src/controllers/workload/rotation/summary.ts";
 import { merged } from "../../../../src/kube/merge_patch.ts";
 import { progressOf } from "../../../../src/query/progress.ts";
 import { loadReconciler } from "../../../support/caches.ts";

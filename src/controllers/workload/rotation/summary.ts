@@ -38,7 +38,7 @@ export function rootOfKey(key: string): string | undefined {
 }
 
 /** How far a consumer has come in one first source's rotation. */
-export interface Standing {
+export interface ConsumerStatus {
   root: string;
   /** The rotation by whose record it was judged; absent if there was none. */
   number?: number;
@@ -106,7 +106,7 @@ export interface Claim {
 export interface ConsumerSummary {
   ref: Ref;
   /** One for each first source. */
-  standings: Standing[];
+  statuses: ConsumerStatus[];
   turn?: Turn;
   /** Nothing can be done for it until a person acts. It keeps its slots in these sources meanwhile. */
   frozen?: string[];
@@ -118,10 +118,10 @@ export interface ConsumerSummary {
 
 /** `links` are those of the state's dependencies. */
 export function summaryOf(state: WorkloadState, links: Link[], now: number): Summary<ConsumerSummary> | undefined {
-  const each = state.dependencies.flatMap((one, at) => standingIn(one, links[at] as Link, state) ?? []);
-  const standings = [...Map.groupBy(each, ({ root }) => root).values()].map((group) => group.reduce(together));
+  const each = state.dependencies.flatMap((one, at) => statusIn(one, links[at] as Link, state) ?? []);
+  const statuses = [...Map.groupBy(each, ({ root }) => root).values()].map((group) => group.reduce(together));
   const staged = state.consumer.workload ? state.policies.filter(({ batch }) => batch !== undefined) : [];
-  if (standings.length + staged.length === 0) return undefined;
+  if (statuses.length + staged.length === 0) return undefined;
   const pools = staged.map(({ key, object: source, rotation, copyLag, via }) => {
     // A pod that reads its file again can fail on a released copy before its restart.
     const isReleased = state.dependencies.some(({ id, shield }) => via.includes(id) && shield?.releasedFor);
@@ -131,11 +131,11 @@ export function summaryOf(state: WorkloadState, links: Link[], now: number): Sum
   const claim = claimOf(state, links, now);
   const keysOf = (policies: PolicyBinding[]) => policies.map(({ key }) => key);
   return {
-    data: { ref: state.consumer.ref, standings, turn: staged.length > 0 ? { pools, claim } : undefined },
-    readers: [...standings, ...staged].map(({ root }) => rotationKey(root)),
+    data: { ref: state.consumer.ref, statuses, turn: staged.length > 0 ? { pools, claim } : undefined },
+    readers: [...statuses, ...staged].map(({ root }) => rotationKey(root)),
     urgent: staged.length > 0,
     version: JSON.stringify([
-      standings.map((each) => ({ ...each, trouble: each.trouble?.reason })),
+      statuses.map((each) => ({ ...each, trouble: each.trouble?.reason })),
       pools.map(({ source, ...pool }) => [pool, source.metadata.resourceVersion]),
       claim && {
         ...claim,
@@ -151,12 +151,12 @@ export function summaryOf(state: WorkloadState, links: Link[], now: number): Sum
 }
 
 /** For a consumer that cannot be judged. `roots` are the first sources of what it follows. */
-export function bareSummary(data: Omit<ConsumerSummary, "standings">, roots: string[]): Summary<ConsumerSummary> {
+export function bareSummary(data: Omit<ConsumerSummary, "statuses">, roots: string[]): Summary<ConsumerSummary> {
   const version = JSON.stringify([data, roots]);
-  return { data: { ...data, standings: [] }, readers: roots.map(rotationKey), urgent: true, version };
+  return { data: { ...data, statuses: [] }, readers: roots.map(rotationKey), urgent: true, version };
 }
 
-function standingIn(dependency: Dependency, link: Link, state: WorkloadState): Standing | undefined {
+function statusIn(dependency: Dependency, link: Link, state: WorkloadState): ConsumerStatus | undefined {
   const { id, root, through, rotation, rotations, unproven, shield } = dependency;
   const { condition, consumer: { ref, workload, rules }, drift } = state;
   const present = drift.present[id];
@@ -211,7 +211,7 @@ function standingIn(dependency: Dependency, link: Link, state: WorkloadState): S
 const WORST_FIRST = ["failed", "moving", "unproven", "done"];
 
 /** For two objects that come from one first source. */
-function together(a: Standing, b: Standing): Standing {
+function together(a: ConsumerStatus, b: ConsumerStatus): ConsumerStatus {
   return {
     root: a.root,
     number: a.number === b.number ? a.number : undefined,
