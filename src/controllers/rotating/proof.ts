@@ -109,8 +109,10 @@ async function obstacleTo(
   const { obstacle, judged } = await context.landing(object, afresh, signal);
   if (obstacle) return obstacle;
   // A wait lists only the namespaces of its chain, so the pods beside what has left it need a list of their own.
-  const tree = new Set(treeOf(context, object).map(keyOf));
-  if (afresh && question.consumed.some((key) => !tree.has(key))) await context.informers.of(POD).relist();
+  if (afresh) {
+    const tree = new Set(treeOf(context, object).map(keyOf));
+    if (question.consumed.some((key) => !tree.has(key))) await context.informers.of(POD).relist();
+  }
   // A trace omits copies and targets whose controller is off, so check those separately.
   const behind = await findBelow(context, object, lacksNewValue);
   const message = "It does not have the value; check that the mirror and template controllers are on";

@@ -5,7 +5,7 @@ import type { DigestKey } from "../../model/keyring.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import type { Followed } from "../../model/workload/follow.ts";
 import { isProven, readFrom, tagOf } from "../../model/workload/proven.ts";
-import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import { type Fingerprint, linesOf } from "../../runtime/cache/fingerprint.ts";
 import type { ClassMounts } from "./mounts.ts";
 import { cutAfter, MOST_NAMED, type SeenPod, startedAfter, startedDuring } from "./proof.ts";
 import { changesAny, unfinished } from "../../model/rotation/records.ts";
@@ -42,8 +42,7 @@ export function entryFor(
   content: Pick<Fingerprint, "entries">,
   keys?: string[],
 ): BaselineEntry {
-  const values = [...content.entries].filter(([name]) => keys?.includes(name) ?? true)
-    .map(([name, { digest }]) => `${name}=${digest}`).sort();
+  const values = linesOf(content, keys);
   return { digest: key.digest(consumer.ref, [id, values]), keys, count: values.length };
 }
 

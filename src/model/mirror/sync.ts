@@ -26,6 +26,10 @@ const narrowed = perObject((keys: NameFilter) =>
   perObject((entries: Fingerprint["entries"]) => new Map([...entries].filter(([key]) => keys.matches(key))))
 );
 
+const globsProblem = perObject((keys: NameFilter) =>
+  perObject((entries: Fingerprint["entries"]) => keyGlobsProblem(keys.entries, entries.keys()))
+);
+
 function typeRefusal(ref: Ref, { type = "" }: Fingerprint): Condition | undefined {
   if (!RESERVED_TYPES.test(type)) return undefined;
   const message = `${describe(ref)} has the type ${type}, which is never mirrored; remove its mirroring annotations`;
@@ -43,9 +47,9 @@ export function contentRefusal({ ref, object, policy }: MirrorObject, content: F
   const { keys } = policy.copies;
   const refusal = typeRefusal(ref, content);
   if (refusal || !keys) return refusal;
-  const problem = keyGlobsProblem(keys.entries, content.entries.keys());
+  const problem = globsProblem(keys)(content.entries);
   if (problem) return blocked("InvalidAnnotation", `${PREFIX}mirror-keys of ${describe(ref)}: ${problem}`);
-  if (content.entries.keys().some((key) => keys.matches(key))) return undefined;
+  if (narrowed(keys)(content.entries).size > 0) return undefined;
   return blocked("NoKeys", `${PREFIX}mirror-keys matches no key of ${describe(ref)}; correct it, or add the key`);
 }
 

@@ -8,7 +8,7 @@ import { keyOf, type Ref, refOf, refTo } from "../../api/ref.ts";
 import { createWrite, patchWrite, type Write } from "../../kube/api.ts";
 import type { DigestKey } from "../keyring.ts";
 import { perObject } from "../../per_object.ts";
-import type { Fingerprint } from "../../runtime/cache/fingerprint.ts";
+import { type Fingerprint, linesOf } from "../../runtime/cache/fingerprint.ts";
 import type { Informer } from "../../runtime/cache/informer.ts";
 import type { Index } from "../../runtime/cache/store.ts";
 import { type Caches, perCaches } from "../../runtime/reconciler.ts";
@@ -41,8 +41,8 @@ export function recordWrite(rotation: Rotation, object: Ref, occupant: KubeObjec
     : createWrite(CONFIG_MAP, object, { metadata });
 }
 
-export function contentDigest(source: Ref, { entries }: Fingerprint, key: DigestKey): string {
-  return key.digest(source, ["rotation", [...entries].map(([name, { digest }]) => `${name}=${digest}`).sort()]);
+export function contentDigest(source: Ref, content: Fingerprint, key: DigestKey): string {
+  return key.digest(source, ["rotation", linesOf(content)]);
 }
 
 /** The records of rotations: ConfigMaps in keywake's own namespace, which have them in an annotation. */

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import * as v from "valibot";
 import { dataWrites, ManagedFieldsSchema } from "../../api/managed_fields.ts";
 import { type StringMap, StringMapSchema } from "../../api/object.ts";
+import { perObject } from "../../per_object.ts";
 
 const DATA_FIELDS = ["data", "binaryData"] as const;
 export type DataField = typeof DATA_FIELDS[number];
@@ -59,6 +60,19 @@ export function parseContent(raw: unknown): Content {
   const writes = dataWrites(edits);
   const writer = writes.findLast(({ manager, time }) => manager !== "keywake" && time === writes.at(-1)?.time)?.manager;
   return { fingerprint: { type, immutable, entries, editor: foreign?.manager, edited, writer }, values };
+}
+
+/** Past this many keys, sorting them for each reader would hold up other work. The memory limit allows for the list. */
+const MANY_KEYS = 1024;
+
+const sortedLines = (entries: Iterable<[string, Entry]>) =>
+  Array.from(entries, ([key, { digest }]) => `${key}=${digest}`).sort();
+const sortedOnce = perObject(sortedLines);
+
+/** The form in which content is signed: one `key=digest` for each key, or for each of `keys` that it has, sorted. */
+export function linesOf({ entries }: Pick<Fingerprint, "entries">, keys?: readonly string[]): readonly string[] {
+  if (keys === undefined) return entries.size > MANY_KEYS ? sortedOnce(entries) : sortedLines(entries);
+  return [...new Set(keys)].filter((key) => entries.has(key)).map((key) => `${key}=${entries.get(key)?.digest}`).sort();
 }
 
 /** How many data keys an object has, as the API server sent it. */

@@ -126,8 +126,8 @@ export class Worker {
   async #carryOut(run: Run, result: Result, permit: Permit): Promise<void> {
     const { key } = run;
     const { clock, writer } = this.options;
-    let { conditions, requeueAfter = Infinity } = result;
-    if (result.undecided) conditions = [...this.options.reports.get(key)];
+    const reported = result.undecided ? this.options.reports.last(key) : result;
+    let [{ conditions }, { requeueAfter = Infinity }] = [reported, result];
     const stuck = new Set<string>();
     const failures: Failure[] = [];
     let made = false;
@@ -164,7 +164,7 @@ export class Worker {
     }
     if (!failed) this.#failures.delete(key);
     this.#noteFailures(key, failures, failed);
-    this.#report(key, conditions, result.moreConditions);
+    this.#report(key, conditions, reported.moreConditions);
     const { probe } = result;
     if (probe && !made && !failed && !writer.dryRun && this.controller.working) {
       await this.#goOutside(run, () => this.controller.evaluator.probes.probe(key, probe, permit.signal), permit);

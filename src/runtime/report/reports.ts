@@ -19,6 +19,11 @@ export class Reports {
     return this.#conditions.get(key) ?? [];
   }
 
+  /** The key's conditions in the form in which they were set. */
+  last(key: string): Pick<Result, "conditions" | "moreConditions"> {
+    return { conditions: [...this.worded(key)], moreConditions: this.#more.get(key) };
+  }
+
   keys(): Iterable<string> {
     return this.#conditions.keys();
   }

@@ -86,11 +86,12 @@ function begun(
 
   const arrival = versions.slice(0, Math.max(other, 1)).findLast((each) => each.content) as Version;
   const sawBefore = before && (latest === undefined || latest.digest === contentDigest(ref, before, key));
-  const digests = keyDigests(ref, content, key);
   const previous = sawBefore ? before : latest ? undefined : stage?.lastGood?.content;
-  const earlier = previous ? keyDigests(ref, previous, key) : latest?.digests && new Map(latest.digests);
-  const keys = earlier && [...new Set([...earlier.keys(), ...digests.keys()])]
-    .filter((name) => earlier.get(name) !== digests.get(name)).sort();
+  const { entries } = content;
+  const digestOf = (name: string) => keyDigest(ref, content, name, key);
+  const keys = previous
+    ? changedKeys(previous.entries, entries, (name, was) => was.digest === entries.get(name)?.digest)
+    : latest?.digests && changedKeys(new Map(latest.digests), entries, (name, was) => was === digestOf(name));
   return {
     v: 1,
     source: keyOf(ref),
@@ -103,7 +104,7 @@ function begun(
     moreKeys: keys && keys.length > MOST_LISTED ? keys.length - MOST_LISTED : undefined,
     watched: (sawBefore && versions[other - 1] === arrival && followsDirectly(arrival)) || undefined,
     digest,
-    digests: digests.size > MOST_LISTED ? undefined : [...digests],
+    digests: entries.size > MOST_LISTED ? undefined : [...entries.keys()].map((name) => [name, digestOf(name)]),
     consumers: { total: 0, done: 0, failed: 0 },
     failed: [],
     // After a rollback nobody has to restart for the last good value, so nobody could prove it again.
@@ -122,10 +123,18 @@ function causeOf({ cause, landed, writtenAt }: Rotation, { inputs }: ObservedRec
   return inputs.some(wasUnderWay) ? "input" : "template";
 }
 
-function keyDigests(source: Ref, { entries }: Fingerprint, key: DigestKey): Map<string, string> {
-  return new Map(
-    [...entries].map(([name, { digest }]) => [name, key.digest(source, ["key", name, digest]).slice(0, 11)]),
-  );
+function keyDigest(source: Ref, { entries }: Fingerprint, name: string, key: DigestKey): string {
+  return key.digest(source, ["key", name, entries.get(name)?.digest]).slice(0, 11);
+}
+
+/** The keys that were added, removed or changed, sorted. */
+function changedKeys<T>(
+  before: ReadonlyMap<string, T>,
+  after: Fingerprint["entries"],
+  isSame: (name: string, was: T) => boolean,
+): string[] {
+  const changed = [...before].filter(([name, was]) => !after.has(name) || !isSame(name, was)).map(([name]) => name);
+  return [...changed, ...after.keys().filter((name) => !before.has(name))].sort();
 }
 
 /** `next` is the record as it should be now, if that is worth a write. */
