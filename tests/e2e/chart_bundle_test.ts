@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { connect } from "node:net";
 import { run } from "../support/command.ts";
 import { PATIENCE } from "../support/installed.ts";
 import { eventually, native, secret, test } from "../support/mod.ts";
@@ -46,7 +48,21 @@ async function createSecrets(namespace, count, fieldsOf) {
   }));
 }
 
-test("within the chart's memory limit, a rotation lands beside namespaces full of long lists and many keys", async () => {
+/** Opens 8,000 connections that never finish their 60 KiB of headers. Resolves once keywake has closed them all. */
+async function sendUnfinishedHeaders({ status: { podIP } }) {
+  const headers = `GET /healthz HTTP/1.1\r\nx-padding: ${"x".repeat(60 << 10)}`;
+  const [numbers, closed] = [Array(8000).keys(), []];
+  await Promise.all(Array.from({ length: 32 }, async () => {
+    for (const _ of numbers) {
+      const socket = connect(8080, podIP).on("error", () => {}).resume();
+      closed.push(once(socket, "close").catch(() => {}));
+      await new Promise((resolve) => socket.write(headers, resolve));
+    }
+  }));
+  await Promise.all(closed);
+}
+
+test("within the chart's memory limit, a rotation lands beside long lists, many keys and unfinished requests", async () => {
   const { lists, keys, notes } = await admin.namespaces("lists", "keys", "notes");
   const greedy = { name: "main", image: node.busybox, command: ["tail", "/dev/zero"] };
   const containers = [{ ...greedy, resources: { limits: { memory: "32Mi" } } }];
@@ -68,14 +84,16 @@ test("within the chart's memory limit, a rotation lands beside namespaces full o
     await admin.create(deployment(keys, each.metadata.name, reads.all(each), undefined, { replicas: 0 }));
   }
 
-  await rotate("two");
+  const leader = await keywake.leader();
+  await Promise.all([sendUnfinishedHeaders(leader), rotate("two")]);
   await app.runsOn("two");
+  const metrics = await (await fetch(`http://${leader.status.podIP}:8080/metrics`)).text();
+  assert.match(metrics, /^keywake_connections_shed_total\{limit="connections"\} [1-9]/m);
   for (const namespace of [lists, keys]) await expect.warning(secret(namespace, "s-0"), "NamespaceOverLimit");
   assert.deepEqual(await admin.warnings(secret(notes, "s-0")), []);
 
   // A replica that starts has to list it all.
-  const { metadata: { uid } } = await keywake.leader();
-  const standby = before.find((pod) => pod.metadata.uid !== uid);
+  const standby = before.find((pod) => pod.metadata.uid !== leader.metadata.uid);
   await admin.delete(standby);
   await expect.gone(standby, PATIENCE);
   await keywake.rolledOut();
