@@ -1,7 +1,7 @@
 import { LEASE } from "../api/kinds/lease.ts";
 import { keyOf, type Ref, sameRef } from "../api/ref.ts";
 import { upstreamOf } from "../model/lineage.ts";
-import { isHeldBack } from "../model/staging/conditions.ts";
+import { afterRollback, isHeldBack, ROLLED_BACK } from "../model/staging/conditions.ts";
 import { stageAt } from "../model/staging/staging.ts";
 import { readStaging } from "../model/workload/rollout_policy.ts";
 import type { Manager } from "../runtime/manager.ts";
@@ -83,11 +83,12 @@ export function laggingAbove(root: Ref, sources: Trace["sources"]): Item[] {
 export async function mayBeRolledBack(manager: Manager, sources: Ref[]): Promise<Item[]> {
   const found: Item[] = [];
   for (const ref of sources.filter(holdsData)) {
-    const { source, phase } = await stageAt(manager, ref) ?? {};
+    const { source, phase, rotation } = await stageAt(manager, ref) ?? {};
     if (!source || phase === "open" || readStaging(source.object).values["on-failure"] !== "rollback") continue;
-    found.push(
-      itemOf(source.ref, pending("OnTrial", "Its value can still be rolled back, until every consumer has passed")),
-    );
+    const condition = rotation?.rollback?.done
+      ? pending(ROLLED_BACK, `Its value was rolled back. ${afterRollback(source.ref)}`)
+      : pending("OnTrial", "Its value can still be rolled back, until every consumer has passed");
+    found.push(itemOf(source.ref, condition));
   }
   return found;
 }

@@ -231,6 +231,15 @@ test("a wait for one copy, or some namespaces, is not over while the value can s
   assert.deepEqual((await ask("60s")).map(outcome), [[200], [200], [200]]);
 });
 
+test("after a rollback, a wait for one copy says that its source was rolled back", async () => {
+  const { a, rotate, expectHistory } = await staged(ROLLBACK);
+  await rotate("wrong");
+  await expectHistory("RolledBack");
+  const [status, ...items] = outcome(await waitFor(operator, secret(a, "db"), "wait=60s"));
+  assert.equal(status, 409);
+  assert.deepEqual(items.filter((item) => /^db Pending/.test(item)), ["db Pending RolledBack"]);
+});
+
 test("a misspelt annotation loses neither the last good value nor the rejection", async () => {
   const { db, fleet, rotate, steer, expectCopies, expectHistory } = await staged();
   await rotate("wrong");
