@@ -28,6 +28,16 @@ Deno.test("every kind of entry, under any name, is compared with the snapshot af
   ]);
 });
 
+Deno.test("a configuration's latest snapshot is found behind a later one of another configuration", async () => {
+  await using b = bench();
+  b.write("file", "x");
+  const own = await b.done(b.backup());
+  const other = await b.done(b.backup({ configuration: "ns/other", exclude: ["*"] }));
+  const latest = async (configuration?: string) =>
+    (await b.done({ task: "find", host: "ns/a", configuration })).series.at(-1)?.id;
+  assert.deepEqual([await latest("ns/c"), await latest()], [own.snapshot, other.snapshot]);
+});
+
 Deno.test("a sparse file is restored sparse", async () => {
   await using b = bench();
   await Deno.truncate(b.write("sparse", "x"), 100 * 2 ** 20);

@@ -10,9 +10,10 @@ export function sourceOf({ source, target }: RestoreSpec): string {
   return source?.dump ? dumpName(source.dump) : source?.name ?? target?.name ?? "";
 }
 
-export function findWork(spec: RestoreSpec, namespace: string): Work & { task: "find" } {
+export function findWork(spec: RestoreSpec, namespace: string, configuration?: string): Work & { task: "find" } {
   if (spec.snapshot !== LATEST) return { task: "find", id: spec.snapshot };
-  return { task: "find", host: hostOf(spec.source?.namespace ?? namespace, sourceOf(spec)), before: spec.before };
+  const host = hostOf(spec.source?.namespace ?? namespace, sourceOf(spec));
+  return { task: "find", host, before: spec.before, configuration };
 }
 
 const short = ({ id }: { id: string }) => id.slice(0, 8);

@@ -1,7 +1,7 @@
 import { CLAIM } from "../../api/kinds/core.ts";
 import { JOB } from "../../api/kinds/jobs.ts";
 import { RESTIC_JOB_LABEL } from "../../api/kinds/pods.ts";
-import { refTo } from "../../api/ref.ts";
+import { namespacedName, refTo } from "../../api/ref.ts";
 import {
   type Found,
   LATEST,
@@ -15,6 +15,7 @@ import { CREATED_BY_ANNOTATION, findJobName, isDumpHost, named, restoreJobName }
 import { usersOf } from "../../model/backup/placement.ts";
 import type { Series } from "../../model/backup/report.ts";
 import { isAlive, jobDeleted, progressOf, runIn } from "../../model/backup/run.ts";
+import { isOwnedBy } from "../../model/ownership.ts";
 import { invalidSpec } from "../../model/status.ts";
 import { blocked, type Condition, pending } from "../../runtime/result.ts";
 import { choose, findWork, sourceOf } from "./choose.ts";
@@ -111,6 +112,15 @@ function emptied({ snapshot }: Found, context: SessionContext): Condition | unde
   );
 }
 
+/**
+ * The configuration whose drill this is. Another one may back up the same claim with other files, and its snapshots
+ * prove nothing about this one's. In a read-only repository it has made none, and drills whatever is there.
+ */
+function provenBy(restore: RestoreSession, { configurations, repo }: SessionContext): string | undefined {
+  const owner = repo?.spec.readOnly ? undefined : configurations.find((each) => isOwnedBy(restore, each));
+  return owner && namespacedName(owner.metadata);
+}
+
 /** Starts the next of the two Jobs. */
 function start(restore: RestoreSession, spec: RestoreSpec, context: SessionContext, deadline: number): Condition {
   const { target, scratch, include, deleteExtraFiles } = spec;
@@ -136,7 +146,9 @@ function start(restore: RestoreSession, spec: RestoreSpec, context: SessionConte
   if ("state" in pod) return pod;
 
   const [owner, request] = [{ kind: RESTORE_SESSION, object: restore }, { name, password, deadline, ...pod }];
-  if (found === undefined) return launch(repo, owner, { ...request, work: findWork(spec, context.namespace) });
+  if (found === undefined) {
+    return launch(repo, owner, { ...request, work: findWork(spec, context.namespace, provenBy(restore, context)) });
+  }
   const { snapshot, host = "" } = found;
   if (snapshot === undefined) return NOTHING_TO_RESTORE;
   const work: Work = {

@@ -60,7 +60,8 @@ export type Work =
   | { task: "check"; subset?: string }
   /** `own` has the UIDs of this cluster's Repositories at the location. */
   | { task: "tidy"; own: string[]; retention?: ForgetOptions }
-  | { task: "find"; host?: string; before?: string; id?: string }
+  /** With `configuration`, the latest snapshot is the latest that it made. */
+  | { task: "find"; host?: string; before?: string; id?: string; configuration?: string }
   | BackupWork
   | RestoreWork;
 
@@ -109,7 +110,7 @@ function argumentsOf(work: Work, paths: CommandOptions["paths"]): string[] {
     case "tidy":
       return [work.own.join("\n"), ...work.retention ? retentionArguments(work.retention) : ["", ""]];
     case "find":
-      return [work.host ?? "", sortable(work.before), work.id ?? ""];
+      return [work.host ?? "", sortable(work.before), work.id ?? "", work.configuration ?? ""];
     case "backup":
       return backupArguments(work, paths);
     case "restore":

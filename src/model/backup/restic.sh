@@ -219,14 +219,15 @@ task_backup() {
   [ $code = 0 ] && grep -q snapshot_id "$out" && say_json json || fail
 }
 
-# find HOST BEFORE ID: reports what a restore can choose from, and logs every row.
+# find HOST BEFORE ID CONFIGURATION: reports what a restore can choose from, and logs every row.
 task_find() {
   list_snapshots ${1:+"--host=$1"}
   if [ -n "$1" ]; then require_all; else tell_errors; fi
   sed 's/^/row=/' "$snapshots"
   say snapshots "$(wc -l <"$snapshots")"
   awk -v id="$3" 'id && index($2, id) == 1 && ++n <= 2' "$snapshots" | cut -c 1-1000 | say_each row
-  awk -v before="$2" '$3 == "good" && (before == "" || $1 < before)' "$snapshots" | say_series
+  awk -v before="$2" -v c="$4" '$3 == "good" && (before == "" || $1 < before) && (c == "" || $8 == c)' "$snapshots" |
+    say_series
 }
 
 # restore ID FOLDER TARGET PATHS DELETE LEAST_BYTES RESTIC_ARGUMENT...

@@ -32,6 +32,13 @@ Deno.test("a drill follows the first backup and then its schedule, mounts no cla
   ]);
 });
 
+Deno.test("a drill looks among its configuration's snapshots, and in a read-only repository among all", () => {
+  const model = ready({ drill: { schedule: "@daily" } }).backUp().end("backup");
+  assert.deepEqual(model.job("find").args, ["a/data", "", "", "a/db"]);
+  model.drain().patch("Repository", "main", { spec: { readOnly: true } });
+  assert.deepEqual(model.drain().settle(DAY).job("find").args, ["a/data", "", "", ""]);
+});
+
 Deno.test("a drill is no proof until its command has passed, and a failed one keeps the age of the last proof", () => {
   const model = drilling({ command: ["check"], size: "1Gi", storageClassName: "fast" });
   const job = model.job("restore");

@@ -16,7 +16,7 @@ Deno.test("a volume in use is refused unless that is allowed, and a pod that is 
   const model = used({ metadata: { deletionTimestamp: "2026-03-01T00:01:00Z" } }).restore();
   assert.match(state(model), /^Pending Waiting: .*pod app/);
   model.delete(model.get("Pod", "app"));
-  assert.deepEqual(model.settle().job("find").args, ["a/data", "", ""]);
+  assert.deepEqual(model.settle().job("find").args, ["a/data", "", "", ""]);
 });
 
 Deno.test("a restore that cannot run fails, and says why", () => {
