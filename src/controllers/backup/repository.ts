@@ -1,6 +1,6 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import { refTo } from "../../api/ref.ts";
-import { REPOSITORY, type Repository, type RepositoryStatus } from "../../api/resources/repository.ts";
+import { DAMAGED, REPOSITORY, type Repository, type RepositoryStatus } from "../../api/resources/repository.ts";
 import { quote } from "../../api/text.ts";
 import { REPAIR_STEPS } from "../../model/backup/explain.ts";
 import { asReported, invalidSpec, statusCondition, type WantedCondition } from "../../model/status.ts";
@@ -36,7 +36,11 @@ export function reportRepository(repo: RepositoryState): void {
 
   const upkeep = status.failures?.find(({ task }) => task === "tidy" || task === "check");
   const trouble = upkeep && blocked(upkeep.reason, upkeep.message);
-  if (trouble) result.conditions.push({ object, ...trouble, warn: object, advisory: "unhealthy" });
+  const health = status.intact === false ? damageOf(status) : trouble;
+  if (health) {
+    const warn = health.state === "Blocked" ? object : undefined;
+    result.conditions.push({ object, ...health, warn, advisory: "unhealthy" });
+  }
   const maintained: WantedCondition = upkeep
     ? { type: "Maintained", status: "False", reason: upkeep.reason, message: `${upkeep.task}: ${upkeep.message}` }
     : { type: "Maintained", status: "True", reason: "Maintained", message: "" };
@@ -51,6 +55,14 @@ export function reportRepository(repo: RepositoryState): void {
     fields: status,
     others: [maintained, ...shared ? [statusCondition("Shared", shared)] : []],
   }, repository.status.phase === "Rotating" && condition.state === "Current" ? ROTATED : undefined);
+}
+
+/** Damage does not keep a new password from landing, so it is an advisory in all but a wait for the Repository. */
+function damageOf({ task, failures = [] }: RepositoryStatus): Condition {
+  if (task?.task === "check") return pending(DAMAGED, "A check is reading all the data, to see if the damage is gone");
+  const failure = failures.find(({ task }) => task === "check") ?? failures.find(({ task }) => task === "tidy");
+  if (failure?.reason === DAMAGED) return blocked(DAMAGED, failure.message);
+  return blocked(DAMAGED, `No check has passed since damage was found. ${failure?.message ?? REPAIR_STEPS}`);
 }
 
 /** Reports a Repository in another cluster that writes to the same restic repository. */

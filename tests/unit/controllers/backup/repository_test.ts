@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { gravest, itemOf } from "../../../../src/query/items.ts";
+import { progressOf } from "../../../../src/query/progress.ts";
 import * as fc from "fast-check";
 import { configuration, repository, said } from "../../../support/backups.ts";
 import { holdsFor } from "../../../support/property.ts";
@@ -274,6 +276,26 @@ Deno.test("damage that a restore meets holds up no other restore, and only a che
   model.triggeredAt = model.end("restore").now;
   assert.deepEqual(model.settle().job("check").args, ["--read-data-subset=1/1"]);
   assert.equal(model.end("check").repository.intact, true);
+});
+
+Deno.test("a wait for a damaged Repository succeeds only after its check, and one for its password at once", () => {
+  const model = ready().restore().end("restore", { reason: "ResticFailed", error: "decrypting blob <data/1> failed" });
+  const waits = () => {
+    const own = model.conditions.filter(({ object }) => object.kind === "Repository");
+    const item = itemOf(own[0].object, gravest(own));
+    return [own[0].object, own[0].source].map((root) => progressOf(root, [item], {}).status);
+  };
+  const check = () => {
+    model.triggeredAt = model.settle(MINUTE).now;
+    return model.settle();
+  };
+  assert.deepEqual(waits(), ["blocked", "done"]);
+  check();
+  assert.deepEqual(waits(), ["waiting", "done"]);
+  model.end("check", { reason: "ResticFailed" });
+  assert.deepEqual(waits(), ["blocked", "done"]);
+  check().end("check");
+  assert.deepEqual(waits(), ["done", "done"]);
 });
 
 Deno.test("a read-only Repository restores, and starts no Job that writes, whatever is due", () => {
