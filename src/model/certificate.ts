@@ -111,6 +111,8 @@ interface AnnotationPlan {
   recorded?: string;
   /** The Secret's own annotations that conflict with the Certificate's. If there are any, nothing is written. */
   clashes?: string[];
+  /** The first mistake in the Certificate's annotations. If there is one, nothing is written. */
+  mistake?: string;
   /** A merge patch of the annotations, if any must change. */
   patch?: Json;
 }
@@ -140,8 +142,8 @@ export function planAnnotations(
     const keeps = annotations[`${PREFIX}on-delete`]?.trim().toLowerCase() === "keep";
     return record === undefined || keeps ? {} : writing(outlasting(annotations, ours), record.name);
   }
-  const { annotations: desired, unclear } = desiredAnnotations(issuer, compat);
-  if (unclear) return {};
+  const { annotations: desired, issues, unclear } = desiredAnnotations(issuer, compat);
+  if (unclear) return { mistake: issues.find(({ level }) => level === "invalid")?.message };
   const theirs = Object.keys(desired).filter((key) => key in annotations && !ours.includes(key));
   const clashes = theirs.filter((key) => annotations[key] !== desired[key]);
   if (clashes.length > 0) return { clashes };

@@ -8,6 +8,7 @@ import {
   keyPair,
 } from "../support/cert_manager.ts";
 import { eventually, native, reflector, secret, test, useCluster, useOperator, useProxy } from "../support/mod.ts";
+import { waitFor } from "../support/rotation.ts";
 
 const cluster = useCluster();
 const { admin, expect } = cluster;
@@ -176,6 +177,21 @@ test("a mistake on the Certificate is a Warning there, and changes nothing", asy
   await expect.warning(web, "InvalidAnnotation", "did you mean keywake.dev/mirror-to?");
   await operator.settled();
   await expect.untouched(...before);
+});
+
+test("a wait on the Secret does not succeed while a mistake keeps the Certificate's annotations from it", async () => {
+  const { b, c, web, source, copy } = await given();
+  await issue(admin, web, keyPair(1));
+  await expect.data(copy, keyPair(1));
+  await admin.annotate(web, native({ "mirror-to": `${b}, ${c}`, "rollout-sok": "5s" }));
+  const refused = await waitFor(operator, source);
+  assert.equal(refused.status, 409, refused.text);
+  assert.match(refused.text, /did you mean keywake.dev\/rollout-soak/);
+
+  await admin.annotate(web, native({ "rollout-sok": null }));
+  const landed = await waitFor(operator, source);
+  assert.equal(landed.status, 200, landed.text);
+  await admin.get(secret(c, "web-tls"));
 });
 
 test("Reflector's old keys share nothing until --compat includes reflector-certificates", async () => {

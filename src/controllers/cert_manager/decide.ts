@@ -45,12 +45,16 @@ export function decide(observed: Observed): Result {
   // The mirror controller reports a record that cannot be read, as an invalid annotation.
   if (secret === undefined || plan === undefined) return { changes: [], conditions };
 
-  const { recorded, clashes, patch } = plan;
+  const { recorded, clashes, mistake, patch } = plan;
   const source = issuer && refTo(CERTIFICATE.kind, issuer);
   if (clashes) {
     const message = `${describe(object)} has its own ${listSome(clashes)}, so it gets nothing from the Certificate; ` +
       "keep that in one place only";
     conditions.push({ object, source, ...blocked("AnnotationClash", message), warn: source });
+  } else if (source && mistake !== undefined) {
+    // The Certificate has the Warning. Without this, a wait on the Secret would succeed on its old annotations.
+    const message = `${describe(source)} has an annotation that is not valid: ${mistake}`;
+    conditions.push({ object, source, ...blocked("InvalidAnnotation", message) });
   } else if (source) {
     const condition = patch ? pending("Changing", `keywake is about to annotate ${describe(object)}`) : CURRENT;
     conditions.push({ object, source, ...condition });

@@ -87,6 +87,7 @@ for (
       native({ "mirror-keys": KEYS, "from-certificate": record("mirror-keys") }),
       "Changing",
     ],
+    ["a mistake", { ...ISSUED, ...WRITTEN }, native({ "miror-to": "c" }), 0, undefined, "InvalidAnnotation"],
     ["annotations that were removed", { ...ISSUED, ...WRITTEN }, {}, 0, REMOVED, "Changing"],
     [
       "a newer keywake's record",
