@@ -4,6 +4,9 @@ import { isNamespaceName, type NameFilter } from "../api/names.ts";
 import type { KubeObject } from "../api/object.ts";
 import type { Ref } from "../api/ref.ts";
 import { listSome } from "../api/text.ts";
+import { mirrorCacheOf } from "../model/mirror/cache.ts";
+import { copyIn } from "../model/mirror/policy.ts";
+import { SCOPE_FIX } from "../model/mirror/refusals.ts";
 import type { Watcher } from "../runtime/cache/watcher.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { blocked, pending } from "../runtime/result.ts";
@@ -47,6 +50,16 @@ export function forbiddenKind(watcher: AnyWatcher): Item {
 
 function allOf({ source: { kind, namespace = "" } }: AnyWatcher): Ref {
   return { kind: kind.kind, namespace, name: "*" };
+}
+
+/** The copies that these objects ask for by name in namespaces that keywake does not serve. Those may be out of date. */
+export function unservedCopies(manager: Manager, objects: Ref[]): Item[] {
+  if (!manager.settings.controllers.includes("mirror")) return [];
+  const cache = mirrorCacheOf(manager);
+  const condition = pending("TargetOutOfScope", `keywake does not serve this namespace; ${SCOPE_FIX}`);
+  return objects.flatMap((ref) => cache.mirrors(ref) && cache.find(ref) || []).flatMap((source) =>
+    cache.unservedTargets(source).map((name) => itemOf(copyIn(name, source), { ...condition, advisory: "unmanaged" }))
+  );
 }
 
 /** A wait for a misspelt namespace would have nothing to wait for, and look like success. */

@@ -6,7 +6,7 @@ import { stageAt } from "../model/staging/staging.ts";
 import { readStaging } from "../model/workload/rollout_policy.ts";
 import type { Manager } from "../runtime/manager.ts";
 import { pending } from "../runtime/result.ts";
-import { type AnyWatcher, forbiddenKind, unknownNamespaces, unreadKinds } from "./blind_spots.ts";
+import { type AnyWatcher, forbiddenKind, unknownNamespaces, unreadKinds, unservedCopies } from "./blind_spots.ts";
 import { holdsData, isMirrorable, itemOf } from "./items.ts";
 import { isWorkload, type PodCensus } from "./pod_census.ts";
 import type { Expectation } from "./progress.ts";
@@ -59,6 +59,7 @@ export function doubtsAbout(manager: Manager, pods: PodCensus, chain: Chain): It
     ...unreadKinds(manager, (watcher) => watcher.hadSynced ? concernsChain(watcher) : hasManagedPods(watcher)),
     ...refused.filter((watcher) => watcher.source.kind !== LEASE && concernsChain(watcher)).map(forbiddenKind),
     ...unknownNamespaces(manager, namespaces),
+    ...unservedCopies(manager, traced).filter(({ namespace }) => awaited(namespace)),
     ...stragglers(manager, pods, root, [...traced, ...items.filter(isWorkload)])
       .filter(({ namespace }) => namespaces?.matches(namespace) ?? true),
   ];

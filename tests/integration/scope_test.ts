@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { outcome } from "../support/answers.ts";
 import {
   configMap,
   eventually,
@@ -12,6 +13,7 @@ import {
   test,
   useCluster,
 } from "../support/mod.ts";
+import { brief, waitFor } from "../support/rotation.ts";
 import { deployment } from "../support/workloads.ts";
 
 const cluster = useCluster({ audit: true });
@@ -100,6 +102,18 @@ test("--exclude-namespaces neither reads from nor writes to those namespaces, an
   await operator.settled();
   await expect.absent(secret(skipped, "db"), secret(b, "unseen"));
   await expect.untouched(...strays);
+});
+
+test("a target that is named but not served is an advisory, and fails a strict wait for its namespace", async () => {
+  const { a, b, skipped } = await admin.namespaces("a", "b", "skipped");
+  await using operator = await startOperator(cluster, { "exclude-namespaces": skipped, "restart-debounce": "0s" });
+  const source = await push(a, "db", { "mirror-to": `${b}, ${skipped}` });
+  const { status, body } = await waitFor(operator, source);
+  assert.deepEqual([status, brief(body.advisories)], [200, ["db Pending TargetOutOfScope"]]);
+  assert.equal(body.advisories[0].namespace, skipped);
+  const strictly = async (more = "") => outcome(await waitFor(operator, source, `wait=60s&strict=true${more}`));
+  assert.deepEqual(await strictly(), [409, "db Blocked TargetOutOfScope"]);
+  assert.deepEqual(await strictly(`&namespaces=${b}`), [200]);
 });
 
 test("a forbidden kind is named once with the missing rule, while the other is mirrored, and starts when granted", async () => {

@@ -45,15 +45,13 @@ export function reconciler(context: Context): Reconciler<Observed> {
     });
   }
 
-  function listedBy({ ref, policy: { pushes } }: MirrorObject) {
-    // A namespace that is over its memory limit is served, and its copy reports that limit.
-    const isServed = (namespace: string) => informers.of(mirroredKindNamed(ref.kind)).watches(namespace);
-    const names = (among: typeof pushes) => among.flatMap(({ listed }) => listed).filter(isNamespaceName);
-    return {
-      unserved: names(pushes).filter((name) => !isServed(name)),
-      missing: names(pushes.filter(({ dialect }) => dialect === "keywake"))
-        .filter((name) => isServed(name) && informers.of(NAMESPACE).inScope(name) && !lineage.namespace(name)),
-    };
+  function listedBy(source: MirrorObject) {
+    const own = source.policy.pushes.filter(({ dialect }) => dialect === "keywake").flatMap(({ listed }) => listed);
+    const informer = informers.of(mirroredKindNamed(source.ref.kind));
+    const isMissing = (name: string) =>
+      isNamespaceName(name) && informer.watches(name) && informers.of(NAMESPACE).inScope(name) &&
+      !lineage.namespace(name);
+    return { unserved: cache.unservedTargets(source), missing: own.filter(isMissing) };
   }
 
   async function observeSync(

@@ -2,6 +2,7 @@ import type { Kind } from "../../api/kind.ts";
 import { accessKindsIn, isAccessKind, mirroredKindNamed } from "../../api/kinds/access.ts";
 import { CERTIFICATE_NAME } from "../../api/kinds/certificate.ts";
 import { DATA_KINDS, SECRET } from "../../api/kinds/core.ts";
+import { isNamespaceName } from "../../api/names.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import { keyOf, namespacedName, type Ref, refTo, sameRef } from "../../api/ref.ts";
 import type { Settings } from "../../api/settings.ts";
@@ -72,6 +73,13 @@ export class MirrorCache {
   source(ref: Ref): Source | undefined {
     const found = this.find(ref);
     return found && this.#source(found);
+  }
+
+  /** The namespaces that a source names outright as targets, and that keywake does not serve. */
+  unservedTargets({ ref, policy: { pushes } }: MirrorObject): string[] {
+    // A namespace that is over its memory limit is served, and its copy reports that limit.
+    const informer = this.informers.of(mirroredKindNamed(ref.kind));
+    return pushes.flatMap(({ listed }) => listed).filter((name) => isNamespaceName(name) && !informer.watches(name));
   }
 
   /** The sources that push copies of this name, or of any name. */
