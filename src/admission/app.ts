@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
+import { HTTPException } from "hono/http-exception";
 import * as v from "valibot";
 import type { Handler } from "../listener.ts";
 import { getLogger } from "../log.ts";
@@ -28,7 +29,7 @@ export function createAdmissionApp(webhooks: Record<string, Webhook>): Handler {
   const app = new Hono().use(bodyLimit({ maxSize: LARGEST_REVIEW }));
   for (const [webhook, handle] of Object.entries(webhooks)) {
     app.post(`/${webhook}`, async (context) => {
-      const body = await context.req.text().catch(() => "");
+      const body = await context.req.text();
       if (countContainers(body) > MOST_JSON_CONTAINERS) {
         return context.text(`The body has more than ${MOST_JSON_CONTAINERS} objects and arrays\n`, 413);
       }
@@ -46,6 +47,10 @@ export function createAdmissionApp(webhooks: Record<string, Webhook>): Handler {
       }
     });
   }
+  // All that is left to fail is the reading of a body, which Hono would print as a fault of the server.
+  app.onError((error, context) =>
+    error instanceof HTTPException ? error.getResponse() : context.text("The body has broken off\n", 400)
+  );
   return (request) => app.fetch(request);
 }
 

@@ -23,6 +23,11 @@ export function invalidParameter(message: string): HttpError {
   return new HttpError(400, "InvalidParameter", message);
 }
 
+/** Nobody receives it. It ends the request without the logged error that any other cause would get. */
+export function hungUp(): HttpError {
+  return new HttpError(400, "HungUp", "The caller has hung up");
+}
+
 export function unauthorized(message: string): HttpError {
   return new HttpError(401, "Unauthorized", message, { "www-authenticate": 'Bearer realm="keywake"' });
 }

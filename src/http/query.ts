@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { suggestion } from "../api/suggest.ts";
 import { quote } from "../api/text.ts";
 import { readUpTo } from "../streams.ts";
-import { invalidParameter } from "./http_error.ts";
+import { hungUp, invalidParameter } from "./http_error.ts";
 
 /** A longer body is not checked: it is another tool's webhook payload, which may have a field of any name. */
 const LONGEST_FORM = 1024;
@@ -28,7 +28,10 @@ export function parseQuery<S extends QuerySchema>(schema: S, url: string): v.Inf
 
 /** A body is ignored, so that any tool's webhook can trigger. But `curl -d wait=2m` must not look like success. */
 export async function refuseParametersInBody(schema: QuerySchema, { body }: Request): Promise<void> {
-  const text = String((body && await readUpTo(body.values({ preventCancel: true }), LONGEST_FORM)) ?? "");
+  const bytes = body && await readUpTo(body.values({ preventCancel: true }), LONGEST_FORM).catch(() => {
+    throw hungUp();
+  });
+  const text = String(bytes ?? "");
   // As a form, as JSON, or as the parts that `curl -F` sends.
   const isGiven = (key: string) => new RegExp(`(^|&)${key}=|"${key}"\\s*:|; name="${key}"`).test(text);
   const name = Object.keys(schema.entries).find(isGiven);

@@ -1,5 +1,5 @@
 import { gauge } from "../metrics.ts";
-import { HttpError } from "./http_error.ts";
+import { HttpError, hungUp } from "./http_error.ts";
 
 export const MOST_WAITERS = 64;
 
@@ -17,7 +17,7 @@ export class Waiters {
       });
     }
     const waiter = new AbortController();
-    const hangUp = () => waiter.abort(new HttpError(400, "HungUp", "The caller has hung up"));
+    const hangUp = () => waiter.abort(hungUp());
     request.signal.addEventListener("abort", hangUp);
     if (request.signal.aborted) hangUp();
     waiting.set(this.#open.add(waiter).size);
