@@ -38,7 +38,7 @@ async function runSeed(seed) {
   const crowded = [laggingKindOf(seed), ...shareOf(["Secret", "ConfigMap"], seed)];
   let twin;
   const { waits, description } = await withScene(seed, { crowded }, async (stage) => {
-    const { scene, model, waits } = stage;
+    const { scene, model } = stage;
     await playHiddenChanges(stage);
     await playPlots(stage);
     await playFaults(stage);
@@ -49,9 +49,7 @@ async function runSeed(seed) {
       twin.catch(() => {});
     }
     // A wait reads afresh, and would hide a change that keywake has missed.
-    if (seed % 2 === 0) {
-      await eventually(() => waits.retryIfRejected(scene.database.source).then(() => assertConverged(stage)), PATIENCE);
-    }
+    if (seed % 2 === 0) await eventually(() => doAsTold(stage).then(() => assertConverged(stage)), PATIENCE);
     await land(stage);
     await eventually(() => assertSettled(stage), PATIENCE);
 
@@ -145,6 +143,13 @@ async function endStateWithoutFaults(seed, edits) {
     state = await endStateOf(scene);
   });
   return state;
+}
+
+/** The steps that keywake leaves to a person, as far as it tells of them without a wait. */
+async function doAsTold({ scene, model, waits }) {
+  await waits.retryIfRejected(scene.database.source);
+  const unproven = await scene.rotating.heldUpBy();
+  if (unproven) replacePods(model)(unproven);
 }
 
 async function assertConverged({ scene, model }) {
