@@ -4,6 +4,7 @@ import { diceFor, shareOf } from "../support/chaos/dice.ts";
 import { endStateOf } from "../support/chaos/end_state.ts";
 import { FAULTS, leaderOf } from "../support/chaos/faults.ts";
 import { withKeywake } from "../support/chaos/installation.ts";
+import { mayHaveGoneUnseen } from "../support/chaos/landed.ts";
 import { Model } from "../support/chaos/model.ts";
 import { underOlderView } from "../support/chaos/older_view.ts";
 import { HIDDEN_CHANGES, PLOTS, wrongValueIsContained } from "../support/chaos/plots.ts";
@@ -11,6 +12,7 @@ import { RESOURCES, Scene } from "../support/chaos/scene/scene.ts";
 import { startCluster } from "../support/cluster.ts";
 import { installCrds } from "../support/crds.ts";
 import { eventually, test } from "../support/mod.ts";
+import { pathOf } from "../support/rotation.ts";
 
 // scripts/faults runs many seeds side by side.
 const SEEDS = Deno.env.get("FAULT_SEEDS");
@@ -145,11 +147,21 @@ async function endStateWithoutFaults(seed, edits) {
   return state;
 }
 
-/** The steps that keywake leaves to a person, as far as it tells of them without a wait. */
-async function doAsTold({ scene, model, waits }) {
+/** Takes the steps that keywake leaves to a person. The leader's traces tell of them, and read nothing afresh. */
+async function doAsTold({ scene, model, waits, replicas }) {
   await waits.retryIfRejected(scene.database.source);
-  const unproven = await scene.rotating.heldUpBy();
-  if (unproven) replacePods(model)(unproven);
+  const leader = await leaderOf(replicas);
+  const below = ({ dependents }) => dependents.flatMap((each) => [each, ...below(each)]);
+  for (const source of model.sources) {
+    const { object } = JSON.parse((await leader.request("GET", `/v1/trace/${pathOf(source.ref)}`)).text);
+    for (const item of below(object).filter(({ advisory }) => advisory === "unproven")) {
+      const workload = workloadOf(model, item);
+      const values = workload.pods.flatMap(({ container }) => container?.value ?? []);
+      const missed = values.find((value) => value !== workload.source.value && !mayHaveGoneUnseen(value, workload));
+      assert.equal(missed, undefined, `${workload.name} has missed a change that was there to be seen`);
+      replacePods(model)(item);
+    }
+  }
 }
 
 async function assertConverged({ scene, model }) {
@@ -171,9 +183,11 @@ async function land({ seed, model, waits }) {
   );
 }
 
+const workloadOf = (model, { namespace, name }) => model.workloads.find((each) => each.name === `${namespace}/${name}`);
+
 /** An edit that keywake did not see leaves older pods unproven, and a strict wait then needs new ones. */
-const replacePods = (model) => ({ namespace, name }) => {
-  const workload = model.workloads.find((each) => each.name === `${namespace}/${name}`);
+const replacePods = (model) => (item) => {
+  const workload = workloadOf(model, item);
   if (workload.isAtRest) { for (const pod of workload.pods) pod.terminating = true; }
 };
 

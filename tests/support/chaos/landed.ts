@@ -58,7 +58,7 @@ export function whyFalse({ source, ofOwner, strict, askedAt, answeredAt, reply }
  * reads and an earlier one came back. That leaves no trace unless keywake was watching. Any other change is there to be
  * seen, so no pod that has missed one may pass as old history.
  */
-function mayHaveGoneUnseen(value, { input, source, followedAt }) {
+export function mayHaveGoneUnseen(value, { input, source, followedAt }) {
   if (source.values.some((each, at) => each.value === value && source.values[at + 1]?.from < followedAt)) return true;
   const values = source.values.map((each) => each.value);
   if (input !== source.ref) return !values.includes(value);

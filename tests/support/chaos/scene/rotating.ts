@@ -51,13 +51,6 @@ export class Rotating {
     };
   }
 
-  /** The workload whose unproven pods hold up the revocation, if the status names one. */
-  async heldUpBy() {
-    const { status } = await this.#scene.admin.get(this.ref);
-    const { message = "" } = status?.conditions?.find(({ type }) => type === "Ready") ?? {};
-    return /because of \w+ (?<namespace>\S+)\/(?<name>\S+) \(Unproven\)/.exec(message)?.groups;
-  }
-
   async expected() {
     const { admin, home } = this.#scene;
     const { phase, rotation, lastRotation } = await assertReady(admin, this.ref);
