@@ -11,6 +11,8 @@ import { wrongnessOf } from "./pod.ts";
 import { StatefulSet } from "./stateful_set.ts";
 import { placeOf } from "./workload.ts";
 
+/** How long a restart that keywake has decided may take to arrive, in milliseconds. */
+const IN_FLIGHT = 2000;
 /** Begins every value, so that one search finds any of them. */
 export const VALUE_MARK = "hush-hush";
 const TICK = 50;
@@ -179,7 +181,9 @@ export class Model {
 
   #recorded(record) {
     this.tell(`keywake records ${withoutDigests(record)}`);
-    const { rollback, writtenAt } = JSON.parse(record);
+    const rotation = JSON.parse(record);
+    const { rollback, writtenAt } = rotation;
+    this.sources.find(({ ref }) => rotation.source === `${ref.kind}/${placeOf(ref)}`)?.recorded(rotation);
     if (!rollback?.fault) return;
     const source = this.sources.find(({ staged }) => staged === "rollback");
     if (source) this.#violatedIf(source.copies.rolledBack(writtenAt, this.consumersOf(source)));
@@ -285,6 +289,8 @@ function holdsSlot(workload) {
   const { restarts, pods, source } = workload;
   const restart = restarts.at(-1);
   if (!restart || restart.excused || restart.unstaged) return false;
+  // No rollback reaches a reader of the source itself, so it must not keep the others from going back.
+  if (workload.input === source.ref && performance.now() < source.rejectedUntil + IN_FLIGHT) return false;
   if (healthSinceRollout(workload).length === 0) return true;
   const values = source.valuesBetween(restart.at, Infinity).map(({ value }) => value);
   return restart.undone &&

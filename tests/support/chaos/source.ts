@@ -7,6 +7,9 @@ export class Source {
   deletedAt = 0;
   /** When a user asked to try a rejected value again. */
   retries = [];
+  /** When the rollback in its latest record ended: `Infinity` while it stands. */
+  rejectedUntil = -Infinity;
+  #latestRecord = 0;
   copies = new Copies(this);
   /** The RotatingSecret that writes it, if any. */
   owner;
@@ -47,6 +50,12 @@ export class Source {
   confirm(value) {
     const earlier = this.values.slice(0, this.values.findLastIndex((each) => each.value === value));
     for (const each of earlier) each.until = Math.min(each.until, performance.now());
+  }
+
+  recorded({ number, rollback }) {
+    if (number < this.#latestRecord) return;
+    this.#latestRecord = number;
+    this.rejectedUntil = rollback ? Infinity : Math.min(this.rejectedUntil, performance.now());
   }
 
   valuesBetween(from, until) {
