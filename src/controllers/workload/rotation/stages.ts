@@ -69,6 +69,8 @@ export function decideStages(
   }
   const waiting = owing.filter(({ onHold }) => !onHold).sort(inTurn);
   pass.recordUnhealthy(owing.filter(({ wasUnhealthy }) => wasUnhealthy), waiting);
+  // A hold does not take the value out of a copy. Others may be free to go, if they were observed before or after it.
+  for (const claim of owing) if (claim.onHold && claim.isPromised && !claim.skip) pass.reserve(claim);
   for (const claim of waiting) pass.admit(claim, observed.unwritable);
   return { ...pass.finish(observed.holdsCopies), order: () => placesOf(waiting) };
 }
@@ -92,6 +94,10 @@ const whileWaiting = perObject(({ state, state: { consumer: { ref } }, ahead }: 
   object: ref,
   sources: ahead.map(({ via }) => via.map((id) => refIn(ref.namespace, id))),
 }));
+
+function slotsNeeded({ ahead, held }: Claim): PolicyBinding[] {
+  return held.length === 0 ? ahead : ahead.filter((policy) => !held.includes(policy));
+}
 
 /** `slot` is an index into the claim's `ahead`. */
 function conditionsOf(claim: Claim, slot: number, verdict: Verdict): ObjectCondition[] {
@@ -159,7 +165,7 @@ class Pass {
   /** If a consumer gets all its slots, gives its copies the value or else restarts it. If not, says what it waits for. */
   admit(claim: Claim, unwritable: ObservedStages["unwritable"]): void {
     const { state, ahead, held, dueAt, skip, isClosed, isBarred, releases } = claim;
-    const needed = held.length === 0 ? ahead : ahead.filter((policy) => !held.includes(policy));
+    const needed = slotsNeeded(claim);
     const full = ahead.find((policy) => {
       const { holders, next, moved } = this.#poolOf(policy.key);
       const taken = held.includes(policy) ? moved : holders.length + next.length + this.#absentFrom(policy).length;
@@ -194,7 +200,12 @@ class Pass {
     if (skip || needed.some(hasStalled)) return;
     const written = [state.consumer.ref, ...releases.map(({ object }) => object)];
     const stalls = isPaused || (!full && written.some((ref) => unwritable.has(keyOf(ref))));
-    for (const { key } of needed) {
+    this.reserve(claim, stalls);
+  }
+
+  /** Keeps the slots that a consumer needs and does not hold yet from those who come after it. */
+  reserve(claim: Claim, stalls = false): void {
+    for (const { key } of slotsNeeded(claim)) {
       const pool = this.#poolOf(key);
       pool.next.push(claim);
       if (stalls) pool.stuck++;

@@ -37,7 +37,9 @@ export class Rotation {
     for (const app of this.apps) app.baseline = this.state(app).drift.kept;
   }
 
-  state({ name, order, baseline, healthyFor, broken, wait = 0, policy, condition, alsoBehind, annotated, foreign }) {
+  state(app) {
+    const { name, order, baseline, healthyFor, broken, wait = 0, policy, condition, alsoBehind, annotated, foreign } =
+      app;
     const annotations = { ...native({ "restart": "true", "rollout-order": `${order}`, ...annotated }), ...foreign };
     const healthy = healthyFor !== undefined && !broken;
     const consumer = consumerOf(deployment("a", name, reads.all(DB), annotations), {
@@ -53,6 +55,7 @@ export class Rotation {
         rotations: [],
         unproven: [],
         unaware: [],
+        shield: app.shield,
       })),
       pods: [],
       failedIn: [],

@@ -62,6 +62,15 @@ Deno.test("nobody takes the canary's place while its copy, its debounce or its v
   }
 });
 
+Deno.test("a consumer whose copy got the value in its turn keeps that slot while it is on hold", () => {
+  const shield = { phase: "staged", isExposed: true, releasedFor: "Deployment/w0", missing: [] };
+  for (const [first, restarts] of [[{ shield }, []], [{}, ["w1"]]]) {
+    const rotation = new Rotation([{ ...first, policy: { hold: true } }, {}]);
+    rotation.set("two");
+    assert.deepEqual(rotation.restarts, restarts);
+  }
+});
+
 Deno.test("a broken workload is excused even if its debounce ends after the canary's", () => {
   const rotation = new Rotation([{}, { broken: true, wait: 20 }, {}]);
   rotation.set("two");
