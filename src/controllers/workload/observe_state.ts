@@ -91,7 +91,10 @@ export class StateObserver {
     // A copy that arrived meanwhile would count neither as changed nor as behind, and its consumer would lose its turn.
     const hasMoved = ({ id, existing, mounts }: Input) =>
       !mounts && lineage.find(refIn(ref.namespace, id))?.metadata.resourceVersion !== existing?.resourceVersion;
-    if ((policies.length > 0 || inputs.some(isRotating)) && inputs.some(hasMoved)) {
+    // An object that was deleted meanwhile has no policies left, so a restart for it would pass its stages and holds.
+    const isGone = ({ id, existing }: Input) =>
+      existing && lineage.find(refIn(ref.namespace, id))?.metadata.uid !== existing.uid;
+    if (inputs.some(isGone) || ((policies.length > 0 || inputs.some(isRotating)) && inputs.some(hasMoved))) {
       return await this.observe(consumer, key, view);
     }
     if (workload && !this.pods.hasSynced) return pending("Syncing", "keywake is reading its pods");

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import { workload } from "../../../../src/controllers/workload/controller.ts";
+import { Stale } from "../../../../src/runtime/result.ts";
 import { loadReconciler } from "../../../support/caches.ts";
 import { native } from "../../../support/objects.ts";
 import { BASELINE, deployment, reads } from "../../../support/workloads.ts";
 import { baselineIn, DB, HEALTHY } from "./fixtures.ts";
+import { World } from "./world.ts";
 
 const WEB = "Deployment/a/web";
 const RECORD = { v: 1, role: "copy", source: "platform/db", at: "a/db", dialect: "keywake", onDelete: "delete" };
@@ -61,4 +63,17 @@ Deno.test("the digest key is generated when it is written, and never for a plan"
     return new Set(bodies).size;
   };
   assert.deepEqual([await distinctKeys(true), await distinctKeys(false)], [1, 2]);
+});
+
+Deno.test("a held Secret that is deleted at any point of a reconcile restarts nobody", async () => {
+  for (let turns = 0; turns < 120; turns++) {
+    const world = await World.create({ annotations: native({ hold: "true" }) });
+    world.write({ password: "two" });
+    await world.run();
+    const reconciled = world.reconcile().catch((error) => assert.ok(error instanceof Stale, error));
+    for (let left = turns; left > 0; left--) await undefined;
+    world.remove("db");
+    await reconciled;
+    assert.deepEqual(world.restarts, [], `after ${turns} turns`);
+  }
 });
