@@ -1,6 +1,6 @@
 import type { NameFilter } from "../api/names.ts";
 import { describe, keyOf, type Ref, sameRef } from "../api/ref.ts";
-import { DAMAGED, REPOSITORY } from "../api/resources/repository.ts";
+import { REPOSITORY } from "../api/resources/repository.ts";
 import {
   isHeldBack,
   isOnTrial,
@@ -41,7 +41,8 @@ export function progressOf(
           !isHeldBack(item));
   const items = gravestBy([...traced.filter(matters), ...doubts], keyOf).sort(inOrder);
   const advisories = items.filter(({ advisory }) => advisory !== undefined);
-  const isDamagedRoot = (item: Item) => item.kind === REPOSITORY.kind && item.reason === DAMAGED && sameRef(item, root);
+  const isDamagedRoot = (item: Item) =>
+    item.kind === REPOSITORY.kind && item.reason === "Damaged" && sameRef(item, root);
   const counted = items.filter((item) => strict || item.advisory === undefined || isDamagedRoot(item))
     .map((item): Item => isLeftAlone(item) ? { ...item, state: "Blocked" } : item);
   const outstanding = counted.filter(({ state }) => state !== "Current");

@@ -6,9 +6,6 @@ import { lines, parsePath, POD_FIELDS } from "./backup_fields.ts";
 import { cel, described, message, objectName, optional, parsedBy, reason, time, whole } from "./fields.ts";
 import { type ObjectOf, resourceKind } from "./resource.ts";
 
-/** The reason of a Repository whose data is wrong or gone, until a check of all the data has passed. */
-export const DAMAGED = "Damaged";
-
 const BACKENDS = ["s3", "rest", "sftp", "b2", "azure", "gs", "swift", "rclone"];
 
 /** No message quotes the URL, which may hold a password. */

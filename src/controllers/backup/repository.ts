@@ -1,6 +1,6 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import { refTo } from "../../api/ref.ts";
-import { DAMAGED, REPOSITORY, type Repository, type RepositoryStatus } from "../../api/resources/repository.ts";
+import { REPOSITORY, type Repository, type RepositoryStatus } from "../../api/resources/repository.ts";
 import { quote } from "../../api/text.ts";
 import { REPAIR_STEPS } from "../../model/backup/explain.ts";
 import { asReported, invalidSpec, statusCondition, type WantedCondition } from "../../model/status.ts";
@@ -59,10 +59,12 @@ export function reportRepository(repo: RepositoryState): void {
 
 /** Damage does not keep a new password from landing, so it is an advisory in all but a wait for the Repository. */
 function damageOf({ task, failures = [] }: RepositoryStatus): Condition {
-  if (task?.task === "check") return pending(DAMAGED, "A check is reading all the data, to see if the damage is gone");
+  if (task?.task === "check") {
+    return pending("Damaged", "A check is reading all the data, to see if the damage is gone");
+  }
   const failure = failures.find(({ task }) => task === "check") ?? failures.find(({ task }) => task === "tidy");
-  if (failure?.reason === DAMAGED) return blocked(DAMAGED, failure.message);
-  return blocked(DAMAGED, `No check has passed since damage was found. ${failure?.message ?? REPAIR_STEPS}`);
+  if (failure?.reason === "Damaged") return blocked("Damaged", failure.message);
+  return blocked("Damaged", `No check has passed since damage was found. ${failure?.message ?? REPAIR_STEPS}`);
 }
 
 /** Reports a Repository in another cluster that writes to the same restic repository. */
