@@ -89,11 +89,11 @@ export class StateObserver {
     const subject = { consumer, followed: inputs, waits, restart: stored?.restart, now: clock.now() };
     const policies = await bindingsOf(subject, sources, key);
     // A copy that arrived meanwhile would count neither as changed nor as behind, and its consumer would lose its turn.
-    const hasMoved = ({ id, existing, mounts }: Input) =>
-      !mounts && lineage.find(refIn(ref.namespace, id))?.metadata.resourceVersion !== existing?.resourceVersion;
+    const cached = ({ id }: Input) => lineage.find(refIn(ref.namespace, id))?.metadata;
+    const hasMoved = (input: Input) =>
+      !input.mounts && cached(input)?.resourceVersion !== input.existing?.resourceVersion;
     // An object that was deleted meanwhile has no policies left, so a restart for it would pass its stages and holds.
-    const isGone = ({ id, existing }: Input) =>
-      existing && lineage.find(refIn(ref.namespace, id))?.metadata.uid !== existing.uid;
+    const isGone = (input: Input) => input.existing && cached(input)?.uid !== input.existing.uid;
     if (inputs.some(isGone) || ((policies.length > 0 || inputs.some(isRotating)) && inputs.some(hasMoved))) {
       return await this.observe(consumer, key, view);
     }
