@@ -65,7 +65,7 @@ export function restartRecord(
   return {
     at,
     objects: [...new Set([...unfinished ?? [], ...fresh])].filter((id) => id in kept.objects).sort(),
-    tries: rules.evicts ? 0 : state.undone ? (kept.restart?.tries ?? 0) + 1 : 1,
+    tries: rules.evicts ? 0 : state.undone?.isRetry ? (kept.restart?.tries ?? 0) + 1 : 1,
     holding: (soaks && takesSlot) || undefined,
     soaksLater: (soaks && !takesSlot && workload.pods.desired > 0) || undefined,
     wasUnhealthy: wasUnhealthy || undefined,

@@ -83,7 +83,7 @@ export function decideManaged(state: WorkloadState, mode: Settings["restarts"], 
     // A Pod cache that lags shows a pod that has long been replaced, or lacks one that started on a passing value.
     confirm: drift.needsEveryPod
       ? [{ kind: POD, namespace: ref.namespace }]
-      : undone && [{ kind: POD, object: undone.metadata, oncePer: undone }],
+      : undone && [{ kind: POD, object: undone.pod.metadata, oncePer: undone.pod }],
     timers: state.timers,
     summary: enforces ? summaryOf(state, links, now) : undefined,
     postponed: unstaged && !isDue

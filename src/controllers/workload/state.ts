@@ -80,8 +80,8 @@ export interface WorkloadState {
   hasRecovered: boolean;
   /** The first sources whose present rotations list the consumer as failed. */
   failedIn: string[];
-  /** A pod on other values that has outlasted the rollout which should have replaced it. */
-  undone?: Pod;
+  /** An unproven pod that is left when the rollout is over. `isRetry`: the last restart should have replaced it. */
+  undone?: { pod: Pod; isRetry: boolean };
   /** The pod to evict now, and the objects whose values it lacks. */
   eviction?: { pod: Pod; ids: Id[] };
   /** The policy that keeps the remaining old pods from being evicted. */

@@ -1,5 +1,6 @@
 import { PREFIX } from "../../api/annotations/field.ts";
 import { RESTARTED_AT } from "../../api/annotations/restart.ts";
+import { tagOf } from "../../model/workload/proven.ts";
 import { blocked } from "../../runtime/result.ts";
 import { named } from "./baseline.ts";
 import { isObserved } from "./health.ts";
@@ -36,6 +37,19 @@ export function withUndone(state: WorkloadState, waits: Waits): WorkloadState {
   const left = reverted ? 0 : waits.forOldPod(pod);
   if (left > 0) return { ...state, delays: [...state.delays, left] };
 
+  const owed = (undone: WorkloadState["undone"], cause: string): WorkloadState => (
+    { ...state, undone, drift: { ...drift, changed: missed.map(({ id }) => id), cause } }
+  );
+  // Only a later write can put a pod of the restart itself in doubt. That restart has not failed, so this is no retry.
+  const { doubted = [] } = drift.present[missed[0].id] ?? {};
+  const inDoubt = missed[0].unproven.find((each) =>
+    tries > 0 && each.stamp === at && !each.leaving && doubted.includes(tagOf(each))
+  );
+  if (inDoubt) {
+    const cause = `pod ${inDoubt.metadata.name} started while ${named(missed[0].id)} was written again`;
+    return owed({ pod: inDoubt, isRetry: false }, cause);
+  }
+
   const { name } = pod.metadata;
   const remains = `pod ${name} still runs on the earlier ${named(missed[0].id)}`;
   const cause = reverted
@@ -43,9 +57,7 @@ export function withUndone(state: WorkloadState, waits: Waits): WorkloadState {
     : toReplace > 0
     ? `its rollout has made pods on the earlier ${named(missed[0].id)}`
     : `its rollout is over, and ${remains}`;
-  if (tries < MOST_TRIES) {
-    return { ...state, undone: pod, drift: { ...drift, changed: missed.map(({ id }) => id), cause } };
-  }
+  if (tries < MOST_TRIES) return owed({ pod, isRetry: true }, cause);
   const fix = `make its owner ignore ${RESTARTED_AT}, or annotate it with ${PREFIX}restart-strategy: evict, ` +
     `or run: kubectl -n ${ref.namespace} delete pod ${name}`;
   return { ...state, condition: blocked("RestartUndone", `It was restarted twice, but ${remains}; ${fix}`) };

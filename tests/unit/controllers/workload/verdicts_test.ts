@@ -326,6 +326,36 @@ Deno.test("an old pod that crashes just after a change, and starts again in the 
   assert.match(world.restarts[1], /its rollout is over, and pod web-1 still runs/);
 });
 
+for (const undoes of [0, 1]) {
+  Deno.test(`a restart's pod that later writes put in doubt uses up no try, after ${undoes} undone restarts`, async () => {
+    const world = await World.create();
+    const undo = async () => {
+      world.patch("web", { spec: { template: { metadata: { annotations: native({ "restarted-at": null }) } } } });
+      await world.run();
+    };
+    world.write({ password: "two" });
+    await world.run();
+    if (undoes) await undo();
+    world.patch("web", { status: STUCK });
+    world.onPod("web-2");
+    // keywake reads only the second, as with two labels that the value's own manager sets in quick succession.
+    for (const _ of [1, 2]) world.write({ password: "two" });
+    await world.run();
+    world.start("web-2");
+    world.remove("web-1");
+    world.patch("web", { status: HEALTHY });
+    await world.run(120_000);
+    assert.equal(world.restarts.length, undoes + 2);
+    assert.match(world.restarts.at(-1), /pod web-2 started while Secret db was written again/);
+
+    await undo();
+    assert.match(world.restarts[undoes + 2], /was undone/);
+    await world.roll("web-3");
+    await world.run(HOUR);
+    assert.deepEqual([world.restarts.length, await world.wait()], [undoes + 3, ["done"]]);
+  });
+}
+
 for (const [when, answer, restarts] of [["before", "waiting", 1], ["after", "done", 0]]) {
   Deno.test(`a deploy's pod that starts just ${when} a change, and is seen after it, leaves the wait ${answer}`, async () => {
     const world = await World.create();
