@@ -1,6 +1,8 @@
 import type { Ref } from "../api/ref.ts";
+import { inputsOf, type SecretTemplate } from "../api/resources/secret_template.ts";
 import { type Fingerprint, sameEntry } from "../runtime/cache/fingerprint.ts";
 import type { Caches } from "../runtime/reconciler.ts";
+import { lineageOf } from "./lineage.ts";
 import { assign, awaitsCertificate } from "./mirror/assign.ts";
 import { mirrorCacheOf } from "./mirror/cache.ts";
 import { mirrorStep } from "./mirror/step.ts";
@@ -15,7 +17,8 @@ import { templatesOf } from "./template/templates.ts";
  */
 export async function awaitsRepair(caches: Caches, ref: Ref, content: Fingerprint): Promise<boolean> {
   if (!content.edited) return false;
-  if (templatesOf(caches)?.ownerOf(ref)) return await willChange(caches, await stepAt(caches, ref), content);
+  const template = templatesOf(caches)?.ownerOf(ref);
+  if (template) return await awaitsCopies(caches, template) || willChange(caches, await stepAt(caches, ref), content);
   if (!caches.settings.controllers.includes("mirror")) return false;
   const target = mirrorCacheOf(caches).target(ref);
   const [{ existing }, { task }] = [target, assign(target)];
@@ -30,7 +33,24 @@ export async function awaitsRepair(caches: Caches, ref: Ref, content: Fingerprin
   return await willChange(caches, mirrorStep(caches, ref, task, { ...existing, content }), content);
 }
 
-async function willChange(caches: Caches, step: Step | undefined, content: Fingerprint): Promise<boolean> {
+/** Whether all that keeps a template from rendering are inputs which keywake is about to create as copies. */
+async function awaitsCopies(caches: Caches, template: SecretTemplate): Promise<boolean> {
+  const recipe = await templatesOf(caches)?.recipeOf(template);
+  const lacksInput = recipe && "state" in recipe && recipe.reason === "InputMissing";
+  if (!lacksInput || !caches.settings.controllers.includes("mirror")) return false;
+  for (const ref of [...inputsOf(template).values()].filter((each) => !lineageOf(caches).find(each))) {
+    const { task } = assign(mirrorCacheOf(caches).target(ref));
+    const step = task.do === "sync" ? mirrorStep(caches, ref, task, undefined) : undefined;
+    if (!await willChange(caches, step, { entries: new Map() })) return false;
+  }
+  return true;
+}
+
+async function willChange(
+  caches: Caches,
+  step: Step | undefined,
+  content: Pick<Fingerprint, "entries">,
+): Promise<boolean> {
   const offer = step && (await offerTo(caches, step)).offer;
   const edit = isOffer(offer) ? step?.plan(offer).edit : undefined;
   const differs = (key: string) => !sameEntry(content.entries.get(key), edit?.content.entries.get(key));

@@ -12,6 +12,8 @@ useCrds(cluster, "SecretTemplate");
 const operator = useOperator(cluster, { "restart-debounce": "0s" });
 
 const DB = { username: "app", password: "s3cr3t/p@ss" };
+const PROBE = { apiVersion: "v1", kind: "Secret", metadata: { name: "probe" } };
+const probeIn = (namespace) => `/api/v1/namespaces/${namespace}/secrets?dryRun=All`;
 
 async function withInputs() {
   const { a, b } = await admin.namespaces("a", "b");
@@ -211,4 +213,26 @@ test("an input's hold and batch govern the readers of what is made from it, and 
   await fleet.expectRollouts({ host: 1, first: 1 });
   assert.equal((await waitFor(operator, await rotate("s3cr3t-two"))).status, 200);
   await fleet.expectRollouts({ host: 1, first: 2, second: 1 });
+});
+
+test("an edit of a target whose input is a copy that has yet to return restarts nothing, and does not land", async () => {
+  const { b } = await withCopies(cluster, {});
+  const [url, template] = [secret(b, "url"), await admin.create(urlTemplate(b))];
+  await expectReason(admin, template, "Rendered");
+  const data = await admin.data(url);
+  const fleet = await healthyFleet(admin, operator, deployment(b, "web", reads.all(url)));
+  const spec = { hard: { secrets: "0" } };
+  const quota = await admin.create({ kind: "ResourceQuota", metadata: { namespace: b, name: "none" }, spec });
+  await eventually(() => assert.rejects(admin.request("POST", probeIn(b), PROBE), /exceeded quota/));
+  await admin.delete(secret(b, "db"));
+  await expectReason(admin, template, "InputMissing");
+
+  await admin.patch(url, { data: { URL: "edited" } });
+  const { status, body } = await waitFor(operator, url, "wait=2s");
+  assert.notEqual(status, 200);
+  assert.ok(brief(body.outstanding).includes("url Pending InputMissing"));
+  await admin.delete(quota);
+  await expect.data(url, data, { timeout: 60_000 });
+  assert.equal((await waitFor(operator, url)).status, 200);
+  await fleet.expectRollouts({});
 });
