@@ -46,6 +46,8 @@ export async function mirrorTo(
   reader?: Contender,
 ): Promise<void> {
   await plane.createNamespaces([SOURCE_NAMESPACE, ...namespaces]);
+  // A peer that is still busy with the new namespaces may collide with itself over a copy, and not try again.
+  await plane.record().silence();
   const recording = plane.record();
   await createSource(plane, data, reader);
   await recording.written(namespaces.length, isAboutCopy);
