@@ -56,6 +56,8 @@ export function watchesOf(context: Context, observer: StateObserver, members: Me
       ...sources.mounts?.syncing(ref).map(keyOf) ?? [],
       ...rotates ? [rotationKey(key)] : [],
       ...keysOf(readers),
+      // A holder whose copy is gone is no reader, and shows its slot only while the source is there.
+      ...mayGovern ? keysOf(consumers.holdersOf(key)) : [],
     ];
   }
 

@@ -161,7 +161,9 @@ export class RotationObserver {
     const roots = new Set([root]);
     let earlier: Set<string> | undefined;
     const [summaries, absentees]: [ConsumerSummary[], Absentee[]] = [[], []];
+    const staged = new Map<string, string>();
     for (const each of roots) {
+      staged.set(each, this.#stagedUids(each));
       const members = this.members.of(each);
       const keys = earlier ? members.filter((key) => !earlier?.has(key)) : members;
       const known = await (each === root ? this.#foldedSummaries(keys, root) : this.#summaries(keys, each));
@@ -178,6 +180,8 @@ export class RotationObserver {
       for (const key of roots.size > 1 ? keys : []) (earlier ??= new Set()).add(key);
       absentees.push(...await this.#absentees(each, summaries));
     }
+    // A holder that was observed while its source was deleted shows no slot, which another would then take.
+    if ([...staged].some(([each, uids]) => this.#stagedUids(each) !== uids)) return "later";
     const others = [...roots].filter((each) => each !== root).map(rotationKey);
     const decider = rotationKey([...roots].sort()[0] ?? root);
     const mustWait = others.some((each) => this.view.isRestarting(each));
@@ -187,6 +191,12 @@ export class RotationObserver {
         : each
     );
     return { summaries: own, absentees, unwritable: this.context.failedWrites(decider), decider, mustWait };
+  }
+
+  /** Tells whether the objects that give slots in this root's chain are still the same ones. */
+  #stagedUids(root: string): string {
+    const { lineage } = this.observer.sources;
+    return this.members.treeOf(root).staged.map((each) => lineage.find(refOf(each))?.metadata.uid).sort().join();
   }
 
   /** Like `summaries`, but on the leader a stand-in replaces each group of consumers that have not changed. */

@@ -1,10 +1,13 @@
 import assert from "node:assert/strict";
+import { keyOf } from "../../../../src/api/ref.ts";
 import { workload } from "../../../../src/controllers/workload/controller.ts";
+import { rotationKey } from "../../../../src/controllers/workload/rotation/summary.ts";
+import { merged } from "../../../../src/kube/merge_patch.ts";
 import { Stale } from "../../../../src/runtime/result.ts";
 import { loadReconciler } from "../../../support/caches.ts";
 import { native } from "../../../support/objects.ts";
-import { BASELINE, deployment, reads } from "../../../support/workloads.ts";
-import { baselineIn, DB, HEALTHY } from "./fixtures.ts";
+import { deployment, FOLLOW_ALL, reads } from "../../../support/workloads.ts";
+import { DB, HEALTHY } from "./fixtures.ts";
 import { World } from "./world.ts";
 
 const WEB = "Deployment/a/web";
@@ -13,20 +16,28 @@ const secretIn = (namespace, name, annotations, data) => (
   { kind: "Secret", metadata: { namespace, name, annotations: native(annotations) }, data }
 );
 const copyWith = (password) => secretIn("a", "db", { mirrored: JSON.stringify(RECORD) }, { password });
+const sourceWith = (password, staging) => secretIn("platform", "db", { "mirror-to": "a", ...staging }, { password });
 const KEY = secretIn("keywake", "keywake-hmac-key", {}, { "key.v1": "a key that is long enough" });
+
+async function afterTurns(turns) {
+  for (let left = turns; left > 0; left--) await undefined;
+}
+
+function apply({ server, put }, { object, writes: [{ patch }] }) {
+  const { metadata: { resourceVersion: _, ...metadata }, ...rest } = merged(server.get(keyOf(object)), patch);
+  put({ ...rest, metadata });
+}
 
 /** A Deployment that has its baseline for the password "1", whose source now has "2". */
 async function rotating(staging, restartDebounce = 0) {
-  const web = { ...deployment("a", "web", reads.all(DB)), status: HEALTHY };
-  const sourceWith = (password) => secretIn("platform", "db", { "mirror-to": "a", ...staging }, { password });
+  const first = { ...FOLLOW_ALL, ...native({ "rollout-order": "1" }) };
+  const web = { ...deployment("a", "web", reads.all(DB), first), status: HEALTHY };
   const cluster = await loadReconciler(workload, {
-    objects: [KEY, web, sourceWith("1"), copyWith("1")],
+    objects: [KEY, web, sourceWith("1", staging), copyWith("1")],
     settings: { restarts: "enforce", restartDebounce },
   });
-  const baseline = JSON.stringify(baselineIn((await cluster.advance(WEB)).changes[0]));
-  const annotations = { ...web.metadata.annotations, [BASELINE]: baseline };
-  cluster.put({ ...web, metadata: { ...web.metadata, annotations } });
-  cluster.put(sourceWith("2"));
+  apply(cluster, (await cluster.advance(WEB)).changes[0]);
+  cluster.put(sourceWith("2", staging));
   return cluster;
 }
 
@@ -36,7 +47,7 @@ Deno.test("whenever its copy arrives, a consumer is seen to owe a restart or to 
     const { reconciler, evaluate, put } = await rotating({ "rollout-batch": "1" });
     await evaluate(WEB);
     const observing = reconciler.observe(WEB, { elapsed: () => 0 });
-    for (let turn = 0; turn < turns; turn++) await null;
+    await afterTurns(turns);
     put(copyWith("2"));
     const { drift, policies } = (await observing).state;
     seen.add(drift.changed.length > 0 ? "owes" : policies[0].copyLag > 0 ? "awaits" : "would lose its turn");
@@ -71,9 +82,54 @@ Deno.test("a held Secret that is deleted at any point of a reconcile restarts no
     world.write({ password: "two" });
     await world.run();
     const reconciled = world.reconcile().catch((error) => assert.ok(error instanceof Stale, error));
-    for (let left = turns; left > 0; left--) await undefined;
+    await afterTurns(turns);
     world.remove("db");
     await reconciled;
     assert.deepEqual(world.restarts, [], `after ${turns} turns`);
   }
+});
+
+const STAGED = { "rollout-batch": "1" };
+const STAGES = rotationKey("Secret/platform/db");
+const restartsIn = ({ changes }) => changes.filter(({ action }) => action === "restart");
+
+/** `web` holds the only slot. It is observed between two that wait, so either can see a source that it does not. */
+async function withCanary() {
+  const cluster = await rotating(STAGED);
+  for (const name of ["api", "worker"]) {
+    cluster.put({ ...deployment("a", name, reads.all(DB)), status: HEALTHY });
+    apply(cluster, (await cluster.advance(`Deployment/a/${name}`)).changes[0]);
+  }
+  cluster.put(copyWith("2"));
+  const restarts = restartsIn(await cluster.advance(STAGES));
+  assert.deepEqual(restarts.map(({ object }) => object.name), ["web"]);
+  apply(cluster, restarts[0]);
+  return cluster;
+}
+
+Deno.test("a staged source that is deleted at any point of a pass, and perhaps created again, frees no slot", async () => {
+  const source = sourceWith("2", STAGED);
+  for (const gap of [Infinity, 20, 60]) {
+    for (let turns = 0, isOver = false; !isOver; turns += 5) {
+      const cluster = await withCanary();
+      let hasEnded = false;
+      const pass = cluster.evaluate(STAGES).finally(() => hasEnded = true);
+      await afterTurns(turns);
+      isOver = hasEnded;
+      cluster.remove(source);
+      if (gap < Infinity) {
+        await afterTurns(gap);
+        cluster.put({ ...source, metadata: { ...source.metadata, uid: "another" } });
+      }
+      assert.deepEqual(restartsIn(await pass).map(({ object }) => object.name), [], `after ${turns} and ${gap} turns`);
+    }
+  }
+});
+
+Deno.test("a staged source that returns wakes the holder of its slot, though that one's copy is gone", async () => {
+  const { reconciler, informers, remove } = await withCanary();
+  remove(copyWith("2"));
+  const source = informers.find({ kind: "Secret", namespace: "platform", name: "db" });
+  const { keys } = reconciler.watches.find(({ informer }) => informer === informers.named("Secret"));
+  assert.deepEqual(keys(source).filter((key) => key.startsWith("Deployment")), [WEB]);
 });
