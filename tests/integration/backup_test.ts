@@ -205,11 +205,7 @@ test("a session whose Job is refused holds the cause itself, while it waits and 
   const hard = { "count/jobs.batch": "0" };
   const quota = await admin.create({ kind: "ResourceQuota", metadata: { namespace, name: "none" }, spec: { hard } });
   await admin.patch(quota, { status: { hard, used: hard } }, STATUS);
-  await eventually(async () => {
-    const body = { apiVersion: "batch/v1", kind: "Job", metadata: { name: "probe" }, spec: PROBE };
-    const path = `/apis/batch/v1/namespaces/${namespace}/jobs?dryRun=All`;
-    await assert.rejects(admin.request("POST", path, body), /exceeded quota/);
-  });
+  await admin.untilQuotaRefuses({ kind: "Job", metadata: { namespace, name: "probe" }, spec: PROBE });
   const session = await admin.create(backupSession(namespace, "refused"));
   for (const phase of ["Pending", "Failed"]) {
     await eventually(async () => {

@@ -114,8 +114,7 @@ async function replacedUnderQuota({ used, hard }) {
   const count = (secrets) =>
     admin.patch(quota, { status: { hard: limit, used: { secrets } } }, { subresource: "status" });
   await count(used);
-  const probe = () => admin.request("POST", `/api/v1/namespaces/${b}/secrets?dryRun=All`, secret(b, "probe"));
-  await eventually(() => assert.rejects(probe, /exceeded quota/));
+  await admin.untilQuotaRefuses(secret(b, "probe"));
   await admin.patch(copy, { data: TWO, immutable: true });
   return { source, copy, count };
 }

@@ -12,8 +12,6 @@ useCrds(cluster, "SecretTemplate");
 const operator = useOperator(cluster, { "restart-debounce": "0s" });
 
 const DB = { username: "app", password: "s3cr3t/p@ss" };
-const PROBE = { apiVersion: "v1", kind: "Secret", metadata: { name: "probe" } };
-const probeIn = (namespace) => `/api/v1/namespaces/${namespace}/secrets?dryRun=All`;
 
 async function withInputs() {
   const { a, b } = await admin.namespaces("a", "b");
@@ -223,7 +221,7 @@ test("an edit of a target whose input is a copy that has yet to return restarts 
   const fleet = await healthyFleet(admin, operator, deployment(b, "web", reads.all(url)));
   const spec = { hard: { secrets: "0" } };
   const quota = await admin.create({ kind: "ResourceQuota", metadata: { namespace: b, name: "none" }, spec });
-  await eventually(() => assert.rejects(admin.request("POST", probeIn(b), PROBE), /exceeded quota/));
+  await admin.untilQuotaRefuses(secret(b, "probe"));
   await admin.delete(secret(b, "db"));
   await expectReason(admin, template, "InputMissing");
 

@@ -1,4 +1,6 @@
+import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
+import { eventually } from "./eventually.ts";
 import { apiVersionOf } from "./kinds.ts";
 import { afterThisTest } from "./test.ts";
 
@@ -31,6 +33,12 @@ export class Admin {
     const created = decode(await this.request("POST", path, encode(object)));
     if (!keep && object.kind !== "Namespace") afterThisTest(() => this.delete(created));
     return created;
+  }
+
+  /** Waits until a new quota refuses this object. The API server's admission hears of a quota some time after its write. */
+  async untilQuotaRefuses(object) {
+    const path = `${await this.#collection(object, object.metadata.namespace)}?dryRun=All`;
+    await eventually(() => assert.rejects(this.request("POST", path, encode(object)), /exceeded quota/));
   }
 
   /** Creates many objects, a few at a time. */
