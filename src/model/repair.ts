@@ -18,7 +18,10 @@ import { templatesOf } from "./template/templates.ts";
 export async function awaitsRepair(caches: Caches, ref: Ref, content: Fingerprint): Promise<boolean> {
   if (!content.edited) return false;
   const template = templatesOf(caches)?.ownerOf(ref);
-  if (template) return await awaitsCopies(caches, template) || willChange(caches, await stepAt(caches, ref), content);
+  if (template) {
+    const step = await stepAt(caches, ref);
+    return await (step ? willChange(caches, step, content) : awaitsCopies(caches, template));
+  }
   if (!caches.settings.controllers.includes("mirror")) return false;
   const target = mirrorCacheOf(caches).target(ref);
   const [{ existing }, { task }] = [target, assign(target)];

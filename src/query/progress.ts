@@ -41,6 +41,7 @@ export function progressOf(
           !isHeldBack(item));
   const items = gravestBy([...traced.filter(matters), ...doubts], keyOf).sort(inOrder);
   const advisories = items.filter(({ advisory }) => advisory !== undefined);
+  // Damage is an advisory in a wait for the password, but a wait for the Repository itself must not pass over it.
   const isDamagedRoot = (item: Item) =>
     item.kind === REPOSITORY.kind && item.reason === "Damaged" && sameRef(item, root);
   const counted = items.filter((item) => strict || item.advisory === undefined || isDamagedRoot(item))

@@ -88,8 +88,8 @@ export class StateObserver {
     const waits = new Waits(view, consumer);
     const subject = { consumer, followed: inputs, waits, restart: stored?.restart, now: clock.now() };
     const policies = await bindingsOf(subject, sources, key);
-    // A copy that arrived meanwhile would count neither as changed nor as behind, and its consumer would lose its turn.
     const cached = ({ id }: Input) => lineage.find(refIn(ref.namespace, id))?.metadata;
+    // A copy that arrived meanwhile would count neither as changed nor as behind, and its consumer would lose its turn.
     const hasMoved = (input: Input) =>
       !input.mounts && cached(input)?.resourceVersion !== input.existing?.resourceVersion;
     // An object that was deleted meanwhile has no policies left, so a restart for it would pass its stages and holds.
