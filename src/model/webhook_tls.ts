@@ -1,9 +1,15 @@
 import { Buffer } from "node:buffer";
 import { createPrivateKey, type X509Certificate } from "node:crypto";
 import { CA_KEY, certificatesIn } from "../api/certificates.ts";
-import type { StringMap } from "../api/object.ts";
+import type { KubeObject, StringMap } from "../api/object.ts";
 
 export const SERVING_SECRET = "keywake-admission-tls";
+export const MANAGED_BY = "app.kubernetes.io/managed-by";
+
+/** Otherwise the Secret holds a user's own certificate, which keywake does not renew. */
+export function isIssuedByKeywake({ metadata }: KubeObject): boolean {
+  return metadata.labels[MANAGED_BY] === "keywake";
+}
 
 /** A certificate with its private key. */
 export interface Pair {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { paste, runAdvice } from "../support/advice.ts";
 import { audited, briefly, runAudit } from "../support/audit.ts";
-import { makeCertificates } from "../support/certificates.ts";
+import { makeCertificates, makeSelfSigned } from "../support/certificates.ts";
 import { nextSecond } from "../support/eventually.ts";
 import {
   configMap,
@@ -247,6 +247,18 @@ test("rights in one namespace are enough for it, and what they leave out is neve
   assert.match(partly.notChecked.at(-2).message, /^secrets in default, .*: you may not list them$/);
   await runAdvice(cluster, partly.grant);
   await eventually(async () => assert.deepEqual((await audited(auditor, ...OURS)).notChecked, []));
+});
+
+test("keywake's own certificate is expiring only on its last day, and a user's under that name as any other", async () => {
+  const { fresh, overdue, brought } = await admin.namespaces("fresh", "overdue", "brought");
+  const own = { "app.kubernetes.io/managed-by": "keywake" };
+  const cases = [[fresh, 20, own, []], [overdue, 1, own, ["expiring"]], [brought, 20, {}, ["expiring"]]];
+  for (const [namespace, days, labels, expected] of cases) {
+    const made = secret(namespace, "keywake-admission-tls", { "tls.crt": (await makeSelfSigned(days)).cert });
+    await admin.create({ ...made, metadata: { ...made.metadata, labels } });
+    const { findings } = await audited(cluster, "-n", namespace);
+    assert.deepEqual(findings.map(({ type }) => type), expected, namespace);
+  }
 });
 
 test("a list that expires half way is not checked, and makes nothing look missing", async () => {

@@ -19,9 +19,9 @@ export async function makeCertificates() {
 }
 
 /** A certificate for 127.0.0.1 that is its own authority, as a bare `openssl req -x509` makes it. */
-export async function makeSelfSigned() {
+export async function makeSelfSigned(days = 30) {
   using folder = scratch();
-  const subject = ["-subj", "/CN=own", "-addext", "subjectAltName=IP:127.0.0.1"];
+  const subject = ["-days", `${days}`, "-subj", "/CN=own", "-addext", "subjectAltName=IP:127.0.0.1"];
   await run("openssl", ["req", "-x509", ...NEW_KEY, ...subject, "-keyout", "key", "-out", "crt"], { cwd: folder.dir });
   return { cert: Deno.readTextFileSync(`${folder.dir}/crt`), key: Deno.readTextFileSync(`${folder.dir}/key`) };
 }

@@ -4,11 +4,9 @@ import { SECRET } from "../../api/kinds/core.ts";
 import type { KubeObject, StringMap } from "../../api/object.ts";
 import type { Ref } from "../../api/ref.ts";
 import { createWrite, patchWrite } from "../../kube/api.ts";
-import type { Pair, Stored } from "../../model/webhook_tls.ts";
+import { MANAGED_BY, type Pair, type Stored } from "../../model/webhook_tls.ts";
 import { APP_LABELS } from "../../runtime/leader/installation.ts";
 import type { Change } from "../../runtime/result.ts";
-
-const MANAGED_BY = "app.kubernetes.io/managed-by";
 
 /** What a plan writes for a certificate or private key. It is not base64, so no real Secret can hold it. */
 const NOT_GENERATED = "(not generated)";
@@ -40,10 +38,6 @@ export interface ServingSecret extends Stored {
   secret?: KubeObject;
   names: readonly string[];
   lifetime: number;
-}
-
-export function isIssuedByKeywake({ metadata }: KubeObject): boolean {
-  return metadata.labels[MANAGED_BY] === "keywake";
 }
 
 /** Whether a plan has written this data, and so has nothing more to do. */

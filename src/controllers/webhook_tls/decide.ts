@@ -3,9 +3,9 @@ import { certificatesIn } from "../../api/certificates.ts";
 import type { WebhookConfiguration } from "../../api/kinds/webhooks.ts";
 import { describe, type Ref } from "../../api/ref.ts";
 import { listSome } from "../../api/text.ts";
-import { isTrusted, type Pair } from "../../model/webhook_tls.ts";
+import { isIssuedByKeywake, isTrusted, type Pair } from "../../model/webhook_tls.ts";
 import { type Condition, CURRENT, noted, pending, type Result } from "../../runtime/result.ts";
-import { changeFor, isIssuedByKeywake, type ServingSecret, type Step } from "./change.ts";
+import { changeFor, type ServingSecret, type Step } from "./change.ts";
 
 /**
  * How long to wait for a new caBundle to reach every API server. Each has its own watch, which keywake cannot observe.

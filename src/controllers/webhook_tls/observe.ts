@@ -1,9 +1,9 @@
 import { SECRET } from "../../api/kinds/core.ts";
 import { readCaFrom, WEBHOOK_KINDS, type WebhookConfiguration } from "../../api/kinds/webhooks.ts";
 import { keyOf, namespacedName, refTo } from "../../api/ref.ts";
-import { readStored, SERVING_SECRET } from "../../model/webhook_tls.ts";
+import { isIssuedByKeywake, readStored, SERVING_SECRET } from "../../model/webhook_tls.ts";
 import { type Context, type Reconciler, watch } from "../../runtime/reconciler.ts";
-import { isDryRunResult, isIssuedByKeywake } from "./change.ts";
+import { isDryRunResult } from "./change.ts";
 import { decide, type Observed, trustTimer } from "./decide.ts";
 
 /** Keeps the webhooks' certificate in a Secret in keywake's own namespace. That Secret is the only queue key. */

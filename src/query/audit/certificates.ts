@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import { type AsnType, Constructed, fromBER, UTCTime } from "asn1js";
 import { pemBlocks } from "../../api/pem.ts";
 import { describe, keyOf } from "../../api/ref.ts";
+import { isIssuedByKeywake, SERVING_SECRET } from "../../model/webhook_tls.ts";
 import { idOf } from "../../model/workload/consumer.ts";
 import type { Content } from "./content.ts";
 import { isIssued } from "./keepers.ts";
@@ -11,6 +12,8 @@ import { keysRead } from "./uses.ts";
 
 /** How many expiry times are cached. A CA bundle is slow to parse, and is often in every namespace. */
 const MOST_REMEMBERED = 256;
+/** keywake's own certificate is short-lived by design, so only one that is this close to its end has missed a renewal. */
+const LAST_DAY = 24 * 3600_000;
 
 /** A PEM certificate that is base64-encoded a second time, as in a kubeconfig. */
 const ENCODED = /LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t[A-Za-z0-9+/]*/g;
@@ -84,7 +87,9 @@ export class Certificates {
     if (!this.#ends.has(key + digest)) this.#ends.set(key + digest, endOf(key, value));
     const end = this.#ends.get(key + digest);
     if (end === undefined && key === TLS_KEY) this.unreadable.push(describe(content.ref));
-    if (end === undefined || end * 1000 > this.now + this.within) return;
+    const isOwn = content.ref.name === SERVING_SECRET && isIssuedByKeywake(content.object);
+    const within = isOwn ? Math.min(this.within, LAST_DAY) : this.within;
+    if (end === undefined || end * 1000 > this.now + within) return;
 
     const message = `the certificate ${end * 1000 < this.now ? "has expired" : "expires"}`;
     const finding = this.#expiring.get(digest) ??
