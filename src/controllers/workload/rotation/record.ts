@@ -85,7 +85,10 @@ function begun(
   if (!isAwaited && !latest && !((hasConsumers || stage) && (before ?? hasMoved))) return undefined;
 
   const arrival = versions.slice(0, Math.max(other, 1)).findLast((each) => each.content) as Version;
-  const sawBefore = before && (latest === undefined || latest.digest === contentDigest(ref, before, key));
+  // Writes in quick succession get one record, which must name every key that is on trial, or none could prove it.
+  const lastGood = stage?.phase === "staged" ? stage.lastGood?.content : undefined;
+  const known = latest?.digest ?? (lastGood && contentDigest(ref, lastGood, key));
+  const sawBefore = before && (known === undefined || known === contentDigest(ref, before, key));
   const previous = sawBefore ? before : latest ? undefined : stage?.lastGood?.content;
   const { entries } = content;
   const digestOf = (name: string) => keyDigest(ref, content, name, key);

@@ -78,3 +78,19 @@ Deno.test("a rotation is not complete while anything is unknown, unproven or sto
     assert.equal(text && recordIn(text).ended, undefined, name);
   }
 });
+
+Deno.test("a staged source's first record names every key on trial, though only the last of several writes is recorded", () => {
+  const firstRecordOf = (...writes) => {
+    const versions = writes.map(([password, spare], at) => ({
+      content: contentOf({ password: btoa(password), spare: btoa(spare) }, writtenBy("ci", NOON + at)),
+      writtenAt: NOON + at,
+      seenAt: at,
+    })).reverse();
+    const source = { content: versions[0].content, versions, createdAt: 0, writtenAt: versions[0].writtenAt };
+    const stage = { phase: "staged", lastGood: { content: versions.at(-1).content } };
+    const { keys, watched = false } = recordIn(written([], { source, stage }));
+    return [keys, watched];
+  };
+  assert.deepEqual(firstRecordOf(["good", "1"], ["good", "2"]), [["spare"], true]);
+  assert.deepEqual(firstRecordOf(["good", "1"], ["new", "1"], ["new", "2"]), [["password", "spare"], false]);
+});
