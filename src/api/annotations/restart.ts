@@ -41,8 +41,8 @@ const EntrySchema = v.object({
   /** How many of those keys existed. */
   count: v.optional(finite),
   /**
-   * A pod is proven to have these values if it started after this second, or within it and is not among `doubted`.
-   * Times are epoch seconds by the API server's clock, and pods are named by the start of their UIDs.
+   * A pod is proven to have these values if it started after this second, or was created within it and is not among
+   * `doubted`. Times are epoch seconds by the API server's clock, and pods are named by the start of their UIDs.
    */
   since: v.optional(Second),
   doubted: Names,

@@ -9,7 +9,7 @@ import { type Fingerprint, linesOf } from "../../runtime/cache/fingerprint.ts";
 import type { ClassMounts } from "./mounts.ts";
 import { cutAfter, MOST_NAMED, type SeenPod, startedAfter, startedDuring } from "./proof.ts";
 import { changesAny, unfinished } from "../../model/rotation/records.ts";
-import { followsDirectly, type Version } from "./timeline.ts";
+import { cameBy, followsDirectly, type Version } from "./timeline.ts";
 
 export interface Existing {
   content: Fingerprint;
@@ -137,7 +137,8 @@ export class Course {
 
   /** Whether keywake saw the entry's values stand through every write since its last check. */
   stoodThroughout(entry: BaselineEntry): boolean {
-    const hasSeenAll = (this.#versions.at(-1)?.writtenAt ?? Infinity) <= checkedUpTo(entry);
+    const oldest = this.#versions.at(-1);
+    const hasSeenAll = oldest !== undefined && cameBy(oldest) <= checkedUpTo(entry);
     return hasSeenAll && this.#versionsSince(entry).every(([at, version]) => {
       const next = this.#versions[at - 1];
       return this.#holds(version, entry) && (next === undefined || followsDirectly(next));
@@ -146,7 +147,7 @@ export class Course {
 
   /** The versions that stood at some time since the entry was last checked, with their indexes. */
   #versionsSince(entry: BaselineEntry): [number, Version][] {
-    const last = this.#versions.findIndex(({ writtenAt = Infinity }) => writtenAt < checkedUpTo(entry));
+    const last = this.#versions.findIndex((version) => cameBy(version) < checkedUpTo(entry));
     return [...this.#versions.entries()].slice(0, last < 0 ? undefined : last + 1);
   }
 
@@ -159,7 +160,7 @@ export class Course {
   #unseen(entry: BaselineEntry, rotation: Rotation | undefined): SeenPod[] {
     const checked = checkedUpTo(entry);
     const oldest = this.#versions.at(-1);
-    if (entry.since === undefined || !oldest || (oldest.writtenAt ?? Infinity) <= checked) return [];
+    if (entry.since === undefined || !oldest || cameBy(oldest) <= checked) return [];
     const from = { content: undefined, writtenAt: rotation?.writtenAt ?? checked, seenAt: -Infinity };
     return startedDuring(this.pods, [oldest, from], 1, this.input);
   }

@@ -7,7 +7,7 @@ import { isNewer } from "../../api/object.ts";
 import type { Consumer, Id } from "../../model/workload/consumer.ts";
 import { isProven, isStray, type Proof, readFrom, type Reading, tagOf } from "../../model/workload/proven.ts";
 import { isObserved } from "./health.ts";
-import type { Version } from "./timeline.ts";
+import { cameBy, type Version } from "./timeline.ts";
 
 /** A list of pods in a baseline has at most this many. */
 export const MOST_NAMED = 50;
@@ -28,12 +28,12 @@ export interface SeenPod {
 /** The API server's timestamps count whole seconds. Within one, a restart's stamp or the version's mark decides. */
 export function startedAfter(seen: SeenPod, version: Version, reading: Reading): boolean {
   const { pod, createdSeenAt = -Infinity, firstVersion, stampedAt = -Infinity } = seen;
-  const { writtenAt, thereBy, seenAt, mark } = version;
+  const { writtenAt = 0, seenAt, mark } = version;
   const from = readFrom(pod, reading);
   const isYounger = mark
     ? Boolean(firstVersion && mark.version && isNewer(firstVersion, mark.version))
     : createdSeenAt > seenAt;
-  return from > (writtenAt ?? thereBy ?? Infinity) || (from >= (writtenAt ?? 0) && (isYounger || stampedAt > seenAt));
+  return from > cameBy(version) || (from >= writtenAt && (isYounger || stampedAt > seenAt));
 }
 
 export function startedBefore({ pod: { startedBy }, startSeenAt = Infinity }: SeenPod, version: Version): boolean {

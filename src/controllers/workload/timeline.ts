@@ -11,9 +11,12 @@ import { type PodMark, PodMarks } from "./pod_marks.ts";
 export interface Version {
   /** `null` while the object did not exist; `undefined` if it was never read. */
   content: Fingerprint | null | undefined;
-  /** In epoch seconds, by the API server's clock. Absent for a deletion, and for the removal of a key. */
+  /**
+   * In epoch seconds, by the API server's clock. Absent for a deletion. The removal of a key leaves the time of an
+   * earlier write, which is kept only if it is of about now.
+   */
   writtenAt?: number;
-  /** Stands in for a missing `writtenAt`: the version existed by the end of this second, on the same clock. */
+  /** If `writtenAt` is absent or may be too early: the version existed by the end of this second, on the same clock. */
   thereBy?: number;
   /** When this process first saw the version, on the monotonic clock. */
   seenAt: number;
@@ -31,6 +34,11 @@ const KEPT = { least: 4, most: 128, for: 120_000 };
 const MOST_KEYS = { beyondLeast: 256, deleted: 1024 };
 /** An event that shows a write later than this has lagged, or the clocks disagree. It then orders nothing. */
 const LONGEST_LAG = 1500;
+
+/** The latest second in which the version can have come. */
+export function cameBy({ writtenAt, thereBy }: Version): number {
+  return thereBy ?? writtenAt ?? Infinity;
+}
 
 /** Whether the version before this one is the one that was seen. keywake's own writes replace only what it has seen. */
 export function followsDirectly({ afterGap, content }: Version): boolean {
@@ -128,10 +136,11 @@ export class Timeline {
       return;
     }
     const timely = isTimely(after.writtenAt, clock);
-    const undated = !timely && past.length > 0 && before !== undefined &&
-      (after.writtenAt ?? 0) <= (before.writtenAt ?? 0);
-    const date = undated ? { thereBy: clock.latestServerSecond() } : { writtenAt: after.writtenAt };
-    const version = { content: undefined, ...date, seenAt, mark, afterGap };
+    const mayBeRemoval = past.length > 0 && before !== undefined && (after.writtenAt ?? 0) <= (before.writtenAt ?? 0);
+    const undated = mayBeRemoval && !timely;
+    const writtenAt = undated ? undefined : after.writtenAt;
+    const thereBy = mayBeRemoval ? clock.latestServerSecond() : undefined;
+    const version = { content: undefined, writtenAt, thereBy, seenAt, mark, afterGap };
     this.#versions.set(after, [{ ...version, timely: timely || (undated && !afterGap) }, ...past]);
   }
 }

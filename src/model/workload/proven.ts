@@ -25,5 +25,7 @@ export function isStray(pod: Pod, { strays }: Proof): boolean {
 export function isProven(pod: Pod, entry: Proof, reading: Reading): boolean {
   const { since = 0, doubted } = entry;
   const from = readFrom(pod, reading);
-  return !isStray(pod, entry) && (from > since || (from === since && !doubted?.includes(tagOf(pod))));
+  // A container's restart in that very second may have been reported too late to be among the doubted.
+  const isVouchedFor = from === since && pod.createdAt === since && !doubted?.includes(tagOf(pod));
+  return !isStray(pod, entry) && (from > since || isVouchedFor);
 }

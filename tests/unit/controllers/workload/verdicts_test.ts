@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { native, secret } from "../../../support/objects.ts";
 import { timestamp } from "../../../support/pod_model.ts";
 import { deployment, FOLLOW_ALL, reads } from "../../../support/workloads.ts";
-import { DB, HEALTHY, STUCK } from "./fixtures.ts";
+import { DB, HEALTHY, STUCK, writtenBy } from "./fixtures.ts";
 import { World } from "./world.ts";
 
 const SOAK = 30_000;
@@ -308,6 +308,55 @@ for (const ownSkew of [0, 30_000, -30_000]) {
     assert.deepEqual([world.restarts.length, await world.wait()], [1, ["done"]]);
   });
 }
+
+for (const [change, password] of [["was added", "one"], ["came with a new value", "two"]]) {
+  Deno.test(`a pod earns a restart if it starts on a key that ${change} a second before, and is then removed`, async () => {
+    const world = await World.create();
+    world.write({ password, spare: "three" });
+    await world.pass(1000);
+    world.patch("web", { spec: { template: { metadata: { annotations: { release: "2" } } } } });
+    world.start("web-2");
+    world.remove("web-1");
+    // The leader reads this version, but stores nothing of it.
+    await world.trace("db", false);
+    await world.pass(300);
+    world.write({ password });
+    await world.run(3000);
+    assert.deepEqual([world.restarts.length, (await world.wait())[0]], [1, "waiting"]);
+    await world.roll("web-3");
+    assert.deepEqual([world.restarts.length, await world.wait()], [1, ["done"]]);
+  });
+}
+
+Deno.test("a pod earns a restart if it starts on another manager's key, whose removal sets the object's time back", async () => {
+  const world = await World.create();
+  const managedFields = writtenBy("ci", world.now / 1000);
+  world.write({ password: "one" });
+  await world.run(1000);
+  world.write({ password: "one", spare: "three" });
+  await world.reconcile();
+  world.start("web-2");
+  world.remove("web-1");
+  await world.run(300);
+  const before = world.restarts.length;
+  world.patch("db", { metadata: { managedFields }, data: { spare: null } });
+  await world.run(3000);
+  assert.deepEqual([world.restarts.length - before, (await world.wait())[0]], [1, "waiting"]);
+});
+
+Deno.test("a container that starts again just before a change, and is reported after the restart, is not proven", async () => {
+  // This skew makes the kubelet's whole seconds put the container's start into the very second of the change.
+  const world = await World.create({ started: false, skew: -11 });
+  await world.pass(10);
+  world.start("web-1");
+  await world.pass(4010);
+  world.onPod("web-1", (pod) => (pod.crash(world.now), pod.start(world.now, world.values)), true);
+  world.write({ password: "two" });
+  await world.lead();
+  await world.reconcile();
+  world.onPod("web-1");
+  assert.equal((await world.wait())[0], "waiting");
+});
 
 Deno.test("an old pod that crashes just after a change, and starts again in the rollout, earns no second restart", async () => {
   const world = await World.create();

@@ -57,8 +57,9 @@ export class World {
     return Date.UTC(2026, 0, 1) + this.#elapsed;
   }
 
-  get password() {
-    return this.#objects.get("db")?.data.password;
+  /** What a container reads of the Secret `db` now. */
+  get values() {
+    return JSON.stringify(this.#objects.get("db")?.data);
   }
 
   async pass(milliseconds) {
@@ -127,7 +128,7 @@ export class World {
   }
 
   start(name) {
-    this.onPod(name, (pod) => pod.start(this.now, this.password));
+    this.onPod(name, (pod) => pod.start(this.now, this.values));
   }
 
   crash(name) {
