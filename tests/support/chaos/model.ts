@@ -110,6 +110,12 @@ export class Model {
     for (const each of this.workloads) if (each.path.includes(placeOf(copy))) each.editedAt = performance.now();
   }
 
+  /** A user is about to delete a template's target, which is the source of its copies. */
+  deletesTarget(target) {
+    const readers = this.workloads.filter(({ path }) => path.includes(placeOf(target)));
+    for (const each of readers) if (placeOf(each.input) !== placeOf(target)) each.orphanedAt = performance.now();
+  }
+
   oweNothing() {
     for (const causes of this.#causes.values()) causes.clear();
   }
@@ -198,7 +204,8 @@ export class Model {
     const { name, source, restarts } = workload;
     const { wasUnhealthy: excused, holding } = JSON.parse(annotations[BASELINE]).restart ?? {};
     // A deleted source's stages do not apply to what a user has written into its copy.
-    const unstaged = !holding && Math.min(workload.editedAt, source.deletedAt) > (restarts.at(-1)?.at ?? 0);
+    const deletedAt = Math.max(source.deletedAt, workload.orphanedAt);
+    const unstaged = !holding && Math.min(workload.editedAt, deletedAt) > (restarts.at(-1)?.at ?? 0);
     this.tell(`keywake restarts ${name}${excused ? ", as unhealthy before" : ""}`);
     if (!this.#causes.get(workload).spend()) this.violated(`${name} was restarted without a cause`);
     if (excused && !hasAiled(workload)) this.violated(`${name} was called unhealthy before, but was not`);

@@ -20,6 +20,8 @@ export class Workload {
   followedAt = Infinity;
   /** When a user last wrote into the copy that it reads. */
   editedAt = 0;
+  /** When a user last deleted the template's target of which it reads a copy. */
+  orphanedAt = 0;
   /** keywake's restarts: `{ at, generation, excused, unstaged, undone }`. */
   restarts = [];
   /** How many of the next restarts the workload's owner undoes. */

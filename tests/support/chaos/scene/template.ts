@@ -54,8 +54,10 @@ export class Template {
         this.#note = `${dice.below(1000)}`;
         return scene.admin.patch(this.ref, { spec: { data: { NOTE: this.#note } } });
       },
-      "delete the template's target": () =>
-        settings.copies.spoil(`${target.metadata.namespace}/url`, () => scene.deleteCopy(db, target)),
+      "delete the template's target": () => {
+        scene.model.deletesTarget(target);
+        return settings.copies.spoil(`${target.metadata.namespace}/url`, () => scene.deleteCopy(db, target));
+      },
       "edit the template's target": () => scene.editCopy(db, target, "URL"),
     };
   }
