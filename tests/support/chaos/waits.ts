@@ -76,7 +76,11 @@ export class Waits {
         const wait = await this.#ask(asker, { source, strict, triggers: true, ofOwner, seconds: 30 });
         if (wait.status === 200) return;
         assert.ok(performance.now() < deadline, `${wait.asked} gives no 200: ${JSON.stringify(wait.reply)}`);
-        for (const item of wait.reply.outstanding ?? []) if (item.advisory === "unproven") onUnproven?.(item);
+        // An advisory holds up even a plain wait, if that is for a RotatingSecret which may not revoke yet.
+        const { outstanding = [], advisories = [] } = wait.reply;
+        for (const item of [...outstanding, ...ofOwner ? advisories : []]) {
+          if (item.advisory === "unproven") onUnproven?.(item);
+        }
         await this.retryIfRejected(source);
         await pause(1000);
       }
