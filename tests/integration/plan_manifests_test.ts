@@ -156,7 +156,8 @@ test("the plan names what an apply then changes and restarts, in that order, and
   const staged = rolling.filter(({ stage }) => stage);
   for (const same of Map.groupBy(staged, ({ slots }) => slots[0].source.name).values()) {
     const stages = order.flatMap((name) => same.find((each) => each.name === name)?.stage ?? []);
-    assert.deepEqual(stages, same.map(({ stage }) => stage));
+    // Stages begin in order, but may overlap: one that is done frees its slot while another's copy is still on its way.
+    assert.deepEqual([...new Set(stages)], [...new Set(same.map(({ stage }) => stage))]);
   }
   // The apply's own writes, and keywake's note of the last good value, are no consequences to list.
   const own = [
